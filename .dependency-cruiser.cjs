@@ -1,0 +1,46 @@
+// Lowest first. Imports point only to earlier lines, never along a line.
+const layers = [
+  ['core'],
+  ['engine'],
+  ['contracts'],
+  ['io'],
+  ['batch', 'operators', 'stores', 'connectors'],
+  ['pipeline'],
+  ['hosts'],
+  ['app'],
+  ['ui', 'testing'],
+  ['cli'],
+];
+
+module.exports = {
+  forbidden: [
+    ...layers.flatMap((line, index) =>
+      line.map((folder) => ({
+        name: `layer-${folder}`,
+        severity: 'error',
+        from: { path: `^src/${folder}/` },
+        to: {
+          path: '^src/',
+          pathNot: [
+            `^src/(${[folder, ...layers.slice(0, index).flat()].join('|')})/`,
+            // The entry points share the top line with the command line.
+            ...(folder === 'cli' ? ['^src/[^/]+$'] : []),
+          ],
+        },
+      })),
+    ),
+    {
+      name: 'no-io-in-pure-layers',
+      severity: 'error',
+      from: { path: '^src/(core|engine|contracts|batch|operators|pipeline)/' },
+      to: { dependencyTypes: ['core'], pathNot: '^(node:)?util$' },
+    },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
+  ],
+  options: { doNotFollow: { path: 'node_modules' }, tsPreCompilationDeps: true },
+};

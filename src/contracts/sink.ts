@@ -1,0 +1,33 @@
+import type { Awaitable, ConnectorContext } from './source.ts';
+
+/** Identifies one delivery. A txid means something only within its lineage. */
+export interface Delivery {
+  readonly lineage: string;
+  readonly txid: number;
+}
+
+export interface SinkContext<M> extends ConnectorContext {
+  /** The store's lineage now. Deliveries made before a savepoint was restored keep their own. */
+  readonly lineage: string;
+  /** The sink's own note in the checkpoint, such as a file's length. */
+  readonly mark: M | undefined;
+  /** Stores a mark durably before going on, for instance before the first byte of a new file. */
+  record(mark: M): Promise<void>;
+  /** Sets a mark that is stored together with the fact that the current delivery is done. */
+  recordOnDelivery(mark: M): void;
+}
+
+/**
+ * Takes committed rows, one txid at a time and in order, on the main thread. A delivery may come again, with
+ * the same rows and ids. Throws are treated as a source's are, and the rows stay in the outbox.
+ */
+export interface Sink<T, M = unknown> {
+  /** Names the format of the mark. A checkpoint saved under another kind is refused. */
+  readonly kind?: string;
+  /** Called before anything is read, so that a bad target stops the run early; again after a throw and `close`. */
+  open?(context: SinkContext<M>): Awaitable<void>;
+  /** The rows must be durable in the target when it resolves. */
+  write(rows: T[], delivery: Delivery, context: SinkContext<M>): Awaitable<unknown>;
+  /** The sink may be opened again afterwards. */
+  close?(): Awaitable<void>;
+}

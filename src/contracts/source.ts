@@ -1,0 +1,84 @@
+export type Awaitable<T> = T | Promise<T>;
+
+/** What a run tells a source or sink about itself. */
+export interface ConnectorContext {
+  readonly pipeline: string;
+  /** The name that the pipeline gave this source or sink. */
+  readonly name: string;
+  /** Tells the user something once; repeats of the same text are dropped. */
+  notice(message: string): void;
+}
+
+export interface SourceContext extends ConnectorContext {
+  /** Whether the run keeps going at the end of the input. */
+  readonly follow: boolean;
+}
+
+export interface ListContext<P> extends SourceContext {
+  /** The committed position of every partition ever read. No batch is in flight, so it is current. */
+  readonly positions: ReadonlyMap<string, P>;
+}
+
+export interface ReadContext extends SourceContext {
+  /** What the latest listing said about this partition. */
+  readonly hint: unknown;
+}
+
+/** A partition, with what its reader needs to find it now. `hint` is plain JSON and is not stored. */
+export interface Partition {
+  /** Names the partition in checkpoints for good, and breaks ties between rows of equal event time. */
+  readonly id: string;
+  /** Names it in messages, when the id would not do. */
+  readonly label?: string;
+  readonly hint?: unknown;
+}
+
+/** Input that could not be made a row. It becomes a dead letter. */
+export interface Unreadable {
+  readonly origin: string;
+  readonly cause: string;
+  readonly text: string;
+}
+
+export interface ReadResult<T, P> {
+  /** At most `limit` rows. No rows and an unchanged position mean: nothing more for now. */
+  readonly rows: readonly T[];
+  /** Where the next read starts. Any storable value; `undefined` leaves it as it was. */
+  readonly position: P | undefined;
+  readonly unreadable?: readonly Unreadable[];
+  /**
+   * Where the rows came from, for messages: `prefix` followed by a number, as in `app.log:17`. Give the first
+   * row's number when they count up by one, or else each row's.
+   */
+  readonly origin?: { readonly prefix: string; readonly numbers: number | readonly number[] };
+}
+
+/**
+ * Anything that can resume from a position. Each thread has its own instance: `partitions`, `wait` and
+ * `committed` are called on the coordinator's, `read` on any. A position may be read more than once, even by
+ * two calls at a time, and need not give the same cut.
+ *
+ * A throw is retried: without limit if `isUnreachable`, otherwise a few times. A `LeisterError` stops the run.
+ */
+export interface Source<T, P = unknown> {
+  /** Names the format of the positions. A checkpoint saved under another kind is refused. */
+  readonly kind?: string;
+  /** Keeps every call on the main thread, on one instance. */
+  readonly pinned?: boolean;
+  partitions(context: ListContext<P>): Awaitable<readonly (string | Partition)[]>;
+  /** A batch calls this repeatedly, so a source bounds the bytes of one result and may give fewer rows. */
+  read(
+    partition: string,
+    position: P | undefined,
+    limit: number,
+    context: ReadContext,
+  ): Awaitable<ReadResult<T, P>>;
+  /** Resolves when the partition may have new rows. It replaces polling. */
+  wait?(partition: string, signal: AbortSignal): Awaitable<unknown>;
+  /** Reports a committed position: after each commit that moved it, and again after each recovery. */
+  committed?(partition: string, position: P, context: SourceContext): Awaitable<void>;
+  /** Reads the text of an `Unreadable` again, for `--retry-dead-letters`. Throws if it is still unreadable. */
+  reread?(text: string, position: P | undefined): Awaitable<readonly T[]>;
+  /** Called on every instance when the run ends, used or not. The source may serve a later run. */
+  close?(): Awaitable<void>;
+}

@@ -1,0 +1,54 @@
+import { encode } from './codec.ts';
+import { LeisterError, preview } from './errors.ts';
+
+type KeyPart = string | number | bigint | boolean | null;
+
+/** What rows are grouped by. `1` and `'1'` are different keys. */
+export type Key = KeyPart | readonly KeyPart[];
+
+export const KEY_LENGTH_MAX = 65_536;
+
+export function isKeyPart(value: unknown): value is KeyPart {
+  const type = typeof value;
+  if (type === 'number') return !Number.isNaN(value);
+  return type === 'string' || type === 'bigint' || type === 'boolean' || value === null;
+}
+
+/** The one JSON text of a key. Equal keys have equal texts, and `decode` reads it back. */
+export function encodeKey(key: unknown): string {
+  const text = typeof key === 'string' ? JSON.stringify(key) : encode(normalise(key));
+  if (text.length <= KEY_LENGTH_MAX) return text;
+  throw new LeisterError(
+    'BAD_KEY',
+    `The key ${preview(key, 60)} is over ${KEY_LENGTH_MAX} characters long. Group by a part of it, or by its hash.`,
+  );
+}
+
+function normalise(key: unknown): unknown {
+  // -0 and 0 are one key, as in a Map.
+  if (isKeyPart(key)) return key === 0 ? 0 : key;
+  if (Array.isArray(key) && Array.from(key).every(isKeyPart)) return Array.from(key, normalise);
+  throw new LeisterError(
+    'BAD_KEY',
+    `${preview(key)} is not a key. A key is a string, number, bigint, boolean or null, or an array of those; ` +
+      `for a field that may be missing, write "?? null".`,
+  );
+}
+
+/** A 30-bit hash (FNV-1a, then mixed). Timers are stored with it, so it is part of the storage format. */
+export function hashText(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
+  return (hash ^ (hash >>> 13)) & 0x3fffffff;
+}
+
+/** Orders well-formed text by code point, as a database orders UTF-8 bytes. `<` differs above U+D7FF. */
+export function compareText(a: string, b: string): number {
+  if (a === b) return 0;
+  const length = Math.min(a.length, b.length);
+  for (let i = 0; i < length; i++) {
+    if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! - b.codePointAt(i)!;
+  }
+  return a.length - b.length;
+}

@@ -1,0 +1,22 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const src = fileURLToPath(new URL('src', import.meta.url));
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^leister$/, replacement: `${src}/index.ts` },
+      { find: /^leister\/(\w+)$/, replacement: `${src}/$1.ts` },
+    ],
+  },
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/integration/**'],
+    // Generous, because no test asserts speed: the limit only ends a hang.
+    testTimeout: 120_000,
+    maxWorkers: '100%',
+    isolate: false,
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
