@@ -51,6 +51,8 @@ export interface ReadResult<T, P> {
    * row's number when they count up by one, or else each row's.
    */
   readonly origin?: { readonly prefix: string; readonly numbers: number | readonly number[] };
+  /** How far the partition is read, in any unit, for the progress bar. */
+  readonly progress?: { readonly done: number; readonly total: number };
 }
 
 /**

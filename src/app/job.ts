@@ -1,0 +1,65 @@
+import type { LateRows, RunEvent } from '../contracts/events.ts';
+import type { LetterReason } from '../contracts/store.ts';
+import type { Key } from '../core/key.ts';
+
+/** The options of `leister run`. */
+export interface StartOptions {
+  /** Default: `state/<pipeline name>.db`. */
+  readonly state?: string;
+  readonly args?: Readonly<Record<string, string>>;
+  readonly follow?: boolean;
+  readonly drain?: boolean;
+  /** Above 1, `start` needs the module's URL. */
+  readonly workers?: number;
+  /** The most rows that one batch takes from a partition. */
+  readonly batchSize?: number;
+  readonly conf?: Readonly<Record<string, unknown>>;
+  readonly onError?: 'stop' | 'dead-letter';
+  /** A savepoint to restore first. The state must not exist, unless `overwrite` is set. */
+  readonly from?: string;
+  readonly overwrite?: boolean;
+  readonly reset?: readonly string[];
+  readonly retryDeadLetters?: boolean;
+  /** Hears warnings and failures that are being retried. Default: a line on stderr. */
+  readonly onNotice?: (message: string) => void;
+}
+
+/** For the command line, which shows more than a program is promised. */
+export interface Observer {
+  onEvent(event: RunEvent): void;
+}
+
+export interface OpenWindows {
+  readonly name: string;
+  readonly windows: number;
+  readonly watermark: number | null;
+  /** The partition upstream with the lowest watermark. */
+  readonly heldBy: { readonly source: string; readonly partition: string } | null;
+}
+
+/** What one run did. */
+export interface RunSummary {
+  readonly pipeline: string;
+  readonly state: string;
+  /** The txid at which it resumed; 0 for new state. */
+  readonly fromTxid: number;
+  readonly txid: number;
+  readonly rows: number;
+  readonly deadLetters: Partial<Record<LetterReason, number>>;
+  /** All dead letters in the store, earlier runs' too. */
+  readonly deadLettersKept: number;
+  readonly retried: number;
+  readonly late: readonly LateRows[];
+  readonly openWindows: readonly OpenWindows[];
+  /** It ended by `stop`, not at the end of its input. */
+  readonly stopped: boolean;
+}
+
+export interface Job {
+  /** Rejects with the cause if the run fails. */
+  readonly done: Promise<RunSummary>;
+  /** Lets the batch in flight commit, then ends the run. */
+  stop(): Promise<RunSummary>;
+  /** The committed value of a key, or `undefined`. For a window, its open windows: `{ start, end, value }[]`. */
+  get<V = unknown>(name: string, key: Key): Promise<V | undefined>;
+}

@@ -1,0 +1,57 @@
+import type { PortableError } from '../core/errors.ts';
+import type { LetterReason } from './store.ts';
+
+/** The late rows of one `eventTime`. */
+export interface LateRows {
+  readonly operator: string;
+  /** All rows that it saw, on time or not. */
+  readonly seen: number;
+  readonly late: number;
+  /** Whether a `late()` stream took them. */
+  readonly claimed: boolean;
+  readonly lagMs: number;
+  /** The lag that would have kept them all, the row that needed it, and the row that pushed the watermark. */
+  readonly worst: {
+    readonly lagMs: number;
+    readonly origin: string;
+    readonly raisedBy: string | null;
+  } | null;
+}
+
+export interface CommitEvent {
+  readonly kind: 'commit';
+  readonly txid: number;
+  readonly rows: number;
+  readonly deadLetters: Partial<Record<LetterReason, number>>;
+  /** Dead letters that a retry removed, those that it wrote anew included. */
+  readonly retried: number;
+  readonly late: readonly LateRows[];
+  /** For the partitions of this batch whose source knows. */
+  readonly progress: readonly { readonly partition: string; readonly done: number; readonly total: number }[];
+}
+
+/** What the batch layer tells its host. Plain data, so that it can cross threads. */
+export type RunEvent =
+  | CommitEvent
+  | { readonly kind: 'recovered'; readonly txid: number; readonly attempt: number }
+  | { readonly kind: 'notice'; readonly message: string }
+  /** A failure that will be retried. */
+  | { readonly kind: 'retrying'; readonly message: string }
+  /** The run cannot go on, and the host must stop it. */
+  | { readonly kind: 'fatal'; readonly error: PortableError }
+  /** The input is at its end and every sink has its rows, or a stop was asked for and nothing is in flight. */
+  | { readonly kind: 'finished' };
+
+export function mergeLateRows(all: readonly LateRows[]): LateRows[] {
+  const merged = new Map<string, LateRows>();
+  for (const next of all) {
+    const sum = merged.get(next.operator) ?? { ...next, seen: 0, late: 0 };
+    merged.set(next.operator, {
+      ...sum,
+      seen: sum.seen + next.seen,
+      late: sum.late + next.late,
+      worst: (next.worst?.lagMs ?? -1) > (sum.worst?.lagMs ?? -1) ? next.worst : sum.worst,
+    });
+  }
+  return [...merged.values()];
+}

@@ -1,0 +1,143 @@
+// The one primitive under every stateful operator: an ordered map from (key, subkey) to a value, and timers.
+
+/** What a name holds. A stored name whose kind, detail or a field's type differs is refused. */
+export interface Shape {
+  /** In words, such as `aggregate`, `window`, `source`. */
+  readonly kind: string;
+  /** Such as `tumbling(10s) of count`. */
+  readonly detail: string;
+  /** For an object of aggregators, each field's type. Fields may come and go. */
+  readonly fields?: Readonly<Record<string, string>>;
+}
+
+export type TimerClock = 'event' | 'wall';
+
+/** When a timer fires. At one time, lower phases go first. */
+export const Phase = {
+  /** When its clock reaches its time. It may emit at `time - 1` or later. */
+  At: 0,
+  /** When its clock is strictly past its time. It may emit at `time` or later. */
+  After: 1,
+  /** Like `After`, but it only frees state, so a drain does not go out of its way for it. */
+  Cleanup: 2,
+} as const;
+export type Phase = (typeof Phase)[keyof typeof Phase];
+
+/** One key's timers fire in the order (time, phase, id). With the clock, those three identify a timer. */
+export interface Timer {
+  readonly clock: TimerClock;
+  /** Whole epoch milliseconds. */
+  readonly time: number;
+  readonly phase: Phase;
+  /** Well-formed text without NUL. To release rows in event-time order, use `Input.order`. */
+  readonly id: string;
+  /** Any storable value, such as a row that waits for its time. */
+  readonly value?: unknown;
+}
+
+/** One row as it reaches an operator, or several that `Fold.combine` made one. */
+export interface Input {
+  /** Which of the operator's inputs, such as a join's side. */
+  readonly port: number;
+  /** The row, or what the fold made of it. The operator's own copy. */
+  readonly value: unknown;
+  /** Whole epoch milliseconds, or `-Infinity` without a time. Of folded rows, the earliest. */
+  readonly time: number;
+  /** Of folded rows, the latest time. */
+  readonly lastTime: number;
+  /** Unique, the same in every run, and ordered by source, partition and offset. Not set for combined rows. */
+  readonly order: string;
+  /** For people, such as `trips.csv:17`. */
+  readonly origin: string;
+}
+
+/**
+ * Declares what the next call will read, so that it is loaded first. Each method says whether its part is at
+ * hand. If not, the stage loads it and asks again, so a need may depend on state: `if (want(a)) want(get(a))`.
+ * The stage also asks ahead of time, so declaring must change nothing and must not call user code.
+ */
+export interface Needs extends Reads {
+  want(subkey: string): boolean;
+  wantRange(from: string, to: string, limit?: number): boolean;
+}
+
+/** Values are encoded when written and decoded when read, so every read gives a private copy. */
+export interface Reads {
+  /** The current key in its encoded form. */
+  readonly key: string;
+  /** Subkeys are well-formed text without NUL or line breaks; `''` is the usual one, and the fastest. */
+  get(subkey: string): unknown;
+  /** The first `limit` entries with `from <= subkey < to`. Both bounds are ASCII. Needs `Operator.ranged`. */
+  range(from: string, to: string, limit?: number): [subkey: string, value: unknown][];
+}
+
+/** The current key's state during one call. If the call throws, all that it did here is undone. */
+export interface Keyed extends Reads {
+  /** The operator's watermark: while rows are applied the last batch's, while timers fire this one's. */
+  readonly watermark: number;
+  /** The wall clock, the same for the whole batch. */
+  readonly nowMs: number;
+  /** Writes need no earlier `want`. `undefined` deletes. */
+  set(subkey: string, value: unknown): void;
+  /**
+   * Sets or replaces a timer. `rearmed` marks one that a user's `onTimer` set: a drain does not extend its
+   * horizon for those, so that a timer which sets itself again ends.
+   */
+  setTimer(timer: Timer, rearmed?: boolean): void;
+  deleteTimer(timer: Timer): void;
+  /** Sent on when the call has returned. */
+  emit(row: unknown, time: number): void;
+  /** Asks for one `onFlush` of this key after the batch's rows. Ignored when nothing reads the output. */
+  defer(): void;
+  /** In `onTimer`: names the waiting row that is being handled, for errors and for the origin of emits. */
+  actFor(origin: string, row: unknown): void;
+}
+
+/** Work done before the shuffle, in the task that has the row. */
+export interface Fold {
+  /** Reduces a row to what the operator needs of it. */
+  lift(row: unknown, time: number): unknown;
+  /**
+   * Joins two lifted values of one key and bucket, and may change and return the first. It must be associative
+   * and commutative. The stage may skip it, and does so on a retry, to find the row behind a throw.
+   */
+  combine?(a: unknown, b: unknown): unknown;
+  /** Rows are combined only within a bucket, such as a window's pane. Without it there is one. */
+  bucket?(time: number): number;
+  /** Makes a lifted or combined value storable, if it is not so already. */
+  pack?(value: unknown): unknown;
+}
+
+/** How `leister query` and the SQL view show an entry. */
+export interface Shown {
+  readonly value: unknown;
+  readonly start?: number;
+  readonly end?: number;
+}
+
+/** One task's instance. It keeps nothing between calls that is not in `Keyed`. */
+export interface OperatorTask {
+  needs(input: Input, needs: Needs): void;
+  onRow(input: Input, keyed: Keyed): void;
+  needsForTimer?(timer: Timer, needs: Needs): void;
+  /** The timer is already removed. */
+  onTimer?(timer: Timer, keyed: Keyed): void;
+  /** Can read what this batch's rows wanted for the key. `time` is the latest among those that deferred. */
+  onFlush?(time: number, keyed: Keyed): void;
+}
+
+export interface Operator {
+  readonly shape: Shape;
+  /** Its result is wrong if a row comes below its watermark, so such a row becomes a `late` dead letter. */
+  readonly timed?: boolean;
+  readonly ranged?: boolean;
+  /** The clocks on which it may set timers. */
+  readonly clocks?: readonly TimerClock[];
+  readonly fold?: Fold;
+  /**
+   * Called for each written entry, once a batch. With no answer, an entry under the subkey `''` is shown as it
+   * is and any other is hidden.
+   */
+  show?(subkey: string, value: unknown): Shown | undefined;
+  create(): OperatorTask;
+}

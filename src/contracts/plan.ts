@@ -1,0 +1,99 @@
+// A pipeline as the batch layer runs it. Every worker builds the same plan from the user's module.
+import type { Operator } from './operator.ts';
+import type { Sink } from './sink.ts';
+import type { Source } from './source.ts';
+
+interface NodeBase {
+  /**
+   * Unique in the plan, and made of the path from the root, as in `text > flatMap > groupBy(counts)`, with `#2`
+   * on a sibling that would have the same. Messages show it, and a retried dead letter re-enters by it.
+   */
+  readonly id: string;
+}
+
+export interface FunctionNode extends NodeBase {
+  readonly kind: 'map' | 'filter' | 'flatMap' | 'peek';
+  readonly fn: (row: unknown) => unknown;
+  readonly next: readonly Node[];
+}
+
+export interface MapAsyncNode extends NodeBase {
+  readonly kind: 'mapAsync';
+  readonly fn: (row: unknown) => unknown;
+  readonly concurrency: number;
+  readonly retries: number;
+  readonly next: readonly Node[];
+}
+
+/** Only under a source, with no keyed step before it. */
+export interface EventTimeNode extends NodeBase {
+  readonly kind: 'eventTime';
+  /** Counts this source's `eventTime` nodes from 0. Watermarks are stored by it. */
+  readonly slot: number;
+  /** The user's function. A throw follows the error rules. */
+  readonly fn: (row: unknown) => unknown;
+  /** Turns its result into whole epoch milliseconds. A throw makes the row an `unreadable` dead letter. */
+  readonly toMs: (time: unknown) => number;
+  readonly lagMs: number;
+  readonly idleAfterMs: number | undefined;
+  readonly maxAheadMs: number;
+  readonly next: readonly Node[];
+  /** Late rows go here, without a time. With no nodes here they become dead letters. */
+  readonly late: readonly Node[];
+}
+
+export interface ProcessingTimeNode extends NodeBase {
+  readonly kind: 'processingTime';
+  readonly next: readonly Node[];
+}
+
+/** Sends rows to a keyed step. */
+export interface ShuffleNode extends NodeBase {
+  readonly kind: 'shuffle';
+  readonly key: (row: unknown) => unknown;
+  /** An index into `Plan.steps`, above that of the step (if any) which this node is under. */
+  readonly step: number;
+  readonly port: number;
+}
+
+export interface SinkNode extends NodeBase {
+  readonly kind: 'sink';
+  readonly name: string;
+}
+
+/** The fused operators under a source or step form a tree: what follows a `merge` stands once per input. */
+export type Node = FunctionNode | MapAsyncNode | EventTimeNode | ProcessingTimeNode | ShuffleNode | SinkNode;
+
+export interface PlannedSource {
+  readonly name: string;
+  readonly source: Source<unknown>;
+  readonly bootstrap: boolean;
+  readonly nodes: readonly Node[];
+}
+
+/**
+ * A keyed operator and what follows it. The first step with a name owns that state. Later ones with the same
+ * name only read it, as `stateQuery` does: they run after the owner in each batch, and their shape is ignored.
+ */
+export interface Step {
+  readonly name: string;
+  readonly operator: Operator;
+  readonly nodes: readonly Node[];
+}
+
+export interface Plan {
+  readonly name: string;
+  readonly sources: readonly PlannedSource[];
+  /** Upstream first. */
+  readonly steps: readonly Step[];
+  readonly sinks: readonly { readonly name: string; readonly sink: Sink<unknown> }[];
+}
+
+/** Every node of the trees, parents first. */
+export function allNodes(nodes: readonly Node[]): Node[] {
+  return nodes.flatMap((node) => [
+    node,
+    ...('next' in node ? allNodes(node.next) : []),
+    ...('late' in node ? allNodes(node.late) : []),
+  ]);
+}

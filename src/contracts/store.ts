@@ -1,0 +1,218 @@
+// Keys are `encodeKey` texts and values are `encode` texts: a store never sees a user's value.
+import type { Phase, Shape, TimerClock } from './operator.ts';
+
+/** An encoded value. A finite number other than -0 stands for itself. */
+export type Stored = string | number;
+
+export interface Declared extends Shape {
+  readonly name: string;
+}
+
+/** One state's changed entries, as columns. A `null` value deletes. */
+export interface EntryWrites {
+  readonly name: string;
+  readonly keys: readonly string[];
+  readonly values: readonly (Stored | null)[];
+  /** Absent when every subkey is `''` and nothing is shown differently. */
+  readonly details?: {
+    readonly subkeys: readonly string[];
+    readonly shown: readonly (Stored | null)[];
+    readonly starts: readonly (number | null)[];
+    readonly ends: readonly (number | null)[];
+  };
+}
+
+/** Ordered by (time, phase, key, id), with text compared by code point. */
+export interface StoredTimer {
+  readonly time: number;
+  readonly phase: Phase;
+  readonly key: string;
+  readonly id: string;
+  readonly value: string | null;
+}
+
+export interface TimerWrites {
+  readonly name: string;
+  readonly clock: TimerClock;
+  readonly set: readonly StoredTimer[];
+  readonly deleted: readonly StoredTimer[];
+}
+
+/** A partition's event time under one `eventTime`. */
+export interface PartitionTime {
+  readonly watermark: number | null;
+  /** The origin of the row that last raised it. */
+  readonly raisedBy: string | null;
+}
+
+export interface PartitionRecord {
+  readonly source: string;
+  readonly partition: string;
+  readonly label: string;
+  readonly position: string | null;
+  /** Rows read so far. */
+  readonly rows: number;
+  /** When it last gave a row, or was first seen. */
+  readonly activeMs: number;
+  readonly times: readonly PartitionTime[];
+}
+
+export type LetterReason = 'late' | 'future' | 'unreadable' | 'error';
+
+export interface Letter {
+  readonly reason: LetterReason;
+  readonly origin: string;
+  readonly cause: string;
+  /** Encoded: the row, or the text that could not be read. */
+  readonly row: string;
+  /** The source or state in whose task it arose. */
+  readonly stage: string;
+  readonly operator: string;
+  /** Encoded: where a retry re-enters, or `null` if it cannot. */
+  readonly retry: string | null;
+}
+
+export interface StoredLetter extends Letter {
+  readonly id: number;
+  readonly txid: number;
+}
+
+/** What one task changed in one batch. */
+export interface WriteSet {
+  readonly entries?: readonly EntryWrites[];
+  readonly timers?: readonly TimerWrites[];
+  readonly partitions?: readonly PartitionRecord[];
+  /** `rows` is an encoded array. A txid's parts are delivered together, in the order of their handles. */
+  readonly outbox?: readonly { readonly sink: string; readonly rows: string }[];
+  readonly letters?: readonly Letter[];
+  readonly removedLetters?: readonly number[];
+}
+
+/** Stands for a staged write set. Unique, immutable, and plain data that can cross threads. */
+export type Handle = unknown;
+
+export interface Fence {
+  readonly owner: string;
+  readonly attempt: number;
+}
+
+/** How far a drain fires on each clock. `null` is no time at all. */
+export type Horizon = Readonly<Record<TimerClock, number | null>>;
+
+/** The batch layer's own part of a checkpoint. */
+export interface Progress {
+  /** Each state's watermark, as pairs of name and time. */
+  readonly watermarks: readonly (readonly [string, number])[];
+  /** A drain under way, which is finished before more is read: the state that it has reached. */
+  readonly drain: { readonly name: string; readonly horizon: Horizon } | null;
+  /** Nothing has been read since a drain ended. */
+  readonly drained: boolean;
+}
+
+export interface Commit extends Fence {
+  readonly txid: number;
+  /** The batch's number within its attempt. */
+  readonly sequence: number;
+  readonly timeMs: number;
+  readonly rows: number;
+  /** Rows were left unread or timers unfired, so the next batch has work. */
+  readonly more: boolean;
+  readonly progress: Progress;
+  readonly handles: readonly Handle[];
+}
+
+export interface Head extends Fence {
+  readonly pipeline: string | null;
+  readonly lineage: string;
+  readonly txid: number;
+  /** Over all txids. */
+  readonly rows: number;
+  readonly progress: Progress;
+  readonly last: Pick<Commit, 'attempt' | 'sequence' | 'timeMs' | 'rows' | 'more'> | null;
+}
+
+export interface Checkpoint {
+  readonly txid: number;
+  readonly timeMs: number;
+  readonly rows: number;
+  readonly deadLetters: number;
+  /** The least among the states that have one. */
+  readonly watermark: number | null;
+  /** Of the partitions that moved, or the first few of them. */
+  readonly positions: readonly Pick<PartitionRecord, 'source' | 'label' | 'position' | 'rows'>[];
+}
+
+export interface StateRow {
+  readonly key: string;
+  readonly value: Stored;
+  readonly start: number | null;
+  readonly end: number | null;
+}
+
+export interface OutboxEntry {
+  readonly lineage: string;
+  readonly txid: number;
+  readonly parts: readonly string[];
+}
+
+export interface RangeRequest {
+  readonly key: string;
+  readonly from: string;
+  readonly to: string;
+  readonly limit: number;
+}
+
+export interface Counts {
+  readonly deadLetters: number;
+  readonly lastLetterId: number;
+  /** Txids that wait for delivery, by sink. */
+  readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
+}
+
+/** What can be asked of a store while another process runs the pipeline. */
+export interface StoreReader {
+  head(): Promise<Head>;
+  catalog(): Promise<Declared[]>;
+  counts(): Promise<Counts>;
+  /** All of them, or those changed after a txid. */
+  partitions(afterTxid?: number): Promise<PartitionRecord[]>;
+  /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
+  query(name: string, options?: { key?: string; top?: number }): AsyncIterable<StateRow[]>;
+  openWindows(name: string): Promise<number>;
+  letters(options: { afterId: number; limit: number; stage?: string }): Promise<StoredLetter[]>;
+  /** Newest first. The history is bounded. */
+  checkpoints(limit: number): Promise<Checkpoint[]>;
+  /** Writes a consistent copy as a new SQLite file, and gives its txid. */
+  savepoint(path: string): Promise<number>;
+  close(): Promise<void>;
+}
+
+/** A method that cannot reach the store throws `UnreachableError`. */
+export interface Store extends StoreReader {
+  /** Atomically empties the names in `reset`, records shapes, and fences any batch in flight. */
+  alter(change: { pipeline: string; declare: readonly Declared[]; reset: readonly string[] }): Promise<void>;
+  /** Raises the attempt. With `claim` the caller becomes the owner; without, a non-owner gets `undefined`. */
+  recover(owner: string, claim: boolean): Promise<Head | undefined>;
+  isEmpty(name: string): Promise<boolean>;
+  /** The values at `keys[i]` and `subkeys[i]`, with `null` for none. */
+  readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]>;
+  readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[subkey: string, value: Stored][][]>;
+  /** The next timers in order, among the keys with `hashText(key) % tasks === task`. */
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    page: { after: StoredTimer | undefined; limit: number; task: number; tasks: number },
+  ): Promise<StoredTimer[]>;
+  /** The last timer that is not a clean-up. */
+  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
+  stage(fence: Fence, writes: WriteSet): Promise<Handle>;
+  /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
+  commit(commit: Commit): Promise<'committed' | 'fenced'>;
+  /** The oldest txid that the sink has not taken. */
+  nextDelivery(sink: string): Promise<OutboxEntry | undefined>;
+  sinkMark(sink: string): Promise<string | undefined>;
+  /** Atomically removes a delivered txid and sets the mark. Says `false`, changing nothing, to a non-owner. */
+  updateSink(owner: string, sink: string, change: { delivered?: number; mark?: string }): Promise<boolean>;
+  /** Removes dead letters, by default all, and says how many. It needs no lock. */
+  purgeLetters(filter: { reason?: LetterReason; upToId?: number }): Promise<number>;
+}
