@@ -1,0 +1,82 @@
+// What is refused when a topology is built.
+import { LeisterError, preview } from './errors.ts';
+import { offerNearest } from './nearest.ts';
+import type { ComponentSpec, Input, StreamSpec } from './topology.ts';
+
+export function refuse(problem: string): never {
+  throw new LeisterError('BAD_TOPOLOGY', problem);
+}
+
+export function checkName(name: unknown, what: string): void {
+  if (typeof name === 'string' && name !== '' && !name.startsWith('__')) return;
+  refuse(`${what} is ${preview(name)}. Give text that is not empty and does not start with "__".`);
+}
+
+export function isFieldList(fields: unknown): fields is readonly string[] {
+  return Array.isArray(fields) && fields.every((field) => typeof field === 'string');
+}
+
+export function readOutputs(id: string, outputs: unknown = {}): Map<string, StreamSpec> {
+  const example = `Write outputs: { default: ['word'] }, or { name: { fields: ['word'], direct: true } }.`;
+  if (typeof outputs !== 'object' || outputs === null || Array.isArray(outputs)) {
+    refuse(`The outputs of "${id}" are ${preview(outputs)}. ${example}`);
+  }
+  return new Map(
+    Object.entries(outputs).map(([stream, declared]: [string, unknown]) => {
+      checkName(stream, `A stream name of "${id}"`);
+      const spec = (Array.isArray(declared) ? { fields: declared } : declared) as Partial<StreamSpec> | null;
+      const fields = spec?.fields;
+      if (!isFieldList(fields)) refuse(`Stream "${stream}" of "${id}" is ${preview(declared)}. ${example}`);
+      const twice = fields.find((field, index) => fields.indexOf(field) !== index);
+      if (twice !== undefined)
+        refuse(`Stream "${stream}" of "${id}" has the field "${twice}" twice. Remove one.`);
+      return [stream, { fields: [...fields], direct: spec?.direct === true }];
+    }),
+  );
+}
+
+export function checkWiring(components: readonly ComponentSpec[]): void {
+  const byId = new Map(components.map((component) => [component.id, component]));
+  for (const { id, inputs } of components) {
+    inputs.forEach((input, index) => {
+      checkInput(id, input, byId);
+      const { component, stream } = input;
+      if (inputs.findIndex((other) => other.component === component && other.stream === stream) < index) {
+        refuse(`Bolt "${id}" subscribes twice to stream "${stream}" of "${component}". Keep one grouping.`);
+      }
+    });
+  }
+  if (!components.some(({ kind }) => kind === 'spout'))
+    refuse('The topology has no spout. Add one with setSpout.');
+}
+
+function checkInput(id: string, input: Input, byId: ReadonlyMap<string, ComponentSpec>): void {
+  const { component, stream, grouping } = input;
+  const source = byId.get(component);
+  if (!source) {
+    refuse(
+      `Bolt "${id}" subscribes to "${component}", which is not a component. ${offerNearest(component, byId.keys())}`,
+    );
+  }
+  const subscribes = `Bolt "${id}" subscribes to stream "${stream}" of "${component}"`;
+  const spec = source.streams.get(stream);
+  if (!spec)
+    refuse(`${subscribes}, which is not among its outputs. ${offerNearest(stream, source.streams.keys())}`);
+  if (spec.direct && grouping.kind !== 'direct')
+    refuse(`${subscribes}, which is direct. Use directGrouping.`);
+  if (!spec.direct && grouping.kind === 'direct') {
+    refuse(
+      `${subscribes} with directGrouping, but it is not direct. Declare it as { fields, direct: true }.`,
+    );
+  }
+  if (!('fields' in grouping)) return;
+  if (!isFieldList(grouping.fields) || grouping.fields.length === 0) {
+    refuse(`${subscribes} by ${preview(grouping.fields)}. Give a list of field names, such as ['word'].`);
+  }
+  const unknown = grouping.fields.find((field) => !spec.fields.includes(field));
+  if (unknown !== undefined) {
+    refuse(
+      `${subscribes} by "${unknown}", which is not among its fields. ${offerNearest(unknown, spec.fields)}`,
+    );
+  }
+}

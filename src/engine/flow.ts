@@ -1,0 +1,69 @@
+// Back-pressure by credit. A sender may be one window ahead of each receiver; beyond that its task is
+// given no more work. `emit` itself never waits, and the edge that closes a cycle has no window, so
+// whoever waits is waiting for a task further downstream, and that cannot deadlock.
+import type { FlowMessage } from './messages.ts';
+import type { Runtime } from './runtime.ts';
+
+const PROBE_MS = 250;
+
+/** Each sender's share of a bolt's inbox. Even, because credit comes back by halves. */
+export function windowOf(runtime: Runtime, componentId: string): number {
+  const { inputs } = runtime.topology.components.find(({ id }) => id === componentId)!;
+  const senders = new Set(inputs.flatMap(({ component }) => runtime.layout.tasksOf(component))).size;
+  const capacity = runtime.config['topology.executor.receive.buffer.size'];
+  return 2 * Math.max(1, Math.floor(capacity / Math.max(1, senders) / 2));
+}
+
+interface Lane {
+  readonly to: number;
+  readonly window: number;
+  sent: number;
+  freed: number;
+}
+
+/** One task's account of what it has sent. */
+export class Flow {
+  readonly #runtime: Runtime;
+  readonly #from: number;
+  readonly #lanes: Lane[] = [];
+  readonly #full = new Set<Lane>();
+  #cancelProbe: (() => void) | undefined;
+  blocked = false;
+
+  constructor(runtime: Runtime, from: number) {
+    this.#runtime = runtime;
+    this.#from = from;
+  }
+
+  connect(to: number, window: number): void {
+    this.#lanes[to] = { to, window, sent: 0, freed: 0 };
+  }
+
+  /** Counts one more tuple, and returns its sequence number. */
+  take(to: number): number {
+    const lane = this.#lanes[to]!;
+    if (++lane.sent - lane.freed >= lane.window) {
+      this.#full.add(lane);
+      this.blocked = true;
+      this.#cancelProbe ??= this.#runtime.scheduler.setTimer(PROBE_MS, this.#probe);
+    }
+    return lane.sent;
+  }
+
+  credit({ from, sequence }: FlowMessage): void {
+    const lane = this.#lanes[from];
+    // A credit beyond what was sent was meant for this task before it restarted.
+    if (!lane || sequence > lane.sent || sequence <= lane.freed) return;
+    lane.freed = sequence;
+    if (lane.sent - lane.freed < lane.window) this.#full.delete(lane);
+    this.blocked = this.#full.size > 0;
+  }
+
+  /** Tuples or credits may have been lost, or the receiver may have restarted. */
+  readonly #probe = (): void => {
+    this.#cancelProbe = this.blocked ? this.#runtime.scheduler.setTimer(PROBE_MS, this.#probe) : undefined;
+    for (const { to, sent } of [...this.#full]) {
+      this.#runtime.send({ kind: 'probe', to, from: this.#from, sequence: sent });
+    }
+  };
+}

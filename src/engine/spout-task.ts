@@ -1,0 +1,236 @@
+import { messageTimeoutMs } from '../core/config.ts';
+import { preview } from '../core/errors.ts';
+import { formatId, randomHalf } from '../core/ids.ts';
+import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
+import type { Spout, SpoutEmitOptions, Values } from '../core/topology.ts';
+import type { TaskSpec } from './layout.ts';
+import type { Message, TreeMessage } from './messages.ts';
+import { record } from './metrics.ts';
+import { Queue } from './queue.ts';
+import { tellAcker } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import { Task } from './task.ts';
+import type { TracedTree } from './trace.ts';
+
+type Outcome = 'acked' | 'failed' | 'timeout';
+
+interface Tree {
+  readonly rootHigh: number;
+  readonly messageId: unknown;
+  readonly startedMs: number;
+  readonly traced: readonly TracedTree[] | undefined;
+  deadlineMs: number;
+  outcome: Outcome | undefined;
+}
+
+export class SpoutTask extends Task {
+  readonly #create: () => Spout;
+  readonly #timeoutMs: number;
+  readonly #pendingMax: number;
+  readonly #traceRate: number;
+  /** By the root's low half, in the order of their deadlines. */
+  readonly #pending = new Map<number, Tree>();
+  readonly #finished = new Queue<Tree>();
+  #spout: Spout | undefined;
+  #rootLow: number;
+  #wanted = true;
+  #active = false;
+  #asking = false;
+  #emittedBefore = 0;
+  #waitMs = 0;
+  #cancelWait: (() => void) | undefined;
+  #watching = false;
+
+  constructor(runtime: Runtime, spec: TaskSpec, create: () => Spout) {
+    super(runtime, spec);
+    this.#create = create;
+    this.#timeoutMs = messageTimeoutMs(this.config);
+    this.#pendingMax = this.config['topology.max.spout.pending'] ?? Infinity;
+    this.#traceRate = this.config['topology.trace.sample.rate'];
+    this.#rootLow = randomHalf(runtime.random);
+  }
+
+  get backlog(): number {
+    return this.#pending.size + this.#finished.length;
+  }
+
+  /** Whether the spout has heard of the last `setActive`, and finished every callback. */
+  get settled(): boolean {
+    return this.#active === this.#wanted && this.running === 0;
+  }
+
+  setActive(active: boolean): void {
+    this.#wanted = active;
+    this.runtime.scheduler.wake(this);
+  }
+
+  receive(message: Message): void {
+    if (message.kind === 'credit') this.flow.credit(message);
+    else this.#onVerdict(message as TreeMessage);
+    this.runtime.scheduler.wake(this);
+  }
+
+  step(): boolean {
+    const spout = this.#spout;
+    if (!spout || this.running > 0 || this.runtime.scheduler.stopped) return false;
+    try {
+      let result: unknown;
+      const tree = this.#finished.shift();
+      if (tree) {
+        result = tree.outcome === 'acked' ? spout.ack?.(tree.messageId) : spout.fail?.(tree.messageId);
+        // The spout may have something to send now, such as a replay.
+        this.#cancelWait?.();
+        this.#cancelWait = undefined;
+      } else if (this.#active !== this.#wanted) {
+        this.#active = this.#wanted;
+        result = this.#active ? spout.activate?.() : spout.deactivate?.();
+      } else if (this.#mayAsk()) this.#ask(spout);
+      else return false;
+      if (isPromise(result)) this.await(result);
+    } catch (error) {
+      this.runtime.crash(error, this);
+    }
+    return true;
+  }
+
+  protected open(): unknown {
+    this.#spout = this.#create();
+    return this.#spout.open?.(this.context, {
+      emit: (values, options) => this.#emit(values, options),
+      reportError: (error) => this.reportError(error),
+    });
+  }
+
+  protected async close(crashed: boolean): Promise<void> {
+    const spout = this.#spout;
+    try {
+      // The next instance knows nothing of these trees, so this is the spout's one chance to hear of them.
+      if (crashed) for (const rootLow of this.#pending.keys()) this.#finish(rootLow, 'failed');
+      for (let left = this.#finished.length; left > 0; left--) {
+        const { outcome, messageId } = this.#finished.shift()!;
+        await (outcome === 'acked' ? spout?.ack?.(messageId) : spout?.fail?.(messageId));
+      }
+    } finally {
+      await spout?.close?.();
+    }
+  }
+
+  #mayAsk(): boolean {
+    if (!this.#active || this.#asking || this.#cancelWait) return false;
+    return !this.flow.blocked && this.#pending.size < this.#pendingMax;
+  }
+
+  #ask(spout: Spout): void {
+    const { scheduler } = this.runtime;
+    const askedMs = scheduler.lastMs;
+    const result = spout.nextTuple();
+    if (!isPromise(result)) return this.#afterAsking(askedMs);
+    this.#asking = true;
+    result.then(
+      () => {
+        this.#asking = false;
+        this.#afterAsking(askedMs);
+        scheduler.wake(this);
+      },
+      (error) => this.runtime.crash(error, this),
+    );
+  }
+
+  /** A spout with nothing to say is asked less and less often. Time that it spent waiting counts. */
+  #afterAsking(askedMs: number): void {
+    const { scheduler } = this.runtime;
+    const spentMs = scheduler.elapsedMs() - askedMs;
+    const idle = this.counters.emitted === this.#emittedBefore;
+    this.#emittedBefore = this.counters.emitted;
+    this.#waitMs = idle ? Math.min(this.#waitMs * 2 || 1, this.config['topology.spout.wait.max.ms']) : 0;
+    if (this.#waitMs <= spentMs) return;
+    this.#cancelWait = scheduler.setTimer(this.#waitMs - spentMs, () => {
+      this.#cancelWait = undefined;
+      scheduler.wake(this);
+    });
+  }
+
+  #emit(values: Values, options: SpoutEmitOptions | undefined): readonly number[] {
+    const { runtime } = this;
+    const stream = options?.stream ?? DEFAULT_STREAM;
+    const targets = this.route(values, stream, options?.task);
+    const messageId = options?.messageId ?? undefined;
+    const tracked = messageId !== undefined && runtime.ackers.length > 0 && targets.length > 0;
+    const rootHigh = randomHalf(runtime.random);
+    const rootLow = (this.#rootLow = (this.#rootLow + 1) | 0);
+    const traced = this.#beginTrace(options?.traceId, messageId, rootHigh, rootLow);
+    let xorHigh = 0;
+    let xorLow = 0;
+    for (let i = 0; i < targets.length; i++) {
+      let edges: number[] | undefined;
+      if (tracked) {
+        edges = [rootHigh, rootLow, randomHalf(runtime.random), randomHalf(runtime.random)];
+        xorHigh ^= edges[2]!;
+        xorLow ^= edges[3]!;
+      }
+      this.sendTuple(targets[i]!, stream, values, edges, traced);
+    }
+    if (messageId === undefined) return targets;
+    const startedMs = runtime.scheduler.elapsedMs();
+    const deadlineMs = startedMs + this.#timeoutMs;
+    this.#pending.set(rootLow, { rootHigh, messageId, startedMs, traced, deadlineMs, outcome: undefined });
+    if (tracked) {
+      if (!this.#watching) this.#watch(this.#timeoutMs);
+      tellAcker(runtime, 'init', this.taskId, rootHigh, rootLow, xorHigh, xorLow);
+    } else this.#finish(rootLow, 'acked');
+    return targets;
+  }
+
+  #beginTrace(
+    given: string | undefined,
+    messageId: unknown,
+    high: number,
+    low: number,
+  ): TracedTree[] | undefined {
+    if (given === undefined && !(this.#traceRate > 0 && this.runtime.random() < this.#traceRate))
+      return undefined;
+    const root = formatId(high, low);
+    const text = typeof messageId === 'string' || messageId === undefined ? messageId : preview(messageId);
+    const traced = [{ traceId: String(given ?? text ?? root), root }];
+    this.trace('start', traced, { messageId: text });
+    return traced;
+  }
+
+  #onVerdict({ kind, rootHigh, rootLow }: TreeMessage): void {
+    const tree = this.#pending.get(rootLow);
+    if (tree?.rootHigh !== rootHigh) return;
+    if (kind !== 'renewed') return this.#finish(rootLow, kind === 'acked' ? 'acked' : 'failed');
+    tree.deadlineMs = this.runtime.scheduler.elapsedMs() + this.#timeoutMs;
+    this.#pending.delete(rootLow);
+    this.#pending.set(rootLow, tree);
+  }
+
+  #finish(rootLow: number, outcome: Outcome): void {
+    const tree = this.#pending.get(rootLow)!;
+    const { counters } = this;
+    this.#pending.delete(rootLow);
+    tree.outcome = outcome;
+    this.#finished.push(tree);
+    if (outcome === 'acked') {
+      counters.acked++;
+      record(counters.latency, this.runtime.scheduler.elapsedMs() - tree.startedMs);
+    } else counters.failed++;
+    if (outcome === 'timeout') counters.timedOut++;
+    if (tree.traced) this.trace(outcome, tree.traced);
+    if (this.debugging) this.debug(`${outcome} message ${preview(tree.messageId)}`);
+    this.runtime.scheduler.wake(this);
+  }
+
+  /** One timer serves all trees: it is set for the oldest. */
+  #watch(delayMs: number): void {
+    this.#watching = true;
+    this.runtime.scheduler.setTimer(Math.ceil(delayMs), () => {
+      this.#watching = false;
+      const nowMs = this.runtime.scheduler.elapsedMs();
+      for (const [rootLow, { deadlineMs }] of this.#pending) {
+        if (deadlineMs > nowMs) return this.#watch(deadlineMs - nowMs);
+        this.#finish(rootLow, 'timeout');
+      }
+    });
+  }
+}

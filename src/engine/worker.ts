@@ -1,0 +1,147 @@
+import type { Clock, Random } from '../core/clock.ts';
+import type { Config } from '../core/config.ts';
+import { assert, toPortable } from '../core/errors.ts';
+import { ACKER_COMPONENT } from '../core/topology.ts';
+import type { Topology } from '../core/topology.ts';
+import { AckerTask } from './acker-task.ts';
+import { BoltTask } from './bolt-task.ts';
+import { feedbackEdges, layoutOf } from './layout.ts';
+import type { TaskSpec } from './layout.ts';
+import type { Message, Transport } from './messages.ts';
+import type { TaskStats } from './metrics.ts';
+import type { Checkpoints, Report, Runtime, TaskRef } from './runtime.ts';
+import { Scheduler } from './scheduler.ts';
+import { SpoutTask } from './spout-task.ts';
+import { CheckpointingBolt } from './stateful-bolt.ts';
+import { Task } from './task.ts';
+
+export interface WorkerOptions {
+  readonly topology: Topology;
+  readonly config: Config;
+  /** Which of the tasks of `layoutOf(topology, config)` run here. */
+  readonly taskIds: readonly number[];
+  readonly clock: Clock;
+  /** Tuple ids are drawn from it, so a restarted worker must not repeat an earlier one's numbers. */
+  readonly random: Random;
+  readonly transport: Transport;
+  /** Milliseconds from any origin that never run backwards. The default is the clock. */
+  readonly stopwatch?: () => number;
+  readonly checkpoints?: Checkpoints;
+  /** A callback threw. The worker has ended by then; `stop()` still lets its components clean up. */
+  onCrash(error: unknown, task: TaskRef): void;
+  onReport?(report: Report): void;
+}
+
+/** Runs some of a topology's tasks. It starts once; a restart is a new `Worker`. */
+export class Worker {
+  readonly #options: WorkerOptions;
+  readonly #runtime: Runtime;
+  readonly #byId: (Task | AckerTask | undefined)[];
+  readonly #tasks: Task[];
+  #dead = false;
+  #crashed = false;
+  #stopping: Promise<void> | undefined;
+
+  constructor(options: WorkerOptions) {
+    const { topology, config, taskIds, clock, random, transport, checkpoints } = options;
+    const layout = layoutOf(topology, config);
+    this.#options = options;
+    this.#runtime = {
+      topology,
+      config,
+      layout,
+      feedback: feedbackEdges(topology),
+      ackers: [...layout.tasksOf(ACKER_COMPONENT)],
+      clock,
+      random,
+      checkpoints,
+      scheduler: new Scheduler(clock, options.stopwatch ?? (() => clock.now()), () => transport.flush?.()),
+      isLocal: (taskId) => this.#byId[taskId] !== undefined,
+      send: (message) => {
+        if (this.#dead) return;
+        const task = this.#byId[message.to];
+        if (task) task.receive(message);
+        else transport.send(message);
+      },
+      report: (report) => options.onReport?.(report),
+      crash: (error, task) => this.#crash(error, task),
+      crashed: () => this.#crashed,
+    };
+    this.#byId = Array.from({ length: layout.tasks.length + 1 }, () => undefined);
+    for (const taskId of taskIds) {
+      const spec = layout.tasks[taskId - 1];
+      assert(spec, `the topology has no task ${taskId}`);
+      this.#byId[taskId] = createTask(this.#runtime, spec);
+    }
+    this.#tasks = this.#byId.filter((task) => task instanceof Task);
+  }
+
+  /** Opens every task. Messages received earlier wait for it. */
+  start(): void {
+    for (const task of this.#tasks) task.start();
+  }
+
+  receive(message: Message): void {
+    if (!this.#dead) this.#byId[message.to]?.receive(message);
+  }
+
+  /** An inactive spout is not asked for tuples, but still hears of its acks and fails. */
+  setActive(active: boolean): void {
+    for (const task of this.#tasks) if (task instanceof SpoutTask) task.setActive(active);
+  }
+
+  /** Whether every spout has been told of the last `setActive`. */
+  get settled(): boolean {
+    return this.#tasks.every((task) => !(task instanceof SpoutTask) || task.settled);
+  }
+
+  stats(): TaskStats[] {
+    return this.#tasks.map((task) => task.stats());
+  }
+
+  /** Delivers no more tuples, and awaits every `close` and `cleanup`. Rejects with the first that threw. */
+  stop(): Promise<void> {
+    return (this.#stopping ??= this.#stop());
+  }
+
+  /** Dead at once: no callback is called again, and nothing more is sent. */
+  halt(): void {
+    this.#dead = true;
+    this.#runtime.scheduler.stop();
+  }
+
+  async #stop(): Promise<void> {
+    if (this.#dead && !this.#crashed) return;
+    this.#runtime.scheduler.stop();
+    // A callback may have asked for this stop, and must return first.
+    await Promise.resolve();
+    const results = await Promise.allSettled(this.#tasks.map((task) => task.stop(this.#crashed)));
+    this.halt();
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  }
+
+  #crash(error: unknown, { componentId, taskId }: TaskRef): void {
+    if (this.#dead) return;
+    this.#crashed = true;
+    // Once stopping, a rejection is most likely a wait that the task's signal cut short.
+    if (this.#stopping) return;
+    this.halt();
+    const timeMs = this.#runtime.clock.now();
+    this.#runtime.report({ kind: 'error', componentId, taskId, timeMs, error: toPortable(error) });
+    this.#options.onCrash(error, { componentId, taskId });
+  }
+}
+
+function createTask(runtime: Runtime, spec: TaskSpec): Task | AckerTask {
+  const { component } = spec;
+  switch (component?.kind) {
+    case undefined:
+      return new AckerTask(runtime, spec.taskId);
+    case 'spout':
+      return new SpoutTask(runtime, spec, component.create);
+    case 'bolt':
+      return new BoltTask(runtime, spec, component.create);
+    case 'statefulBolt':
+      return new BoltTask(runtime, spec, () => new CheckpointingBolt(runtime, component.create()));
+  }
+}
