@@ -102,3 +102,22 @@ export class Capacity {
     return nowMs > this.#older.atMs ? (busyMs - this.#older.busyMs) / (nowMs - this.#older.atMs) : 0;
   }
 }
+
+/** A task's figures, with the counts of its earlier lives added. */
+export function addCounters(task: TaskStats, earlier: Counters = createCounters()): TaskStats {
+  const [a, b] = [task.latency, earlier.latency];
+  return {
+    ...task,
+    emitted: task.emitted + earlier.emitted,
+    executed: task.executed + earlier.executed,
+    acked: task.acked + earlier.acked,
+    failed: task.failed + earlier.failed,
+    timedOut: task.timedOut + earlier.timedOut,
+    latency: {
+      count: a.count + b.count,
+      sumMs: a.sumMs + b.sumMs,
+      maxMs: Math.max(a.maxMs, b.maxMs),
+      buckets: a.buckets.map((count, bucket) => count + b.buckets[bucket]!),
+    },
+  };
+}

@@ -1,6 +1,6 @@
 import type { Clock, Random } from '../core/clock.ts';
 import type { Config } from '../core/config.ts';
-import { assert, toPortable } from '../core/errors.ts';
+import { assert } from '../core/errors.ts';
 import { ACKER_COMPONENT } from '../core/topology.ts';
 import type { Topology } from '../core/topology.ts';
 import { AckerTask } from './acker-task.ts';
@@ -28,7 +28,7 @@ export interface WorkerOptions {
   readonly stopwatch?: () => number;
   readonly checkpoints?: Checkpoints;
   /** A callback threw. The worker has ended by then; `stop()` still lets its components clean up. */
-  onCrash(error: unknown, task: TaskRef): void;
+  onCrash(error: unknown, task?: TaskRef): void;
   onReport?(report: Report): void;
 }
 
@@ -64,7 +64,7 @@ export class Worker {
         else transport.send(message);
       },
       report: (report) => options.onReport?.(report),
-      crash: (error, task) => this.#crash(error, task),
+      crash: (error, task) => this.crash(error, task),
       crashed: () => this.#crashed,
     };
     this.#byId = Array.from({ length: layout.tasks.length + 1 }, () => undefined);
@@ -120,15 +120,14 @@ export class Worker {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  #crash(error: unknown, { componentId, taskId }: TaskRef): void {
+  /** Ends the worker as a throw in a callback does. */
+  crash(error: unknown, task?: TaskRef): void {
     if (this.#dead) return;
     this.#crashed = true;
     // Once stopping, a rejection is most likely a wait that the task's signal cut short.
     if (this.#stopping) return;
     this.halt();
-    const timeMs = this.#runtime.clock.now();
-    this.#runtime.report({ kind: 'error', componentId, taskId, timeMs, error: toPortable(error) });
-    this.#options.onCrash(error, { componentId, taskId });
+    this.#options.onCrash(error, task && { componentId: task.componentId, taskId: task.taskId });
   }
 }
 

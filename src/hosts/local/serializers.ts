@@ -1,0 +1,73 @@
+// Threads exchange structured clones, which would turn an instance of a user's class into a plain object.
+import { DEPTH_MAX } from '../../core/codec.ts';
+import { LeisterError } from '../../core/errors.ts';
+import type { Class, Serializer, Topology } from '../../core/topology.ts';
+
+const MARK = '\0serializer';
+
+const BUFFER: Serializer<Buffer, Uint8Array> = {
+  serialize: (buffer) => new Uint8Array(buffer),
+  deserialize: (bytes) => Buffer.from(bytes.buffer),
+};
+
+const CLONED_WHOLE = [Date, RegExp, Error, ArrayBuffer, SharedArrayBuffer];
+
+function refuse(what: string, advice: string): never {
+  throw new LeisterError('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
+}
+
+export class Serializers {
+  readonly #list: readonly Serializer[];
+  readonly #indexOf: ReadonlyMap<unknown, number>;
+
+  constructor(registered: Topology['serializers']) {
+    const all: [Class, Serializer][] = [[Buffer as unknown as Class, BUFFER], ...registered];
+    this.#list = all.map(([, serializer]) => serializer);
+    this.#indexOf = new Map(all.map(([type], index) => [type.prototype, index]));
+  }
+
+  /** A copy that a structured clone keeps whole. */
+  pack(value: unknown, depth = 0): unknown {
+    const type = typeof value;
+    if (type === 'function' || type === 'symbol') refuse(`a ${type}`, 'Send data only.');
+    if (type !== 'object' || value === null) return value;
+    if (depth > DEPTH_MAX) refuse('a circular or very deep value', 'Send an id in its place.');
+    const prototype: unknown = Object.getPrototypeOf(value);
+    const index = this.#indexOf.get(prototype);
+    if (index !== undefined) {
+      return { [MARK]: index, data: this.pack(this.#list[index]!.serialize(value), depth + 1) };
+    }
+    const copy = mapChildren(value as object, prototype, (child) => this.pack(child, depth + 1));
+    if (copy) return copy;
+    if (ArrayBuffer.isView(value) || CLONED_WHOLE.some((type) => value instanceof type)) return value;
+    const name = (value as object).constructor?.name || 'YourClass';
+    return refuse(
+      `an instance of ${name}`,
+      `Send a plain object, or call builder.registerSerializer(${name}, { serialize, deserialize }).`,
+    );
+  }
+
+  readonly unpack = (value: unknown): unknown => {
+    if (typeof value !== 'object' || value === null) return value;
+    if (MARK in value && 'data' in value) {
+      return this.#list[value[MARK] as number]!.deserialize(this.unpack(value.data));
+    }
+    return mapChildren(value, Object.getPrototypeOf(value), this.unpack) ?? value;
+  };
+}
+
+function mapChildren(
+  value: object,
+  prototype: unknown,
+  map: (child: unknown) => unknown,
+): object | undefined {
+  if (prototype === Object.prototype || prototype === null) {
+    const copy: Record<string, unknown> = { ...value };
+    for (const field in copy) copy[field] = map(copy[field]);
+    return copy;
+  }
+  if (prototype === Array.prototype) return (value as unknown[]).map((item) => map(item));
+  if (prototype === Set.prototype) return new Set(Array.from(value as Set<unknown>, (item) => map(item)));
+  if (prototype !== Map.prototype) return undefined;
+  return new Map(Array.from(value as Map<unknown, unknown>, ([key, item]) => [map(key), map(item)]));
+}

@@ -1,0 +1,179 @@
+import { Worker as Thread } from 'node:worker_threads';
+import type { MessagePort } from 'node:worker_threads';
+import { formatDuration } from '../../core/duration.ts';
+import { fromPortable, LeisterError, messageOf, toPortable } from '../../core/errors.ts';
+import type { TaskStats } from '../../engine/metrics.ts';
+import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
+import type { Assignment, Listener, Member, Snapshot } from './station.ts';
+
+export interface Entry {
+  /** A file that calls `serveThread`. */
+  readonly url: URL;
+  readonly data: unknown;
+}
+
+const STOP_GRACE_MS = 5000;
+const ANSWER_MS = 1000;
+/** Compiling the user's module blocks the event loop, and is no sign of an endless loop. */
+const LOADING_SILENCE_MS = 60_000;
+
+/** The promise's value, or undefined if it takes longer than this. */
+export function within<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout;
+  const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, ms, undefined)));
+  return Promise.race([promise, late]).finally(() => clearTimeout(timer));
+}
+
+/** A worker thread, from the outside. */
+export class ThreadMember implements Member {
+  /** Resolves once the thread has built its topology. A failure goes to `onCrash` instead. */
+  readonly ready: Promise<void>;
+  readonly #thread: Thread;
+  readonly #listener: Listener;
+  readonly #watchdog: NodeJS.Timeout;
+  readonly #ended: Promise<Error | undefined>;
+  #asking: Promise<Snapshot | undefined> | undefined;
+  #onSnapshot: ((snapshot?: Snapshot) => void) | undefined;
+  #stats: readonly TaskStats[] = [];
+  #loaded = false;
+  #stuck = false;
+  #stopping: Promise<void> | undefined;
+
+  constructor(
+    entry: Entry,
+    assignment: Assignment,
+    fingerprint: string,
+    listener: Listener,
+    onEvent?: (event: unknown) => void,
+  ) {
+    this.#listener = listener;
+    const timeoutMs = assignment.config['topology.worker.timeout.secs'] * 1000;
+    const heartbeatMs = Math.max(1, Math.min(1000, timeoutMs / 4));
+    const heartbeats = new Int32Array(new SharedArrayBuffer(4));
+    this.#thread = spawn(entry.url, { assignment, fingerprint, heartbeats, heartbeatMs, data: entry.data });
+    this.#watchdog = this.#watch(heartbeats, heartbeatMs, timeoutMs);
+
+    let onReady: () => void;
+    let onEnd: (error?: Error) => void;
+    this.ready = new Promise((resolve) => (onReady = resolve));
+    this.#ended = new Promise((resolve) => (onEnd = resolve));
+    this.#thread.on('error', (error) => listener.onCrash(error));
+    this.#thread.on('exit', (code) => {
+      onEnd();
+      this.#onSnapshot?.();
+      if (this.#stopping) return;
+      const why = this.#loaded
+        ? 'Remove the call to process.exit.'
+        : 'Its module exited, or awaits for ever.';
+      listener.onCrash(new LeisterError('WORKER_EXITED', `A worker thread exited with code ${code}. ${why}`));
+    });
+    this.#thread.on('message', (notice: Notice) => {
+      switch (notice.kind) {
+        case 'ready':
+          this.#loaded = true;
+          return onReady();
+        case 'event':
+          return onEvent?.(notice.event);
+        case 'report':
+          return listener.onReport(notice.report);
+        case 'call':
+          return void this.#answer(notice.id, notice.call);
+        case 'snapshot':
+          this.#stats = notice.snapshot.tasks;
+          return this.#onSnapshot?.(notice.snapshot);
+        case 'crash':
+          return listener.onCrash(fromPortable(notice.error), notice.task);
+        case 'stopped':
+          this.#stats = notice.tasks;
+          return onEnd(notice.error && fromPortable(notice.error));
+      }
+    });
+  }
+
+  link(home: number, port: MessagePort): void {
+    this.#thread.postMessage({ kind: 'link', home, port } satisfies Command, [port]);
+  }
+
+  start(active: boolean): void {
+    this.#tell({ kind: 'start', active });
+  }
+
+  setActive(active: boolean): void {
+    this.#tell({ kind: 'setActive', active });
+  }
+
+  snapshot(): Promise<Snapshot | undefined> {
+    this.#asking ??= new Promise((resolve) => {
+      this.#onSnapshot = (snapshot) => {
+        this.#asking = undefined;
+        resolve(snapshot);
+      };
+      this.#tell({ kind: 'snapshot' });
+    });
+    return within(ANSWER_MS, this.#asking);
+  }
+
+  lastStats(): readonly TaskStats[] {
+    return this.#stats;
+  }
+
+  stop(): Promise<void> {
+    return (this.#stopping ??= this.#stop());
+  }
+
+  async #stop(): Promise<void> {
+    clearInterval(this.#watchdog);
+    this.#tell({ kind: 'stop' });
+    const error = await within(this.#stuck ? 0 : STOP_GRACE_MS, this.#ended);
+    // A thread inside a native call ends only when that returns.
+    await within(STOP_GRACE_MS, this.#thread.terminate());
+    this.#thread.unref();
+    if (error) throw error;
+  }
+
+  #tell(command: Command): void {
+    this.#thread.postMessage(command);
+  }
+
+  /** Counts its own turns instead of reading a clock, so that a suspended machine condemns nobody. */
+  #watch(heartbeats: Int32Array, everyMs: number, timeoutMs: number): NodeJS.Timeout {
+    let seen = 0;
+    let silentMs = 0;
+    return setInterval(() => {
+      const beats = Atomics.load(heartbeats, 0);
+      silentMs = beats === seen ? silentMs + everyMs : 0;
+      seen = beats;
+      const limitMs = this.#loaded ? timeoutMs : Math.max(timeoutMs, LOADING_SILENCE_MS);
+      if (silentMs < limitMs) return;
+      this.#stuck = true;
+      const problem =
+        `A worker thread sent no heartbeat for ${formatDuration(Math.round(limitMs))}. Look for an endless loop, ` +
+        'or raise topology.worker.timeout.secs if one call may rightly take so long.';
+      this.#listener.onCrash(new LeisterError('WORKER_STUCK', problem));
+    }, everyMs);
+  }
+
+  async #answer(id: number, call: CheckpointCall): Promise<void> {
+    try {
+      const checkpoints = this.#listener.checkpoints!;
+      const value = await (call.kind === 'load'
+        ? checkpoints.load(call.taskId)
+        : checkpoints.commit(call.taskId, call.lease, call.changes));
+      this.#tell({ kind: 'answer', id, value });
+    } catch (error) {
+      this.#tell({ kind: 'answer', id, error: toPortable(error) });
+    }
+  }
+}
+
+function spawn(url: URL, workerData: ThreadData): Thread {
+  // A thread inherits Node's flags, and refuses to load a file under this one.
+  const evaluating = process.execArgv.some((flag) => flag.startsWith('--input-type'));
+  try {
+    return new Thread(url, { workerData, ...(evaluating && { execArgv: [] }) });
+  } catch (cause) {
+    if ((cause as Error).name !== 'DataCloneError') throw cause;
+    const problem = `The configuration cannot go to a worker thread: ${messageOf(cause)} Give data only.`;
+    throw new LeisterError('BAD_CONFIG', problem, { cause });
+  }
+}

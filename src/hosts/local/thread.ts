@@ -1,0 +1,89 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { parentPort, workerData } from 'node:worker_threads';
+import { assert, fromPortable, LeisterError, toPortable } from '../../core/errors.ts';
+import type { PortableError } from '../../core/errors.ts';
+import type { Topology } from '../../core/topology.ts';
+import { fingerprint } from './placement.ts';
+import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
+import { Station } from './station.ts';
+
+interface Built {
+  readonly topology: Topology;
+  close?(): Promise<void>;
+}
+
+type Build = (data: unknown, notify: (event: unknown) => void) => Promise<Built>;
+
+function tell(notice: Notice): void {
+  parentPort!.postMessage(notice);
+}
+
+/** The body of a worker's entry file. `build` makes the same topology as the thread that started it. */
+export function serveThread(build: Build): void {
+  assert(parentPort, 'serveThread was called on the main thread');
+  serve(build, workerData as ThreadData).catch((error) => {
+    tell({ kind: 'crash', error: toPortable(error) });
+    tell({ kind: 'stopped', tasks: [] });
+  });
+}
+
+async function serve(build: Build, given: ThreadData): Promise<void> {
+  setInterval(() => Atomics.add(given.heartbeats, 0, 1), given.heartbeatMs).unref();
+  const built = await build(given.data, (event) => tell({ kind: 'event', event }));
+  if (fingerprint(built.topology) !== given.fingerprint) {
+    await built.close?.();
+    throw new LeisterError(
+      'BAD_TOPOLOGY',
+      'A worker thread loaded the module and got a different topology. Build the same one every time: ' +
+        'it must not depend on chance, the clock or process.argv, and the file must not change during a run.',
+    );
+  }
+  const calls = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
+  let lastId = 0;
+  const ask = <T>(call: CheckpointCall): Promise<T> =>
+    new Promise((resolve, reject) => {
+      calls.set(++lastId, { resolve, reject });
+      tell({ kind: 'call', id: lastId, call });
+    });
+  const station = new Station(built.topology, given.assignment, {
+    checkpoints: {
+      load: (taskId) => ask({ kind: 'load', taskId }),
+      commit: (taskId, lease, changes) => ask({ kind: 'commit', taskId, lease, changes }),
+    },
+    onReport: (report) => tell({ kind: 'report', report }),
+    onCrash: (error, task) => tell({ kind: 'crash', error: toPortable(error), task }),
+  });
+  process.on('uncaughtException', (error) => station.crash(error));
+
+  parentPort!.on('message', (command: Command) => {
+    switch (command.kind) {
+      case 'link':
+        return station.link(command.home, command.port);
+      case 'start':
+        return station.start(command.active);
+      case 'setActive':
+        return station.setActive(command.active);
+      case 'snapshot':
+        return void station.snapshot().then((snapshot) => tell({ kind: 'snapshot', snapshot }));
+      case 'stop':
+        return void stop(station, built);
+      case 'answer':
+        if (command.error) calls.get(command.id)!.reject(fromPortable(command.error));
+        else calls.get(command.id)!.resolve(command.value);
+        calls.delete(command.id);
+    }
+  });
+  tell({ kind: 'ready' });
+}
+
+async function stop(station: Station, built: Built): Promise<void> {
+  let error: PortableError | undefined;
+  try {
+    await station.stop().finally(() => built.close?.());
+  } catch (thrown) {
+    error = toPortable(thrown);
+  }
+  // A thread prints through its parent, and what is still waiting would end with it.
+  while (process.stdout.writableLength + process.stderr.writableLength > 0) await delay(1);
+  tell({ kind: 'stopped', tasks: station.lastStats(), error });
+}
