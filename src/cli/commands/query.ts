@@ -1,0 +1,87 @@
+import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { type Column, field, numberText, printRows } from '../format.ts';
+import { keysFor } from '../key.ts';
+import type { ReadingOptions } from '../options.ts';
+import { say } from '../output.ts';
+import { storedJson, withReader } from '../state.ts';
+
+interface QueryOptions extends ReadingOptions {
+  readonly top?: number;
+  readonly jsonKey?: boolean;
+}
+
+interface Row {
+  readonly key: unknown;
+  readonly start?: number | null;
+  readonly end?: number | null;
+  readonly value: unknown;
+}
+
+export async function query(name: string, keyText: string | undefined, options: QueryOptions): Promise<void> {
+  await withReader(options.state, async (reader, state) => {
+    const declared = findState(await reader.catalog(), name, state);
+    const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, !!options.jsonKey);
+    let unranked = false;
+    async function* pages(): AsyncIterable<Row[]> {
+      for await (const page of reader.query(name, { key, top: options.top })) {
+        const rows = page.map(toRow);
+        if (options.top) unranked ||= rows.some(({ value }) => numberText(value ?? 0) === undefined);
+        yield rows;
+      }
+    }
+    const count = await printRows(options.format, columnsOf(declared), pages());
+    if (unranked) say(`Warning: --top ranks only numbers. The other values of "${name}" are not ranked.`);
+    if (count > 0) return;
+    const what = declared.kind === 'window' ? 'no open window' : 'nothing';
+    say(`"${name}" holds ${what}${key === undefined ? '' : ` for the key ${key}`}.`);
+  });
+}
+
+function findState(catalog: readonly Declared[], name: string, state: string): Declared {
+  const states = catalog.filter(({ kind }) => kind !== 'source' && kind !== 'sink');
+  const found = states.find((declared) => declared.name === name);
+  if (found) return found;
+  const other = catalog.find((declared) => declared.name === name);
+  const names = states.map((declared) => JSON.stringify(declared.name)).join(', ');
+  throw new LeisterError(
+    'USAGE',
+    (other ? `"${name}" is a ${other.kind}, not a state.` : `${state} has no state named "${name}".`) +
+      (names ? ` Choose from: ${names}.` : ' Its pipeline keeps no state.'),
+  );
+}
+
+async function findKey(reader: StoreReader, name: string, text: string, jsonOnly: boolean): Promise<string> {
+  const keys = keysFor(text, jsonOnly);
+  if (keys.length === 0) {
+    throw new LeisterError('USAGE', `${text} is not the JSON of a key. For text, leave out --json-key.`);
+  }
+  const present: string[] = [];
+  for (const key of keys) {
+    for await (const page of reader.query(name, { key })) {
+      if (page.length === 0) continue;
+      present.push(key);
+      break;
+    }
+  }
+  for (const other of present.slice(1)) {
+    say(`This is the key ${present[0]}. There is also the key ${other}: ask for it so, with --json-key.`);
+  }
+  return present[0] ?? keys[0]!;
+}
+
+function toRow({ key, start, end, value }: StateRow): Row {
+  const window = start === null && end === null ? {} : { start, end };
+  return { key: storedJson(key), ...window, value: storedJson(value) };
+}
+
+function columnsOf({ kind, detail, fields }: Declared): Column<Row>[] {
+  // A count window's bounds are row numbers.
+  const as = /^\w+Count\(/.test(detail) ? undefined : 'time';
+  const window = kind === 'window' ? [field<Row>('start', as), field<Row>('end', as)] : [];
+  const values = Object.keys(fields ?? {}).map((name) => ({
+    name: `value.${name}`,
+    value: (row: Row) => (row.value as Record<string, unknown> | null)?.[name],
+  }));
+  return [field('key'), ...window, ...(values.length > 0 ? values : [field<Row>('value')])];
+}

@@ -1,0 +1,69 @@
+import type { StoreReader } from '../../contracts/store.ts';
+import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
+import type { ReadingOptions } from '../options.ts';
+import { write } from '../output.ts';
+import { storedJson, withReader } from '../state.ts';
+import { isoTime } from '../words.ts';
+
+type Item = Record<string, unknown>;
+
+export async function status(options: ReadingOptions): Promise<void> {
+  const { totals, ...lists } = await withReader(options.state, readStatus);
+  if (chosenFormat(options.format) !== 'table') return printRecord(options.format, { ...totals, ...lists });
+
+  const { committedAt } = totals;
+  await printRecord('table', {
+    ...totals,
+    committedAt: committedAt === null ? 'never' : isoTime(committedAt),
+  });
+  const words = (...names: string[]): Column<Item>[] => names.map((name) => field(name, 'words'));
+  const watermark = field<Item>('watermark', 'time');
+  const openWindows: Column<Item> = {
+    name: 'openWindows',
+    value: (item) => item['openWindows'] ?? undefined,
+  };
+  await section(lists.states, [...words('name', 'kind', 'detail'), openWindows, watermark]);
+  await section(lists.partitions, [...words('source', 'partition'), field('rows'), watermark]);
+  await section(lists.sinks, [...words('sink'), field('undeliveredTxids')]);
+}
+
+async function section(items: readonly Item[], columns: readonly Column<Item>[]): Promise<void> {
+  if (items.length === 0) return;
+  await write('\n');
+  const filled = columns.filter(({ value }) => items.some((item) => (value(item) ?? null) !== null));
+  await printRows('table', filled, [items]);
+}
+
+async function readStatus(reader: StoreReader, state: string) {
+  const head = await reader.head();
+  const counts = await reader.counts();
+  const catalog = await reader.catalog();
+  const watermarks = new Map(head.progress.watermarks);
+  const states: Item[] = [];
+  const sinks: Item[] = [];
+  for (const { name, kind, detail } of catalog) {
+    if (kind === 'sink') {
+      const undeliveredTxids = counts.undelivered.find(({ sink }) => sink === name)?.txids ?? 0;
+      sinks.push({ sink: name, undeliveredTxids });
+    } else if (kind !== 'source') {
+      const openWindows = kind === 'window' ? await reader.openWindows(name) : null;
+      states.push({ name, kind, detail, openWindows, watermark: watermarks.get(name) ?? null });
+    }
+  }
+  const partitions = (await reader.partitions()).map(({ source, label, rows, position, times }) => {
+    const marks = times.flatMap(({ watermark }) => watermark ?? []);
+    const watermark = marks.length > 0 ? Math.min(...marks) : null;
+    return { source, partition: label, rows, watermark, position: storedJson(position) };
+  });
+  const totals = {
+    pipeline: head.pipeline,
+    state,
+    txid: head.txid,
+    rows: head.rows,
+    deadLetters: counts.deadLetters,
+    committedAt: head.last?.timeMs ?? null,
+    draining: head.progress.drain !== null,
+    lineage: head.lineage,
+  };
+  return { totals, states, partitions, sinks };
+}

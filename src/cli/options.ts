@@ -1,0 +1,57 @@
+// The options that several commands share, and the parsers of option values.
+import { InvalidArgumentError, Option } from 'commander';
+
+export type Format = 'table' | 'jsonl' | 'csv';
+
+export interface ReadingOptions {
+  readonly state?: string;
+  readonly format?: Format;
+}
+
+export function formatOption(
+  description = 'how to print (default: table on a terminal, otherwise jsonl)',
+): Option {
+  return new Option('--format <format>', description).choices(['table', 'jsonl', 'csv']);
+}
+
+export function argOption(): Option {
+  return new Option('--arg <name=value>', 'a value for p.arg(name); may be repeated').argParser(
+    pairs(String),
+  );
+}
+
+/** An unset shell variable must not fall back to some default. */
+export function nonEmpty(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It must not be empty.');
+  return text;
+}
+
+export function positiveInteger(text: string): number {
+  const value = /^\d+$/.test(text) ? Number(text) : NaN;
+  if (Number.isSafeInteger(value) && value > 0) return value;
+  throw new InvalidArgumentError('It must be a whole number above zero.');
+}
+
+export function repeated(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, nonEmpty(text)];
+}
+
+/** Collects repeated `name=value` options. The last value of a name wins. */
+export function pairs<V>(
+  read: (text: string) => V,
+): (text: string, earlier?: Record<string, V>) => Record<string, V> {
+  return (text, earlier) => {
+    const at = text.indexOf('=');
+    if (at < 1) throw new InvalidArgumentError('Write a name, "=" and the value, with no spaces between.');
+    return { ...earlier, [text.slice(0, at)]: read(text.slice(at + 1)) };
+  };
+}
+
+/** Numbers, booleans, `null`, arrays and objects are read as JSON. Anything else is text. */
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,119 @@
+// Every command's name, options and help. The code of a command is imported only when it runs.
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import {
+  argOption,
+  formatOption,
+  jsonOrText,
+  nonEmpty,
+  pairs,
+  positiveInteger,
+  repeated,
+} from './options.ts';
+import { printableLines } from './output.ts';
+
+const examples = (...lines: string[]): string =>
+  `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  leister ${line}`).join('\n')}`;
+
+export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+  const program = new Command('leister')
+    .description('Runs stream pipelines whose state and outputs survive any crash exactly once.')
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(printableLines(text.replace(/^error/, 'Error'))) })
+    .showHelpAfterError('Add --help to see the options and an example.')
+    .addHelpText('after', examples('run word-count.ts --arg input=book.txt', 'query counts --top 10'))
+    .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 wrong usage.');
+  addRun(program);
+  addReading(program);
+  return program;
+}
+
+function addRun(program: Command): void {
+  program
+    .command('run')
+    .summary('run a pipeline or a topology')
+    .description('Resumes from the last checkpoint, processes what the sources hold, and exits.')
+    .argument('<file>', 'a .ts, .mts, .js or .mjs module that exports a pipeline or topology as default')
+    .addOption(argOption())
+    .option('--state <path>', 'the checkpoint file (default: state/<pipeline name>.db)', nonEmpty)
+    .option('--follow', 'keep going at the end of the input, until Ctrl-C')
+    .addOption(new Option('--drain', 'the input ends here: close every open window').conflicts('follow'))
+    .option('--workers <n>', 'threads to run on (default: 1)', positiveInteger)
+    .option('--batch-size <rows>', 'the most rows that a batch takes from a partition', positiveInteger)
+    .option('--conf <key=value>', 'a setting, read as JSON or else text; may be repeated', pairs(jsonOrText))
+    .addOption(
+      new Option('--on-error <action>', 'when your code throws (default: stop)').choices([
+        'stop',
+        'dead-letter',
+      ]),
+    )
+    .option('--from <savepoint>', 'restore a savepoint first, as new state', nonEmpty)
+    .option('--overwrite', 'let --from replace state that exists')
+    .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
+    .option('--retry-dead-letters', 'feed unreadable and error letters through the program again')
+    .addOption(formatOption('also print the closing summary on stdout, as data'))
+    .addHelpText(
+      'after',
+      examples(
+        'run word-count.ts --arg input=book.txt',
+        `run word-count.ts --arg 'input=logs/*.log' --follow --workers 2`,
+        'run word-count.ts --arg input=book.txt --from monday.db --state restored.db',
+      ),
+    )
+    .action(async (file, options) => (await import('./commands/run.ts')).run(file, options));
+}
+
+function addReading(program: Command): void {
+  const reading = (name: string, summary: string): Command =>
+    program
+      .command(name)
+      .summary(summary)
+      .option('--state <path>', 'the checkpoint file (default: the only .db file in state/)', nonEmpty)
+      .addOption(formatOption());
+
+  reading('query', 'print the keys and values of a state')
+    .description('Prints the committed keys and values of a state, or its open windows.')
+    .argument('<name>', 'the name that the pipeline gave the state')
+    .argument('[key]', 'only this key, read as text or, if there is no such key, as JSON')
+    .option('--top <n>', 'only the n highest values, highest first', positiveInteger)
+    .option('--json-key', 'read the key as JSON only: 1 is the number, "1" the text')
+    .addHelpText(
+      'after',
+      examples('query counts --top 10', 'query counts whale', 'query counts --format csv > counts.csv'),
+    )
+    .action(async (name, key, options) => (await import('./commands/query.ts')).query(name, key, options));
+
+  reading('status', 'show how far a pipeline has come')
+    .description('Shows the last commit, and where each state, source and sink stands.')
+    .addHelpText('after', examples('status --state state/word-count.db'))
+    .action(async (options) => (await import('./commands/status.ts')).status(options));
+
+  reading('checkpoints', 'list recent commits')
+    .description('Lists recent txids, newest first, with their time, rows, watermark and positions.')
+    .option('--limit <n>', 'how many to list', positiveInteger, 20)
+    .addHelpText('after', examples('checkpoints --limit 5'))
+    .action(async (options) => (await import('./commands/checkpoints.ts')).checkpoints(options));
+
+  reading('dead-letters', 'list or purge the rows that were set aside')
+    .description('Lists the rows that were set aside, oldest first, with their origin and cause.')
+    .addOption(
+      new Option('--reason <reason>', 'only letters with this reason').choices([
+        'late',
+        'future',
+        'unreadable',
+        'error',
+      ]),
+    )
+    .option('--up-to <id>', 'only letters up to and including this id', positiveInteger)
+    .option('--purge', 'delete the letters for good instead of listing them')
+    .addHelpText('after', examples('dead-letters --reason error', 'dead-letters --purge --up-to 120'))
+    .action(async (options) => (await import('./commands/dead-letters.ts')).deadLetters(options));
+
+  reading('savepoint', 'copy the state, also while the pipeline runs')
+    .description('Writes a consistent copy of the last commit, from which `leister run --from` resumes.')
+    .argument('<path>', 'the file to write; it must not exist', nonEmpty)
+    .addHelpText('after', examples('savepoint backups/monday.db'))
+    .action(async (path, options) => (await import('./commands/savepoint.ts')).savepoint(path, options));
+}

@@ -1,0 +1,51 @@
+// Finds and opens the state that a reading command is about.
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { openReader } from '../app/open-store.ts';
+import type { StoreReader } from '../contracts/store.ts';
+import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { shellWord } from './words.ts';
+
+const FOLDER = 'state';
+
+export function chooseState(given: string | undefined): string {
+  if (given !== undefined) return given;
+  const found = stateFiles();
+  if (found.length === 1) return found[0]!;
+  if (found.length === 0) {
+    throw new LeisterError(
+      'NO_STATE',
+      `There is no .db file in ${FOLDER}/. Run a pipeline here first, or name its state with --state PATH.`,
+    );
+  }
+  const choices = found.map((path) => `\n  --state ${shellWord(path)}`).join('');
+  throw new LeisterError('USAGE', `${FOLDER}/ holds the state of several pipelines. Choose one:${choices}`);
+}
+
+function stateFiles(): string[] {
+  try {
+    const names = readdirSync(FOLDER).filter((name) => name.endsWith('.db'));
+    return names.sort().map((name) => join(FOLDER, name));
+  } catch (cause) {
+    if (codeOf(cause) === 'ENOENT' || codeOf(cause) === 'ENOTDIR') return [];
+    throw new LeisterError('NO_STATE', `Cannot look into ${FOLDER}/: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export async function withReader<T>(
+  given: string | undefined,
+  use: (reader: StoreReader, state: string) => Promise<T>,
+): Promise<T> {
+  const state = chooseState(given);
+  const reader = await openReader(state);
+  try {
+    return await use(reader, state);
+  } finally {
+    await reader.close();
+  }
+}
+
+/** A store's JSON text as a value. Tags stay, so that it prints as JSON again without loss. */
+export function storedJson(stored: string | number | null): unknown {
+  return typeof stored === 'string' ? JSON.parse(stored) : stored;
+}
