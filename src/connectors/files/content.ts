@@ -1,0 +1,92 @@
+// A file's bytes by offset, decompressed if need be. No descriptor outlives the call that opened it.
+import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { codeOf } from '../../core/errors.ts';
+import { Inflater } from './gzip.ts';
+
+/** Each holds about 200 KiB and no descriptor. */
+const INFLATERS_MAX = 256;
+
+export const versionOf = (stats: BigIntStats): string => `${stats.size}:${stats.mtimeNs}`;
+
+/** Decompression cannot seek, so it is kept where it stopped between reads of a file. */
+export class Inflaters {
+  readonly #idle = new Map<string, Inflater>();
+
+  take(id: string): Inflater {
+    const inflater = this.#idle.get(id) ?? new Inflater();
+    this.#idle.delete(id);
+    return inflater;
+  }
+
+  keep(id: string, inflater: Inflater): void {
+    this.#idle.get(id)?.destroy();
+    // Partitions are read in turn, so the newest is the one needed furthest in the future.
+    if (this.#idle.size >= INFLATERS_MAX) this.take([...this.#idle.keys()].at(-1)!).destroy();
+    this.#idle.set(id, inflater);
+  }
+
+  clear(): void {
+    for (const inflater of this.#idle.values()) inflater.destroy();
+    this.#idle.clear();
+  }
+}
+
+export class Content {
+  readonly stats: BigIntStats;
+  readonly inflater: Inflater | undefined;
+  readonly #fd: number;
+
+  /** Gives `undefined` if the path no longer leads to that inode. */
+  static open(path: string, inode: string, inflaters?: Inflaters): Content | undefined {
+    let fd: number;
+    try {
+      fd = openSync(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0));
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return undefined;
+      throw error;
+    }
+    let content: Content | undefined;
+    try {
+      const stats = fstatSync(fd, { bigint: true });
+      if (stats.isFile() && String(stats.ino) === inode) content = new Content(fd, stats, inflaters);
+      return content;
+    } finally {
+      if (!content) closeSync(fd);
+    }
+  }
+
+  private constructor(fd: number, stats: BigIntStats, inflaters: Inflaters | undefined) {
+    this.#fd = fd;
+    this.stats = stats;
+    const isGzip = readSync(fd, magic, 0, 3, 0) === 3 && magic.readUIntBE(0, 3) === 0x1f8b08;
+    this.inflater = isGzip ? (inflaters?.take(this.#id) ?? new Inflater()) : undefined;
+  }
+
+  get #id(): string {
+    return `${this.stats.dev}:${this.stats.ino}:${versionOf(this.stats)}`;
+  }
+
+  /** Gives fewer bytes than asked only at the end. They lie in `scratch` if they fit there. */
+  read(offset: number, length: number, scratch?: Buffer): Buffer | Promise<Buffer> {
+    if (this.inflater) return this.inflater.read(this.#fd, offset, length);
+    const buffer = scratch && length <= scratch.length ? scratch : Buffer.allocUnsafe(length);
+    return readAt(this.#fd, offset, length, buffer);
+  }
+
+  close(keepIn?: Inflaters): void {
+    closeSync(this.#fd);
+    if (this.inflater && keepIn) keepIn.keep(this.#id, this.inflater);
+    else this.inflater?.destroy();
+  }
+}
+
+const magic = Buffer.alloc(3);
+
+export function readAt(fd: number, offset: number, length: number, into?: Buffer): Buffer {
+  const buffer = into ?? Buffer.allocUnsafe(length);
+  let size = 0;
+  for (let got = 1; got > 0 && size < length; size += got) {
+    got = readSync(fd, buffer, size, length - size, offset + size);
+  }
+  return buffer.subarray(0, size);
+}

@@ -1,0 +1,56 @@
+// What a format (lines, JSON Lines, CSV) is given and gives back. It knows nothing of files or bytes.
+import type { Awaitable } from '../../contracts/source.ts';
+
+/** Whole lines. Only at the end of a file can the last one lack its line end. */
+export interface Chunk {
+  readonly text: string;
+  /** The file's name, for messages. */
+  readonly name: string;
+  readonly firstLine: number;
+  /** Asking for a longer chunk would not bring more now. */
+  readonly exhausted: boolean;
+  /** A record that is still open after the last line end will never be completed. */
+  readonly settled: boolean;
+  /** Nor will a last line without a line end. */
+  readonly closed: boolean;
+  /** Some line fails `isDamaged`. */
+  readonly damaged: boolean;
+  notice(message: string): void;
+}
+
+export interface Rejected {
+  readonly line: number;
+  readonly cause: string;
+  readonly text: string;
+}
+
+export interface Parsed<T, L> {
+  readonly rows: T[];
+  /** The line of each row, or of the first when they follow one another. */
+  readonly numbers: number | number[];
+  readonly rejected: Rejected[];
+  /** Lines consumed. None asks for a longer chunk. */
+  readonly lines: number;
+  /** Whether those are all of the chunk's lines. */
+  readonly whole: boolean;
+  readonly layout?: L;
+}
+
+export interface Format<T, L = never> {
+  /** The function that made it, for messages. */
+  readonly name: string;
+  readonly kind: string;
+  /** Checks the options, before anything is read. */
+  check?(): void;
+  /** Gives at most `limit` rows and rejections together. */
+  parse(chunk: Chunk, layout: L | undefined, limit: number): Awaitable<Parsed<T, L>>;
+  /** May refuse a file on seeing the start of a first line that is over the limit. */
+  checkOverlong?(start: string, name: string): void;
+  /** Reads a dead letter again, given the layouts of the files that it may be from. */
+  reread(text: string, layouts: readonly L[]): Awaitable<T[]>;
+}
+
+export const DAMAGED =
+  'It has bytes that are not valid in the encoding of the file. Check the `encoding` option.';
+
+export const endsLine = (text: string): boolean => text.endsWith('\n') || text.endsWith('\r');

@@ -1,0 +1,77 @@
+// JSON text for files that other programs read and write: numbers keep every digit, and dates are ISO 8601.
+import { randomUUID } from 'node:crypto';
+import { encode } from '../../core/codec.ts';
+
+/** Half of what a checkpoint can store, so that a row still fits inside a state's value. */
+export const NESTING_MAX = 100;
+
+/** Like `JSON.parse`, but integers beyond 2^53 become bigints, of which `onBigint` is told. */
+export function parseJson(text: string, onBigint: () => void): unknown {
+  const value: unknown = JSON.parse(text);
+  return hasHugeNumber(value, 0) ? parseExactly(text, onBigint) : value;
+}
+
+// Walking the result costs less than searching the text for long runs of digits.
+function hasHugeNumber(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object')
+    return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (value === null) return false;
+  if (depth >= NESTING_MAX)
+    throw new RangeError(`It is nested deeper than the limit of ${NESTING_MAX} levels.`);
+  let found = false;
+  if (Array.isArray(value)) {
+    for (const item of value) if (hasHugeNumber(item, depth + 1)) found = true;
+    return found;
+  }
+  for (const field in value) {
+    const item = (value as Record<string, unknown>)[field];
+    if (typeof item !== 'string' && hasHugeNumber(item, depth + 1)) found = true;
+  }
+  return found;
+}
+
+const MARK = randomUUID();
+
+function parseExactly(text: string, onBigint: () => void): unknown {
+  let inString = false;
+  const marked = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token === '"') inString = !inString;
+    if (inString || token === '"') return token;
+    const number = Number(token);
+    if (!Number.isFinite(number)) throw new RangeError(`The number ${token.slice(0, 40)} is too large.`);
+    return Number.isSafeInteger(number) || /[.eE]/.test(token) ? token : `"${MARK}${token}"`;
+  });
+  return JSON.parse(marked, (_field, value: unknown) => {
+    if (typeof value !== 'string' || !value.startsWith(MARK)) return value;
+    onBigint();
+    return BigInt(value.slice(MARK.length));
+  });
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** A bigint is written as its digits and a date in ISO 8601. What else JSON cannot hold takes its tagged form. */
+export function toJson(value: unknown): string {
+  return isOrdinary(value) ? JSON.stringify(value) : spell(value);
+}
+
+function isOrdinary(value: unknown): boolean {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
+  if (typeof value === 'number') return Number.isFinite(value);
+  if (Array.isArray(value)) return value.every(isOrdinary);
+  if (typeof value !== 'object' || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  for (const field in value) if (!isOrdinary((value as Record<string, unknown>)[field])) return false;
+  return true;
+}
+
+function spell(value: unknown): string {
+  if (typeof value === 'bigint') return String(value);
+  if (value === undefined) return 'null';
+  if (value instanceof Date && !Number.isNaN(value.getTime())) return JSON.stringify(value);
+  if (Array.isArray(value)) return `[${Array.from(value, toJson).join(',')}]`;
+  if (!isRecord(value)) return encode(value);
+  const fields = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{${fields.map(([field, item]) => `${JSON.stringify(field)}:${toJson(item)}`).join(',')}}`;
+}

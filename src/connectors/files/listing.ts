@@ -1,0 +1,191 @@
+// Turns the files on disk and the stored positions into partitions.
+import { dirname, join } from 'node:path';
+import type { ListContext, Partition } from '../../contracts/source.ts';
+import { LeisterError } from '../../core/errors.ts';
+import type { Cursor, Pending, Position } from './cursor.ts';
+import { Found, Unsteady } from './found.ts';
+import { groupBy, homeOf, Matching } from './match.ts';
+import { admit } from './newcomers.ts';
+import { shown } from './paths.ts';
+import {
+  compare,
+  type Entry,
+  entryAt,
+  isGlob,
+  namesIn,
+  originalsByStemOf,
+  originalsOf,
+  scan,
+} from './scan.ts';
+
+/** The one partition of a plain path or a sequence. It outlives its files, and so does its watermark. */
+const SINGLE = 'input';
+/** A writer may add to a renamed log until it is told to reopen. */
+const HANDOVER_MS = 5000;
+const TRIES_MAX = 10;
+
+export interface ListingOptions {
+  readonly sequence?: 'name' | 'mtime';
+  readonly edited?: 'stop' | 'reread';
+}
+
+interface Member {
+  readonly key: string;
+  readonly file: Found;
+  readonly cursor: Cursor | undefined;
+  /** Set when the file no longer matches the pattern. */
+  readonly home?: string;
+}
+
+export class Lister {
+  readonly #pattern: string;
+  readonly #options: ListingOptions;
+  #found = new Map<string, Found>();
+
+  constructor(pattern: string, options: ListingOptions) {
+    this.#pattern = pattern;
+    this.#options = options;
+  }
+
+  async list(context: ListContext<Position>): Promise<Partition[]> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#list(context);
+      } catch (error) {
+        if (!(error instanceof Unsteady) || tries === TRIES_MAX) throw error;
+      }
+    }
+  }
+
+  async #list(context: ListContext<Position>): Promise<Partition[]> {
+    const earlier = this.#found;
+    const found = (this.#found = new Map<string, Found>());
+    const look = (entry: Entry): Found => {
+      const known = earlier.get(entry.path);
+      const file = known?.isStillValid(entry) ? known : new Found(entry);
+      found.set(entry.path, file);
+      return file;
+    };
+    const glob = isGlob(this.#pattern);
+    const single = !glob || this.#options.sequence !== undefined;
+    const files = scan(this.#pattern).map(look);
+    const { cursors, foreign } = storedCursors(context.positions, single);
+    const rotatedOf = this.#rotatedFinder(files, look);
+    const matching = new Matching(cursors.values());
+    await matching.run(files, rotatedOf);
+    const admitted = await admit(files, matching, { ...this.#options, context, rotatedOf });
+
+    const listed = new Set(files);
+    const members: Member[] = [...matching.cursorOf]
+      .filter(([file]) => !listed.has(file))
+      .sort(([a], [b]) => compare(a.stats.mtimeNs, b.stats.mtimeNs))
+      .map(([file, cursor]) => ({ key: cursor.key, file, cursor, home: homeOf(cursor) }));
+    const keys = new Set([SINGLE, ...cursors.keys(), ...context.positions.keys()]);
+    for (const file of files) {
+      const cursor = matching.cursorOf.get(file);
+      if (cursor || admitted.has(file))
+        members.push({ key: cursor?.key ?? newKey(file, keys), file, cursor });
+    }
+    if (files.length === 0 && members.length === 0) this.#reportMissing(context, glob, cursors.values());
+    if (this.#options.sequence === 'mtime') {
+      members.sort((a, b) => compare(a.file.stats.mtimeNs, b.file.stats.mtimeNs));
+    }
+    if (single) return [{ id: SINGLE, label: shown(this.#pattern), hint: this.#hint(members, foreign) }];
+    return members.map((member) => ({
+      id: member.key,
+      label: shown(member.file.path),
+      hint: this.#hint([member], foreign),
+    }));
+  }
+
+  /** Finds, for a cursor, the files outside the pattern that are named like rotations of its file. */
+  #rotatedFinder(files: readonly Found[], look: (entry: Entry) => Found): (cursor: Cursor) => Found[] {
+    const folders = new Map<string, Map<string, { path: string }[]>>();
+    const rotated = new Map<string, Found | undefined>();
+    let listed: Set<string> | undefined;
+    const index = (folder: string): Map<string, { path: string }[]> => {
+      const paths = (listed ??= new Set(files.map((file) => file.path)));
+      const pairs = namesIn(folder)
+        .map((name) => join(folder, name))
+        .filter((path) => !paths.has(path))
+        .flatMap((path) =>
+          [...originalsOf(path), ...originalsByStemOf(path)].map((home) => ({ home, path })),
+        );
+      return groupBy(pairs, ({ home }) => home);
+    };
+    return (cursor) => {
+      if (cursor.pattern !== this.#pattern) return [];
+      const home = homeOf(cursor);
+      const folder = dirname(home);
+      if (!folders.has(folder)) folders.set(folder, index(folder));
+      return (folders.get(folder)!.get(home) ?? []).flatMap(({ path }) => {
+        if (!rotated.has(path)) {
+          const entry = entryAt(path);
+          rotated.set(path, entry?.stats.isFile() ? look(entry) : undefined);
+        }
+        return rotated.get(path) ?? [];
+      });
+    };
+  }
+
+  #hint(members: readonly Member[], foreign: ReadonlySet<Cursor>): Pending[] {
+    const last = members.findLastIndex(({ file }) => file.size > 0);
+    let bytesAfter = members.reduce((sum, { file }) => sum + file.size, 0);
+    let passed = 0;
+    return members.flatMap(({ key, file, cursor, home }, i) => {
+      const bytesBefore = passed;
+      passed += file.size;
+      bytesAfter -= file.size;
+      if (cursor ? file.isFinishedBy(cursor) && cursor.pattern === this.#pattern : file.size === 0) return [];
+      const rotated = home !== undefined || (cursor !== undefined && this.#isRotated(file));
+      const closed = rotated ? file.ageMs > HANDOVER_MS : i < last;
+      const pending = { key, path: file.path, inode: file.inode, closed, bytesBefore, bytesAfter };
+      return { ...pending, ...(home && { home }), ...(cursor && foreign.has(cursor) && { adopted: cursor }) };
+    });
+  }
+
+  #isRotated(file: Found): boolean {
+    return originalsOf(file.path).some((path) => this.#found.has(path));
+  }
+
+  #reportMissing(context: ListContext<Position>, glob: boolean, cursors: Iterable<Cursor>): void {
+    const name = shown(this.#pattern);
+    const what = glob ? `no file matches ${name}` : `${name} does not exist`;
+    if (context.follow) return context.notice(`Source "${context.name}" is waiting, because ${what}.`);
+    // A folder that is emptied once its files are read is in order.
+    if (glob && [...cursors].some((cursor) => cursor.pattern === this.#pattern)) {
+      return context.notice(`Source "${context.name}" has nothing to read, because ${what} now.`);
+    }
+    throw new LeisterError(
+      'INPUT_MISSING',
+      `Source "${context.name}" has no input: ${what}. Check the path, or run with --follow to wait for it.`,
+    );
+  }
+}
+
+/** The furthest cursor of each file, and which of those lie in a partition that is not the file's now. */
+function storedCursors(
+  positions: ReadonlyMap<string, Position>,
+  single: boolean,
+): { cursors: Map<string, Cursor>; foreign: Set<Cursor> } {
+  const cursors = new Map<string, Cursor>();
+  const foreign = new Set<Cursor>();
+  for (const [id, position] of positions) {
+    for (const cursor of position?.files ?? []) {
+      const own = id === (single ? SINGLE : cursor.key);
+      const rival = cursors.get(cursor.key)?.offset ?? -1;
+      if (cursor.offset > rival || (own && cursor.offset === rival)) cursors.set(cursor.key, cursor);
+      if (!own) foreign.add(cursor);
+    }
+  }
+  return { cursors, foreign };
+}
+
+/** A file's first name, numbered if earlier files had it. */
+function newKey(file: Found, taken: Set<string>): string {
+  const name = shown(file.path);
+  let key = name;
+  for (let n = 2; taken.has(key); n++) key = `${name}#${n}`;
+  taken.add(key);
+  return key;
+}

@@ -1,0 +1,37 @@
+import type { Source } from '../../contracts/source.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { type Chunk, DAMAGED, type Parsed } from './format.ts';
+import { checkNames } from './options.ts';
+import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
+import { isDamaged, repaired, splitLines } from './text.ts';
+
+/** Each line of a file, or of the files that a glob matches, without its line end. */
+export function readLines(path: string, options: ReadFileOptions = {}): Source<string> {
+  return fileSource<string, never>(path, options, {
+    name: 'readLines',
+    kind: 'file-lines',
+    check: () => checkNames('readLines', options, FILE_OPTIONS),
+    parse: (chunk, _layout, limit) => parseLines(chunk, limit),
+    reread() {
+      throw new LeisterError('UNREADABLE', 'It is only a part of a line.');
+    },
+  });
+}
+
+function parseLines({ text, firstLine, damaged }: Chunk, limit: number): Parsed<string, never> {
+  const lines = splitLines(text);
+  const whole = lines.length <= limit;
+  if (!whole) lines.length = limit;
+  if (!damaged) return { rows: lines, numbers: firstLine, rejected: [], lines: lines.length, whole };
+  const numbered = lines.map((text, i) => ({ text, line: firstLine + i, bad: isDamaged(text) }));
+  const good = numbered.filter(({ bad }) => !bad);
+  return {
+    rows: good.map(({ text }) => text),
+    numbers: good.map(({ line }) => line),
+    rejected: numbered
+      .filter(({ bad }) => bad)
+      .map(({ text, line }) => ({ line, cause: DAMAGED, text: repaired(text) })),
+    lines: lines.length,
+    whole,
+  };
+}

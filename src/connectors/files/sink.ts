@@ -1,0 +1,250 @@
+// Appends deliveries to a file exactly once. Bytes are only ever added: after a crash the file holds a prefix
+// of what is delivered again, so the sink checks that prefix and writes the rest.
+import * as fs from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { tryLock } from '../../io/lock.ts';
+import { readAt } from './content.ts';
+import { PRINT_BYTES, tailPrint } from './cursor.ts';
+import { absolute, explain, shown } from './paths.ts';
+
+const fdatasync = promisify(fs.fdatasync);
+
+/** A storage format: the file as the last finished delivery left it. */
+interface Mark<L> {
+  readonly path: string;
+  readonly inode: string;
+  readonly length: number;
+  readonly tail: string;
+  readonly delivered?: Delivery;
+  /** What the format fixed when it began the file, such as a CSV's columns. */
+  readonly layout?: L;
+}
+
+export interface Writer<T, L> {
+  readonly name: string;
+  readonly kind: string;
+  check?(): void;
+  /** The same rows and layout must give the same text. There is no layout at the start of a file. */
+  render(rows: readonly T[], layout: L | undefined, name: string): { text: string; layout?: L };
+}
+
+export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
+  let output: Output<T, L> | undefined;
+  const open = async (context: SinkContext<Mark<L>>): Promise<Output<T, L>> => {
+    if (output) return output;
+    writer.check?.();
+    const opening = new Output(absolute(path, writer.name), writer);
+    await opening.guard(() => opening.open(context), true);
+    return (output = opening);
+  };
+  const sink: Sink<T, Mark<L>> = {
+    kind: writer.kind,
+    open: async (context) => void (await open(context)),
+    async write(rows, delivery, context) {
+      const opened = await open(context);
+      await opened.guard(() => opened.write(rows, delivery, context), false);
+    },
+    close() {
+      output?.close();
+      output = undefined;
+    },
+  };
+  return sink;
+}
+
+class Output<T, L> {
+  readonly #path: string;
+  readonly #writer: Writer<T, L>;
+  #lock: { release(): void } | undefined;
+  #fd: number | undefined;
+  #mark!: Mark<L>;
+
+  constructor(path: string, writer: Writer<T, L>) {
+    this.#path = path;
+    this.#writer = writer;
+  }
+
+  async guard(work: () => Promise<void>, closeOnError: boolean): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (closeOnError) this.close();
+      throw explain(error, 'write', this.#path);
+    }
+  }
+
+  async open(context: SinkContext<Mark<L>>): Promise<void> {
+    const path = this.#path;
+    const stats = fs.statSync(path, { throwIfNoEntry: false });
+    if (stats && !stats.isFile()) {
+      this.#refuse(
+        'OUTPUT_UNWRITABLE',
+        `it is ${stats.isDirectory() ? 'a folder' : 'a pipe or a device'}. Give the path of a file.`,
+      );
+    }
+    if (path.endsWith('.gz')) this.#refuse('USAGE', 'outputs are not compressed. Leave out the ".gz".');
+    fs.mkdirSync(dirname(path), { recursive: true });
+    // Beside the real file, so that two names for it share one lock.
+    fs.closeSync(fs.openSync(path, 'a'));
+    const real = fs.realpathSync(path);
+    this.#lock = tryLock(join(dirname(real), `.${basename(real)}.lock`));
+    if (!this.#lock) {
+      this.#refuse(
+        'OUTPUT_LOCKED',
+        'another run or another sink is writing to it. Give each a file of its own.',
+      );
+    }
+    const { mark } = context;
+    if (mark && (this.#resume(path, mark) || this.#resumeMoved(mark))) return;
+    await this.#begin(mark, context);
+  }
+
+  async write(rows: readonly T[], delivery: Delivery, context: SinkContext<Mark<L>>): Promise<void> {
+    const { delivered } = this.#mark;
+    if (delivered?.lineage === delivery.lineage && delivery.txid <= delivered.txid) {
+      return context.recordOnDelivery(this.#mark);
+    }
+    if (rows.length === 0) return;
+    if (this.#wasTakenAway()) await this.#begin(this.#mark, context);
+    const fd = this.#fd!;
+    const mark = this.#mark;
+    const { text, layout } = this.#writer.render(rows, mark.layout, shown(this.#path));
+    const bytes = Buffer.from(text);
+    const start = this.#alreadyWritten(bytes);
+    if (start === undefined) {
+      // Refused, unless the file with the foreign bytes has been moved out of the way.
+      await this.#begin(mark, context);
+      return this.write(rows, delivery, context);
+    }
+    try {
+      for (let at = start; at < bytes.length;) {
+        at += fs.writeSync(fd, bytes, at, bytes.length - at, mark.length + at);
+      }
+      await fdatasync(fd);
+    } catch (error) {
+      // Half a line would be completed by the next run, but until then it would trouble readers.
+      if (start === 0) fs.ftruncateSync(fd, mark.length);
+      throw error;
+    }
+    const length = mark.length + bytes.length;
+    this.#mark = {
+      ...mark,
+      length,
+      tail: tailAt(fd, length),
+      delivered: { lineage: delivery.lineage, txid: delivery.txid },
+      ...(layout !== undefined && { layout }),
+    };
+    context.recordOnDelivery(this.#mark);
+  }
+
+  close(): void {
+    this.#use(undefined);
+    this.#lock?.release();
+    this.#lock = undefined;
+  }
+
+  #use(fd: number | undefined): void {
+    if (this.#fd !== undefined) fs.closeSync(this.#fd);
+    this.#fd = fd;
+  }
+
+  /** Goes on with the file at `path` if it is the one that the mark describes. */
+  #resume(path: string, mark: Mark<L>): boolean {
+    this.#use(fs.openSync(path, 'r+'));
+    const inode = inodeOf(fs.fstatSync(this.#fd!, { bigint: true }));
+    const isOurs =
+      mark.length === 0
+        ? mark.path === this.#path && mark.inode === inode
+        : tailAt(this.#fd!, mark.length) === mark.tail;
+    if (isOurs) this.#mark = { ...mark, path: this.#path, inode };
+    return isOurs;
+  }
+
+  /** A file that was renamed after a crash may hold part of a delivery, which has to be finished there. */
+  #resumeMoved(mark: Mark<L>): boolean {
+    if (mark.length === 0 || fs.statSync(this.#path).size > 0) return false;
+    const folder = dirname(this.#path);
+    return fs.readdirSync(folder).some((name) => {
+      const stats = fs.lstatSync(join(folder, name), { bigint: true, throwIfNoEntry: false });
+      const grown = stats?.isFile() && inodeOf(stats) === mark.inode && stats.size > mark.length;
+      return grown && this.#resume(join(folder, name), mark);
+    });
+  }
+
+  /** Starts a new file, which has to be empty. */
+  async #begin(old: Mark<L> | undefined, context: SinkContext<Mark<L>>): Promise<void> {
+    const path = this.#path;
+    fs.mkdirSync(dirname(path), { recursive: true });
+    this.#use(fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT));
+    const stats = fs.fstatSync(this.#fd!, { bigint: true });
+    if (stats.size > 0) {
+      if (old?.path === path && old.length > 0) this.#refuseChanged();
+      this.#refuse(
+        'OUTPUT_EXISTS',
+        `it already holds data that sink "${context.name}" did not write under this state. ` +
+          'Move it away, delete it or give another path.',
+      );
+    }
+    syncFolder(dirname(path));
+    const mark = { path, inode: inodeOf(stats), length: 0, tail: tailPrint(Buffer.alloc(0)) };
+    this.#mark = old?.delivered ? { ...mark, delivered: old.delivered } : mark;
+    await context.record(this.#mark);
+    if (old && old.length > 0) {
+      context.notice(`${shown(path)} is a new file: the rows written earlier are not repeated in it.`);
+    }
+  }
+
+  /** Whether the file was moved, removed or emptied, with no delivery left half done in it. */
+  #wasTakenAway(): boolean {
+    const { length, inode, tail } = this.#mark;
+    const { size } = fs.fstatSync(this.#fd!);
+    if (size < length || tailAt(this.#fd!, length) !== tail) return true;
+    const there = fs.statSync(this.#path, { bigint: true, throwIfNoEntry: false });
+    if (size > length || (there && inodeOf(there) === inode)) return false;
+    return !(there && this.#resume(this.#path, this.#mark));
+  }
+
+  /** How much of a delivery an earlier try left in the file, or `undefined` if other bytes follow the mark. */
+  #alreadyWritten(bytes: Buffer): number | undefined {
+    const { length } = this.#mark;
+    const surplus = Math.min(fs.fstatSync(this.#fd!).size - length, bytes.length);
+    if (surplus <= 0) return 0;
+    const found = readAt(this.#fd!, length, surplus);
+    // A power cut can leave zeros where a write had not reached the disk.
+    if (found.some((byte, i) => byte !== bytes[i] && byte !== 0)) return undefined;
+    const differs = found.findIndex((byte, i) => byte !== bytes[i]);
+    return differs < 0 ? found.length : differs;
+  }
+
+  #refuseChanged(): never {
+    this.#refuse(
+      'OUTPUT_CHANGED',
+      'it is not as this checkpoint left it. Move it away and run again: the rows still to be written go to a new file.',
+    );
+  }
+
+  #refuse(code: string, why: string): never {
+    throw new LeisterError(code, `Cannot write ${shown(this.#path)}: ${why}`);
+  }
+}
+
+const inodeOf = (stats: fs.BigIntStats): string => String(stats.ino);
+
+function tailAt(fd: number, length: number): string {
+  const size = Math.min(length, PRINT_BYTES);
+  return tailPrint(readAt(fd, length - size, size));
+}
+
+/** Makes a new file's name durable. Windows cannot open a folder, and does not need to. */
+function syncFolder(folder: string): void {
+  if (process.platform === 'win32') return;
+  const fd = fs.openSync(folder, 'r');
+  try {
+    fs.fsyncSync(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
+}

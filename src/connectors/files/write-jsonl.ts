@@ -1,0 +1,12 @@
+import type { Sink } from '../../contracts/sink.ts';
+import { toJson } from './json.ts';
+import { fileSink } from './sink.ts';
+
+/** Appends each row to a file as one line of JSON, exactly once. */
+export function writeJsonl<T = unknown>(path: string): Sink<T> {
+  return fileSink<T, never>(path, {
+    name: 'writeJsonl',
+    kind: 'file-jsonl',
+    render: (rows) => ({ text: `${Array.from(rows, toJson).join('\n')}\n` }),
+  });
+}

@@ -1,0 +1,97 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Sink } from '../../../src/contracts/sink.ts';
+import type { Partition, Source, Unreadable } from '../../../src/contracts/source.ts';
+import { tempDir } from '../../support/files.ts';
+
+export function fileWith(content: string | Uint8Array, name = 'input.txt') {
+  const path = join(tempDir(), name);
+  writeFileSync(path, content);
+  return path;
+}
+
+const stored = <V>(value: V): V => JSON.parse(JSON.stringify(value));
+
+/** Plays the engine's part for a source. Positions outlive a run; `make` is called anew for each. */
+export function reader<T>(make: () => Source<T>, positions = new Map<string, unknown>()) {
+  /** With `restart`, every read is followed by a new instance and a new listing. */
+  async function run({ follow = false, limit = 4096, restart = false } = {}) {
+    const seen = {
+      rows: [] as T[],
+      origins: [] as string[],
+      unreadable: [] as Unreadable[],
+      notices: [] as string[],
+    };
+    const notice = (text: string) => void (seen.notices.includes(text) || seen.notices.push(text));
+    const context = { pipeline: 'test', name: 'input', follow, notice };
+    let source = make();
+    for (let moved = true; moved;) {
+      moved = false;
+      for (const { id, hint } of stored(
+        (await source.partitions({ ...context, positions })) as Partition[],
+      )) {
+        do {
+          const before = positions.get(id);
+          const {
+            rows,
+            position,
+            origin,
+            unreadable = [],
+          } = await source.read(id, before, limit, { ...context, hint });
+          if (rows.length > limit) throw new Error('More rows than the limit');
+          if (position === before || position === undefined) break;
+          const { prefix, numbers } = origin!;
+          rows.forEach((row, i) => {
+            seen.rows.push(row);
+            seen.origins.push(prefix + (typeof numbers === 'number' ? numbers + i : numbers[i]));
+          });
+          seen.unreadable.push(...unreadable);
+          positions.set(id, restart ? stored(position) : position);
+          moved = true;
+        } while (!restart);
+      }
+      if (restart) {
+        await source.close!();
+        source = make();
+      }
+    }
+    await source.close!();
+    return seen;
+  }
+  return { run, positions, rows: async (options?: Parameters<typeof run>[0]) => (await run(options)).rows };
+}
+
+export const readAll = <T>(source: Source<T>) => reader(() => source).run();
+
+/** Plays the engine's part for a sink. */
+export function writer<T>(make: () => Sink<T>, lineage = 'one') {
+  const state = { mark: undefined as unknown, txid: 0, notices: [] as string[] };
+  /** With `crash`, the deliveries are written but never recorded as done. */
+  async function run(deliveries: T[][], { crash = false, between = () => {} } = {}) {
+    const sink = make();
+    let pending: unknown;
+    const context = {
+      pipeline: 'test',
+      name: 'output',
+      lineage,
+      notice: (text: string) => void state.notices.push(text),
+      get mark() {
+        return state.mark;
+      },
+      record: async (mark: unknown) => void (state.mark = stored(mark)),
+      recordOnDelivery: (mark: unknown) => void (pending = stored(mark)),
+    };
+    try {
+      await sink.open!(context);
+      let { txid } = state;
+      for (const rows of deliveries) {
+        await sink.write(rows, { lineage, txid: ++txid }, context);
+        if (!crash) Object.assign(state, { txid, mark: pending ?? state.mark });
+        between();
+      }
+    } finally {
+      await sink.close!();
+    }
+  }
+  return { run, state };
+}
