@@ -1,0 +1,151 @@
+// persistentAggregate, and stateQuery, which reads it.
+import type { Keyed, Needs, Operator, OperatorTask, Shape } from '../contracts/operator.ts';
+import { decode } from '../core/codec.ts';
+import {
+  type Aggregation,
+  fieldTypes,
+  foldOf,
+  isOrdered,
+  mayHaveMembers,
+  park,
+  unpark,
+} from './aggregation.ts';
+import {
+  isSweep,
+  memberPrefix,
+  Members,
+  NO_MEMBERS,
+  startSweep,
+  sweep,
+  wantMembers,
+  wantSweep,
+} from './members.ts';
+import { copy } from './subkeys.ts';
+import {
+  armExpiry,
+  describeTtl,
+  expire,
+  type Expiring,
+  isAlive,
+  readAlive,
+  type Ttl,
+  ttlTime,
+} from './ttl.ts';
+import { isWaiting, noteOf, release, wait } from './waiting.ts';
+
+const PREFIX = memberPrefix('');
+
+function shapeOf(aggregation: Aggregation, ttl: Ttl | undefined): Shape {
+  return { kind: 'aggregate', detail: aggregation.type + describeTtl(ttl), ...fieldTypes(aggregation) };
+}
+
+export function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
+  if (ttl) return expiringOperator(aggregation, ttl);
+  const { add, result, membersOf } = aggregation;
+  const task: OperatorTask = {
+    needs(input, needs) {
+      needs.want('');
+      if (membersOf) wantMembers(membersOf(input.value), PREFIX, needs);
+    },
+    onRow(input, keyed) {
+      keyed.set('', add(keyed.get(''), input.value, membersOf ? new Members(keyed, PREFIX) : NO_MEMBERS));
+      keyed.defer();
+    },
+    onFlush(time, keyed) {
+      keyed.emit({ key: decode(keyed.key), value: result(keyed.get('')) }, time);
+    },
+  };
+  // An accumulator that is not an object, such as a sum of integers, is its own result.
+  const show: Operator['show'] = (subkey, accumulator) =>
+    subkey === '' && typeof accumulator === 'object' ? { value: result(accumulator) } : undefined;
+  return {
+    shape: shapeOf(aggregation, ttl),
+    byArrival: isOrdered(aggregation),
+    fold: foldOf(aggregation),
+    ...(!aggregation.plain && { show }),
+    create: () => task,
+  };
+}
+
+interface Entry extends Expiring {
+  /** When it last started from empty. Its members are stored under this, so a fresh start sees none. */
+  readonly since: number;
+  readonly members?: true;
+}
+
+function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
+  const ordered = ttl.clock === 'event';
+
+  function want({ membersOf }: Aggregation, lifted: unknown, needs: Needs): void {
+    if (!needs.want('') || !membersOf) return;
+    const entry = needs.get('') as Entry | undefined;
+    if (entry) wantMembers(membersOf(lifted), memberPrefix(entry.since), needs);
+  }
+
+  function apply({ add }: Aggregation, lifted: unknown, time: number, keyed: Keyed): void {
+    const old = keyed.get('') as Entry | undefined;
+    const entry = isAlive(old, ttl, time) ? old : undefined;
+    if (!old) armExpiry(time, ttl, keyed);
+    else if (!entry && old.members) startSweep(memberPrefix(old.since), { clock: ttl.clock, time }, keyed);
+    const since = entry?.since ?? time;
+    const members = new Members(keyed, memberPrefix(since), { empty: !entry });
+    const value = add(entry?.value, lifted, members);
+    const written = Math.max(time, entry?.written ?? time);
+    keyed.set('', { value, written, since, ...((entry?.members ?? members.added) && { members: true }) });
+  }
+
+  function emit(time: number, keyed: Keyed): void {
+    const entry = keyed.get('') as Entry | undefined;
+    if (entry) keyed.emit({ key: decode(keyed.key), value: aggregation.result(entry.value) }, time);
+  }
+
+  const task: OperatorTask = {
+    needs(input, needs) {
+      if (!ordered) want(aggregation, input.value, needs);
+    },
+    onRow(input, keyed) {
+      if (ordered) return wait(input, keyed, park(aggregation, aggregation.lift(input.value)));
+      apply(aggregation, input.value, keyed.nowMs, keyed);
+      keyed.defer();
+    },
+    onFlush: emit,
+    needsForTimer(timer, needs) {
+      if (isWaiting(timer)) want(...unpark(aggregation, noteOf(timer)), needs);
+      else if (isSweep(timer)) wantSweep(timer, needs);
+      else needs.want('');
+    },
+    onTimer(timer, keyed) {
+      if (isSweep(timer)) return sweep(timer, keyed);
+      if (isWaiting(timer)) {
+        release(timer, keyed);
+        apply(...unpark(aggregation, copy(noteOf(timer))), timer.time, keyed);
+        return emit(timer.time, keyed);
+      }
+      const freed = expire<Entry>(timer, ttl, keyed);
+      if (freed?.members) startSweep(memberPrefix(freed.since), timer, keyed);
+    },
+  };
+  return {
+    shape: shapeOf(aggregation, ttl),
+    timed: ordered,
+    byArrival: !ordered && isOrdered(aggregation),
+    ranged: mayHaveMembers(aggregation),
+    clocks: [ttl.clock],
+    ...(!ordered && { fold: foldOf(aggregation) }),
+    show: (subkey, entry) =>
+      subkey === '' ? { value: aggregation.result((entry as Entry).value) } : undefined,
+    create: () => task,
+  };
+}
+
+export function stateQueryOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
+  const task: OperatorTask = {
+    needs: (_, needs) => void needs.want(''),
+    onRow(input, keyed) {
+      const stored = ttl ? readAlive(keyed, ttl, ttlTime(ttl, input.time, keyed))?.value : keyed.get('');
+      const value = stored === undefined ? undefined : aggregation.result(stored);
+      keyed.emit({ row: input.value, value }, input.time);
+    },
+  };
+  return { shape: shapeOf(aggregation, ttl), create: () => task };
+}

@@ -1,0 +1,257 @@
+import { decode, encode } from '../core/codec.ts';
+import { LeisterError, preview } from '../core/errors.ts';
+import { compareText, encodeKey, isKeyPart, type Key } from '../core/key.ts';
+import { type Aggregation, type Aggregator, toAggregator } from './aggregation.ts';
+import { checkCount, checkOptions, checkSyncFunction, notPromise, refuse } from './checks.ts';
+import { addExact, divideExact, type Exact, exactOf, roundExact } from './exact-sum.ts';
+import { asciiJson, copy } from './subkeys.ts';
+
+type Numeric = number | bigint;
+
+/** An aggregator whose lifted values are accumulators, joined in any order. */
+function commutative<T, R, A>(
+  type: string,
+  lift: (row: T) => A,
+  combine: (a: A, b: A) => A,
+  rest: Pick<Aggregation<A, A>, 'result' | 'plain'> & Partial<Aggregation<A, A>>,
+): Aggregator<T, R> {
+  return toAggregator<T, R, A, A>({
+    type,
+    lift: lift as (row: unknown) => A,
+    combine,
+    merge: combine,
+    add: (accumulator, lifted) => (accumulator === undefined ? lifted : combine(accumulator, lifted)),
+    ...rest,
+  });
+}
+
+function badValue(value: unknown, type: string, wanted: string): never {
+  notPromise(value, `The function of ${type}`);
+  let advice = '';
+  if (value === undefined) advice = ' Check the name of the field; to skip rows without it, write "?? null".';
+  else if (typeof value === 'string') advice = ' Convert it with Number(), or give the column a type.';
+  else if (value instanceof Date) advice = ' Convert it with getTime().';
+  throw new LeisterError('BAD_VALUE', `${type} needs ${wanted}, but got ${preview(value, 80)}.${advice}`);
+}
+
+/** `null` stays, to be skipped. */
+function termOf(value: unknown, type: string): Exact | null {
+  if (typeof value === 'number' && Number.isFinite(value)) return exactOf(value);
+  if (typeof value === 'bigint' || value === null) return value;
+  return badValue(value, type, 'a finite number, a bigint or null');
+}
+
+function comparable(value: unknown, type: string): Numeric | null {
+  // Adding 0 turns -0 into 0, or the result would show which of the two came first.
+  if (typeof value === 'number' && !Number.isNaN(value)) return value + 0;
+  if (typeof value === 'bigint' || value === null) return value;
+  return badValue(value, type, 'a number, a bigint or null');
+}
+
+/** The number of rows. */
+export function count(...nothing: []): Aggregator<unknown, number> {
+  if (nothing.length > 0) {
+    refuse(
+      'count takes no argument. To count some rows, use filter before it, or sum((row) => test ? 1 : 0).',
+    );
+  }
+  return commutative<unknown, number, number>(
+    'count',
+    () => 1,
+    (a, b) => a + b,
+    { plain: true, result: (rows) => rows ?? 0 },
+  );
+}
+
+/**
+ * The exact sum, rounded once to the nearest number, so the order of rows does not matter. Bigints give a
+ * bigint. `null` is skipped, and with nothing else the sum is `0`. Any other value is an error.
+ */
+export function sum<T>(fn: (row: T) => number | null): Aggregator<T, number>;
+export function sum<T>(fn: (row: T) => bigint): Aggregator<T, bigint>;
+export function sum<T>(fn: (row: T) => bigint | null): Aggregator<T, bigint | 0>;
+export function sum<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric> {
+  checkSyncFunction(fn, 'The argument of sum');
+  return commutative<T, Numeric, Exact>('sum', (row) => termOf(fn(row), 'sum') ?? 0, addExact, {
+    result: (total) => roundExact(total ?? 0),
+  });
+}
+
+/** The exact mean, rounded once. `null` is skipped, and with nothing else the mean is `null`. */
+export function mean<T>(fn: (row: T) => number | bigint | null): Aggregator<T, number | null> {
+  checkSyncFunction(fn, 'The argument of mean');
+  return commutative<T, number | null, [total: Exact, terms: number]>(
+    'mean',
+    (row) => {
+      const term = termOf(fn(row), 'mean');
+      return term === null ? [0, 0] : [term, 1];
+    },
+    (a, b) => {
+      a[0] = addExact(a[0], b[0]);
+      a[1] += b[1];
+      return a;
+    },
+    { result: (both) => (both?.[1] ? divideExact(both[0], both[1]) : null) },
+  );
+}
+
+function extreme<T, R>(type: 'min' | 'max', fn: (row: T) => unknown): Aggregator<T, R> {
+  checkSyncFunction(fn, `The argument of ${type}`);
+  const least = type === 'min';
+  return commutative<T, R, Numeric | null>(
+    type,
+    (row) => comparable(fn(row), type),
+    (a, b) => {
+      if (a === null || b === null) return a ?? b;
+      if (a < b) return least ? a : b;
+      if (a > b) return least ? b : a;
+      return typeof a === 'number' ? a : b;
+    },
+    { plain: true, result: (value) => value ?? null },
+  );
+}
+
+/** The least number or bigint. `null` is skipped, and with nothing else the result is `null`. */
+export function min<T>(fn: (row: T) => number | null): Aggregator<T, number | null>;
+export function min<T>(fn: (row: T) => bigint | null): Aggregator<T, bigint | null>;
+export function min<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric | null> {
+  return extreme('min', fn);
+}
+
+/** The greatest number or bigint. `null` is skipped, and with nothing else the result is `null`. */
+export function max<T>(fn: (row: T) => number | null): Aggregator<T, number | null>;
+export function max<T>(fn: (row: T) => bigint | null): Aggregator<T, bigint | null>;
+export function max<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric | null> {
+  return extreme('max', fn);
+}
+
+/** The exact number of different values, compared as keys are. `null` is skipped. Each value is stored once. */
+export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
+  checkSyncFunction(fn, 'The argument of countDistinct');
+  type Seen = string | Set<string> | null;
+  const membersOf = (seen: Seen): Iterable<string> => (typeof seen === 'string' ? [seen] : (seen ?? []));
+  return toAggregator<T, number, Seen, number>({
+    type: 'countDistinct',
+    plain: true,
+    lift(row) {
+      const value: unknown = fn(row as T);
+      if (value === null) return null;
+      if (isKeyPart(value) || Array.isArray(value)) return asciiJson(encodeKey(value));
+      return badValue(
+        value,
+        'countDistinct',
+        'a string, number, bigint, boolean or null, or an array of those',
+      );
+    },
+    combine(a, b) {
+      if (a === null || b === null || a === b) return a ?? b;
+      const all = typeof a === 'string' ? new Set([a]) : a;
+      for (const member of membersOf(b)) all.add(member);
+      return all;
+    },
+    membersOf,
+    add(distinct = 0, seen, members) {
+      for (const member of membersOf(seen)) if (members.add(member)) distinct++;
+      return distinct;
+    },
+    result: (distinct) => distinct ?? 0,
+  });
+}
+
+/** The row that arrived last. Within a partition that is the last one read; across partitions it is not fixed. */
+export function last<T>(...nothing: []): Aggregator<T, T> {
+  if (nothing.length > 0) refuse('last takes no argument: it keeps the whole row. Use map to keep less.');
+  return toAggregator<T, T, unknown, unknown>({
+    type: 'last',
+    plain: true,
+    lift: (row) => row,
+    add: (_, row) => row,
+    // Sessions merge only when a row arrives, and that row is added next.
+    merge: (_, later) => later,
+    result: (row) => row,
+  });
+}
+
+/** The `k` rows with the highest score, highest first. Ties go by the rows' JSON text; a `null` score is skipped. */
+export function topK<T>(k: number, score: (row: T) => number | bigint | null): Aggregator<T, T[]> {
+  checkCount(k, 'The k of topK');
+  checkSyncFunction(score, 'The score of topK');
+  type Ranked = [score: Numeric, row: string];
+  const before = (a: Ranked, b: Ranked): boolean =>
+    a[0] > b[0] || (a[0] >= b[0] && compareText(a[1], b[1]) < 0);
+  return commutative<T, T[], Ranked[]>(
+    `topK(${k})`,
+    (row) => {
+      const value = comparable(score(row), 'topK');
+      return value === null ? [] : [[value, encode(row)]];
+    },
+    (best, others) => {
+      for (const entry of others) {
+        let at = best.length;
+        while (at > 0 && before(entry, best[at - 1]!)) at--;
+        if (at >= k) break;
+        best.splice(at, 0, entry);
+        if (best.length > k) best.pop();
+      }
+      return best;
+    },
+    { result: (best = []) => best.map(([, row]) => decode(row)) },
+  );
+}
+
+function returned<A>(value: A, what: string): A {
+  if (value !== undefined) return notPromise(value, what);
+  throw new LeisterError('BAD_VALUE', `${what} returned nothing. Return the new value, or null for none.`);
+}
+
+/** Gives a fresh copy of a starting value each time, since user code may change it in place. */
+function starter<A>(start: A | (() => A), what: string): () => A {
+  if (start === undefined)
+    refuse(`${what} is missing. Give the starting value, or a function that makes it.`);
+  if (typeof start === 'function') checkSyncFunction(start, what);
+  const value = copy(typeof start === 'function' ? returned((start as () => A)(), what) : start);
+  return () => copy(value);
+}
+
+/**
+ * An aggregator of your own that runs before the shuffle. `init` makes a value of one row, and `combine` joins two
+ * values. It must give the same result in any order and grouping, and `zero` must change nothing.
+ */
+export function combiner<T, A>(parts: {
+  zero: A | (() => A);
+  init: (row: T) => A;
+  combine: (a: A, b: A) => A;
+}): Aggregator<T, A> {
+  checkOptions(parts, ['zero', 'init', 'combine'], 'combiner');
+  const zero = starter(parts.zero, 'The zero of combiner');
+  checkSyncFunction(parts.init, 'The init of combiner');
+  checkSyncFunction(parts.combine, 'The combine of combiner');
+  const combine = (a: A, b: A): A => returned(parts.combine(a, b), 'The combine of combiner');
+  // The copy keeps a `combine` that works in place from changing a row that other operators also get.
+  const lift = (row: T): A => copy(returned(parts.init(row), 'The init of combiner'));
+  return commutative<T, A, A>('combiner', lift, combine, {
+    plain: true,
+    add: (value = zero(), lifted) => combine(value, lifted),
+    result: (value = zero()) => value,
+  });
+}
+
+/**
+ * An aggregator of your own that sees rows one by one, starting from `init`. They come in arrival order, but in a
+ * session or with a `ttl` in event-time order. Every row crosses the shuffle, so a `combiner` is faster.
+ */
+export function reducer<T, A>(parts: {
+  init: A | (() => A);
+  reduce: (value: A, row: T) => A;
+}): Aggregator<T, A> {
+  checkOptions(parts, ['init', 'reduce'], 'reducer');
+  const init = starter(parts.init, 'The init of reducer');
+  checkSyncFunction(parts.reduce, 'The reduce of reducer');
+  return toAggregator<T, A, unknown, A>({
+    type: 'reducer',
+    plain: true,
+    lift: (row) => row,
+    add: (value = init(), row) => returned(parts.reduce(value, row as T), 'The reduce of reducer'),
+    result: (value = init()) => value,
+  });
+}

@@ -1,0 +1,66 @@
+// Checks on what a user hands to the pipeline API. Programs run without a type check, so nothing is assumed.
+import { types } from 'node:util';
+import { closest, distance } from 'fastest-levenshtein';
+import { type Duration, parseDuration } from '../core/duration.ts';
+import { LeisterError, preview } from '../core/errors.ts';
+
+/** About 9,500 years. Any time plus any duration is then still an exact number. */
+const DURATION_MAX_MS = 3e14;
+
+const ASYNC_ADVICE = 'Do the waiting in a mapAsync before it, or in a sink after it.';
+
+export function refuse(message: string): never {
+  throw new LeisterError('BAD_PLAN', message);
+}
+
+export function checkFunction(fn: unknown, what: string): void {
+  if (typeof fn !== 'function') refuse(`${what} must be a function, but is ${preview(fn, 80)}.`);
+}
+
+export function checkSyncFunction(fn: unknown, what: string): void {
+  checkFunction(fn, what);
+  if (types.isAsyncFunction(fn))
+    refuse(`${what} is async, but must give its result at once. ${ASYNC_ADVICE}`);
+}
+
+export function isPromise(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
+}
+
+/** Passes on what a user's function returned, unless it is a promise. */
+export function notPromise<T>(result: T, what: string): T {
+  if (!isPromise(result)) return result;
+  // Its rejection would end the process before the message below is shown.
+  result.then(undefined, () => {});
+  throw new LeisterError('BAD_VALUE', `${what} returned a promise, but must finish at once. ${ASYNC_ADVICE}`);
+}
+
+/** Refuses an unknown option, since a misspelt one would silently do nothing. */
+export function checkOptions(options: unknown, known: readonly string[], what: string): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    refuse(`${what} takes an object { ${known.join(', ')} }, but got ${preview(options, 80)}.`);
+  }
+  for (const name of Object.keys(options)) {
+    if (known.includes(name)) continue;
+    const nearest = closest(name, known);
+    const hint =
+      distance(name, nearest) <= 2 ? `Did you mean "${nearest}"?` : `It takes ${known.join(', ')}.`;
+    refuse(`${what} has no option ${JSON.stringify(name)}. ${hint}`);
+  }
+}
+
+export function checkChoice<T>(value: T, choices: readonly T[], what: string): T {
+  if (choices.includes(value)) return value;
+  return refuse(`${what} is ${preview(value, 80)}. Use ${choices.map((c) => preview(c)).join(' or ')}.`);
+}
+
+export function checkCount(value: number, what: string, least = 1): number {
+  if (Number.isSafeInteger(value) && value >= least) return value;
+  return refuse(`${what} is ${preview(value, 80)}. Give a whole number, ${least} or more.`);
+}
+
+export function checkDuration(duration: Duration, what: string, minMs = 0): number {
+  const ms = parseDuration(duration, what, minMs);
+  if (ms <= DURATION_MAX_MS) return ms;
+  return refuse(`${what} is ${preview(duration)}, which is thousands of years. Numbers are milliseconds.`);
+}

@@ -1,0 +1,39 @@
+import type { Keyed, Operator, OperatorTask } from '../contracts/operator.ts';
+import { armExpiry, describeTtl, expire, type Expiring, isAlive, type Ttl } from './ttl.ts';
+import { isWaiting, release, wait } from './waiting.ts';
+
+export function dedupeOperator(ttl: Ttl): Operator {
+  const ordered = ttl.clock === 'event';
+
+  function isFirst(time: number, keyed: Keyed): boolean {
+    const entry = keyed.get('') as Expiring | undefined;
+    if (isAlive(entry, ttl, time)) return false;
+    if (!entry) armExpiry(time, ttl, keyed);
+    keyed.set('', { written: time });
+    return true;
+  }
+
+  const task: OperatorTask = {
+    needs(_, needs) {
+      if (!ordered) needs.want('');
+    },
+    onRow(input, keyed) {
+      if (ordered) wait(input, keyed);
+      else if (isFirst(keyed.nowMs, keyed)) keyed.emit(input.value, input.time);
+    },
+    needsForTimer: (_, needs) => void needs.want(''),
+    onTimer(timer, keyed) {
+      if (!isWaiting(timer)) return void expire(timer, ttl, keyed);
+      const row = release(timer, keyed);
+      if (isFirst(timer.time, keyed)) keyed.emit(row, timer.time);
+    },
+  };
+  return {
+    shape: { kind: 'dedupe', detail: `keys${describeTtl(ttl)}` },
+    timed: ordered,
+    byArrival: !ordered,
+    clocks: [ttl.clock],
+    show: (_, entry) => ({ value: (entry as Expiring).written }),
+    create: () => task,
+  };
+}

@@ -1,0 +1,71 @@
+// An interval join. Each row is stored by side and time, and meets the other side's rows when it arrives.
+import { type Input, type Keyed, type Operator, type OperatorTask, Phase } from '../contracts/operator.ts';
+import { decode } from '../core/codec.ts';
+import { formatDuration } from '../core/duration.ts';
+import { copy, timeAt, timeText } from './subkeys.ts';
+
+export type JoinType = 'inner' | 'left' | 'outer';
+
+interface Stored {
+  readonly row: unknown;
+  /** Set only while the row has no partner, and is to be emitted if it finds none. */
+  readonly origin?: string;
+}
+
+const SIDES = ['l', 'r'] as const;
+
+export function joinOperator(type: JoinType, withinMs: number): Operator {
+  const keepsUnmatched = [type !== 'inner', type === 'outer'];
+
+  function partners({ port, time }: Input): [from: string, to: string] {
+    const side = SIDES[1 - port]!;
+    return [side + timeText(time - withinMs), side + timeText(time + withinMs + 1)];
+  }
+
+  function emit(port: number, own: unknown, other: unknown, time: number, keyed: Keyed): void {
+    const key = decode(keyed.key);
+    keyed.emit(port === 0 ? { key, left: own, right: other } : { key, left: other, right: own }, time);
+  }
+
+  const task: OperatorTask = {
+    needs: (input, needs) => void needs.wantRange(...partners(input)),
+    onRow(input, keyed) {
+      const { port, time, value: row } = input;
+      const found = keyed.range(...partners(input)) as [string, Stored][];
+      for (const [subkey, other] of found) {
+        if (other.origin !== undefined) keyed.set(subkey, { row: other.row });
+        emit(port, copy(row), other.row, Math.max(time, timeAt(subkey, 1)), keyed);
+      }
+      const unmatched = keepsUnmatched[port] && found.length === 0;
+      const subkey = SIDES[port]! + timeText(time) + input.order;
+      keyed.set(subkey, unmatched ? { row, origin: input.origin } : { row });
+      // The phase follows the side, not the match, so that how far a drain goes does not depend on arrival.
+      const phase = keepsUnmatched[port] ? Phase.After : Phase.Cleanup;
+      keyed.setTimer({ clock: 'event', time: time + withinMs, phase, id: subkey });
+    },
+    needsForTimer(timer, needs) {
+      if (timer.phase === Phase.After) needs.want(timer.id);
+    },
+    onTimer(timer, keyed) {
+      const stored = timer.phase === Phase.After ? (keyed.get(timer.id) as Stored | undefined) : undefined;
+      keyed.set(timer.id, undefined);
+      if (stored?.origin === undefined) return;
+      keyed.actFor(stored.origin, stored.row);
+      emit(timer.id[0] === SIDES[0] ? 0 : 1, stored.row, null, timer.time, keyed);
+    },
+  };
+  return {
+    shape: { kind: 'join', detail: `${type} within ${formatDuration(withinMs)}` },
+    timed: true,
+    ranged: true,
+    clocks: ['event'],
+    show: (subkey, stored) => ({
+      value: {
+        side: subkey[0] === SIDES[0] ? 'left' : 'right',
+        time: timeAt(subkey, 1),
+        row: (stored as Stored).row,
+      },
+    }),
+    create: () => task,
+  };
+}

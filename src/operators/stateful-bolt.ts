@@ -1,0 +1,172 @@
+import {
+  type Keyed,
+  type Operator,
+  type OperatorTask,
+  Phase,
+  type Timer,
+  type TimerClock,
+} from '../contracts/operator.ts';
+import { decode } from '../core/codec.ts';
+import { isLeisterError, LeisterError } from '../core/errors.ts';
+import type { Key } from '../core/key.ts';
+import { type Time, toEpochMs } from '../core/time.ts';
+import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
+import { copy } from './subkeys.ts';
+import { armExpiry, describeTtl, expire, type Expiring, readAlive, type Ttl, ttlTime } from './ttl.ts';
+import { isWaiting, release, wait } from './waiting.ts';
+
+/** What one call of a stateful bolt may do. If the call throws, all of it is undone. */
+export interface BoltCall<State, Out, K = Key> {
+  readonly key: K;
+  /** The row's or timer's event time in epoch milliseconds. On a stream without time, the same as `now`. */
+  readonly time: number;
+  /** The wall clock when the batch began. Tests control it, unlike `Date.now()`. */
+  readonly now: number;
+  /** This key's value. `get` gives a copy, so a change is kept only by `set`. */
+  readonly state: {
+    get(): State | undefined;
+    set(value: State): void;
+    delete(): void;
+  };
+  /**
+   * This key's timers, one for each time and clock. The default clock is event time, where a timer fires before
+   * the rows of its own time, and one set in the past takes the current row's time. One set by `onTimer` fires at
+   * least a millisecond after the timer that set it.
+   */
+  readonly timers: {
+    set(time: Time, options?: { clock?: TimerClock }): void;
+    delete(time: Time, options?: { clock?: TimerClock }): void;
+  };
+  /** Sends a row on, with this call's `time`. */
+  readonly emit: (row: Out) => void;
+}
+
+/** Keep whatever must survive a crash in `state`, not in the bolt's fields. Neither method may be async. */
+export interface KeyedBolt<T, State, Out, K = Key> {
+  execute(row: T, call: BoltCall<State, Out, K>): void;
+  onTimer?(time: number, call: BoltCall<State, Out, K> & { readonly clock: TimerClock }): void;
+}
+
+export interface BoltSettings {
+  readonly name: string;
+  readonly factory: () => KeyedBolt<unknown, unknown, unknown>;
+  /** Whether rows wait for event-time order. */
+  readonly ordered: boolean;
+  /** Whether every row has a time. */
+  readonly hasTime: boolean;
+  readonly ttl: Ttl | undefined;
+}
+
+/** A row that is sent on later must not change with the object it was made from. */
+function snapshot(row: unknown): unknown {
+  try {
+    return copy(row);
+  } catch (error) {
+    // A `map` may still make it storable.
+    if (isLeisterError(error, 'NOT_STORABLE')) return row;
+    throw error;
+  }
+}
+
+function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): OperatorTask {
+  const bolt = notPromise(factory(), `The factory of "${name}"`);
+  const executeName = `The execute of "${name}"`;
+  const onTimerName = `The onTimer of "${name}"`;
+  checkSyncFunction(bolt?.execute, executeName);
+  if (bolt.onTimer !== undefined) checkSyncFunction(bolt.onTimer, onTimerName);
+
+  function misuse(message: string): never {
+    throw new LeisterError('BAD_CALL', `"${name}" ${message}`);
+  }
+
+  function timerOf(time: Time, options: { clock?: TimerClock } | undefined): Timer {
+    if (options !== undefined) checkOptions(options, ['clock'], 'A timer');
+    const clock = checkChoice(options?.clock ?? 'event', ['event', 'wall'], 'The clock of a timer');
+    if (clock === 'event' && !hasTime) {
+      misuse(
+        `uses an event-time timer on rows without a time. Add eventTime before groupBy, or { clock: 'wall' }.`,
+      );
+    }
+    return { clock, time: toEpochMs(time), phase: Phase.At, id: '' };
+  }
+
+  function write(value: unknown, time: number, keyed: Keyed): void {
+    if (!ttl || value === undefined) return keyed.set('', value);
+    const old = keyed.get('') as Expiring | undefined;
+    const written = Math.max(ttlTime(ttl, time, keyed), old?.written ?? -Infinity);
+    keyed.set('', { value, written });
+    if (!old) armExpiry(written, ttl, keyed);
+  }
+
+  function setTimer(timer: Timer, time: number, keyed: Keyed, fired: Timer | undefined): void {
+    if (!bolt.onTimer) misuse('sets a timer, but has no onTimer(time, call) to handle it.');
+    let earliest = timer.clock === 'event' ? time : -Infinity;
+    if (fired?.clock === timer.clock) earliest = fired.time + 1;
+    // A wall timer remembers the event time, which is all its emits have until the watermark moves.
+    const value = timer.clock === 'wall' && hasTime ? { value: time } : {};
+    keyed.setTimer({ ...timer, time: Math.max(timer.time, earliest), ...value }, fired !== undefined);
+  }
+
+  /** Runs `execute` for a row, or `onTimer` if a timer is given. */
+  function run(row: unknown, time: number, keyed: Keyed, fired?: Timer): void {
+    let open = true;
+    const live = (): Keyed =>
+      open ? keyed : misuse('used state, timers or emit after its call had returned.');
+    const call: BoltCall<unknown, unknown> = {
+      key: decode(keyed.key) as Key,
+      time: hasTime ? time : keyed.nowMs,
+      now: keyed.nowMs,
+      state: {
+        get: () => (ttl ? readAlive(live(), ttl, ttlTime(ttl, time, keyed))?.value : live().get('')),
+        set: (value) => write(value, time, live()),
+        delete: () => live().set('', undefined),
+      },
+      timers: {
+        set: (at, options) => setTimer(timerOf(at, options), time, live(), fired),
+        delete: (at, options) => live().deleteTimer(timerOf(at, options)),
+      },
+      emit: (out) => live().emit(snapshot(out), time),
+    };
+    try {
+      if (fired) notPromise(bolt.onTimer?.(fired.time, { ...call, clock: fired.clock }), onTimerName);
+      else notPromise(bolt.execute(row, call), executeName);
+    } finally {
+      open = false;
+    }
+  }
+
+  function eventTimeOf(timer: Timer, { watermark }: Keyed): number {
+    if (timer.clock === 'event') return timer.time;
+    if (!hasTime) return -Infinity;
+    const setAt = (timer.value as number | undefined) ?? timer.time;
+    return Number.isFinite(watermark) ? Math.max(setAt, watermark) : setAt;
+  }
+
+  return {
+    needs(_, needs) {
+      if (!ordered) needs.want('');
+    },
+    onRow(input, keyed) {
+      if (ordered) wait(input, keyed);
+      else run(input.value, input.time, keyed);
+    },
+    needsForTimer: (_, needs) => void needs.want(''),
+    onTimer(timer, keyed) {
+      if (isWaiting(timer)) run(copy(release(timer, keyed)), timer.time, keyed);
+      else if (timer.phase === Phase.At) run(undefined, eventTimeOf(timer, keyed), keyed, timer);
+      else if (ttl) expire(timer, ttl, keyed);
+    },
+  };
+}
+
+export function statefulBoltOperator(settings: BoltSettings): Operator {
+  const { ordered, hasTime, ttl } = settings;
+  return {
+    shape: { kind: 'stateful bolt', detail: `a value${describeTtl(ttl)}` },
+    timed: ordered,
+    byArrival: !ordered,
+    clocks: hasTime ? ['event', 'wall'] : ['wall'],
+    ...(ttl && { show: (_: string, entry: unknown) => ({ value: (entry as Expiring).value }) }),
+    create: () => createTask(settings),
+  };
+}

@@ -1,0 +1,75 @@
+// What a pipeline's function has built: a graph, which the planner unfolds into a tree under each source and step.
+import type { Operator } from '../contracts/operator.ts';
+import type { EventTimeNode, FunctionNode, MapAsyncNode, Plan, PlannedSource } from '../contracts/plan.ts';
+import { preview } from '../core/errors.ts';
+import { refuse } from '../operators/checks.ts';
+
+/** Which time a stream's rows have. `some` is a merge of rows with and without one. */
+export type Timing = 'none' | 'some' | 'processing' | 'event';
+
+/** The place where a stream's rows come out. */
+export type Outlet = Vertex[];
+
+type Settings<N> = Omit<N, 'id' | 'next' | 'late' | 'slot'> & { readonly next: Outlet };
+
+export type Vertex =
+  | Settings<FunctionNode>
+  | Settings<MapAsyncNode>
+  | (Settings<EventTimeNode> & { readonly late: Outlet })
+  | { readonly kind: 'processingTime'; readonly next: Outlet }
+  | { readonly kind: 'merge'; readonly next: Outlet }
+  | {
+      readonly kind: 'shuffle';
+      readonly key: (row: unknown) => unknown;
+      readonly step: number;
+      readonly port: number;
+    }
+  | { readonly kind: 'sink'; readonly name: string };
+
+export interface GraphStep {
+  readonly name: string;
+  /** It reads the state of an earlier step with the same name. */
+  readonly query: boolean;
+  readonly operator: Operator;
+  readonly next: Outlet;
+}
+
+export function checkName(name: unknown, what: string): void {
+  if (typeof name !== 'string' || name.trim() === '') {
+    refuse(`${what} takes a name as its first argument, but got ${preview(name, 80)}.`);
+  }
+  if (/[\p{Cc}\p{Cs}\u2028\u2029]/u.test(name)) {
+    refuse(`The name ${JSON.stringify(name)} of ${what} has a control or broken character. Use plain text.`);
+  }
+}
+
+export class Graph {
+  readonly sources: (Omit<PlannedSource, 'nodes'> & { readonly next: Outlet })[] = [];
+  /** In the order they were made, which is upstream first. */
+  readonly steps: GraphStep[] = [];
+  readonly sinks: Plan['sinks'][number][] = [];
+  /** For each `groupBy` or `window` that nothing follows yet, what to tell the user. */
+  readonly unfinished: Map<object, string> = new Map();
+  finished = false;
+  readonly #names = new Map<string, string>();
+
+  checkOpen(what: string): void {
+    if (this.finished) {
+      refuse(
+        `${what} was called after the pipeline's function had returned. Build the whole pipeline inside it.`,
+      );
+    }
+  }
+
+  claim(name: string, what: string): void {
+    this.checkOpen(what);
+    checkName(name, what);
+    const holder = this.#names.get(name);
+    if (holder) {
+      refuse(
+        `The name "${name}" is used twice, by ${holder} and by ${what}. Checkpoints go by name, so rename one.`,
+      );
+    }
+    this.#names.set(name, what);
+  }
+}

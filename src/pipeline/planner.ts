@@ -1,0 +1,140 @@
+// From a pipeline to a plan. It is pure, so every worker comes to the same plan.
+import { checkSource } from '../connectors/define.ts';
+import type { Node, Plan } from '../contracts/plan.ts';
+import { LeisterError, preview } from '../core/errors.ts';
+import { checkChoice, checkFunction, checkOptions, isPromise, refuse } from '../operators/checks.ts';
+import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
+import { RowStream } from './stream.ts';
+import type { Pipeline, PipelineBuilder } from './types.ts';
+
+// A registered symbol, because a user's module may load another copy of this package.
+const BUILD = Symbol.for('leister.pipeline');
+
+type Build = (p: PipelineBuilder) => unknown;
+
+export interface PlanOptions {
+  readonly args?: Readonly<Record<string, string>> | undefined;
+  /** A missing arg gives `<NAME>` instead of an error. */
+  readonly placeholderArgs?: boolean;
+}
+
+/**
+ * Describes a pipeline. `build` runs once in each worker and must build the same thing each time; nothing is read
+ * until the pipeline is run.
+ */
+export function pipeline(name: string, build: (p: PipelineBuilder) => void): Pipeline {
+  checkName(name, 'pipeline');
+  checkFunction(build, 'The second argument of pipeline');
+  return Object.freeze({ name, [BUILD]: build }) as unknown as Pipeline;
+}
+
+export function isPipeline(value: unknown): value is Pipeline {
+  return typeof value === 'object' && value !== null && BUILD in value;
+}
+
+export function planOf(pipeline: Pipeline, options: PlanOptions = {}): Plan & { unusedArgs: string[] } {
+  if (!isPipeline(pipeline))
+    refuse(`${preview(pipeline, 80)} is not a pipeline. Make one with pipeline(name, build).`);
+  const { name } = pipeline;
+  const graph = new Graph();
+  const unusedArgs = new Set(Object.keys(options.args ?? {}));
+  const built = (pipeline as unknown as { [BUILD]: Build })[BUILD](builderOf(graph, options, unusedArgs));
+  graph.finished = true;
+  if (isPromise(built)) {
+    built.then(undefined, () => {});
+    refuse(
+      `The function of the pipeline "${name}" is async. Do the waiting at the top of the module instead.`,
+    );
+  }
+  if (graph.sources.length === 0) refuse(`The pipeline "${name}" has no source. Add p.source(name, source).`);
+  for (const message of graph.unfinished.values()) refuse(message);
+  return { name, ...unfold(graph), sinks: graph.sinks, unusedArgs: [...unusedArgs] };
+}
+
+function builderOf(
+  graph: Graph,
+  { args = {}, placeholderArgs }: PlanOptions,
+  unused: Set<string>,
+): PipelineBuilder {
+  return {
+    source(name, source, options = {}) {
+      graph.claim(name, 'source');
+      checkSource(source, `The source "${name}"`);
+      checkOptions(options, ['bootstrap'], `The source "${name}"`);
+      const bootstrap = checkChoice(options.bootstrap ?? false, [true, false], `The bootstrap of "${name}"`);
+      const next: Outlet = [];
+      graph.sources.push({ name, source, bootstrap, next });
+      return new RowStream({ graph, outlet: next, timing: 'none' }) as never;
+    },
+    arg(name, fallback) {
+      checkName(name, 'arg');
+      unused.delete(name);
+      const value = (Object.hasOwn(args, name) ? args[name] : undefined) ?? fallback;
+      if (value !== undefined) return value;
+      if (placeholderArgs) return `<${name}>`;
+      const given = Object.keys(args).map((other) => JSON.stringify(other));
+      throw new LeisterError(
+        'USAGE',
+        `The pipeline needs the argument "${name}". Give it with --arg ${name}=...` +
+          (given.length > 0 ? ` (it was given ${given.join(', ')})` : ''),
+      );
+    },
+  };
+}
+
+function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
+  const ids = new Set<string>();
+
+  function unique(path: string): string {
+    let id = path;
+    for (let n = 2; ids.has(id); n++) id = `${path}#${n}`;
+    ids.add(id);
+    return id;
+  }
+
+  /** `slots` has the `eventTime` vertices met so far under a source, and is missing under a step. */
+  function nodesOf(outlet: Outlet, path: string, slots?: Vertex[]): Node[] {
+    return outlet.flatMap((vertex): Node | Node[] => {
+      if (vertex.kind === 'merge') return nodesOf(vertex.next, path, slots);
+      if (vertex.kind === 'sink') return { ...vertex, id: unique(`${path} > sink(${vertex.name})`) };
+      if (vertex.kind === 'shuffle') {
+        const { name, query } = graph.steps[vertex.step]!;
+        return { ...vertex, id: unique(`${path} > ${query ? 'stateQuery' : 'groupBy'}(${name})`) };
+      }
+      const id = unique(`${path} > ${vertex.kind}`);
+      if (vertex.kind !== 'eventTime') return { ...vertex, id, next: nodesOf(vertex.next, id, slots) };
+      if (!slots) {
+        refuse(
+          `${id}: eventTime cannot follow groupBy or stateQuery, since lateness is judged in the order a ` +
+            `partition is read. Move it up to the source; results keep their time from there on.`,
+        );
+      }
+      if (slots.includes(vertex)) {
+        refuse(
+          `${id}: one source reaches this eventTime by two paths, so its rows have no single order. ` +
+            `Put eventTime before the stream branches.`,
+        );
+      }
+      const slot = slots.push(vertex) - 1;
+      const next = nodesOf(vertex.next, id, slots);
+      return { ...vertex, id, slot, next, late: nodesOf(vertex.late, `${id} > late`, slots) };
+    });
+  }
+
+  return {
+    sources: graph.sources.map(({ next, ...source }) => {
+      const nodes = nodesOf(next, source.name, []);
+      if (nodes.length === 0) {
+        refuse(
+          `Nothing reads the source "${source.name}", so its rows would be used up. Use it or remove it.`,
+        );
+      }
+      return { ...source, nodes };
+    }),
+    steps: graph.steps.map(({ name, query, operator, next }) => ({
+      name,
+      operator,
+      nodes: nodesOf(next, query ? unique(`stateQuery(${name})`) : name),
+    })),
+  };
+}

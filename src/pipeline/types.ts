@@ -1,0 +1,142 @@
+// The typed surface of a pipeline. Each call returns a new stream, and a stream may feed any number of them.
+import type { Sink } from '../contracts/sink.ts';
+import type { Source } from '../contracts/source.ts';
+import type { Duration } from '../core/duration.ts';
+import type { Key } from '../core/key.ts';
+import type { Time } from '../core/time.ts';
+import type { Aggregators } from '../operators/aggregation.ts';
+import type { JoinType } from '../operators/join.ts';
+import type { KeyedBolt } from '../operators/stateful-bolt.ts';
+import type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
+
+/** Made by `pipeline(name, build)`. Export it as a module's default, or hand it to `start`. */
+export interface Pipeline {
+  readonly name: string;
+  /** Only so that no other object with a name passes for one. */
+  readonly '~pipeline': true;
+}
+
+export interface PipelineBuilder {
+  /** A `bootstrap` source is read to its end before the others start, to fill a table that they look up. */
+  source<T>(name: string, source: Source<T>, options?: { bootstrap?: boolean }): Stream<T>;
+  /** The value of `--arg NAME=VALUE`. With no `fallback`, the run is refused when it is missing. */
+  arg(name: string, fallback?: string): string;
+}
+
+export interface KeyValue<K, V> {
+  key: K;
+  value: V;
+}
+
+/** The result of the window `[start, end)`, in epoch milliseconds. Its own time is `end - 1`. */
+export interface WindowResult<K, V> {
+  key: K;
+  start: number;
+  end: number;
+  value: V;
+}
+
+export interface Joined<K, L, R> {
+  key: K;
+  left: L;
+  right: R;
+}
+
+/** What can be done with rows by key. An ungrouped stream has the one key `null`. */
+export interface Aggregatable<K, T> {
+  /**
+   * Keeps one result for each key, for `leister query`, `job.get` and `stateQuery`. With `ttl`, a key starts from
+   * empty when a row comes `ttl` or more after its last one. That is judged in event time if the stream has it,
+   * and rows then count only once the watermark is past them; otherwise by the clock.
+   */
+  persistentAggregate<R>(
+    name: string,
+    aggregator: Aggregators<T, R>,
+    options?: { ttl?: Duration },
+  ): State<K, R>;
+  /** Needs `eventTime` or `processingTime`. A window fires once, when the watermark reaches its end. */
+  window(kind: TimeWindow): Windowed<K, T, 'time'>;
+  window(kind: CountWindow): Windowed<K, T, 'count'>;
+}
+
+export interface Stream<T> extends Aggregatable<null, T> {
+  map<U>(fn: (row: T) => U): Stream<U>;
+  filter<U extends T>(fn: (row: T) => row is U): Stream<U>;
+  filter(fn: (row: T) => unknown): Stream<T>;
+  /** `fn` returns an array or other iterable, but not a string. */
+  flatMap<U>(fn: (row: T) => Iterable<U> & object): Stream<U>;
+  /** For logging. A replayed batch calls it again, so effects that must happen once belong in a sink. */
+  peek(fn: (row: T) => unknown): Stream<T>;
+  /**
+   * Runs up to `concurrency` calls at a time in each task, and keeps the order of rows. A call that rejects is
+   * tried `retries` more times (default 0). A replayed batch calls it again.
+   */
+  mapAsync<U>(
+    fn: (row: T) => PromiseLike<U> | U,
+    options: { concurrency: number; retries?: number },
+  ): Stream<U>;
+  /** The rows of all the streams. The result has a time only if each of them has. */
+  merge<U extends unknown[]>(...streams: { [I in keyof U]: Stream<U[I]> }): Stream<T | U[number]>;
+  groupBy<K extends Key>(fn: (row: T) => K): Grouped<K, T>;
+  /**
+   * Gives each row its time, before any `groupBy`. A partition's watermark is its highest time so far minus `lag`,
+   * and a row below it is late. A partition with nothing to read holds the others back until `idleAfter`. A row
+   * more than `maxAhead` (default `'1d'`) past the clock is a dead letter.
+   */
+  eventTime(
+    fn: (row: T) => Time,
+    options: { lag: Duration; idleAfter?: Duration; maxAhead?: Duration },
+  ): TimedStream<T>;
+  /** Gives each row the time of the clock. Results then differ from run to run. */
+  processingTime(): Stream<T>;
+  /** Looks up each row's key, after its own batch's updates. `value` is `undefined` for a key that has none. */
+  stateQuery<K, V>(state: State<K, V>, key: (row: T) => NoInfer<K>): Stream<{ row: T; value: V | undefined }>;
+  /** Delivers rows after they are committed. */
+  sink(name: string, sink: Sink<T>): void;
+}
+
+export interface TimedStream<T> extends Stream<T> {
+  /** The late rows, without a time. If nothing follows it, they become dead letters. */
+  late(): Stream<T>;
+}
+
+export interface Grouped<K, T> extends Aggregatable<K, T> {
+  /**
+   * Your own logic over one value and timers for each key. `factory` runs once in each task. Under the order
+   * `'eventTime'` a row waits until the watermark is past it, and results do not depend on batch cuts. The default
+   * is `'arrival'`, unless there is a `ttl` in event time. With `ttl`, a value is gone `ttl` after it was last set.
+   */
+  statefulBolt<Value = unknown, Out = unknown>(
+    name: string,
+    factory: () => KeyedBolt<T, Value, Out, K>,
+    options?: { order?: 'arrival' | 'eventTime'; ttl?: Duration },
+  ): Stream<Out>;
+  /**
+   * Pairs rows of one key whose times differ by at most `within`. `'left'` also emits this side's rows that found
+   * no partner, and `'outer'` both sides', once the watermark shows that none can come.
+   */
+  join<R, Type extends JoinType = 'inner'>(
+    name: string,
+    right: Grouped<K | null, R>,
+    options: { within: Duration; type?: Type },
+  ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
+  /**
+   * Passes a key's first row, and drops those less than `ttl` after it. With event time, first means earliest, and
+   * a row is passed on once the watermark is past it; otherwise `ttl` follows the clock.
+   */
+  dedupe(name: string, options: { ttl: Duration }): Stream<T>;
+}
+
+export interface Windowed<K, T, Kind extends 'time' | 'count'> {
+  /** Aggregates as rows arrive, emits each window when it fires, and then frees it. */
+  aggregate<R>(
+    name: string,
+    aggregator: Aggregators<T, R>,
+  ): Stream<Kind extends 'time' ? WindowResult<K, R> : KeyValue<K, R>>;
+}
+
+/** The result of `persistentAggregate`. */
+export interface State<K, V> {
+  /** The new value of each key that a batch touched; with a `ttl` in event time, after each row. */
+  newValues(): Stream<KeyValue<K, V>>;
+}
