@@ -49,7 +49,7 @@ export function checkOptions(options: unknown, known: readonly string[], what: s
   }
 }
 
-export function checkChoice<T>(value: T, choices: readonly T[], what: string): T {
+export function checkChoice<const T>(value: T, choices: readonly T[], what: string): T {
   if (choices.includes(value)) return value;
   return refuse(`${what} is ${preview(value, 80)}. Use ${choices.map((c) => preview(c)).join(' or ')}.`);
 }
