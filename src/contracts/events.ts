@@ -1,5 +1,5 @@
 import type { PortableError } from '../core/errors.ts';
-import type { LetterReason } from './store.ts';
+import type { LetterReason, PartitionRecord } from './store.ts';
 
 /** The late rows of one `eventTime`. */
 export interface LateRows {
@@ -34,6 +34,8 @@ export interface CommitEvent {
 export type RunEvent =
   | CommitEvent
   | { readonly kind: 'recovered'; readonly txid: number; readonly attempt: number }
+  /** The set of partitions has changed. */
+  | { readonly kind: 'listed'; readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[] }
   | { readonly kind: 'notice'; readonly message: string }
   /** A failure that will be retried. */
   | { readonly kind: 'retrying'; readonly message: string }

@@ -131,6 +131,8 @@ export interface Operator {
   /** Its result is wrong if a row comes below its watermark, so such a row becomes a `late` dead letter. */
   readonly timed?: boolean;
   readonly ranged?: boolean;
+  /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
+  readonly byArrival?: boolean;
   /** The clocks on which it may set timers. */
   readonly clocks?: readonly TimerClock[];
   readonly fold?: Fold;

@@ -65,8 +65,6 @@ export interface Letter {
   readonly cause: string;
   /** Encoded: the row, or the text that could not be read. */
   readonly row: string;
-  /** The source or state in whose task it arose. */
-  readonly stage: string;
   readonly operator: string;
   /** Encoded: where a retry re-enters, or `null` if it cannot. */
   readonly retry: string | null;
@@ -115,8 +113,10 @@ export interface Commit extends Fence {
   readonly sequence: number;
   readonly timeMs: number;
   readonly rows: number;
-  /** Rows were left unread or timers unfired, so the next batch has work. */
+  /** Rows were left unread. */
   readonly more: boolean;
+  /** Timers that are due were left unfired. */
+  readonly due: boolean;
   readonly progress: Progress;
   readonly handles: readonly Handle[];
 }
@@ -128,7 +128,7 @@ export interface Head extends Fence {
   /** Over all txids. */
   readonly rows: number;
   readonly progress: Progress;
-  readonly last: Pick<Commit, 'attempt' | 'sequence' | 'timeMs' | 'rows' | 'more'> | null;
+  readonly last: Pick<Commit, 'attempt' | 'sequence' | 'timeMs' | 'rows' | 'more' | 'due'> | null;
 }
 
 export interface Checkpoint {
@@ -179,7 +179,7 @@ export interface StoreReader {
   /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
   query(name: string, options?: { key?: string; top?: number }): AsyncIterable<StateRow[]>;
   openWindows(name: string): Promise<number>;
-  letters(options: { afterId: number; limit: number; stage?: string }): Promise<StoredLetter[]>;
+  letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
   /** Newest first. The history is bounded. */
   checkpoints(limit: number): Promise<Checkpoint[]>;
   /** Writes a consistent copy as a new SQLite file, and gives its txid. */

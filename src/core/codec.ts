@@ -25,6 +25,15 @@ export function decode(text: string): unknown {
   return text.includes('{"$') ? untag(parsed) : parsed;
 }
 
+/** Like `encode`, but a number that JSON keeps stands for itself, which spares counters any text. */
+export function toStored(value: unknown): string | number {
+  return typeof value === 'number' && isPlain(value, 0) ? value : encode(value);
+}
+
+export function fromStored(stored: string | number): unknown {
+  return typeof stored === 'number' ? stored : decode(stored);
+}
+
 function isRecord(value: object): value is Record<string, unknown> {
   const prototype: unknown = Object.getPrototypeOf(value);
   // The last test admits plain objects from another realm, such as a test runner's.

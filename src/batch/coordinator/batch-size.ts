@@ -1,0 +1,28 @@
+const FIRST_ROWS = 1024;
+const ROWS_MAX = 500_000;
+
+/** The rows that a source task may take in one batch. A trickle never fills it, so those batches stay small. */
+export class BatchSize {
+  rows: number = FIRST_ROWS;
+  readonly #timeoutMs: number;
+
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
+  }
+
+  /** A batch left work behind. Growth stops while a batch twice as long would still be well inside the timeout. */
+  onFull(tookMs: number): void {
+    const factor = tookMs < this.#timeoutMs / 100 ? 4 : tookMs < this.#timeoutMs / 6 ? 2 : 1;
+    this.rows = Math.min(ROWS_MAX, this.rows * factor);
+  }
+
+  /** The retry is careful, which takes more memory a row. */
+  onFailure(): void {
+    this.rows = Math.min(this.rows, FIRST_ROWS);
+  }
+
+  /** So that a slow batch cannot replay for ever. */
+  onTimeout(): void {
+    this.rows = Math.max(1, Math.floor(this.rows / 8));
+  }
+}

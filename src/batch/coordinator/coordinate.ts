@@ -1,0 +1,86 @@
+import { backoffMs, sleep } from '../../core/clock.ts';
+import { formatDuration } from '../../core/duration.ts';
+import { LeisterError } from '../../core/errors.ts';
+import type { TaskContext } from '../../core/topology.ts';
+import { Failures } from '../failures.ts';
+import type { Batch, BatchEnv, Deliver } from '../protocol.ts';
+import type { Wiring } from '../wiring.ts';
+import { Attempt, type Memory } from './attempt.ts';
+import { BatchSize } from './batch-size.ts';
+import { drain } from './drain.ts';
+import { readOn, readToEnd } from './reading.ts';
+import { retryLetters } from './retry-letters.ts';
+
+export interface Tracker {
+  /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
+  track(messages: readonly (readonly [task: number, message: Batch | Deliver])[]): Promise<boolean>;
+}
+
+/** Runs attempts until the pipeline is finished or must stop. Any failure leads to a new attempt. */
+export async function coordinate(
+  wiring: Wiring,
+  env: BatchEnv,
+  context: TaskContext,
+  tracker: Tracker,
+  closed: AbortSignal,
+): Promise<void> {
+  const { store, clock, settings } = env;
+  const owner = [0, 1].map(() => Math.floor(env.random() * 2 ** 32).toString(36)).join('-');
+  const stopping = new AbortController();
+  for (const signal of [env.stopSignal, closed]) {
+    if (signal.aborted) stopping.abort();
+    signal.addEventListener('abort', () => stopping.abort(), { once: true });
+  }
+  const failures = new Failures(env);
+  const memory: Memory = { size: new BatchSize(settings.timeoutMs), failures: 0, nowMs: -Infinity };
+  let claimed = false;
+  let previous: Attempt | undefined;
+
+  while (!stopping.signal.aborted) {
+    let attempt: Attempt | undefined;
+    try {
+      const head = await store.recover(owner, !claimed);
+      if (!head)
+        throw new LeisterError('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
+      claimed = true;
+      env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
+      // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
+      if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
+      previous = attempt = new Attempt(
+        { wiring, env, context, tracker, memory, stopping: stopping.signal },
+        head,
+      );
+      await runAttempt(attempt);
+      break;
+    } catch (error) {
+      if (closed.aborted || !failures.report(error, attempt?.head.txid ?? -1)) return;
+      if (attempt?.timedOut) {
+        const limit = formatDuration(Math.round(settings.timeoutMs));
+        env.notify({
+          kind: 'retrying',
+          message: `A batch took over ${limit} (topology.message.timeout.secs).`,
+        });
+      } else previous = undefined;
+      memory.size.onFailure();
+    } finally {
+      attempt?.listing.close();
+    }
+    await sleep(clock, backoffMs(++memory.failures, 25, 5000), stopping.signal);
+  }
+  if (!closed.aborted) env.notify({ kind: 'finished' });
+}
+
+async function runAttempt(attempt: Attempt): Promise<void> {
+  const { env, wiring, memory, stopping } = attempt.run;
+  const { sources } = wiring.plan;
+  await attempt.listing.absorb(attempt.head.txid);
+  await attempt.deliver();
+  if (attempt.head.progress.drain) await drain(attempt);
+  const bootstrap = sources.filter((source) => source.bootstrap).map(({ name }) => name);
+  if (bootstrap.length > 0 && !memory.bootstrapped) await readToEnd(attempt, bootstrap);
+  memory.bootstrapped = true;
+  if (env.settings.retryDeadLetters) await retryLetters(attempt);
+  const all = sources.map(({ name }) => name);
+  await (env.settings.follow ? readOn : readToEnd)(attempt, all);
+  if (env.settings.drain && !stopping.aborted) await drain(attempt);
+}

@@ -1,0 +1,63 @@
+import { backoffMs, sleep } from '../../core/clock.ts';
+import type { Attempt, Result } from './attempt.ts';
+
+/** How often partitions are listed on a backlog, and otherwise; the latter is also the slowest poll. */
+const BACKLOG_LIST_MS = 10_000;
+const POLL_MS_MAX = 250;
+
+/** Runs batches until one is empty. Says whether any was not. */
+export async function readToEnd(attempt: Attempt, sources: readonly string[]): Promise<boolean> {
+  const { env, wiring, stopping } = attempt.run;
+  const { follow } = env.settings;
+  const { listing } = attempt;
+  // A partition back from idleness needs the watermarks of the batch before, so those cannot overlap.
+  const overlaps = env.settings.overlap && !wiring.hasIdleness;
+  const ageMs = (): number => Math.abs(env.clock.now() - listing.listedMs);
+  let last: Result = { empty: true, more: false, due: false };
+  let worked = false;
+  for (;;) {
+    if (attempt.inFlight === 0) {
+      if (stopping.aborted) return worked;
+      const expired = last.more
+        ? ageMs() >= BACKLOG_LIST_MS
+        : follow
+          ? ageMs() >= POLL_MS_MAX
+          : listing.stale;
+      if (expired) await listing.refresh();
+      if (follow) listing.arm();
+      attempt.send(last.due ? { kind: 'fire' } : { kind: 'read', sources });
+    }
+    const read = !last.due;
+    if (overlaps && read && last.more && !stopping.aborted && ageMs() < BACKLOG_LIST_MS) {
+      attempt.send({ kind: 'read', sources });
+    }
+    last = await attempt.settle();
+    worked ||= !last.empty;
+    if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
+  }
+}
+
+/** Reads until the run is stopped, and between times waits on the sources or polls them. */
+export async function readOn(attempt: Attempt, sources: readonly string[]): Promise<void> {
+  const { env, wiring, stopping } = attempt.run;
+  const { listing } = attempt;
+  const polls = wiring.usesClock || wiring.plan.sources.some(({ source }) => !source.wait);
+  const wake = (): void => listing.woken.abort();
+  stopping.addEventListener('abort', wake);
+  try {
+    for (let quiet = 0, falseWakes = 0; !stopping.aborted;) {
+      const wasWoken = listing.woken.signal.aborted;
+      const worked = await readToEnd(attempt, sources);
+      quiet = worked ? 1 : quiet + 1;
+      falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
+      // A `wait` that resolves with nothing to read must not make this a busy loop.
+      if (falseWakes > 1) await sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping);
+      while (!stopping.aborted) {
+        await sleep(env.clock, polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX, listing.woken.signal);
+        if (polls || listing.woken.signal.aborted || (await listing.refresh())) break;
+      }
+    }
+  } finally {
+    stopping.removeEventListener('abort', wake);
+  }
+}

@@ -1,0 +1,66 @@
+import type { Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
+import { OUTPUTS, type Batch, type BatchEnv, type Deliver } from '../protocol.ts';
+import type { Wiring } from '../wiring.ts';
+import { coordinate, type Tracker } from './coordinate.ts';
+
+/** Gives the coordinator the acker: each message is a tracked tuple, and its verdict comes back as a promise. */
+export class CoordinatorSpout implements Spout, Tracker {
+  readonly outputs: typeof OUTPUTS = OUTPUTS;
+  readonly #wiring: Wiring;
+  readonly #env: BatchEnv;
+  readonly #closed = new AbortController();
+  readonly #verdicts = new Map<unknown, (acked: boolean) => void>();
+  #context!: TaskContext;
+  #collector!: SpoutCollector;
+  #nextId = 0;
+  #started = false;
+
+  constructor(wiring: Wiring, env: BatchEnv) {
+    this.#wiring = wiring;
+    this.#env = env;
+  }
+
+  open(context: TaskContext, collector: SpoutCollector): void {
+    this.#context = context;
+    this.#collector = collector;
+  }
+
+  /** The coordinator emits when it is ready, so there is nothing to poll: the promise stays pending. */
+  nextTuple(): Promise<void> {
+    if (!this.#started) void coordinate(this.#wiring, this.#env, this.#context, this, this.#closed.signal);
+    this.#started = true;
+    return new Promise(() => {});
+  }
+
+  track(messages: readonly (readonly [task: number, message: Batch | Deliver])[]): Promise<boolean> {
+    if (this.#closed.signal.aborted) return Promise.resolve(false);
+    return new Promise((resolve) => {
+      let left = messages.length;
+      for (const [task, message] of messages) {
+        const messageId = this.#nextId++;
+        this.#verdicts.set(messageId, (acked) => {
+          if (!acked || --left === 0) resolve(acked);
+        });
+        this.#collector.emit({ message }, { messageId, task });
+      }
+    });
+  }
+
+  ack(messageId: unknown): void {
+    this.#settle(messageId, true);
+  }
+
+  fail(messageId: unknown): void {
+    this.#settle(messageId, false);
+  }
+
+  close(): void {
+    this.#closed.abort();
+    for (const messageId of this.#verdicts.keys()) this.#settle(messageId, false);
+  }
+
+  #settle(messageId: unknown, acked: boolean): void {
+    this.#verdicts.get(messageId)?.(acked);
+    this.#verdicts.delete(messageId);
+  }
+}

@@ -1,0 +1,86 @@
+// The error rules: what is retried, how often, and what stops the run.
+import {
+  isLeisterError,
+  isUnreachable,
+  LeisterError,
+  messageOf,
+  toPortable,
+  UnreachableError,
+} from '../core/errors.ts';
+import type { BatchEnv } from './protocol.ts';
+
+/** Fails the batch without a word: its cause is reported elsewhere, or the retry will find it. */
+export class QuietFailure extends Error {}
+
+/** A throw in a user's code. It is tried a few more times before it stops the run. */
+export class UserFailure extends LeisterError {
+  readonly advice: string;
+
+  constructor(what: string, cause: unknown, advice: string) {
+    super('USER_CODE', `${what}: ${messageOf(cause)}${userFrame(cause)}`, { cause });
+    this.advice = advice;
+  }
+}
+
+const OWN_FOLDER = new URL('..', import.meta.url).pathname;
+
+/** The first line of the stack that is in the user's own code. */
+function userFrame(error: unknown): string {
+  const frames = error instanceof Error ? (error.stack ?? '').split('\n') : [];
+  const frame = frames.find(
+    (line) =>
+      /^\s+at .*:\d+:\d+\)?$/.test(line) &&
+      !/node:|node_modules/.test(line) &&
+      ![OWN_FOLDER, decodeURI(OWN_FOLDER)].some((folder) => line.includes(folder)),
+  );
+  return frame ? `\n  ${frame.trim()}` : '';
+}
+
+/** Calls a source or sink, and names it in what it throws. */
+export async function callConnector<T>(what: string, call: () => T): Promise<Awaited<T>> {
+  try {
+    return await call();
+  } catch (error) {
+    if (isUnreachable(error)) {
+      throw new UnreachableError(`${what} is unreachable: ${messageOf(error)}`, { cause: error });
+    }
+    if (isLeisterError(error) || error instanceof QuietFailure) throw error;
+    throw new UserFailure(
+      `${what} failed`,
+      error,
+      'No row is lost: fix the cause and run again. To retry without limit, throw an UnreachableError.',
+    );
+  }
+}
+
+/** Counts one task's failures while the pipeline makes no progress. */
+export class Failures {
+  readonly #env: BatchEnv;
+  #txid = -1;
+  #count = 0;
+
+  constructor(env: BatchEnv) {
+    this.#env = env;
+  }
+
+  /** Tells the host, and says whether the run goes on. */
+  report(error: unknown, txid: number): boolean {
+    if (error instanceof QuietFailure) return true;
+    const unreachable = isUnreachable(error);
+    if (!unreachable) {
+      this.#count = txid === this.#txid ? this.#count + 1 : 1;
+      this.#txid = txid;
+    }
+    const mayPass = error instanceof UserFailure || !isLeisterError(error);
+    if (unreachable || (mayPass && this.#count <= this.#env.settings.retries)) {
+      this.#env.notify({ kind: 'retrying', message: messageOf(error).split('\n')[0]! });
+      return true;
+    }
+    const final =
+      error instanceof UserFailure
+        ? new LeisterError(error.code, `${error.message}\n${error.advice}`)
+        : error;
+    this.#env.notify({ kind: 'fatal', error: toPortable(final) });
+    return false;
+  }
+}

@@ -1,0 +1,41 @@
+import { NO_TIME } from '../protocol.ts';
+
+/** What a run of rows has in common: the start of their order, and of their origin. */
+export interface Lane {
+  readonly order: string;
+  readonly prefix: string;
+}
+
+/** Below every character of a name, so that joined parts sort as their parts do. */
+export const SEPARATOR = '\x01';
+
+export const NO_LINE = -1;
+
+/** Describes the row that is passing through the fused operators, so that rows need no wrapper. */
+export class Cursor {
+  time: number = NO_TIME;
+  lane: Lane = { order: '', prefix: '' };
+  offset = 0;
+  line: number = NO_LINE;
+
+  get origin(): string {
+    return originOf(this.lane.prefix, this.line);
+  }
+
+  moveTo(lane: Lane, offset: number, line: number, time: number): void {
+    this.lane = lane;
+    this.offset = offset;
+    this.line = line;
+    this.time = time;
+  }
+}
+
+export function originOf(prefix: string, line: number): string {
+  return line === NO_LINE ? prefix : prefix + line;
+}
+
+/** A whole number as text that sorts as the number does: its length as a letter, then its digits. */
+export function sortable(count: number): string {
+  const digits = String(count);
+  return String.fromCharCode(0x60 + digits.length) + digits;
+}

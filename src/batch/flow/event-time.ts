@@ -1,0 +1,108 @@
+import type { EventTimeNode } from '../../contracts/plan.ts';
+import { formatDuration } from '../../core/duration.ts';
+import { messageOf } from '../../core/errors.ts';
+import { NO_TIME } from '../protocol.ts';
+import { NO_LINE, originOf } from './cursor.ts';
+import type { Flow, Push } from './flow.ts';
+
+/** A partition's watermark under one `eventTime`, and the origin of the row that raised it, in two parts. */
+export interface PartitionClock {
+  watermark: number;
+  prefix: string | null;
+  line: number;
+}
+
+export const newClock = (watermark: number = NO_TIME, prefix: string | null = null): PartitionClock => ({
+  watermark,
+  prefix,
+  line: NO_LINE,
+});
+
+export const raisedBy = ({ prefix, line }: PartitionClock): string | null =>
+  prefix === null ? null : originOf(prefix, line);
+
+export function formatTime(ms: number): string {
+  return new Date(ms).toJSON() ?? `${ms} ms`;
+}
+
+/** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
+export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Push): Push {
+  const { cursor, changes } = flow;
+  const { fn, toMs, lagMs, slot } = node;
+  const { clock } = flow.work.env;
+  const floor = flow.floorOf(node);
+  let latestMs = clock.now() + node.maxAheadMs;
+  const stats = {
+    operator: node.id,
+    seen: 0,
+    late: 0,
+    claimed: node.late.length > 0,
+    lagMs,
+    worst: null as { lagMs: number; origin: string; raisedBy: string | null } | null,
+  };
+  changes.late.push(stats);
+
+  return (row) => {
+    let given, time;
+    try {
+      given = fn(row);
+    } catch (error) {
+      return flow.threw(error, node, row);
+    }
+    if (stats.seen++ === 0) warnOfUnit(flow, node, given);
+    try {
+      time = toMs(given);
+    } catch (error) {
+      return void changes.setAside('unreadable', messageOf(error), flow.mishap(node, row));
+    }
+    // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
+    if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
+      const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
+      return void changes.setAside('future', cause, flow.mishap(node, row));
+    }
+    // A retried dead letter belongs to no partition: only what has fired downstream can make it late.
+    const partition = flow.clocks ? (flow.clocks[slot] ??= newClock()) : newClock();
+    if (partition.watermark < floor) Object.assign(partition, newClock(floor));
+    const before = cursor.time;
+    if (time >= partition.watermark) {
+      if (time - lagMs > partition.watermark) {
+        partition.watermark = time - lagMs;
+        partition.prefix = cursor.lane.prefix;
+        partition.line = cursor.line;
+      }
+      cursor.time = time;
+      next(row);
+    } else {
+      const neededMs = partition.watermark + lagMs - time;
+      stats.late++;
+      if (neededMs > (stats.worst?.lagMs ?? 0)) {
+        stats.worst = { lagMs: neededMs, origin: cursor.origin, raisedBy: raisedBy(partition) };
+      }
+      cursor.time = NO_TIME;
+      if (stats.claimed) late(row);
+      else changes.setAside('late', lateCause(time, partition.watermark), flow.mishap(node, row));
+    }
+    cursor.time = before;
+  };
+}
+
+export function lateCause(time: number, watermark: number): string {
+  return `Its time ${formatTime(time)} is ${formatDuration(watermark - time)} behind the watermark.`;
+}
+
+const UNITS = [
+  { name: 'seconds', perSecond: 1, fix: 'Multiply them by 1000' },
+  { name: 'microseconds', perSecond: 1e6, fix: 'Divide them by 1000' },
+  { name: 'nanoseconds', perSecond: 1e9, fix: 'Divide them by 1e6' },
+];
+
+/** Warns of a number that would be a date from 1985 to 2128 in another unit. */
+function warnOfUnit(flow: Flow, node: EventTimeNode, given: unknown): void {
+  if (typeof given !== 'number') return;
+  const unit = UNITS.find(({ perSecond }) => given >= 5e8 * perSecond && given < 5e9 * perSecond);
+  if (!unit) return;
+  flow.work.env.notify({
+    kind: 'notice',
+    message: `The event times of ${node.id} look like ${unit.name}, but are read as epoch milliseconds. ${unit.fix}.`,
+  });
+}

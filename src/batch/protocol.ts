@@ -1,0 +1,157 @@
+// What the batch layer's components send each other. Each tuple has one field, `message`.
+import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
+import type { TimerClock } from '../contracts/operator.ts';
+import type {
+  Fence,
+  Handle,
+  Horizon,
+  Letter,
+  Progress,
+  StoredLetter,
+  StoredTimer,
+  Store,
+} from '../contracts/store.ts';
+import type { Clock, Random } from '../core/clock.ts';
+import type { Settings } from './settings.ts';
+
+/** All that the batch layer is handed. */
+export interface BatchEnv {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly settings: Settings;
+  /** Asks the coordinator to finish the batches in flight and start no more. */
+  readonly stopSignal: AbortSignal;
+  notify(event: RunEvent): void;
+}
+
+export const OUTPUTS: { default: { fields: string[]; direct: true } } = {
+  default: { fields: ['message'], direct: true },
+};
+
+/** The time of a row that has none, and the watermark that lets nothing fire. */
+export const NO_TIME: number = -Infinity;
+
+/** `null` holds nothing back: the sender has no partitions, or only idle ones. */
+export type Watermark = number | null;
+
+export function leastWatermark(a: Watermark, b: Watermark): Watermark {
+  return a === null ? b : b === null ? a : Math.min(a, b);
+}
+
+export interface BatchId {
+  readonly attempt: number;
+  /** From 1 in each attempt. The committer gives txids, so an empty batch uses none. */
+  readonly sequence: number;
+}
+
+export type Mode =
+  | { readonly kind: 'read'; readonly sources: readonly string[] }
+  /** Reads nothing, so that timers which are due can catch up. */
+  | { readonly kind: 'fire' }
+  /** `null` ends the drain. */
+  | { readonly kind: 'drain'; readonly drain: Progress['drain'] }
+  | { readonly kind: 'retry'; readonly letters: readonly StoredLetter[] };
+
+export interface Assignment {
+  readonly source: string;
+  readonly partition: string;
+  readonly label: string;
+  readonly hint: unknown;
+}
+
+/** From the coordinator to every source task, keyed task and the committer. */
+export interface Batch extends BatchId, Fence {
+  readonly kind: 'batch';
+  readonly mode: Mode;
+  /** Every batch up to this sequence is known to be committed or empty. */
+  readonly settled: number;
+  /** As the store last said. For sequence 1 they are exact. */
+  readonly txid: number;
+  readonly progress: Progress;
+  readonly nowMs: number;
+  /** For each source task. */
+  readonly rowsMax: number;
+  /** Rows are shuffled one by one and with their origins, so that a throw can be laid on its row. */
+  readonly careful: boolean;
+  readonly partitions: readonly Assignment[];
+}
+
+/** Where a chunk's rows came from. Rows share lanes: the text that their order and origin begin with. */
+export interface Provenance {
+  readonly laneOrders: string[];
+  readonly lanePrefixes: string[];
+  readonly lanes: number[];
+  readonly offsets: number[];
+  readonly lines: number[];
+  /** Tells apart rows that came from one row. */
+  readonly siblings: number[];
+  /** For lifted values in a careful batch: each encoded row, or `null` if it is not storable. */
+  readonly rows: (string | null)[];
+}
+
+/** Rows for one keyed task, as columns. */
+export interface Chunk extends BatchId {
+  readonly kind: 'chunk';
+  readonly step: number;
+  /** Orders the senders of a step. */
+  readonly sender: number;
+  readonly index: number;
+  /** Each row's shuffle node, as an index into `Wiring.shuffles`. */
+  readonly shuffles: number[];
+  readonly keys: string[];
+  /** An encoded array. Rows are encoded within a thread too, so that the worker count changes nothing. */
+  readonly values: string;
+  /** Empty when no row has a time. */
+  readonly times: number[];
+  /** Only for combined rows, which have no provenance. */
+  readonly lastTimes: number[];
+  readonly provenance: Provenance | null;
+}
+
+export interface End extends BatchId {
+  readonly kind: 'end';
+  readonly step: number;
+  readonly sender: number;
+  readonly chunks: number;
+  readonly watermark: Watermark;
+}
+
+/** What a task did in a batch, beside its write set. */
+export interface Outcome {
+  readonly rows?: number;
+  readonly more?: boolean;
+  readonly due?: boolean;
+  readonly watermark?: readonly [name: string, time: number];
+  /** How far a drain must go to fire the timers set in this batch. */
+  readonly horizon?: Horizon;
+  /** Sources that have ever given a row, as far as this task knows. */
+  readonly readable?: readonly string[];
+  readonly firstUnreadable?: readonly (readonly [source: string, letter: Letter])[];
+  readonly progress?: CommitEvent['progress'];
+}
+
+/** From every source and keyed task to the committer. */
+export interface Report extends BatchId, Outcome {
+  readonly kind: 'report';
+  readonly task: number;
+  /** `null` when the task changed nothing. */
+  readonly handle: Handle;
+  readonly deadLetters: CommitEvent['deadLetters'];
+  readonly retried: number;
+  readonly late: readonly LateRows[];
+}
+
+/** Tells a sink to empty its outbox. */
+export interface Deliver {
+  readonly kind: 'deliver';
+  readonly owner: string;
+}
+
+export type StageMessage = Chunk | End | Report;
+
+/** Where a dead letter re-enters. */
+export type Retry =
+  | { readonly at: 'source'; readonly source: string; readonly partition: string }
+  | { readonly at: 'node'; readonly node: string; readonly time: number }
+  | { readonly at: 'timer'; readonly name: string; readonly clock: TimerClock; readonly timer: StoredTimer };

@@ -1,0 +1,70 @@
+import { LeisterError, preview } from '../core/errors.ts';
+
+export interface Settings {
+  readonly follow: boolean;
+  readonly drain: boolean;
+  readonly onError: 'stop' | 'dead-letter';
+  readonly retryDeadLetters: boolean;
+  /** The most rows that a batch takes from one partition. */
+  readonly batchSize: number;
+  /** On a backlog, read the next batch while this one commits. */
+  readonly overlap: boolean;
+  /** The engine's message timeout, by which batches are sized. */
+  readonly timeoutMs: number;
+  /** How often a batch is tried again after a throw in user code. */
+  readonly retries: number;
+  /** Shared out among all keyed tasks. */
+  readonly cacheBytes: number;
+  /** What the source tasks together may hold of one batch's output. */
+  readonly batchBytes: number;
+  /** The most rows in a read, a chunk or a page of timers. */
+  readonly chunkRowsMax: number;
+  /** The most timers that a task fires in a batch, beyond one for each row that it applied. */
+  readonly firesMax: number;
+}
+
+const MIB = 1024 * 1024;
+
+export const defaultSettings: Settings = {
+  follow: false,
+  drain: false,
+  onError: 'stop',
+  retryDeadLetters: false,
+  batchSize: Infinity,
+  overlap: false,
+  timeoutMs: 30_000,
+  retries: 3,
+  cacheBytes: 64 * MIB,
+  batchBytes: 32 * MIB,
+  chunkRowsMax: 4096,
+  firesMax: 50_000,
+};
+
+const KEYS = {
+  'leister.retries': { field: 'retries', min: 0, unit: 1 },
+  'leister.cache.mb': { field: 'cacheBytes', min: 0, unit: MIB },
+  'leister.batch.mb': { field: 'batchBytes', min: 1, unit: MIB },
+} as const;
+
+/** Reads the `leister.*` keys of a configuration. */
+export function settingsFrom(conf: Readonly<Record<string, unknown>>): Partial<Settings> {
+  const settings: Record<string, number> = {};
+  for (const [key, value] of Object.entries(conf)) {
+    if (key.startsWith('topology.')) continue;
+    if (!Object.hasOwn(KEYS, key)) {
+      throw new LeisterError(
+        'USAGE',
+        `A pipeline has no configuration key "${key}". It takes ${Object.keys(KEYS).join(', ')} and ` +
+          `topology.* keys. To give the program a value, use --arg.`,
+      );
+    }
+    const { field, min, unit } = KEYS[key as keyof typeof KEYS];
+    settings[field] = wholeNumber(value, key, min) * unit;
+  }
+  return settings;
+}
+
+export function wholeNumber(value: unknown, what: string, min: number): number {
+  if (typeof value === 'number' && Number.isSafeInteger(value) && value >= min) return value;
+  throw new LeisterError('USAGE', `${what} is ${preview(value)}. Give a whole number, ${min} or more.`);
+}

@@ -1,0 +1,299 @@
+import type { EventTimeNode, PlannedSource } from '../contracts/plan.ts';
+import type { ReadResult, SourceContext } from '../contracts/source.ts';
+import type { Letter, PartitionRecord } from '../contracts/store.ts';
+import { decode, encode } from '../core/codec.ts';
+import { LeisterError, messageOf, preview } from '../core/errors.ts';
+import { callConnector } from './failures.ts';
+import { Changes } from './flow/changes.ts';
+import { NO_LINE, SEPARATOR } from './flow/cursor.ts';
+import { newClock, raisedBy, type PartitionClock } from './flow/event-time.ts';
+import { Flow, type Push } from './flow/flow.ts';
+import { leastWatermark, NO_TIME, type Assignment, type BatchEnv, type Watermark } from './protocol.ts';
+import type { Stage, Work } from './stage-bolt.ts';
+import { readerOf, type Wiring } from './wiring.ts';
+
+/** Reading stops here, so that a backlog still commits often. */
+const READ_MS_MAX = 1000;
+/** How many unreadable rows a batch goes past in search of a partition's first readable one. */
+const SEARCH_ROWS_MAX = 1000;
+
+interface PartitionState {
+  position: string | null;
+  rows: number;
+  activeMs: number;
+  readonly clocks: (PartitionClock | undefined)[];
+  /** Whether the store has a record of it. */
+  known: boolean;
+}
+
+/** One partition in one batch. */
+interface Reading extends Assignment {
+  readonly planned: PlannedSource;
+  readonly state: PartitionState;
+  taken: number;
+  moved: boolean;
+  /** When a read last found nothing. */
+  emptyMs?: number;
+  progress?: { done: number; total: number };
+}
+
+export function sourceContext(env: BatchEnv, pipeline: string, name: string): SourceContext {
+  return {
+    pipeline,
+    name,
+    follow: env.settings.follow,
+    notice: (message) => env.notify({ kind: 'notice', message }),
+  };
+}
+
+const idOf = (source: string, partition: string): string => JSON.stringify([source, partition]);
+const positionOf = (state?: PartitionState): unknown =>
+  state?.position ? decode(state.position) : undefined;
+
+/** Reads its partitions and runs the fused operators. A partition stays with one task for a whole attempt. */
+export class SourceStage implements Stage {
+  readonly #wiring: Wiring;
+  readonly #sources: Map<string, PlannedSource>;
+  readonly #partitions = new Map<string, PartitionState>();
+  readonly #readable = new Set<string>();
+  /** Where the round over the partitions goes on, so that a full batch starves none. */
+  #turn = 0;
+
+  constructor(wiring: Wiring, component: string) {
+    this.#wiring = wiring;
+    const own = wiring.plan.sources.filter(({ source }) => readerOf(source.pinned) === component);
+    this.#sources = new Map(own.map((planned) => [planned.name, planned]));
+  }
+
+  async run(work: Work): Promise<void> {
+    const { batch, env } = work;
+    if (batch.sequence === 1) this.#restore(await env.store.partitions());
+    const changes = new Changes(work);
+    const flow = new Flow(this.#wiring, work, changes, -1);
+    const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, flow.compile(nodes)]));
+    const readings = batch.partitions.map((assignment) => this.#readingOf(assignment, batch.nowMs));
+    const firstUnreadable = new Map<string, Letter>();
+
+    const { rows, more } = await this.#readAll(flow, readings, pushes, firstUnreadable);
+    await this.#reread(flow, pushes);
+    flow.retryAtNodes();
+
+    const reads = (name: string): boolean => batch.mode.kind === 'read' && batch.mode.sources.includes(name);
+    await flow.end(
+      [...this.#sources.values()].map(({ name, nodes }) => ({
+        nodes,
+        watermark: NO_TIME,
+        watermarkAt: (node) => (reads(name) ? watermarkOf(readings, name, node) : NO_TIME),
+      })),
+    );
+    // With `idleAfter` an empty partition is recorded too, so that its idleness counts across runs.
+    const changed = readings.filter(
+      ({ moved, state }) => moved || (this.#wiring.hasIdleness && !state.known),
+    );
+    await changes.report(
+      { partitions: changed.map(recordOf) },
+      {
+        rows,
+        more,
+        readable: [...this.#readable],
+        firstUnreadable: [...firstUnreadable],
+        progress: readings.flatMap(({ source, partition, progress }) =>
+          progress ? [{ partition: idOf(source, partition), ...progress }] : [],
+        ),
+      },
+    );
+    for (const { state } of changed) state.known = true;
+  }
+
+  #restore(records: readonly PartitionRecord[]): void {
+    for (const { source, partition, position, rows, activeMs, times } of records) {
+      const clocks = times.map((time) => newClock(time.watermark ?? NO_TIME, time.raisedBy));
+      this.#partitions.set(idOf(source, partition), { position, rows, activeMs, clocks, known: true });
+      if (rows > 0) this.#readable.add(source);
+    }
+  }
+
+  #readingOf(assignment: Assignment, nowMs: number): Reading {
+    const id = idOf(assignment.source, assignment.partition);
+    let state = this.#partitions.get(id);
+    if (!state) {
+      this.#partitions.set(
+        id,
+        (state = { position: null, rows: 0, activeMs: nowMs, clocks: [], known: false }),
+      );
+    }
+    return { ...assignment, planned: this.#sources.get(assignment.source)!, state, taken: 0, moved: false };
+  }
+
+  /** Takes a piece from each partition in turn, until all are at their end or the batch is full. */
+  async #readAll(
+    flow: Flow,
+    readings: readonly Reading[],
+    pushes: ReadonlyMap<string, Push>,
+    firstUnreadable: Map<string, Letter>,
+  ): Promise<{ rows: number; more: boolean }> {
+    const { batch, env, context, breathe } = flow.work;
+    const { batchSize, batchBytes, chunkRowsMax } = env.settings;
+    const bytesMax = batchBytes / context.tasksOf(context.componentId).length;
+    const pieceRows = Math.min(chunkRowsMax, Math.max(256, Math.ceil(batch.rowsMax / readings.length)));
+    const untilMs = env.clock.now() + READ_MS_MAX;
+    const first = this.#turn % (readings.length || 1);
+    let round = [...readings.slice(first), ...readings.slice(0, first)];
+    let rows = 0;
+    let taken = 0;
+    let moved = false;
+    let more = false;
+    // A source that has given only unreadable rows is not judged on part of its partitions.
+    const unproven = (): boolean => [...firstUnreadable.keys()].some((name) => !this.#readable.has(name));
+    while (round.length > 0) {
+      const unfinished: Reading[] = [];
+      for (const reading of round) {
+        const searching = unproven() && reading.taken < SEARCH_ROWS_MAX;
+        const full = flow.changes.bytes >= bytesMax;
+        if (moved && (full || (!searching && (taken >= batch.rowsMax || env.clock.now() >= untilMs)))) {
+          this.#turn = readings.indexOf(reading);
+          return { rows, more: true };
+        }
+        const limit = Math.max(1, Math.min(pieceRows, batch.rowsMax - taken, batchSize - reading.taken));
+        const { result, advanced } = await this.#readPiece(flow, reading, limit);
+        if (!advanced) continue;
+        moved = true;
+        for (const { origin, cause, text } of result.unreadable ?? []) {
+          const { source, partition } = reading;
+          const retry = reading.planned.source.reread ? ({ at: 'source', source, partition } as const) : null;
+          const letter = flow.changes.setAside('unreadable', cause, {
+            operator: source,
+            origin,
+            row: text,
+            retry,
+          });
+          if (!firstUnreadable.has(source)) firstUnreadable.set(source, letter);
+        }
+        if (result.rows.length > 0) this.#readable.add(reading.source);
+        await pushPiece(flow, reading, result, pushes.get(reading.source)!);
+        await breathe();
+        const count = result.rows.length + (result.unreadable?.length ?? 0);
+        rows += result.rows.length;
+        taken += count;
+        reading.taken += count;
+        if (reading.taken < batchSize || (unproven() && reading.taken < SEARCH_ROWS_MAX))
+          unfinished.push(reading);
+        else more = true;
+      }
+      round = unfinished;
+    }
+    return { rows, more };
+  }
+
+  async #readPiece(
+    flow: Flow,
+    reading: Reading,
+    limit: number,
+  ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
+    const { env, signal } = flow.work;
+    const { source, partition, hint, state, planned } = reading;
+    const what = `The source "${source}"`;
+    const askedMs = env.clock.now();
+    const context = { ...sourceContext(env, this.#wiring.plan.name, source), hint };
+    const result = await callConnector(what, () =>
+      planned.source.read(partition, positionOf(state), limit, context),
+    );
+    signal.throwIfAborted();
+    const refuse = (problem: string): never => {
+      throw new LeisterError('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
+    };
+    if (!Array.isArray(result?.rows)) refuse(`read() gave ${preview(result)}. Return { rows, position }.`);
+    let position = state.position;
+    try {
+      if (result.position !== undefined) position = encode(result.position);
+    } catch (error) {
+      refuse(`its position is not storable. ${messageOf(error)}`);
+    }
+    reading.progress = result.progress;
+    if (position === state.position) {
+      if (result.rows.length > 0 || result.unreadable?.length) {
+        refuse(
+          'read() gave rows without a new position, so they would be counted again. Return the position after them.',
+        );
+      }
+      reading.emptyMs = askedMs;
+      return { result, advanced: false };
+    }
+    state.position = position;
+    if (result.rows.length > 0) state.activeMs = env.clock.now();
+    reading.moved = true;
+    return { result, advanced: true };
+  }
+
+  /** Feeds in the dead letters that their source could not read. */
+  async #reread(flow: Flow, pushes: ReadonlyMap<string, Push>): Promise<void> {
+    if (flow.work.context.taskIndex !== 0) return;
+    for (const { letter, retry } of flow.retries()) {
+      if (retry.at !== 'source') continue;
+      const source = this.#sources.get(retry.source)?.source;
+      if (!source?.reread) continue;
+      const state = this.#partitions.get(idOf(retry.source, retry.partition));
+      let rows;
+      try {
+        rows = await source.reread(decode(letter.row) as string, positionOf(state));
+      } catch {
+        // Still unreadable, so its letter stays.
+        continue;
+      }
+      flow.takeLetter(letter, NO_TIME);
+      for (const row of rows) pushes.get(retry.source)!(row);
+    }
+  }
+}
+
+async function pushPiece(
+  flow: Flow,
+  reading: Reading,
+  result: ReadResult<unknown, unknown>,
+  push: Push,
+): Promise<void> {
+  const { cursor } = flow;
+  const { source, partition, label, state } = reading;
+  const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
+  const { numbers } = origin;
+  // Escaped, because an order is stored as text and an id may hold anything.
+  const order = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
+  cursor.moveTo({ order, prefix: origin.prefix }, 0, NO_LINE, NO_TIME);
+  flow.clocks = state.clocks;
+  const first = state.rows;
+  for (let i = 0; i < rows.length; i++) {
+    cursor.offset = first + i;
+    cursor.line = typeof numbers === 'number' ? numbers + i : numbers[i]!;
+    push(rows[i]);
+  }
+  state.rows += rows.length;
+  await flow.flush();
+  flow.clocks = undefined;
+}
+
+/** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
+function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
+  let least: Watermark = null;
+  for (const { source: name, state, emptyMs } of readings) {
+    if (name !== source) continue;
+    const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
+    if (!idle) least = leastWatermark(least, state.clocks[node.slot]?.watermark ?? NO_TIME);
+  }
+  return least;
+}
+
+function recordOf({ source, partition, label, state }: Reading): PartitionRecord {
+  const times = Array.from(state.clocks, (clock = newClock()) => ({
+    watermark: clock.watermark === NO_TIME ? null : clock.watermark,
+    raisedBy: raisedBy(clock),
+  }));
+  return {
+    source,
+    partition,
+    label,
+    position: state.position,
+    rows: state.rows,
+    activeMs: state.activeMs,
+    times,
+  };
+}

@@ -1,0 +1,80 @@
+import type { RangeRequest } from '../../contracts/store.ts';
+import { compareText } from '../../core/key.ts';
+import type { Cell } from './cells.ts';
+import { sortedMap } from './sorted-map.ts';
+
+/** A limited read takes at least this many, so that a scan does not go to the store for every entry. */
+const PAGE_ROWS_MIN = 16;
+
+const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
+
+/** The cached cells in order, and the stretches of that order in which the cache has all there is. */
+export class RangeIndex {
+  readonly #live = sortedMap<string, Cell>(compareText);
+  /** From start to end. Stretches neither overlap nor touch. */
+  readonly #covered = sortedMap<string, string>(compareText);
+  #missing: RangeRequest[] = [];
+
+  get isMissing(): boolean {
+    return this.#missing.length > 0;
+  }
+
+  update(cell: Cell): void {
+    const place = placeOf(cell.key, cell.subkey);
+    if (cell.value === null || cell.value === undefined) this.#live.delete(place);
+    else this.#live.set(place, cell);
+  }
+
+  want(key: string, from: string, to: string, limit: number): boolean {
+    const start = placeOf(key, from);
+    const stretchEnd = this.#covered.getPairOrNextLower(start)?.[1];
+    const coveredTo =
+      stretchEnd && compareText(stretchEnd, start) > 0 ? stretchEnd.slice(key.length + 1) : from;
+    if (compareText(coveredTo, to) >= 0) return true;
+    if (limit < Infinity && this.read(key, from, coveredTo, limit).length >= limit) return true;
+    this.#missing.push({ key, from: coveredTo, to, limit: Math.max(limit, PAGE_ROWS_MIN) });
+    return false;
+  }
+
+  read(key: string, from: string, to: string, limit: number): Cell[] {
+    const cells: Cell[] = [];
+    if (limit <= 0) return cells;
+    this.#live.forRange(placeOf(key, from), placeOf(key, to), false, (_, cell) =>
+      cells.push(cell) >= limit ? { break: true } : undefined,
+    );
+    return cells;
+  }
+
+  /** What must be read, with overlaps joined, so that a hot key's entries are read once. */
+  takeMissing(): RangeRequest[] {
+    const joined: RangeRequest[] = [];
+    for (const next of this.#missing.sort(
+      (a, b) => compareText(a.key, b.key) || compareText(a.from, b.from),
+    )) {
+      const last = joined.at(-1);
+      const joins =
+        last?.key === next.key &&
+        last.limit === next.limit &&
+        (last.limit === Infinity ? compareText(next.from, last.to) <= 0 : last.from === next.from);
+      if (!joins) joined.push(next);
+      else if (compareText(next.to, last.to) > 0) joined[joined.length - 1] = { ...last, to: next.to };
+    }
+    this.#missing = [];
+    return joined;
+  }
+
+  /** Records a read. `lastSubkey` is given when its limit cut it short. */
+  cover({ key, from, to }: RangeRequest, lastSubkey: string | undefined): void {
+    let start = placeOf(key, from);
+    // Subkeys hold no NUL, so this is the very next one.
+    let end = placeOf(key, lastSubkey === undefined ? to : `${lastSubkey}\x01`);
+    for (;;) {
+      const stretch = this.#covered.getPairOrNextLower(end);
+      if (!stretch || compareText(stretch[1], start) < 0) break;
+      if (compareText(stretch[0], start) < 0) start = stretch[0];
+      if (compareText(stretch[1], end) > 0) end = stretch[1];
+      this.#covered.delete(stretch[0]);
+    }
+    this.#covered.set(start, end);
+  }
+}

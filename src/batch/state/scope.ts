@@ -1,0 +1,114 @@
+import { Phase, type Keyed, type Needs, type Timer, type TimerClock } from '../../contracts/operator.ts';
+import type { StoredTimer } from '../../contracts/store.ts';
+import { encode, toStored } from '../../core/codec.ts';
+import { assert } from '../../core/errors.ts';
+import { NO_TIME } from '../protocol.ts';
+import type { Cell, Cells } from './cells.ts';
+import { dueAt, type TimerQueue } from './timer-queue.ts';
+
+export type TimerQueues = Partial<Record<TimerClock, TimerQueue>>;
+
+interface TimerChange {
+  readonly clock: TimerClock;
+  readonly timer: StoredTimer;
+  readonly action: 'set' | 'rearm' | 'delete';
+}
+
+/** What an operator sees during a call. Timers and emits wait for `keep`; writes can be taken back by `undo`. */
+export class Scope implements Keyed, Needs {
+  key = '';
+  watermark: number = NO_TIME;
+  readonly nowMs: number;
+  /** The rows that the call emitted, and their times. */
+  readonly rows: unknown[] = [];
+  readonly times: number[] = [];
+  deferred = false;
+  actingFor: { origin: string; row: unknown } | undefined;
+  /** The latest time due among this batch's timers that a drain must reach. */
+  readonly horizon: Record<TimerClock, number> = { event: NO_TIME, wall: NO_TIME };
+  readonly #cells: Cells;
+  readonly #queues: TimerQueues;
+  readonly #timerChanges: TimerChange[] = [];
+  readonly #journal: [Cell, Cell['value']][] | undefined;
+
+  constructor(cells: Cells, queues: TimerQueues, nowMs: number, undoable: boolean) {
+    this.#cells = cells;
+    this.#queues = queues;
+    this.nowMs = nowMs;
+    this.#journal = undoable ? [] : undefined;
+  }
+
+  want(subkey: string): boolean {
+    return this.#cells.want(this.key, subkey);
+  }
+
+  wantRange(from: string, to: string, limit: number = Infinity): boolean {
+    return this.#cells.wantRange(this.key, from, to, limit);
+  }
+
+  get(subkey: string): unknown {
+    return this.#cells.get(this.key, subkey);
+  }
+
+  range(from: string, to: string, limit: number = Infinity): [string, unknown][] {
+    return this.#cells.range(this.key, from, to, limit);
+  }
+
+  set(subkey: string, value: unknown): void {
+    const stored = value === undefined ? null : toStored(value);
+    const cell = this.#cells.forWriting(this.key, subkey);
+    this.#journal?.push([cell, cell.value]);
+    this.#cells.assign(cell, stored);
+  }
+
+  setTimer(timer: Timer, rearmed = false): void {
+    this.#changeTimer(
+      timer,
+      timer.value === undefined ? null : encode(timer.value),
+      rearmed ? 'rearm' : 'set',
+    );
+  }
+
+  deleteTimer(timer: Timer): void {
+    this.#changeTimer(timer, null, 'delete');
+  }
+
+  #changeTimer({ clock, time, phase, id }: Timer, value: string | null, action: TimerChange['action']): void {
+    assert(this.#queues[clock] && Number.isFinite(time), 'a timer without a declared clock or a finite time');
+    this.#timerChanges.push({ clock, timer: { time: time + 0, phase, key: this.key, id, value }, action });
+  }
+
+  emit(row: unknown, time: number): void {
+    this.rows.push(row);
+    this.times.push(time);
+  }
+
+  defer(): void {
+    this.deferred = true;
+  }
+
+  actFor(origin: string, row: unknown): void {
+    this.actingFor = { origin, row };
+  }
+
+  /** The call returned. */
+  keep(): void {
+    if (this.#journal?.length) this.#journal.length = 0;
+    if (this.#timerChanges.length === 0) return;
+    for (const { clock, timer, action } of this.#timerChanges) {
+      if (action === 'delete') this.#queues[clock]!.delete(timer);
+      else this.#queues[clock]!.set(timer);
+      if (action === 'set' && timer.phase !== Phase.Cleanup) {
+        this.horizon[clock] = Math.max(this.horizon[clock], dueAt(timer));
+      }
+    }
+    this.#timerChanges.length = 0;
+  }
+
+  /** The call threw. */
+  undo(): void {
+    for (const [cell, before] of this.#journal?.splice(0).reverse() ?? []) this.#cells.undo(cell, before);
+    this.#timerChanges.length = this.rows.length = this.times.length = 0;
+    this.deferred = false;
+  }
+}

@@ -1,0 +1,44 @@
+import { codeOf, isLeisterError, LeisterError, messageOf, UnreachableError } from '../../core/errors.ts';
+
+export function notOurs(path: string, what: string): LeisterError {
+  return new LeisterError(
+    'STATE_FOREIGN',
+    `${path} is not a Leister state file: ${what}. It was left as it is. Check the path, or name a new file.`,
+  );
+}
+
+/** Turns SQLite's and the file system's errors into ones that name the file and the way out. */
+export function explain(error: unknown, path: string): unknown {
+  const code = codeOf(error);
+  if (code === undefined || isLeisterError(error)) return error;
+  const options = { cause: error };
+  const said = messageOf(error).replace(/^SqliteError: /, '');
+  if (code === 'SQLITE_NOTADB') return notOurs(path, 'it is not a SQLite database, or its header is corrupt');
+  if (code.startsWith('SQLITE_CORRUPT')) {
+    return new LeisterError(
+      'STATE_CORRUPT',
+      `The state file ${path} is corrupt (${said}). Restore a savepoint with --from SAVEPOINT --overwrite, ` +
+        'or move the file away to start again from the beginning.',
+      options,
+    );
+  }
+  if (/^SQLITE_(BUSY|LOCKED|PROTOCOL)/.test(code)) {
+    return new UnreachableError(`The state file ${path} is locked by another program's transaction.`, options);
+  }
+  if (/^(SQLITE_(FULL|IOERR)|ENOSPC|EDQUOT|EFBIG|EIO)/.test(code)) {
+    const why = /FULL|ENOSPC/.test(code) ? 'the disk is full' : `${said}; the disk may be full, or a size limit reached`;
+    return new LeisterError(
+      'DISK',
+      `Cannot write ${path}: ${why}. What was committed is safe. Free some space and run again to resume.`,
+      options,
+    );
+  }
+  if (/^(SQLITE_(CANTOPEN|READONLY|PERM)|EACCES|EPERM|EROFS|ENOTDIR|EISDIR|EEXIST|ENOENT|ENAMETOOLONG)/.test(code)) {
+    return new LeisterError(
+      'STATE_ACCESS',
+      `Cannot use ${path} (${said}). It must be a file, in a folder that you may write to.`,
+      options,
+    );
+  }
+  return error;
+}

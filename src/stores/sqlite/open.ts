@@ -1,0 +1,95 @@
+// The ways into a state file: to read it, to run on it, and to restore it.
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { StoreReader } from '../../contracts/store.ts';
+import { isLeisterError, LeisterError } from '../../core/errors.ts';
+import { tryLock } from '../../io/lock.ts';
+import { connect, formatOf, migrate, type Connection } from './connection.ts';
+import { explain, notOurs } from './errors.ts';
+import { SqliteReader } from './reader.ts';
+import { restoreSavepoint, writeSavepoint } from './savepoint.ts';
+import { MIGRATIONS } from './schema.ts';
+
+function refuseFolder(path: string): void {
+  if (existsSync(path) && !statSync(path).isFile()) throw notOurs(path, 'it is a folder or a device');
+}
+
+function connectForReading(path: string, what: string): { file: Connection; version: number } {
+  const missing = new LeisterError('NO_STATE', `There is no ${what} at ${path}. Check the path, or run the pipeline first.`);
+  if (!existsSync(path)) throw missing;
+  refuseFolder(path);
+  let version = 0;
+  const file = connect(path, { readonly: true }, (db) => {
+    version = formatOf(db, path);
+    if (version === 0) throw missing;
+  });
+  return { file, version };
+}
+
+/** Takes no lock, and changes nothing. */
+export function openSqliteReader(path: string): StoreReader {
+  const { file, version } = connectForReading(path, 'state');
+  if (version === MIGRATIONS.length) return new SqliteReader(file);
+  return new SqliteReader(migratedCopy(file));
+}
+
+/** An older Leister may be running on the file, so a reader migrates a private copy. */
+function migratedCopy(file: Connection): Connection {
+  const folder = mkdtempSync(join(tmpdir(), 'leister-'));
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  const copy = join(folder, 'state.db');
+  try {
+    writeSavepoint(file, copy);
+  } finally {
+    file.db.close();
+  }
+  return connect(copy, {}, (db) => migrate(db, file.path, ''));
+}
+
+/** The lock against a second run. It is on a side file, and `kill -9` releases it. */
+export function lockSqlite(path: string): { release(): void } {
+  let lock;
+  try {
+    refuseFolder(path);
+    mkdirSync(dirname(path), { recursive: true });
+    lock = tryLock(`${existsSync(path) ? realpathSync(path) : path}.lock`);
+  } catch (error) {
+    throw explain(error, path);
+  }
+  if (lock) return lock;
+  throw new LeisterError('STATE_LOCKED', `Another run is using ${path}. Stop it first, or give this one its own --state.`);
+}
+
+/** Makes `path` a copy of the savepoint, and gives its txid. The caller holds the lock. */
+export async function restoreSqlite(savepoint: string, path: string, overwrite: boolean): Promise<number> {
+  const { file } = connectForReading(savepoint, 'savepoint');
+  try {
+    if (existsSync(path) && realpathSync(path) === realpathSync(savepoint)) {
+      throw new LeisterError('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
+    }
+    await refuseToReplace(path, overwrite);
+    return restoreSavepoint(file, path);
+  } finally {
+    file.db.close();
+  }
+}
+
+async function refuseToReplace(path: string, overwrite: boolean): Promise<void> {
+  let reader: StoreReader | undefined;
+  try {
+    reader = openSqliteReader(path);
+    const { txid } = await reader.head();
+    if (txid === 0 || overwrite) return;
+    throw new LeisterError(
+      'STATE_EXISTS',
+      `${path} already holds state, at txid ${txid}. Leave out --from to resume it, restore to another --state, ` +
+        'or add --overwrite to replace it.',
+    );
+  } catch (error) {
+    // Even when asked to overwrite, a file that was never state is kept.
+    if (!isLeisterError(error, 'NO_STATE') && !(overwrite && isLeisterError(error, 'STATE_CORRUPT'))) throw error;
+  } finally {
+    await reader?.close();
+  }
+}

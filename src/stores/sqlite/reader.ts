@@ -1,0 +1,131 @@
+import type {
+  Checkpoint,
+  Counts,
+  Declared,
+  Head,
+  PartitionRecord,
+  StateRow,
+  StoredLetter,
+  StoreReader,
+} from '../../contracts/store.ts';
+import type { Connection } from './connection.ts';
+import { explain } from './errors.ts';
+import { writeSavepoint } from './savepoint.ts';
+
+const PAGE_ROWS = 1000;
+
+/** A row in which the named columns are still JSON text. */
+type Raw<T, Json extends keyof T> = Omit<T, Json> & Record<Json, string>;
+
+const SHOWN = `SELECT key, coalesce(shown, value) AS value, window_start AS start, window_end AS "end"
+  FROM entries WHERE name_id = (SELECT id FROM names WHERE name = ?) AND (subkey = '' OR shown IS NOT NULL)`;
+const IN_ORDER = 'key, window_start, subkey';
+const MAGNITUDE = `CASE
+  WHEN typeof(coalesce(shown, value)) <> 'text' THEN coalesce(shown, value)
+  WHEN coalesce(shown, value) LIKE '{"$bigint":%' THEN CAST(coalesce(shown, value) ->> '$."$bigint"' AS NUMERIC)
+  WHEN coalesce(shown, value) = '{"$number":"Infinity"}' THEN 9e999 END`;
+
+export class SqliteReader implements StoreReader {
+  protected readonly file: Connection;
+
+  constructor(file: Connection) {
+    this.file = file;
+  }
+
+  head(): Promise<Head> {
+    return this.file.attempt(() => this.readHead());
+  }
+
+  protected readHead(): Head {
+    const row = this.file
+      .sql<Raw<Head, 'progress' | 'last'>>('SELECT pipeline, lineage, owner, attempt, txid, rows, progress, last FROM head')
+      .get()!;
+    return { ...row, progress: JSON.parse(row.progress), last: JSON.parse(row.last) };
+  }
+
+  catalog(): Promise<Declared[]> {
+    return this.file.attempt(() =>
+      this.file
+        .sql<Raw<Declared, 'fields'>>('SELECT name, kind, detail, fields FROM names ORDER BY id')
+        .all()
+        .map(({ fields, ...rest }) => (fields ? { ...rest, fields: JSON.parse(fields) } : rest)),
+    );
+  }
+
+  counts(): Promise<Counts> {
+    return this.file.read(() => ({
+      ...this.file
+        .sql<Omit<Counts, 'undelivered'>>('SELECT count(*) AS deadLetters, coalesce(max(id), 0) AS lastLetterId FROM dead_letters')
+        .get()!,
+      undelivered: this.file
+        .sql<Counts['undelivered'][number]>('SELECT sink, count(DISTINCT txid) AS txids FROM outbox GROUP BY sink')
+        .all(),
+    }));
+  }
+
+  partitions(afterTxid = 0): Promise<PartitionRecord[]> {
+    return this.file.attempt(() =>
+      this.file
+        .sql<Raw<PartitionRecord, 'times'>>(
+          `SELECT source, partition, label, position, rows, active_ms AS activeMs, times
+           FROM partitions INDEXED BY partitions_by_txid WHERE txid > ? ORDER BY source, partition`,
+        )
+        .all(afterTxid)
+        .map((row) => ({ ...row, partition: JSON.parse(row.partition), times: JSON.parse(row.times) })),
+    );
+  }
+
+  async *query(name: string, { key, top }: { key?: string; top?: number } = {}): AsyncIterable<StateRow[]> {
+    const where = key === undefined ? SHOWN : `${SHOWN} AND key = ?`;
+    const given = key === undefined ? [name] : [name, key];
+    try {
+      if (top !== undefined) {
+        yield this.file.sql<StateRow>(`${where} ORDER BY ${MAGNITUDE} DESC NULLS LAST, ${IN_ORDER} LIMIT ?`).all(...given, top);
+        return;
+      }
+      // One statement is one snapshot. It is prepared anew, because two scans may be open at once.
+      const text = `${where} ORDER BY ${IN_ORDER}`;
+      const rows = key === undefined ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given) : this.file.sql<StateRow>(text).all(...given);
+      let page: StateRow[] = [];
+      for (const row of rows) {
+        if (page.push(row) < PAGE_ROWS) continue;
+        yield page;
+        page = [];
+      }
+      if (page.length > 0) yield page;
+    } catch (error) {
+      throw explain(error, this.file.path);
+    }
+  }
+
+  openWindows(name: string): Promise<number> {
+    const text = `SELECT count(*) AS windows FROM (${SHOWN} AND window_end IS NOT NULL)`;
+    return this.file.attempt(() => this.file.sql<{ windows: number }>(text).get(name)!.windows);
+  }
+
+  letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
+    return this.file.attempt(() =>
+      this.file.sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?').all(afterId, limit),
+    );
+  }
+
+  checkpoints(limit: number): Promise<Checkpoint[]> {
+    return this.file.attempt(() =>
+      this.file
+        .sql<Raw<Checkpoint, 'positions'>>(
+          `SELECT txid, time_ms AS timeMs, rows, dead_letters AS deadLetters, watermark, positions
+           FROM checkpoints ORDER BY txid DESC LIMIT ?`,
+        )
+        .all(limit)
+        .map((row) => ({ ...row, positions: JSON.parse(row.positions) })),
+    );
+  }
+
+  async savepoint(path: string): Promise<number> {
+    return writeSavepoint(this.file, path);
+  }
+
+  close(): Promise<void> {
+    return this.file.attempt(() => void this.file.db.close());
+  }
+}

@@ -1,0 +1,209 @@
+import { randomUUID } from 'node:crypto';
+import type { TimerClock } from '../../contracts/operator.ts';
+import type {
+  Commit,
+  Declared,
+  Fence,
+  Handle,
+  Head,
+  LetterReason,
+  OutboxEntry,
+  RangeRequest,
+  Store,
+  Stored,
+  StoredTimer,
+  WriteSet,
+} from '../../contracts/store.ts';
+import { assert } from '../../core/errors.ts';
+import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
+import { connectForWriting } from './connection.ts';
+import { SqliteReader } from './reader.ts';
+import { CLOCK_IDS } from './schema.ts';
+
+/** How many txids `leister checkpoints` can list, and how many positions for each. */
+const HISTORY_TXIDS = 1000;
+const HISTORY_POSITIONS = 16;
+
+/** SQLite has one writer, so a handle is the write set itself. */
+type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly bulk: Bulk };
+
+const TIMERS = 'SELECT time, phase, key, id, value FROM timers WHERE name_id = ? AND clock = ?';
+
+/** Creates or migrates the file as needed. The caller holds the lock against a second run. */
+export function openSqliteStore(path: string, options: { lineage?: string } = {}): Store {
+  return new SqliteStore(connectForWriting(path, options.lineage ?? randomUUID()));
+}
+
+class SqliteStore extends SqliteReader implements Store {
+  alter(change: { pipeline: string; declare: readonly Declared[]; reset: readonly string[] }): Promise<void> {
+    const { file } = this;
+    return file.write(() => {
+      for (const name of change.reset) {
+        for (const table of ['entries', 'timers']) {
+          file.sql(`DELETE FROM ${table} WHERE name_id = (SELECT id FROM names WHERE name = ?)`).run(name);
+        }
+        file.sql('DELETE FROM partitions WHERE source = ?').run(name);
+        file.sql('DELETE FROM names WHERE name = ?').run(name);
+      }
+      for (const { name, kind, detail, fields } of change.declare) {
+        const row = [kind, detail, fields ? JSON.stringify(fields) : null, name];
+        if (file.sql('UPDATE names SET kind = ?, detail = ?, fields = ? WHERE name = ?').run(row).changes > 0) continue;
+        file.sql('INSERT INTO names (kind, detail, fields, name) VALUES (?, ?, ?, ?)').run(row);
+      }
+      const { progress } = this.readHead();
+      const watermarks = progress.watermarks.filter(([name]) => !change.reset.includes(name));
+      file
+        .sql(`UPDATE head SET pipeline = ?, owner = '', attempt = attempt + 1, progress = ?`)
+        .run(change.pipeline, JSON.stringify({ ...progress, watermarks }));
+    });
+  }
+
+  recover(owner: string, claim: boolean): Promise<Head | undefined> {
+    return this.file.write(() => {
+      if (!claim && this.readHead().owner !== owner) return undefined;
+      this.file.sql('UPDATE head SET owner = ?, attempt = attempt + 1').run(owner);
+      return this.readHead();
+    });
+  }
+
+  isEmpty(name: string): Promise<boolean> {
+    return this.file.attempt(() => !this.file.sql('SELECT 1 FROM entries WHERE name_id = ? LIMIT 1').get(this.#idOf(name)));
+  }
+
+  readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]> {
+    return this.file.attempt(() => readBulk(this.file, this.#idOf(name), keys, subkeys));
+  }
+
+  readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
+    return this.file.read(() => {
+      const id = this.#idOf(name);
+      const statement = this.file
+        .sql<[string, Stored]>(
+          `SELECT subkey, value FROM entries WHERE name_id = ? AND key = ? AND subkey >= ? AND subkey < ?
+           ORDER BY subkey LIMIT +?`,
+        )
+        .raw();
+      return ranges.map(({ key, from, to, limit }) => statement.all(id, key, from, to, limit === Infinity ? -1 : limit));
+    });
+  }
+
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
+    return this.file.attempt(() =>
+      this.file
+        .sql<StoredTimer>(
+          `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
+        )
+        .all(this.#idOf(name), CLOCK_IDS[clock], cursor, tasks, task, limit),
+    );
+  }
+
+  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    return this.file.attempt(() =>
+      this.file
+        .sql<StoredTimer>(`${TIMERS} AND phase < 2 ORDER BY time DESC, phase DESC LIMIT 1`)
+        .get(this.#idOf(name), CLOCK_IDS[clock]),
+    );
+  }
+
+  async stage(_fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {
+    return { ...rest, bulk: toBulk(entries, timers) } satisfies Staged;
+  }
+
+  commit(commit: Commit): Promise<'committed' | 'fenced'> {
+    const { file } = this;
+    const { owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = commit;
+    const handles = commit.handles as readonly Staged[];
+    return file.write(() => {
+      const head = this.readHead();
+      if (head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1) return 'fenced';
+      for (const handle of handles) this.#apply(handle, txid, head.lineage);
+      const last: Head['last'] = { attempt, sequence, timeMs, rows, more, due };
+      file
+        .sql('UPDATE head SET txid = ?, rows = rows + ?, progress = ?, last = ?')
+        .run(txid, rows, JSON.stringify(progress), JSON.stringify(last));
+      this.#addToHistory(commit, handles);
+      return 'committed';
+    });
+  }
+
+  #apply({ bulk, partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged, txid: number, lineage: string): void {
+    const { file } = this;
+    writeBulk(file, bulk, (name) => this.#idOf(name));
+    for (const { source, partition, label, position, rows, activeMs, times } of partitions) {
+      // As JSON, because SQLite would change a lone surrogate in an id.
+      file
+        .sql('INSERT OR REPLACE INTO partitions VALUES (?, ?, ?, ?, ?, ?, ?, ?)')
+        .run(source, JSON.stringify(partition), label, position, rows, activeMs, JSON.stringify(times), txid);
+    }
+    for (const { sink, rows } of outbox) {
+      file.sql('INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)').run(sink, txid, lineage, rows);
+    }
+    for (const id of removedLetters) file.sql('DELETE FROM dead_letters WHERE id = ?').run(id);
+    for (const { reason, origin, cause, operator, row, retry } of letters) {
+      file.sql('INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)').run(txid, reason, origin, cause, operator, row, retry);
+    }
+  }
+
+  #addToHistory({ txid, timeMs, rows, progress }: Commit, handles: readonly Staged[]): void {
+    const letters = handles.reduce((sum, handle) => sum + (handle.letters?.length ?? 0), 0);
+    const times = progress.watermarks.map(([, time]) => time);
+    const positions = handles
+      .flatMap((handle) => handle.partitions ?? [])
+      .slice(0, HISTORY_POSITIONS)
+      .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
+    this.file
+      .sql('INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)')
+      .run(txid, timeMs, rows, letters, times.length > 0 ? Math.min(...times) : null, JSON.stringify(positions));
+    this.file.sql('DELETE FROM checkpoints WHERE txid <= ?').run(txid - HISTORY_TXIDS);
+  }
+
+  nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
+    return this.file.attempt(() => {
+      const parts = this.file
+        .sql<{ txid: number; lineage: string; rows: string }>(
+          `SELECT txid, lineage, rows FROM outbox
+           WHERE sink = @sink AND txid = (SELECT min(txid) FROM outbox WHERE sink = @sink) ORDER BY id`,
+        )
+        .all({ sink });
+      return parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) };
+    });
+  }
+
+  sinkMark(sink: string): Promise<string | undefined> {
+    return this.file.attempt(
+      () => this.file.sql<{ mark: string | null }>('SELECT mark FROM names WHERE name = ?').get(sink)?.mark ?? undefined,
+    );
+  }
+
+  updateSink(owner: string, sink: string, { delivered, mark }: { delivered?: number; mark?: string }): Promise<boolean> {
+    const { file } = this;
+    return file.write(() => {
+      if (this.readHead().owner !== owner) return false;
+      // If another task has delivered this txid already, its mark may be a later one.
+      const repeated =
+        delivered !== undefined && file.sql('DELETE FROM outbox WHERE sink = ? AND txid = ?').run(sink, delivered).changes === 0;
+      if (mark !== undefined && !repeated) file.sql('UPDATE names SET mark = ? WHERE name = ?').run(mark, sink);
+      return true;
+    });
+  }
+
+  purgeLetters({ reason, upToId }: { reason?: LetterReason; upToId?: number }): Promise<number> {
+    return this.file.write(
+      () =>
+        this.file
+          .sql('DELETE FROM dead_letters WHERE reason = coalesce(?, reason) AND id <= coalesce(?, id)')
+          .run(reason ?? null, upToId ?? null).changes,
+    );
+  }
+
+  #idOf(name: string): number {
+    const row = this.file.sql<{ id: number }>('SELECT id FROM names WHERE name = ?').get(name);
+    assert(row, `the store was not told of "${name}"`);
+    return row.id;
+  }
+}
