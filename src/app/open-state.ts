@@ -26,13 +26,22 @@ async function* entriesOf<V>(
   name: string,
   options?: { key?: string; top?: number },
 ): AsyncIterable<StateEntry<V>> {
-  const names = (await reader.catalog()).filter(({ kind }) => kind !== 'source' && kind !== 'sink').map((entry) => entry.name);
+  const names = (await reader.catalog())
+    .filter(({ kind }) => kind !== 'source' && kind !== 'sink')
+    .map((entry) => entry.name);
   if (!names.includes(name)) {
-    throw new LeisterError('NO_SUCH_STATE', `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`);
+    throw new LeisterError(
+      'NO_SUCH_STATE',
+      `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`,
+    );
   }
   for await (const page of reader.query(name, options)) {
     for (const { key, value, start, end } of page) {
-      yield { key: decode(key) as Key, ...(start !== null && end !== null && { start, end }), value: fromStored(value) as V };
+      yield {
+        key: decode(key) as Key,
+        ...(start !== null && end !== null && { start, end }),
+        value: fromStored(value) as V,
+      };
     }
   }
 }

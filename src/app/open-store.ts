@@ -13,9 +13,16 @@ export function defaultStatePath(pipelineName: string): string {
 
 function pathOf(state: string): string {
   const scheme = /^([a-z][a-z\d+]+):\/\//i.exec(state)?.[1];
-  if (scheme) throw new LeisterError('USAGE', `There is no store for ${scheme}:// URLs. Give the path of a SQLite file.`);
+  if (scheme)
+    throw new LeisterError(
+      'USAGE',
+      `There is no store for ${scheme}:// URLs. Give the path of a SQLite file.`,
+    );
   if (state.trim() !== state || state === '' || state === ':memory:') {
-    throw new LeisterError('USAGE', `"${state}" cannot hold state. Give the path of a file, with no space around it.`);
+    throw new LeisterError(
+      'USAGE',
+      `"${state}" cannot hold state. Give the path of a file, with no space around it.`,
+    );
   }
   return state;
 }
@@ -46,7 +53,10 @@ export async function takeStore(
   }
 }
 
-export async function purgeLetters(state: string, filter: Parameters<Store['purgeLetters']>[0]): Promise<number> {
+export async function purgeLetters(
+  state: string,
+  filter: Parameters<Store['purgeLetters']>[0],
+): Promise<number> {
   // Opened for reading first, so that a wrong path is refused and not created.
   await (await openReader(state)).close();
   const store = await joinStore(state);

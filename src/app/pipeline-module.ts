@@ -28,7 +28,10 @@ export async function loadPipeline(url: URL): Promise<Pipeline> {
 
 /** Stands for a plan's structure and settings. Functions cannot be compared, and are left out. */
 export function fingerprintOf({ sources, steps }: Plan): number {
-  const parts = [sources.map(({ name, nodes }) => [name, nodes]), steps.map(({ name, nodes, operator }) => [name, nodes, operator.shape])];
+  const parts = [
+    sources.map(({ name, nodes }) => [name, nodes]),
+    steps.map(({ name, nodes, operator }) => [name, nodes, operator.shape]),
+  ];
   return hashText(JSON.stringify(parts));
 }
 

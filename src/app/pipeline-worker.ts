@@ -21,7 +21,11 @@ serveThread(async (data, notify) => {
   // Only the coordinator hears a stop, and it is on the main thread.
   const stopSignal = new AbortController().signal;
   return {
-    topology: buildTopology(plan, { store, clock: systemClock, random: Math.random, settings, notify, stopSignal }, workers),
+    topology: buildTopology(
+      plan,
+      { store, clock: systemClock, random: Math.random, settings, notify, stopSignal },
+      workers,
+    ),
     async close() {
       await closeSources(plan, (message) => notify({ kind: 'notice', message }));
       await store.close();

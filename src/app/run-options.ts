@@ -24,13 +24,20 @@ function refuse(message: string): never {
 }
 
 /** Checks a run's options, before anything is opened. */
-export function resolveOptions(options: StartOptions): { settings: Settings; config: Config; workers: number } {
+export function resolveOptions(options: StartOptions): {
+  settings: Settings;
+  config: Config;
+  workers: number;
+} {
   for (const name of Object.keys(options)) {
-    if (!Object.hasOwn(NAMES, name)) refuse(`start has no option "${name}". It takes ${Object.keys(NAMES).join(', ')}.`);
+    if (!Object.hasOwn(NAMES, name))
+      refuse(`start has no option "${name}". It takes ${Object.keys(NAMES).join(', ')}.`);
   }
   const { follow = false, drain = false, onError = 'stop', retryDeadLetters = false, conf = {} } = options;
-  if (follow && drain) refuse('--drain says that the input ends here, and --follow that it goes on. Choose one.');
-  if (onError !== 'stop' && onError !== 'dead-letter') refuse(`onError is ${preview(onError)}. Give 'stop' or 'dead-letter'.`);
+  if (follow && drain)
+    refuse('--drain says that the input ends here, and --follow that it goes on. Choose one.');
+  if (onError !== 'stop' && onError !== 'dead-letter')
+    refuse(`onError is ${preview(onError)}. Give 'stop' or 'dead-letter'.`);
   if (options.overwrite && options.from === undefined) refuse('--overwrite goes with --from SAVEPOINT.');
   if (options.reset && !Array.isArray(options.reset)) refuse('reset takes an array of names.');
   // A pipeline's tuples are whole chunks, so each leaves for its thread at once.
@@ -46,7 +53,8 @@ export function resolveOptions(options: StartOptions): { settings: Settings; con
     drain,
     onError,
     retryDeadLetters,
-    batchSize: options.batchSize === undefined ? Infinity : wholeNumber(options.batchSize, 'The batch size', 1),
+    batchSize:
+      options.batchSize === undefined ? Infinity : wholeNumber(options.batchSize, 'The batch size', 1),
     overlap: workers > 1,
     timeoutMs: config['topology.message.timeout.secs'] * 1000,
   };

@@ -26,7 +26,8 @@ export function start(target: Pipeline | URL, options: StartOptions = {}): Promi
     onEvent(event) {
       if (event.kind === 'notice') say(event.message);
       if (event.kind === 'commit') failing = undefined;
-      if (event.kind === 'retrying' && event.message !== failing) say(`Retrying: ${(failing = event.message)}`);
+      if (event.kind === 'retrying' && event.message !== failing)
+        say(`Retrying: ${(failing = event.message)}`);
     },
   });
 }
@@ -34,7 +35,10 @@ export function start(target: Pipeline | URL, options: StartOptions = {}): Promi
 async function pipelineOf(target: Pipeline | URL, workers: number): Promise<Pipeline> {
   if (target instanceof URL) return loadPipeline(target);
   if (!isPipeline(target)) {
-    throw new LeisterError('USAGE', `start takes a pipeline or its module's URL, and was given ${preview(target)}.`);
+    throw new LeisterError(
+      'USAGE',
+      `start takes a pipeline or its module's URL, and was given ${preview(target)}.`,
+    );
   }
   if (workers === 1) return target;
   throw new LeisterError(
@@ -43,7 +47,11 @@ async function pipelineOf(target: Pipeline | URL, workers: number): Promise<Pipe
   );
 }
 
-export async function startObserved(target: Pipeline | URL, options: StartOptions, observer?: Observer): Promise<Job> {
+export async function startObserved(
+  target: Pipeline | URL,
+  options: StartOptions,
+  observer?: Observer,
+): Promise<Job> {
   const { settings, config, workers } = resolveOptions(options);
   const { args = {}, reset = [] } = options;
   const plan = planOf(await pipelineOf(target, workers), { args });
@@ -86,8 +94,23 @@ export async function startObserved(target: Pipeline | URL, options: StartOption
     for (const name of plan.unusedArgs) notice(`The pipeline does not use the argument "${name}".`);
     (await prepareStore(store, plan, { reset })).forEach(notice);
     first = await store.head();
-    const env = { store, clock: systemClock, random: Math.random, settings, notify, stopSignal: stopping.signal };
-    const data: WorkerData = { module: String(target), args, state, settings, workers, fingerprint: fingerprintOf(plan) };
+    for (const { source } of plan.sources) source.open?.();
+    const env = {
+      store,
+      clock: systemClock,
+      random: Math.random,
+      settings,
+      notify,
+      stopSignal: stopping.signal,
+    };
+    const data: WorkerData = {
+      module: String(target),
+      args,
+      state,
+      settings,
+      workers,
+      fingerprint: fingerprintOf(plan),
+    };
     run = await startLocal({
       topology: buildTopology(plan, env, workers),
       config,

@@ -11,7 +11,11 @@ export function addCommit(tally: Tally, commit: CommitEvent): Tally {
   for (const [reason, count] of Object.entries(commit.deadLetters) as [LetterReason, number][]) {
     deadLetters[reason] = (deadLetters[reason] ?? 0) + count;
   }
-  return { deadLetters, retried: tally.retried + commit.retried, late: mergeLateRows([...tally.late, ...commit.late]) };
+  return {
+    deadLetters,
+    retried: tally.retried + commit.retried,
+    late: mergeLateRows([...tally.late, ...commit.late]),
+  };
 }
 
 /** `partitions` are those that exist now, read or not. */
@@ -22,7 +26,8 @@ export async function openWindowsOf(
 ): Promise<OpenWindows[]> {
   const wiring = new Wiring(plan);
   const watermarks = new Map((await store.head()).progress.watermarks);
-  const idOf = ({ source, partition }: (typeof partitions)[number]): string => JSON.stringify([source, partition]);
+  const idOf = ({ source, partition }: (typeof partitions)[number]): string =>
+    JSON.stringify([source, partition]);
   const open: OpenWindows[] = [];
   for (const { name } of plan.steps.filter(({ operator }) => operator.shape.kind.includes('window'))) {
     const windows = await store.openWindows(name);
@@ -37,7 +42,8 @@ export async function openWindowsOf(
           const watermark = records.get(idOf(listed))?.times[node.slot]?.watermark ?? -Infinity;
           // A partition that is behind the operator and has an `idleAfter` was passed as idle.
           const passed = node.idleAfterMs !== undefined && watermark < (watermarks.get(name) ?? -Infinity);
-          if (!passed && watermark < least) [least, heldBy] = [watermark, { source, partition: listed.label }];
+          if (!passed && watermark < least)
+            [least, heldBy] = [watermark, { source, partition: listed.label }];
         }
       }
     }

@@ -35,7 +35,10 @@ export type RunEvent =
   | CommitEvent
   | { readonly kind: 'recovered'; readonly txid: number; readonly attempt: number }
   /** The set of partitions has changed. */
-  | { readonly kind: 'listed'; readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[] }
+  | {
+      readonly kind: 'listed';
+      readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[];
+    }
   | { readonly kind: 'notice'; readonly message: string }
   /** A failure that will be retried. */
   | { readonly kind: 'retrying'; readonly message: string }

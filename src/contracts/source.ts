@@ -67,6 +67,8 @@ export interface Source<T, P = unknown> {
   readonly kind?: string;
   /** Keeps every call on the main thread, on one instance. */
   readonly pinned?: boolean;
+  /** Called on the coordinator's instance before `start` resolves. It must not wait: connect when first used. */
+  open?(): void;
   partitions(context: ListContext<P>): Awaitable<readonly (string | Partition)[]>;
   /** A batch calls this repeatedly, so a source bounds the bytes of one result and may give fewer rows. */
   read(

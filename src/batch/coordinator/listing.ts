@@ -87,7 +87,11 @@ export class Listing {
         if (!listed.tasks.has(id)) listed.tasks.set(id, tasks[this.#assigned++ % tasks.length]!);
       }
     }
-    if (changed) this.#env.notify({ kind: 'listed', partitions: [...this.#sources.values()].flatMap(({ current }) => current) });
+    if (changed)
+      this.#env.notify({
+        kind: 'listed',
+        partitions: [...this.#sources.values()].flatMap(({ current }) => current),
+      });
     this.listedMs = this.#env.clock.now();
     this.stale = false;
     return changed;

@@ -10,7 +10,11 @@ const GROUP_ROWS = 64;
 type Parameter = Stored | null;
 
 /** The statements that one write set needs, each with its rows' parameters laid end to end. */
-export type Bulk = { readonly statement: keyof typeof STATEMENTS; readonly name: string; readonly parameters: Parameter[] }[];
+export type Bulk = {
+  readonly statement: keyof typeof STATEMENTS;
+  readonly name: string;
+  readonly parameters: Parameter[];
+}[];
 
 /** Each takes a name's id, which is a number of our own and so may stand in the text, and a row count. */
 const STATEMENTS = {
@@ -45,7 +49,9 @@ const STATEMENTS = {
 const repeat = (row: string, rows: number): string => Array<string>(rows).fill(row).join(',');
 
 function inKeyOrder(keys: readonly string[]): number[] {
-  return Array.from(keys, (_, i) => i).sort((a, b) => (keys[a]! < keys[b]! ? -1 : keys[a] === keys[b] ? 0 : 1));
+  return Array.from(keys, (_, i) => i).sort((a, b) =>
+    keys[a]! < keys[b]! ? -1 : keys[a] === keys[b] ? 0 : 1,
+  );
 }
 
 /** Runs in the task's own thread, so that the committer has only to bind. */
@@ -63,7 +69,15 @@ export function toBulk(entries: readonly EntryWrites[], timers: readonly TimerWr
       const value = values[i] ?? null;
       if (value === null) remove.push(keys[i]!, details?.subkeys[i] ?? '');
       else if (!details) put.push(keys[i]!, value);
-      else put.push(keys[i]!, details.subkeys[i]!, value, details.shown[i] ?? null, details.starts[i] ?? null, details.ends[i] ?? null);
+      else
+        put.push(
+          keys[i]!,
+          details.subkeys[i]!,
+          value,
+          details.shown[i] ?? null,
+          details.starts[i] ?? null,
+          details.ends[i] ?? null,
+        );
     }
   }
   for (const { name, clock, set, deleted } of timers) {
@@ -99,7 +113,9 @@ export function readBulk(
 ): (Stored | null)[] {
   const order = inKeyOrder(keys);
   const plain = subkeys.every((subkey) => subkey === '');
-  const match = plain ? `e.key = j.value AND e.subkey = ''` : 'e.key = j.value ->> 0 AND e.subkey = j.value ->> 1';
+  const match = plain
+    ? `e.key = j.value AND e.subkey = ''`
+    : 'e.key = j.value ->> 0 AND e.subkey = j.value ->> 1';
   const found = file
     .sql<Stored | null>(
       `SELECT e.value FROM json_each(?) j LEFT JOIN entries e ON e.name_id = ${nameId} AND ${match} ORDER BY j.rowid`,

@@ -86,7 +86,11 @@ export function migrate(
 }
 
 /** Opens a file, and closes it again if `setUp` refuses it. */
-export function connect(path: string, options: Database.Options, setUp: (db: Database.Database) => void): Connection {
+export function connect(
+  path: string,
+  options: Database.Options,
+  setUp: (db: Database.Database) => void,
+): Connection {
   let db: Database.Database | undefined;
   try {
     db = new Database(path, options);

@@ -23,17 +23,26 @@ export function explain(error: unknown, path: string): unknown {
     );
   }
   if (/^SQLITE_(BUSY|LOCKED|PROTOCOL)/.test(code)) {
-    return new UnreachableError(`The state file ${path} is locked by another program's transaction.`, options);
+    return new UnreachableError(
+      `The state file ${path} is locked by another program's transaction.`,
+      options,
+    );
   }
   if (/^(SQLITE_(FULL|IOERR)|ENOSPC|EDQUOT|EFBIG|EIO)/.test(code)) {
-    const why = /FULL|ENOSPC/.test(code) ? 'the disk is full' : `${said}; the disk may be full, or a size limit reached`;
+    const why = /FULL|ENOSPC/.test(code)
+      ? 'the disk is full'
+      : `${said}; the disk may be full, or a size limit reached`;
     return new LeisterError(
       'DISK',
       `Cannot write ${path}: ${why}. What was committed is safe. Free some space and run again to resume.`,
       options,
     );
   }
-  if (/^(SQLITE_(CANTOPEN|READONLY|PERM)|EACCES|EPERM|EROFS|ENOTDIR|EISDIR|EEXIST|ENOENT|ENAMETOOLONG)/.test(code)) {
+  if (
+    /^(SQLITE_(CANTOPEN|READONLY|PERM)|EACCES|EPERM|EROFS|ENOTDIR|EISDIR|EEXIST|ENOENT|ENAMETOOLONG)/.test(
+      code,
+    )
+  ) {
     return new LeisterError(
       'STATE_ACCESS',
       `Cannot use ${path} (${said}). It must be a file, in a folder that you may write to.`,

@@ -16,7 +16,10 @@ function refuseFolder(path: string): void {
 }
 
 function connectForReading(path: string, what: string): { file: Connection; version: number } {
-  const missing = new LeisterError('NO_STATE', `There is no ${what} at ${path}. Check the path, or run the pipeline first.`);
+  const missing = new LeisterError(
+    'NO_STATE',
+    `There is no ${what} at ${path}. Check the path, or run the pipeline first.`,
+  );
   if (!existsSync(path)) throw missing;
   refuseFolder(path);
   let version = 0;
@@ -58,7 +61,10 @@ export function lockSqlite(path: string): { release(): void } {
     throw explain(error, path);
   }
   if (lock) return lock;
-  throw new LeisterError('STATE_LOCKED', `Another run is using ${path}. Stop it first, or give this one its own --state.`);
+  throw new LeisterError(
+    'STATE_LOCKED',
+    `Another run is using ${path}. Stop it first, or give this one its own --state.`,
+  );
 }
 
 /** Makes `path` a copy of the savepoint, and gives its txid. The caller holds the lock. */
@@ -66,7 +72,10 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
   const { file } = connectForReading(savepoint, 'savepoint');
   try {
     if (existsSync(path) && realpathSync(path) === realpathSync(savepoint)) {
-      throw new LeisterError('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
+      throw new LeisterError(
+        'USAGE',
+        `${path} is both the savepoint and the state. Give --state another path.`,
+      );
     }
     await refuseToReplace(path, overwrite);
     return restoreSavepoint(file, path);
@@ -88,7 +97,8 @@ async function refuseToReplace(path: string, overwrite: boolean): Promise<void> 
     );
   } catch (error) {
     // Even when asked to overwrite, a file that was never state is kept.
-    if (!isLeisterError(error, 'NO_STATE') && !(overwrite && isLeisterError(error, 'STATE_CORRUPT'))) throw error;
+    if (!isLeisterError(error, 'NO_STATE') && !(overwrite && isLeisterError(error, 'STATE_CORRUPT')))
+      throw error;
   } finally {
     await reader?.close();
   }

@@ -38,7 +38,9 @@ export class SqliteReader implements StoreReader {
 
   protected readHead(): Head {
     const row = this.file
-      .sql<Raw<Head, 'progress' | 'last'>>('SELECT pipeline, lineage, owner, attempt, txid, rows, progress, last FROM head')
+      .sql<Raw<Head, 'progress' | 'last'>>(
+        'SELECT pipeline, lineage, owner, attempt, txid, rows, progress, last FROM head',
+      )
       .get()!;
     return { ...row, progress: JSON.parse(row.progress), last: JSON.parse(row.last) };
   }
@@ -55,10 +57,14 @@ export class SqliteReader implements StoreReader {
   counts(): Promise<Counts> {
     return this.file.read(() => ({
       ...this.file
-        .sql<Omit<Counts, 'undelivered'>>('SELECT count(*) AS deadLetters, coalesce(max(id), 0) AS lastLetterId FROM dead_letters')
+        .sql<Omit<Counts, 'undelivered'>>(
+          'SELECT count(*) AS deadLetters, coalesce(max(id), 0) AS lastLetterId FROM dead_letters',
+        )
         .get()!,
       undelivered: this.file
-        .sql<Counts['undelivered'][number]>('SELECT sink, count(DISTINCT txid) AS txids FROM outbox GROUP BY sink')
+        .sql<Counts['undelivered'][number]>(
+          'SELECT sink, count(DISTINCT txid) AS txids FROM outbox GROUP BY sink',
+        )
         .all(),
     }));
   }
@@ -80,12 +86,17 @@ export class SqliteReader implements StoreReader {
     const given = key === undefined ? [name] : [name, key];
     try {
       if (top !== undefined) {
-        yield this.file.sql<StateRow>(`${where} ORDER BY ${MAGNITUDE} DESC NULLS LAST, ${IN_ORDER} LIMIT ?`).all(...given, top);
+        yield this.file
+          .sql<StateRow>(`${where} ORDER BY ${MAGNITUDE} DESC NULLS LAST, ${IN_ORDER} LIMIT ?`)
+          .all(...given, top);
         return;
       }
       // One statement is one snapshot. It is prepared anew, because two scans may be open at once.
       const text = `${where} ORDER BY ${IN_ORDER}`;
-      const rows = key === undefined ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given) : this.file.sql<StateRow>(text).all(...given);
+      const rows =
+        key === undefined
+          ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given)
+          : this.file.sql<StateRow>(text).all(...given);
       let page: StateRow[] = [];
       for (const row of rows) {
         if (page.push(row) < PAGE_ROWS) continue;
@@ -105,7 +116,9 @@ export class SqliteReader implements StoreReader {
 
   letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
     return this.file.attempt(() =>
-      this.file.sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?').all(afterId, limit),
+      this.file
+        .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?')
+        .all(afterId, limit),
     );
   }
 

@@ -47,7 +47,8 @@ class SqliteStore extends SqliteReader implements Store {
       }
       for (const { name, kind, detail, fields } of change.declare) {
         const row = [kind, detail, fields ? JSON.stringify(fields) : null, name];
-        if (file.sql('UPDATE names SET kind = ?, detail = ?, fields = ? WHERE name = ?').run(row).changes > 0) continue;
+        if (file.sql('UPDATE names SET kind = ?, detail = ?, fields = ? WHERE name = ?').run(row).changes > 0)
+          continue;
         file.sql('INSERT INTO names (kind, detail, fields, name) VALUES (?, ?, ?, ?)').run(row);
       }
       const { progress } = this.readHead();
@@ -67,7 +68,9 @@ class SqliteStore extends SqliteReader implements Store {
   }
 
   isEmpty(name: string): Promise<boolean> {
-    return this.file.attempt(() => !this.file.sql('SELECT 1 FROM entries WHERE name_id = ? LIMIT 1').get(this.#idOf(name)));
+    return this.file.attempt(
+      () => !this.file.sql('SELECT 1 FROM entries WHERE name_id = ? LIMIT 1').get(this.#idOf(name)),
+    );
   }
 
   readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]> {
@@ -83,7 +86,9 @@ class SqliteStore extends SqliteReader implements Store {
            ORDER BY subkey LIMIT +?`,
         )
         .raw();
-      return ranges.map(({ key, from, to, limit }) => statement.all(id, key, from, to, limit === Infinity ? -1 : limit));
+      return ranges.map(({ key, from, to, limit }) =>
+        statement.all(id, key, from, to, limit === Infinity ? -1 : limit),
+      );
     });
   }
 
@@ -131,7 +136,11 @@ class SqliteStore extends SqliteReader implements Store {
     });
   }
 
-  #apply({ bulk, partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged, txid: number, lineage: string): void {
+  #apply(
+    { bulk, partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged,
+    txid: number,
+    lineage: string,
+  ): void {
     const { file } = this;
     writeBulk(file, bulk, (name) => this.#idOf(name));
     for (const { source, partition, label, position, rows, activeMs, times } of partitions) {
@@ -145,7 +154,9 @@ class SqliteStore extends SqliteReader implements Store {
     }
     for (const id of removedLetters) file.sql('DELETE FROM dead_letters WHERE id = ?').run(id);
     for (const { reason, origin, cause, operator, row, retry } of letters) {
-      file.sql('INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)').run(txid, reason, origin, cause, operator, row, retry);
+      file
+        .sql('INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)')
+        .run(txid, reason, origin, cause, operator, row, retry);
     }
   }
 
@@ -158,7 +169,14 @@ class SqliteStore extends SqliteReader implements Store {
       .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
     this.file
       .sql('INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)')
-      .run(txid, timeMs, rows, letters, times.length > 0 ? Math.min(...times) : null, JSON.stringify(positions));
+      .run(
+        txid,
+        timeMs,
+        rows,
+        letters,
+        times.length > 0 ? Math.min(...times) : null,
+        JSON.stringify(positions),
+      );
     this.file.sql('DELETE FROM checkpoints WHERE txid <= ?').run(txid - HISTORY_TXIDS);
   }
 
@@ -170,24 +188,34 @@ class SqliteStore extends SqliteReader implements Store {
            WHERE sink = @sink AND txid = (SELECT min(txid) FROM outbox WHERE sink = @sink) ORDER BY id`,
         )
         .all({ sink });
-      return parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) };
+      return (
+        parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) }
+      );
     });
   }
 
   sinkMark(sink: string): Promise<string | undefined> {
     return this.file.attempt(
-      () => this.file.sql<{ mark: string | null }>('SELECT mark FROM names WHERE name = ?').get(sink)?.mark ?? undefined,
+      () =>
+        this.file.sql<{ mark: string | null }>('SELECT mark FROM names WHERE name = ?').get(sink)?.mark ??
+        undefined,
     );
   }
 
-  updateSink(owner: string, sink: string, { delivered, mark }: { delivered?: number; mark?: string }): Promise<boolean> {
+  updateSink(
+    owner: string,
+    sink: string,
+    { delivered, mark }: { delivered?: number; mark?: string },
+  ): Promise<boolean> {
     const { file } = this;
     return file.write(() => {
       if (this.readHead().owner !== owner) return false;
       // If another task has delivered this txid already, its mark may be a later one.
       const repeated =
-        delivered !== undefined && file.sql('DELETE FROM outbox WHERE sink = ? AND txid = ?').run(sink, delivered).changes === 0;
-      if (mark !== undefined && !repeated) file.sql('UPDATE names SET mark = ? WHERE name = ?').run(mark, sink);
+        delivered !== undefined &&
+        file.sql('DELETE FROM outbox WHERE sink = ? AND txid = ?').run(sink, delivered).changes === 0;
+      if (mark !== undefined && !repeated)
+        file.sql('UPDATE names SET mark = ? WHERE name = ?').run(mark, sink);
       return true;
     });
   }
