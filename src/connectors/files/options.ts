@@ -15,3 +15,17 @@ export function checkChoice(what: string, option: string, value: unknown, choice
     `The option "${option}" of ${what} must be ${list}, not ${preview(value)}.`,
   );
 }
+
+export function checkDelimiter(what: string, value: unknown): void {
+  if (value === undefined || (typeof value === 'string' && /^[^"\r\n]$/.test(value))) return;
+  throw new LeisterError('USAGE', `The "delimiter" of ${what} must be one character, not ${preview(value)}.`);
+}
+
+export function checkStrings(what: string, option: string, value: unknown): void {
+  if (value === undefined || (Array.isArray(value) && value.every((item) => typeof item === 'string')))
+    return;
+  throw new LeisterError(
+    'USAGE',
+    `The "${option}" of ${what} must be a list of strings, not ${preview(value)}.`,
+  );
+}

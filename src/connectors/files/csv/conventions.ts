@@ -1,0 +1,112 @@
+// Settles what "1,234" or "01/02/2024" means from the cells that can be read in only one way.
+import { LeisterError, preview } from '../../../core/errors.ts';
+import type { Column } from './columns.ts';
+import type { Layout } from './header.ts';
+import { Records } from './records.ts';
+
+/** Evidence is weighed over this many records, and further on only while there is none. */
+const SURVEY_RECORDS = 1000;
+
+export interface Placed {
+  readonly column: Column;
+  readonly index: number;
+}
+
+export interface Question {
+  readonly asked: Placed;
+  /** The cell that raised it, and its `file:line`. */
+  readonly cell: string;
+  readonly origin: string;
+  readonly columns: readonly Placed[];
+  readonly layout: Layout;
+  /** The file from that cell's record on, and whether there is no more to be had. */
+  readonly text: string;
+  readonly exhausted: boolean;
+}
+
+interface Tally {
+  readonly votes: [number, number];
+  readonly examples: [string?, string?];
+}
+
+/** Gives the column's convention, or nothing if it takes more text to tell. Throws rather than guess. */
+export function settle(question: Question): string | undefined {
+  const { asked, layout } = question;
+  const rivals = asked.column.rivals!;
+  const kin = question.columns.filter(({ column }) => column.rivals === rivals);
+  const own: Tally = { votes: [0, 0], examples: [] };
+  const others: Tally = { votes: [0, 0], examples: [] };
+  for (const { index } of kin) {
+    const known = rivals.indexOf(layout.conventions[index] ?? '');
+    if (known >= 0) others.votes[known as 0 | 1]++;
+  }
+  // Where commas are not decimal marks, "1.234" is as ordinary as a number gets.
+  let presumed = asked.column.type !== 'time' && layout.delimiter !== ';';
+  const winner = ({ votes }: Tally): string | undefined => {
+    const [fewer, more] = [Math.min(...votes), Math.max(...votes)];
+    return more > 0 && more >= fewer * 3 ? rivals[votes.indexOf(more)] : undefined;
+  };
+  const hasVotes = ({ votes }: Tally): boolean => votes[0] + votes[1] > 0;
+  const verdict = (): string | undefined => {
+    if (hasVotes(own)) return winner(own) ?? refuseMixed(question, own);
+    return winner(others) ?? (presumed ? rivals[0] : undefined);
+  };
+
+  const records = new Records(question.text, layout.delimiter);
+  for (let count = 1; records.next(); count++) {
+    // Cells of a broken or half-written record are no evidence.
+    const isSound =
+      records.cells.length <= layout.width && (records.ended || count === 1 || question.exhausted);
+    for (const placed of isSound ? kin : []) {
+      const cell = records.cells[placed.index]?.trim() ?? '';
+      const [first, second] = rivals.map((way) => placed.column.read(cell, way) !== undefined);
+      if (placed === asked && first && second && cell.includes(',')) presumed = false;
+      if (first === second) continue;
+      const tally = placed === asked ? own : others;
+      tally.votes[first ? 0 : 1]++;
+      tally.examples[first ? 0 : 1] ??= cell;
+    }
+    const decided = count >= SURVEY_RECORDS ? verdict() : undefined;
+    if (decided) return decided;
+  }
+  if (!question.exhausted) return undefined;
+  return verdict() ?? refuseAmbiguous(question);
+}
+
+function remedy({ asked, cell }: Question): string {
+  if (asked.column.type !== 'time') return "Give readCsv the option { decimal: '.' } or { decimal: ',' }.";
+  const format = (first: string, second: string): string =>
+    cell
+      .replace(/^\d+(\D+)\d+(\D+)(\d+)/, (_, a: string, b: string, year: string) =>
+        [first, a, second, b, 'y'.repeat(year.length)].join(''),
+      )
+      .replace(
+        /\d+:\d\d(:\d\d)?/,
+        (_, seconds) => `${/[ap]m/i.test(cell) ? 'h' : 'H'}:mm${seconds ? ':ss' : ''}`,
+      )
+      .replace(/[ap]m$/i, 'a');
+  return (
+    `Give the column as { type: 'time', format: '${format('d', 'M')}' } if the day comes first, ` +
+    `or with the format '${format('M', 'd')}' if the month does.`
+  );
+}
+
+function refuseAmbiguous(question: Question): never {
+  const { asked, cell, origin } = question;
+  const doubt =
+    asked.column.type === 'time' ? 'have the day or the month first' : 'hold decimals or thousands';
+  throw new LeisterError(
+    'INPUT_AMBIGUOUS',
+    `${origin}: ${preview(cell, 80)} in the column "${asked.column.name}" is ambiguous. It could ${doubt}, ` +
+      `and no other value settles it. ${remedy(question)}`,
+  );
+}
+
+function refuseMixed(question: Question, { examples }: Tally): never {
+  throw new LeisterError(
+    'INPUT_AMBIGUOUS',
+    `${question.origin}: from here on the column "${question.asked.column.name}" is written in two ways, as in ` +
+      `${preview(examples[0], 80)} and ${preview(examples[1], 80)}. ${remedy(question)} ` +
+      'Rows written the other way then become dead letters.',
+  );
+}

@@ -1,0 +1,202 @@
+// Finds a CSV file's delimiter and header, and the place of each wanted column.
+import { LeisterError, preview } from '../../../core/errors.ts';
+import { type Chunk, endsLine } from '../format.ts';
+import { repaired } from '../text.ts';
+import type { ReadCsvOptions } from './options.ts';
+import { filledWidth, Records } from './records.ts';
+
+/** A storage format: what was detected in a file, so that a resumed run reads it the same way. */
+export interface Layout {
+  readonly delimiter: string;
+  /** The names as the file has them, without spaces around them. */
+  readonly header: readonly string[];
+  /** How many cells a row may have. It exceeds the header's when the rows end in a delimiter. */
+  readonly width: number;
+  /** Whether cells are padded with spaces, as the header is. */
+  readonly padded: boolean;
+  /** The length of everything before the first row. */
+  readonly headerChars: number;
+  /** The decimal mark or the order of day and month, by the index of a column that needed one. */
+  readonly conventions: Readonly<Record<number, string>>;
+}
+
+const DELIMITERS = [',', ';', '\t', '|'];
+/** The header is looked for among this many records. */
+const SAMPLE_RECORDS = 100;
+const COLUMNS_MAX = 100_000;
+
+interface Sampled {
+  readonly cells: string[];
+  readonly line: number;
+  readonly lines: number;
+  readonly at: number;
+  readonly ended: boolean;
+}
+
+interface Sample {
+  readonly delimiter: string;
+  readonly records: Sampled[];
+  /** The usual number of cells, and the share of the records that have it. */
+  readonly width: number;
+  readonly regularity: number;
+}
+
+/** Gives the layout and the lines before the first row, or nothing if it takes more text to tell. */
+export function detect(
+  chunk: Chunk,
+  options: ReadCsvOptions,
+  wanted: readonly string[] | undefined,
+): { layout: Layout; lines: number } | undefined {
+  const { header: given } = options;
+  const declared = /^"?sep=([^"\r\n])"?[,;\t]*(?:\r|\n|$)/i.exec(chunk.text)?.[1];
+  const fixed = options.delimiter ?? declared;
+  const skipped = typeof given === 'number' ? given - 1 : declared ? 1 : 0;
+  const samples = (fixed ? [fixed] : DELIMITERS).map((delimiter) => sample(chunk.text, delimiter, skipped));
+  if (!chunk.exhausted && samples.some(({ records }) => records.length < SAMPLE_RECORDS)) return undefined;
+  samples.sort((a, b) => b.regularity - a.regularity || b.width - a.width);
+  const likeliest = samples[0]!;
+  if (likeliest.records.length === 0) return undefined;
+  if (typeof given === 'object') {
+    const { delimiter } = samples.find(({ width }) => width === given.length) ?? likeliest;
+    const layout = {
+      delimiter,
+      header: given,
+      width: given.length,
+      padded: false,
+      headerChars: 0,
+      conventions: {},
+    };
+    return { layout, lines: skipped };
+  }
+
+  const depth = given ? 1 : SAMPLE_RECORDS;
+  const named = wanted && byNames(samples, wanted, depth);
+  const { delimiter, records } = named?.sample ?? likeliest;
+  const index = named?.index ?? (given ? 0 : byShape(likeliest));
+  const { cells, line, lines, at, ended } = records[index]!;
+  const rows = records.slice(index + 1);
+  // What has been written so far may be only a title, or half a header.
+  if (rows.length === 0 && !(chunk.settled && (ended || named))) return undefined;
+  if (rows.length === 0 && !named && !wanted && !chunk.closed) return undefined;
+  if (cells.length > COLUMNS_MAX) {
+    throw new LeisterError(
+      'INPUT_FORMAT',
+      `${chunk.name} has more than the limit of ${COLUMNS_MAX} columns.`,
+    );
+  }
+  if (/^\s*\[?\s*\{\s*"/.test(chunk.text) && !named) {
+    throw new LeisterError('INPUT_FORMAT', `${chunk.name} holds JSON, not CSV. Read it with readJsonl.`);
+  }
+  if (index > 0 && (named || !wanted)) {
+    chunk.notice(
+      `${chunk.name}: line ${line} is taken as the header, and the lines above it as a title. ` +
+        'If that is wrong, give readCsv the option { header: LINE }.',
+    );
+  }
+  const complete = endsLine(chunk.text) ? rows : rows.slice(0, Math.max(1, rows.length - 1));
+  const trailing = complete.every((row) => filledWidth(row.cells) <= cells.length);
+  const layout = {
+    delimiter,
+    header: cells.map((cell) => repaired(cell).trim()),
+    width: Math.max(cells.length, trailing ? usual(complete.map((row) => row.cells.length)) : 0),
+    padded: cells.some((cell) => cell !== cell.trim()),
+    headerChars: at,
+    conventions: {},
+  };
+  return { layout, lines };
+}
+
+function sample(text: string, delimiter: string, skippedLines: number): Sample {
+  const reader = new Records(text, delimiter);
+  const records: Sampled[] = [];
+  for (let line = 1; records.length < SAMPLE_RECORDS && reader.next(); line = reader.lines + 1) {
+    const { cells, lines, at, ended, fault } = reader;
+    if (line <= skippedLines) continue;
+    if (fault || filledWidth(cells) > 0) records.push({ cells, line, lines, at, ended });
+  }
+  const widths = records.map(({ cells }) => cells.length);
+  const width = usual(widths.filter((count) => count > 1));
+  const regularity = widths.filter((count) => count === width).length / Math.max(widths.length, 1);
+  return { delimiter, records, width, regularity: width > 1 ? regularity : 0 };
+}
+
+/** The most frequent number, the larger of two that tie. */
+function usual(numbers: readonly number[]): number {
+  const counts = new Map<number, number>();
+  for (const number of numbers) counts.set(number, (counts.get(number) ?? 0) + 1);
+  return [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
+}
+
+/** The record that names most of the wanted columns; of several, the widest and then the first. */
+function byNames(
+  samples: readonly Sample[],
+  wanted: readonly string[],
+  depth: number,
+): { sample: Sample; index: number } | undefined {
+  const names = wanted.map(loosely);
+  let best: { sample: Sample; index: number; score: number } | undefined;
+  for (const sample of samples) {
+    const scores = sample.records.slice(0, depth).map(({ cells }) => {
+      const found = new Set(cells.slice(0, COLUMNS_MAX).map(loosely));
+      const count = names.filter((name) => found.has(name)).length;
+      // A title may well be the name of a column, but it is narrower than the rows.
+      return count > 0 && cells.length >= sample.width - 1 && filledWidth(cells) > 1 ? count + 0.5 : count;
+    });
+    const score = Math.max(0, ...scores);
+    if (score > (best?.score ?? 0)) best = { sample, index: scores.indexOf(score), score };
+  }
+  return best;
+}
+
+/** The first record that is as wide as the rows are, unless that is plainly a row. */
+function byShape({ records, width, regularity }: Sample): number {
+  const filled = usual(
+    records.filter(({ cells }) => cells.length === width).map(({ cells }) => filledWidth(cells)),
+  );
+  const index = records.findIndex(({ cells }) => filledWidth(cells) >= filled);
+  if (index <= 0 || regularity === 0) return 0;
+  const below = records.slice(index + 1);
+  const isTable = below.filter(({ cells }) => cells.length >= width).length * 2 > below.length;
+  const isRow = records[index]!.cells.some((cell) => /^\s*[-+]?\d[\d\s.,:/-]*$/.test(cell));
+  return isTable && !isRow ? index : 0;
+}
+
+const caseless = (name: string): string => name.trim().normalize().toLowerCase();
+const loosely = (name: string): string => caseless(name).replace(/[\s_-]+/g, '');
+
+/** The index of a wanted column. An exact name wins over one in another case, and that over other spacing. */
+export function placeOf(name: string, { header }: Layout, file: string): number {
+  for (const fold of [(text: string) => text, caseless, loosely]) {
+    const wanted = fold(name);
+    const places = header.flatMap((cell, i) => (fold(cell) === wanted ? [i] : []));
+    if (places.length === 1) return places[0]!;
+    if (places.length === 0) continue;
+    throw new LeisterError(
+      'INPUT_FORMAT',
+      `${file} has the column "${name}" more than once, as columns ${places.map((i) => i + 1).join(' and ')}. ` +
+        'Rename all but one.',
+    );
+  }
+  const names = header.filter((cell) => cell !== '');
+  const list = names.slice(0, 100).map((cell) => preview(cell, 80));
+  throw new LeisterError(
+    'INPUT_FORMAT',
+    `${file} has no column "${name}". Its columns are ${list.join(', ') || 'unnamed'}${names.length > 100 ? ', …' : ''}. ` +
+      'Correct `columns`, or give readCsv the option `delimiter`, or `header` with the names if the file has none.',
+  );
+}
+
+/** A distinct name for every column, when none were asked for. */
+export function namesOf(header: readonly string[]): string[] {
+  const taken = new Set(header);
+  const uses = new Map<string, number>();
+  return header.map((cell, i) => {
+    const base = cell || `column${i + 1}`;
+    let n = uses.get(base) ?? 0;
+    let name = n === 0 ? base : `${base}_${n + 1}`;
+    while (taken.has(name) && (n > 0 || !cell)) name = `${base}_${++n + 1}`;
+    uses.set(base, n + 1);
+    taken.add(name);
+    return name;
+  });
+}

@@ -1,0 +1,90 @@
+import { LeisterError, preview } from '../../../core/errors.ts';
+import { checkChoice, checkDelimiter, checkNames, checkStrings } from '../options.ts';
+import { FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
+
+interface Values {
+  string: string;
+  number: number;
+  bigint: bigint;
+  boolean: boolean;
+  time: number;
+}
+
+export type CsvType = keyof Values;
+
+/** A column's type, with `?` when a cell may be empty. A time is read as epoch milliseconds. */
+export type CsvColumn =
+  | CsvType
+  | `${CsvType}?`
+  | {
+      readonly type: 'time' | 'time?';
+      /** Luxon's tokens, as in `dd/MM/yyyy HH:mm`; or `seconds`, `milliseconds`, `microseconds` or `excel`. */
+      readonly format?: string;
+      /** The zone of times that name none, such as `Europe/London`. By default, UTC. */
+      readonly zone?: string;
+    };
+
+type ValueOf<C> = C extends { readonly type: infer Type }
+  ? ValueOf<Type>
+  : C extends `${infer Type extends CsvType}?`
+    ? Values[Type] | null
+    : Values[C & CsvType];
+
+export type Columns = Readonly<Record<string, CsvColumn>>;
+
+/** The row that `readCsv` makes of these columns. */
+export type CsvRow<C extends Columns> = { -readonly [Name in keyof C]: ValueOf<C[Name]> } & {};
+
+export interface ReadCsvOptions<C extends Columns = Columns> extends ReadFileOptions {
+  /** The columns to read, and their types. Without it, every column is read as text. */
+  readonly columns?: C;
+  /** One character. By default it is detected among comma, semicolon, tab and bar. */
+  readonly delimiter?: string;
+  /** The decimal mark. By default it is detected. */
+  readonly decimal?: '.' | ',';
+  /** The line that holds the header, or the names of the columns when the file has none. */
+  readonly header?: number | readonly string[];
+  /** The texts that mean "no value" in a column marked `?`, besides an empty cell. They replace the usual ones. */
+  readonly missing?: readonly string[];
+}
+
+export interface ColumnSpec {
+  readonly name: string;
+  readonly type: CsvType;
+  readonly optional: boolean;
+  readonly format?: string;
+  readonly zone?: string;
+}
+
+export function checkOptions(options: ReadCsvOptions): void {
+  checkNames('readCsv', options, ['columns', 'delimiter', 'decimal', 'header', 'missing', ...FILE_OPTIONS]);
+  checkChoice('readCsv', 'decimal', options.decimal, ['.', ',']);
+  checkDelimiter('readCsv', options.delimiter);
+  checkStrings('readCsv', 'missing', options.missing);
+  const { header } = options;
+  if (!(Number.isInteger(header) && Number(header) > 0)) checkStrings('readCsv', 'header', header);
+  specsOf(options.columns);
+}
+
+export function specsOf(columns: Columns | undefined): ColumnSpec[] | undefined {
+  if (columns === undefined) return undefined;
+  if (typeof columns !== 'object' || Array.isArray(columns) || Object.keys(columns ?? {}).length === 0) {
+    throw new LeisterError(
+      'USAGE',
+      `The "columns" of readCsv must give names and types, as in { fare: 'number' }, not ${preview(columns)}.`,
+    );
+  }
+  return Object.entries(columns).map(([name, column]) => {
+    const given = typeof column === 'string' ? { type: column } : { ...column };
+    checkNames(`The column "${name}"`, given, ['type', 'format', 'zone']);
+    const [, type, mark] = /^(string|number|bigint|boolean|time)(\??)$/.exec(String(given.type)) ?? [];
+    if (!type || (type !== 'time' && Object.keys(given).length > 1)) {
+      throw new LeisterError(
+        'USAGE',
+        `The column "${name}" cannot be ${preview(column)}. Use 'string', 'number', 'bigint', 'boolean' or ` +
+          "'time', with ? if it may be empty, or { type: 'time', format, zone }.",
+      );
+    }
+    return { ...given, name, type: type as CsvType, optional: mark === '?' };
+  });
+}

@@ -1,0 +1,118 @@
+// Splits CSV text into records. It is ours because a bad quote must cost one line and no more, which no library
+// offers; the tests hold it to csv-parse on well-formed text.
+
+const QUOTE = 0x22;
+const SPACE = 0x20;
+const LF = 0x0a;
+const CR = 0x0d;
+
+/** `unclosed`: a quote is still open at the end of the text. `malformed`: text follows a closing quote. */
+export type Fault = 'unclosed' | 'malformed';
+
+export class Records {
+  /** Where the next record starts, and how many lines lie before it. */
+  at = 0;
+  lines = 0;
+  /** Of the record last read: its text's bounds, and its cells or why it has none. */
+  start = 0;
+  end = 0;
+  cells: string[] = [];
+  fault: Fault | undefined;
+
+  readonly #text: string;
+  readonly #delimiter: string;
+  readonly #trims: boolean;
+  // The next of each, found once and not for every record.
+  #lf = -1;
+  #cr = -1;
+  #quote = -1;
+
+  /** `trims` removes the spaces around cells that are not quoted. */
+  constructor(text: string, delimiter: string, trims = false) {
+    this.#text = text;
+    this.#delimiter = delimiter;
+    this.#trims = trims;
+  }
+
+  get source(): string {
+    return this.#text.slice(this.start, this.end);
+  }
+
+  /** Whether the record last read has a line end. */
+  get ended(): boolean {
+    return this.end < this.#text.length;
+  }
+
+  /** Reads a record, or gives false at the end. One with a fault takes only its first line. */
+  next(): boolean {
+    const text = this.#text;
+    const start = (this.start = this.at);
+    if (start >= text.length) return false;
+    if (this.#lf < start) this.#lf = this.#find('\n', start);
+    if (this.#cr < start) this.#cr = this.#find('\r', start);
+    if (this.#quote < start) this.#quote = this.#find('"', start);
+    const lineEnd = (this.end = Math.min(this.#lf, this.#cr));
+    this.fault = undefined;
+    if (this.#quote >= lineEnd) {
+      const cells = text.slice(start, lineEnd).split(this.#delimiter);
+      this.cells = this.#trims ? cells.map((cell) => cell.trim()) : cells;
+    } else {
+      this.fault = this.#readQuoted();
+      if (this.end > lineEnd) this.lines += text.slice(lineEnd, this.end).match(/\r\n?|\n/g)!.length;
+    }
+    const isCrlf = text.charCodeAt(this.end) === CR && text.charCodeAt(this.end + 1) === LF;
+    this.at = this.end + (isCrlf ? 2 : 1);
+    this.lines++;
+    return true;
+  }
+
+  #find(char: string, from: number): number {
+    const at = this.#text.indexOf(char, from);
+    return at < 0 ? this.#text.length : at;
+  }
+
+  #readQuoted(): Fault | undefined {
+    const text = this.#text;
+    const delimiter = this.#delimiter.charCodeAt(0);
+    const cells: string[] = [];
+    this.cells = [];
+    for (let at = this.start; ; at++) {
+      const from = at;
+      at = this.#pastSpaces(at);
+      const quoted = text.charCodeAt(at) === QUOTE;
+      if (quoted) {
+        let close = text.indexOf('"', at + 1);
+        let doubled = false;
+        for (; close >= 0 && text.charCodeAt(close + 1) === QUOTE; doubled = true)
+          close = text.indexOf('"', close + 2);
+        if (close < 0) return 'unclosed';
+        const cell = text.slice(at + 1, close);
+        cells.push(doubled ? cell.replaceAll('""', '"') : cell);
+        at = this.#pastSpaces(close + 1);
+      }
+      const rest = at;
+      let code = text.charCodeAt(at);
+      while (at < text.length && code !== delimiter && code !== LF && code !== CR)
+        code = text.charCodeAt(++at);
+      if (quoted && at > rest) return 'malformed';
+      // A quote inside a cell that did not start with one is an ordinary character, as in 5'11".
+      if (!quoted) cells.push(this.#trims ? text.slice(from, at).trim() : text.slice(from, at));
+      if (code === delimiter) continue;
+      this.end = at;
+      this.cells = cells;
+      return undefined;
+    }
+  }
+
+  #pastSpaces(at: number): number {
+    if (this.#delimiter !== ' ') while (this.#text.charCodeAt(at) === SPACE) at++;
+    return at;
+  }
+}
+
+/** The number of cells up to the last that holds something. */
+export function filledWidth(cells: readonly string[]): number {
+  let width = cells.length;
+  while (width > 0 && cells[width - 1]!.trim() === '') width--;
+  return width;
+}

@@ -1,0 +1,173 @@
+// Turns the records below a header into rows.
+import { preview } from '../../../core/errors.ts';
+import { type Chunk, DAMAGED, type Parsed, type Rejected } from '../format.ts';
+import { isDamaged, repaired } from '../text.ts';
+import { type Column, complaint } from './columns.ts';
+import { type Placed, settle } from './conventions.ts';
+import { type Layout, namesOf, placeOf } from './header.ts';
+import { filledWidth, Records } from './records.ts';
+import { likelierUnit } from './times.ts';
+
+export type Row = Record<string, unknown>;
+
+const FAULTS = {
+  unclosed: 'A quote opens a cell and is never closed.',
+  malformed:
+    'A quote opens a cell but does not close it properly. A quote inside a quoted cell is written "".',
+};
+
+const UNSETTLED = Symbol('a convention is needed');
+
+/** Reads one chunk. `columns` is absent when every column is wanted as text. */
+export class Table {
+  readonly #chunk: Chunk;
+  readonly #placed: readonly Placed[] | undefined;
+  readonly #names: readonly string[];
+  /** Cells up to the last named column, which every row must have. */
+  readonly #needed: number;
+  /** Copied for each row, which gives all rows one shape and makes a column named `__proto__` harmless. */
+  readonly #blank: Row;
+  readonly #noticed = new Set<Column>();
+  #layout: Layout;
+  #doubt: { asked: Placed; cell: string } | undefined;
+
+  constructor(chunk: Chunk, layout: Layout, columns: readonly Column[] | undefined) {
+    this.#chunk = chunk;
+    this.#layout = layout;
+    this.#needed = filledWidth(layout.header);
+    this.#placed = columns?.map((column) => ({ column, index: placeOf(column.name, layout, chunk.name) }));
+    this.#names = columns ? columns.map(({ name }) => name) : namesOf(layout.header);
+    const always = columns ? this.#names : this.#names.slice(0, this.#needed);
+    this.#blank = Object.fromEntries(always.map((name) => [name, null]));
+  }
+
+  read(limit: number): Parsed<Row, Layout> {
+    const chunk = this.#chunk;
+    const records = new Records(chunk.text, this.#layout.delimiter, this.#layout.padded);
+    const rows: Row[] = [];
+    const numbers: number[] = [];
+    const rejected: Rejected[] = [];
+    let lines = 0;
+    let at = 0;
+    for (; rows.length + rejected.length < limit && records.next(); { lines, at } = records) {
+      const line = chunk.firstLine + lines;
+      if (this.#mayBeUnfinished(records, lines)) break;
+      if (!records.fault && this.#isNoRow(records)) continue;
+      let result = this.#faultOf(records) ?? this.#rowOf(records.cells);
+      // The survey starts a chunk of its own, so that what it sees does not depend on where this one began.
+      while (result === UNSETTLED && lines === 0 && this.#settle(line)) result = this.#rowOf(records.cells);
+      if (result === UNSETTLED) break;
+      if (typeof result === 'string') {
+        rejected.push({ line, cause: result, text: repaired(records.source) });
+      } else {
+        rows.push(result);
+        numbers.push(line);
+      }
+    }
+    return { rows, numbers, rejected, lines, whole: at >= chunk.text.length, layout: this.#layout };
+  }
+
+  #mayBeUnfinished({ fault, ended, cells }: Records, linesBefore: number): boolean {
+    const { settled, closed } = this.#chunk;
+    // The limit on a record's length counts from its own start.
+    if (fault === 'unclosed' && ended) return !settled || linesBefore > 0;
+    return !ended && !closed && (fault === 'unclosed' || (!fault && cells.length < this.#needed));
+  }
+
+  #isNoRow(records: Records): boolean {
+    const { cells } = records;
+    const { header } = this.#layout;
+    const first = cells[0]!.trim();
+    if (first === '' && filledWidth(cells) === 0) return header.length > 1 || !records.source.includes('"');
+    // DOS marked the end of a file with this character.
+    if (first === '\x1a' && cells.length === 1) return true;
+    if (first !== header[0] || this.#needed < 2) return false;
+    if (!header.every((name, i) => cells[i]?.trim() === name)) return false;
+    this.#chunk.notice(`${this.#chunk.name} repeats its header among the rows. Those lines are skipped.`);
+    return true;
+  }
+
+  #faultOf(records: Records): string | undefined {
+    const { fault, cells } = records;
+    const { header, width, delimiter } = this.#layout;
+    if (fault) return FAULTS[fault];
+    if (this.#chunk.damaged && isDamaged(records.source)) return DAMAGED;
+    const { length } = cells;
+    // One cell too many, even an empty one, may be a delimiter in a value that shifted the rest.
+    const isLong = length > width || (length > header.length && filledWidth(cells) > header.length);
+    if (!isLong && length >= this.#needed) return undefined;
+    const advice = isLong ? ` A value that holds ${preview(delimiter)} must be in quotes.` : '';
+    return `It has ${length} ${length === 1 ? 'cell' : 'cells'}, but the header has ${header.length}.${advice}`;
+  }
+
+  /** Gives the row, or why there is none. */
+  #rowOf(cells: readonly string[]): Row | string | typeof UNSETTLED {
+    const row = { ...this.#blank };
+    if (!this.#placed) {
+      const count = Math.min(cells.length, this.#names.length);
+      for (let i = 0; i < count; i++)
+        if (i < this.#needed || cells[i] !== '') row[this.#names[i]!] = cells[i];
+      return row;
+    }
+    for (const placed of this.#placed) {
+      const { column, index } = placed;
+      const cell = cells[index] ?? '';
+      const text = cell.trim();
+      if (column.optional && (text === '' || column.isMissing(text))) {
+        if (text !== '' && column.type === 'string') this.#noticeMissing(column, text);
+        continue;
+      }
+      const convention = column.convention ?? this.#layout.conventions[index];
+      let value: unknown;
+      if (column.type === 'string') value = text === '' ? undefined : cell;
+      else if (convention !== undefined || !column.rivals) value = column.read(text, convention);
+      else {
+        value = column.read(text, column.rivals[0]);
+        if (value !== column.read(text, column.rivals[1])) {
+          this.#doubt = { asked: placed, cell: text };
+          return UNSETTLED;
+        }
+      }
+      if (value === undefined) return complaint(column, text, convention);
+      if (column.type === 'time' && column.format === undefined) this.#noticeUnit(column, text);
+      row[column.name] = value;
+    }
+    return row;
+  }
+
+  #settle(line: number): boolean {
+    const { name, text, exhausted } = this.#chunk;
+    const layout = this.#layout;
+    const doubt = this.#doubt!;
+    const convention = settle({
+      ...doubt,
+      origin: `${name}:${line}`,
+      columns: this.#placed!,
+      layout,
+      text,
+      exhausted,
+    });
+    if (convention === undefined) return false;
+    this.#layout = { ...layout, conventions: { ...layout.conventions, [doubt.asked.index]: convention } };
+    return true;
+  }
+
+  #noticeMissing(column: Column, text: string): void {
+    if (this.#noticed.has(column)) return;
+    this.#noticed.add(column);
+    this.#chunk.notice(
+      `${preview(text)} in the column "${column.name}" is read as no value. ` +
+        'If it is one, give readCsv the option { missing: [] }.',
+    );
+  }
+
+  #noticeUnit(column: Column, text: string): void {
+    const unit = text.length <= 16 && !this.#noticed.has(column) && likelierUnit(text);
+    if (!unit) return;
+    this.#noticed.add(column);
+    this.#chunk.notice(
+      `The column "${column.name}" is read as epoch milliseconds, but its values look like ${unit}. ` +
+        `If they are, give it as { type: 'time', format: '${unit}' }.`,
+    );
+  }
+}
