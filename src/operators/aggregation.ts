@@ -12,7 +12,12 @@ export interface Aggregator<in T, out R> {
 }
 
 /** An aggregator, or an object of them that gives an object of their results. */
-export type Aggregators<T, R> = Aggregator<T, R> | { [F in keyof R]: Aggregator<T, R[F]> };
+export type Aggregators<T, R> = Aggregator<T, R> | ({ [F in keyof R]: Aggregator<T, R[F]> } & NotAFunction);
+
+/** Or `count`, with its call forgotten, would pass for an object with no fields. */
+interface NotAFunction {
+  readonly [Symbol.hasInstance]?: never;
+}
 
 /** A row is lifted to an `L`, which is added to an accumulator `A`. An empty accumulator is `undefined`. */
 export interface Aggregation<L = unknown, A = unknown> {

@@ -23,6 +23,11 @@ export interface PipelineBuilder {
   arg(name: string, fallback?: string): string;
 }
 
+/** `Sink.write` is a method, so TypeScript would let a sink pass that needs more than the rows have. */
+interface Takes<T> {
+  write: (rows: T[], ...rest: never[]) => unknown;
+}
+
 export interface KeyValue<K, V> {
   key: K;
   value: V;
@@ -92,7 +97,7 @@ export interface Stream<T> extends Aggregatable<null, T> {
   /** Looks up each row's key, after its own batch's updates. `value` is `undefined` for a key that has none. */
   stateQuery<K, V>(state: State<K, V>, key: (row: T) => NoInfer<K>): Stream<{ row: T; value: V | undefined }>;
   /** Delivers rows after they are committed. */
-  sink(name: string, sink: Sink<T>): void;
+  sink(name: string, sink: Sink<T> & Takes<T>): void;
 }
 
 export interface TimedStream<T> extends Stream<T> {
@@ -117,7 +122,7 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
    */
   join<R, Type extends JoinType = 'inner'>(
     name: string,
-    right: Grouped<K | null, R>,
+    right: Grouped<K, R>,
     options: { within: Duration; type?: Type },
   ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
   /**
