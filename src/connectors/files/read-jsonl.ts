@@ -73,9 +73,6 @@ function parseLines(chunk: Chunk, lines: readonly string[], limit: number): Valu
       rejected.push({ line: firstLine + i, cause, text: repaired(text) });
     }
   }
-  if (i === 0 && count > 0 && firstLine === 1) {
-    chunk.notice(`${chunk.name}:1 is not complete JSON and has no line end, so it waits for its rest.`);
-  }
   return { rows, numbers, rejected, lines: i, whole: i === lines.length };
 }
 

@@ -182,6 +182,8 @@ function reportWaiting(reading: Reading<unknown, unknown>, { bytes }: View): voi
       throw new LeisterError('INPUT_UNREADABLE', `${what}. Run again when the file is complete.`);
     }
     context.notice(`${what}. The rest is read when it arrives.`);
+  } else if (bytes.length > 0 && !context.follow && !cursor) {
+    context.notice(`${name} has no complete row yet, so it waits for more.`);
   } else if (bytes.length > 0 && !context.follow && cursor) {
     context.notice(
       `${name}:${cursor.lines + 1} is incomplete and has no line end, so it has not been read. ` +
