@@ -1,8 +1,8 @@
 import { fromBasicBolt } from './basic-bolt.ts';
-import { checkName, checkWiring, readOutputs, refuse } from './check.ts';
+import { checkFactory, checkInstance, checkName, checkWiring, readOutputs, refuse } from './check.ts';
 import { checkConfig, TASKS_MAX } from './config.ts';
 import { preview } from './errors.ts';
-import { DEFAULT_STREAM, isPromise } from './topology.ts';
+import { DEFAULT_STREAM } from './topology.ts';
 import type {
   BasicBolt,
   Bolt,
@@ -209,19 +209,6 @@ export class TopologyBuilder {
     const draft: Draft = { id, kind, factory, executors, inputs: [], config: {}, pinned: false };
     this.#drafts.set(id, draft);
     return draft;
-  }
-}
-
-function checkFactory(factory: unknown, what: string): void {
-  if (typeof factory === 'function' && !/^class\b/.test(String(factory))) return;
-  refuse(`Each task needs its own instance, so give ${what} a function that makes one: () => new Thing().`);
-}
-
-function checkInstance(instance: unknown, methods: readonly string[], what: string): void {
-  if (isPromise(instance)) refuse(`The factory of ${what} is async. Do the waiting in open or prepare.`);
-  for (const method of methods) {
-    if (typeof (instance as Record<string, unknown> | undefined)?.[method] === 'function') continue;
-    refuse(`Expected an object with the method ${method} for ${what}, but got ${preview(instance, 80)}.`);
   }
 }
 

@@ -1,6 +1,7 @@
 // What is refused when a topology is built.
 import { LeisterError, preview } from './errors.ts';
 import { offerNearest } from './nearest.ts';
+import { isPromise } from './topology.ts';
 import type { ComponentSpec, Input, StreamSpec } from './topology.ts';
 
 export function refuse(problem: string): never {
@@ -12,7 +13,20 @@ export function checkName(name: unknown, what: string): void {
   refuse(`${what} is ${preview(name)}. Give text that is not empty and does not start with "__".`);
 }
 
-export function isFieldList(fields: unknown): fields is readonly string[] {
+export function checkFactory(factory: unknown, what: string): void {
+  if (typeof factory === 'function' && !/^class\b/.test(String(factory))) return;
+  refuse(`Each task needs its own instance, so give ${what} a function that makes one: () => new Thing().`);
+}
+
+export function checkInstance(instance: unknown, methods: readonly string[], what: string): void {
+  if (isPromise(instance)) refuse(`The factory of ${what} is async. Do the waiting in open or prepare.`);
+  for (const method of methods) {
+    if (typeof (instance as Record<string, unknown> | undefined)?.[method] === 'function') continue;
+    refuse(`Expected an object with the method ${method} for ${what}, but got ${preview(instance, 80)}.`);
+  }
+}
+
+function isFieldList(fields: unknown): fields is readonly string[] {
   return Array.isArray(fields) && fields.every((field) => typeof field === 'string');
 }
 

@@ -1,3 +1,4 @@
+import type { Clock } from './clock.ts';
 import type { Config } from './config.ts';
 
 /** A tuple's fields by name. They are declared as strings, so their types are not known here. */
@@ -26,6 +27,8 @@ export interface TaskContext {
   readonly componentId: string;
   /** The topology's configuration, with this component's own on top. */
   readonly config: Config;
+  /** The host's time and timers. */
+  readonly clock: Clock;
   /** Aborts when this task begins to stop. */
   readonly signal: AbortSignal;
   /** A component's task ids, sorted. */

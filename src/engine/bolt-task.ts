@@ -6,7 +6,7 @@ import { windowOf } from './flow.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TupleMessage } from './messages.ts';
 import { Capacity, record } from './metrics.ts';
-import { Queue } from './queue.ts';
+import { Queue } from '../core/queue.ts';
 import { tellAcker } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';

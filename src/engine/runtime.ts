@@ -14,7 +14,12 @@ export interface TaskRef {
 
 /** What a worker tells its host, as plain data. */
 export type Report =
-  | (TaskRef & { readonly kind: 'error'; readonly timeMs: number; readonly error: PortableError })
+  | (TaskRef & {
+      readonly kind: 'error';
+      readonly timeMs: number;
+      readonly error: PortableError;
+      readonly fatal?: boolean;
+    })
   | (TaskRef & { readonly kind: 'debug'; readonly text: string })
   | { readonly kind: 'trace'; readonly trace: TraceEvent };
 

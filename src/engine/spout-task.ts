@@ -1,12 +1,11 @@
 import { messageTimeoutMs } from '../core/config.ts';
-import { preview } from '../core/errors.ts';
-import { formatId, randomHalf } from '../core/ids.ts';
+import { describeMessageId, formatId, randomHalf } from '../core/ids.ts';
 import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
 import type { Spout, SpoutEmitOptions, Values } from '../core/topology.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
 import { record } from './metrics.ts';
-import { Queue } from './queue.ts';
+import { Queue } from '../core/queue.ts';
 import { tellAcker } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
@@ -190,7 +189,7 @@ export class SpoutTask extends Task {
     if (given === undefined && !(this.#traceRate > 0 && this.runtime.random() < this.#traceRate))
       return undefined;
     const root = formatId(high, low);
-    const text = typeof messageId === 'string' || messageId === undefined ? messageId : preview(messageId);
+    const text = messageId === undefined ? undefined : describeMessageId(messageId);
     const traced = [{ traceId: String(given ?? text ?? root), root }];
     this.trace('start', traced, { messageId: text });
     return traced;
@@ -217,7 +216,7 @@ export class SpoutTask extends Task {
     } else counters.failed++;
     if (outcome === 'timeout') counters.timedOut++;
     if (tree.traced) this.trace(outcome, tree.traced);
-    if (this.debugging) this.debug(`${outcome} message ${preview(tree.messageId)}`);
+    if (this.debugging) this.debug(`${outcome} message ${describeMessageId(tree.messageId)}`);
     this.runtime.scheduler.wake(this);
   }
 

@@ -56,6 +56,7 @@ export abstract class Task implements Runnable {
       taskIndex,
       componentId,
       config: this.config,
+      clock: runtime.clock,
       signal: this.#stopping.signal,
       tasksOf: runtime.layout.tasksOf,
       componentOf: runtime.layout.componentOf,

@@ -246,7 +246,7 @@ export class LocalRun {
   #onCrash(slot: Slot, error: unknown, task: TaskRef | undefined): void {
     if (this.#abortLaunch && slot.home !== MAIN) return this.#abortLaunch(error);
     const { config, onRestart } = this.#options;
-    this.#report(error, task);
+    this.#report(error, task, true);
     // A tuple that kills its worker comes back only after a timeout, so a healthy life must outlast a few.
     const healthyMs =
       3000 * Math.max(config['topology.message.timeout.secs'], config['topology.worker.timeout.secs']);
@@ -276,8 +276,12 @@ export class LocalRun {
     });
   }
 
-  #report(error: unknown, task: TaskRef = { componentId: SYSTEM_COMPONENT, taskId: -1 }): void {
-    this.#options.onReport?.({ kind: 'error', ...task, timeMs: Date.now(), error: toPortable(error) });
+  #report(
+    error: unknown,
+    task: TaskRef = { componentId: SYSTEM_COMPONENT, taskId: -1 },
+    fatal = false,
+  ): void {
+    this.#options.onReport?.({ kind: 'error', ...task, timeMs: Date.now(), error: toPortable(error), fatal });
   }
 
   #pause(paused: boolean): void {

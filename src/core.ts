@@ -1,0 +1,24 @@
+// leister/core: Storm's spouts, bolts and topologies.
+export { LocalCluster } from './app/local-cluster.ts';
+export type { TopologyInfo } from './app/local-cluster.ts';
+export type { ComponentInfo } from './app/topology-monitor.ts';
+export { FailedError } from './core/basic-bolt.ts';
+export { TopologyBuilder } from './core/builder.ts';
+export { LeisterError } from './core/errors.ts';
+export { ReplayingSpout } from './core/replaying-spout.ts';
+export { isTick } from './core/topology.ts';
+export type {
+  BasicBolt,
+  BasicCollector,
+  Bolt,
+  BoltCollector,
+  CustomGrouping,
+  KeyValueState,
+  Spout,
+  SpoutCollector,
+  StatefulBolt,
+  TaskContext,
+  Topology,
+  Tuple,
+} from './core/topology.ts';
+export type { Trace } from './engine/tracer.ts';
