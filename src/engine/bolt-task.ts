@@ -147,7 +147,8 @@ export class BoltTask extends Task {
 
   #emit(values: Values, options: BoltEmitOptions | undefined): readonly number[] {
     const anchors = (options?.anchors ?? []) as readonly Delivery[];
-    if (!Array.isArray(anchors as unknown)) {
+    // Storm passes anchors as an argument. Taken for options, they would leave the child untracked.
+    if (!Array.isArray(anchors as unknown) || options instanceof Delivery || Array.isArray(options)) {
       throw new LeisterError(
         'BAD_EMIT',
         `"${this.componentId}" must give anchors as a list: { anchors: [tuple] }.`,

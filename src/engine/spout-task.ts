@@ -1,4 +1,5 @@
 import { messageTimeoutMs } from '../core/config.ts';
+import { LeisterError } from '../core/errors.ts';
 import { describeMessageId, formatId, randomHalf } from '../core/ids.ts';
 import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
 import type { Spout, SpoutEmitOptions, Values } from '../core/topology.ts';
@@ -151,6 +152,13 @@ export class SpoutTask extends Task {
 
   #emit(values: Values, options: SpoutEmitOptions | undefined): readonly number[] {
     const { runtime } = this;
+    // Storm passes the id as an argument. Taken for options, it would leave the tuple untracked.
+    if (options !== undefined && typeof options !== 'object') {
+      throw new LeisterError(
+        'BAD_EMIT',
+        `"${this.componentId}" must give an id as emit(values, { messageId }).`,
+      );
+    }
     const stream = options?.stream ?? DEFAULT_STREAM;
     const targets = this.route(values, stream, options?.task);
     const messageId = options?.messageId ?? undefined;
