@@ -55,7 +55,7 @@ export function pushSource<T>(): PushSource<T> {
     for (const sleeper of sleepers) sleeper();
   }
 
-  const source: Source<T, Position> & Pick<PushSource<T>, 'push'> & { open(): void } = {
+  const source: Source<T, Position> & Pick<PushSource<T>, 'push'> = {
     kind: 'push',
     pinned: true,
     async push(rows) {
