@@ -1,0 +1,42 @@
+// Work is counted, not timed: the size of all the state that operators read and write.
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Scope } from '../../src/batch/state/scope.ts';
+import { encode } from '../../src/core/codec.ts';
+import { count, countDistinct, session, type Stream, tumbling } from '../../src/index.ts';
+import { savedRuns } from './saved.ts';
+
+type Build = (rows: Stream<number>) => Stream<unknown> | void;
+
+// The lag is longer than the input, so nothing is freed before the drain.
+const hot = (rows: Stream<number>) => rows.eventTime((time) => time, { lag: '1h' }).groupBy(() => 'hot');
+const distinct = countDistinct((time: number) => time);
+
+async function workFor(rows: number, build: Build) {
+  let characters = 0;
+  const spies = (['get', 'range', 'set', 'setTimer'] as const).map((method) => {
+    const original = Scope.prototype[method] as (...args: unknown[]) => unknown;
+    return vi.spyOn(Scope.prototype, method).mockImplementation(function (this: Scope, ...args: unknown[]) {
+      const result = original.apply(this, args);
+      characters += encode([args, result]).length;
+      return result as never;
+    });
+  });
+  const restore = () => spies.forEach((spy) => spy.mockRestore());
+  onTestFinished(restore);
+  const shuffled = Array.from({ length: rows }, (_, i) => 10_000 + ((i * 7919) % rows));
+  await savedRuns<number>().run(shuffled, build, { batchSize: 50, drain: true });
+  restore();
+  return characters;
+}
+
+test.each<[string, Build]>([
+  ['countDistinct', (rows) => void hot(rows).persistentAggregate('hot', { distinct })],
+  ['countDistinct in a window', (rows) => hot(rows).window(tumbling('1h')).aggregate('hot', distinct)],
+  ['one long session', (rows) => hot(rows).window(session(3)).aggregate('hot', { distinct, rows: count() })],
+  ['many open sessions', (rows) => hot(rows).window(session(1)).aggregate('hot', count())],
+  ['a join', (rows) => hot(rows).join('hot', hot(rows), { within: 2, type: 'outer' })],
+])('ten times the rows on one key is about ten times the work: %s', async (_, build) => {
+  const ratio = (await workFor(1500, build)) / (await workFor(150, build));
+  expect(ratio).toBeGreaterThan(8);
+  expect(ratio).toBeLessThan(12);
+});
