@@ -1,0 +1,75 @@
+import { pathToFileURL } from 'node:url';
+import { loadModule } from '../../app/load.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { isPipeline, planOf } from '../../pipeline/planner.ts';
+import { search } from '../../testing/check-recovery.ts';
+import type { RecoveryReport } from '../../testing/check-recovery.ts';
+import { arbitraryOf, sampleSources } from '../../testing/sample.ts';
+import type { Sample } from '../../testing/sample.ts';
+import { field, printRows } from '../format.ts';
+import type { Format } from '../options.ts';
+import { say } from '../output.ts';
+import { elapsed, grouped, plural } from '../words.ts';
+
+interface VerifyOptions {
+  readonly arg?: Record<string, string>;
+  readonly runs?: number;
+  readonly seed?: number;
+  readonly sample?: number;
+  readonly onError?: 'stop' | 'dead-letter';
+  readonly format?: Format;
+}
+
+export async function verify(file: string, options: VerifyOptions): Promise<void> {
+  const { arg: args = {}, runs = 100, seed, sample: rowsMax = 200, onError, format } = options;
+  const pipeline = await loadModule(pathToFileURL(file));
+  if (!isPipeline(pipeline)) {
+    throw new LeisterError(
+      'BAD_MODULE',
+      `${file} does not export a pipeline. Write "export default pipeline(name, ...)"; a topology cannot be verified.`,
+    );
+  }
+  const plan = planOf(pipeline, { args, placeholderArgs: true });
+  for (const name of plan.unusedArgs) say(`The pipeline does not use --arg ${name}.`);
+  const samples = await sampleSources(plan, rowsMax, say).catch((error: unknown) => {
+    // Only the sources need their arguments. One that was missing shows in the error by its placeholder.
+    const name = error instanceof Error ? /<([^<>\s]+)>/.exec(error.message)?.[1] : undefined;
+    if (name === undefined || Object.values(args).some((value) => value.includes(`<${name}>`))) throw error;
+    throw new LeisterError(
+      'USAGE',
+      `The pipeline needs the argument "${name}". Give it with --arg ${name}=...`,
+    );
+  });
+  for (const sample of samples) say(describe(sample));
+  if (samples.every(({ rows }) => rows === 0)) {
+    throw new LeisterError(
+      'NO_SAMPLE',
+      'The sources gave no rows, so nothing was verified. Point them at some input, or generate rows with checkRecovery from leister/testing.',
+    );
+  }
+
+  const startMs = performance.now();
+  const inputs = Object.fromEntries(samples.map((sample) => [sample.source, arbitraryOf(sample)]));
+  const seedHint = (used: number): string => `leister verify with --seed ${used}`;
+  const report = await search(pipeline, { inputs, args, runs, seed, onError }, { seedHint });
+  const faults = Object.entries(report.faults).map(([fault, struck]) => ({ fault, struck }));
+  await printRows(format, [field('fault', 'words'), field('struck')], [faults]);
+  for (const line of closing(plan.name, report, performance.now() - startMs)) say(line);
+}
+
+function describe({ source, rows, partitions, unreadable }: Sample): string {
+  const from = partitions.size > 1 ? ` from ${partitions.size} partitions` : '';
+  const skipped = unreadable > 0 ? `, leaving out ${grouped(unreadable)} that could not be read` : '';
+  return `Sampled ${plural(rows, 'row')} of "${source}"${from}${skipped}.`;
+}
+
+function closing(pipeline: string, { runs, seed, faults, exempt }: RecoveryReport, ms: number): string[] {
+  const struck = Object.values(faults).reduce((sum, count) => sum + count, 0);
+  return [
+    ...exempt.map(
+      ({ name, dependsOn, comparedIn }) =>
+        `"${name}" depends on ${dependsOn}, so it was compared only in the ${plural(comparedIn, 'run')} where that was fixed.`,
+    ),
+    `"${pipeline}" passed: ${plural(runs, 'run')} with ${plural(struck, 'fault')} gave the same results as without (seed ${seed}, ${elapsed(ms)}).`,
+  ];
+}

@@ -1,0 +1,82 @@
+// Everything that a task does to the world outside it crosses this boundary, where faults and scripts step in.
+import type { Awaitable } from '../../contracts/source.ts';
+import type { Random } from '../../core/clock.ts';
+import type { Actor, Scheduler } from './scheduler.ts';
+
+/** A moment at which something can go wrong. */
+export interface Point {
+  readonly actor: Actor;
+  readonly target: 'store' | 'source' | 'sink' | 'network';
+  /** The method that is called. On the network, `tuple` or `ack`. */
+  readonly name: string;
+  /** Whether the call has had its effect. A message has only `before`. */
+  readonly phase: 'before' | 'after';
+  /** The partition, sink or receiving task. */
+  readonly subject?: string;
+}
+
+export interface Effect {
+  /** The call or message waits here for it. */
+  readonly hold?: Promise<void>;
+  /** The call throws it. */
+  readonly error?: Error;
+  /** The message is lost. */
+  readonly drop?: boolean;
+  /** The commit breaks off inside its transaction, and this is called. */
+  readonly tear?: () => void;
+}
+
+export type Interceptor = (point: Point) => Effect | undefined;
+
+export class Boundary {
+  readonly interceptors: Set<Interceptor> = new Set();
+  readonly #scheduler: Scheduler;
+  readonly #random: Random;
+
+  constructor(scheduler: Scheduler, random: Random) {
+    this.#scheduler = scheduler;
+    this.#random = random;
+  }
+
+  /** Mostly short and now and then long, so that tasks overtake each other in every order. */
+  latencyMs(): number {
+    return Math.floor(this.#random() ** 4 * 8);
+  }
+
+  /** Every interceptor sees the point, and the first effect counts. */
+  reach(point: Point): Effect | undefined {
+    let first: Effect | undefined;
+    for (const interceptor of this.interceptors) {
+      const effect = interceptor(point);
+      first ??= effect;
+    }
+    return first;
+  }
+
+  /** Makes a call as if to another machine: it takes time on the way there, and again on the way back. */
+  async call<T>(call: Omit<Point, 'phase'>, act: (effect: Effect | undefined) => Awaitable<T>): Promise<T> {
+    const { actor } = call;
+    await actor.sleep(this.latencyMs());
+    const before = this.reach({ ...call, phase: 'before' });
+    if (before || !actor.running) await obey(before, actor);
+    const result = await this.outside(actor, `The ${call.target}'s ${call.name}`, () => act(before));
+    const after = this.reach({ ...call, phase: 'after' });
+    if (after || !actor.running) await obey(after, actor);
+    return result;
+  }
+
+  /** Runs code that may use real timers or I/O. Its outcome arrives at a virtual time that the seed picks. */
+  async outside<T>(actor: Actor, what: string, act: () => Awaitable<T>): Promise<T> {
+    const arrival = actor.sleep(this.latencyMs());
+    const work = (async () => act())();
+    this.#scheduler.waitFor(work, what);
+    await arrival;
+    return work;
+  }
+}
+
+async function obey(effect: Effect | undefined, actor: Actor): Promise<void> {
+  await effect?.hold;
+  if (!actor.running) await actor.sleep(0);
+  if (effect?.error) throw effect.error;
+}

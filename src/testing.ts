@@ -1,0 +1,6 @@
+export { checkRecovery } from './testing/check-recovery.ts';
+export type { RecoveryOptions, RecoveryReport } from './testing/check-recovery.ts';
+export { runTest } from './testing/run-test.ts';
+export type { TestOptions } from './testing/run-test.ts';
+export type { TestResult } from './testing/trial.ts';
+export type { Fault } from './hosts/simulator/faults.ts';

@@ -1,0 +1,160 @@
+// Finds the likely cause of a failure, by running it again with the user's functions under watch.
+import type { Input, Keyed, Timer } from '../contracts/operator.ts';
+import type { Node, Plan, Step } from '../contracts/plan.ts';
+import { isLeisterError, preview } from '../core/errors.ts';
+import { canonical } from './difference.ts';
+import { runTrial } from './trial.ts';
+import type { Subject } from './trial.ts';
+import type { Failure } from './verdict.ts';
+import { overlay, watchOperators } from './watch.ts';
+
+const OUR_FAULT =
+  'A fault in Leister itself, whatever the pipeline does. Please report it, with the text of this failure.';
+
+export async function likelyCause(subject: Subject, failure: Failure): Promise<string> {
+  const { against, schedule, reference, trial } = failure;
+  const code = isLeisterError(trial.error) ? trial.error.code : undefined;
+  if (code === 'PROMISE_BROKEN' || code === 'INTERNAL' || code === 'STUCK') return OUR_FAULT;
+  if (code === 'TEST_HUNG')
+    return 'An async function of the pipeline waits for something that the test lacks.';
+
+  const detective = new Detective();
+  const watched = { ...subject, plan: () => detective.watch(subject.plan()) };
+  for (const run of [reference, schedule, reference]) await runTrial(watched, run);
+  if (detective.finding) return detective.finding;
+
+  const { states, sinks } = failure.exempt;
+  for (const [name, dependence] of [...states, ...sinks]) {
+    if (schedule === reference || !failure.lines.some((line) => line.includes(`"${name}"`))) continue;
+    return `"${name}" depends on ${dependence}, which a model cannot foretell. Check it with an invariant.`;
+  }
+  if (schedule === reference) {
+    return against === 'error'
+      ? `No fault is needed: the pipeline stops on this input. Handle such rows, or set them aside with onError: 'dead-letter'.`
+      : `No fault is needed: the pipeline and the ${against} disagree about this input.`;
+  }
+  const combining = subject.plan().steps.filter(({ operator }) => /combiner/.test(canonical(operator.shape)));
+  const named = combining.filter(({ name }) =>
+    failure.lines.some((line) => line.startsWith(`state "${name}"`)),
+  );
+  const names = new Set((named.length > 0 ? named : combining).map(({ name }) => `"${name}"`));
+  if (names.size > 0) {
+    return (
+      `A combiner that is not associative, in ${[...names].join(' or ')}. Rows are combined in any grouping and ` +
+      `order, so combine must be associative and commutative, and zero must change nothing. Adding floats is not ` +
+      `associative: use sum(). For a result that depends on order, use a reducer.`
+    );
+  }
+  return against === 'invariant'
+    ? 'The invariant holds for one batch on one worker, but asks for something that depends on batch cuts or order.'
+    : 'No function was seen to answer one question in two ways. Look for state kept outside the store; if there is none, please report this as a fault in Leister.';
+}
+
+/** Remembers what each function answered, and so notices one that answers the same question in two ways. */
+class Detective {
+  #impure: { where: string; text: string } | undefined;
+  readonly #answers = new Map<string, { text: string; shown: string }>();
+  readonly #consulted = new Map<string, string>();
+
+  get finding(): string | undefined {
+    const [suspect] = this.#consulted.keys();
+    const where = this.#impure?.where ?? suspect;
+    if (where === undefined) return undefined;
+    const consulted = this.#consulted.get(where);
+    const evidence = this.#impure ? ` ${this.#impure.text}` : '';
+    if (consulted) {
+      return (
+        `A clock or random number: ${where} calls ${consulted}.${evidence} A replay must give the same result, ` +
+        `so derive the value from the row, or take the time from processingTime().`
+      );
+    }
+    return (
+      `State kept outside the store, such as a variable in a closure, in ${where}.${evidence} A variable is lost ` +
+      `in a crash, counts replayed rows twice, and differs between workers: keep it in persistentAggregate or a ` +
+      `statefulBolt's state. (A random id, or the answer of another service, looks the same.)`
+    );
+  }
+
+  watch(plan: Plan): Plan {
+    const nodes = (list: readonly Node[]): Node[] => list.map((node) => this.#node(node, nodes));
+    const watched = {
+      ...plan,
+      sources: plan.sources.map((source) => ({ ...source, nodes: nodes(source.nodes) })),
+      steps: plan.steps.map((step) => ({ ...this.#lifts(step), nodes: nodes(step.nodes) })),
+    };
+    return watchOperators(watched, (index, { name }, keyed, call, argument) => {
+      const { value, time } = argument as Input | Timer;
+      const asked = [index, keyed.key, canonical(argument), keyed.watermark];
+      const did: unknown[] = [];
+      const read = <T>(answer: T): T => (asked.push(canonical(answer)), answer);
+      const parts: Partial<Keyed> = {
+        get: (subkey) => read(keyed.get(subkey)),
+        range: (from, to, limit) => read(keyed.range(from, to, limit)),
+        set: (subkey, state) => (did.push({ state }), keyed.set(subkey, state)),
+        emit: (row, at) => (did.push({ emit: row }), keyed.emit(row, at)),
+      };
+      const shown = `${preview(value ?? time, 60)} and the same state`;
+      this.#spying(`"${name}"`, () => call(parts));
+      this.#note(`"${name}"`, asked.join(), shown, did);
+    });
+  }
+
+  #lifts(step: Step): Step {
+    const { operator, name } = step;
+    const { fold } = operator;
+    if (!fold) return step;
+    const lift = (row: unknown, time: number): unknown =>
+      this.#function(`the aggregator of "${name}"`, () => fold.lift(row, time), `${time}`)(row);
+    return { ...step, operator: overlay(operator, { fold: overlay(fold, { lift }) }) };
+  }
+
+  #node(node: Node, nodes: (list: readonly Node[]) => Node[]): Node {
+    const where = `"${node.id}"`;
+    if (node.kind === 'sink') return node;
+    if (node.kind === 'shuffle') return { ...node, key: this.#function(where, node.key) };
+    const next = nodes(node.next);
+    // What a peek returns goes nowhere, and logging the time is what it is for.
+    if (node.kind === 'processingTime' || node.kind === 'peek') return { ...node, next };
+    const fn = this.#function(where, node.fn);
+    return node.kind === 'eventTime' ? { ...node, fn, next, late: nodes(node.late) } : { ...node, fn, next };
+  }
+
+  #function(where: string, fn: (row: unknown) => unknown, context = ''): (row: unknown) => unknown {
+    return (row) => {
+      const [question, shown] = [context + canonical(row), preview(row, 60)];
+      const answer = this.#spying(where, () => fn(row));
+      const note = (settled: unknown): unknown => (this.#note(where, question, shown, settled), settled);
+      return answer instanceof Promise ? answer.then(note) : note(answer);
+    };
+  }
+
+  #note(where: string, question: string, shownQuestion: string, answer: unknown): void {
+    const now = { text: canonical(answer), shown: preview(answer, 80) };
+    const before = this.#answers.get(where + question) ?? now;
+    this.#answers.set(where + question, before);
+    if (before.text === now.text) return;
+    this.#impure ??= { where, text: `For ${shownQuestion} it gave ${before.shown}, and later ${now.shown}.` };
+  }
+
+  /** The globals are replaced only for the length of one synchronous call, and still give their real answers. */
+  #spying<T>(where: string, call: () => T): T {
+    const { random } = Math;
+    const RealDate = Date;
+    const consult = (what: string): void => void this.#consulted.set(where, what);
+    Math.random = () => (consult('Math.random()'), random());
+    globalThis.Date = new Proxy(RealDate, {
+      construct(target, args) {
+        if (args.length === 0) consult('new Date()');
+        return Reflect.construct(target, args) as object;
+      },
+      get: (target, name) =>
+        name === 'now' ? () => (consult('Date.now()'), target.now()) : (Reflect.get(target, name) as unknown),
+    });
+    try {
+      return call();
+    } finally {
+      Math.random = random;
+      globalThis.Date = RealDate;
+    }
+  }
+}

@@ -1,0 +1,176 @@
+import fc from 'fast-check';
+import { LeisterError, preview } from '../core/errors.ts';
+import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
+import type { FaultKind } from '../hosts/simulator/faults.ts';
+import { likelyCause } from './cause.ts';
+import type { Expected } from './difference.ts';
+import { mayBeExempt } from './exemptions.ts';
+import type { Dependence } from './exemptions.ts';
+import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
+import type { CommonOptions, Pipeline, Rows } from './options.ts';
+import { scenarios } from './scenario.ts';
+import type { Scenario } from './scenario.ts';
+import { replayOf, storyOf } from './story.ts';
+import type { TestResult } from './trial.ts';
+import { judge } from './verdict.ts';
+import type { Failure, Judge, Verdict } from './verdict.ts';
+
+type RowOf<R> = R extends Rows<infer T> ? T : never;
+
+export interface RecoveryOptions<
+  I extends Record<string, Rows> = Record<string, Rows>,
+> extends CommonOptions {
+  /** By source: an arbitrary of its rows, or fixed rows. A plain array is dealt into partitions in many ways. */
+  readonly inputs: { readonly [S in keyof I]: fc.Arbitrary<I[S]> | I[S] };
+  /** Default 100. */
+  readonly runs?: number;
+  /** The most partitions that a plain array is dealt into. Default 3. */
+  readonly partitions?: number;
+  /** The expected results, or some of them, computed from the input. */
+  model?(
+    inputs: I,
+    partitions: { readonly [S in keyof I]: Readonly<Record<string, readonly RowOf<I[S]>[]>> },
+  ): Expected | Promise<Expected>;
+  /** Fails by throwing or by returning `false`. */
+  invariant?(result: TestResult, inputs: I): unknown;
+}
+
+export interface RecoveryReport {
+  readonly runs: number;
+  readonly seed: number;
+  /** How many of each kind really struck. */
+  readonly faults: Record<FaultKind, number>;
+  /** Results that may differ between runs, and so were compared only in the runs where they cannot. */
+  readonly exempt: { readonly name: string; readonly dependsOn: Dependence; readonly comparedIn: number }[];
+}
+
+/** What the command line and the soak change. */
+export interface Extras {
+  seedHint?(seed: number): string;
+  onRun?(runs: number): void;
+  readonly runningClock?: boolean;
+}
+
+/** Shrinking stops here, and the smallest failure so far is reported. */
+const SHRINK_RUNS_MAX = 1500;
+
+/**
+ * Runs a pipeline under many schedules of crashes and other faults, and compares its results with those of a run
+ * without any. Rejects with the smallest input and schedule that it finds to fail.
+ */
+export function checkRecovery<I extends Record<string, Rows>>(
+  pipeline: Pipeline,
+  options: RecoveryOptions<I>,
+): Promise<RecoveryReport> {
+  return search(pipeline, options as RecoveryOptions, {});
+}
+
+export async function search(
+  pipeline: Pipeline,
+  options: RecoveryOptions,
+  extras: Extras,
+): Promise<RecoveryReport> {
+  const { subject, plan } = subjectOf(pipeline, options, ['runs', 'partitions', 'model', 'invariant']);
+  const {
+    runs = 100,
+    partitions = 3,
+    seed = Math.floor(Math.random() * 2 ** 31),
+    model,
+    invariant,
+  } = options;
+  checkWhole(runs, 'runs', 1);
+  checkWhole(partitions, 'partitions', 1, 64);
+  for (const [name, fn] of Object.entries({ model, invariant })) {
+    if (fn !== undefined && typeof fn !== 'function')
+      refuse(`"${name}" is ${preview(fn)}, but must be a function.`);
+  }
+  const given = new Map(Object.entries(options.inputs));
+  if (given.size === 0) refuse(`"inputs" is empty. Give rows for one of: ${sourceNames(plan).join(', ')}.`);
+  const inputs = Object.fromEntries(
+    sourceNames(plan).map((name) => [name, arbitraryOf(given.get(name), name)]),
+  );
+  const rules = {
+    subject: { ...subject, runningClock: extras.runningClock },
+    plan,
+    model,
+    invariant,
+  } as Judge;
+
+  const tally = new Tally();
+  // Kept as it happened: a failure that hangs on a random number may not come again.
+  let smallest: { scenario: Scenario; failure: Failure } | undefined;
+  let shrinkRuns = 0;
+  let misuse: { error: unknown } | undefined;
+  const passes = async (scenario: Scenario): Promise<boolean> => {
+    if (misuse || (smallest && ++shrinkRuns > SHRINK_RUNS_MAX)) return true;
+    const verdict = await judge(rules, scenario).catch((error: unknown) => void (misuse = { error }));
+    if (verdict?.failure) smallest = { scenario, failure: verdict.failure };
+    else if (verdict && !smallest) extras.onRun?.(tally.add(verdict));
+    if (isHung(verdict)) shrinkRuns = SHRINK_RUNS_MAX;
+    return verdict !== undefined && !verdict.failure;
+  };
+  const property = fc.asyncProperty(scenarios(inputs, { partitions, lockstep: mayBeExempt(plan) }), passes);
+  await fc.check(property, { numRuns: runs, seed });
+  if (misuse) throw misuse.error;
+  if (!smallest) return { runs: tally.runs, seed, faults: tally.faults, exempt: tally.exempt() };
+
+  // fast-check does not go back to what it has shrunk, though a smaller input often needs fewer faults.
+  for (let before; before !== smallest.scenario;) {
+    before = smallest.scenario;
+    for (const simpler of simplifications(before)) if (!(await passes(simpler))) break;
+  }
+  const { failure } = smallest;
+  const replay = { ...replayOf(failure.schedule, subject), ...pick(options, ['args', 'now']) };
+  const story = storyOf(failure, {
+    pipeline: plan.name,
+    run: tally.runs + 1,
+    cause: await likelyCause(rules.subject, failure),
+    seedHint: extras.seedHint?.(seed) ?? `checkRecovery with { seed: ${seed} }`,
+    replay,
+  });
+  const cause = failure.trial.error;
+  throw Object.assign(new LeisterError('RECOVERY_FAILED', story, cause ? { cause } : {}), { seed, replay });
+}
+
+const isHung = (verdict: Verdict | undefined): boolean =>
+  verdict?.trial.error instanceof LeisterError && verdict.trial.error.code === 'TEST_HUNG';
+
+const pick = (options: object, names: string[]): object =>
+  Object.fromEntries(Object.entries(options).filter(([name]) => names.includes(name)));
+
+function arbitraryOf(input: unknown, source: string): fc.Arbitrary<unknown> {
+  // By its shape, because a user's test may load another copy of fast-check.
+  const isArbitrary = typeof (input as Partial<fc.Arbitrary<unknown>> | undefined)?.generate === 'function';
+  return isArbitrary ? (input as fc.Arbitrary<unknown>) : fc.constant(checkRows(input ?? [], source));
+}
+
+function* simplifications(scenario: Scenario): Generator<Scenario> {
+  const { faults, workers, deal, seed, lockstep } = scenario;
+  for (const index of faults.keys()) yield { ...scenario, faults: faults.toSpliced(index, 1) };
+  if (workers > 1) yield { ...scenario, workers: workers - 1 };
+  if (deal.length > 0) yield { ...scenario, deal: [] };
+  if (lockstep) yield { ...scenario, lockstep: false };
+  if (seed !== 0) yield { ...scenario, seed: 0 };
+}
+
+class Tally {
+  runs = 0;
+  readonly faults = Object.fromEntries(FAULT_KINDS.map((kind) => [kind, 0])) as Record<FaultKind, number>;
+  readonly #skipped = new Map<string, { dependsOn: Dependence; runs: number }>();
+
+  add({ trial, exempt }: Verdict): number {
+    for (const kind of trial.struck) this.faults[kind]++;
+    for (const [name, dependsOn] of [...exempt.states, ...exempt.sinks]) {
+      this.#skipped.set(name, { dependsOn, runs: (this.#skipped.get(name)?.runs ?? 0) + 1 });
+    }
+    return ++this.runs;
+  }
+
+  exempt(): RecoveryReport['exempt'] {
+    return [...this.#skipped].map(([name, { dependsOn, runs }]) => ({
+      name,
+      dependsOn,
+      comparedIn: this.runs - runs,
+    }));
+  }
+}

@@ -1,0 +1,93 @@
+// Compares results as multisets: the order of rows, of an object's fields and of a Map's or Set's members is free.
+import { preview } from '../core/errors.ts';
+import type { Exemptions } from './exemptions.ts';
+import type { DeadLetter, StateEntry, TestResult, Trial } from './trial.ts';
+
+/** The parts of a result that are to be compared. */
+export interface Expected {
+  readonly states?: Readonly<Record<string, readonly StateEntry[]>>;
+  readonly sinks?: Readonly<Record<string, readonly unknown[]>>;
+  readonly deadLetters?: readonly (Pick<DeadLetter, 'reason' | 'row'> & Partial<DeadLetter>)[];
+}
+
+/** Equal values have equal texts. */
+export function canonical(value: unknown, depth = 0): string {
+  if (typeof value === 'string') return JSON.stringify(value);
+  if (typeof value === 'bigint') return `${value}n`;
+  if (typeof value !== 'object' || value === null) return String(value);
+  if (depth > 250) return '…';
+  const each = (items: Iterable<unknown>): string[] =>
+    Array.from(items, (item) => canonical(item, depth + 1));
+  if (Array.isArray(value)) return `[${each(value).join()}]`;
+  if (value instanceof Date) return `Date(${value.getTime()})`;
+  if (value instanceof Uint8Array) return `Bytes(${value.join()})`;
+  if (value instanceof Map) return `Map(${each(value).sort().join()})`;
+  if (value instanceof Set) return `Set(${each(value).sort().join()})`;
+  return `{${each(Object.entries(value)).sort().join()}}`;
+}
+
+/** The items of `a` that `b` has no partner for. */
+function surplus<T>(a: readonly T[], b: readonly T[]): T[] {
+  const counts = new Map<string, number>();
+  for (const text of b.map((item) => canonical(item))) counts.set(text, (counts.get(text) ?? 0) + 1);
+  return a.filter((item) => {
+    const text = canonical(item);
+    const left = counts.get(text) ?? 0;
+    counts.set(text, left - 1);
+    return left <= 0;
+  });
+}
+
+function rowDifferences(what: string, found: readonly unknown[], expected: readonly unknown[]): string[] {
+  return [
+    ...surplus(found, expected).map((row) => `${what}: ${preview(row)} is extra`),
+    ...surplus(expected, found).map((row) => `${what}: ${preview(row)} is missing`),
+  ];
+}
+
+function stateDifferences(
+  name: string,
+  found: readonly StateEntry[],
+  expected: readonly StateEntry[],
+): string[] {
+  const idOf = ({ key, start, end }: StateEntry): string => canonical([key, start, end]);
+  const where = ({ key, start, end }: StateEntry): string =>
+    `state "${name}", key ${preview(key)}${start === undefined ? '' : ` in [${start}, ${end})`}`;
+  const missing = surplus(expected, found);
+  const extra = surplus(found, expected).map((entry) => {
+    const index = missing.findIndex((other) => idOf(other) === idOf(entry));
+    const wanted = index < 0 ? 'nothing' : preview(missing.splice(index, 1)[0]!.value);
+    return `${where(entry)}: ${preview(entry.value)} instead of ${wanted}`;
+  });
+  return [...extra, ...missing.map((entry) => `${where(entry)}: nothing instead of ${preview(entry.value)}`)];
+}
+
+/** One line for each way in which `found` is not as expected. */
+export function differences(found: TestResult, expected: Expected, exempt: Exemptions): string[] {
+  const brief = ({ reason, row }: Pick<DeadLetter, 'reason' | 'row'>): object => ({ reason, row });
+  const { states = {}, sinks = {}, deadLetters } = expected;
+  return [
+    ...Object.entries(states)
+      .filter(([name]) => !exempt.states.has(name))
+      .flatMap(([name, entries]) => stateDifferences(name, found.states[name]!, entries)),
+    ...Object.entries(sinks)
+      .filter(([name]) => !exempt.sinks.has(name))
+      .flatMap(([name, rows]) => rowDifferences(`sink "${name}"`, found.sinks[name]!, rows)),
+    ...(deadLetters && exempt.operators.size === 0
+      ? rowDifferences('dead letters', found.deadLetters.map(brief), deadLetters.map(brief))
+      : []),
+  ];
+}
+
+/** Between two finished runs, dead letters are compared with their origins. */
+export function trialDifferences(found: Trial, expected: Trial, exempt: Exemptions): string[] {
+  const lettersOf = ({ result, letterOperators }: Trial): object[] =>
+    result!.deadLetters
+      .filter((_, index) => !exempt.operators.has(letterOperators[index]!))
+      .map(({ reason, origin, row }) => ({ reason, origin, row }));
+  const { states, sinks } = expected.result!;
+  return [
+    ...differences(found.result!, { states, sinks }, exempt),
+    ...rowDifferences('dead letters', lettersOf(found), lettersOf(expected)),
+  ];
+}

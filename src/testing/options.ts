@@ -1,0 +1,91 @@
+// The options that `runTest` and `checkRecovery` share, and the checks on them.
+import type { Plan } from '../contracts/plan.ts';
+import { LeisterError, preview } from '../core/errors.ts';
+import { offerNearest } from '../core/nearest.ts';
+import { planOf } from '../pipeline/planner.ts';
+import type { Subject } from './trial.ts';
+
+export type Pipeline = Parameters<typeof planOf>[0];
+
+/** A source's rows, or its rows by partition. */
+export type Rows<T = unknown> = readonly T[] | Readonly<Record<string, readonly T[]>>;
+
+export interface CommonOptions {
+  /** Values for `p.arg`. Those that only sources and sinks use need none. */
+  readonly args?: Readonly<Record<string, string>>;
+  /** Whether the input ends here, so that every window and timer fires. Default `true`. */
+  readonly drain?: boolean;
+  readonly onError?: 'stop' | 'dead-letter';
+  /** The time of day, which stands still during a test. Default: the coming midnight, UTC. */
+  readonly now?: number | Date;
+  readonly seed?: number;
+}
+
+const DAY_MS = 86_400_000;
+
+export function refuse(problem: string): never {
+  throw new LeisterError('USAGE', problem);
+}
+
+export function checkNames(given: object, known: readonly string[], what: string): void {
+  for (const name of Object.keys(given)) {
+    if (!known.includes(name)) refuse(`${JSON.stringify(name)} is not ${what}. ${offerNearest(name, known)}`);
+  }
+}
+
+export function checkWhole(value: unknown, name: string, min: number, max: number = 2 ** 31 - 1): void {
+  if (value === undefined || (Number.isInteger(value) && Number(value) >= min && Number(value) <= max))
+    return;
+  refuse(`"${name}" is ${preview(value)}, but must be a whole number from ${min} to ${max}.`);
+}
+
+/** Checks the shared options; `own` names the caller's others. */
+export function subjectOf(
+  pipeline: Pipeline,
+  options: CommonOptions & { readonly inputs: object },
+  own: readonly string[],
+): { subject: Subject; plan: Plan } {
+  const inputs: unknown = (options as Partial<typeof options> | undefined)?.inputs;
+  if (typeof inputs !== 'object' || inputs === null || Array.isArray(inputs)) {
+    refuse(
+      `"inputs" is ${preview(inputs)}. Give the rows by the name of their source: { inputs: { text: ... } }.`,
+    );
+  }
+  checkNames(options, ['inputs', 'args', 'drain', 'onError', 'now', 'seed', ...own], 'an option');
+  const {
+    args = {},
+    drain = true,
+    onError = 'stop',
+    now = Math.ceil(Date.now() / DAY_MS) * DAY_MS,
+  } = options;
+  if (typeof drain !== 'boolean') refuse(`"drain" is ${preview(drain)}, but must be true or false.`);
+  if (onError !== 'stop' && onError !== 'dead-letter') {
+    refuse(`"onError" is ${preview(onError)}, but must be 'stop' or 'dead-letter'.`);
+  }
+  const nowMs = now instanceof Date ? now.getTime() : now;
+  if (!Number.isSafeInteger(nowMs))
+    refuse(`"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
+  checkWhole(options.seed, 'seed', -(2 ** 31));
+  const subject = { plan: () => planOf(pipeline, { args, placeholderArgs: true }), drain, onError, nowMs };
+  const plan = subject.plan();
+  checkNames(inputs, sourceNames(plan), `a source of "${plan.name}"`);
+  return { subject, plan };
+}
+
+export const sourceNames = (plan: Plan): string[] => plan.sources.map(({ name }) => name);
+
+export const isFlat = (rows: Rows): rows is readonly unknown[] => Array.isArray(rows);
+
+export function checkRows(rows: unknown, source: string): Rows {
+  const isByPartition =
+    Object.prototype.toString.call(rows) === '[object Object]' && Object.values(rows!).every(Array.isArray);
+  if (Array.isArray(rows) || isByPartition) return rows as Rows;
+  return refuse(
+    `The input of "${source}" is ${preview(rows, 80)}. Give an array of rows, or an object with one array for each partition.`,
+  );
+}
+
+/** A plain array is one partition, named after its source. */
+export function partitionsOf(rows: Rows, source: string): Readonly<Record<string, readonly unknown[]>> {
+  return isFlat(rows) ? { [source]: rows } : rows;
+}

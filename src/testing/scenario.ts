@@ -1,0 +1,90 @@
+// What fast-check generates and shrinks: input, partitions, batch cuts, workers and faults together.
+import fc from 'fast-check';
+import { FAULT_KINDS, FAULTS } from '../hosts/simulator/faults.ts';
+import type { FaultKind } from '../hosts/simulator/faults.ts';
+import { checkRows, isFlat, partitionsOf } from './options.ts';
+import type { Rows } from './options.ts';
+import { CUTTING_BITS } from './trial.ts';
+import type { Schedule } from './trial.ts';
+
+export interface Scenario {
+  /** `batch` is taken modulo the number of batches, so that a fault still strikes as the input shrinks. */
+  readonly faults: readonly { kind: FaultKind; batch: number; skip: number; variant: number }[];
+  readonly workers: number;
+  /** Row `i` of a plain array goes to partition `deal[i % deal.length]`. */
+  readonly deal: readonly number[];
+  readonly inputs: Readonly<Record<string, unknown>>;
+  readonly batchSize: number;
+  readonly lockstep: boolean;
+  readonly seed: number;
+}
+
+const FAULTS_MAX = 6;
+/** A latecomer waits for up to so many points, which spans a recovery and a batch or two. */
+const VARIANT_MAX = 150;
+
+export function scenarios(
+  inputs: Readonly<Record<string, fc.Arbitrary<unknown>>>,
+  limits: { partitions: number; lockstep: boolean },
+): fc.Arbitrary<Scenario> {
+  const fault = fc.record({
+    kind: fc.constantFrom(...FAULT_KINDS),
+    batch: fc.nat(59),
+    skip: fc.nat(59),
+    variant: fc.nat(VARIANT_MAX),
+  });
+  const deal = fc.array(fc.nat(limits.partitions - 1), { minLength: 2, maxLength: 6 });
+  // Bias towards small numbers would spend most early runs on the first few kinds of fault.
+  return fc.record({
+    faults: fc.noBias(fc.array(fault, { maxLength: FAULTS_MAX })),
+    workers: fc.noBias(fc.integer({ min: 1, max: 3 })),
+    deal: fc.noBias(fc.oneof({ withCrossShrink: true }, fc.constant([]), deal)),
+    inputs: fc.record(inputs),
+    batchSize: fc.noBias(fc.constantFrom(1, 2, 3, 5, 100)),
+    lockstep: limits.lockstep ? fc.noBias(fc.nat(2)).map((n) => n === 2) : fc.constant(false),
+    seed: fc.noBias(fc.nat(2 ** 20 - 1)),
+  });
+}
+
+/**
+ * The run with faults, and the one that it must equal. That one takes everything in a single batch on one worker.
+ * In lockstep both take one row a batch on the same workers instead, so they are cut and ordered alike, and even
+ * results that depend on cuts or arrival order must agree.
+ */
+export function schedulesOf(scenario: Scenario, drain: boolean): { faulty: Schedule; reference: Schedule } {
+  const { workers, lockstep, deal } = scenario;
+  const inputs = Object.fromEntries(
+    Object.entries(scenario.inputs).map(([name, rows]) => [name, dealt(checkRows(rows, name), name, deal)]),
+  );
+  const batchSize = lockstep ? 1 : scenario.batchSize;
+  const seed = lockstep ? scenario.seed & ~CUTTING_BITS : scenario.seed;
+  const lengths = Object.values(inputs).flatMap((partitions) =>
+    Object.values(partitions).map((p) => p.length),
+  );
+  const batches = Math.max(1, Math.ceil(Math.max(0, ...lengths) / batchSize));
+  const faults = scenario.faults
+    .filter(({ kind }) => !(lockstep && (kind === 'rescale' || kind === 'recut')))
+    .filter(({ kind }) => drain || kind !== 'crash-in-drain')
+    .map(({ kind, batch, skip, variant }) => ({
+      kind,
+      txid: 1 + (batch % batches),
+      skip: (skip * workers) % (FAULTS[kind].chances * (FAULTS[kind].chances > 1 ? workers : 1)),
+      variant,
+    }));
+  const faulty = { inputs, batchSize, workers, faults, seed };
+  return {
+    faulty,
+    reference: lockstep ? { ...faulty, faults: [] } : { inputs, workers: 1, faults: [], seed: 0 },
+  };
+}
+
+function dealt(rows: Rows, source: string, deal: readonly number[]): ReturnType<typeof partitionsOf> {
+  const count = Math.max(0, ...deal) + 1;
+  if (!isFlat(rows) || count === 1) return partitionsOf(rows, source);
+  return Object.fromEntries(
+    Array.from({ length: count }, (_, index) => [
+      `${source}-${index + 1}`,
+      rows.filter((_, i) => deal[i % deal.length] === index),
+    ]),
+  );
+}

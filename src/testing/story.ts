@@ -1,0 +1,109 @@
+// A failure as text: the smallest input, the steps, the difference, the likely cause and how to replay it.
+import { inspect } from 'node:util';
+import { preview } from '../core/errors.ts';
+import type { Happening } from '../hosts/simulator/simulation.ts';
+import type { Schedule, Subject } from './trial.ts';
+import type { Failure } from './verdict.ts';
+
+const LINES_MAX = 12;
+const STEPS_MAX = 30;
+
+const HEADLINES: Record<Failure['against'], [headline: string, section: string]> = {
+  error: ['does not run to its end', 'Error'],
+  reference: ['does not always give the same results', 'Difference from a run without faults'],
+  model: ['does not give the results of its model', 'Difference from the model'],
+  invariant: ['breaks its invariant', 'Invariant'],
+};
+
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+function atMost(lines: readonly string[], max: number): string[] {
+  return lines.length <= max ? [...lines] : [...lines.slice(0, max), `… and ${lines.length - max} more`];
+}
+
+/** Commits that follow one another are told as one step. */
+function stepsOf(history: readonly Happening[]): string[] {
+  const steps: string[] = [];
+  let run: { first: number; rows: number } | undefined;
+  for (const happening of history) {
+    if (happening.kind !== 'commit') {
+      run = undefined;
+      steps.push(happening.text);
+    } else if (!run) {
+      run = { first: happening.txid, rows: happening.rows };
+      steps.push(`Txid ${happening.txid} commits ${counted(happening.rows, 'row')}.`);
+    } else {
+      run.rows += happening.rows;
+      steps[steps.length - 1] = `Txids ${run.first} to ${happening.txid} commit ${counted(run.rows, 'row')}.`;
+    }
+  }
+  return steps.map((step, index) => `${index + 1}. ${step}`);
+}
+
+function layoutOf({ workers, batchSize }: Schedule): string {
+  const batches = batchSize === undefined ? 'one batch' : `batches of up to ${counted(batchSize, 'row')}`;
+  return `${counted(workers, 'worker')}, ${batches}`;
+}
+
+/** The options with which `runTest` repeats the run, less those that are defaults. */
+export function replayOf({ inputs, batchSize, workers, faults, seed }: Schedule, subject: Subject): object {
+  const flat = Object.entries(inputs).map(([source, partitions]) => {
+    const isPlain = Object.keys(partitions).join() === source;
+    return [source, isPlain ? partitions[source] : partitions] as const;
+  });
+  return {
+    inputs: Object.fromEntries(flat),
+    ...(batchSize !== undefined && { batchSize }),
+    ...(workers > 1 && { workers }),
+    ...(faults.length > 0 && {
+      faults: faults.map(({ kind, txid, skip, variant }) => ({
+        ...{ kind, txid },
+        ...(skip ? { skip } : {}),
+        ...(variant ? { variant } : {}),
+      })),
+    }),
+    ...(seed !== 0 && { seed }),
+    ...(!subject.drain && { drain: false }),
+    ...(subject.onError !== 'stop' && { onError: subject.onError }),
+  };
+}
+
+export function storyOf(
+  failure: Failure,
+  told: { pipeline: string; run: number; cause: string; seedHint: string; replay: object },
+): string {
+  const { against, lines, schedule, reference, trial } = failure;
+  const [headline, section] = HEADLINES[against];
+  const input = Object.entries(schedule.inputs).flatMap(([source, partitions]) =>
+    Object.entries(partitions).map(([id, rows]) => {
+      const name = id === source ? source : `${source}, partition ${preview(id)}`;
+      return `${name}: ${
+        rows.length === 0
+          ? 'no rows'
+          : atMost(
+              rows.map((row) => preview(row)),
+              LINES_MAX,
+            ).join(', ')
+      }`;
+    }),
+  );
+  const replay = inspect(told.replay, {
+    depth: 12,
+    breakLength: Infinity,
+    compact: true,
+    maxArrayLength: 1000,
+  });
+  const sections: [string, string[]][] = [
+    ['Smallest input', input],
+    [`Steps (${layoutOf(schedule)})`, atMost(stepsOf(trial.history), STEPS_MAX)],
+    [against === 'reference' ? `${section} (${layoutOf(reference)})` : section, atMost(lines, LINES_MAX)],
+    ['Likely cause', [told.cause]],
+    ['Replay', [`The whole search: ${told.seedHint}`, `This run alone: runTest(pipeline, ${replay})`]],
+  ];
+  return [
+    `The pipeline "${told.pipeline}" ${headline}. Found in run ${told.run}.`,
+    ...sections
+      .filter(([, body]) => body.length > 0)
+      .map(([title, body]) => [title, ...body].join('\n').replaceAll('\n', '\n  ')),
+  ].join('\n\n');
+}

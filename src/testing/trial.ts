@@ -1,0 +1,128 @@
+// One simulated run from empty state to the end of the input, and what it left behind.
+import type { Settings } from '../batch/settings.ts';
+import type { Plan } from '../contracts/plan.ts';
+import type { LetterReason, Stored } from '../contracts/store.ts';
+import { decode } from '../core/codec.ts';
+import type { Key } from '../core/key.ts';
+import { inject } from '../hosts/simulator/faults.ts';
+import type { Fault, FaultKind } from '../hosts/simulator/faults.ts';
+import { Simulation } from '../hosts/simulator/simulation.ts';
+import type { Happening } from '../hosts/simulator/simulation.ts';
+import type { Inputs } from '../hosts/simulator/world.ts';
+
+export interface StateEntry {
+  readonly key: Key;
+  readonly value: unknown;
+  /** Of a window that is still open. */
+  readonly start?: number;
+  readonly end?: number;
+}
+
+export interface DeadLetter {
+  readonly reason: LetterReason;
+  /** The partition and the row's number in it, from 1, as in `text:3`. */
+  readonly origin: string;
+  readonly cause: string;
+  readonly row: unknown;
+}
+
+export interface TestResult {
+  /** What `leister query` would show, by name. */
+  readonly states: Record<string, StateEntry[]>;
+  /** Every row once, in the order of delivery. */
+  readonly sinks: Record<string, unknown[]>;
+  readonly deadLetters: DeadLetter[];
+}
+
+/** What all the runs of one test share. */
+export interface Subject {
+  plan(): Plan;
+  readonly drain: boolean;
+  readonly onError: Settings['onError'];
+  readonly nowMs: number;
+  /** Lets the time of day pass, so that results which follow the clock differ from run to run. */
+  readonly runningClock?: boolean;
+}
+
+export interface Schedule {
+  readonly inputs: Inputs;
+  readonly batchSize?: number | undefined;
+  readonly workers: number;
+  readonly faults: readonly Fault[];
+  /** Decides the races, and by its low bits which limits are made tight. */
+  readonly seed: number;
+}
+
+export interface Trial {
+  /** Absent if the run failed. */
+  readonly result?: TestResult;
+  readonly error?: unknown;
+  /** The operator at which each dead letter arose. */
+  readonly letterOperators: readonly string[];
+  readonly history: readonly Happening[];
+  readonly struck: readonly FaultKind[];
+}
+
+/** The bit of a seed that limits a batch to a few timers. */
+export const FIRING_BIT = 0b010;
+/** The bits of a seed that can move a batch's boundaries, even at one row a batch. */
+export const CUTTING_BITS = 0b011;
+
+/** Small inputs reach eviction, paging and bounded firing only under small limits. */
+function limitsOf(seed: number): Partial<Settings> {
+  return {
+    overlap: (seed & 0b001) !== 0,
+    ...(seed & FIRING_BIT ? { firesMax: 1 + ((seed >> 4) & 3) } : {}),
+    ...(seed & 0b100 ? { cacheBytes: 1 + ((seed >> 6) & 3) * 200 } : {}),
+    ...(seed & 0b1000 ? { chunkRowsMax: 1 + ((seed >> 8) & 1) } : {}),
+  };
+}
+
+export async function runTrial(subject: Subject, schedule: Schedule): Promise<Trial> {
+  const { plan, drain, onError, nowMs, runningClock } = subject;
+  const { inputs, batchSize, workers, faults, seed } = schedule;
+  const settings = { ...limitsOf(seed), drain, onError, ...(batchSize === undefined ? {} : { batchSize }) };
+  const sim = new Simulation({ plan, inputs, workers, seed, settings, nowMs, stillClock: !runningClock });
+  const told = { history: sim.history, struck: inject(sim, faults) };
+  try {
+    await sim.finish();
+    return { ...told, ...(await resultOf(sim)) };
+  } catch (error) {
+    return { ...told, error, letterOperators: [] };
+  } finally {
+    await sim.close();
+  }
+}
+
+const valueOf = (stored: Stored): unknown => (typeof stored === 'number' ? stored : decode(stored));
+
+/** What is committed now. */
+export async function resultOf(sim: Simulation): Promise<{ result: TestResult; letterOperators: string[] }> {
+  const { store, sinks } = sim.world;
+  const states = new Map<string, StateEntry[]>();
+  for (const { name, kind } of await store.catalog()) {
+    if (kind === 'source' || kind === 'sink') continue;
+    const entries: StateEntry[] = [];
+    for await (const page of store.query(name)) {
+      for (const { key, value, start, end } of page) {
+        const window = start === null || end === null ? {} : { start, end };
+        entries.push({ key: decode(key) as Key, value: valueOf(value), ...window });
+      }
+    }
+    states.set(name, entries);
+  }
+  const letters = await store.letters({ afterId: 0, limit: 2 ** 31 });
+  return {
+    result: {
+      states: Object.fromEntries(states),
+      sinks: Object.fromEntries([...sinks].map(([name, rows]) => [name, [...rows]])),
+      deadLetters: letters.map(({ reason, origin, cause, row }) => ({
+        reason,
+        origin,
+        cause,
+        row: decode(row),
+      })),
+    },
+    letterOperators: letters.map(({ operator }) => operator),
+  };
+}

@@ -1,0 +1,111 @@
+// Runs one scenario with and without its faults, and judges it.
+import type { Plan } from '../contracts/plan.ts';
+import { messageOf, preview } from '../core/errors.ts';
+import type { Inputs } from '../hosts/simulator/world.ts';
+import { differences, trialDifferences } from './difference.ts';
+import type { Expected } from './difference.ts';
+import { beyond, exemptionsOf, followsClock, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
+import type { Exemptions, TimerUse } from './exemptions.ts';
+import { checkNames, refuse } from './options.ts';
+import { schedulesOf } from './scenario.ts';
+import type { Scenario } from './scenario.ts';
+import { FIRING_BIT, runTrial } from './trial.ts';
+import type { Schedule, Subject, TestResult, Trial } from './trial.ts';
+
+export interface Judge {
+  readonly subject: Subject;
+  readonly plan: Plan;
+  model?(inputs: Scenario['inputs'], partitions: Inputs): Expected | Promise<Expected>;
+  invariant?(result: TestResult, inputs: Scenario['inputs']): unknown;
+}
+
+export interface Failure {
+  /** The run did not end well, or what it was at odds with. */
+  readonly against: 'error' | 'reference' | 'model' | 'invariant';
+  readonly lines: readonly string[];
+  /** The run that failed: the one with faults, unless even the reference does. */
+  readonly schedule: Schedule;
+  readonly trial: Trial;
+  readonly reference: Schedule;
+  /** Results that no model can foretell. */
+  readonly exempt: Exemptions;
+}
+
+export interface Verdict {
+  readonly failure?: Failure;
+  readonly trial: Trial;
+  readonly exempt: Exemptions;
+}
+
+/** Beyond so many, firing a few a batch would make a run slow. */
+const FEW_TIMERS = 100;
+/** Beyond so many, a batch may leave some for the next, and lockstep no longer fixes the cuts. */
+const LOCKSTEP_TIMERS_MAX = 1000;
+
+export async function judge(
+  { subject, plan, model, invariant }: Judge,
+  scenario: Scenario,
+): Promise<Verdict> {
+  const { faulty: drawn, reference } = schedulesOf(scenario, subject.drain);
+  const timers: TimerUse = { count: 0, steps: new Set() };
+  const runningClock = subject.runningClock === true && !scenario.lockstep;
+  const watched = { ...subject, runningClock, plan: () => watchTimers(subject.plan(), timers) };
+  const failed = (
+    against: Failure['against'],
+    lines: string[],
+    schedule: Schedule,
+    trial: Trial,
+    exempt = NO_EXEMPTIONS,
+  ): Verdict => ({
+    failure: { against, lines, schedule, trial, reference, exempt },
+    trial,
+    exempt,
+  });
+
+  const calm = await runTrial(watched, reference);
+  if (!calm.result) return failed('error', [messageOf(calm.error)], reference, calm);
+  const faulty = timers.count > FEW_TIMERS ? { ...drawn, seed: drawn.seed & ~FIRING_BIT } : drawn;
+  const trial = await runTrial(watched, faulty);
+  if (!trial.result) return failed('error', [messageOf(trial.error)], faulty, trial);
+
+  const loose = exemptionsOf(plan, faulty.inputs, timers.steps);
+  const exempt = scenario.lockstep && timers.count <= LOCKSTEP_TIMERS_MAX ? NO_EXEMPTIONS : loose;
+  const lines = runningClock && followsClock(plan) ? [] : trialDifferences(trial, calm, exempt);
+  if (lines.length > 0) return failed('reference', lines, faulty, trial);
+
+  const expected = model && checkModel(await model(scenario.inputs, faulty.inputs), calm.result);
+  // A model knows nothing of the order in which dealt partitions arrive. For the rest it is taken at its word.
+  const undealt = schedulesOf({ ...scenario, deal: [] }, subject.drain).faulty.inputs;
+  const inAnyCase = exemptionsOf(plan, undealt, timers.steps);
+  for (const [schedule, run] of [[reference, calm] as const, [faulty, trial] as const]) {
+    const wrong = expected ? differences(run.result!, expected, beyond(loose, inAnyCase)) : [];
+    if (wrong.length > 0) return failed('model', wrong, schedule, run, inAnyCase);
+    const breach = invariant && (await breachOf(() => invariant(run.result!, scenario.inputs)));
+    if (breach !== undefined) return failed('invariant', [breach], schedule, run);
+  }
+  return { trial, exempt };
+}
+
+async function breachOf(invariant: () => unknown): Promise<string | undefined> {
+  try {
+    return (await invariant()) === false ? 'The invariant returned false.' : undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** A model that names nothing, or the wrong thing, would pass without checking anything. */
+function checkModel(expected: Expected, result: TestResult): Expected {
+  const { states = {}, sinks = {}, deadLetters } = (expected as Expected | undefined) ?? {};
+  const lists = [...Object.values(states), ...Object.values(sinks), ...(deadLetters ? [deadLetters] : [])];
+  if (lists.length === 0 || !lists.every(Array.isArray)) {
+    refuse(
+      `The model returned ${preview(expected, 80)}. Return the parts of a result that you expect, as in ` +
+        `{ states: { counts: [{ key: 'a', value: 2 }] }, sinks: { report: [] } }.`,
+    );
+  }
+  checkNames(expected, ['states', 'sinks', 'deadLetters'], 'a part of a result');
+  checkNames(states, Object.keys(result.states), 'a state of the pipeline, but the model names it');
+  checkNames(sinks, Object.keys(result.sinks), 'a sink of the pipeline, but the model names it');
+  return expected;
+}

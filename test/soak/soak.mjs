@@ -1,0 +1,70 @@
+// Runs fresh seeds for a given time: schedules in the simulator, and real kills of the built command.
+// Usage: npm run soak -- [--minutes 10] [--only simulated|killed] [--pipeline NAME] [--seed N]
+import { randomInt } from 'node:crypto';
+import { parseArgs } from 'node:util';
+import { search } from '../../dist/testing/check-recovery.js';
+import { killRound } from './kills.mjs';
+import { cases } from './pipelines.mjs';
+
+const RUNS_PER_SEED = 100;
+const text = { type: 'string' };
+const { values } = parseArgs({ options: { minutes: text, only: text, pipeline: text, seed: text } });
+const minutes = Number(values.minutes ?? 10);
+const chosen = cases.filter(({ name }) => name === (values.pipeline ?? name));
+if (!(minutes > 0) || !['simulated', 'killed', undefined].includes(values.only) || chosen.length === 0) {
+  console.error(
+    'Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME] [--seed N]',
+  );
+  console.error(`Pipelines: ${cases.map(({ name }) => name).join(', ')}`);
+  process.exit(2);
+}
+
+const totals = { schedules: 0, faults: 0, kills: 0, killRounds: 0, failures: 0 };
+const struck = {};
+const deadline = Date.now() + minutes * 60_000;
+
+async function simulate(seed) {
+  for (const { name, pipeline, options, extras } of chosen) {
+    const seedHint = () => `npm run soak -- --only simulated --pipeline ${name} --seed ${seed}`;
+    await reporting(async () => {
+      const report = await search(
+        pipeline,
+        { ...options, runs: RUNS_PER_SEED, seed },
+        { runningClock: seed % 2 === 1, ...extras, seedHint },
+      );
+      totals.schedules += report.runs;
+      for (const [kind, count] of Object.entries(report.faults)) {
+        struck[kind] = (struck[kind] ?? 0) + count;
+        totals.faults += count;
+      }
+    });
+  }
+}
+
+async function kill(seed) {
+  await reporting(async () => {
+    const kills = await killRound(seed);
+    totals.kills += kills;
+    totals.killRounds++;
+  });
+}
+
+/** Only what passed is counted. */
+async function reporting(work) {
+  try {
+    await work();
+  } catch (error) {
+    totals.failures++;
+    console.error(`${error.code === 'RECOVERY_FAILED' ? error.message : error.stack}\n`);
+  }
+}
+
+do {
+  const seed = values.seed === undefined ? randomInt(2 ** 31) : Number(values.seed);
+  if (values.only !== 'killed') await simulate(seed);
+  if (values.only !== 'simulated') await kill(seed);
+  console.error(JSON.stringify(totals));
+} while (Date.now() < deadline && values.seed === undefined);
+
+console.log(JSON.stringify({ ...totals, struck }, null, 2));
+process.exitCode = totals.failures > 0 ? 1 : 0;
