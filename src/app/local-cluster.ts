@@ -1,4 +1,4 @@
-import { extname, join } from 'node:path';
+import { extname } from 'node:path';
 import PQueue from 'p-queue';
 import { resolveConfig } from '../core/config.ts';
 import type { Config } from '../core/config.ts';
@@ -216,12 +216,7 @@ export class LocalCluster {
       stateful || options.reset?.length
         ? await (
             await import('./topology-state.ts')
-          ).openCheckpoints(
-            options.state ?? join('state', `${name}.db`),
-            topology,
-            config,
-            options.reset ?? [],
-          )
+          ).openCheckpoints(options.state, topology, config, options.reset ?? [])
         : undefined;
     let run: LocalRun;
     try {

@@ -9,12 +9,12 @@ import type { Topology } from '../core/topology.ts';
 import { layoutOf } from '../engine/layout.ts';
 import type { Layout } from '../engine/layout.ts';
 import type { Checkpoints, StateChange } from '../engine/runtime.ts';
-import { openStore } from './open-store.ts';
+import { defaultStatePath, takeStore } from './open-store.ts';
 
 const KIND = 'stateful bolt of a topology';
 
 export async function openCheckpoints(
-  state: string,
+  given: string | undefined,
   topology: Topology,
   config: Config,
   reset: readonly string[],
@@ -31,13 +31,14 @@ export async function openCheckpoints(
     const by = [...keys].sort().join(', ');
     return [{ name: id, kind: KIND, detail: tasks === 1 ? '1 task' : `${tasks} tasks${by && ` by ${by}`}` }];
   });
-  const store = await openStore(state);
+  const state = given ?? defaultStatePath(name);
+  const { store, release } = await takeStore(state);
   try {
     await checkSaved(store, state, name, declare, reset);
     await store.alter({ pipeline: name, declare, reset });
-    return new StoreCheckpoints(store, layout);
+    return new StoreCheckpoints(store, layout, release);
   } catch (error) {
-    await store.close();
+    await release();
     throw error;
   }
 }
@@ -80,6 +81,7 @@ async function checkSaved(
 export class StoreCheckpoints implements Checkpoints {
   readonly #store: Store;
   readonly #layout: Layout;
+  readonly #release: () => Promise<void>;
   readonly #owner = randomUUID();
   readonly #lane = new PQueue({ concurrency: 1 });
   readonly #leases = new Map<number, number>();
@@ -87,8 +89,9 @@ export class StoreCheckpoints implements Checkpoints {
   /** Undefined while it is not known whether the last commit landed. */
   #head: Head | undefined;
 
-  constructor(store: Store, layout: Layout) {
+  constructor(store: Store, layout: Layout, release: () => Promise<void>) {
     this.#store = store;
+    this.#release = release;
     this.#layout = layout;
   }
 
@@ -149,6 +152,6 @@ export class StoreCheckpoints implements Checkpoints {
 
   async close(): Promise<void> {
     await this.#lane.onIdle();
-    await this.#store.close();
+    await this.#release();
   }
 }
