@@ -47,7 +47,6 @@ export interface RecoveryReport {
 /** What the command line and the soak change. */
 export interface Extras {
   seedHint?(seed: number): string;
-  onRun?(runs: number): void;
   readonly runningClock?: boolean;
 }
 
@@ -105,7 +104,7 @@ export async function search(
     if (misuse || (smallest && ++shrinkRuns > SHRINK_RUNS_MAX)) return true;
     const verdict = await judge(rules, scenario).catch((error: unknown) => void (misuse = { error }));
     if (verdict?.failure) smallest = { scenario, failure: verdict.failure };
-    else if (verdict && !smallest) extras.onRun?.(tally.add(verdict));
+    else if (verdict && !smallest) tally.add(verdict);
     if (isHung(verdict)) shrinkRuns = SHRINK_RUNS_MAX;
     return verdict !== undefined && !verdict.failure;
   };
@@ -158,12 +157,12 @@ class Tally {
   readonly faults = Object.fromEntries(FAULT_KINDS.map((kind) => [kind, 0])) as Record<FaultKind, number>;
   readonly #skipped = new Map<string, { dependsOn: Dependence; runs: number }>();
 
-  add({ trial, exempt }: Verdict): number {
+  add({ trial, exempt }: Verdict): void {
     for (const kind of trial.struck) this.faults[kind]++;
     for (const [name, dependsOn] of [...exempt.states, ...exempt.sinks]) {
       this.#skipped.set(name, { dependsOn, runs: (this.#skipped.get(name)?.runs ?? 0) + 1 });
     }
-    return ++this.runs;
+    this.runs++;
   }
 
   exempt(): RecoveryReport['exempt'] {
