@@ -20,6 +20,11 @@ export function argOption(): Option {
   );
 }
 
+export function onErrorOption(): Option {
+  const option = new Option('--on-error <action>', 'what a throw in your code does (default: stop)');
+  return option.choices(['stop', 'dead-letter']);
+}
+
 /** An unset shell variable must not fall back to some default. */
 export function nonEmpty(text: string): string {
   if (text === '') throw new InvalidArgumentError('It must not be empty.');
@@ -30,6 +35,11 @@ export function positiveInteger(text: string): number {
   const value = /^\d+$/.test(text) ? Number(text) : NaN;
   if (Number.isSafeInteger(value) && value > 0) return value;
   throw new InvalidArgumentError('It must be a whole number above zero.');
+}
+
+export function seed(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 2 ** 31) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 0 to 2147483647.');
 }
 
 export function repeated(text: string, earlier: readonly string[] = []): string[] {

@@ -6,9 +6,11 @@ import {
   formatOption,
   jsonOrText,
   nonEmpty,
+  onErrorOption,
   pairs,
   positiveInteger,
   repeated,
+  seed,
 } from './options.ts';
 import { printableLines } from './output.ts';
 
@@ -27,6 +29,7 @@ export function createProgram(): Command {
     .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 wrong usage.');
   addRun(program);
   addReading(program);
+  addVerify(program);
   return program;
 }
 
@@ -43,12 +46,7 @@ function addRun(program: Command): void {
     .option('--workers <n>', 'threads to run on (default: 1)', positiveInteger)
     .option('--batch-size <rows>', 'the most rows that a batch takes from a partition', positiveInteger)
     .option('--conf <key=value>', 'a setting, read as JSON or else text; may be repeated', pairs(jsonOrText))
-    .addOption(
-      new Option('--on-error <action>', 'when your code throws (default: stop)').choices([
-        'stop',
-        'dead-letter',
-      ]),
-    )
+    .addOption(onErrorOption())
     .option('--from <savepoint>', 'restore a savepoint first, as new state', nonEmpty)
     .option('--overwrite', 'let --from replace state that exists')
     .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
@@ -116,4 +114,22 @@ function addReading(program: Command): void {
     .argument('<path>', 'the file to write; it must not exist', nonEmpty)
     .addHelpText('after', examples('savepoint backups/monday.db'))
     .action(async (path, options) => (await import('./commands/savepoint.ts')).savepoint(path, options));
+}
+
+function addVerify(program: Command): void {
+  program
+    .command('verify')
+    .summary('try a pipeline under simulated crashes')
+    .description(
+      'Runs a sample of the real input under many fault schedules. Touches neither state nor sinks.',
+    )
+    .argument('<file>', 'a .ts, .mts, .js or .mjs module that exports a pipeline as default')
+    .addOption(argOption())
+    .option('--runs <n>', 'how many fault schedules to try', positiveInteger, 100)
+    .option('--seed <n>', 'replay the schedules of an earlier run', seed)
+    .option('--sample <rows>', 'rows to take from the start of each source', positiveInteger, 200)
+    .addOption(onErrorOption())
+    .addOption(formatOption())
+    .addHelpText('after', examples('verify word-count.ts --arg input=book.txt --runs 500'))
+    .action(async (file, options) => (await import('./commands/verify.ts')).verify(file, options));
 }

@@ -48,7 +48,9 @@ export class Progress {
 
 /** Keeps the line at the bottom of the terminal until the returned function is called. */
 export function showProgress(progress: Progress): () => void {
-  const draw = createLogUpdate(process.stderr, { showCursor: true });
+  // Only `write` is handed over: some terminals report zero rows, and nothing would be drawn on those.
+  const terminal = { write: (text: string) => process.stderr.write(text) } as NodeJS.WritableStream;
+  const draw = createLogUpdate(terminal, { showCursor: true, defaultWidth: 1000 });
   let drawing = false;
   let shown = false;
   let midLine = false;

@@ -25,7 +25,7 @@ function headline({ pipeline, state, fromTxid, txid, rows, stopped }: RunSummary
 function letterLines({ state, deadLetters, deadLettersKept, retried }: RunSummary): string[] {
   const reasons = Object.entries(deadLetters).filter(([, count]) => count > 0);
   const added = reasons.reduce((sum, [, count]) => sum + count, 0);
-  const lines = retried > 0 ? [`Retried ${plural(retried, 'dead letter')}.`] : [];
+  const lines = retried > 0 ? [`Took ${plural(retried, 'dead letter')} back into the pipeline.`] : [];
   if (added === 0 && deadLettersKept === 0) return lines;
   const kinds = reasons.map(([reason, count]) => `${grouped(count)} ${reason}`).join(', ');
   const inAll = deadLettersKept > added ? `, ${grouped(deadLettersKept)} in all` : '';

@@ -47,7 +47,7 @@ test('changed code is refused old state, until the state is reset', async () => 
   w.append('in.txt', '{"n":9}\n');
   const changed = runOf('totals', '--arg', 'version=mean');
   await w.fails(1, /"total".*count.*mean[^]*--reset total/, ...changed);
-  await w.fails(2, /totl[^]*"total"/, ...changed, '--reset', 'totl');
+  await w.fails(2, /"totl".*names are: rows, total/, ...changed, '--reset', 'totl');
   expect(await w.head()).toMatchObject({ txid: before.txid, rows: 2 });
   expect((await w.values('total')).get('all')).toBe(2);
 

@@ -19,9 +19,9 @@ test('a row that always fails stops the run, or is set aside, and is counted onc
     { id: 2, reason: 'error', origin: 'in.txt:3', cause: expect.stringContaining('null'), row: null },
   ]);
 
-  for (const retried of [2, 1]) {
+  for (const said of ['Took 1 dead letter back', 'No dead letter could be taken back']) {
     const retry = await w.ok(...runOf('totals', '--arg', 'version=fixed', '--retry-dead-letters'));
-    expect(retry.stderr).toContain(`Retried ${retried} dead letter`);
+    expect(retry.stderr).toContain(said);
     expect((await w.values('total')).get('all')).toBe(103);
   }
   expect(await w.rows(...letters)).toMatchObject([unreadable]);

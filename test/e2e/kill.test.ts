@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -71,6 +71,9 @@ test('new state does not make a sink skip rows because its txids start again', a
   await w.ok(...toSink());
   for (const file of ['s.db', 's.db-wal', 's.db-shm']) rmSync(w.path(file), { force: true });
   w.write('in.txt', 'b\n');
+  await w.fails(1, /out\.jsonl.*already holds data.*Move it away/, ...toSink());
+  expect(jsonlFile(w.path('out.jsonl'))).toEqual(['a']);
+  renameSync(w.path('out.jsonl'), w.path('old.jsonl'));
   await w.ok(...toSink());
-  expect(jsonlFile(w.path('out.jsonl'))).toEqual(['a', 'b']);
+  expect(jsonlFile(w.path('out.jsonl'))).toEqual(['b']);
 });

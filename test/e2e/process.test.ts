@@ -71,3 +71,22 @@ test.skipIf(process.platform !== 'linux' || spawnSync('script', ['--version']).e
     expect((await w.ok(...run)).stderr).toMatch(/^app: read 1 row in [\d.]+ s\. s\.db is at txid 1\.\n$/);
   },
 );
+
+test('a topology runs until it is stopped, with typed settings, and refuses the options of pipelines', async () => {
+  const w = workspace({
+    'app.mjs': `import { TopologyBuilder } from 'leister/core';
+      const builder = new TopologyBuilder();
+      builder.setSpout('one', () => ({
+        outputs: { default: ['n'] },
+        open(context, collector) { collector.emit({ n: context.config.first + 1 }, { messageId: 1 }); },
+        nextTuple() {},
+      }));
+      builder.setBasicBolt('print', () => ({ execute: (tuple) => console.log(tuple.values.n) })).shuffleGrouping('one');
+      export default builder.createTopology();`,
+  });
+  await w.fails(2, /--batch-size is for pipelines/, 'run', 'app.mjs', '--batch-size', '5');
+  const { child, output, exited } = w.launch('run', 'app.mjs', '--conf', 'first=41');
+  await until(() => output.stdout || child.exitCode !== null);
+  child.kill('SIGTERM');
+  expect(await exited).toMatchObject({ code: 0, stdout: '42\n', stderr: expect.stringContaining('1 acked') });
+});

@@ -29,10 +29,10 @@ test('a run reports the least lag that would have kept its late rows', async () 
   const { stderr } = await w.ok(...run());
   expect(stderr).toMatch(/2 of 6 rows were late[^]*a lag of 30ms [^]*in\.txt:3, read after in\.txt:2 /);
   expect(stderr).not.toContain('WARNING');
-  expect((await w.ok(...run('--arg', 'lag=30ms', '--state', 'enough.db'))).stderr).not.toContain('late');
-  expect((await w.ok(...run('--arg', 'lag=29ms', '--state', 'short.db'))).stderr).toContain(
-    '1 of 6 rows was late',
-  );
+  const withLag = (lag: string) =>
+    w.ok(...run('--arg', `lag=${lag}`, '--arg', `output=${lag}.jsonl`, '--state', lag));
+  expect((await withLag('30ms')).stderr).not.toContain('late');
+  expect((await withLag('29ms')).stderr).toContain('1 of 6 rows was late');
 });
 
 test('input that is newest first gets a loud warning, without waiting for the run to end', async () => {

@@ -4,7 +4,7 @@ import { type Column, field, numberText, printRows } from '../format.ts';
 import { keysFor } from '../key.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';
-import { storedJson, withReader } from '../state.ts';
+import { hasTimeWindows, storedJson, withReader } from '../state.ts';
 
 interface QueryOptions extends ReadingOptions {
   readonly top?: number;
@@ -75,11 +75,9 @@ function toRow({ key, start, end, value }: StateRow): Row {
   return { key: storedJson(key), ...window, value: storedJson(value) };
 }
 
-function columnsOf({ kind, detail, fields }: Declared): Column<Row>[] {
-  // A count window's bounds are row numbers.
-  const as = /^\w+Count\(/.test(detail) ? undefined : 'time';
-  const window = kind === 'window' ? [field<Row>('start', as), field<Row>('end', as)] : [];
-  const values = Object.keys(fields ?? {}).map((name) => ({
+function columnsOf(declared: Declared): Column<Row>[] {
+  const window = hasTimeWindows(declared) ? [field<Row>('start', 'time'), field<Row>('end', 'time')] : [];
+  const values = Object.keys(declared.fields ?? {}).map((name) => ({
     name: `value.${name}`,
     value: (row: Row) => (row.value as Record<string, unknown> | null)?.[name],
   }));

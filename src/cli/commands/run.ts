@@ -1,8 +1,10 @@
 import { pathToFileURL } from 'node:url';
 import type { RunSummary, StartOptions } from '../../app/job.ts';
+import { loadModule } from '../../app/load.ts';
 import { startObserved } from '../../app/start.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
 import { LeisterError } from '../../core/errors.ts';
+import { isTopology, type Topology } from '../../core/topology.ts';
 import { printRecord } from '../format.ts';
 import type { Format } from '../options.ts';
 import { say } from '../output.ts';
@@ -17,19 +19,43 @@ interface RunOptions extends Omit<StartOptions, 'args' | 'onNotice'> {
 // Among fewer rows, a few stragglers would be "most".
 const LATE_SAMPLE_ROWS_MIN = 100;
 
-export async function run(file: string, { arg, format, ...options }: RunOptions): Promise<void> {
-  if (options.overwrite && options.from === undefined) {
-    throw new LeisterError('USAGE', '--overwrite needs --from. To empty a state, use --reset NAME.');
-  }
+const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow'];
+
+export async function run(file: string, given: RunOptions): Promise<void> {
+  const url = pathToFileURL(file);
+  const exported = await loadModule(url);
+  if (isTopology(exported)) return runUntilStopped(url, exported, given);
+
+  const { arg, format, ...options } = given;
   const startMs = performance.now();
-  const summary = await runPipeline(pathToFileURL(file), { ...options, args: arg });
+  const summary = await runPipeline(url, { ...options, args: arg });
   const elapsedMs = Math.round(performance.now() - startMs);
   for (const line of summaryLines(summary, elapsedMs)) say(line);
+  if (options.retryDeadLetters && summary.retried === 0) say('No dead letter could be taken back.');
   if (format) await printRecord(format, { ...summary, elapsedMs });
 }
 
+async function runUntilStopped(url: URL, topology: Topology, options: RunOptions): Promise<void> {
+  const unfit = Object.keys(options).find((name) => !TOPOLOGY_OPTIONS.includes(name));
+  if (unfit) {
+    const flag = `--${unfit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    throw new LeisterError(
+      'USAGE',
+      `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset.`,
+    );
+  }
+  const { runTopology } = await import('../../app/topology-run.ts');
+  const stopping = new AbortController();
+  void stopRequested().then(() => {
+    say('Stopping once the tuples in flight are done. Ctrl-C again stops at once.');
+    stopping.abort();
+  });
+  const { conf, workers, state, reset } = options;
+  await runTopology(url, topology, { conf, workers, state, reset, signal: stopping.signal, onNotice: say });
+}
+
 async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary> {
-  const listeners = [sayNotices, ...(options.follow ? [setbackWatcher()] : [])];
+  const listeners = [noticeTeller(), ...(options.follow ? [setbackWatcher()] : [])];
   let hideProgress: (() => void) | undefined;
   if (process.stderr.isTTY && process.env['TERM'] !== 'dumb') {
     const { Progress, showProgress } = await import('../progress.ts');
@@ -50,8 +76,14 @@ async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary>
   }
 }
 
-function sayNotices(event: RunEvent): void {
-  if (event.kind === 'notice' || event.kind === 'retrying') say(event.message);
+/** A failure that repeats is told once. */
+function noticeTeller(): (event: RunEvent) => void {
+  let failing: string | undefined;
+  return (event) => {
+    if (event.kind === 'notice') say(event.message);
+    if (event.kind === 'retrying' && event.message !== failing) say(`Retrying: ${(failing = event.message)}`);
+    if (event.kind === 'commit') failing = undefined;
+  };
 }
 
 /** A run that follows its input may not end for weeks, so it tells of rows set aside as they first occur. */

@@ -2,7 +2,7 @@ import type { StoreReader } from '../../contracts/store.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';
-import { storedJson, withReader } from '../state.ts';
+import { hasTimeWindows, storedJson, withReader } from '../state.ts';
 import { isoTime } from '../words.ts';
 
 type Item = Record<string, unknown>;
@@ -46,7 +46,7 @@ async function readStatus(reader: StoreReader, state: string) {
       const undeliveredTxids = counts.undelivered.find(({ sink }) => sink === name)?.txids ?? 0;
       sinks.push({ sink: name, undeliveredTxids });
     } else if (kind !== 'source') {
-      const openWindows = kind === 'window' ? await reader.openWindows(name) : null;
+      const openWindows = hasTimeWindows({ kind, detail }) ? await reader.openWindows(name) : null;
       states.push({ name, kind, detail, openWindows, watermark: watermarks.get(name) ?? null });
     }
   }
