@@ -132,6 +132,10 @@ export class SimulatedProcess {
     return buildTopology(world.planFor(actor, this.#plans[worker]!), env, workers);
   }
 
+  #workerOf(taskId: number): number {
+    return this.#layout!.tasks[taskId - 1]!.taskIndex % this.#options.workers;
+  }
+
   #label(taskId: number): string {
     const { componentId, taskIndex } = this.#layout!.tasks[taskId - 1]!;
     const name = componentId.replace(/^__/, '');
@@ -139,11 +143,11 @@ export class SimulatedProcess {
   }
 
   #launch(taskId: number): void {
-    const { config, random, workers, scheduler } = this.#options;
-    const { componentId, taskIndex } = this.#layout!.tasks[taskId - 1]!;
+    const { config, random, scheduler } = this.#options;
+    const { componentId } = this.#layout!.tasks[taskId - 1]!;
     const actor = this.#actor(componentId, this.#label(taskId));
     const worker = new Worker({
-      topology: this.#topology(actor, taskIndex % workers),
+      topology: this.#topology(actor, this.#workerOf(taskId)),
       config,
       taskIds: [taskId],
       clock: this.#clock(actor),
@@ -171,8 +175,9 @@ export class SimulatedProcess {
   #send(actor: Actor, sent: Message): void {
     if (!actor.alive) return;
     const { boundary, scheduler } = this.#options;
-    // As between threads, the receiver shares nothing with the sender.
-    const message = sent.kind === 'tuple' ? { ...sent, values: structuredClone(sent.values) } : sent;
+    // Tasks of one worker share what they send each other. Between workers it is copied.
+    const isCopied = sent.kind === 'tuple' && this.#workerOf(sent.from) !== this.#workerOf(sent.to);
+    const message = isCopied ? { ...sent, values: structuredClone(sent.values) } : sent;
     const link = message.from * 65_536 + message.to;
     const arrivalMs = Math.max(scheduler.elapsedMs + boundary.latencyMs(), this.#arrivals.get(link) ?? 0);
     this.#arrivals.set(link, arrivalMs);
