@@ -1,0 +1,61 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { PROGRAMS } from './programs.mjs';
+
+const WORKLOADS = ['words', 'windows', 'keys'];
+const CHECKS = ['tenfold', 'latency', 'idle', 'acking', 'resume'];
+
+const number = (wanted, accepts) => (text) => {
+  if (accepts(Number(text))) return Number(text);
+  throw new InvalidArgumentError(`Give ${wanted}.`);
+};
+const scale = number('a number from 0.001 to 100', (value) => value >= 0.001 && value <= 100);
+const whole = number('a whole number, 1 or more', (value) => Number.isInteger(value) && value >= 1);
+const minutes = number('a number above 0, up to 10000', (value) => value > 0 && value <= 10_000);
+
+function list(flag, description, names) {
+  const parse = (text) => {
+    const given = text === 'none' ? [] : text.split(',');
+    if (given.every((name) => names.includes(name))) return names.filter((name) => given.includes(name));
+    throw new InvalidArgumentError(`Give some of ${names.join(',')}, or none.`);
+  };
+  return new Option(`${flag} <a,b|none>`, description).argParser(parse).default(names, names.join(','));
+}
+
+export function readOptions() {
+  const options = new Command('npm run bench --')
+    .description(
+      'Runs Leister and its peers in turn, checks their results, and prints the figures as Markdown.',
+    )
+    .option('--scale <factor>', 'multiplies the size of every workload and check', scale, 1)
+    .option(
+      '--bytewax-scale <factor>',
+      'for Bytewax, and Leister beside it (default: a tenth of --scale)',
+      scale,
+    )
+    .option('--repeats <n>', 'rounds of the workloads; the other checks run in the first', whole, 3)
+    .addOption(list('--workloads', 'the jobs', WORKLOADS))
+    .addOption(list('--programs', 'what runs them', Object.keys(PROGRAMS)))
+    .addOption(list('--checks', 'the other targets', CHECKS))
+    .option('--minutes <n>', 'stop after this long, and report what has finished', minutes)
+    .option('--out <file>', 'append each measurement to this JSONL file (default: a new one in the cache)')
+    .option('--report <file>', 'measure nothing: print the tables of the last run in such a file')
+    .option('--prepare', 'measure nothing: generate the data and compile the Flink jobs')
+    .addOption(
+      new Option('--smoke', 'checksums only, at a tiny scale').implies({
+        scale: 0.01,
+        repeats: 1,
+        programs: ['leister-1', 'leister-2'],
+        checks: [],
+      }),
+    )
+    .addHelpText(
+      'after',
+      '\nEnvironment: FLINK_HOME, JAVA_HOME, BYTEWAX_PYTHON, LEISTER_BENCH_CACHE.\n' +
+        'Exit codes: 0 all results right (a missed target too), 1 a wrong result or a failure, 2 wrong usage.',
+    )
+    .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
+    .parse()
+    .opts();
+  const smallScale = Number((options.scale / 10).toPrecision(12));
+  return { bytewaxScale: smallScale, ...options, smallScale };
+}
