@@ -1,0 +1,240 @@
+// Each example, run by the real command on seeded input, against a plain computation over the whole input.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { parse } from 'csv-parse/sync';
+import { expect, onTestFinished, test } from 'vitest';
+import { jsonlFile, root } from '../support/files.ts';
+import { workspace } from './workspace.ts';
+
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const T0 = Date.UTC(2024, 1, 25);
+
+const example = (name) => join(root, 'docs/examples', name);
+const runOf = (name, ...more) => ['run', example(name), '--arg', 'input=in', '--arg', 'output=out', ...more];
+const iso = (ms) => new Date(ms).toISOString();
+const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
+const floor = (time, size) => time - (time % size);
+const csv = (rows) => [Object.keys(rows[0]), ...rows.map(Object.values)].map((r) => `${r.join()}\n`).join('');
+const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+const withIsoTimes = (rows) => rows.map((row) => ({ ...row, time: iso(row.time) }));
+const byTime = (rows) => rows.toSorted((a, b) => a.time - b.time);
+
+function groups(rows, keyOf) {
+  const all = new Map();
+  for (const row of rows) all.set(keyOf(row), [...(all.get(keyOf(row)) ?? []), row]);
+  return [...all.values()];
+}
+
+/** Rows whose times rise by `step` on average, and are out of order by less than `jitter`. */
+function generate(count, { step, jitter, unit = SECOND }, make) {
+  let seed = 7;
+  const below = (n) => (seed = (seed * 48_271) % 2_147_483_647) % n;
+  return Array.from({ length: count }, (_, i) => {
+    const time = floor(T0 + i * step + below(jitter), unit);
+    return { time, ...make(below, i) };
+  });
+}
+
+function expectRows(actual, expected) {
+  const lines = (rows) => rows.map((row) => JSON.stringify(row)).sort();
+  expect(expected.length).toBeGreaterThan(3);
+  expect(lines(actual)).toEqual(lines(expected));
+}
+
+test('taxi revenue reports each hour once, across a run that leaves windows open and one that drains', async () => {
+  const trips = generate(600, { step: MINUTE, jitter: 10 * MINUTE }, (below) => ({
+    fare: below(200) / 4,
+    borough: ['Queens', 'Bronx', ''][below(3)],
+  }));
+  const file = (rows) =>
+    csv(rows.map((t) => ({ pickup: iso(t.time), fare: t.fare, pickup_borough: t.borough })));
+  const expected = groups(trips, (t) => `${t.borough} ${floor(t.time, HOUR)}`).map((rows) => ({
+    key: rows[0].borough || 'unknown',
+    start: floor(rows[0].time, HOUR),
+    end: floor(rows[0].time, HOUR) + HOUR,
+    value: { trips: rows.length, fares: total(rows.map((t) => t.fare)) },
+  }));
+  const w = workspace({ in: file(trips.slice(0, 330)) });
+  const { stderr } = await w.ok(...runOf('taxi-revenue.ts'));
+  const watermark = Math.max(...trips.slice(0, 330).map((t) => t.time)) - 10 * MINUTE;
+  expect(stderr).toContain('still open');
+  expectRows(
+    jsonlFile(w.path('out')),
+    expected.filter(({ end }) => end <= watermark),
+  );
+  w.append('in', file(trips).slice(file(trips.slice(0, 330)).length));
+  await w.ok(...runOf('taxi-revenue.ts', '--drain'));
+  expectRows(jsonlFile(w.path('out')), expected);
+});
+
+test('card fraud flags the third payment in a minute, with the holder if the card is known', async () => {
+  const cards = [0, 1, 2, 3].map((n) => ({ card: `c${n}`, holder: `holder ${n}` }));
+  const payments = generate(500, { step: 6 * SECOND, jitter: 30 * SECOND, unit: 5 * SECOND }, (below) => ({
+    card: `c${below(5)}`,
+    cents: below(10_000),
+  }));
+  const w = workspace({ in: csv(withIsoTimes(payments)), cards: csv(cards) });
+  await w.ok(...runOf('card-fraud.ts', '--arg', 'cards=cards', '--drain', '--batch-size', '37'));
+  const expected = byTime(payments).flatMap(({ card, time }, i, all) => {
+    const recent = all.slice(0, i + 1).filter((p) => p.card === card && time - p.time < MINUTE);
+    const holder = cards.find((c) => c.card === card)?.holder ?? null;
+    const cents = total(recent.map((p) => p.cents));
+    return recent.length >= 3 ? [{ card, time, payments: recent.length, cents, holder }] : [];
+  });
+  expect(expected.some(({ holder }) => holder === null)).toBe(true);
+  expectRows(jsonlFile(w.path('out')), expected);
+});
+
+test('sensor alerts name hot windows and silences', async () => {
+  const readings = generate(500, { step: 30 * SECOND, jitter: 30 * SECOND, unit: 30 * SECOND }, (below) => ({
+    device: `d${below(8)}`,
+    celsius: below(10) === 0 ? null : 60 + below(30),
+  }));
+  const w = workspace({ in: csv(withIsoTimes(readings)) });
+  await w.ok(...runOf('sensor-alerts.ts', '--drain', '--batch-size', '41'));
+  const [hot, silent] = [[], []];
+  for (const rows of groups(byTime(readings), (r) => r.device)) {
+    const { device } = rows[0];
+    for (let start = T0 - 5 * MINUTE; start <= rows.at(-1).time; start += MINUTE) {
+      const end = start + 5 * MINUTE;
+      const values = rows.filter((r) => r.time >= start && r.time < end && r.celsius !== null);
+      const celsius = total(values.map((r) => r.celsius)) / values.length;
+      if (celsius > 80) hot.push({ alert: 'hot', device, start, end, celsius });
+    }
+    rows.forEach(({ time }, i) => {
+      if ((rows[i + 1]?.time ?? Infinity) - time >= 10 * MINUTE)
+        silent.push({ alert: 'silent', device, since: time });
+    });
+  }
+  expect(Math.min(hot.length, silent.length)).toBeGreaterThan(8);
+  expectRows(jsonlFile(w.path('out')), [...hot, ...silent]);
+});
+
+const views = generate(900, { step: MINUTE / 2, jitter: MINUTE, unit: MINUTE / 2 }, (below) => ({
+  user: `u${below(30)}`,
+  page: `/p${below(9)}`,
+}));
+
+test('web sessions split at half an hour of quiet', async () => {
+  const w = workspace({ in: jsonl(withIsoTimes(views)) });
+  await w.ok(...runOf('web-sessions.ts', '--drain', '--batch-size', '53'));
+  const visits = [];
+  for (const rows of groups(byTime(views), (v) => v.user)) {
+    rows.forEach((view, i) => {
+      if (i === 0 || view.time - rows[i - 1].time >= 30 * MINUTE) visits.push([]);
+      visits.at(-1).push(view);
+    });
+  }
+  expectRows(
+    jsonlFile(w.path('out')),
+    visits.map((rows) => ({
+      user: rows[0].user,
+      start: iso(rows[0].time),
+      seconds: (rows.at(-1).time - rows[0].time) / 1000,
+      views: rows.length,
+      pages: new Set(rows.map((v) => v.page)).size,
+    })),
+  );
+});
+
+test('top pages ranks each hour, on two workers', async () => {
+  const w = workspace({ in: jsonl(withIsoTimes(views)) });
+  await w.ok(...runOf('top-pages.ts', '--drain', '--batch-size', '100', '--workers', '2'));
+  const expected = groups(views, (v) => floor(v.time, HOUR)).map((rows) => ({
+    hour: iso(floor(rows[0].time, HOUR)),
+    top: groups(rows, (v) => v.page)
+      .map((same) => ({ page: same[0].page, views: same.length }))
+      .sort((a, b) => b.views - a.views || (a.page < b.page ? -1 : 1))
+      .slice(0, 3),
+  }));
+  expectRows(jsonlFile(w.path('out')), expected);
+});
+
+test('monthly billing counts a repeated charge once, in the months of New York', async () => {
+  const charges = generate(1000, { step: HOUR, jitter: HOUR }, (below, i) => ({
+    id: `e${i}`,
+    customer: `k${i % 2}`,
+    cents: 2n ** 53n + BigInt(below(1000)),
+  }));
+  // Every third charge is sent again twelve hours on, every other one of those with the time of the retry.
+  const sent = charges.flatMap((charge, i) => {
+    const again = i % 3 === 0 && charges[i - 12];
+    return again ? [charge, { ...again, time: i % 2 ? charge.time : again.time }] : [charge];
+  });
+  const w = workspace({ in: csv(withIsoTimes(sent)) });
+  await w.ok(...runOf('monthly-billing.ts', '--drain', '--batch-size', '97'));
+  // The clocks went forward on 10 March.
+  const monthOf = ({ time }) =>
+    time < Date.UTC(2024, 2, 1, 5) ? 'February' : time < Date.UTC(2024, 3, 1, 4) ? 'March' : 'April';
+  expectRows(
+    parse(readFileSync(w.path('out')), { bom: true, columns: true }),
+    groups(charges, (c) => c.customer + monthOf(c)).map((rows) => ({
+      customer: rows[0].customer,
+      month: `${monthOf(rows[0])} 2024`,
+      charges: String(rows.length),
+      cents: String(rows.reduce((sum, c) => sum + c.cents, 0n)),
+    })),
+  );
+  expect(charges.at(-1).time - T0).toBeGreaterThan(38 * DAY);
+});
+
+test('the windowed bolt sums sliding windows over a spout, and sends late tuples to their own stream', async () => {
+  const tuples = generate(300, { step: SECOND, jitter: 9 * SECOND }, (below) => ({ value: below(100) })).map(
+    ({ time, value }) => ({ ts: time, value }),
+  );
+  const w = workspace({ in: JSON.stringify(tuples) });
+  await w.ok(...runOf('windowed-bolt.ts', '--arg', 'late=late', '--drain', '--batch-size', '29'));
+  const late = tuples.filter(({ ts }, i) => tuples.slice(0, i).some((before) => before.ts - ts > 5 * SECOND));
+  const expected = [];
+  for (let start = T0 - 20 * SECOND; start < T0 + 10 * MINUTE; start += 10 * SECOND) {
+    const end = start + 20 * SECOND;
+    const rows = tuples.filter((t) => !late.includes(t) && t.ts >= start && t.ts < end);
+    if (rows.length > 0) expected.push({ key: null, start, end, value: total(rows.map((t) => t.value)) });
+  }
+  expectRows(jsonlFile(w.path('out')), expected);
+  expectRows(jsonlFile(w.path('late')), late);
+});
+
+test('the server counts each view once, though it is killed and every view is sent again', async () => {
+  const { cwd } = workspace();
+  async function serve() {
+    const child = spawn(process.execPath, [example('http-server.mjs')], {
+      cwd,
+      env: { ...process.env, PORT: '0' },
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const exited = once(child, 'exit');
+    const [line] = await once(createInterface(child.stdout), 'line');
+    const url = `${line.match(/http:\S+/)[0]}/views`;
+    return {
+      child,
+      exited,
+      post: async (id) => (await fetch(`${url}?page=p${id % 3}&id=${id}`, { method: 'POST' })).status,
+      get: async (page) => (await (await fetch(`${url}?page=${page}`)).json()).views,
+    };
+  }
+  const ids = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
+
+  const first = await serve();
+  expect(await first.get('p0')).toBe(0);
+  expect(await Promise.all(ids(0, 30).map(first.post))).toEqual(Array(30).fill(204));
+  expect(await first.get('p0')).toBe(10);
+  const racing = ids(30, 60).map(first.post);
+  await Promise.race(racing);
+  first.child.kill('SIGKILL');
+  const answered = (await Promise.allSettled(racing)).filter(({ value }) => value === 204).length;
+  await first.exited;
+
+  const second = await serve();
+  const counts = () => Promise.all(['p0', 'p1', 'p2'].map(second.get));
+  expect(total(await counts())).toBeGreaterThanOrEqual(30 + answered);
+  await Promise.all(ids(0, 60).map(second.post));
+  expect(await counts()).toEqual([20, 20, 20]);
+  expect(await second.post('')).toBe(400);
+  second.child.kill('SIGTERM');
+  expect(await second.exited).toEqual([0, null]);
+});
