@@ -23,7 +23,8 @@ async function leister(...args) {
   const child = spawn(process.execPath, command, { stdio: 'inherit' });
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => child.kill(signal));
   const [code] = await once(child, 'exit');
-  if (code !== 0) process.exit(code ?? 1);
+  // After Ctrl-C the counts are of a part of the file, so they are not shown.
+  if (code !== 0 || child.killed) process.exit(code ?? 1);
 }
 
 await leister('run', join(import.meta.dirname, 'word-count.ts'), '--arg', `input=${input}`);

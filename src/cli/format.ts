@@ -14,7 +14,7 @@ export interface Column<Row> {
 type Pages<Row> = AsyncIterable<readonly Row[]> | Iterable<readonly Row[]>;
 
 // One long cell must not push every other row off the screen.
-const PADDED_WIDTH_MAX = 60;
+const PADDED_WIDTH_MAX = 100;
 
 export const chosenFormat = (format: Format | undefined): Format =>
   format ?? (process.stdout.isTTY ? 'table' : 'jsonl');

@@ -18,7 +18,7 @@ function headline({ pipeline, state, fromTxid, txid, rows, stopped }: RunSummary
   const rate = rows >= 1000 ? ` (${grouped((rows * 1000) / elapsedMs)} rows/s)` : '';
   const read = rows > 0 ? `read ${plural(rows, 'row')} in ${elapsed(elapsedMs)}${rate}` : 'read no new rows';
   const did = [...(fromTxid > 0 ? [`resumed at txid ${fromTxid}`] : []), read].join(' and ');
-  const end = stopped ? ' Stopped; the next run resumes there.' : '';
+  const end = stopped ? '\nStopped; the next run resumes there.' : '';
   return `${pipeline}: ${did}. ${state} is at txid ${txid}.${end}`;
 }
 

@@ -61,6 +61,7 @@ test.each([
 
 test.each([
   [['run', 'a.ts', '--folow'], 2, /unknown option '--folow'[^]*--follow/],
+  [['run', 'a.ts', '--conf', 'topology.wokers=2'], 2, /In --conf, .*"topology.workers"/],
   [['stats'], 2, /unknown command[^]*status/],
   [[], 2, /Usage: leister/],
   [['--version'], 0, /^\d+\.\d+\.\d+\n$/],

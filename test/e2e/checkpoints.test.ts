@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
+import { jsonlFile } from '../support/files.ts';
 import { expectSame, program, randomText, runOf, tally, wordsOf, workspace } from './workspace.ts';
 
 test('a savepoint taken under load and restored elsewhere ends as the uninterrupted run does', async () => {
@@ -76,4 +77,16 @@ test('a new name starts empty and an unused one is kept, and both are reported',
   expect((await w.values('renamed')).get('all')).toBe(5);
   expect((await w.values('total')).get('all')).toBe(2);
   await w.fails(1, /totals.*words/, 'run', program('words'), '--arg', 'input=in.txt', '--state', 's.db');
+});
+
+test('going back to a savepoint repeats no row in an output file that has moved on', async () => {
+  const w = workspace({ 'in.txt': 'a\n' });
+  const run = runOf('words', '--arg', 'output=out.jsonl');
+  await w.ok(...run);
+  await w.ok('savepoint', 'one.db', '--state', 's.db');
+  w.append('in.txt', 'b\nc\n');
+  await w.ok(...run);
+  w.append('in.txt', 'd\n');
+  await w.ok(...run, '--from', 'one.db', '--overwrite', '--batch-size', '1');
+  expect(jsonlFile(w.path('out.jsonl'))).toEqual(['a', 'b', 'c', 'd']);
 });

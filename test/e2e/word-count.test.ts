@@ -63,7 +63,7 @@ test('a run that follows its input takes new lines, and stops cleanly on a signa
     run.child.kill(signal);
     const { code, stdout, stderr } = await run.exited;
     expect({ code, stdout }).toEqual({ code: 0, stdout: '' });
-    expect(stderr).toMatch(/read 100 rows.*Stopped; the next run resumes there/);
+    expect(stderr).toMatch(/read 100 rows.*\nStopped; the next run resumes there/);
     expectSame(await w.values(), tally(wordsOf(text)));
   }
 });

@@ -3,7 +3,8 @@ import type { RunSummary, StartOptions } from '../../app/job.ts';
 import { loadModule } from '../../app/load.ts';
 import { startObserved } from '../../app/start.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { checkConfig } from '../../core/config.ts';
+import { LeisterError, messageOf } from '../../core/errors.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
 import { printRecord } from '../format.ts';
 import type { Format } from '../options.ts';
@@ -22,6 +23,7 @@ const LATE_SAMPLE_ROWS_MIN = 100;
 const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow'];
 
 export async function run(file: string, given: RunOptions): Promise<void> {
+  checkConf(given.conf ?? {});
   const url = pathToFileURL(file);
   const exported = await loadModule(url);
   if (isTopology(exported)) return runUntilStopped(url, exported, given);
@@ -33,6 +35,15 @@ export async function run(file: string, given: RunOptions): Promise<void> {
   for (const line of summaryLines(summary, elapsedMs)) say(line);
   if (options.retryDeadLetters && summary.retried === 0) say('No dead letter could be taken back.');
   if (format) await printRecord(format, { ...summary, elapsedMs });
+}
+
+/** A wrong setting on the command line is wrong usage, unlike one in a program or a file. */
+function checkConf(conf: Readonly<Record<string, unknown>>): void {
+  try {
+    checkConfig(conf, '--conf');
+  } catch (cause) {
+    throw new LeisterError('USAGE', messageOf(cause), { cause });
+  }
 }
 
 async function runUntilStopped(url: URL, topology: Topology, options: RunOptions): Promise<void> {
