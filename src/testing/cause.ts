@@ -83,8 +83,8 @@ class Detective {
       steps: plan.steps.map((step) => ({ ...this.#lifts(step), nodes: nodes(step.nodes) })),
     };
     return watchOperators(watched, (index, { name }, keyed, call, argument) => {
-      const { value, time } = argument as Input | Timer;
-      const asked = [index, keyed.key, canonical(argument), keyed.watermark];
+      const { value, time, port, order, id, phase, clock } = argument as Partial<Input & Timer>;
+      const asked = [index, keyed.key, keyed.watermark, canonical([value, time, port, order, id, phase, clock])];
       const did: unknown[] = [];
       const read = <T>(answer: T): T => (asked.push(canonical(answer)), answer);
       const parts: Partial<Keyed> = {

@@ -8,7 +8,7 @@ import { mayBeExempt } from './exemptions.ts';
 import type { Dependence } from './exemptions.ts';
 import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Pipeline, Rows } from './options.ts';
-import { scenarios } from './scenario.ts';
+import { scenarios, simplifications } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
 import { replayOf, storyOf } from './story.ts';
 import type { TestResult } from './trial.ts';
@@ -113,11 +113,18 @@ export async function search(
   if (misuse) throw misuse.error;
   if (!smallest) return { runs: tally.runs, seed, faults: tally.faults, exempt: tally.exempt() };
 
-  // fast-check does not go back to what it has shrunk, though a smaller input often needs fewer faults.
-  for (let before; before !== smallest.scenario;) {
-    before = smallest.scenario;
-    for (const simpler of simplifications(before)) if (!(await passes(simpler))) break;
-  }
+  // fast-check does not go back to what it has shrunk, though less input needs fewer faults, and the reverse.
+  const simplify = async (): Promise<void> => {
+    for (let before; before !== smallest!.scenario; ) {
+      before = smallest!.scenario;
+      for (const simpler of simplifications(before)) if (!(await passes(simpler))) break;
+    }
+  };
+  await simplify();
+  const { scenario } = smallest;
+  const withInputs = fc.asyncProperty(fc.record(inputs), (given) => passes({ ...scenario, inputs: given }));
+  await fc.check(withInputs, { examples: [[scenario.inputs]], numRuns: 1, seed });
+  await simplify();
   const { failure } = smallest;
   const replay = { ...replayOf(failure.schedule, subject), ...pick(options, ['args', 'now']) };
   const story = storyOf(failure, {
@@ -141,15 +148,6 @@ function arbitraryOf(input: unknown, source: string): fc.Arbitrary<unknown> {
   // By its shape, because a user's test may load another copy of fast-check.
   const isArbitrary = typeof (input as Partial<fc.Arbitrary<unknown>> | undefined)?.generate === 'function';
   return isArbitrary ? (input as fc.Arbitrary<unknown>) : fc.constant(checkRows(input ?? [], source));
-}
-
-function* simplifications(scenario: Scenario): Generator<Scenario> {
-  const { faults, workers, deal, seed, lockstep } = scenario;
-  for (const index of faults.keys()) yield { ...scenario, faults: faults.toSpliced(index, 1) };
-  if (workers > 1) yield { ...scenario, workers: workers - 1 };
-  if (deal.length > 0) yield { ...scenario, deal: [] };
-  if (lockstep) yield { ...scenario, lockstep: false };
-  if (seed !== 0) yield { ...scenario, seed: 0 };
 }
 
 class Tally {

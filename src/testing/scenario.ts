@@ -27,11 +27,12 @@ export function scenarios(
   inputs: Readonly<Record<string, fc.Arbitrary<unknown>>>,
   limits: { partitions: number; lockstep: boolean },
 ): fc.Arbitrary<Scenario> {
+  // Halving these numbers gives another schedule, not a simpler one, so `simplifications` tries only zero.
   const fault = fc.record({
     kind: fc.constantFrom(...FAULT_KINDS),
-    batch: fc.nat(59),
-    skip: fc.nat(59),
-    variant: fc.nat(VARIANT_MAX),
+    batch: fc.noShrink(fc.nat(59)),
+    skip: fc.noShrink(fc.nat(59)),
+    variant: fc.noShrink(fc.nat(VARIANT_MAX)),
   });
   const deal = fc.array(fc.nat(limits.partitions - 1), { minLength: 2, maxLength: 6 });
   // Bias towards small numbers would spend most early runs on the first few kinds of fault.
@@ -42,8 +43,28 @@ export function scenarios(
     inputs: fc.record(inputs),
     batchSize: fc.noBias(fc.constantFrom(1, 2, 3, 5, 100)),
     lockstep: limits.lockstep ? fc.noBias(fc.nat(2)).map((n) => n === 2) : fc.constant(false),
-    seed: fc.noBias(fc.nat(2 ** 20 - 1)),
+    seed: fc.noShrink(fc.noBias(fc.nat(2 ** 20 - 1))),
   });
+}
+
+/** Scenarios that are one step simpler. */
+export function* simplifications(scenario: Scenario): Generator<Scenario> {
+  const { faults, workers, deal, batchSize, seed, lockstep } = scenario;
+  if (batchSize > 1) yield { ...scenario, batchSize: 1 };
+  for (const index of faults.keys()) yield { ...scenario, faults: faults.toSpliced(index, 1) };
+  if (workers > 1) yield { ...scenario, workers: 1 };
+  if (workers > 2) yield { ...scenario, workers: workers - 1 };
+  if (deal.length > 0) yield { ...scenario, deal: [] };
+  if (lockstep) yield { ...scenario, lockstep: false };
+  if (seed !== 0) yield { ...scenario, seed: 0 };
+  const plainest = FAULT_KINDS.slice(0, 2);
+  for (const [index, fault] of faults.entries()) {
+    const kinds = plainest.includes(fault.kind) ? [] : plainest.map((kind) => ({ kind, skip: 0, variant: 0 }));
+    const zeros = (['batch', 'skip', 'variant'] as const).filter((field) => fault[field] > 0);
+    for (const change of [...kinds, ...zeros.map((field) => ({ [field]: 0 }))]) {
+      yield { ...scenario, faults: faults.with(index, { ...fault, ...change }) };
+    }
+  }
 }
 
 /**

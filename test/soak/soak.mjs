@@ -6,7 +6,7 @@ import { search } from '../../dist/testing/check-recovery.js';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
 
-const RUNS_PER_SEED = 100;
+const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
 const { values } = parseArgs({ options: { minutes: text, only: text, pipeline: text, seed: text } });
 const minutes = Number(values.minutes ?? 10);

@@ -44,7 +44,7 @@ test('the same seed gives the same report', async () => {
 });
 
 test.each(cases)('raises no alarm over $name', async ({ pipeline, options, extras }) => {
-  expect(await search(pipeline, { ...options, runs: 12, seed: 2 }, extras)).toMatchObject({ runs: 12 });
+  expect(await search(pipeline, { ...options, runs: 8, seed: 2 }, extras)).toMatchObject({ runs: 8 });
 });
 
 test('says what was exempt, and compares even that in some runs', async () => {

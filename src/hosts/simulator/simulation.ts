@@ -85,7 +85,7 @@ export class Simulation {
     const store = options.store ?? openSqliteStore(':memory:', { lineage: 'simulated' });
     this.world = new World(store, this.boundary, this.#random, {
       committed: (commit) => this.#committed(commit),
-      refused: ({ txid, attempt }) => this.#note(`The store refuses txid ${txid} of attempt ${attempt}.`),
+      refused: ({ txid }) => this.#note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
       delivered: (sink, txid, again) => {
         if (again) this.#note(`The sink "${sink}" is given txid ${txid} again, and skips it.`);
         else this.#progressed();
@@ -207,7 +207,7 @@ export class Simulation {
     const isCurrent = process === this.#current;
     if (isCurrent) this.events.push(event);
     if (isCurrent && event.kind === 'recovered' && this.history.length > 0) {
-      this.#note(`Attempt ${event.attempt} resumes after txid ${event.txid}.`);
+      this.#note(`The run recovers, and resumes ${event.txid > 0 ? `after txid ${event.txid}` : 'from the start'}.`);
     }
     if (event.kind !== 'finished' && event.kind !== 'fatal') return;
     process.kill();

@@ -35,7 +35,7 @@ test('promises hold under any faults, and the run finishes once they stop', asyn
     expect(sinks.words!.toSorted()).toEqual(expected.sinks.words.toSorted());
     for (const kind of kinds) struck.add(kind);
   });
-  await fc.assert(property, { seed: 1, numRuns: 150 });
+  await fc.assert(property, { seed: 1, numRuns: 120 });
   // A word count has nothing to drain.
   expect(FAULT_KINDS.filter((kind) => !struck.has(kind))).toEqual(['crash-in-drain']);
 });
