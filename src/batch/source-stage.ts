@@ -18,7 +18,8 @@ const READ_MS_MAX = 1000;
 const SEARCH_ROWS_MAX = 1000;
 
 interface PartitionState {
-  position: string | null;
+  /** Encoded, or as the source gave it if that is immutable. */
+  position: string | { readonly value: unknown } | null;
   rows: number;
   activeMs: number;
   readonly clocks: (PartitionClock | undefined)[];
@@ -47,8 +48,8 @@ export function sourceContext(env: BatchEnv, pipeline: string, name: string): So
 }
 
 const idOf = (source: string, partition: string): string => JSON.stringify([source, partition]);
-const positionOf = (state?: PartitionState): unknown =>
-  state?.position ? decode(state.position) : undefined;
+const positionOf = ({ position }: PartitionState): unknown =>
+  typeof position === 'string' ? decode(position) : position?.value;
 
 /** Reads its partitions and runs the fused operators. A partition stays with one task for a whole attempt. */
 export class SourceStage implements Stage {
@@ -205,7 +206,8 @@ export class SourceStage implements Stage {
     if (!Array.isArray(result?.rows)) refuse(`read() gave ${preview(result)}. Return { rows, position }.`);
     let position = state.position;
     try {
-      if (result.position !== undefined) position = encode(result.position);
+      if (result.position !== undefined)
+        position = result.immutable ? { value: result.position } : encode(result.position);
     } catch (error) {
       refuse(`its position is not storable. ${messageOf(error)}`);
     }
@@ -235,7 +237,7 @@ export class SourceStage implements Stage {
       const state = this.#partitions.get(idOf(retry.source, retry.partition));
       let rows;
       try {
-        rows = await source.reread(decode(letter.row) as string, positionOf(state));
+        rows = await source.reread(decode(letter.row) as string, state && positionOf(state));
       } catch {
         // Still unreadable, so its letter stays.
         continue;
@@ -291,7 +293,8 @@ function recordOf({ source, partition, label, state }: Reading): PartitionRecord
     source,
     partition,
     label,
-    position: state.position,
+    position:
+      state.position && (typeof state.position === 'string' ? state.position : encode(state.position.value)),
     rows: state.rows,
     activeMs: state.activeMs,
     times,

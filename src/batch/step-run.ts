@@ -193,12 +193,15 @@ export class StepRun {
   }
 
   #passOn(order: string, origin: string): void {
-    const { rows, times } = this.#scope;
-    const lane = { order: order + SEPARATOR + this.#step.name + SEPARATOR, prefix: origin };
+    const { rows, times, orders } = this.#scope;
+    const suffix = SEPARATOR + this.#step.name + SEPARATOR;
+    const lane = { order: order + suffix, prefix: origin };
     for (let i = 0; i < rows.length; i++) {
-      this.#flow.cursor.moveTo(lane, i, NO_LINE, times[i]!);
+      const own = orders[i];
+      if (own === undefined) this.#flow.cursor.moveTo(lane, i, NO_LINE, times[i]!);
+      else this.#flow.cursor.moveTo({ order: own + suffix, prefix: origin }, 0, NO_LINE, times[i]!);
       this.#push(rows[i]);
     }
-    rows.length = times.length = 0;
+    rows.length = times.length = orders.length = 0;
   }
 }

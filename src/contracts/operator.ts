@@ -85,8 +85,8 @@ export interface Keyed extends Reads {
    */
   setTimer(timer: Timer, rearmed?: boolean): void;
   deleteTimer(timer: Timer): void;
-  /** Sent on when the call has returned. */
-  emit(row: unknown, time: number): void;
+  /** Sent on when the call has returned. A row made of several inputs gives an `order` made of all theirs. */
+  emit(row: unknown, time: number, order?: string): void;
   /** Asks for one `onFlush` of this key after the batch's rows. Ignored when nothing reads the output. */
   defer(): void;
   /** In `onTimer`: names the waiting row that is being handled, for errors and for the origin of emits. */

@@ -45,6 +45,11 @@ export interface ReadResult<T, P> {
   readonly rows: readonly T[];
   /** Where the next read starts. Any storable value; `undefined` leaves it as it was. */
   readonly position: P | undefined;
+  /**
+   * Promises that the position is new and will never be changed. It is then handed back as it is, and encoded
+   * once a batch instead of once a read, which matters when it is large.
+   */
+  readonly immutable?: boolean;
   readonly unreadable?: readonly Unreadable[];
   /**
    * Where the rows came from, for messages: `prefix` followed by a number, as in `app.log:17`. Give the first

@@ -19,9 +19,10 @@ export class Scope implements Keyed, Needs {
   key = '';
   watermark: number = NO_TIME;
   readonly nowMs: number;
-  /** The rows that the call emitted, and their times. */
+  /** The rows that the call emitted, with their times and any orders of their own. */
   readonly rows: unknown[] = [];
   readonly times: number[] = [];
+  readonly orders: (string | undefined)[] = [];
   deferred = false;
   actingFor: { origin: string; row: unknown } | undefined;
   /** The latest time due among this batch's timers that a drain must reach. */
@@ -78,8 +79,9 @@ export class Scope implements Keyed, Needs {
     this.#timerChanges.push({ clock, timer: { time: time + 0, phase, key: this.key, id, value }, action });
   }
 
-  emit(row: unknown, time: number): void {
+  emit(row: unknown, time: number, order?: string): void {
     this.rows.push(row);
+    this.orders.push(order);
     this.times.push(time);
   }
 
@@ -108,7 +110,7 @@ export class Scope implements Keyed, Needs {
   /** The call threw. */
   undo(): void {
     for (const [cell, before] of this.#journal?.splice(0).reverse() ?? []) this.#cells.undo(cell, before);
-    this.#timerChanges.length = this.rows.length = this.times.length = 0;
+    this.#timerChanges.length = this.rows.length = this.times.length = this.orders.length = 0;
     this.deferred = false;
   }
 }
