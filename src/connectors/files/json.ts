@@ -11,6 +11,27 @@ export function parseJson(text: string, onBigint: () => void): unknown {
   return hasHugeNumber(value, 0) ? parseExactly(text, onBigint) : value;
 }
 
+/**
+ * Parses many lines in one call, which is faster, or gives `undefined` if any needs a closer look. If no line
+ * holds two objects side by side and there are as many objects as lines, then each line was exactly one.
+ */
+export function parseTogether(lines: readonly string[]): unknown[] | undefined {
+  if (!lines[0]?.startsWith('{')) return undefined;
+  const text = `[${lines.join('\n,')}]`;
+  if (/\}[ \t]*,[ \t]*\{/.test(text)) return undefined;
+  try {
+    const values = JSON.parse(text) as unknown[];
+    if (values.length !== lines.length) return undefined;
+    for (const value of values) {
+      if (typeof value !== 'object' || !value || Array.isArray(value) || hasHugeNumber(value, 0))
+        return undefined;
+    }
+    return values;
+  } catch {
+    return undefined;
+  }
+}
+
 // Walking the result costs less than searching the text for long runs of digits.
 function hasHugeNumber(value: unknown, depth: number): boolean {
   if (typeof value !== 'object')

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Source } from '../../contracts/source.ts';
 import { LeisterError, messageOf } from '../../core/errors.ts';
 import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from './format.ts';
-import { isRecord, parseJson } from './json.ts';
+import { isRecord, parseJson, parseTogether } from './json.ts';
 import { checkNames } from './options.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';
@@ -46,7 +46,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
   });
 }
 
-type Values = Parsed<unknown, never> & { readonly numbers: number[] };
+type Values = Parsed<unknown, never>;
 
 function parseLines(chunk: Chunk, lines: readonly string[], limit: number): Values {
   const { firstLine, damaged } = chunk;
@@ -56,6 +56,10 @@ function parseLines(chunk: Chunk, lines: readonly string[], limit: number): Valu
   const onBigint = (): void =>
     chunk.notice(`${chunk.name} has integers beyond 2^53, which are read as bigints.`);
   const count = firstLine === 1 && !isLineByLine(chunk, lines) ? 0 : lines.length;
+  const together = damaged || count === 0 ? undefined : parseTogether(lines.slice(0, limit));
+  if (together) {
+    return { rows: together, numbers: firstLine, rejected, lines: together.length, whole: count <= limit };
+  }
   let i = 0;
   for (; i < count && rows.length + rejected.length < limit; i++) {
     const text = lines[i]!;
@@ -108,7 +112,7 @@ async function validate<T>(
   const rows: T[] = [];
   const numbers: number[] = [];
   for (const [i, value] of parsed.rows.entries()) {
-    const line = parsed.numbers[i]!;
+    const line = typeof parsed.numbers === 'number' ? parsed.numbers + i : parsed.numbers[i]!;
     let result: StandardSchemaV1.Result<T>;
     try {
       const answer = schema['~standard'].validate(value);

@@ -112,7 +112,8 @@ class FileSource<T, L> {
       if (block === 'idle') continue;
       // Going on to a later file would break the order. The next listing finds this one again.
       if (block === 'changed') break;
-      const next = { files: withCursor(cursors, own, block.cursor) };
+      // Frozen, so that a run need not copy it between reads.
+      const next = Object.freeze({ files: withCursor(cursors, own, block.cursor) });
       this.#reached.set(next, { hint, index });
       const prefix = `${this.#nameOf(file.path)}:`;
       return {
@@ -126,7 +127,7 @@ class FileSource<T, L> {
         },
       };
     }
-    return { rows: [], position };
+    return { rows: [], position: undefined };
   }
 
   async #readFile(

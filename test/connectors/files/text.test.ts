@@ -238,6 +238,16 @@ describe('JSON Lines', () => {
     });
   });
 
+  test('broken lines never join into a row', async () => {
+    const lines = ['{"a":[{}', '{}]}', '{},{}', '"x', 'y"', '1,2,3'];
+    for (const count of [3, 6]) {
+      const { rows, unreadable } = await readAll(
+        readJsonl(fileWith(`${lines.slice(0, count).join('\n')}\n`)),
+      );
+      expect([rows, unreadable.map(({ text }) => text)]).toEqual([[], lines.slice(0, count)]);
+    }
+  });
+
   test('integers beyond 2^53 stay distinct', async () => {
     const text =
       '{"id":9007199254740993}\n{"id":9007199254740992}\n[-9007199254740993,"\\"9007199254740993",1e21,9007199254740991]\n1e999\n';
