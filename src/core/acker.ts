@@ -65,10 +65,10 @@ export class Acker {
   }
 
   /** Called once for each message timeout. The third call forgets a tree, which its spout has given up by then. */
-  rotate(): void {
+  rotate(keepInitialised = false): void {
     const table = this.#table;
     for (let at = FLAGS; at < table.length; at += WIDTH) {
-      if (table[at] === 0) continue;
+      if (table[at] === 0 || (keepInitialised && table[at]! >>> TASK_SHIFT !== 0)) continue;
       if ((table[at]! & AGE) < 2 * AGE_STEP) table[at]! += AGE_STEP;
       else {
         table[at] = 0;

@@ -3,8 +3,27 @@ import Long from 'long';
 import type { Random } from './clock.ts';
 import { preview } from './errors.ts';
 
-export function randomHalf(random: Random): number {
-  return (random() * 0x1_0000_0000) | 0;
+/** Random halves from the sfc32 generator, which stays in integers. It is seeded from the host's randomness. */
+export class IdSource {
+  readonly #state: Int32Array;
+
+  constructor(random: Random) {
+    this.#state = Int32Array.from({ length: 4 }, () => random() * 0x1_0000_0000);
+    // Spreads out a poor seed.
+    for (let i = 0; i < 12; i++) this.next();
+  }
+
+  next(): number {
+    const state = this.#state;
+    const b = state[1]!;
+    const c = state[2]!;
+    const half = (state[0]! + b + state[3]!) | 0;
+    state[0] = b ^ (b >>> 9);
+    state[1] = c + (c << 3);
+    state[2] = ((c << 21) | (c >>> 11)) + half;
+    state[3]!++;
+    return half;
+  }
 }
 
 /** Sixteen hex digits, for traces and logs. Too slow for every tuple. */

@@ -1,6 +1,5 @@
 import { Acker } from '../core/acker.ts';
-import { messageTimeoutMs } from '../core/config.ts';
-import type { Message } from './messages.ts';
+import type { Message, TreeMessage } from './messages.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Runs no user code, so it needs no inbox and handles each message as it comes. */
@@ -17,27 +16,33 @@ export class AckerTask {
   }
 
   receive(message: Message): void {
-    switch (message.kind) {
-      case 'ack':
-        this.#acker.ack(message.rootHigh, message.rootLow, message.xorHigh, message.xorLow);
-        break;
-      case 'init':
-        this.#acker.init(message.rootHigh, message.rootLow, message.xorHigh, message.xorLow, message.from);
-        break;
-      case 'fail':
-        this.#acker.fail(message.rootHigh, message.rootLow);
-        break;
-      case 'reset':
-        this.#acker.resetTimeout(message.rootHigh, message.rootLow);
-    }
+    const { kind, from, rootHigh, rootLow, xorHigh, xorLow } = message as TreeMessage;
+    this.handle(kind, from, rootHigh, rootLow, xorHigh, xorLow);
+  }
+
+  /** For tasks of the same worker, which spare themselves the message. */
+  handle(
+    kind: TreeMessage['kind'],
+    from: number,
+    rootHigh: number,
+    rootLow: number,
+    xorHigh: number,
+    xorLow: number,
+  ): void {
+    if (kind === 'ack') this.#acker.ack(rootHigh, rootLow, xorHigh, xorLow);
+    else if (kind === 'init') this.#acker.init(rootHigh, rootLow, xorHigh, xorLow, from);
+    else if (kind === 'fail') this.#acker.fail(rootHigh, rootLow);
+    else this.#acker.resetTimeout(rootHigh, rootLow);
     if (!this.#rotating) this.#rotateLater();
   }
 
   #rotateLater(): void {
     this.#rotating = this.#acker.size > 0;
     if (!this.#rotating) return;
-    this.#runtime.scheduler.setTimer(messageTimeoutMs(this.#runtime.config), () => {
-      this.#acker.rotate();
+    const { scheduler, config } = this.#runtime;
+    scheduler.setTimer(config['topology.message.timeout.secs'] * 1000, () => {
+      // With timeouts off, only the stray acks of trees that have already failed are swept away.
+      this.#acker.rotate(!config['topology.enable.message.timeouts']);
       this.#rotateLater();
     });
   }

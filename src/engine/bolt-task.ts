@@ -1,5 +1,4 @@
 import { LeisterError, preview } from '../core/errors.ts';
-import { randomHalf } from '../core/ids.ts';
 import { DEFAULT_STREAM, isPromise, SYSTEM_COMPONENT, TICK_STREAM } from '../core/topology.ts';
 import type { Bolt, BoltCollector, BoltEmitOptions, Tuple, Values } from '../core/topology.ts';
 import { windowOf } from './flow.ts';
@@ -7,12 +6,12 @@ import type { TaskSpec } from './layout.ts';
 import type { Message, TupleMessage } from './messages.ts';
 import { Capacity, record } from './metrics.ts';
 import { Queue } from '../core/queue.ts';
-import { tellAcker } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
 import type { TracedTree, TupleTrace } from './trace.ts';
 
 const SYSTEM_TASK = -1;
+const NO_ANCHORS: readonly Tuple[] = [];
 
 /** A tuple as a bolt holds it, with what its ack will need. */
 class Delivery implements Tuple {
@@ -146,9 +145,9 @@ export class BoltTask extends Task {
   }
 
   #emit(values: Values, options: BoltEmitOptions | undefined): readonly number[] {
-    const anchors = (options?.anchors ?? []) as readonly Delivery[];
-    // Storm passes anchors as an argument. Taken for options, they would leave the child untracked.
-    if (!Array.isArray(anchors as unknown) || options instanceof Delivery || Array.isArray(options)) {
+    this.checkOptions(options, 'anchors');
+    const anchors = (options?.anchors ?? NO_ANCHORS) as readonly Delivery[];
+    if (!Array.isArray(anchors as unknown)) {
       throw new LeisterError(
         'BAD_EMIT',
         `"${this.componentId}" must give anchors as a list: { anchors: [tuple] }.`,
@@ -157,7 +156,8 @@ export class BoltTask extends Task {
     let trees: TracedTree[] | undefined;
     for (const anchor of anchors) {
       if (this.#delivery(anchor, 'anchor to').outcome === 'ack' && anchor.edges) this.#refuseAcked(anchor);
-      for (const tree of anchor.trace?.trees ?? []) {
+      if (!anchor.trace) continue;
+      for (const tree of anchor.trace.trees) {
         if (!(trees ??= []).some(({ root }) => root === tree.root)) trees.push(tree);
       }
     }
@@ -181,10 +181,11 @@ export class BoltTask extends Task {
   /** Draws an edge from the anchor to a new child, and returns the child's place in the anchor's trees. */
   #link(anchor: Delivery): number[] | undefined {
     if (!anchor.edges) return undefined;
-    const high = randomHalf(this.runtime.random);
-    const low = randomHalf(this.runtime.random);
+    const high = this.runtime.ids.next();
+    const low = this.runtime.ids.next();
     anchor.childrenHigh ^= high;
     anchor.childrenLow ^= low;
+    if (anchor.edges.length === 4) return [anchor.edges[0]!, anchor.edges[1]!, high, low];
     const edges = anchor.edges.slice();
     for (let at = 0; at < edges.length; at += 4) {
       edges[at + 2] = high;
@@ -225,7 +226,7 @@ export class BoltTask extends Task {
     for (let at = 0; at < edges.length; at += 4) {
       const high = edges[at + 2]! ^ childrenHigh;
       const low = edges[at + 3]! ^ childrenLow;
-      tellAcker(this.runtime, kind, this.taskId, edges[at]!, edges[at + 1]!, high, low);
+      this.runtime.tellAcker(kind, this.taskId, edges[at]!, edges[at + 1]!, high, low);
     }
   }
 

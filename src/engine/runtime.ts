@@ -1,6 +1,7 @@
 import type { Clock, Random } from '../core/clock.ts';
 import type { Config } from '../core/config.ts';
 import type { PortableError } from '../core/errors.ts';
+import type { IdSource } from '../core/ids.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Layout } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
@@ -42,25 +43,21 @@ export interface Runtime {
   readonly ackers: readonly number[];
   readonly clock: Clock;
   readonly random: Random;
+  readonly ids: IdSource;
   readonly scheduler: Scheduler;
   readonly checkpoints: Checkpoints | undefined;
   isLocal(taskId: number): boolean;
   send(message: Message): void;
+  tellAcker(
+    kind: TreeMessage['kind'],
+    from: number,
+    rootHigh: number,
+    rootLow: number,
+    xorHigh: number,
+    xorLow: number,
+  ): void;
   report(report: Report): void;
   /** Ends the worker. */
   crash(error: unknown, task: TaskRef): void;
   crashed(): boolean;
-}
-
-export function tellAcker(
-  runtime: Runtime,
-  kind: TreeMessage['kind'],
-  from: number,
-  rootHigh: number,
-  rootLow: number,
-  xorHigh: number,
-  xorLow: number,
-): void {
-  const to = runtime.ackers[(rootHigh >>> 1) % runtime.ackers.length]!;
-  runtime.send({ kind, to, from, rootHigh, rootLow, xorHigh, xorLow });
 }

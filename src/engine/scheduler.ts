@@ -87,6 +87,7 @@ export class Scheduler {
         this.#stepsLeft--;
         more = task.step();
       }
+      this.elapsedMs();
       if (more) this.#ready.push(task);
       else task.queued = false;
     }

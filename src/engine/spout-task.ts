@@ -1,38 +1,26 @@
 import { messageTimeoutMs } from '../core/config.ts';
-import { LeisterError } from '../core/errors.ts';
-import { describeMessageId, formatId, randomHalf } from '../core/ids.ts';
+import { describeMessageId, formatId } from '../core/ids.ts';
 import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
 import type { Spout, SpoutEmitOptions, Values } from '../core/topology.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
 import { record } from './metrics.ts';
 import { Queue } from '../core/queue.ts';
-import { tellAcker } from './runtime.ts';
+import { OpenTrees } from './open-trees.ts';
+import type { Tree } from './open-trees.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
 import type { TracedTree } from './trace.ts';
-
-type Outcome = 'acked' | 'failed' | 'timeout';
-
-interface Tree {
-  readonly rootHigh: number;
-  readonly messageId: unknown;
-  readonly startedMs: number;
-  readonly traced: readonly TracedTree[] | undefined;
-  deadlineMs: number;
-  outcome: Outcome | undefined;
-}
 
 export class SpoutTask extends Task {
   readonly #create: () => Spout;
   readonly #timeoutMs: number;
   readonly #pendingMax: number;
   readonly #traceRate: number;
-  /** By the root's low half, in the order of their deadlines. */
-  readonly #pending = new Map<number, Tree>();
+  /** In the order of their deadlines. */
+  readonly #pending: OpenTrees;
   readonly #finished = new Queue<Tree>();
   #spout: Spout | undefined;
-  #rootLow: number;
   #wanted = true;
   #active = false;
   #asking = false;
@@ -47,7 +35,7 @@ export class SpoutTask extends Task {
     this.#timeoutMs = messageTimeoutMs(this.config);
     this.#pendingMax = this.config['topology.max.spout.pending'] ?? Infinity;
     this.#traceRate = this.config['topology.trace.sample.rate'];
-    this.#rootLow = randomHalf(runtime.random);
+    this.#pending = new OpenTrees(runtime.ids.next());
   }
 
   get backlog(): number {
@@ -105,7 +93,7 @@ export class SpoutTask extends Task {
     const spout = this.#spout;
     try {
       // The next instance knows nothing of these trees, so this is the spout's one chance to hear of them.
-      if (crashed) for (const rootLow of this.#pending.keys()) this.#finish(rootLow, 'failed');
+      while (crashed && this.#pending.oldest) this.#finish(this.#pending.oldest, 'failed');
       for (let left = this.#finished.length; left > 0; left--) {
         const { outcome, messageId } = this.#finished.shift()!;
         await (outcome === 'acked' ? spout?.ack?.(messageId) : spout?.fail?.(messageId));
@@ -152,26 +140,20 @@ export class SpoutTask extends Task {
 
   #emit(values: Values, options: SpoutEmitOptions | undefined): readonly number[] {
     const { runtime } = this;
-    // Storm passes the id as an argument. Taken for options, it would leave the tuple untracked.
-    if (options !== undefined && typeof options !== 'object') {
-      throw new LeisterError(
-        'BAD_EMIT',
-        `"${this.componentId}" must give an id as emit(values, { messageId }).`,
-      );
-    }
+    this.checkOptions(options, 'messageId', 'traceId');
     const stream = options?.stream ?? DEFAULT_STREAM;
     const targets = this.route(values, stream, options?.task);
     const messageId = options?.messageId ?? undefined;
     const tracked = messageId !== undefined && runtime.ackers.length > 0 && targets.length > 0;
-    const rootHigh = randomHalf(runtime.random);
-    const rootLow = (this.#rootLow = (this.#rootLow + 1) | 0);
+    const rootHigh = runtime.ids.next();
+    const rootLow = this.#pending.nextLow();
     const traced = this.#beginTrace(options?.traceId, messageId, rootHigh, rootLow);
     let xorHigh = 0;
     let xorLow = 0;
     for (let i = 0; i < targets.length; i++) {
       let edges: number[] | undefined;
       if (tracked) {
-        edges = [rootHigh, rootLow, randomHalf(runtime.random), randomHalf(runtime.random)];
+        edges = [rootHigh, rootLow, runtime.ids.next(), runtime.ids.next()];
         xorHigh ^= edges[2]!;
         xorLow ^= edges[3]!;
       }
@@ -180,11 +162,22 @@ export class SpoutTask extends Task {
     if (messageId === undefined) return targets;
     const startedMs = runtime.scheduler.elapsedMs();
     const deadlineMs = startedMs + this.#timeoutMs;
-    this.#pending.set(rootLow, { rootHigh, messageId, startedMs, traced, deadlineMs, outcome: undefined });
+    const tree: Tree = {
+      rootHigh,
+      rootLow,
+      messageId,
+      startedMs,
+      traced,
+      deadlineMs,
+      outcome: undefined,
+      older: undefined,
+      newer: undefined,
+    };
+    this.#pending.add(tree);
     if (tracked) {
       if (!this.#watching) this.#watch(this.#timeoutMs);
-      tellAcker(runtime, 'init', this.taskId, rootHigh, rootLow, xorHigh, xorLow);
-    } else this.#finish(rootLow, 'acked');
+      runtime.tellAcker('init', this.taskId, rootHigh, rootLow, xorHigh, xorLow);
+    } else this.#finish(tree, 'acked');
     return targets;
   }
 
@@ -204,18 +197,17 @@ export class SpoutTask extends Task {
   }
 
   #onVerdict({ kind, rootHigh, rootLow }: TreeMessage): void {
-    const tree = this.#pending.get(rootLow);
-    if (tree?.rootHigh !== rootHigh) return;
-    if (kind !== 'renewed') return this.#finish(rootLow, kind === 'acked' ? 'acked' : 'failed');
+    const tree = this.#pending.get(rootHigh, rootLow);
+    if (!tree) return;
+    if (kind !== 'renewed') return this.#finish(tree, kind === 'acked' ? 'acked' : 'failed');
     tree.deadlineMs = this.runtime.scheduler.elapsedMs() + this.#timeoutMs;
-    this.#pending.delete(rootLow);
-    this.#pending.set(rootLow, tree);
+    this.#pending.delete(tree);
+    this.#pending.add(tree);
   }
 
-  #finish(rootLow: number, outcome: Outcome): void {
-    const tree = this.#pending.get(rootLow)!;
+  #finish(tree: Tree, outcome: NonNullable<Tree['outcome']>): void {
     const { counters } = this;
-    this.#pending.delete(rootLow);
+    this.#pending.delete(tree);
     tree.outcome = outcome;
     this.#finished.push(tree);
     if (outcome === 'acked') {
@@ -234,9 +226,9 @@ export class SpoutTask extends Task {
     this.runtime.scheduler.setTimer(Math.ceil(delayMs), () => {
       this.#watching = false;
       const nowMs = this.runtime.scheduler.elapsedMs();
-      for (const [rootLow, { deadlineMs }] of this.#pending) {
-        if (deadlineMs > nowMs) return this.#watch(deadlineMs - nowMs);
-        this.#finish(rootLow, 'timeout');
+      for (let tree = this.#pending.oldest; tree; tree = this.#pending.oldest) {
+        if (tree.deadlineMs > nowMs) return this.#watch(tree.deadlineMs - nowMs);
+        this.#finish(tree, 'timeout');
       }
     });
   }

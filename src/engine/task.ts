@@ -2,7 +2,7 @@ import type { Config } from '../core/config.ts';
 import { LeisterError, preview, toPortable } from '../core/errors.ts';
 import { createChooser } from '../core/groupings.ts';
 import type { Chooser } from '../core/groupings.ts';
-import { formatId, randomHalf } from '../core/ids.ts';
+import { formatId } from '../core/ids.ts';
 import { offerNearest } from '../core/nearest.ts';
 import type { ComponentSpec, StreamSpec, TaskContext, Values } from '../core/topology.ts';
 import { Flow, windowOf } from './flow.ts';
@@ -134,6 +134,21 @@ export abstract class Task implements Runnable {
     );
   }
 
+  /** A misspelt option, or an id or anchors passed by position as in Storm, would leave a tuple untracked. */
+  protected checkOptions(options: unknown, own: string, other: string = own): void {
+    if (options === undefined) return;
+    let fine = typeof options === 'object';
+    for (const key in options as object)
+      fine &&= key === own || key === 'stream' || key === 'task' || key === other;
+    if (fine) return;
+    const example = own === 'anchors' ? '{ anchors: [tuple] }' : '{ messageId }';
+    const names = [...new Set([own, other, 'stream', 'task'])].join(', ');
+    throw new LeisterError(
+      'BAD_EMIT',
+      `"${this.componentId}" passed ${preview(options, 60)} to emit. Its options are ${names}, as in emit(values, ${example}).`,
+    );
+  }
+
   /** Checks an emit, and returns its receivers. */
   protected route(values: Values, stream: string, task: number | undefined): readonly number[] {
     const route = this.#routes.get(stream);
@@ -174,7 +189,7 @@ export abstract class Task implements Runnable {
   ): void {
     const { runtime } = this;
     const trace = trees && {
-      tupleId: formatId(randomHalf(runtime.random), randomHalf(runtime.random)),
+      tupleId: formatId(runtime.ids.next(), runtime.ids.next()),
       trees,
     };
     if (trace) {

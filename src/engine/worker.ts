@@ -1,6 +1,7 @@
 import type { Clock, Random } from '../core/clock.ts';
 import type { Config } from '../core/config.ts';
 import { assert } from '../core/errors.ts';
+import { IdSource } from '../core/ids.ts';
 import { ACKER_COMPONENT } from '../core/topology.ts';
 import type { Topology } from '../core/topology.ts';
 import { AckerTask } from './acker-task.ts';
@@ -45,13 +46,15 @@ export class Worker {
   constructor(options: WorkerOptions) {
     const { topology, config, taskIds, clock, random, transport, checkpoints } = options;
     const layout = layoutOf(topology, config);
+    const ackers = [...layout.tasksOf(ACKER_COMPONENT)];
     this.#options = options;
     this.#runtime = {
       topology,
       config,
       layout,
       feedback: feedbackEdges(topology),
-      ackers: [...layout.tasksOf(ACKER_COMPONENT)],
+      ackers,
+      ids: new IdSource(random),
       clock,
       random,
       checkpoints,
@@ -62,6 +65,13 @@ export class Worker {
         const task = this.#byId[message.to];
         if (task) task.receive(message);
         else transport.send(message);
+      },
+      tellAcker: (kind, from, rootHigh, rootLow, xorHigh, xorLow) => {
+        if (this.#dead) return;
+        const to = ackers[ackers.length === 1 ? 0 : (rootHigh >>> 1) % ackers.length]!;
+        const acker = this.#byId[to] as AckerTask | undefined;
+        if (acker) acker.handle(kind, from, rootHigh, rootLow, xorHigh, xorLow);
+        else transport.send({ kind, to, from, rootHigh, rootLow, xorHigh, xorLow });
       },
       report: (report) => options.onReport?.(report),
       crash: (error, task) => this.crash(error, task),

@@ -92,6 +92,7 @@ test.each<[string, (collector: any, tuple: any) => unknown, RegExp]>([
   ['a task on a plain stream', (c) => c.emit({ n: 1 }, { task: 1 }), /it is not direct/],
   ['an anchor outside a list', (c, t) => c.emit({ n: 1 }, { anchors: t }), /as a list/],
   ["a tuple in place of emit's options", (c, t) => c.emit({ n: 1 }, t), /\{ anchors: \[tuple\] \}/],
+  ['a misspelt option', (c, t) => c.emit({ n: 1 }, { anchor: t }), /Its options are anchors/],
   ['an ack of a copy', (c, t) => c.ack({ ...t }), /Pass the tuple itself/],
 ])('%s is refused', async (_, mistake, message) => {
   const outputs = { default: ['n'], picked: { fields: ['n'], direct: true } };

@@ -103,7 +103,7 @@ export class LocalRun {
     await this.#until(waitMs, (snapshots) => snapshots.every(({ settled }) => settled));
   }
 
-  /** Pauses the spouts, and waits until no tree is open and no tuple is queued or on its way. */
+  /** Pauses the spouts, and waits until no tree is open and no tuple is queued or on its way, or `waitMs`. */
   async drain(waitMs: number): Promise<void> {
     this.#pause(true);
     let before = -1;
