@@ -2,7 +2,9 @@ import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { encode, toStored } from '../../core/codec.ts';
 import { encodeKey } from '../../core/key.ts';
+import { nearKeyOrder } from '../../core/key-order.ts';
 import { QuietFailure } from '../failures.ts';
+import { NO_TIME } from '../protocol.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
 import type { Lane } from './cursor.ts';
 import type { Flow, Push } from './flow.ts';
@@ -40,45 +42,52 @@ function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
   };
 }
 
+/** Rows without a time get no fields for one, which would cost an allocation each. */
 interface Partial {
-  readonly key: string;
   value: unknown;
-  time: number;
-  lastTime: number;
+  time?: number;
+  lastTime?: number;
 }
 
-/** A map tells simple keys apart as they are, so they are encoded once a batch and not once a row. */
-interface Bucket {
-  readonly bySimpleKey: Map<unknown, Partial>;
-  readonly byArrayKey: Map<unknown, Partial>;
+class Bucket {
+  /** A map tells simple keys apart as they are, so they are encoded once a batch and not once a row. */
+  readonly bySimpleKey = new Map<unknown, Partial>();
+  readonly byArrayKey = new Map<unknown, Partial>();
+  readonly keys: string[] = [];
+  readonly partials: Partial[] = [];
 }
 
 function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold: Fold): Push {
   const { cursor, changes } = flow;
   const keyOf = node.key;
   const buckets = new Map<number, Bucket>();
+  let lastId = 0;
+  let last: Bucket | undefined;
   const bucketAt = (id: number): Bucket => {
-    let bucket = buckets.get(id);
-    if (!bucket) buckets.set(id, (bucket = { bySimpleKey: new Map(), byArrayKey: new Map() }));
-    return bucket;
+    if (id === lastId && last) return last;
+    last = buckets.get((lastId = id));
+    if (!last) buckets.set(id, (last = new Bucket()));
+    return last;
   };
   const only = fold.bucket ? undefined : bucketAt(0);
 
   flow.atEnd(() => {
-    for (const { bySimpleKey, byArrayKey } of buckets.values()) {
-      for (const partials of [bySimpleKey, byArrayKey]) {
-        for (const { key, value, time, lastTime } of partials.values()) {
-          let stored;
-          try {
-            stored = toStored(fold.pack ? fold.pack(value) : value);
-          } catch {
-            throw new QuietFailure();
-          }
-          outgoing.addCombined(index, key, stored, time, lastTime);
+    for (const { keys, partials, bySimpleKey, byArrayKey } of buckets.values()) {
+      bySimpleKey.clear();
+      byArrayKey.clear();
+      // In key order, each chunk's state is read from one stretch of the store.
+      for (const i of nearKeyOrder(keys)) {
+        const { value, time = NO_TIME, lastTime = NO_TIME } = partials[i]!;
+        let stored;
+        try {
+          stored = toStored(fold.pack ? fold.pack(value) : value);
+        } catch {
+          throw new QuietFailure();
         }
+        outgoing.addCombined(index, keys[i]!, stored, time, lastTime);
       }
+      keys.length = partials.length = 0;
     }
-    buckets.clear();
   });
 
   return (row) => {
@@ -94,7 +103,10 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
       partial = partials.get(id);
       if (partial === undefined) {
         const text = simple ? encodeKey(key) : (id as string);
-        partials.set(id, { key: text, value, time, lastTime: time });
+        partial = time === NO_TIME ? { value } : { value, time, lastTime: time };
+        partials.set(id, partial);
+        bucket.keys.push(text);
+        bucket.partials.push(partial);
         changes.bytes += 2 * text.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES;
         return;
       }
@@ -107,7 +119,8 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
       // The partial may be half changed. A careful retry finds the row, and can undo its call.
       throw new QuietFailure();
     }
-    if (time > partial.lastTime) partial.lastTime = time;
-    else if (time < partial.time) partial.time = time;
+    if (time === NO_TIME) return;
+    if (time > partial.lastTime!) partial.lastTime = time;
+    else if (time < partial.time!) partial.time = time;
   };
 }

@@ -37,6 +37,8 @@ export class Cells {
   #missing: Cell[] = [];
   /** A call mostly wants, gets and sets one cell. */
   #last: Cell | undefined;
+  /** The cells just loaded, the next one last. They are asked for in that order, which spares a look-up. */
+  #expected: Cell[] = [];
 
   constructor(store: Store, name: string, operator: Operator, bytesMax: number, empty: boolean) {
     this.#store = store;
@@ -51,6 +53,7 @@ export class Cells {
   begin(sequence: number, settled: number): void {
     this.#sequence = sequence;
     this.#last = undefined;
+    this.#expected = [];
     this.#deleted = this.#deleted.filter((cell) => {
       if (cell.value !== null) return false;
       if (cell.writtenIn > settled) return true;
@@ -101,6 +104,7 @@ export class Cells {
         cell.inStore = values[i] !== null;
         this.assign(cell, values[i]);
       });
+      this.#expected = missing.reverse();
     }
     const ranges = this.#ranges?.takeMissing() ?? [];
     if (ranges.length === 0) return;
@@ -191,6 +195,9 @@ export class Cells {
   #find(key: string, subkey: string): Cell | undefined {
     const last = this.#last;
     if (last !== undefined && last.key === key && last.subkey === subkey) return last;
+    const next = this.#expected.at(-1);
+    if (next !== undefined && next.key === key && next.subkey === subkey)
+      return (this.#last = this.#expected.pop());
     return (this.#last = this.#cells.get(idOf(key, subkey)));
   }
 

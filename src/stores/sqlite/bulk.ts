@@ -1,6 +1,7 @@
 // Reads and writes of many entries. They go in key order, so that neighbours share B-tree pages.
 import type { EntryWrites, Stored, TimerWrites } from '../../contracts/store.ts';
 import { hashText } from '../../core/key.ts';
+import { nearKeyOrder } from '../../core/key-order.ts';
 import type { Connection } from './connection.ts';
 import { CLOCK_IDS } from './schema.ts';
 
@@ -48,12 +49,6 @@ const STATEMENTS = {
 
 const repeat = (row: string, rows: number): string => Array<string>(rows).fill(row).join(',');
 
-function inKeyOrder(keys: readonly string[]): number[] {
-  return Array.from(keys, (_, i) => i).sort((a, b) =>
-    keys[a]! < keys[b]! ? -1 : keys[a] === keys[b] ? 0 : 1,
-  );
-}
-
 /** Runs in the task's own thread, so that the committer has only to bind. */
 export function toBulk(entries: readonly EntryWrites[], timers: readonly TimerWrites[]): Bulk {
   const bulk: Bulk = [];
@@ -65,7 +60,7 @@ export function toBulk(entries: readonly EntryWrites[], timers: readonly TimerWr
   for (const { name, keys, values, details } of entries) {
     const remove = add('remove', name);
     const put = add(details ? 'put' : 'putPlain', name);
-    for (const i of inKeyOrder(keys)) {
+    for (const i of nearKeyOrder(keys)) {
       const value = values[i] ?? null;
       if (value === null) remove.push(keys[i]!, details?.subkeys[i] ?? '');
       else if (!details) put.push(keys[i]!, value);
@@ -111,7 +106,7 @@ export function readBulk(
   keys: readonly string[],
   subkeys: readonly string[],
 ): (Stored | null)[] {
-  const order = inKeyOrder(keys);
+  const order = nearKeyOrder(keys);
   const plain = subkeys.every((subkey) => subkey === '');
   const match = plain
     ? `e.key = j.value AND e.subkey = ''`
@@ -121,7 +116,7 @@ export function readBulk(
       `SELECT e.value FROM json_each(?) j LEFT JOIN entries e ON e.name_id = ${nameId} AND ${match} ORDER BY j.rowid`,
     )
     .pluck()
-    .all(JSON.stringify(order.map((i) => (plain ? keys[i] : [keys[i], subkeys[i]]))));
+    .all(JSON.stringify(Array.from(order, (i) => (plain ? keys[i] : [keys[i], subkeys[i]]))));
   const values = new Array<Stored | null>(keys.length).fill(null);
   order.forEach((i, at) => (values[i] = found[at] ?? null));
   return values;
