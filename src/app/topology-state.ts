@@ -144,7 +144,16 @@ export class StoreCheckpoints implements Checkpoints {
       });
       const txid = head.txid + 1;
       const { progress } = head;
-      const commit = { ...fence, txid, sequence: txid, timeMs: Date.now(), rows: 0, more: false, progress };
+      const commit = {
+        ...fence,
+        txid,
+        sequence: txid,
+        timeMs: Date.now(),
+        rows: 0,
+        more: false,
+        due: false,
+        progress,
+      };
       if ((await this.#store.commit({ ...commit, handles: [handle] })) === 'fenced') fenced('another run');
       this.#head = { ...head, txid };
     });

@@ -48,7 +48,7 @@ export class ThreadMember implements Member {
   ) {
     this.#listener = listener;
     const timeoutMs = assignment.config['topology.worker.timeout.secs'] * 1000;
-    const heartbeatMs = Math.max(1, Math.min(1000, timeoutMs / 4));
+    const heartbeatMs = Math.max(1, Math.min(10_000, timeoutMs / 5));
     const heartbeats = new Int32Array(new SharedArrayBuffer(4));
     this.#thread = spawn(entry.url, { assignment, fingerprint, heartbeats, heartbeatMs, data: entry.data });
     this.#watchdog = this.#watch(heartbeats, heartbeatMs, timeoutMs);
@@ -170,7 +170,16 @@ function spawn(url: URL, workerData: ThreadData): Thread {
   // A thread inherits Node's flags, and refuses to load a file under this one.
   const evaluating = process.execArgv.some((flag) => flag.startsWith('--input-type'));
   try {
-    return new Thread(url, { workerData, ...(evaluating && { execArgv: [] }) });
+    const thread = new Thread(url, {
+      workerData,
+      stdout: true,
+      stderr: true,
+      ...(evaluating && { execArgv: [] }),
+    });
+    // Node's own pipe waits for a slow reader, and what a thread still holds when it ends is lost.
+    for (const name of ['stdout', 'stderr'] as const)
+      thread[name].on('data', (chunk) => process[name].write(chunk));
+    return thread;
   } catch (cause) {
     if ((cause as Error).name !== 'DataCloneError') throw cause;
     const problem = `The configuration cannot go to a worker thread: ${messageOf(cause)} Give data only.`;
