@@ -2,7 +2,7 @@
 import { type Input, type Keyed, type Operator, type OperatorTask, Phase } from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
 import { formatDuration } from '../core/duration.ts';
-import { copy, timeAt, timeText } from './subkeys.ts';
+import { copy, TIME_TEXT_LENGTH, timeAt, timeText } from './subkeys.ts';
 
 export type JoinType = 'inner' | 'left' | 'outer';
 
@@ -22,9 +22,16 @@ export function joinOperator(type: JoinType, withinMs: number): Operator {
     return [side + timeText(time - withinMs), side + timeText(time + withinMs + 1)];
   }
 
-  function emit(port: number, own: unknown, other: unknown, time: number, keyed: Keyed): void {
+  function emit(
+    port: number,
+    own: unknown,
+    other: unknown,
+    time: number,
+    keyed: Keyed,
+    order?: string,
+  ): void {
     const key = decode(keyed.key);
-    keyed.emit(port === 0 ? { key, left: own, right: other } : { key, left: other, right: own }, time);
+    keyed.emit(port === 0 ? { key, left: own, right: other } : { key, left: other, right: own }, time, order);
   }
 
   const task: OperatorTask = {
@@ -34,7 +41,10 @@ export function joinOperator(type: JoinType, withinMs: number): Operator {
       const found = keyed.range(...partners(input)) as [string, Stored][];
       for (const [subkey, other] of found) {
         if (other.origin !== undefined) keyed.set(subkey, { row: other.row });
-        emit(port, copy(row), other.row, Math.max(time, timeAt(subkey, 1)), keyed);
+        // A pair's place among ties must not depend on which of its rows came second.
+        const otherOrder = subkey.slice(1 + TIME_TEXT_LENGTH);
+        const order = port === 0 ? `${input.order}\x01${otherOrder}` : `${otherOrder}\x01${input.order}`;
+        emit(port, copy(row), other.row, Math.max(time, timeAt(subkey, 1)), keyed, order);
       }
       const unmatched = keepsUnmatched[port] && found.length === 0;
       const subkey = SIDES[port]! + timeText(time) + input.order;
