@@ -1,0 +1,38 @@
+import { onTestFinished } from 'vitest';
+import type { Store, WriteSet } from '../../src/contracts/store.ts';
+import { openSqliteStore } from '../../src/stores/sqlite/store.ts';
+
+export const NAMES = [
+  { name: 's', kind: 'aggregate', detail: 'count' },
+  { name: 'out', kind: 'sink', detail: 'custom' },
+];
+
+/** A store with the state `s` and the sink `out`, owned by `me`. */
+export async function ownedStore(path = ':memory:') {
+  const store = openSqliteStore(path);
+  onTestFinished(() => store.close());
+  await store.alter({ pipeline: 'p', declare: NAMES, reset: [] });
+  await store.recover('me', true);
+  return store;
+}
+
+/** The store's next commit, made of these write sets. */
+export async function nextCommit(store: Store, ...writes: WriteSet[]) {
+  const { owner, attempt, txid, progress } = await store.head();
+  const handles = await Promise.all(writes.map((one) => store.stage({ owner, attempt }, one)));
+  return {
+    owner,
+    attempt,
+    progress,
+    handles,
+    txid: txid + 1,
+    sequence: 1,
+    timeMs: 0,
+    rows: 1,
+    more: false,
+    due: false,
+  };
+}
+
+export const commit = async (store: Store, ...writes: WriteSet[]) =>
+  store.commit(await nextCommit(store, ...writes));
