@@ -112,13 +112,13 @@ class FileSource<T, L> {
       if (block === 'idle') continue;
       // Going on to a later file would break the order. The next listing finds this one again.
       if (block === 'changed') break;
-      // Frozen, so that a run need not copy it between reads.
-      const next = Object.freeze({ files: withCursor(cursors, own, block.cursor) });
+      const next = { files: withCursor(cursors, own, block.cursor) };
       this.#reached.set(next, { hint, index });
       const prefix = `${this.#nameOf(file.path)}:`;
       return {
         rows: block.rows,
         position: next,
+        immutable: true,
         unreadable: block.rejected.map(({ line, cause, text }) => ({ origin: prefix + line, cause, text })),
         origin: { prefix, numbers: block.numbers },
         progress: {
