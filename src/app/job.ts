@@ -29,12 +29,21 @@ export interface Observer {
   onEvent(event: RunEvent): void;
 }
 
-export interface OpenWindows {
+/** A state that has results to come, once its watermark moves on. */
+export interface Held {
   readonly name: string;
-  readonly windows: number;
   readonly watermark: number | null;
   /** The partition upstream with the lowest watermark. */
   readonly heldBy: { readonly source: string; readonly partition: string } | null;
+}
+
+export interface OpenWindows extends Held {
+  readonly windows: number;
+}
+
+/** Rows that wait for their turn in event-time order, or in a left or outer join for a partner. */
+export interface WaitingRows extends Held {
+  readonly rows: number;
 }
 
 /** What one run did. */
@@ -51,6 +60,7 @@ export interface RunSummary {
   readonly retried: number;
   readonly late: readonly LateRows[];
   readonly openWindows: readonly OpenWindows[];
+  readonly waitingRows: readonly WaitingRows[];
   /** It ended by `stop`, not at the end of its input. */
   readonly stopped: boolean;
 }

@@ -1,7 +1,6 @@
 import { prepareStore } from '../batch/prepare.ts';
 import { buildTopology } from '../batch/topology.ts';
 import type { RunEvent } from '../contracts/events.ts';
-import type { PartitionRecord } from '../contracts/store.ts';
 import { fromPortable, LeisterError, preview } from '../core/errors.ts';
 import { systemClock } from '../hosts/local/clock.ts';
 import { startLocal } from '../hosts/local/host.ts';
@@ -12,7 +11,7 @@ import { getValue, openState } from './open-state.ts';
 import { defaultStatePath, takeStore } from './open-store.ts';
 import { closeSources, fingerprintOf, loadPipeline, type WorkerData } from './pipeline-module.ts';
 import { resolveOptions } from './run-options.ts';
-import { addCommit, openWindowsOf, type Tally } from './summary.ts';
+import { addCommit, unfinishedOf, type Listed, type Tally } from './summary.ts';
 
 /** How long a stop waits for the batch in flight. Past it the batch is abandoned, which loses nothing. */
 const STOP_WAIT_MS = 10_000;
@@ -58,7 +57,7 @@ export async function startObserved(
   const state = options.state ?? defaultStatePath(plan.name);
 
   let tally: Tally = { deadLetters: {}, retried: 0, late: [] };
-  let partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[] = [];
+  let partitions: readonly Listed[] = [];
   let end!: { resolve(): void; reject(error: unknown): void };
   const ended = new Promise<void>((resolve, reject) => (end = { resolve, reject }));
   // It may settle while the threads are still starting.
@@ -92,6 +91,12 @@ export async function startObserved(
   let first, run;
   try {
     for (const name of plan.unusedArgs) notice(`The pipeline does not use the argument "${name}".`);
+    for (const { name, operator, nodes } of plan.steps) {
+      if (operator.shape.kind !== 'window' || nodes.length > 0) continue;
+      notice(
+        `Nothing follows the window "${name}", so each result is discarded as it fires. Add a sink to keep them.`,
+      );
+    }
     (await prepareStore(store, plan, { reset })).forEach(notice);
     first = await store.head();
     for (const { source } of plan.sources) source.open?.();
@@ -137,7 +142,7 @@ export async function startObserved(
         rows: head.rows - first.rows,
         ...tally,
         deadLettersKept: (await store.counts()).deadLetters,
-        openWindows: await openWindowsOf(plan, store, partitions),
+        ...(await unfinishedOf(plan, store, partitions)),
         stopped: stopping.signal.aborted,
       };
     } finally {

@@ -2,7 +2,7 @@ import { Wiring } from '../batch/wiring.ts';
 import { mergeLateRows, type CommitEvent } from '../contracts/events.ts';
 import { allNodes, type Plan } from '../contracts/plan.ts';
 import type { LetterReason, PartitionRecord, StoreReader } from '../contracts/store.ts';
-import type { OpenWindows, RunSummary } from './job.ts';
+import type { Held, OpenWindows, RunSummary, WaitingRows } from './job.ts';
 
 export type Tally = Pick<RunSummary, 'deadLetters' | 'retried' | 'late'>;
 
@@ -18,22 +18,23 @@ export function addCommit(tally: Tally, commit: CommitEvent): Tally {
   };
 }
 
-/** `partitions` are those that exist now, read or not. */
-export async function openWindowsOf(
+export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'>;
+
+const idOf = ({ source, partition }: Listed): string => JSON.stringify([source, partition]);
+
+/** What the watermark still holds back. `partitions` are those that exist now, read or not. */
+export async function unfinishedOf(
   plan: Plan,
   store: StoreReader,
-  partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[],
-): Promise<OpenWindows[]> {
+  partitions: readonly Listed[],
+): Promise<Pick<RunSummary, 'openWindows' | 'waitingRows'>> {
   const wiring = new Wiring(plan);
   const watermarks = new Map((await store.head()).progress.watermarks);
-  const idOf = ({ source, partition }: (typeof partitions)[number]): string =>
-    JSON.stringify([source, partition]);
-  const open: OpenWindows[] = [];
-  for (const { name } of plan.steps.filter(({ operator }) => operator.shape.kind.includes('window'))) {
-    const windows = await store.openWindows(name);
-    if (windows === 0) continue;
-    const records = new Map((await store.partitions()).map((record) => [idOf(record), record]));
-    let heldBy: OpenWindows['heldBy'] = null;
+  const records = new Map((await store.partitions()).map((record) => [idOf(record), record]));
+
+  function held(name: string): Held {
+    const own = watermarks.get(name) ?? null;
+    let heldBy: Held['heldBy'] = null;
     let least = Infinity;
     for (const { name: source, nodes } of plan.sources) {
       for (const node of allNodes(nodes)) {
@@ -41,13 +42,22 @@ export async function openWindowsOf(
         for (const listed of partitions.filter((one) => one.source === source)) {
           const watermark = records.get(idOf(listed))?.times[node.slot]?.watermark ?? -Infinity;
           // A partition that is behind the operator and has an `idleAfter` was passed as idle.
-          const passed = node.idleAfterMs !== undefined && watermark < (watermarks.get(name) ?? -Infinity);
+          const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
           if (!passed && watermark < least)
             [least, heldBy] = [watermark, { source, partition: listed.label }];
         }
       }
     }
-    open.push({ name, windows, watermark: watermarks.get(name) ?? null, heldBy });
+    return { name, watermark: own, heldBy };
   }
-  return open;
+
+  const openWindows: OpenWindows[] = [];
+  const waitingRows: WaitingRows[] = [];
+  for (const { name, operator } of plan.steps.filter((_, step) => wiring.keepsWatermark(step))) {
+    const windows = operator.shape.kind === 'window' ? await store.openWindows(name) : 0;
+    if (windows > 0) openWindows.push({ ...held(name), windows });
+    const rows = await store.waitingRows(name);
+    if (rows > 0) waitingRows.push({ ...held(name), rows });
+  }
+  return { openWindows, waitingRows };
 }

@@ -179,6 +179,8 @@ export interface StoreReader {
   /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
   query(name: string, options?: { key?: string; top?: number }): AsyncIterable<StateRow[]>;
   openWindows(name: string): Promise<number>;
+  /** The rows that wait for the watermark: the event timers of phase `After`. */
+  waitingRows(name: string): Promise<number>;
   letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
   /** Newest first. The history is bounded. */
   checkpoints(limit: number): Promise<Checkpoint[]>;

@@ -1,3 +1,4 @@
+import { Phase } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
   Counts,
@@ -11,6 +12,7 @@ import type {
 import type { Connection } from './connection.ts';
 import { explain } from './errors.ts';
 import { writeSavepoint } from './savepoint.ts';
+import { CLOCK_IDS } from './schema.ts';
 
 const PAGE_ROWS = 1000;
 
@@ -112,6 +114,12 @@ export class SqliteReader implements StoreReader {
   openWindows(name: string): Promise<number> {
     const text = `SELECT count(*) AS windows FROM (${SHOWN} AND window_end IS NOT NULL)`;
     return this.file.attempt(() => this.file.sql<{ windows: number }>(text).get(name)!.windows);
+  }
+
+  waitingRows(name: string): Promise<number> {
+    const text = `SELECT count(*) AS rows FROM timers
+      WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ${CLOCK_IDS.event} AND phase = ${Phase.After}`;
+    return this.file.attempt(() => this.file.sql<{ rows: number }>(text).get(name)!.rows);
   }
 
   letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { TimerClock } from '../../contracts/operator.ts';
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Commit,
   Declared,
@@ -110,7 +110,7 @@ class SqliteStore extends SqliteReader implements Store {
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
     return this.file.attempt(() =>
       this.file
-        .sql<StoredTimer>(`${TIMERS} AND phase < 2 ORDER BY time DESC, phase DESC LIMIT 1`)
+        .sql<StoredTimer>(`${TIMERS} AND phase < ${Phase.Cleanup} ORDER BY time DESC, phase DESC LIMIT 1`)
         .get(this.#idOf(name), CLOCK_IDS[clock]),
     );
   }
