@@ -1,0 +1,64 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { checkRecovery } from 'leister/testing';
+import { expect, test } from 'vitest';
+import { root } from '../support/files.ts';
+
+const folder = join(root, 'docs', 'examples');
+const oneOf = fc.constantFrom;
+const time = (stepMs: number) => fc.nat(20).map((steps) => Date.UTC(2024, 0, 20) + steps * stepMs);
+const iso = (stepMs: number) => time(stepMs).map((ms) => new Date(ms).toISOString());
+
+/** Nearly in order of time, or most rows would be late and reach no operator. */
+function rows(fields: Record<string, fc.Arbitrary<any>>, clock = 'time') {
+  return fc
+    .array(fc.record(fields), { minLength: 2 })
+    .map((all) => [...all.slice(1).sort((a, b) => +new Date(a[clock]) - +new Date(b[clock])), all[0]]);
+}
+
+const page = oneOf('/', '/about', '/shop');
+const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
+  'card-fraud.ts': {
+    cards: fc.subarray([
+      { card: 'c1', holder: 'h1' },
+      { card: 'c2', holder: 'h2' },
+    ]),
+    payments: rows({ time: time(6000), card: oneOf('c1', 'c2'), cents: fc.nat(999) }),
+  },
+  'http-server.mjs': { views: fc.array(fc.nat(5).map((id) => ({ id: `v${id}`, page: `/${id % 2}` }))) },
+  'monthly-billing.ts': {
+    charges: rows({ id: fc.nat(5).map(String), time: time(86_400_000), customer: oneOf('a', 'b'), cents: fc.bigInt(0n, 999n) }),
+  },
+  'sensor-alerts.ts': {
+    readings: rows({ time: time(60_000), device: oneOf('a', 'b'), celsius: fc.option(fc.nat(120)) }),
+  },
+  'taxi-revenue.ts': {
+    trips: rows(
+      { pickup: time(600_000), fare: fc.nat(9999).map((cents) => cents / 100), pickup_borough: oneOf('Queens', null) },
+      'pickup',
+    ),
+  },
+  'top-pages.ts': { views: rows({ time: iso(600_000), page }) },
+  'web-sessions.ts': { views: rows({ time: iso(600_000), user: oneOf('a', 'b'), page }) },
+  'word-count.ts': { text: fc.array(fc.string()) },
+};
+
+const pipelines = readdirSync(folder).filter(
+  (file) => /\.m?[jt]s$/.test(file) && /^(export default|const \w+ =) pipeline\(/m.test(text(file)) && /^export default/m.test(text(file)),
+);
+
+function text(file: string) {
+  return readFileSync(join(folder, file), 'utf8');
+}
+
+test('every example that exports a pipeline has inputs here', () => {
+  expect(Object.keys(inputs)).toEqual(pipelines);
+});
+
+test.each(Object.keys(inputs))('%s recovers', async (file) => {
+  const { default: example } = await import(join(folder, file));
+  const runs = Number(process.env.LEISTER_RUNS ?? 12);
+  const { faults } = await checkRecovery(example, { inputs: inputs[file]!, runs, seed: 1 });
+  expect(Object.values(faults).reduce((sum, count) => sum + count)).toBeGreaterThan(runs);
+});
