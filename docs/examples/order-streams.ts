@@ -20,7 +20,7 @@ builder.setSpout('orders', () => ({
     this.next = 0;
   },
   nextTuple() {
-    if (this.next < orders.length) this.collector.emit(orders[this.next], { messageId: this.next++ });
+    if (this.next < orders.length) this.collector.emit(orders[this.next]!, { messageId: this.next++ });
   },
 }));
 
@@ -62,7 +62,7 @@ builder
           if (!isTick(tuple)) return held.push(tuple);
           if (held.length === 0) return;
           for (const { values } of held) total += values.cents;
-          console.log(`total: ${held[0].values.region} ${total}`);
+          console.log(`total: ${held[0]!.values.region} ${total}`);
           for (const order of held.splice(0)) collector.ack(order);
         },
       };

@@ -40,7 +40,7 @@ export interface ComponentInfo {
   readonly pending: number;
   /** A bolt's. */
   readonly executeLatency: Latency | null;
-  /** A spout's: from the emit to the tree's last ack. */
+  /** A spout's: from the emit to the call of its `ack`. */
   readonly completeLatency: Latency | null;
   /** The share of recent time that the busiest task spent in `execute`. Near 1, the bolt is the bottleneck. */
   readonly capacity: number;

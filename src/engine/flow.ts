@@ -27,7 +27,7 @@ export class Flow {
   readonly #from: number;
   readonly #lanes: Lane[] = [];
   readonly #full = new Set<Lane>();
-  #cancelProbe: (() => void) | undefined;
+  #probeDue = false;
   blocked = false;
 
   constructor(runtime: Runtime, from: number) {
@@ -45,7 +45,7 @@ export class Flow {
     if (++lane.sent - lane.freed >= lane.window) {
       this.#full.add(lane);
       this.blocked = true;
-      this.#cancelProbe ??= this.#runtime.scheduler.setTimer(PROBE_MS, this.#probe);
+      if (!this.#probeDue) this.#probeLater();
     }
     return lane.sent;
   }
@@ -60,10 +60,14 @@ export class Flow {
   }
 
   /** Tuples or credits may have been lost, or the receiver may have restarted. */
-  readonly #probe = (): void => {
-    this.#cancelProbe = this.blocked ? this.#runtime.scheduler.setTimer(PROBE_MS, this.#probe) : undefined;
-    for (const { to, sent } of [...this.#full]) {
-      this.#runtime.send({ kind: 'probe', to, from: this.#from, sequence: sent });
-    }
-  };
+  #probeLater(): void {
+    this.#probeDue = this.blocked;
+    if (!this.#probeDue) return;
+    this.#runtime.scheduler.setTimer(PROBE_MS, () => {
+      this.#probeLater();
+      for (const { to, sent } of [...this.#full]) {
+        this.#runtime.send({ kind: 'probe', to, from: this.#from, sequence: sent });
+      }
+    });
+  }
 }

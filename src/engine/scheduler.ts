@@ -23,7 +23,7 @@ export class Scheduler {
   #awake = false;
   #turnEndsMs = 0;
   #stepsLeft = 0;
-  /** The stopwatch's last reading. Fresh when a step begins. */
+  /** The stopwatch's last reading. It is read again after each `execute` and `nextTuple`, and each slice. */
   lastMs = 0;
   stopped = false;
 

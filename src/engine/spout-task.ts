@@ -65,6 +65,8 @@ export class SpoutTask extends Task {
       let result: unknown;
       const tree = this.#finished.shift();
       if (tree) {
+        if (tree.outcome === 'acked')
+          record(this.counters.latency, this.runtime.scheduler.lastMs - tree.startedMs);
         result = tree.outcome === 'acked' ? spout.ack?.(tree.messageId) : spout.fail?.(tree.messageId);
         // The spout may have something to send now, such as a replay.
         this.#cancelWait?.();
@@ -127,8 +129,10 @@ export class SpoutTask extends Task {
   /** A spout with nothing to say is asked less and less often. Time that it spent waiting counts. */
   #afterAsking(askedMs: number): void {
     const { scheduler } = this.runtime;
-    const spentMs = scheduler.elapsedMs() - askedMs;
     const idle = this.counters.emitted === this.#emittedBefore;
+    // A tracked emit has just read the stopwatch, which costs as much as the rest of its tracking.
+    const spentMs =
+      (idle || scheduler.lastMs === askedMs ? scheduler.elapsedMs() : scheduler.lastMs) - askedMs;
     this.#emittedBefore = this.counters.emitted;
     this.#waitMs = idle ? Math.min(this.#waitMs * 2 || 1, this.config['topology.spout.wait.max.ms']) : 0;
     if (this.#waitMs <= spentMs) return;
@@ -210,10 +214,8 @@ export class SpoutTask extends Task {
     this.#pending.delete(tree);
     tree.outcome = outcome;
     this.#finished.push(tree);
-    if (outcome === 'acked') {
-      counters.acked++;
-      record(counters.latency, this.runtime.scheduler.elapsedMs() - tree.startedMs);
-    } else counters.failed++;
+    if (outcome === 'acked') counters.acked++;
+    else counters.failed++;
     if (outcome === 'timeout') counters.timedOut++;
     if (tree.traced) this.trace(outcome, tree.traced);
     if (this.debugging) this.debug(`${outcome} message ${describeMessageId(tree.messageId)}`);

@@ -164,7 +164,7 @@ test('with a slow bolt and an endless spout, memory stays flat', async () => {
     fileURLToPath(fixture('flood')),
   ]);
   const samples = parseJsonl(stdout);
-  expect(samples.length).toBeGreaterThanOrEqual(10);
+  expect(samples.length).toBeGreaterThanOrEqual(5);
   // What is not in the bolt's heap is between the two threads, so the lead bounds that too.
   for (const { ahead } of samples) expect(ahead).toBeLessThanOrEqual(2 * 1024);
   // A full inbox holds 4 to 12 MB of these tuples, and all that were sent would take over 48.

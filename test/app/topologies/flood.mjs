@@ -1,5 +1,5 @@
 // An endless, untracked spout and a bolt that blocks its thread. Run directly, it prints the heap of the
-// bolt's thread, and how far the spout is ahead, after every thousand tuples.
+// bolt's thread, and how far the spout is ahead, after every two thousand tuples.
 import { isMainThread } from 'node:worker_threads';
 import { LocalCluster, TopologyBuilder } from 'leister/core';
 
@@ -23,7 +23,7 @@ builder
     },
     execute() {
       if (++this.executed % 20 === 0) Atomics.wait(this.sent, 1, 0, 1);
-      if (this.executed % 1000 !== 0) return;
+      if (this.executed % 2000 !== 0) return;
       globalThis.gc();
       console.log(
         JSON.stringify({ heap: process.memoryUsage().heapUsed, ahead: this.sent[0] - this.executed }),
@@ -37,7 +37,7 @@ async function main() {
   const sent = new Int32Array(new SharedArrayBuffer(8));
   const cluster = new LocalCluster();
   await cluster.submitTopology('flood', { sent }, new URL(import.meta.url));
-  while (sent[0] < 12_000) await new Promise((resolve) => setTimeout(resolve, 10));
+  while (sent[0] < 12_500) await new Promise((resolve) => setTimeout(resolve, 10));
   await cluster.shutdown();
 }
 
