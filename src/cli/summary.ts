@@ -9,6 +9,7 @@ export function summaryLines(summary: RunSummary, elapsedMs: number): string[] {
     headline(summary, elapsedMs),
     ...letterLines(summary),
     ...summary.openWindows.filter(({ windows }) => windows > 0).map(openWindowsMessage),
+    ...summary.waitingRows.filter(({ rows }) => rows > 0).map(waitingRowsMessage),
     // The warnings come last, where they are seen.
     ...summary.late.filter(({ late }) => late > 0).map(lateMessage),
   ];
@@ -36,13 +37,23 @@ function letterLines({ state, deadLetters, deadLettersKept, retried }: RunSummar
   return [...lines, `${count} To list them: leister dead-letters --state ${shellWord(state)}`];
 }
 
-function openWindowsMessage({ name, windows, watermark, heldBy }: OpenWindows): string {
-  const open = `${plural(windows, 'window')} of "${name}" ${windows === 1 ? 'is' : 'are'} still open`;
-  if (watermark === null && heldBy === null) return `${open}. If the input is complete, run with --drain.`;
+function openWindowsMessage(open: OpenWindows): string {
+  const are = open.windows === 1 ? 'is' : 'are';
+  return heldBack(`${plural(open.windows, 'window')} of "${open.name}" ${are} still open`, open);
+}
+
+function waitingRowsMessage(waiting: RunSummary['waitingRows'][number]): string {
+  const are = waiting.rows === 1 ? 'is' : 'are';
+  return heldBack(`${plural(waiting.rows, 'row')} of "${waiting.name}" ${are} still waiting`, waiting);
+}
+
+function heldBack(what: string, { watermark, heldBy }: Pick<OpenWindows, 'watermark' | 'heldBy'>): string {
+  const advice = 'If the input is complete, run with --drain.';
+  if (watermark === null && heldBy === null) return `${what}. ${advice}`;
   const where =
     watermark === null ? 'there is no watermark yet' : `the watermark is at ${isoTime(watermark)}`;
   const held = heldBy ? `, held back by ${heldBy.partition} of source "${heldBy.source}"` : '';
-  return `${open}: ${where}${held}.\n  Later rows close windows. If the input is complete, run with --drain.`;
+  return `${what}: ${where}${held}.\n  Later rows move the watermark. ${advice}`;
 }
 
 export const mostAreLate = ({ late, seen }: LateRows): boolean => late * 2 > seen;

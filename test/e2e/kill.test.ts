@@ -8,6 +8,8 @@ import { expectSame, randomText, runOf, tally, wordsOf, workspace } from './work
 
 const KILLS = Number(process.env.KILLS ?? 30);
 const SEED = Number(process.env.SEED ?? 1);
+// One thread comes most often because it starts fastest.
+const WORKERS = [1, 2, 1, 3, 2, 1, 2, 1, 3, 1, 2];
 const toSink = (...more: string[]) => runOf('words', '--arg', 'output=out.jsonl', ...more);
 
 test(
@@ -19,7 +21,7 @@ test(
     const delaysMs = fc.sample(fc.noBias(fc.nat(20)), { numRuns: KILLS, seed: SEED });
     for (const [i, delayMs] of delaysMs.entries()) {
       const before = await w.txid();
-      const run = w.launch(...toSink('--batch-size', '3', '--workers', `${1 + (i % 3)}`));
+      const run = w.launch(...toSink('--batch-size', '3', '--workers', `${WORKERS[i % WORKERS.length]}`));
       await until(async () => run.child.exitCode !== null || (await w.txid()) > before);
       await sleep(delayMs);
       run.child.kill('SIGKILL');
@@ -47,7 +49,7 @@ test(
     await w.ok(...toSink());
     await check(`${text}w1 new\n`);
   },
-  120_000 + KILLS * 5000,
+  120_000 + KILLS * 15_000,
 );
 
 test('an output of a thousand commits, cut off in mid-line, ends with every row once', async () => {

@@ -1,7 +1,8 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { describe, expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
+import { root } from '../support/files.ts';
 import { program, runOf, tally, workspace } from './workspace.ts';
 
 test('a missing input is named, and the run works once it is there', async () => {
@@ -28,6 +29,19 @@ test.each([
   await w.fails(1, message, 'run', 'app.ts');
   expect(existsSync(w.path('state'))).toBe(false);
 });
+
+test.each([
+  ['a syntax error', '\nexport default (;', /app\.mjs:2:\d+: Syntax error/],
+  ['a misspelt import', `\nimport { cuont } from 'leister';`, /app\.mjs:2: .*export named 'cuont'/],
+  ['a throw', `console.error('ran');\nJSON.parse('{');`, /^ran\nError: Cannot load app\.mjs:2: SyntaxError/],
+])(
+  'in a project that has the package installed, JavaScript with %s is explained',
+  async (_, source, message) => {
+    const w = workspace({ 'app.mjs': source, 'node_modules/.keep': '' });
+    symlinkSync(root, w.path('node_modules/leister'), 'junction');
+    await w.fails(1, message, 'run', 'app.mjs');
+  },
+);
 
 test('a throw in a worker names the row and the line of code, and the fixed program resumes there', async () => {
   const source = (check: string) => `import { count, pipeline, readLines } from 'leister';

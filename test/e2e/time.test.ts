@@ -43,3 +43,20 @@ test('input that is newest first gets a loud warning, without waiting for the ru
   following.child.kill('SIGINT');
   expect((await following.exited).stderr).toMatch(/Stopped[^]*WARNING.* 199 of 200 rows[^]*newest first/);
 });
+
+test('a run tells of rows that wait for the watermark, and --drain releases them', async () => {
+  const w = workspace({
+    'in.txt': events(1, 50, 51),
+    'app.mjs': `import { pipeline, readJsonl, writeJsonl } from 'leister';
+      export default pipeline('app', (p) => {
+        p.source('events', readJsonl('in.txt')).eventTime((event) => event.t, { lag: 10 })
+          .groupBy((event) => event.t).dedupe('once', { ttl: 5 }).sink('out', writeJsonl('out.jsonl'));
+      });`,
+  });
+  expect((await w.ok('run', 'app.mjs')).stderr).toMatch(
+    /2 rows of "once" are still waiting: .*00\.041Z, held back by in\.txt[^]*--drain/,
+  );
+  expect(jsonlFile(w.path('out.jsonl'))).toEqual([{ t: 1 }]);
+  expect((await w.ok('run', 'app.mjs', '--drain')).stderr).not.toContain('waiting');
+  expect(jsonlFile(w.path('out.jsonl'))).toHaveLength(3);
+});
