@@ -1,24 +1,33 @@
-// Runs one job on Leister. As the peers do, it then takes the checksum and prints it with the job's time.
+// Runs one job with `leister run`. As the peers do, it then takes the checksum and prints it with the job's time.
 // Usage: node leister.mjs words|windows|keys DATA_DIR NEW_WORK_DIR WORKERS
+import { execFileSync } from 'node:child_process';
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { crc32 } from 'node:zlib';
-import { openState, start } from 'leister';
+import { openState } from 'leister';
 
 const [workload, data, work, workers] = process.argv.slice(2);
 const windows = workload === 'windows';
 const [state, output] = [join(work, 'state.db'), join(work, 'output.jsonl')];
 
-const startMs = performance.now();
-const job = await start(new URL(`../jobs/${workload}.mjs`, import.meta.url), {
+const job = join(import.meta.dirname, '..', 'jobs', `${workload}.mjs`);
+const bin = join(import.meta.dirname, '..', '..', '..', 'dist', 'bin.js');
+const args = [
+  'run',
+  job,
+  '--state',
   state,
-  args: { input: join(data, 'part-*'), ...(windows && { output }) },
-  workers: Number(workers),
-  drain: windows,
-});
-await job.done;
-const seconds = (performance.now() - startMs) / 1000;
+  '--workers',
+  workers,
+  '--format',
+  'jsonl',
+  '--arg',
+  `input=${join(data, 'part-*')}`,
+];
+if (windows) args.push('--arg', `output=${output}`, '--drain');
+const seconds =
+  JSON.parse(execFileSync(process.execPath, [bin, ...args], { stdio: 'pipe' })).elapsedMs / 1000;
 
 let [entries, checksum] = [0, 0];
 function tally(text) {
