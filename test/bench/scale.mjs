@@ -11,8 +11,8 @@ import { count, defineSink, defineSource, openState, pipeline, start, sum, tumbl
 
 const HEAP_MB = 256;
 const HOUR_MS = 3_600_000;
-/** No batch may fire more windows than this. */
-const FIRED_MAX = 100_000;
+/** A batch fires at most this many windows, and one more for each row that it read. */
+const FIRED_MAX = 50_000;
 
 const { values: options } = parseArgs({
   options: {
@@ -23,10 +23,11 @@ const { values: options } = parseArgs({
   },
 });
 
-/** The rows `rowAt(0)` to `rowAt(length - 1)`. */
-const generated = (length, rowAt) =>
+/** The rows `rowAt(0)` to `rowAt(length - 1)`. The position of each commit is added to `commits`. */
+const generated = (length, rowAt, commits = new Set()) =>
   defineSource({
     partitions: () => ['all'],
+    committed: (_, position) => void commits.add(position),
     read(_, position = 0, limit) {
       const rows = Array.from({ length: Math.min(limit, length - position) }, (_, i) => rowAt(position + i));
       return { rows, position: position + rows.length };
@@ -78,6 +79,7 @@ const jobs = {
     const rowAt = (i) => ({ device: i, time: i < devices ? i % HOUR_MS : HOUR_MS, reading: i % 97 });
     const fired = new Uint8Array(devices);
     const sizes = [];
+    const commits = new Set([0]);
     const check = defineSink({
       write(rows) {
         sizes.push(rows.length);
@@ -87,7 +89,7 @@ const jobs = {
       },
     });
     const figures = await run(state, (p) => {
-      p.source('readings', generated(devices + 1, rowAt))
+      p.source('readings', generated(devices + 1, rowAt, commits))
         .eventTime((row) => row.time, { lag: '0s' })
         .groupBy((row) => row.device)
         .window(tumbling('1h'))
@@ -106,7 +108,10 @@ const jobs = {
     const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
     console.log(`${figure(devices)} windows closing at once: ${figures}; every window right, once`);
     console.log(`  fired in ${sizes.length} batches of ${figure(least)} to ${figure(most)} windows`);
-    assert(most <= FIRED_MAX, `A batch fired more than ${figure(FIRED_MAX)} windows.`);
+    // Only the first of these batches read anything: the end of the input.
+    const lastRead = devices + 1 - Math.max(...[...commits].filter((position) => position <= devices));
+    const bounded = sizes.every((size, i) => size <= FIRED_MAX + (i === 0 ? lastRead : 0));
+    assert(bounded, `A batch fired too many windows: ${sizes.join(', ')}.`);
   },
 };
 
