@@ -1,0 +1,74 @@
+// Every released storage format has a frozen file in formats/, and must resume to the results worked out here.
+import { copyFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { openState, start } from 'leister';
+import { expect, test } from 'vitest';
+import { MIGRATIONS } from '../../src/stores/sqlite/schema.ts';
+import { jsonlFile, tempDir } from '../support/files.ts';
+import { appendLaterInput, everyState, writeEarlierInput } from './formats/every-state.mjs';
+
+test.each(MIGRATIONS.map((_, i) => i + 1))(
+  'a file of format %i resumes with every kind of state',
+  async (version) => {
+    const dir = tempDir();
+    const state = join(dir, 'state.db');
+    copyFileSync(join(import.meta.dirname, 'formats', `${version}.db`), state);
+    writeEarlierInput(dir);
+    appendLaterInput(dir);
+    writeFileSync(join(dir, 'copy.jsonl'), '"x"\n"y"\n');
+    const saved = openState(state);
+    expect(await saved.get('counts', ['x', 1n])).toBe(1);
+
+    const out: any[] = [];
+    const pipeline = everyState(dir, { write: (rows: any[]) => out.push(...rows) });
+    const job = await start(pipeline, { state, drain: true, retryDeadLetters: true, onNotice() {} });
+    // The unreadable and the late sale stay letters, and the word that threw is counted now.
+    expect(await job.done).toMatchObject({ fromTxid: 1, rows: 4, deadLettersKept: 2 });
+
+    // The sales, as time:amount. a: 1:0.1 2:0.2 8:13 9:0.3. b: 3:5 12:7 13:7. Refunds: a 4, c 11, b 14.
+    expect([await saved.get('counts', ['x', 1n]), await saved.get('counts', ['y', 1n])]).toEqual([2, 1]);
+    expect(await saved.get('totals', 'a')).toEqual({
+      sum: 13.6,
+      big: 4n * 2n ** 64n + 20n,
+      mean: 5,
+      min: 0.1,
+      max: 13,
+      distinct: 4,
+      top: [{ k: 'a', t: 8, n: 13 }],
+      last: { k: 'a', t: 9, n: 0.3 },
+      times: [1, 2, 8, 9],
+      product: 144,
+    });
+    expect(await saved.get('totals', 'b')).toMatchObject({ distinct: 2 });
+    expect([await saved.get('recent', 'a'), await saved.get('recent', 'b')]).toEqual([4, 3]);
+    await saved.close();
+    expect(jsonlFile(join(dir, 'copy.jsonl'))).toEqual(['x', 'y', 'x']);
+
+    const rowsOf = (name: string, show: (row: any) => string) =>
+      out.flatMap(({ from, row }) => (from === name ? show(row) : [])).sort();
+    const window = ({ key, start, end, value }: any) => `${key}[${start},${end})=${value}`;
+    const pair = ({ key, value }: any) => `${key}=${value}`;
+    expect(rowsOf('tumbling', window)).toEqual(['a[0,10)=4', 'b[0,10)=1', 'b[10,20)=1']);
+    expect(rowsOf('sliding', window)).toEqual([
+      'a[-10,10)=4',
+      'a[0,20)=4',
+      'b[-10,10)=1',
+      'b[0,20)=3',
+      'b[10,30)=2',
+    ]);
+    expect(rowsOf('session', window)).toEqual(['a[1,16)=4', 'b[12,20)=2', 'b[3,10)=1']);
+    expect(rowsOf('counted', pair)).toEqual(['a=4']);
+    expect(rowsOf('unique', ({ k, t }) => k + t)).toEqual(['a1', 'b3']);
+    expect(rowsOf('bolt', pair)).toEqual(['a=1,2,8,9', 'b=3,12,13']);
+    expect(rowsOf('joined', ({ key, left, right }) => `${key}:${left?.t ?? ''}/${right?.t ?? ''}`)).toEqual([
+      'a:1/',
+      'a:2/4',
+      'a:8/',
+      'a:9/',
+      'b:12/14',
+      'b:13/14',
+      'b:3/',
+      'c:/11',
+    ]);
+  },
+);

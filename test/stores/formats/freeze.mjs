@@ -1,0 +1,24 @@
+// Freezes the current storage format, once, before it is released: node test/stores/formats/freeze.mjs VERSION
+import { constants, copyFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { start } from 'leister';
+import { everyState, writeEarlierInput } from './every-state.mjs';
+
+const dir = mkdtempSync(join(tmpdir(), 'leister-'));
+const state = join(dir, 'state.db');
+writeEarlierInput(dir);
+// The sink fails, so that its rows stay in the outbox.
+const pipeline = everyState(dir, { refuses: 'y', write: () => Promise.reject(new Error('down')) });
+const job = await start(pipeline, { state, onError: 'dead-letter' });
+await job.done.catch(() => {});
+const db = new Database(state);
+db.prepare('VACUUM INTO ?').run(join(dir, 'frozen.db'));
+db.close();
+copyFileSync(
+  join(dir, 'frozen.db'),
+  join(import.meta.dirname, `${process.argv[2]}.db`),
+  constants.COPYFILE_EXCL,
+);
+rmSync(dir, { recursive: true });
