@@ -84,7 +84,12 @@ class Detective {
     };
     return watchOperators(watched, (index, { name }, keyed, call, argument) => {
       const { value, time, port, order, id, phase, clock } = argument as Partial<Input & Timer>;
-      const asked = [index, keyed.key, keyed.watermark, canonical([value, time, port, order, id, phase, clock])];
+      const asked = [
+        index,
+        keyed.key,
+        keyed.watermark,
+        canonical([value, time, port, order, id, phase, clock]),
+      ];
       const did: unknown[] = [];
       const read = <T>(answer: T): T => (asked.push(canonical(answer)), answer);
       const parts: Partial<Keyed> = {

@@ -115,7 +115,7 @@ export async function search(
 
   // fast-check does not go back to what it has shrunk, though less input needs fewer faults, and the reverse.
   const simplify = async (): Promise<void> => {
-    for (let before; before !== smallest!.scenario; ) {
+    for (let before; before !== smallest!.scenario;) {
       before = smallest!.scenario;
       for (const simpler of simplifications(before)) if (!(await passes(simpler))) break;
     }

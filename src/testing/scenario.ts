@@ -59,7 +59,9 @@ export function* simplifications(scenario: Scenario): Generator<Scenario> {
   if (seed !== 0) yield { ...scenario, seed: 0 };
   const plainest = FAULT_KINDS.slice(0, 2);
   for (const [index, fault] of faults.entries()) {
-    const kinds = plainest.includes(fault.kind) ? [] : plainest.map((kind) => ({ kind, skip: 0, variant: 0 }));
+    const kinds = plainest.includes(fault.kind)
+      ? []
+      : plainest.map((kind) => ({ kind, skip: 0, variant: 0 }));
     const zeros = (['batch', 'skip', 'variant'] as const).filter((field) => fault[field] > 0);
     for (const change of [...kinds, ...zeros.map((field) => ({ [field]: 0 }))]) {
       yield { ...scenario, faults: faults.with(index, { ...fault, ...change }) };

@@ -21,6 +21,9 @@ function atMost(lines: readonly string[], max: number): string[] {
   return lines.length <= max ? [...lines] : [...lines.slice(0, max), `… and ${lines.length - max} more`];
 }
 
+const wrapped = (text: string): string[] =>
+  (text.match(/\S.{0,95}(?=\s|$)|\S+/g) ?? []).map((line) => line.trimEnd());
+
 /** Commits that follow one another are told as one step. */
 function stepsOf(history: readonly Happening[]): string[] {
   const steps: string[] = [];
@@ -41,7 +44,7 @@ function stepsOf(history: readonly Happening[]): string[] {
 }
 
 function layoutOf({ workers, batchSize }: Schedule): string {
-  const batches = batchSize === undefined ? 'one batch' : `batches of up to ${counted(batchSize, 'row')}`;
+  const batches = batchSize === undefined ? 'one batch' : `batch size ${batchSize}`;
   return `${counted(workers, 'worker')}, ${batches}`;
 }
 
@@ -97,7 +100,7 @@ export function storyOf(
     ['Smallest input', input],
     [`Steps (${layoutOf(schedule)})`, atMost(stepsOf(trial.history), STEPS_MAX)],
     [against === 'reference' ? `${section} (${layoutOf(reference)})` : section, atMost(lines, LINES_MAX)],
-    ['Likely cause', [told.cause]],
+    ['Likely cause', wrapped(told.cause)],
     ['Replay', [`The whole search: ${told.seedHint}`, `This run alone: runTest(pipeline, ${replay})`]],
   ];
   return [

@@ -29,20 +29,32 @@ const FAULTS = [
     ['batch/keyed-stage.js', 'this.#cells = new Cells(', 'this.#cells = kept.get(context) ?? new Cells('],
     ['batch/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
   ],
-  ['timers not stored', 'tumbling', ['batch/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)']],
+  [
+    'timers not stored',
+    'tumbling',
+    ['batch/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
+  ],
   [
     'no chunk count',
     'word-count',
     ['batch/keyed-stage.js', ' && chunks.length >= expected', ''],
     ['batch/keyed-stage.js', ' && chunks.length === expected', ''],
   ],
-  ['no rollback of a broken transaction', 'word-count', ['stores/sqlite/connection.js', "'ROLLBACK'", "'COMMIT'"]],
+  [
+    'no rollback of a broken transaction',
+    'word-count',
+    ['stores/sqlite/connection.js', "'ROLLBACK'", "'COMMIT'"],
+  ],
   [
     "a partition's watermark forgotten in a recovery",
     'tumbling',
     ['batch/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
   ],
-  ['the outbox not emptied in a recovery', 'word-count', ['batch/coordinator/coordinate.js', 'await attempt.deliver();', '']],
+  [
+    'the outbox not emptied in a recovery',
+    'word-count',
+    ['batch/coordinator/coordinate.js', 'await attempt.deliver();', ''],
+  ],
   [
     'a delivery recorded before the write',
     'word-count',
@@ -59,17 +71,27 @@ const FAULTS = [
 const root = join(import.meta.dirname, '..', '..');
 const copy = mkdtempSync(join(tmpdir(), 'leister-planted-'));
 process.on('exit', () => rmSync(copy, { recursive: true, force: true }));
-for (const part of ['package.json', 'dist', 'test/soak']) cpSync(join(root, part), join(copy, part), { recursive: true });
+for (const part of ['package.json', 'dist', 'test/soak'])
+  cpSync(join(root, part), join(copy, part), { recursive: true });
 symlinkSync(realpathSync(join(root, 'node_modules')), join(copy, 'node_modules'), 'junction');
 
 /** The story of the first failure, if there is one. */
 function search(pipeline) {
   for (const seed of [1, 2, 3]) {
-    const args = ['test/soak/soak.mjs', '--only', 'simulated', '--pipeline', pipeline, '--seed', String(seed)];
+    const args = [
+      'test/soak/soak.mjs',
+      '--only',
+      'simulated',
+      '--pipeline',
+      pipeline,
+      '--seed',
+      String(seed),
+    ];
     const { status, stderr } = spawnSync(process.execPath, args, { cwd: copy, encoding: 'utf8' });
     if (status === 0) continue;
     // An edit that merely breaks the code would prove nothing.
-    if (!stderr.includes('Smallest input') || /(Type|Reference|Syntax)Error/.test(stderr)) throw new Error(stderr);
+    if (!stderr.includes('Smallest input') || /(Type|Reference|Syntax)Error/.test(stderr))
+      throw new Error(stderr);
     return { seed, story: stderr.replace(/\n+\{.*\n$/, '') };
   }
   return undefined;

@@ -18,7 +18,8 @@ async function failureOf(suspect: ReturnType<typeof over>, options = {}) {
   );
   expect(error.code, error.message).toBe('RECOVERY_FAILED');
   return {
-    story: error.message as string,
+    // The cause is wrapped, wherever its words happen to fall.
+    story: error.message.replace(/(?<=Likely cause\n[^]*)\n {2}/g, ' ') as string,
     replay: error.replay,
     rows: Object.values(error.replay.inputs.in).flat(),
   };

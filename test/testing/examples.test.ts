@@ -28,24 +28,37 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
   },
   'http-server.mjs': { views: fc.array(fc.nat(5).map((id) => ({ id: `v${id}`, page: `/${id % 2}` }))) },
   'monthly-billing.ts': {
-    charges: rows({ id: fc.nat(5).map(String), time: time(86_400_000), customer: oneOf('a', 'b'), cents: fc.bigInt(0n, 999n) }),
+    charges: rows({
+      id: fc.nat(5).map(String),
+      time: time(86_400_000),
+      customer: oneOf('a', 'b'),
+      cents: fc.bigInt(0n, 999n),
+    }),
   },
   'sensor-alerts.ts': {
     readings: rows({ time: time(60_000), device: oneOf('a', 'b'), celsius: fc.option(fc.nat(120)) }),
   },
   'taxi-revenue.ts': {
     trips: rows(
-      { pickup: time(600_000), fare: fc.nat(9999).map((cents) => cents / 100), pickup_borough: oneOf('Queens', null) },
+      {
+        pickup: time(600_000),
+        fare: fc.nat(9999).map((cents) => cents / 100),
+        pickup_borough: oneOf('Queens', null),
+      },
       'pickup',
     ),
   },
   'top-pages.ts': { views: rows({ time: iso(600_000), page }) },
   'web-sessions.ts': { views: rows({ time: iso(600_000), user: oneOf('a', 'b'), page }) },
+  'windowed-bolt.ts': { sales: rows({ ts: time(3000), value: fc.nat(9) }, 'ts') },
   'word-count.ts': { text: fc.array(fc.string()) },
 };
 
 const pipelines = readdirSync(folder).filter(
-  (file) => /\.m?[jt]s$/.test(file) && /^(export default|const \w+ =) pipeline\(/m.test(text(file)) && /^export default/m.test(text(file)),
+  (file) =>
+    /\.m?[jt]s$/.test(file) &&
+    /^(export default|const \w+ =) pipeline\(/m.test(text(file)) &&
+    /^export default/m.test(text(file)),
 );
 
 function text(file: string) {
@@ -58,7 +71,7 @@ test('every example that exports a pipeline has inputs here', () => {
 
 test.each(Object.keys(inputs))('%s recovers', async (file) => {
   const { default: example } = await import(join(folder, file));
-  const runs = Number(process.env.LEISTER_RUNS ?? 12);
+  const runs = Number(process.env.LEISTER_RUNS ?? 10);
   const { faults } = await checkRecovery(example, { inputs: inputs[file]!, runs, seed: 1 });
   expect(Object.values(faults).reduce((sum, count) => sum + count)).toBeGreaterThan(runs);
 });

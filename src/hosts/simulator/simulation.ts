@@ -85,7 +85,8 @@ export class Simulation {
     const store = options.store ?? openSqliteStore(':memory:', { lineage: 'simulated' });
     this.world = new World(store, this.boundary, this.#random, {
       committed: (commit) => this.#committed(commit),
-      refused: ({ txid }) => this.#note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
+      refused: ({ txid }) =>
+        this.#note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
       delivered: (sink, txid, again) => {
         if (again) this.#note(`The sink "${sink}" is given txid ${txid} again, and skips it.`);
         else this.#progressed();
@@ -118,6 +119,14 @@ export class Simulation {
   kill(): void {
     this.#current?.kill();
     this.#current = undefined;
+  }
+
+  /** As Ctrl-C does, again if a fault restarts the run meanwhile. */
+  async stop(): Promise<void> {
+    for (let process; (process = this.#current); ) {
+      process.stop();
+      await this.runUntil(() => this.#current !== process);
+    }
   }
 
   /** Gives the function that removes the interceptor. */
@@ -207,7 +216,9 @@ export class Simulation {
     const isCurrent = process === this.#current;
     if (isCurrent) this.events.push(event);
     if (isCurrent && event.kind === 'recovered' && this.history.length > 0) {
-      this.#note(`The run recovers, and resumes ${event.txid > 0 ? `after txid ${event.txid}` : 'from the start'}.`);
+      this.#note(
+        `The run recovers, and resumes ${event.txid > 0 ? `after txid ${event.txid}` : 'from the start'}.`,
+      );
     }
     if (event.kind !== 'finished' && event.kind !== 'fatal') return;
     process.kill();
