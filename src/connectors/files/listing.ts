@@ -132,13 +132,15 @@ export class Lister {
     const last = members.findLastIndex(({ file }) => file.size > 0);
     let bytesAfter = members.reduce((sum, { file }) => sum + file.size, 0);
     let passed = 0;
+    // By name, `app.log` comes before its rotations, but it is the one being written.
+    const live = new Set(members.flatMap(({ file }) => originalsOf(file.path)));
     return members.flatMap(({ key, file, cursor, home }, i) => {
       const bytesBefore = passed;
       passed += file.size;
       bytesAfter -= file.size;
       if (cursor ? file.isFinishedBy(cursor) && cursor.pattern === this.#pattern : file.size === 0) return [];
       const rotated = home !== undefined || (cursor !== undefined && this.#isRotated(file));
-      const closed = rotated ? file.ageMs > HANDOVER_MS : i < last;
+      const closed = rotated ? file.ageMs > HANDOVER_MS : i < last && !live.has(file.path);
       const pending = { key, path: file.path, inode: file.inode, closed, bytesBefore, bytesAfter };
       return { ...pending, ...(home && { home }), ...(cursor && foreign.has(cursor) && { adopted: cursor }) };
     });

@@ -54,7 +54,8 @@ async function originalOf(
     const other = byPath.get(path);
     if (!other) continue;
     // A log that was renamed is older than the one that took its name; a copy is younger.
-    const isCopy = file.ageMs < COPYING_MS && file.stats.birthtimeNs >= other.stats.birthtimeNs;
+    const { ctimeMs, birthtimeNs } = file.stats;
+    const isCopy = Date.now() - Number(ctimeMs) < COPYING_MS && birthtimeNs >= other.stats.birthtimeNs;
     const suspect =
       path === `${file.path}.gz` ? matching.cursorOf.has(other) : `${path}.gz` === file.path || isCopy;
     if (!suspect || file.size === 0) continue;

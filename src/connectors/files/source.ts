@@ -160,8 +160,8 @@ class FileSource<T, L> {
         scratch,
         context,
       });
+      unfinished = typeof block === 'string' ? block === 'idle' : !block.cursor.gzip?.done;
       if (typeof block === 'string') return block;
-      unfinished = !block.cursor.gzip?.done;
       const size = Number(content.stats.size);
       return { ...block, size, done: Math.min(size, content.inflater?.consumed ?? block.cursor.offset) };
     } catch (error) {

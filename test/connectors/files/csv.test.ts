@@ -399,6 +399,14 @@ test('a dead letter is read again with corrected columns', async () => {
   expect(await readCsv(path, { columns: { v: 'number?' } }).reread!(text, position)).toEqual([{ v: null }]);
 });
 
+test('day numbers read as milliseconds, and a row of totals, are pointed out', async () => {
+  const { rows, notices } = await read('k,t,v\na,43862,１．５\nTotal,,1.5\n', {
+    columns: { t: 'time?', v: 'number' },
+  });
+  expect(rows.map(({ v }) => v)).toEqual([1.5, 1.5]);
+  expect(notices).toEqual([expect.stringMatching(/format: 'excel'/), expect.stringMatching(/'Total'/)]);
+});
+
 test('a wrong column type is refused', async () => {
   await expect(read('a\n1\n', { columns: { a: 'int' as 'number' } })).rejects.toThrow(/"a" cannot be 'int'/);
 });

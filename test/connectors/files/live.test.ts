@@ -253,6 +253,13 @@ describe('a last line without a line end', () => {
     expect(await run()).toMatchObject({ rows: [{ n: 2 }], unreadable: [] });
   });
 
+  test('waits in a live log that sorts before its rotations', async () => {
+    const { write, rows } = folder('app.log*', { sequence: 'name' });
+    write('app.log.1', 'a\n');
+    write('app.log', 'b');
+    expect(await rows({ follow: true })).toEqual(['a']);
+  });
+
   test('is complete once its file has been rotated and is quiet', async () => {
     const { write, move, age, rows } = folder('app.log*');
     write('app.log', 'a\nb');

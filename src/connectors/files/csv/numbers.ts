@@ -15,8 +15,9 @@ const LENGTH_MAX = 1000;
 /** The number as JavaScript writes it, if the text is one under this decimal mark. */
 function canonical(cell: string, decimal: DecimalMark): string | undefined {
   if (cell.length > LENGTH_MAX) return undefined;
-  let text = cell.replace('−', '-').replace(/\s*\p{Sc}\s*/u, (sign, at: number) => {
-    const isInside = /\d/.test(cell.slice(0, at)) && /\d/.test(cell.slice(at + sign.length));
+  const narrow = cell.replace(/[！-～]/g, (wide) => wide.normalize('NFKC'));
+  let text = narrow.replace('−', '-').replace(/\s*\p{Sc}\s*/u, (sign, at: number) => {
+    const isInside = /\d/.test(narrow.slice(0, at)) && /\d/.test(narrow.slice(at + sign.length));
     // A cent sign would change the unit.
     return isInside || sign.includes('¢') ? sign : '';
   });

@@ -60,6 +60,7 @@ export class Table {
       if (typeof result === 'string') {
         rejected.push({ line, cause: result, text: repaired(records.source) });
       } else {
+        this.#noticeTotal(records.cells);
         rows.push(result);
         numbers.push(line);
       }
@@ -161,13 +162,25 @@ export class Table {
     );
   }
 
+  /** Looks at the first value of each chunk only. */
   #noticeUnit(column: Column, text: string): void {
-    const unit = text.length <= 16 && !this.#noticed.has(column) && likelierUnit(text);
-    if (!unit) return;
+    if (this.#noticed.has(column)) return;
     this.#noticed.add(column);
+    const likelier = likelierUnit(text, this.#chunk.firstLine <= 20);
+    if (!likelier) return;
     this.#chunk.notice(
-      `The column "${column.name}" is read as epoch milliseconds, but its values look like ${unit}. ` +
-        `If they are, give it as { type: 'time', format: '${unit}' }.`,
+      `The column "${column.name}" is read as epoch milliseconds, but its values look like ${likelier.unit}. ` +
+        `If they are, give it as { type: 'time', format: '${likelier.format}' }.`,
+    );
+  }
+
+  /** It may be a name, so the row is kept. */
+  #noticeTotal(cells: readonly string[]): void {
+    const label = cells[0] || cells.find((cell) => cell !== '');
+    if (!label || !/^\s*(grand |sub-?)?totals?:?\s*$/i.test(label)) return;
+    this.#chunk.notice(
+      `${this.#chunk.name} has a row that starts with ${preview(label)}, which is read like any other. ` +
+        'If it adds up the others, filter it out.',
     );
   }
 }

@@ -174,8 +174,12 @@ export function adviseOnTime(text: string, format: string | undefined): string {
   return `If it is one, give the column a format, such as ${give('dd/MM/yyyy HH:mm')}.`;
 }
 
-/** The format that a whole number more likely has than epoch milliseconds. */
-export function likelierUnit(text: string): string | undefined {
-  if (!/^\d+$/.test(text)) return undefined;
-  return text.length === 10 ? 'seconds' : text.length === 16 ? 'microseconds' : undefined;
+/** What a whole number more likely counts than epoch milliseconds, and the format for that. */
+export function likelierUnit(text: string, nearTop: boolean): { unit: string; format: string } | undefined {
+  if (/^\d{10}$/.test(text)) return { unit: 'seconds', format: 'seconds' };
+  if (/^\d{16}$/.test(text)) return { unit: 'microseconds', format: 'microseconds' };
+  // Milliseconds that count up from zero pass through this range too, but further down.
+  return nearTop && /^[2-5]\d{4}$/.test(text)
+    ? { unit: "a spreadsheet's day numbers", format: 'excel' }
+    : undefined;
 }
