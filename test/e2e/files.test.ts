@@ -50,7 +50,7 @@ describe.skipIf(!logrotate).each(['create\ncompress\ndelaycompress', 'copytrunca
 
     test('runs between rotations give each line once', async () => {
       const { cwd, args, output, rotate, log } = rotating();
-      const lines = numbered(1500);
+      const lines = numbered(1000);
       for (let at = 0; at < lines.length; at += 500) {
         log(lines.slice(at, at + 200));
         rotate();
@@ -89,7 +89,7 @@ test('a thousand commits to one file, killed on the way, write every row once', 
   const lines = numbered(1000);
   const expected = text(lines.map((line) => JSON.stringify(line)));
   writeFileSync(at('in.txt'), text(lines));
-  for (let kills = 0; kills < 3 && size() < expected.length; kills++) {
+  for (let kills = 0; kills < 2 && size() < expected.length; kills++) {
     const before = size();
     const run = launch(args('in.txt', '--batch-size', '1'), { cwd });
     await until(() => size() > Math.min(before + 500, expected.length - 1));

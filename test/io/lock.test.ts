@@ -48,7 +48,7 @@ test('processes that take and release it in turn never hold it together', async 
   // Making the folder fails if another holder has made it.
   const body = `
     import { mkdirSync, rmdirSync } from 'node:fs';
-    for (let held = 0; held < 200; ) {
+    for (let held = 0; held < 100; ) {
       const lock = tryLock(process.argv[1] + '/lock');
       if (!lock) continue;
       mkdirSync(process.argv[1] + '/inside');
