@@ -53,11 +53,15 @@ export async function callConnector<T>(what: string, call: () => T): Promise<Awa
   }
 }
 
+/** A failure is forgotten after this many timeouts, well past the slowest retry. */
+const MEMORY_TIMEOUTS = 4;
+
 /** Counts one task's failures while the pipeline makes no progress. */
 export class Failures {
   readonly #env: BatchEnv;
   #txid = -1;
   #count = 0;
+  #lastMs = 0;
 
   constructor(env: BatchEnv) {
     this.#env = env;
@@ -68,8 +72,12 @@ export class Failures {
     if (error instanceof QuietFailure) return true;
     const unreachable = isUnreachable(error);
     if (!unreachable) {
-      this.#count = txid === this.#txid ? this.#count + 1 : 1;
+      // An idle pipeline keeps its txid, and its rare mishaps must not add up to a stop.
+      const nowMs = this.#env.clock.now();
+      const recent = nowMs - this.#lastMs < MEMORY_TIMEOUTS * Math.max(this.#env.settings.timeoutMs, 5000);
+      this.#count = txid === this.#txid && recent ? this.#count + 1 : 1;
       this.#txid = txid;
+      this.#lastMs = nowMs;
     }
     const mayPass = error instanceof UserFailure || !isLeisterError(error);
     if (unreachable || (mayPass && this.#count <= this.#env.settings.retries)) {

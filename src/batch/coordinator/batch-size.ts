@@ -1,12 +1,17 @@
+import type { Node } from '../../contracts/plan.ts';
+
 const FIRST_ROWS = 1024;
 const ROWS_MAX = 500_000;
 
 /** The rows that a source task may take in one batch. A trickle never fills it, so those batches stay small. */
 export class BatchSize {
-  rows: number = FIRST_ROWS;
+  rows: number;
   readonly #timeoutMs: number;
 
-  constructor(timeoutMs: number) {
+  constructor(timeoutMs: number, nodes: readonly Node[]) {
+    // Async calls may be slow and cost money, so the first batch makes only a few rounds of them.
+    const rounds = nodes.flatMap((node) => (node.kind === 'mapAsync' ? 4 * node.concurrency : []));
+    this.rows = Math.min(FIRST_ROWS, ...rounds);
     this.#timeoutMs = timeoutMs;
   }
 

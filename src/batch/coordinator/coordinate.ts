@@ -32,7 +32,11 @@ export async function coordinate(
     signal.addEventListener('abort', () => stopping.abort(), { once: true });
   }
   const failures = new Failures(env);
-  const memory: Memory = { size: new BatchSize(settings.timeoutMs), failures: 0, nowMs: -Infinity };
+  const memory: Memory = {
+    size: new BatchSize(settings.timeoutMs, wiring.nodes),
+    failures: 0,
+    nowMs: -Infinity,
+  };
   let claimed = false;
   let previous: Attempt | undefined;
 
