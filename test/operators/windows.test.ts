@@ -225,6 +225,12 @@ test('windows in processing time hold every row once', async () => {
 const counted = (text: string, options: object) =>
   run([rowsOf(text)], options, (rows) => byKey(rows, 0).window(tumbling(10)).aggregate('windows', count()));
 
+test('rows that wait in a window survive a crash, and count once', async () => {
+  const faults = [{ kind: 'crash-after-commit', txid: 1 }];
+  const { out } = await counted('a@1 a@2 a@3 a@10', { batchSize: 2, faults, drain: false });
+  expect(windowsText(out)).toEqual(['a[0,10)=3']);
+});
+
 test('more workers than partitions do not stall the watermark', async () => {
   const { out } = await counted('a@1 a@10', { workers: 4, drain: false });
   expect(windowsText(out)).toEqual(['a[0,10)=1']);
