@@ -65,7 +65,8 @@ export function count(...nothing: []): Aggregator<unknown, number> {
 
 /**
  * The exact sum, rounded once to the nearest number, so the order of rows does not matter. Bigints give a
- * bigint. `null` is skipped, and with nothing else the sum is `0`. Any other value is an error.
+ * bigint, also among whole numbers. `null` is skipped, and with nothing else the sum is `0`. Any other value is
+ * an error.
  */
 export function sum<T>(fn: (row: T) => number | null): Aggregator<T, number>;
 export function sum<T>(fn: (row: T) => bigint): Aggregator<T, bigint>;

@@ -14,7 +14,7 @@ type Build = (p: PipelineBuilder) => unknown;
 
 export interface PlanOptions {
   readonly args?: Readonly<Record<string, string>> | undefined;
-  /** A missing arg gives `<NAME>` instead of an error. */
+  /** A missing arg gives `<NAME>` instead of an error, and is listed in `missingArgs`. */
   readonly placeholderArgs?: boolean;
 }
 
@@ -32,13 +32,19 @@ export function isPipeline(value: unknown): value is Pipeline {
   return typeof value === 'object' && value !== null && BUILD in value;
 }
 
-export function planOf(pipeline: Pipeline, options: PlanOptions = {}): Plan & { unusedArgs: string[] } {
+export function planOf(
+  pipeline: Pipeline,
+  options: PlanOptions = {},
+): Plan & { unusedArgs: string[]; missingArgs: string[] } {
   if (!isPipeline(pipeline))
     refuse(`${preview(pipeline, 80)} is not a pipeline. Make one with pipeline(name, build).`);
   const { name } = pipeline;
   const graph = new Graph();
   const unusedArgs = new Set(Object.keys(options.args ?? {}));
-  const built = (pipeline as unknown as { [BUILD]: Build })[BUILD](builderOf(graph, options, unusedArgs));
+  const missingArgs = new Set<string>();
+  const built = (pipeline as unknown as { [BUILD]: Build })[BUILD](
+    builderOf(graph, options, unusedArgs, missingArgs),
+  );
   graph.finished = true;
   if (isPromise(built)) {
     built.then(undefined, () => {});
@@ -48,13 +54,20 @@ export function planOf(pipeline: Pipeline, options: PlanOptions = {}): Plan & { 
   }
   if (graph.sources.length === 0) refuse(`The pipeline "${name}" has no source. Add p.source(name, source).`);
   for (const message of graph.unfinished.values()) refuse(message);
-  return { name, ...unfold(graph), sinks: graph.sinks, unusedArgs: [...unusedArgs] };
+  return {
+    name,
+    ...unfold(graph),
+    sinks: graph.sinks,
+    unusedArgs: [...unusedArgs],
+    missingArgs: [...missingArgs],
+  };
 }
 
 function builderOf(
   graph: Graph,
   { args = {}, placeholderArgs }: PlanOptions,
   unused: Set<string>,
+  missing: Set<string>,
 ): PipelineBuilder {
   return {
     source(name, source, options = {}) {
@@ -71,7 +84,10 @@ function builderOf(
       unused.delete(name);
       const value = (Object.hasOwn(args, name) ? args[name] : undefined) ?? fallback;
       if (value !== undefined) return value;
-      if (placeholderArgs) return `<${name}>`;
+      if (placeholderArgs) {
+        missing.add(name);
+        return `<${name}>`;
+      }
       const given = Object.keys(args).map((other) => JSON.stringify(other));
       throw new LeisterError(
         'USAGE',

@@ -41,14 +41,27 @@ test('a partition is not idle while a slow sink keeps it from being read', async
 test('an empty partition holds windows back only until idleAfter', async () => {
   let onFired!: (results: unknown[]) => void;
   const fired = new Promise<unknown[]>((resolve) => (onFired = resolve));
+  // One partition never runs dry, since with both idle the watermark would stand still.
+  const source = defineSource({
+    partitions: () => ['busy', 'quiet'],
+    read: (partition, position: number | undefined = 0) =>
+      partition === 'busy'
+        ? { rows: rowsOf(position === 0 ? 'a@1' : 'a@10'), position: position + 1 }
+        : { rows: [], position },
+  });
   const program = pipeline('quiet', (p) => {
-    p.source('rows', sourceOf({ busy: rowsOf('a@1 a@10'), quiet: [] }))
+    p.source('rows', source)
       .eventTime((row) => row.time, { lag: 0, idleAfter: 20 })
       .window(tumbling(10))
       .aggregate('windows', count())
       .sink('fired', defineSink({ write: (results) => onFired(results) }));
   });
-  const job = await start(program, { state: join(tempDir(), 'state.db'), follow: true, onNotice() {} });
+  const job = await start(program, {
+    state: join(tempDir(), 'state.db'),
+    follow: true,
+    batchSize: 1,
+    onNotice() {},
+  });
   expect(windowsText(await fired)).toEqual(['null[0,10)=1']);
   await job.stop();
 });

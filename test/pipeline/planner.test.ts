@@ -109,7 +109,10 @@ test('args come from the run, then the default, and a missing one names its flag
   expect(() => plan(build)).toThrow(
     expect.objectContaining({ code: 'USAGE', message: expect.stringContaining('--arg constructor=...') }),
   );
-  expect(plan(build, { args: { a: '', typo: 'x' }, placeholderArgs: true }).unusedArgs).toEqual(['typo']);
+  expect(plan(build, { args: { a: '', typo: 'x' }, placeholderArgs: true })).toMatchObject({
+    unusedArgs: ['typo'],
+    missingArgs: ['constructor'],
+  });
   expect(seen).toEqual(['', 'default', '<constructor>']);
 });
 
