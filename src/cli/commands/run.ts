@@ -7,6 +7,7 @@ import { checkConfig } from '../../core/config.ts';
 import { LeisterError, messageOf } from '../../core/errors.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
 import { printRecord } from '../format.ts';
+import { keepHeapTight } from '../heap.ts';
 import type { Format } from '../options.ts';
 import { say } from '../output.ts';
 import { stopRequested } from '../signals.ts';
@@ -23,6 +24,7 @@ const LATE_SAMPLE_ROWS_MIN = 100;
 const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow'];
 
 export async function run(file: string, given: RunOptions): Promise<void> {
+  keepHeapTight();
   checkConf(given.conf ?? {});
   const url = pathToFileURL(file);
   const exported = await loadModule(url);
