@@ -34,6 +34,8 @@ export async function admit(
   for (const file of unclaimed) {
     const original = await originalOf(file, byPath, matching);
     if (original) {
+      // A follower sees this at every rotation, and reads the copy by itself if it lasts.
+      if (context.follow) continue;
       context.notice(`${shown(file.path)} is not read while it is a copy of ${shown(original.path)}.`);
     } else if (await isShorterCopy(file, lostAt)) {
       context.notice(`${shown(file.path)} is a copy of lines that were read before, so it is not read.`);
