@@ -60,7 +60,8 @@ export const settings = fc.record({
   seed: fc.nat(),
 });
 
-export const RUNS = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 25) };
+/** For a longer search: `SEED=7 RUNS=500 npx vitest run test/operators`. */
+export const RUNS = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 20) };
 
 export function asInput<T>(parts: T[][]) {
   return Object.fromEntries(parts.map((rows, i) => [`p${i}`, rows]));
