@@ -2,7 +2,14 @@ import type { OperatorTask } from '../contracts/operator.ts';
 import { assert } from '../core/errors.ts';
 import { Changes } from './flow/changes.ts';
 import { Flow } from './flow/flow.ts';
-import { leastWatermark, NO_TIME, type Chunk, type Outcome, type Watermark } from './protocol.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type Chunk,
+  type Outcome,
+  type Watermark,
+} from './protocol.ts';
 import type { Stage, Work } from './stage-bolt.ts';
 import { Cells } from './state/cells.ts';
 import { Scope, type TimerQueues } from './state/scope.ts';
@@ -96,7 +103,7 @@ export class KeyedStage implements Stage {
     const horizon = draining && batch.mode.drain?.name === step.name ? batch.mode.drain.horizon : undefined;
     scope.watermark = this.#watermark = Math.max(
       this.#watermark,
-      watermark ?? NO_TIME,
+      typeof watermark === 'number' ? watermark : watermark.idleAt,
       horizon?.event ?? NO_TIME,
     );
     const firesMax = rows + Math.min(env.settings.firesMax, batch.rowsMax);
@@ -125,7 +132,7 @@ export class KeyedStage implements Stage {
   async #gather(work: Work, step: number): Promise<{ chunks: Chunk[]; watermark: Watermark }> {
     let endsLeft = this.#wiring.senders[step]!.reduce((sum, id) => sum + work.context.tasksOf(id).length, 0);
     let expected = 0;
-    let watermark: Watermark = null;
+    let watermark = NO_PARTITIONS;
     const chunks: Chunk[] = [];
     await work.until(() => {
       for (const message of work.inbox.splice(0)) {

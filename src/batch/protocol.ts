@@ -32,11 +32,15 @@ export const OUTPUTS: { default: { fields: string[]; direct: true } } = {
 /** The time of a row that has none, and the watermark that lets nothing fire. */
 export const NO_TIME: number = -Infinity;
 
-/** `null` holds nothing back: the sender has no partitions, or only idle ones. */
-export type Watermark = number | null;
+/** A sender with only idle partitions, or none, holds nothing back. `idleAt` is the highest of their watermarks. */
+export type Watermark = number | { readonly idleAt: number };
 
+export const NO_PARTITIONS: Watermark = { idleAt: NO_TIME };
+
+/** When all are idle, the result is as if the one furthest on had gone idle last, whichever did. */
 export function leastWatermark(a: Watermark, b: Watermark): Watermark {
-  return a === null ? b : b === null ? a : Math.min(a, b);
+  if (typeof a === 'number') return typeof b === 'number' ? Math.min(a, b) : a;
+  return typeof b === 'number' || b.idleAt > a.idleAt ? b : a;
 }
 
 export interface BatchId {
@@ -153,5 +157,6 @@ export type StageMessage = Chunk | End | Report;
 /** Where a dead letter re-enters. */
 export type Retry =
   | { readonly at: 'source'; readonly source: string; readonly partition: string }
-  | { readonly at: 'node'; readonly node: string; readonly time: number }
+  /** `leaf` ends a branch through the node. Its id holds the whole path, so it shows if steps have shifted. */
+  | { readonly at: 'node'; readonly node: string; readonly leaf: string; readonly time: number }
   | { readonly at: 'timer'; readonly name: string; readonly clock: TimerClock; readonly timer: StoredTimer };

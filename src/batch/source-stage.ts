@@ -8,7 +8,14 @@ import { Changes } from './flow/changes.ts';
 import { NO_LINE, SEPARATOR } from './flow/cursor.ts';
 import { newClock, raisedBy, type PartitionClock } from './flow/event-time.ts';
 import { Flow, type Push } from './flow/flow.ts';
-import { leastWatermark, NO_TIME, type Assignment, type BatchEnv, type Watermark } from './protocol.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type Assignment,
+  type BatchEnv,
+  type Watermark,
+} from './protocol.ts';
 import type { Stage, Work } from './stage-bolt.ts';
 import { readerOf, type Wiring } from './wiring.ts';
 
@@ -275,11 +282,12 @@ async function pushPiece(
 
 /** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
 function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
-  let least: Watermark = null;
+  let least = NO_PARTITIONS;
   for (const { source: name, state, emptyMs } of readings) {
     if (name !== source) continue;
     const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
-    if (!idle) least = leastWatermark(least, state.clocks[node.slot]?.watermark ?? NO_TIME);
+    const watermark = state.clocks[node.slot]?.watermark ?? NO_TIME;
+    least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
   }
   return least;
 }

@@ -148,10 +148,19 @@ export class StageBolt implements Bolt {
       }
     } catch (error) {
       // Whatever an abandoned attempt throws may come from reading a store that has moved on.
+      const moot = signal.aborted || error instanceof QuietFailure || (await this.#isSuperseded(attempt));
       if (signal.aborted) return;
-      this.#failures.report(error, txid);
+      if (!moot) this.#failures.report(error, txid);
       this.#abandon();
     }
+  }
+
+  /** A task that was replaced never hears of the new attempt, so the store is asked. */
+  #isSuperseded({ number }: Attempt): Promise<boolean> {
+    return this.#env.store.head().then(
+      (head) => head.attempt !== number,
+      () => false,
+    );
   }
 }
 

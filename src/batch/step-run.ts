@@ -56,9 +56,11 @@ export class StepRun {
     const scope = this.#scope;
     const task = this.#task;
     const { keys } = input.chunk;
-    const { timed } = this.#step.operator;
+    const { timed, isOpen } = this.#step.operator;
+    const isLate = (): boolean =>
+      timed === true && input.time < scope.watermark && !isOpen?.(input.time, scope.watermark);
     for (; input.index < keys.length; input.index++) {
-      if (timed && input.time < scope.watermark) {
+      if (isLate()) {
         this.#flow.changes.setAside('late', lateCause(input.time, scope.watermark), this.#mishap(input));
         continue;
       }
@@ -68,7 +70,7 @@ export class StepRun {
         const resumeAt = input.index;
         while (++input.index < keys.length) {
           scope.key = keys[input.index]!;
-          if (!timed || input.time >= scope.watermark) task.needs(input, scope);
+          if (!isLate()) task.needs(input, scope);
         }
         input.index = resumeAt;
         return false;
@@ -90,7 +92,7 @@ export class StepRun {
 
   #mishap(input: ChunkReader): Mishap {
     const { node, origin, time } = input;
-    const retry = { at: 'node', node: node.id, time } as const;
+    const retry = { at: 'node', node: node.id, leaf: node.id, time } as const;
     if (!this.#step.operator.fold) return { operator: node.id, origin, row: input.sentValue, retry };
     // The row was left behind in the fold. A careful retry brings it along.
     if (!this.#flow.work.batch.careful) throw new QuietFailure();

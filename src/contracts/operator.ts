@@ -130,6 +130,8 @@ export interface Operator {
   readonly shape: Shape;
   /** Its result is wrong if a row comes below its watermark, so such a row becomes a `late` dead letter. */
   readonly timed?: boolean;
+  /** Whether a row below the watermark, as a retried dead letter may be, can count all the same. */
+  isOpen?(time: number, watermark: number): boolean;
   readonly ranged?: boolean;
   /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
   readonly byArrival?: boolean;

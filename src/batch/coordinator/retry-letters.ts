@@ -13,7 +13,7 @@ function canReenter({ plan, nodes }: Wiring, letter: StoredLetter): boolean {
     case 'source':
       return plan.sources.some(({ name, source }) => name === retry.source && source.reread);
     case 'node':
-      return nodes.some(({ id }) => id === retry.node);
+      return nodes.some(({ id }) => id === retry.leaf);
     case 'timer':
       return plan.steps.some(
         ({ name, operator }) => name === retry.name && operator.clocks?.includes(retry.clock),
@@ -33,7 +33,9 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
         return false;
       if (canReenter(wiring, letter)) return true;
       const why =
-        letter.retry === null ? 'their rows could not be kept whole' : 'the pipeline no longer has it';
+        letter.retry === null
+          ? 'their rows could not be kept whole'
+          : 'the steps on its branch have changed. Retry them with the steps as they were, and only functions corrected';
       env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} stay as they are: ${why}.` });
       return false;
     });

@@ -60,9 +60,9 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
       const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
       return void changes.setAside('future', cause, flow.mishap(node, row));
     }
-    // A retried dead letter belongs to no partition: only what has fired downstream can make it late.
+    // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.
     const partition = flow.clocks ? (flow.clocks[slot] ??= newClock()) : newClock();
-    if (partition.watermark < floor) Object.assign(partition, newClock(floor));
+    if (flow.clocks && partition.watermark < floor) Object.assign(partition, newClock(floor));
     const before = cursor.time;
     if (time >= partition.watermark) {
       if (time - lagMs > partition.watermark) {

@@ -1,12 +1,12 @@
 import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
 import { decode, encode } from '../../core/codec.ts';
-import { leastWatermark, NO_TIME, type Retry, type Watermark } from '../protocol.ts';
+import { leastWatermark, NO_PARTITIONS, NO_TIME, type Retry, type Watermark } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import { stateComponent, type Wiring } from '../wiring.ts';
 import type { Changes, Mishap } from './changes.ts';
 import { Cursor, NO_LINE, SEPARATOR, sortable } from './cursor.ts';
-import { eventTime, type PartitionClock } from './event-time.ts';
+import { eventTime, formatTime, type PartitionClock } from './event-time.ts';
 import { applyFunction } from './functions.ts';
 import { mapAsync } from './map-async.ts';
 import { Outgoing } from './outgoing.ts';
@@ -19,6 +19,10 @@ export interface Root {
   readonly nodes: readonly Node[];
   readonly watermark: Watermark;
   watermarkAt?(node: EventTimeNode): Watermark;
+}
+
+function leafOf(node: Node): Node {
+  return 'next' in node && node.next[0] ? leafOf(node.next[0]) : node;
 }
 
 /** The fused operators of one sender for one batch, as a chain of closures. */
@@ -78,7 +82,10 @@ export class Flow {
         const { cursor } = this;
         const time = Math.max(this.work.batch.nowMs, this.floorOf(node));
         const next = this.compile(node.next);
+        let ahead = time - this.work.batch.nowMs > 1000;
         return (row) => {
+          if (ahead) this.#warnOfFutureTime(node, time);
+          ahead = false;
           const before = cursor.time;
           cursor.time = time;
           next(row);
@@ -94,6 +101,13 @@ export class Flow {
       default:
         return applyFunction(this, node, this.compile(node.next));
     }
+  }
+
+  #warnOfFutureTime(node: Node, time: number): void {
+    const message =
+      `WARNING: ${node.id} gives rows the time ${formatTime(time)}, which is ahead of the clock, because windows ` +
+      'up to then have fired. Each --drain moves it on again: leave --drain out, and the clock closes windows.';
+    this.work.env.notify({ kind: 'notice', message });
   }
 
   #outgoingTo(step: number): Outgoing {
@@ -116,7 +130,12 @@ export class Flow {
 
   mishap(node: Node, row: unknown): Mishap {
     const { origin, time } = this.cursor;
-    return { operator: node.id, origin, row, retry: { at: 'node', node: node.id, time } };
+    return {
+      operator: node.id,
+      origin,
+      row,
+      retry: { at: 'node', node: node.id, leaf: leafOf(node).id, time },
+    };
   }
 
   threw(error: unknown, node: Node, row: unknown): void {
@@ -165,7 +184,7 @@ export class Flow {
     const visit = (root: Root, nodes: readonly Node[], watermark: Watermark): void => {
       for (const node of nodes) {
         if (node.kind === 'shuffle') {
-          least.set(node.step, leastWatermark(least.get(node.step) ?? null, watermark));
+          least.set(node.step, leastWatermark(least.get(node.step) ?? NO_PARTITIONS, watermark));
         } else if (node.kind === 'eventTime') {
           visit(root, node.next, root.watermarkAt!(node));
           visit(root, node.late, NO_TIME);
