@@ -57,13 +57,13 @@ async function reporting(work) {
     totals.failures++;
     console.error(`${error.code === 'RECOVERY_FAILED' ? error.message : error.stack}\n`);
   }
+  console.error(JSON.stringify(totals));
 }
 
 do {
   const seed = values.seed === undefined ? randomInt(2 ** 31) : Number(values.seed);
   if (values.only !== 'killed') await simulate(seed);
   if (values.only !== 'simulated') await kill(seed);
-  console.error(JSON.stringify(totals));
 } while (Date.now() < deadline && values.seed === undefined);
 
 console.log(JSON.stringify({ ...totals, struck }, null, 2));

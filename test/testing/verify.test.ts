@@ -16,7 +16,7 @@ function project(step: string, input = '{"n":1}\n{bad\n{"n":2}\n{"n":3}\n') {
     `import { pipeline, readJsonl, writeJsonl } from 'leister';
      export default pipeline('job', (p) => {
        let seen = 0;
-       p.source('in', readJsonl(p.arg('input'))).map(${step}).sink('out', writeJsonl('out.jsonl'));
+       p.source('in', readJsonl(p.arg('input'))).map(${step}).sink('out', writeJsonl(p.arg('output')));
      });`,
   );
   return { cwd, verify: (...args: string[]) => leister(['verify', 'job.mjs', ...args], { cwd }) };
@@ -29,6 +29,7 @@ test('passes a sound pipeline, lists the faults that struck, and writes no file'
   const { code, stdout, stderr } = await verify(...input, '--runs', '10', '--seed', '3');
   expect(code, stderr).toBe(0);
   expect(stderr).toContain('Sampled 3 rows of "in", leaving out 1 that could not be read.');
+  expect(stderr).toContain('--arg output was not given');
   const struck = parseJsonl(stdout).reduce((sum, row) => sum + row.struck, 0);
   expect(struck).toBeGreaterThan(0);
   expect(stderr).toContain(`"job" passed: 10 runs with ${struck} faults`);

@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import { loadModule } from '../../app/load.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError, messageOf } from '../../core/errors.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
 import { search } from '../../testing/check-recovery.ts';
 import type { RecoveryReport } from '../../testing/check-recovery.ts';
@@ -33,13 +33,16 @@ export async function verify(file: string, options: VerifyOptions): Promise<void
   for (const name of plan.unusedArgs) say(`The pipeline does not use --arg ${name}.`);
   const samples = await sampleSources(plan, rowsMax, say).catch((error: unknown) => {
     // Only the sources need their arguments. One that was missing shows in the error by its placeholder.
-    const name = error instanceof Error ? /<([^<>\s]+)>/.exec(error.message)?.[1] : undefined;
-    if (name === undefined || Object.values(args).some((value) => value.includes(`<${name}>`))) throw error;
+    const name = plan.missingArgs.find((missing) => messageOf(error).includes(`<${missing}>`));
+    if (name === undefined) throw error;
     throw new LeisterError(
       'USAGE',
       `The pipeline needs the argument "${name}". Give it with --arg ${name}=...`,
     );
   });
+  for (const name of plan.missingArgs) {
+    say(`--arg ${name} was not given, and reads as "<${name}>". That will do if only a sink uses it.`);
+  }
   for (const sample of samples) say(describe(sample));
   if (samples.every(({ rows }) => rows === 0)) {
     throw new LeisterError(

@@ -123,7 +123,7 @@ export class Simulation {
 
   /** As Ctrl-C does, again if a fault restarts the run meanwhile. */
   async stop(): Promise<void> {
-    for (let process; (process = this.#current); ) {
+    for (let process; (process = this.#current);) {
       process.stop();
       await this.runUntil(() => this.#current !== process);
     }
