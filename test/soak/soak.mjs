@@ -25,6 +25,7 @@ const deadline = Date.now() + minutes * 60_000;
 
 async function simulate(seed) {
   for (const { name, pipeline, options, extras } of chosen) {
+    if (Date.now() >= deadline) return;
     const seedHint = () => `npm run soak -- --only simulated --pipeline ${name} --seed ${seed}`;
     await reporting(async () => {
       const report = await search(

@@ -1,7 +1,9 @@
+import { countDistinct, pipeline, session } from 'leister';
 import { expect, test } from 'vitest';
 import { UnreachableError } from '../../../src/core/errors.ts';
 import { inject } from '../../../src/hosts/simulator/faults.ts';
-import { at, committed, countWords, notes, recoveries, simulate, txids } from './support.ts';
+import { planOf } from '../../../src/pipeline/planner.ts';
+import { at, committed, countWords, notes, recoveries, simulate, sink, source, txids } from './support.ts';
 
 test.each([false, true])(
   'a txid that fails is read again, and no other reads its rows (overlap %s)',
@@ -85,6 +87,27 @@ test('a process that another has superseded cannot commit', async () => {
   await sim.finish();
   expect(txids(sim)).toEqual([1]);
   expect(await committed(sim)).toMatchObject(countWords(['a b']));
+});
+
+test('a superseded task that reads a store which has moved on raises no internal error', async () => {
+  const visits = pipeline('visits', (p) => {
+    p.source('text', source<string>())
+      .eventTime(Number, { lag: 0 })
+      .window(session(10))
+      .aggregate('visits', countDistinct(String))
+      .sink('out', sink());
+  });
+  const sim = simulate({ text: ['1'] }, { plan: () => planOf(visits) });
+  await sim.finish();
+  sim.settings = { ...sim.settings, drain: true };
+  sim.start();
+  // It has the session's timer in hand, and is about to read the session.
+  const stale = await sim.holdNext((point) => /^read(Entries|Ranges)$/.test(point.name));
+  sim.start();
+  await sim.finish();
+  stale.release();
+  await sim.runForMs(1000);
+  expect((await committed(sim)).sinks.out).toEqual([{ key: null, start: 1, end: 11, value: 1 }]);
 });
 
 test('a sink sees nothing before the commit, and the same rows again after a crash', async () => {
