@@ -97,6 +97,12 @@ export async function prepareStore(
         notices.push(`"${name}" is no longer used. It is kept; --reset ${name} removes it.`);
     }
   }
+  for (const { sink, txids } of (await store.counts()).undelivered) {
+    if (wanted.get(sink)?.kind === 'sink') continue;
+    notices.push(
+      `WARNING: rows of ${txids} txid(s) never reached the sink "${sink}". They wait for a sink of that name.`,
+    );
+  }
   await store.alter({
     pipeline: plan.name,
     declare,

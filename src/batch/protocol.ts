@@ -50,7 +50,13 @@ export interface BatchId {
 }
 
 export type Mode =
-  | { readonly kind: 'read'; readonly sources: readonly string[] }
+  | {
+      readonly kind: 'read';
+      readonly sources: readonly string[];
+      /** Those of them that have no partition at all. */
+      readonly vacant: readonly string[];
+      readonly follow: boolean;
+    }
   /** Reads nothing, so that timers which are due can catch up. */
   | { readonly kind: 'fire' }
   /** `null` ends the drain. */

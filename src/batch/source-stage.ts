@@ -13,6 +13,7 @@ import {
   NO_PARTITIONS,
   NO_TIME,
   type Assignment,
+  type Batch,
   type BatchEnv,
   type Watermark,
 } from './protocol.ts';
@@ -45,11 +46,11 @@ interface Reading extends Assignment {
   progress?: { done: number; total: number };
 }
 
-export function sourceContext(env: BatchEnv, pipeline: string, name: string): SourceContext {
+export function sourceContext(env: BatchEnv, pipeline: string, name: string, follow: boolean): SourceContext {
   return {
     pipeline,
     name,
-    follow: env.settings.follow,
+    follow,
     notice: (message) => env.notify({ kind: 'notice', message }),
   };
 }
@@ -63,6 +64,7 @@ export class SourceStage implements Stage {
   readonly #wiring: Wiring;
   readonly #sources: Map<string, PlannedSource>;
   readonly #partitions = new Map<string, PartitionState>();
+  readonly #vacantSinceMs = new Map<string, number>();
   readonly #readable = new Set<string>();
   /** Where the round over the partitions goes on, so that a full batch starves none. */
   #turn = 0;
@@ -86,12 +88,11 @@ export class SourceStage implements Stage {
     await this.#reread(flow, pushes);
     flow.retryAtNodes();
 
-    const reads = (name: string): boolean => batch.mode.kind === 'read' && batch.mode.sources.includes(name);
     await flow.end(
       [...this.#sources.values()].map(({ name, nodes }) => ({
         nodes,
         watermark: NO_TIME,
-        watermarkAt: (node) => (reads(name) ? watermarkOf(readings, name, node) : NO_TIME),
+        watermarkAt: (node) => this.#watermarkAt(node, name, batch, readings),
       })),
     );
     // With `idleAfter` an empty partition is recorded too, so that its idleness counts across runs.
@@ -111,6 +112,23 @@ export class SourceStage implements Stage {
       },
     );
     for (const { state } of changed) state.known = true;
+  }
+
+  #watermarkAt(
+    node: EventTimeNode,
+    source: string,
+    { mode, nowMs }: Batch,
+    readings: readonly Reading[],
+  ): Watermark {
+    if (mode.kind !== 'read' || !mode.sources.includes(source)) return NO_TIME;
+    if (!mode.vacant.includes(source)) {
+      this.#vacantSinceMs.delete(source);
+      return watermarkOf(readings, source, node);
+    }
+    // A source whose files have not come yet holds time back as an empty partition does.
+    const sinceMs = this.#vacantSinceMs.get(source) ?? nowMs;
+    this.#vacantSinceMs.set(source, sinceMs);
+    return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? NO_PARTITIONS : NO_TIME;
   }
 
   #restore(records: readonly PartitionRecord[]): void {
@@ -198,11 +216,12 @@ export class SourceStage implements Stage {
     reading: Reading,
     limit: number,
   ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
-    const { env, signal } = flow.work;
+    const { env, signal, batch } = flow.work;
     const { source, partition, hint, state, planned } = reading;
     const what = `The source "${source}"`;
     const askedMs = env.clock.now();
-    const context = { ...sourceContext(env, this.#wiring.plan.name, source), hint };
+    const follow = batch.mode.kind === 'read' && batch.mode.follow;
+    const context = { ...sourceContext(env, this.#wiring.plan.name, source, follow), hint };
     const result = await callConnector(what, () =>
       planned.source.read(partition, positionOf(state), limit, context),
     );
@@ -217,6 +236,16 @@ export class SourceStage implements Stage {
         position = result.immutable ? { value: result.position } : encode(result.position);
     } catch (error) {
       refuse(`its position is not storable. ${messageOf(error)}`);
+    }
+    if (
+      result.rows.length === 0 &&
+      typeof result.position === 'number' &&
+      result.position < Number(state.position ?? NaN)
+    ) {
+      refuse(
+        `read() gave no rows, and moved back from ${Number(state.position)} to ${result.position}, so rows would be ` +
+          'counted again. With no rows, return the position that it was given.',
+      );
     }
     reading.progress = result.progress;
     if (position === state.position) {

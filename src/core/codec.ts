@@ -2,6 +2,7 @@
 import { LeisterError } from './errors.ts';
 
 export const DEPTH_MAX = 200;
+const LENGTH_MAX = 2 ** 27;
 
 const TAGS = new Set([
   '$bigint',
@@ -17,7 +18,10 @@ const TAGS = new Set([
 
 /** Text that `decode` turns into an equal value. Throws `NOT_STORABLE` for anything that would change. */
 export function encode(value: unknown): string {
-  return JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
+  const text = JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
+  return text.length <= LENGTH_MAX
+    ? text
+    : refuse(`A value of over ${LENGTH_MAX} characters`, [], 'Spread it over several keys.');
 }
 
 export function decode(text: string): unknown {

@@ -4,6 +4,7 @@ import type { Node, Plan } from '../contracts/plan.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import { checkChoice, checkFunction, checkOptions, isPromise, refuse } from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
+import { checkLookupTables } from './lookups.ts';
 import { RowStream } from './stream.ts';
 import type { Pipeline, PipelineBuilder } from './types.ts';
 
@@ -54,9 +55,11 @@ export function planOf(
   }
   if (graph.sources.length === 0) refuse(`The pipeline "${name}" has no source. Add p.source(name, source).`);
   for (const message of graph.unfinished.values()) refuse(message);
+  const stages = unfold(graph);
+  checkLookupTables(stages);
   return {
     name,
-    ...unfold(graph),
+    ...stages,
     sinks: graph.sinks,
     unusedArgs: [...unusedArgs],
     missingArgs: [...missingArgs],

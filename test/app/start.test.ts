@@ -140,6 +140,12 @@ test('a source that gives rows without moving is refused, not counted for ever',
   await expect(setUp().run(counting(stuck))).rejects.toThrow('rows without a new position');
 });
 
+test('a source that falls back to its start when it has no rows is refused', async () => {
+  const read = (_: string, at = 0) => (at === 0 ? { rows: ['a'], position: 1 } : { rows: [], position: 0 });
+  const looping = defineSource({ partitions: () => ['only'], read });
+  await expect(setUp().run(counting(looping))).rejects.toThrow('moved back from 1 to 0');
+});
+
 test('a batch that times out is retried smaller until it fits', async () => {
   const { run, get } = setUp();
   const rows = listSource(Array(40).fill('a'));

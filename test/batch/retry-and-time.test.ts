@@ -1,5 +1,6 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { count, defineSink, defineSource, pipeline, start, sum, tumbling } from 'leister';
+import { count, defineSink, defineSource, last, pipeline, readJsonl, start, sum, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
@@ -101,4 +102,66 @@ test('processing time that a drain has pushed ahead of the clock is reported', a
   rows.push(2);
   await run(windows);
   expect(notices).toEqual([expect.stringMatching(/2069-12-07T00:00:00.000Z, which is ahead of the clock/)]);
+});
+
+test('a source with no partition yet holds a join back, so a later partner is not missed', async () => {
+  const { run, out, sink } = setUp();
+  const payments: Record<string, number[]> = {};
+  const timed = (p: any, name: string, rows: any) =>
+    p
+      .source(name, partitions(rows))
+      .eventTime((time: number) => time, { lag: 0 })
+      .groupBy(() => 'k');
+  const paid = (p: any) =>
+    timed(p, 'orders', { only: [1, 100] })
+      .join('paid', timed(p, 'payments', payments), { within: 5, type: 'left' })
+      .sink('out', sink);
+  await run(paid);
+  payments.first = [3];
+  await run(paid);
+  expect(out).toEqual([{ key: 'k', left: 1, right: 3 }]);
+});
+
+const lookup = (table: (p: any) => any, sink: any, options?: object) => (p: any) => {
+  const rates = table(p)
+    .groupBy((row: any) => row.k)
+    .persistentAggregate('rates', last(), options);
+  p.source('in', partitions({ only: ['a'] }))
+    .stateQuery(rates, (key: string) => key)
+    .sink('out', sink);
+};
+
+test('under follow, a bootstrap table must exist, and is read to its very end first', async () => {
+  const { begin, out, sink } = setUp();
+  const path = join(tempDir(), 'table.jsonl');
+  const build = lookup((p) => p.source('table', readJsonl(path), { bootstrap: true }), sink);
+  await expect((await begin(build, { follow: true })).done).rejects.toMatchObject({ code: 'INPUT_MISSING' });
+  writeFileSync(path, '{"k":"a"}');
+  const job = await begin(build, { follow: true });
+  await until(() => out.length > 0);
+  await job.stop();
+  expect(out).toEqual([{ row: 'a', value: { k: 'a' } }]);
+});
+
+test('a bootstrap table whose rows would wait for a watermark is refused', async () => {
+  const { run, sink } = setUp();
+  const table = (p: any) =>
+    p.source('table', partitions({}), { bootstrap: true }).eventTime(() => 1, { lag: 0 });
+  await expect(run(lookup(table, sink, { ttl: '1d' }))).rejects.toThrow('lookups in "rates" would miss them');
+});
+
+test('rows with no time at all, and rows stranded by a renamed sink, are warned of', async () => {
+  const { run, notices, sink } = setUp();
+  const build = (name: string, target: any) => (p: any) => {
+    const rows = p.source('in', partitions({ only: [{ t: 1 }] }));
+    rows.sink(name, target);
+    rows.eventTime((row: any) => row.typo, { lag: 0 }).persistentAggregate('n', count());
+  };
+  const failing = defineSink({ write: () => Promise.reject(new Error('down')) });
+  await expect(run(build('old', failing), { conf: { 'leister.retries': 0 } })).rejects.toThrow('down');
+  await run(build('new', sink));
+  expect(notices.filter((text) => text.startsWith('WARNING'))).toEqual([
+    expect.stringContaining('finds no valid time in any row'),
+    expect.stringContaining('never reached the sink "old"'),
+  ]);
 });

@@ -53,6 +53,7 @@ test('what would change is refused, by name and place', () => {
   expect(() => encode(new Float64Array(1))).toThrow('An instance of Float64Array');
   expect(() => encode(/a/.exec('a'))).toThrow('the extra field "index"');
   expect(() => encode(loop)).toThrow('A circular reference at .self');
+  expect(() => encode('x'.repeat(2 ** 27))).toThrow('over 134217728 characters');
   expect(() => encode(deep)).toThrow('nested over 200 deep');
 });
 

@@ -8,7 +8,7 @@ import type { Wiring } from '../wiring.ts';
 import { Attempt, type Memory } from './attempt.ts';
 import { BatchSize } from './batch-size.ts';
 import { drain } from './drain.ts';
-import { readOn, readToEnd } from './reading.ts';
+import { bootstrap, readOn, readToEnd } from './reading.ts';
 import { retryLetters } from './retry-letters.ts';
 
 export interface Tracker {
@@ -80,8 +80,8 @@ async function runAttempt(attempt: Attempt): Promise<void> {
   await attempt.listing.absorb(attempt.head.txid);
   await attempt.deliver();
   if (attempt.head.progress.drain) await drain(attempt);
-  const bootstrap = sources.filter((source) => source.bootstrap).map(({ name }) => name);
-  if (bootstrap.length > 0 && !memory.bootstrapped) await readToEnd(attempt, bootstrap);
+  const tables = sources.filter((source) => source.bootstrap).map(({ name }) => name);
+  if (tables.length > 0 && !memory.bootstrapped) await bootstrap(attempt, tables);
   memory.bootstrapped = true;
   if (env.settings.retryDeadLetters) await retryLetters(attempt);
   const all = sources.map(({ name }) => name);

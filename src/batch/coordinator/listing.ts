@@ -56,7 +56,7 @@ export class Listing {
       listed.positions.set(partition, decode(position));
       const { source } = listed.planned;
       if (!source.committed) continue;
-      const context = sourceContext(this.#env, this.#pipeline, name);
+      const context = sourceContext(this.#env, this.#pipeline, name, this.#env.settings.follow);
       await callConnector(`The source "${name}"`, () =>
         source.committed!(partition, decode(position), context),
       );
@@ -64,11 +64,15 @@ export class Listing {
   }
 
   /** Only with no batch in flight. Says whether the set of partitions changed. */
-  async refresh(): Promise<boolean> {
+  async refresh(names: readonly string[], follow: boolean): Promise<boolean> {
     let changed = false;
-    for (const [name, listed] of this.#sources) {
+    for (const name of names) {
+      const listed = this.#sources.get(name)!;
       const { source } = listed.planned;
-      const context = { ...sourceContext(this.#env, this.#pipeline, name), positions: listed.positions };
+      const context = {
+        ...sourceContext(this.#env, this.#pipeline, name, follow),
+        positions: listed.positions,
+      };
       const found = checked(
         name,
         await callConnector(`The source "${name}"`, () => source.partitions(context)),
@@ -95,6 +99,10 @@ export class Listing {
     this.listedMs = this.#env.clock.now();
     this.stale = false;
     return changed;
+  }
+
+  vacant(names: readonly string[]): string[] {
+    return names.filter((name) => this.#sources.get(name)!.current.length === 0);
   }
 
   assignedTo(task: number, names: readonly string[]): Assignment[] {

@@ -1,4 +1,5 @@
 import { backoffMs, sleep } from '../../core/clock.ts';
+import type { Mode } from '../protocol.ts';
 import type { Attempt, Result } from './attempt.ts';
 
 /** How often partitions are listed on a backlog, and otherwise; the latter is also the slowest poll. */
@@ -6,13 +7,17 @@ const BACKLOG_LIST_MS = 10_000;
 const POLL_MS_MAX = 250;
 
 /** Runs batches until one is empty. Says whether any was not. */
-export async function readToEnd(attempt: Attempt, sources: readonly string[]): Promise<boolean> {
+export async function readToEnd(
+  attempt: Attempt,
+  sources: readonly string[],
+  follow = false,
+): Promise<boolean> {
   const { env, wiring, stopping } = attempt.run;
-  const { follow } = env.settings;
   const { listing } = attempt;
   // A partition back from idleness needs the watermarks of the batch before, so those cannot overlap.
   const overlaps = env.settings.overlap && !wiring.hasIdleness;
   const ageMs = (): number => Math.abs(env.clock.now() - listing.listedMs);
+  const readMode = (): Mode => ({ kind: 'read', sources, vacant: listing.vacant(sources), follow });
   let last: Result = { empty: true, more: false, due: false };
   let worked = false;
   for (;;) {
@@ -23,18 +28,26 @@ export async function readToEnd(attempt: Attempt, sources: readonly string[]): P
         : follow
           ? ageMs() >= POLL_MS_MAX
           : listing.stale;
-      if (expired) await listing.refresh();
+      if (expired) await listing.refresh(sources, follow);
       if (follow) listing.arm();
-      attempt.send(last.due ? { kind: 'fire' } : { kind: 'read', sources });
+      attempt.send(last.due ? { kind: 'fire' } : readMode());
     }
     const read = !last.due;
     if (overlaps && read && last.more && !stopping.aborted && ageMs() < BACKLOG_LIST_MS) {
-      attempt.send({ kind: 'read', sources });
+      attempt.send(readMode());
     }
     last = await attempt.settle();
     worked ||= !last.empty;
     if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
   }
+}
+
+/** Reads tables to their end as a plain run would, even under `follow`, so that a missing one is an error. */
+export async function bootstrap(attempt: Attempt, sources: readonly string[]): Promise<void> {
+  await readToEnd(attempt, sources);
+  // The other sources have not been listed yet.
+  attempt.listing.stale = true;
+  attempt.listing.listedMs = -Infinity;
 }
 
 /** Reads until the run is stopped, and between times waits on the sources or polls them. */
@@ -47,14 +60,14 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
   try {
     for (let quiet = 0, falseWakes = 0; !stopping.aborted;) {
       const wasWoken = listing.woken.signal.aborted;
-      const worked = await readToEnd(attempt, sources);
+      const worked = await readToEnd(attempt, sources, true);
       quiet = worked ? 1 : quiet + 1;
       falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
       // A `wait` that resolves with nothing to read must not make this a busy loop.
       if (falseWakes > 1) await sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping);
       while (!stopping.aborted) {
         await sleep(env.clock, polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX, listing.woken.signal);
-        if (polls || listing.woken.signal.aborted || (await listing.refresh())) break;
+        if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
       }
     }
   } finally {

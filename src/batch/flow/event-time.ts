@@ -41,6 +41,12 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
     worst: null as { lagMs: number; origin: string; raisedBy: string | null } | null,
   };
   changes.late.push(stats);
+  let timeless = 0;
+  flow.atEnd(() => {
+    if (timeless === 0 || timeless < stats.seen || floor > NO_TIME) return;
+    const message = `WARNING: ${node.id} finds no valid time in any row, so all become dead letters. Check the field that it reads.`;
+    flow.work.env.notify({ kind: 'notice', message });
+  });
 
   return (row) => {
     let given, time;
@@ -53,6 +59,7 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
     try {
       time = toMs(given);
     } catch (error) {
+      if (flow.clocks && !flow.clocks[slot]) timeless++;
       return void changes.setAside('unreadable', messageOf(error), flow.mishap(node, row));
     }
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
