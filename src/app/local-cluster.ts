@@ -1,5 +1,6 @@
 import { extname } from 'node:path';
 import PQueue from 'p-queue';
+import { checkOptions } from '../core/check.ts';
 import { resolveConfig } from '../core/config.ts';
 import type { Config } from '../core/config.ts';
 import { formatDuration } from '../core/duration.ts';
@@ -7,6 +8,8 @@ import { LeisterError, messageOf, preview } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import { isTopology, SYSTEM_COMPONENT } from '../core/topology.ts';
 import type { Topology } from '../core/topology.ts';
+import { configOf } from '../engine/layout.ts';
+import type { TaskStats } from '../engine/metrics.ts';
 import type { Trace } from '../engine/tracer.ts';
 import { startLocal } from '../hosts/local/host.ts';
 import type { LocalRun } from '../hosts/local/host.ts';
@@ -83,6 +86,7 @@ export class LocalCluster {
   #shutDown = false;
 
   constructor(options: ClusterOptions = {}) {
+    checkOptions(options, ['configFile', 'onNotice', 'onFailure'], 'LocalCluster');
     this.#options = options;
   }
 
@@ -97,6 +101,7 @@ export class LocalCluster {
     topology: Topology | URL,
     options: SubmitOptions = {},
   ): Promise<{ readonly done: Promise<void> }> {
+    checkOptions(options, ['state', 'reset'], 'submitTopology');
     if (this.#shutDown) usage('This cluster has been shut down. Make a new LocalCluster.');
     if (typeof name !== 'string' || !/^[^/.:\\\p{Cc}]+$/u.test(name)) {
       usage(`${preview(name)} cannot name a topology. Give text without / . : or \\.`);
@@ -127,6 +132,10 @@ export class LocalCluster {
   /** Pauses the spouts, waits for tuples in flight, and starts the tasks anew on their new threads. */
   rebalance(name: string, options: RebalanceOptions = {}): Promise<void> {
     return this.#change(name, async (submitted) => {
+      checkOptions(options, ['workers', 'executors', 'waitSecs'], 'rebalance');
+      if (typeof (options.executors ?? {}) !== 'object') {
+        usage(`executors is ${preview(options.executors)}. Give a number for each component: { count: 4 }.`);
+      }
       const { run, config, topology } = submitted;
       const { workers = run.shape.threads } = options;
       if (options.workers !== undefined) {
@@ -156,6 +165,7 @@ export class LocalCluster {
 
   /** Deactivates the spouts, waits for tuples in flight, closes every component, and gives the final figures. */
   async killTopology(name: string, options: KillOptions = {}): Promise<TopologyInfo> {
+    checkOptions(options, ['waitSecs'], 'killTopology');
     const submitted = await this.#find(name);
     const waitMs = waitMsOf(options, submitted.config);
     if (waitMs > 0) {
@@ -210,6 +220,7 @@ export class LocalCluster {
     const file = await readStormYaml(this.#options.configFile);
     const config = resolveConfig(file, topology.config, given ?? {}, { 'topology.name': name });
     const notice = (message: string): void => (this.#options.onNotice ?? printNotice)(`${name}: ${message}`);
+    for (const doubt of doubtsAbout(topology, config, url)) notice(doubt);
     const monitor = new Monitor(notice);
     const stateful = topology.components.some(({ kind }) => kind === 'statefulBolt');
     const checkpoints =
@@ -229,6 +240,7 @@ export class LocalCluster {
         spread: true,
         checkTuples: true,
         onReport: (report) => monitor.add(report),
+        onUndrained: (busy, waitMs) => notice(describeUndrained(topology, busy, waitMs)),
         onRestart: (why, delayMs) => notice(`Restarting a worker in ${formatDuration(delayMs)}. ${why}`),
       });
     } catch (error) {
@@ -285,6 +297,32 @@ export class LocalCluster {
       await change(submitted);
     });
   }
+}
+
+/** What is allowed, but does nothing. */
+function* doubtsAbout(topology: Topology, config: Config, url: URL | undefined): Iterable<string> {
+  if (!url && config['topology.workers'] > 1) {
+    yield `It runs on the calling thread. To give it ${config['topology.workers']} workers, submit its module's URL.`;
+  }
+  for (const component of topology.components) {
+    const { id, kind, inputs } = component;
+    if (kind === 'spout' || inputs.length > 0) continue;
+    if (configOf(component, config)['topology.tick.tuple.freq.secs'] !== null) continue;
+    yield `Bolt "${id}" subscribes to nothing, so it gets no tuples. Add a grouping, such as shuffleGrouping.`;
+  }
+}
+
+function describeUndrained(topology: Topology, busy: readonly TaskStats[], waitMs: number): string {
+  const left = topology.components.flatMap(({ id, kind }) => {
+    const count = busy.reduce((sum, task) => sum + (task.componentId === id ? task.backlog : 0), 0);
+    const what = `${kind === 'spout' ? 'open tree' : 'tuple'}${count === 1 ? '' : 's'}`;
+    return count > 0 ? [`${count} ${what} at "${id}"`] : [];
+  });
+  const state = left.length > 0 ? `with ${left.join(', ')}` : 'before every worker was known to be idle';
+  return (
+    `The wait of ${formatDuration(Math.round(waitMs))} ended ${state}. A task that closes now drops its tuples: ` +
+    'untracked ones are lost, and tracked ones are not acked.'
+  );
 }
 
 function waitMsOf({ waitSecs }: KillOptions, config: Config): number {

@@ -118,9 +118,10 @@ export async function startObserved(
     };
     run = await startLocal({
       topology: buildTopology(plan, env, workers),
-      config,
+      config: { ...config, 'topology.name': plan.name },
       threads: workers > 1 ? workers : 0,
       entry: workers > 1 ? { url: new URL('./pipeline-worker.js', import.meta.url), data } : undefined,
+      failTreesOnRestart: true,
       onEvent: (event) => notify(event as RunEvent),
       onRestart: (why) => notify({ kind: 'retrying', message: why }),
     });

@@ -2,11 +2,13 @@
 import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Declared, Head, Store } from '../contracts/store.ts';
+import { messageTimeoutMs } from '../core/config.ts';
 import type { Config } from '../core/config.ts';
+import { formatDuration } from '../core/duration.ts';
 import { LeisterError } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import type { Topology } from '../core/topology.ts';
-import { layoutOf } from '../engine/layout.ts';
+import { configOf, layoutOf } from '../engine/layout.ts';
 import type { Layout } from '../engine/layout.ts';
 import type { Checkpoints, StateChange } from '../engine/runtime.ts';
 import { defaultStatePath, takeStore } from './open-store.ts';
@@ -19,6 +21,7 @@ export async function openCheckpoints(
   config: Config,
   reset: readonly string[],
 ): Promise<StoreCheckpoints> {
+  checkIntervals(topology, config);
   const layout = layoutOf(topology, config);
   const name = config['topology.name'];
   const declare = topology.components.flatMap(({ id, kind, inputs }): Declared[] => {
@@ -40,6 +43,22 @@ export async function openCheckpoints(
   } catch (error) {
     await release();
     throw error;
+  }
+}
+
+/** Acks that are held past the timeout would have the same tuples replayed and counted without end. */
+function checkIntervals(topology: Topology, config: Config): void {
+  if (config['topology.acker.executors'] === 0) return;
+  const timeoutMs = messageTimeoutMs(config);
+  for (const component of topology.components) {
+    const intervalMs = configOf(component, config)['topology.state.checkpoint.interval.ms'];
+    if (component.kind !== 'statefulBolt' || intervalMs < timeoutMs) continue;
+    throw new LeisterError(
+      'BAD_CONFIG',
+      `"${component.id}" holds its acks for ${formatDuration(intervalMs)}, but messages time out after ` +
+        `${formatDuration(Math.round(timeoutMs))}, so they would be counted again. Lower ` +
+        'topology.state.checkpoint.interval.ms, or raise topology.message.timeout.secs.',
+    );
   }
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ConnectorContext, ReadResult, Source } from '../contracts/source.ts';
-import { checkFactory, checkInstance, readOutputs } from '../core/check.ts';
+import { checkEmitOptions, checkFactory, checkInstance, readOutputs } from '../core/check.ts';
 import type { Clock } from '../core/clock.ts';
 import { decode, encode } from '../core/codec.ts';
 import { resolveConfig } from '../core/config.ts';
@@ -144,6 +144,7 @@ class Opening {
   }
 
   #emit(values: Values, options: SpoutEmitOptions = {}): readonly number[] {
+    checkEmitOptions(this.#context.name, options, 'messageId', 'traceId');
     const { stream = DEFAULT_STREAM } = options;
     const messageId = options.messageId ?? undefined;
     if (stream === this.#stream) this.#held.push({ text: encode(values), messageId });

@@ -215,6 +215,9 @@ export class TopologyBuilder {
 function finish({ id, kind, factory, executors, inputs, config, pinned }: Draft): ComponentSpec {
   const sample = factory();
   checkInstance(sample, REQUIRED[kind], `"${id}"`);
+  if (kind !== 'statefulBolt' && kind !== 'spout' && 'initState' in sample) {
+    refuse(`"${id}" has initState, which is called only for a stateful bolt. Add it with setStatefulBolt.`);
+  }
   const own = checkConfig(sample.getComponentConfiguration?.() ?? {}, `the settings of "${id}"`, 'component');
   const streams = readOutputs(id, sample.outputs);
   const base = { id, executors, pinned, streams, inputs: [...inputs], config: { ...own, ...config } };

@@ -1,4 +1,4 @@
-// What is refused when a topology is built.
+// What is refused when a topology is built or used.
 import { LeisterError, preview } from './errors.ts';
 import { offerNearest } from './nearest.ts';
 import { isPromise } from './topology.ts';
@@ -24,6 +24,35 @@ export function checkInstance(instance: unknown, methods: readonly string[], wha
     if (typeof (instance as Record<string, unknown> | undefined)?.[method] === 'function') continue;
     refuse(`Expected an object with the method ${method} for ${what}, but got ${preview(instance, 80)}.`);
   }
+}
+
+/** A misspelt option, or an id or anchors passed by position as in Storm, would leave a tuple untracked. */
+export function checkEmitOptions(id: string, options: unknown, own: string, other: string = own): void {
+  if (options === undefined) return;
+  let fine = typeof options === 'object';
+  for (const key in options as object)
+    fine &&= key === own || key === 'stream' || key === 'task' || key === other;
+  if (fine) return;
+  const example = own === 'anchors' ? '{ anchors: [tuple] }' : '{ messageId }';
+  const names = [...new Set([own, other, 'stream', 'task'])].join(', ');
+  throw new LeisterError(
+    'BAD_EMIT',
+    `"${id}" passed ${preview(options, 60)} to emit. Its options are ${names}, as in emit(values, ${example}).`,
+  );
+}
+
+/** A misspelt option would otherwise do nothing, unnoticed. */
+export function checkOptions(options: unknown, names: readonly string[], what: string): void {
+  if (typeof options !== 'object' || options === null) {
+    const problem = `${what} takes its options as an object, not ${preview(options)}. They are ${names.join(', ')}.`;
+    throw new LeisterError('USAGE', problem);
+  }
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  throw new LeisterError(
+    'USAGE',
+    `${what} has no option ${preview(unknown)}. ${offerNearest(unknown, names)}`,
+  );
 }
 
 function isFieldList(fields: unknown): fields is readonly string[] {

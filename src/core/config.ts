@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { LeisterError, preview } from './errors.ts';
 import { offerNearest } from './nearest.ts';
 
@@ -70,6 +71,11 @@ const RULES: { readonly [K in keyof Settings]: Rule<Settings[K]> } = {
 
 const rules = new Map<string, Rule<unknown>>(Object.entries(RULES));
 
+function hasMisspeltPrefix(key: string): boolean {
+  const [prefix, ...rest] = key.toLowerCase().split(/[._]/);
+  return rules.has(['topology', ...rest].join('.')) && distance(prefix!, 'topology') <= 2;
+}
+
 /** One layer's settings, checked. `where` names it in errors. An `undefined` value sets nothing. */
 export function checkConfig(layer: unknown, where: string, scope?: 'component'): Partial<Config> {
   const refuse = (problem: string): never => {
@@ -81,7 +87,7 @@ export function checkConfig(layer: unknown, where: string, scope?: 'component'):
   const entries = Object.entries(layer).filter(([, value]) => value !== undefined);
   for (const [key, value] of entries) {
     if (key === 'topology') refuse('write each key in full, such as "topology.workers", without nesting.');
-    if (!key.startsWith('topology.')) continue;
+    if (!key.startsWith('topology.') && !hasMisspeltPrefix(key)) continue;
     const [fallback, type, allowed] =
       rules.get(key) ?? refuse(`${JSON.stringify(key)} is not a setting. ${offerNearest(key, rules.keys())}`);
     if (scope && scope !== allowed)

@@ -1,4 +1,4 @@
-import { refuse } from './check.ts';
+import { checkOptions, refuse } from './check.ts';
 import { CircuitBreaker } from './circuit-breaker.ts';
 import { backoffMs } from './clock.ts';
 import { parseDuration } from './duration.ts';
@@ -74,7 +74,9 @@ export class ReplayingSpout implements Spout {
   ) {
     if (typeof inner?.nextTuple !== 'function')
       refuse(`ReplayingSpout wraps a spout, not ${preview(inner, 80)}.`);
+    checkOptions(options, ['retries', 'backoff', 'maxBackoff', 'onDeadLetter', 'breaker'], 'ReplayingSpout');
     const { retries = 10, backoff = 100, maxBackoff = '10s', breaker = {} } = options;
+    checkOptions(breaker || {}, ['window', 'failureRate', 'cooldown'], "ReplayingSpout's breaker");
     const { window = 40, failureRate = 0.5, cooldown = '5s' } = breaker || {};
     const need = (valid: boolean, name: string, value: unknown, wanted: string): void => {
       if (!valid) refuse(`ReplayingSpout's ${name} is ${preview(value)}, but must be ${wanted}.`);
@@ -82,6 +84,8 @@ export class ReplayingSpout implements Spout {
     need(retries >= 0 && Math.floor(retries) === retries, 'retries', retries, 'a whole number from 0');
     need(Number.isInteger(window) && window > 0, 'breaker.window', window, 'a whole number from 1');
     need(failureRate > 0 && failureRate <= 1, 'breaker.failureRate', failureRate, 'above 0 and at most 1');
+    const { onDeadLetter: hook } = options;
+    need(hook === undefined || typeof hook === 'function', 'onDeadLetter', hook, 'a function');
     this.outputs = inner.outputs;
     this.#inner = inner;
     this.#options = options;

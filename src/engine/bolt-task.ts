@@ -1,3 +1,4 @@
+import { checkEmitOptions } from '../core/check.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import { DEFAULT_STREAM, isPromise, SYSTEM_COMPONENT, TICK_STREAM } from '../core/topology.ts';
 import type { Bolt, BoltCollector, BoltEmitOptions, Tuple, Values } from '../core/topology.ts';
@@ -145,7 +146,7 @@ export class BoltTask extends Task {
   }
 
   #emit(values: Values, options: BoltEmitOptions | undefined): readonly number[] {
-    this.checkOptions(options, 'anchors');
+    checkEmitOptions(this.componentId, options, 'anchors');
     const anchors = (options?.anchors ?? NO_ANCHORS) as readonly Delivery[];
     if (!Array.isArray(anchors as unknown)) {
       throw new LeisterError(

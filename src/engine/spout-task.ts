@@ -1,3 +1,4 @@
+import { checkEmitOptions } from '../core/check.ts';
 import { messageTimeoutMs } from '../core/config.ts';
 import { describeMessageId, formatId } from '../core/ids.ts';
 import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
@@ -52,6 +53,10 @@ export class SpoutTask extends Task {
     this.runtime.scheduler.wake(this);
   }
 
+  failOpenTrees(): void {
+    while (this.#pending.oldest) this.#finish(this.#pending.oldest, 'failed');
+  }
+
   receive(message: Message): void {
     if (message.kind === 'credit') this.flow.credit(message);
     else this.#onVerdict(message as TreeMessage);
@@ -95,7 +100,7 @@ export class SpoutTask extends Task {
     const spout = this.#spout;
     try {
       // The next instance knows nothing of these trees, so this is the spout's one chance to hear of them.
-      while (crashed && this.#pending.oldest) this.#finish(this.#pending.oldest, 'failed');
+      if (crashed) this.failOpenTrees();
       for (let left = this.#finished.length; left > 0; left--) {
         const { outcome, messageId } = this.#finished.shift()!;
         await (outcome === 'acked' ? spout?.ack?.(messageId) : spout?.fail?.(messageId));
@@ -144,7 +149,7 @@ export class SpoutTask extends Task {
 
   #emit(values: Values, options: SpoutEmitOptions | undefined): readonly number[] {
     const { runtime } = this;
-    this.checkOptions(options, 'messageId', 'traceId');
+    checkEmitOptions(this.componentId, options, 'messageId', 'traceId');
     const stream = options?.stream ?? DEFAULT_STREAM;
     const targets = this.route(values, stream, options?.task);
     const messageId = options?.messageId ?? undefined;

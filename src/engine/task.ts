@@ -134,21 +134,6 @@ export abstract class Task implements Runnable {
     );
   }
 
-  /** A misspelt option, or an id or anchors passed by position as in Storm, would leave a tuple untracked. */
-  protected checkOptions(options: unknown, own: string, other: string = own): void {
-    if (options === undefined) return;
-    let fine = typeof options === 'object';
-    for (const key in options as object)
-      fine &&= key === own || key === 'stream' || key === 'task' || key === other;
-    if (fine) return;
-    const example = own === 'anchors' ? '{ anchors: [tuple] }' : '{ messageId }';
-    const names = [...new Set([own, other, 'stream', 'task'])].join(', ');
-    throw new LeisterError(
-      'BAD_EMIT',
-      `"${this.componentId}" passed ${preview(options, 60)} to emit. Its options are ${names}, as in emit(values, ${example}).`,
-    );
-  }
-
   /** Checks an emit, and returns its receivers. */
   protected route(values: Values, stream: string, task: number | undefined): readonly number[] {
     const route = this.#routes.get(stream);

@@ -100,6 +100,11 @@ export class Worker {
     for (const task of this.#tasks) if (task instanceof SpoutTask) task.setActive(active);
   }
 
+  /** Spares the spouts the wait for a timeout, when their trees are known to be lost. */
+  failOpenTrees(): void {
+    for (const task of this.#tasks) if (task instanceof SpoutTask) task.failOpenTrees();
+  }
+
   /** Whether every spout has been told of the last `setActive`. */
   get settled(): boolean {
     return this.#tasks.every((task) => !(task instanceof SpoutTask) || task.settled);

@@ -72,7 +72,7 @@ test.each([
   ['tracked', false],
   ['untracked', true],
 ])('a rebalance under load loses no %s message, and keeps state', async (_, untracked) => {
-  const { cluster, shared, state, info } = await tally(20_000_000, { untracked });
+  const { cluster, shared, state, info, notices } = await tally(20_000_000, { untracked });
   const underLoad = (from = shared[2]) => until(() => shared[2] > from + 2000);
   const workersOf = async (id) => (await info()).components[id].tasks.map(({ worker }) => worker);
   await underLoad();
@@ -90,6 +90,7 @@ test.each([
 
   const sent = shared[2];
   expect(sent).toBeLessThan(shared[0]);
+  expect(notices).toEqual([]);
   expect(new Set(shared.subarray(3, 3 + sent))).toEqual(new Set([1]));
   expect(components.numbers).toMatchObject({ emitted: sent, acked: untracked ? 0 : sent, failed: 0 });
   expect(components.tally.executed).toBe(sent);
@@ -123,6 +124,15 @@ test.each([
   },
 );
 
+test('a rebalance that cannot drain in time says what it drops', async () => {
+  const { cluster, notices, info } = await submit('stalled', {});
+  await until(async () => (await info()).components.stalled?.pending === 5);
+  await cluster.rebalance('stalled', { workers: 2, waitSecs: 0.05 });
+  expect(notices).toEqual([
+    expect.stringMatching(/wait of 50ms ended with 5 tuples at "stalled".*untracked ones are lost/),
+  ]);
+});
+
 test('repeated failure stops the topology with the cause', async () => {
   const config = { fault: 'throw', 'topology.message.timeout.secs': 0.2, 'topology.worker.max.restarts': 1 };
   const { done, info } = await tally(10, config, 1000);
@@ -135,7 +145,9 @@ test('repeated failure stops the topology with the cause', async () => {
 
 test('a registered class crosses threads at any depth, and another is refused by name', async () => {
   const { records } = await submit('money', {});
-  const { prices, at, bytes } = await until(() => records.value);
+  const { prices, at, bytes, error } = await until(() => records.value);
+  expect(error).toBeInstanceOf(Error);
+  expect([error.name, error.message, error.code]).toEqual(['PriceError', 'too dear', 7]);
   expect([prices.get('tea')[0].format(), at, bytes.toString()]).toEqual(['250 cents', new Date(5), 'hi']);
   const { done } = await submit('money', { stranger: true, 'topology.worker.max.restarts': 0 });
   await expect(done).rejects.toThrow(/registerSerializer\(Stranger/);

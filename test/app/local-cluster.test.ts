@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { isTick, LocalCluster, TopologyBuilder } from '../../src/core.ts';
+import { isTick, LocalCluster, ReplayingSpout, TopologyBuilder } from '../../src/core.ts';
 import { forward, numbers, range } from '../engine/harness.ts';
 import { until } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
@@ -315,4 +315,55 @@ test("a stateful bolt's map survives a new submit, and a changed task count is r
     [3, { times: 1n }],
   ]);
   expect(await life(1, 3, { reset: ['bolt'] })).toEqual([]);
+});
+
+test('a misspelt option or setting is refused with the right name', async () => {
+  const { cluster } = makeCluster();
+  const { factory } = numbers(0);
+  const topology = pair(factory, () => ({ execute() {} }));
+  const wrong = (options): any => options;
+  await cluster.submitTopology('t', {}, topology);
+  await expect(cluster.rebalance('t', wrong({ numWorkers: 2 }))).rejects.toThrow('mean "workers"');
+  await expect(cluster.rebalance('t', wrong(2))).rejects.toThrow('as an object');
+  await expect(cluster.rebalance('t', wrong({ executors: 2 }))).rejects.toThrow('for each component');
+  await expect(cluster.killTopology('t', wrong({ wait: 2 }))).rejects.toThrow('mean "waitSecs"');
+  await expect(cluster.submitTopology('u', {}, topology, wrong({ statePath: 'x' }))).rejects.toThrow(
+    '"state"',
+  );
+  for (const key of ['topolgy.workers', 'TOPOLOGY_WORKERS']) {
+    await expect(cluster.submitTopology('u', { [key]: 2 }, topology)).rejects.toThrow('is not a setting');
+  }
+  await cluster.submitTopology('u', { 'orders.workers': 2 }, topology);
+  expect(() => new LocalCluster(wrong({ config: 'x' }))).toThrow('mean "configFile"');
+  expect(() => new ReplayingSpout(factory(), wrong({ onDeadletter() {} }))).toThrow('mean "onDeadLetter"');
+});
+
+test('a stateful bolt is refused when it gets no state, or would hold its acks past the timeout', async () => {
+  const bolt = () => ({ initState() {}, execute() {} });
+  expect(() => pair(numbers(0).factory, bolt, 'setBolt')).toThrow('Add it with setStatefulBolt');
+  const submitted = makeCluster().cluster.submitTopology(
+    't',
+    { 'topology.message.timeout.secs': 1 },
+    pair(numbers(0).factory, bolt, 'setStatefulBolt'),
+    { state: join(tempDir(), 't.db') },
+  );
+  await expect(submitted).rejects.toThrow(/"bolt" holds its acks for 1s, but messages time out after 1s/);
+});
+
+test('a bolt without input, ignored workers and a kill that cannot drain each get a notice', async () => {
+  const { cluster, notices } = makeCluster();
+  const builder = new TopologyBuilder();
+  const idle = () => ({ execute() {} });
+  builder.setSpout('numbers', numbers(3).factory);
+  builder.setBolt('silent', idle).shuffleGrouping('numbers');
+  builder.setBolt('forgotten', idle);
+  builder.setBolt('ticking', idle).addConfiguration('topology.tick.tuple.freq.secs', 60);
+  await cluster.submitTopology('t', { 'topology.workers': 2 }, builder.createTopology());
+  await until(async () => (await cluster.getTopologyInfo('t')).components.silent.executed === 3);
+  await cluster.killTopology('t', { waitSecs: 0.01 });
+  expect(notices).toEqual([
+    expect.stringContaining("To give it 2 workers, submit its module's URL"),
+    expect.stringContaining('"forgotten" subscribes to nothing'),
+    expect.stringContaining('ended with 3 open trees at "numbers"'),
+  ]);
 });

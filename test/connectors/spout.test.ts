@@ -93,3 +93,13 @@ test('a spout with several streams needs one chosen', () => {
   expect(() => fromSpout(factory)).toThrow(/Choose one of \[ 'good', 'bad' \]/);
   expect(() => fromSpout(factory, { stream: 'god' })).toThrow(/mean "good"/);
 });
+
+test('a message id that would never be acked is refused', async () => {
+  const factory = () => ({
+    outputs: { default: ['n'] },
+    open: (_, collector) => collector.emit({ n: 1 }, { msgId: 1 }),
+    nextTuple() {},
+  });
+  const job = await start(total(factory), { state: join(tempDir(), 'state.db') });
+  await expect(job.done).rejects.toThrow('as in emit(values, { messageId })');
+});

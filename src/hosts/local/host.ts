@@ -25,10 +25,14 @@ export interface LocalOptions extends Shape {
   /** Refuses a tuple that would arrive changed on another thread, at the cost of walking each one. */
   readonly checkTuples?: boolean;
   readonly checkpoints?: Checkpoints;
+  /** Fails the calling thread's open trees once a worker is replaced, for trees that span every worker. */
+  readonly failTreesOnRestart?: boolean;
   /** What a thread's `build` passes to `notify`. */
   onEvent?(event: unknown): void;
   onReport?(report: Report): void;
   onRestart?(why: string, delayMs: number): void;
+  /** A drain ran out of time. `busy` are the tasks known to have open trees or tuples left. */
+  onUndrained?(busy: readonly TaskStats[], waitMs: number): void;
 }
 
 const BACKOFF_MAX_MS = 10_000;
@@ -107,7 +111,7 @@ export class LocalRun {
   async drain(waitMs: number): Promise<void> {
     this.#pause(true);
     let before = -1;
-    await this.#until(waitMs, (snapshots) => {
+    const drained = await this.#until(waitMs, (snapshots) => {
       const sent = snapshots.reduce((sum, { sent }) => sum + sent, 0);
       const received = snapshots.reduce((sum, { received }) => sum + received, 0);
       const idle = snapshots.every(
@@ -118,6 +122,9 @@ export class LocalRun {
       before = idle ? received : -1;
       return quiet;
     });
+    if (drained || this.#stopping) return;
+    const busy = (await this.stats()).filter(({ backlog }) => backlog > 0);
+    this.#options.onUndrained?.(busy, waitMs);
   }
 
   /** Drains, then moves the tasks to new threads. Those on the calling thread carry on. One call at a time. */
@@ -269,6 +276,9 @@ export class LocalRun {
         this.restarts++;
         try {
           this.#seat(slot).start(this.active && !this.#paused);
+          // Not at the crash: what is sent before the new worker is linked is lost too.
+          const main = this.#slots.get(MAIN)?.member;
+          if (this.#options.failTreesOnRestart && main instanceof Station) main.failOpenTrees();
         } catch (error) {
           void this.#fail(error);
         }
@@ -293,13 +303,14 @@ export class LocalRun {
     return Promise.all([...this.#slots.values()].map(async ({ member }) => member?.snapshot()));
   }
 
-  async #until(waitMs: number, test: (snapshots: readonly Snapshot[]) => boolean): Promise<void> {
+  async #until(waitMs: number, test: (snapshots: readonly Snapshot[]) => boolean): Promise<boolean> {
     const deadlineMs = performance.now() + waitMs;
     while (!this.#stopping && performance.now() < deadlineMs) {
       const snapshots = await this.#snapshots();
-      if (snapshots.every((snapshot) => snapshot !== undefined) && test(snapshots)) return;
+      if (snapshots.every((snapshot) => snapshot !== undefined) && test(snapshots)) return true;
       await delay(POLL_MS);
     }
+    return false;
   }
 }
 

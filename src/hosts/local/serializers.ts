@@ -10,7 +10,20 @@ const BUFFER: Serializer<Buffer, Uint8Array> = {
   deserialize: (bytes) => Buffer.from(bytes.buffer),
 };
 
-const CLONED_WHOLE = [Date, RegExp, Error, ArrayBuffer, SharedArrayBuffer];
+/** A clone keeps an error's message, stack and cause, but not its `code`, nor a name of its own. */
+function packError(error: Error): object {
+  const fields = Object.entries({ ...error, name: error.name }).filter(
+    ([, field]) => Object(field) !== field && typeof field !== 'symbol',
+  );
+  return { [MARK]: 'error', error, fields };
+}
+
+function unpackError({ error, fields }: { error: Error; fields: [string, unknown][] }): Error {
+  for (const [name, field] of fields) if (Reflect.get(error, name) !== field) Reflect.set(error, name, field);
+  return error;
+}
+
+const CLONED_WHOLE = [Date, RegExp, ArrayBuffer, SharedArrayBuffer];
 
 function refuse(what: string, advice: string): never {
   throw new LeisterError('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
@@ -39,6 +52,7 @@ export class Serializers {
     }
     const copy = mapChildren(value as object, prototype, (child) => this.pack(child, depth + 1));
     if (copy) return copy;
+    if (value instanceof Error) return packError(value);
     if (ArrayBuffer.isView(value) || CLONED_WHOLE.some((type) => value instanceof type)) return value;
     const name = (value as object).constructor?.name || 'YourClass';
     return refuse(
@@ -49,6 +63,7 @@ export class Serializers {
 
   readonly unpack = (value: unknown): unknown => {
     if (typeof value !== 'object' || value === null) return value;
+    if (MARK in value && value[MARK] === 'error') return unpackError(value as never);
     if (MARK in value && 'data' in value) {
       return this.#list[value[MARK] as number]!.deserialize(this.unpack(value.data));
     }

@@ -102,6 +102,10 @@ export class Station implements Member {
     this.#worker.setActive(active);
   }
 
+  failOpenTrees(): void {
+    this.#worker.failOpenTrees();
+  }
+
   /** Ends the worker for an error thrown outside any callback. */
   crash(error: unknown): void {
     this.#worker.crash(error);

@@ -22,6 +22,7 @@ builder.setSpout('send', () => ({
   open({ config }, collector) {
     const value = {
       prices: new Map([['tea', [new Money(250n)]]]),
+      error: Object.assign(new RangeError('too dear'), { name: 'PriceError', code: 7, retry() {} }),
       at: new Date(5),
       bytes: Buffer.from('hi'),
     };
