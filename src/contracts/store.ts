@@ -191,7 +191,10 @@ export interface StoreReader {
 
 /** A method that cannot reach the store throws `UnreachableError`. */
 export interface Store extends StoreReader {
-  /** Atomically empties the names in `reset`, records shapes, and fences any batch in flight. */
+  /**
+   * Atomically empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
+   * are read again, so its dead letters, and those of keyed steps, lose their `retry`.
+   */
   alter(change: { pipeline: string; declare: readonly Declared[]; reset: readonly string[] }): Promise<void>;
   /** Raises the attempt. With `claim` the caller becomes the owner; without, a non-owner gets `undefined`. */
   recover(owner: string, claim: boolean): Promise<Head | undefined>;

@@ -52,6 +52,21 @@ test('a letter is kept when a step was put before its own, which would see the r
   expect([await same.get('cents', null), same.deadLettersKept]).toEqual([700, 0]);
 });
 
+test('a letter is not retried once its source was rewound, since its row has been read again', async () => {
+  const { run } = setUp();
+  const total = (refused: unknown) => (p: any) => {
+    const [a, b] = Object.entries({ a: [1, 2], ab: [2] }).map(([name, only]) =>
+      p.source(name, partitions({ only })).map(refusing(refused)),
+    );
+    a.persistentAggregate('first', count());
+    b.persistentAggregate('second', count());
+  };
+  await run(total(2), { onError: 'dead-letter' });
+  await run(total(null), { reset: ['a', 'first'] });
+  const { get } = await run(total(null), { retryDeadLetters: true });
+  expect([await get('first', null), await get('second', null)]).toEqual([2, 1]);
+});
+
 test.each([
   ['counts in a window that is still open', [10, 20, 50], [3], {}],
   ['is late for a window that has fired', [10, 20, 150], [1, 1], { late: 1 }],

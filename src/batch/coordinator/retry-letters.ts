@@ -34,7 +34,7 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
       if (canReenter(wiring, letter)) return true;
       const why =
         letter.retry === null
-          ? 'their rows could not be kept whole'
+          ? 'a source was rewound since, or their rows could not be kept whole'
           : 'the steps on its branch have changed. Retry them with the steps as they were, and only functions corrected';
       env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} stay as they are: ${why}.` });
       return false;
