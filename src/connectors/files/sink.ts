@@ -19,6 +19,8 @@ interface Mark<L> {
   readonly length: number;
   readonly tail: string;
   readonly delivered?: Delivery;
+  /** The lineage that wrote whatever lies past `length`. If absent, that of `delivered`. */
+  readonly lineage?: string;
   /** What the format fixed when it began the file, such as a CSV's columns. */
   readonly layout?: L;
 }
@@ -98,7 +100,9 @@ class Output<T, L> {
       );
     }
     const { mark } = context;
-    if (mark && (this.#resume(path, mark) || this.#resumeMoved(mark))) return;
+    if (mark && this.#resume(path, mark)) return;
+    // After a restore, what follows the mark is not a torn delivery but the rows of the abandoned run.
+    if (mark && lineageOf(mark) === context.lineage && this.#resumeMoved(mark)) return;
     await this.#begin(mark, context);
   }
 
@@ -108,7 +112,7 @@ class Output<T, L> {
       return context.recordOnDelivery(this.#mark);
     }
     if (rows.length === 0) return;
-    if (this.#wasTakenAway()) await this.#begin(this.#mark, context);
+    if (this.#wasTakenAway(context.lineage)) await this.#begin(this.#mark, context);
     const fd = this.#fd!;
     const mark = this.#mark;
     const { text, layout } = this.#writer.render(rows, mark.layout, shown(this.#path));
@@ -118,6 +122,12 @@ class Output<T, L> {
       // Refused, unless the file with the foreign bytes has been moved out of the way.
       await this.#begin(mark, context);
       return this.write(rows, delivery, context);
+    }
+    let lineage = lineageOf(mark);
+    if (lineage !== context.lineage && start < bytes.length) {
+      // The abandoned run's rows end here, so a crash from now on tears a delivery of this lineage.
+      lineage = context.lineage;
+      if (start === 0) await context.record((this.#mark = { ...mark, lineage }));
     }
     try {
       for (let at = start; at < bytes.length;) {
@@ -135,6 +145,7 @@ class Output<T, L> {
       length,
       tail: tailAt(fd, length),
       delivered: { lineage: delivery.lineage, txid: delivery.txid },
+      ...(lineage !== undefined && { lineage }),
       ...(layout !== undefined && { layout }),
     };
     context.recordOnDelivery(this.#mark);
@@ -189,7 +200,8 @@ class Output<T, L> {
       );
     }
     syncFolder(dirname(path));
-    const mark = { path, inode: inodeOf(stats), length: 0, tail: tailPrint(Buffer.alloc(0)) };
+    const { lineage } = context;
+    const mark = { path, inode: inodeOf(stats), length: 0, tail: tailPrint(Buffer.alloc(0)), lineage };
     this.#mark = old?.delivered ? { ...mark, delivered: old.delivered } : mark;
     await context.record(this.#mark);
     if (old && old.length > 0) {
@@ -198,12 +210,13 @@ class Output<T, L> {
   }
 
   /** Whether the file was moved, removed or emptied, with no delivery left half done in it. */
-  #wasTakenAway(): boolean {
+  #wasTakenAway(lineage: string): boolean {
     const { length, inode, tail } = this.#mark;
     const { size } = fs.fstatSync(this.#fd!);
     if (size < length || tailAt(this.#fd!, length) !== tail) return true;
     const there = fs.statSync(this.#path, { bigint: true, throwIfNoEntry: false });
-    if (size > length || (there && inodeOf(there) === inode)) return false;
+    const isTorn = size > length && lineageOf(this.#mark) === lineage;
+    if (isTorn || (there && inodeOf(there) === inode)) return false;
     return !(there && this.#resume(this.#path, this.#mark));
   }
 
@@ -230,6 +243,8 @@ class Output<T, L> {
     throw new LeisterError(code, `Cannot write ${shown(this.#path)}: ${why}`);
   }
 }
+
+const lineageOf = (mark: Mark<unknown>): string | undefined => mark.lineage ?? mark.delivered?.lineage;
 
 const inodeOf = (stats: fs.BigIntStats): string => String(stats.ino);
 

@@ -140,3 +140,39 @@ test('writes what JSON cannot hold without changing it', async () => {
   );
   expect((await readAll(readJsonl(path))).rows[0].id).toBe(row.id);
 });
+
+/** An output that holds 1, 2 and 3, and a state restored to when it held 1. */
+async function restored() {
+  const { path, run, text, state } = setUp();
+  await run([[1]]);
+  const savepoint = { mark: state.mark, txid: state.txid };
+  await run([[2], [3]]);
+  const after = writer(() => writeJsonl(path), 'two');
+  Object.assign(after.state, savepoint);
+  return { path, text, run: after.run };
+}
+
+test('after a restore, a new file gets all later rows though the old one lies beside it', async () => {
+  const { path, run, text } = await restored();
+  renameSync(path, `${path}.1`);
+  await run([[2], [3], [4]]);
+  expect([text(`${path}.1`), text()]).toEqual(['1\n2\n3\n', '2\n3\n4\n']);
+});
+
+test('a restored run that has not caught up with the old file does not follow it either', async () => {
+  const { path, run, text } = await restored();
+  await run([[2]]);
+  renameSync(path, `${path}.1`);
+  await run([[3], [4]]);
+  expect(text()).toBe('3\n4\n');
+});
+
+test('a delivery torn after a restore is finished in the renamed file', async () => {
+  const { path, run, text } = await restored();
+  await run([[2], [3]]);
+  await run([[4, 5]], { crash: true });
+  truncateSync(path, 8);
+  renameSync(path, `${path}.1`);
+  await run([[4, 5], [6]]);
+  expect([text(`${path}.1`), text()]).toEqual(['1\n2\n3\n4\n5\n', '6\n']);
+});
