@@ -298,7 +298,8 @@ describe('times', () => {
     '2019-03-23 21:21:00 +01:00',
     '2019/3/23 20:21 UTC',
     '23.03.2019 20:21',
-    '23/03/19 20:21:00.000',
+    '23/03/2019 20:21:00.000',
+    '3/23/19 20:21',
     '3/23/2019 8:21:00 PM',
     '23-Mar-2019 20:21',
     'March 23, 2019 8:21 pm',
@@ -448,4 +449,63 @@ describe.skipIf(!hasShared)('public data', () => {
     }));
     expect(JSON.stringify(rows)).toBe(JSON.stringify(expected));
   });
+});
+
+test('a short year is not presumed to come last, and the format that the message offers works', async () => {
+  const texts = ['24/03/01', '24/03/15'];
+  await expect(cells('time', texts)).rejects.toThrow(/ambiguous.*format.*'yy\/M\/d' if the year/);
+  await expect(cells('time', ['12.12.01'])).rejects.toThrow(/'yy\.M\.d'/);
+  expect(await cells({ type: 'time', format: 'yy/M/d' }, texts)).toEqual([
+    Date.UTC(2024, 2, 1),
+    Date.UTC(2024, 2, 15),
+  ]);
+  expect(await cells('time', ['03/01/24', '03/15/24'])).toEqual([
+    Date.UTC(2024, 2, 1),
+    Date.UTC(2024, 2, 15),
+  ]);
+  expect(await cells('time', ['15/03/24', '1/03/24'])).toEqual([Date.UTC(2024, 2, 15), Date.UTC(2024, 2, 1)]);
+});
+
+test('small numbers among dates are dead letters, above them or below', async () => {
+  const letter = expect.stringMatching(/bare number among dates/);
+  const day = Date.UTC(2024, 2, 1);
+  expect(await cells('time', ['45352', '2024-03-01', '2024', '1709287200', `${day}`])).toEqual([
+    letter,
+    day,
+    letter,
+    letter,
+    day,
+  ]);
+  expect(await cells('time', ['0', '1500'])).toEqual([0, 1500]);
+  const path = fileWith('t\n2024-03-01\n');
+  const { run } = reader(() => readCsv(path, { columns: { t: 'time' } }));
+  await run();
+  appendFileSync(path, '45352\n');
+  expect(await run()).toMatchObject({ rows: [], unreadable: [{ cause: letter }] });
+});
+
+test('a decimal point that is presumed between tabs is pointed out', async () => {
+  const columns = { n: 'number' } as const;
+  expect(await read('a\tn\nx\t2.500\n', { columns })).toMatchObject({
+    rows: [{ n: 2.5 }],
+    notices: [expect.stringMatching(/'2\.500'.*decimal: ','/)],
+  });
+  expect((await read('a\tn\nx\t2.500\ny\t1.5\n', { columns })).notices).toEqual([]);
+});
+
+test('a single column may hold a delimiter', async () => {
+  for (const options of [{}, { columns: { name: 'string' } }] as const) {
+    expect((await read('name\nSmith; John\nDoe; Jane\n', options)).rows).toEqual([
+      { name: 'Smith; John' },
+      { name: 'Doe; Jane' },
+    ]);
+  }
+  const columns = { n: 'number' } as const;
+  expect((await read('n\n1,5\n2,5\n', { columns })).unreadable[0]!.cause).toMatch(/delimiter: ';'/);
+  expect((await read('n\n1,5\n2,5\n', { columns, delimiter: ';' })).rows).toEqual([{ n: 1.5 }, { n: 2.5 }]);
+});
+
+test('the dash of the accounting format is zero', async () => {
+  expect(await cells('number?', [' $ -   ', '- €', '-'])).toEqual([0, 0, null]);
+  expect(await cells('bigint', ['$-'])).toEqual([0n]);
 });

@@ -3,6 +3,7 @@ import { LeisterError, preview } from '../../../core/errors.ts';
 import type { Column } from './columns.ts';
 import type { Layout } from './header.ts';
 import { Records } from './records.ts';
+import { fitsYearFirst, isCount, showsYearLast } from './times.ts';
 
 /** Evidence is weighed over this many records, and further on only while there is none. */
 const SURVEY_RECORDS = 1000;
@@ -22,6 +23,7 @@ export interface Question {
   /** The file from that cell's record on, and whether there is no more to be had. */
   readonly text: string;
   readonly exhausted: boolean;
+  notice(message: string): void;
 }
 
 interface Tally {
@@ -42,14 +44,17 @@ export function settle(question: Question): string | undefined {
   }
   // Where commas are not decimal marks, "1.234" is as ordinary as a number gets.
   let presumed = asked.column.type !== 'time' && layout.delimiter !== ';';
+  // Until some date shows otherwise, "24/03/15" may have its year first.
+  let mayBeYearFirst = asked.column.type === 'time' && others.votes[0] + others.votes[1] === 0;
   const winner = ({ votes }: Tally): string | undefined => {
     const [fewer, more] = [Math.min(...votes), Math.max(...votes)];
     return more > 0 && more >= fewer * 3 ? rivals[votes.indexOf(more)] : undefined;
   };
   const hasVotes = ({ votes }: Tally): boolean => votes[0] + votes[1] > 0;
   const verdict = (): string | undefined => {
+    if (mayBeYearFirst && fitsYearFirst(question.cell)) return undefined;
     if (hasVotes(own)) return winner(own) ?? refuseMixed(question, own);
-    return winner(others) ?? (presumed ? rivals[0] : undefined);
+    return winner(others) ?? (presumed ? presumePoint(question) : undefined);
   };
 
   const records = new Records(question.text, layout.delimiter);
@@ -61,6 +66,7 @@ export function settle(question: Question): string | undefined {
       const cell = records.cells[placed.index]?.trim() ?? '';
       const [first, second] = rivals.map((way) => placed.column.read(cell, way) !== undefined);
       if (placed === asked && first && second && cell.includes(',')) presumed = false;
+      if ((first || second) && showsYearLast(cell)) mayBeYearFirst = false;
       if (first === second) continue;
       const tally = placed === asked ? own : others;
       tally.votes[first ? 0 : 1]++;
@@ -73,12 +79,36 @@ export function settle(question: Question): string | undefined {
   return verdict() ?? refuseAmbiguous(question);
 }
 
+function presumePoint(question: Question): string {
+  const { asked, cell, origin, layout } = question;
+  // Tabs and bars say nothing of the decimal mark, as commas between the cells do.
+  if (layout.delimiter !== ',') {
+    question.notice(
+      `${origin}: ${preview(cell, 80)} in the column "${asked.column.name}" is read with a decimal point, though ` +
+        `it could hold thousands and no other value settles it. ${remedy(question)}`,
+    );
+  }
+  return '.';
+}
+
+/** Whether a time column has dates written out, or nothing if it takes more text to tell. */
+export function hasDates({ asked, layout, text, exhausted }: Question): boolean | undefined {
+  const records = new Records(text, layout.delimiter);
+  for (let count = 1; records.next(); count++) {
+    const cell = records.cells[asked.index]?.trim() ?? '';
+    const isTime = asked.column.rivals!.some((way) => asked.column.read(cell, way) !== undefined);
+    if (isTime && !isCount(cell)) return true;
+    if (count >= SURVEY_RECORDS) return false;
+  }
+  return exhausted ? false : undefined;
+}
+
 function remedy({ asked, cell }: Question): string {
   if (asked.column.type !== 'time') return "Give readCsv the option { decimal: '.' } or { decimal: ',' }.";
-  const format = (first: string, second: string): string =>
+  const format = (first: string, second: string, third?: string): string =>
     cell
       .replace(/^\d+(\D+)\d+(\D+)(\d+)/, (_, a: string, b: string, year: string) =>
-        [first, a, second, b, 'y'.repeat(year.length)].join(''),
+        [first, a, second, b, third ?? 'y'.repeat(year.length)].join(''),
       )
       .replace(
         /\d+:\d\d(:\d\d)?/,
@@ -87,14 +117,15 @@ function remedy({ asked, cell }: Question): string {
       .replace(/[ap]m$/i, 'a');
   return (
     `Give the column as { type: 'time', format: '${format('d', 'M')}' } if the day comes first, ` +
-    `or with the format '${format('M', 'd')}' if the month does.`
+    `or with the format '${format('M', 'd')}' if the month does` +
+    (fitsYearFirst(cell) ? `, or '${format('yy', 'M', 'd')}' if the year does.` : '.')
   );
 }
 
 function refuseAmbiguous(question: Question): never {
   const { asked, cell, origin } = question;
-  const doubt =
-    asked.column.type === 'time' ? 'have the day or the month first' : 'hold decimals or thousands';
+  const first = fitsYearFirst(cell) ? 'the day, the month or the year' : 'the day or the month';
+  const doubt = asked.column.type === 'time' ? `have ${first} first` : 'hold decimals or thousands';
   throw new LeisterError(
     'INPUT_AMBIGUOUS',
     `${origin}: ${preview(cell, 80)} in the column "${asked.column.name}" is ambiguous. It could ${doubt}, ` +

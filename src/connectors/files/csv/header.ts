@@ -18,6 +18,8 @@ export interface Layout {
   readonly headerChars: number;
   /** The decimal mark or the order of day and month, by the index of a column that needed one. */
   readonly conventions: Readonly<Record<number, string>>;
+  /** Whether a time column without a format has dates written out, by its index, once that is known. */
+  readonly dated?: Readonly<Record<number, boolean>>;
 }
 
 const DELIMITERS = [',', ';', '\t', '|'];
@@ -71,8 +73,10 @@ export function detect(
 
   const depth = given ? 1 : SAMPLE_RECORDS;
   const named = wanted && byNames(samples, wanted, depth);
-  const { delimiter, records } = named?.sample ?? likeliest;
-  const index = named?.index ?? (given ? 0 : byShape(likeliest));
+  const isList = !fixed && (named?.index ?? 0) === 0 && isOneColumn(likeliest);
+  const commas = samples.find(({ delimiter }) => delimiter === ',');
+  const { delimiter, records } = isList ? commas! : (named?.sample ?? likeliest);
+  const index = isList ? 0 : (named?.index ?? (given ? 0 : byShape(likeliest)));
   const { cells, line, lines, at, ended } = records[index]!;
   const rows = records.slice(index + 1);
   // What has been written so far may be only a title, or half a header.
@@ -146,6 +150,13 @@ function byNames(
     if (score > (best?.score ?? 0)) best = { sample, index: scores.indexOf(score), score };
   }
   return best;
+}
+
+/** Whether one name stands right above text such as "Smith; John", in which the delimiter is punctuation. */
+function isOneColumn({ delimiter, records: [first, ...rest], width }: Sample): boolean {
+  if (!',;'.includes(delimiter) || width !== 2 || first?.cells.length !== 1) return false;
+  const isProse = ({ cells }: Sampled): boolean => cells.slice(1).every((cell) => /^ \p{L}/u.test(cell));
+  return rest[0]?.line === first.line + 1 && rest.every(isProse);
 }
 
 /** The first record that is as wide as the rows are, unless that is plainly a row. */

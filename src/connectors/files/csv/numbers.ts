@@ -16,6 +16,8 @@ const LENGTH_MAX = 1000;
 function canonical(cell: string, decimal: DecimalMark): string | undefined {
   if (cell.length > LENGTH_MAX) return undefined;
   const narrow = cell.replace(/[！-～]/g, (wide) => wide.normalize('NFKC'));
+  // A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+  if (/^(\p{Sc}\s*[-–]|[-–]\s*\p{Sc})$/u.test(narrow)) return '0';
   let text = narrow.replace('−', '-').replace(/\s*\p{Sc}\s*/u, (sign, at: number) => {
     const isInside = /\d/.test(narrow.slice(0, at)) && /\d/.test(narrow.slice(at + sign.length));
     // A cent sign would change the unit.

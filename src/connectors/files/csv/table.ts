@@ -3,10 +3,10 @@ import { preview } from '../../../core/errors.ts';
 import { type Chunk, DAMAGED, type Parsed, type Rejected } from '../format.ts';
 import { isDamaged, repaired } from '../text.ts';
 import { type Column, complaint } from './columns.ts';
-import { type Placed, settle } from './conventions.ts';
+import { hasDates, type Placed, settle } from './conventions.ts';
 import { type Layout, namesOf, placeOf } from './header.ts';
 import { filledWidth, Records } from './records.ts';
-import { likelierUnit } from './times.ts';
+import { fitsYearFirst, isCount, isOddCount, likelierUnit } from './times.ts';
 
 export type Row = Record<string, unknown>;
 
@@ -97,7 +97,10 @@ export class Table {
     // One cell too many, even an empty one, may be a delimiter in a value that shifted the rest.
     const isLong = length > width || (length > header.length && filledWidth(cells) > header.length);
     if (!isLong && length >= this.#needed) return undefined;
-    const advice = isLong ? ` A value that holds ${preview(delimiter)} must be in quotes.` : '';
+    let advice = isLong ? ` A value that holds ${preview(delimiter)} must be in quotes.` : '';
+    if (isLong && header.length === 1) {
+      advice += ` If the file has one column, give readCsv the option { delimiter: '${delimiter === ';' ? ',' : ';'}' }.`;
+    }
     return `It has ${length} ${length === 1 ? 'cell' : 'cells'}, but the header has ${header.length}.${advice}`;
   }
 
@@ -124,30 +127,70 @@ export class Table {
       else if (convention !== undefined || !column.rivals) value = column.read(text, convention);
       else {
         value = column.read(text, column.rivals[0]);
-        if (value !== column.read(text, column.rivals[1])) {
+        const mayBeYearFirst = column.type === 'time' && value !== undefined && fitsYearFirst(text);
+        if (mayBeYearFirst || value !== column.read(text, column.rivals[1])) {
           this.#doubt = { asked: placed, cell: text };
           return UNSETTLED;
         }
       }
       if (value === undefined) return complaint(column, text, convention);
-      if (column.type === 'time' && column.format === undefined) this.#noticeUnit(column, text);
+      if (column.type === 'time' && column.format === undefined) {
+        const objection = this.#checkCount(placed, text);
+        if (objection) return objection;
+      }
       row[column.name] = value;
     }
     return row;
+  }
+
+  /** A small number among dates is a day number, a year or seconds, and not a moment in 1970. */
+  #checkCount(placed: Placed, text: string): string | typeof UNSETTLED | undefined {
+    const { column, index } = placed;
+    const dated = this.#layout.dated?.[index];
+    if (!isOddCount(text)) {
+      if (dated || isCount(text)) return undefined;
+      if (dated === false) {
+        this.#chunk.notice(
+          `The column "${column.name}" of ${this.#chunk.name} has dates below numbers that were read as epoch ` +
+            'milliseconds. If they were not, give the column a `format`.',
+        );
+      }
+      this.#setDated(index, true);
+    } else if (dated === undefined) {
+      this.#doubt = { asked: placed, cell: text };
+      return UNSETTLED;
+    } else if (dated) {
+      return (
+        `The column "${column.name}" holds ${preview(text, 80)}, a bare number among dates. It may be a year, a ` +
+        "spreadsheet's day number or a count of seconds, so it is not read as epoch milliseconds. Write it as a date."
+      );
+    } else this.#noticeUnit(column, text);
+    return undefined;
+  }
+
+  #setDated(index: number, dated: boolean): void {
+    this.#layout = { ...this.#layout, dated: { ...this.#layout.dated, [index]: dated } };
   }
 
   #settle(line: number): boolean {
     const { name, text, exhausted } = this.#chunk;
     const layout = this.#layout;
     const doubt = this.#doubt!;
-    const convention = settle({
+    const question = {
       ...doubt,
       origin: `${name}:${line}`,
       columns: this.#placed!,
       layout,
       text,
       exhausted,
-    });
+      notice: (message: string) => this.#chunk.notice(message),
+    };
+    if (doubt.asked.column.type === 'time' && isOddCount(doubt.cell)) {
+      const dated = hasDates(question);
+      if (dated !== undefined) this.#setDated(doubt.asked.index, dated);
+      return dated !== undefined;
+    }
+    const convention = settle(question);
     if (convention === undefined) return false;
     this.#layout = { ...layout, conventions: { ...layout.conventions, [doubt.asked.index]: convention } };
     return true;

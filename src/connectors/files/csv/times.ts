@@ -162,6 +162,18 @@ function withClock(dayMs: number, clock: RegExpExecArray, toInstant: ToInstant):
 const looksCompact = (digits: string): boolean =>
   /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$/.test(digits);
 
+/** Whether a date such as `24/03/01` could have its year first. */
+export const fitsYearFirst = (text: string): boolean =>
+  /^\d\d([/.]) ?(0?[1-9]|1[0-2])\1 ?(0[1-9]|[12]\d|3[01])(?!\d)/.test(text);
+
+/** Whether a date that can be read shows that its year comes last, as `3/23/19` and `23/03/2019` do. */
+export const showsYearLast = (text: string): boolean => /^\d\d?[-/.] ?\d/.test(text) && !fitsYearFirst(text);
+
+/** Whether a text is a whole number that, as milliseconds, is near 1970 or centuries away. */
+export const isOddCount = (text: string): boolean => /^-?(\d{1,11}|\d{14,})$/.test(text);
+
+export const isCount = (text: string): boolean => /^-?\d+$/.test(text);
+
 export function adviseOnTime(text: string, format: string | undefined): string {
   if (format !== undefined) return `The format is ${preview(format)}.`;
   const give = (name: string): string => `{ type: 'time', format: '${name}' }`;
