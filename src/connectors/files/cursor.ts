@@ -22,6 +22,8 @@ export interface Cursor<L = unknown> {
   readonly lines: number;
   readonly head: number;
   readonly tail: string;
+  /** Prints of the first rows as text, without a CSV's header. */
+  readonly opening?: readonly number[];
   /** Absent when each line is UTF-8 if it can be, and Windows-1252 if not. */
   readonly encoding?: Encoding;
   /** Set when `offset` is inside a line: one that was `taken` as it stood, or that is being `skipped`. */

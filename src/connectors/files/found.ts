@@ -1,5 +1,6 @@
 import { Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, PRINT_BYTES, tailPrint } from './cursor.ts';
+import { repeatsIn, SEARCH_BYTES } from './opening.ts';
 import { explain } from './paths.ts';
 import type { Entry } from './scan.ts';
 
@@ -64,6 +65,12 @@ export class Found {
     if (this.#compared.size >= 16) this.#compared.clear();
     this.#compared.set(id, likeness);
     return likeness;
+  }
+
+  /** The first of the cursors whose first rows it repeats, in whatever encoding and with whatever line ends. */
+  async repeated(cursors: readonly Cursor[]): Promise<Cursor | undefined> {
+    if (!cursors.some(({ opening }) => opening)) return undefined;
+    return cursors.find(repeatsIn(await this.#read(0, SEARCH_BYTES)));
   }
 
   /** Whether a cursor that it is the `same` as has nothing left to read or to learn. */

@@ -85,21 +85,34 @@ async function mayReplace(
   { context, edited }: Circumstances,
 ): Promise<boolean> {
   const name = shown(file.path);
-  for (const cursor of edited === 'reread' ? [] : earlier) {
-    if (hasLongHeader(cursor) || (await file.likeness(cursor)) === 'other') continue;
+  const cursor = edited === 'reread' ? undefined : await editedFrom(file, earlier);
+  if (cursor) {
     if (context.follow && Math.abs(file.ageMs) < REWRITING_MS) return false;
     if (!file.isAsIn(entryAt(file.path))) throw new Unsteady(`${name} keeps being rewritten.`);
     throw new LeisterError(
       'INPUT_EDITED',
-      `${name} starts as it did, but has been edited or cut within the ${cursor.lines} lines already read, ` +
-        'so reading it again would count rows twice. Put those lines back, or start again with a new --state. ' +
+      `${name} still holds rows that were read, but has been edited, cut or saved in another form within the ` +
+        `${cursor.lines} lines already read, so reading it again would count rows twice. Put those lines back, ` +
+        `or count anew with --reset ${context.name} and a --reset for each state that it feeds. ` +
         "To read such a file from its start anyway, give the source the option { edited: 'reread' }.",
     );
   }
   if (earlier.length > 0 && file.size > 0) {
-    context.notice(`${name} was truncated or replaced, so it is read from its start as a new file.`);
+    context.notice(
+      `${name} was truncated or replaced, so it is read from its start as a new file. ` +
+        'Any rows that were also in the old file count again.',
+    );
   }
   return true;
+}
+
+/** The cursor of which this file is evidently an edited version. */
+async function editedFrom(file: Found, earlier: readonly Cursor[]): Promise<Cursor | undefined> {
+  for (const cursor of earlier) {
+    if (!hasLongHeader(cursor) && (await file.likeness(cursor)) !== 'other') return cursor;
+  }
+  // A log that was rotated away is not edited by its successor, whatever lines they share.
+  return file.repeated(earlier.filter(({ path }) => path === file.path));
 }
 
 function reportMoves({ cursorOf }: Matching, { context, rotatedOf }: Circumstances): void {

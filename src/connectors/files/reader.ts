@@ -5,6 +5,7 @@ import { type Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, type Pending, PRINT_BYTES, tailPrint } from './cursor.ts';
 import type { Format, Parsed, Rejected } from './format.ts';
 import { excerpt, RECORD_BYTES_MAX } from './limits.ts';
+import { openingAfter } from './opening.ts';
 import * as text from './text.ts';
 
 /** V8 allocates longer strings apart, and more slowly. */
@@ -63,7 +64,12 @@ export async function readBlock<T, L>(reading: Reading<T, L>): Promise<Block<T, 
     const finished = atEnd && back + skip + step.length === window.length;
     const next = advance(reading, step, window.subarray(0, end), back, encoding, finished);
     if (step.length === 0 && !hasNews(cursor, next)) return 'idle';
-    return { rows: step.rows, numbers: step.numbers, rejected: step.rejected, cursor: next };
+    const hasRows = step.lines > 0 && step.rows.length + step.rejected.length > 0;
+    const opening = hasRows
+      ? openingAfter(cursor, view.bytes.subarray(0, step.length), encoding)
+      : cursor?.opening;
+    const { rows, numbers, rejected } = step;
+    return { rows, numbers, rejected, cursor: opening ? { ...next, opening } : next };
   }
 }
 

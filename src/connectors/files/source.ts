@@ -17,7 +17,7 @@ export interface ReadFileOptions {
   readonly sequence?: 'name' | 'mtime';
   /** For files without a BOM. By default a line is UTF-8 if it can be, and Windows-1252 if not. */
   readonly encoding?: 'utf-8' | 'utf-16le' | 'utf-16be' | 'windows-1252' | (string & {});
-  /** What to do with a file whose start is unchanged, but not all that was read of it. By default, `stop`. */
+  /** What to do with a file that still holds rows that were read, but has changed among them. By default, `stop`. */
   readonly edited?: 'stop' | 'reread';
 }
 

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readJsonl, readLines, type ReadFileOptions } from '../../../src/connectors/files/index.ts';
+import { readCsv, readJsonl, readLines, type ReadFileOptions } from '../../../src/connectors/files/index.ts';
 import type { Partition } from '../../../src/contracts/source.ts';
 import { tempDir } from '../../support/files.ts';
 import { fileWith, readAll, reader } from './harness.ts';
@@ -95,7 +95,7 @@ describe.each([
     write('app.log', 'k\nb\nc\n');
     expect(await run()).toMatchObject({
       rows: ['k', 'b', 'c'],
-      notices: [expect.stringMatching(/replaced/)],
+      notices: [expect.stringMatching(/replaced.*count again/)],
     });
   });
 
@@ -313,4 +313,34 @@ test('a folder that is emptied after reading is no error', async () => {
   await rows();
   remove('a.txt');
   expect(await rows()).toEqual([]);
+});
+
+describe.each([
+  ['readCsv', readCsv, 0],
+  ['readLines', readLines, 1],
+] as const)('a file that %s has read, saved again whole', (_name, read, headers) => {
+  const old = 'k,v\n"é",1.50\nb,2\nc,3\n';
+  async function savedAs(content: string | Buffer) {
+    const path = fileWith(old);
+    const { rows, positions } = reader<unknown>(() => read(path));
+    await rows({ limit: 1, restart: true });
+    fs.writeFileSync(path, content);
+    return { rows, reread: reader<unknown>(() => read(path, { edited: 'reread' }), positions).rows };
+  }
+
+  test.each([
+    ['by a spreadsheet', '\ufeffk,v\r\né,1.5\r\nb,2\r\nc,3\r\nd,4\r\n', 4],
+    ['as UTF-16', Buffer.from(`\ufeff${old}`, 'utf16le'), 3],
+    ['with a cell corrected', old.replace('1.50', '7'), 3],
+    ['with a row inserted', old.replace('\n', '\nz,9\n'), 4],
+  ])('%s stops the run', async (_how, content, count) => {
+    const { rows, reread } = await savedAs(content);
+    await expect(rows()).rejects.toThrow(/count rows twice.*--reset input.*edited: 'reread'/);
+    expect(await reread()).toHaveLength(count + headers);
+  });
+
+  test('with other rows under the same header is read whole', async () => {
+    const { rows } = await savedAs('k,v\nx,1\nb,2\ny,3\nz,4\n');
+    expect(await rows()).toHaveLength(4 + headers);
+  });
 });
