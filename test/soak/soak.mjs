@@ -1,5 +1,5 @@
 // Runs fresh seeds for a given time: schedules in the simulator, and real kills of the built command.
-// Usage: npm run soak -- [--minutes 10] [--only simulated|killed] [--pipeline NAME] [--seed N]
+// Usage: npm run soak -- [--minutes 10] [--only simulated|killed] [--pipeline NAME,...] [--seed N]
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { search } from '../../dist/testing/check-recovery.js';
@@ -10,10 +10,10 @@ const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
 const { values } = parseArgs({ options: { minutes: text, only: text, pipeline: text, seed: text } });
 const minutes = Number(values.minutes ?? 10);
-const chosen = cases.filter(({ name }) => name === (values.pipeline ?? name));
+const chosen = cases.filter(({ name }) => values.pipeline?.split(',').includes(name) ?? true);
 if (!(minutes > 0) || !['simulated', 'killed', undefined].includes(values.only) || chosen.length === 0) {
   console.error(
-    'Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME] [--seed N]',
+    'Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME,...] [--seed N]',
   );
   console.error(`Pipelines: ${cases.map(({ name }) => name).join(', ')}`);
   process.exit(2);
