@@ -161,7 +161,10 @@ export class SourceStage implements Stage {
     const { batch, env, context, breathe } = flow.work;
     const { batchSize, batchBytes, chunkRowsMax } = env.settings;
     const bytesMax = batchBytes / context.tasksOf(context.componentId).length;
-    const pieceRows = Math.min(chunkRowsMax, Math.max(256, Math.ceil(batch.rowsMax / readings.length)));
+    // The batch's size is checked between pieces, so one piece must fit, whatever its rows turn into.
+    const rowBytes = Math.max(1, ...this.#wiring.plan.steps.map((_, step) => this.#wiring.extraBytes(step)));
+    const share = Math.max(256, Math.ceil(batch.rowsMax / readings.length));
+    const pieceRows = Math.min(chunkRowsMax, share, Math.ceil(bytesMax / rowBytes));
     const untilMs = env.clock.now() + READ_MS_MAX;
     const first = this.#turn % (readings.length || 1);
     let round = [...readings.slice(first), ...readings.slice(0, first)];

@@ -6,6 +6,9 @@ export const readerOf = (pinned: boolean | undefined): string => (pinned ? 'read
 export const stateComponent = (name: string): string => `state:${name}`;
 export const sinkComponent = (name: string): string => `sink:${name}`;
 
+const TIMED_BYTES = 512;
+const RANGED_BYTES = 128;
+
 /** What follows from a plan: who sends to whom, and where time flows. */
 export class Wiring {
   readonly plan: Plan;
@@ -54,6 +57,12 @@ export class Wiring {
   keepsWatermark(step: number): boolean {
     const { operator } = this.plan.steps[step]!;
     return operator.timed === true || (operator.clocks?.length ?? 0) > 0;
+  }
+
+  /** Roughly what one input costs a step until the commit, beyond a plain entry. Batches are sized by it. */
+  extraBytes(step: number): number {
+    const { clocks, ranged, fanOut = 1 } = this.plan.steps[step]!.operator;
+    return fanOut * ((clocks?.length ? TIMED_BYTES : 0) + (ranged ? RANGED_BYTES : 0));
   }
 
   /** The states, however far downstream, whose watermarks go by the time that this node gives. */

@@ -132,6 +132,8 @@ export interface Operator {
   readonly timed?: boolean;
   /** Whether a row below the watermark, as a retried dead letter may be, can count all the same. */
   isOpen?(time: number, watermark: number): boolean;
+  /** How many entries one row may write, where that is more than one, as in sliding windows. */
+  readonly fanOut?: number;
   readonly ranged?: boolean;
   /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
   readonly byArrival?: boolean;

@@ -66,6 +66,7 @@ export function fixedWindowOperator(spec: FixedSpec, aggregation: Aggregation): 
   return {
     shape: windowShape(spec, aggregation),
     timed: true,
+    fanOut: spec.spans(0).length,
     isOpen: (time, watermark) => spec.spans(time).every(([, end]) => end > watermark),
     byArrival: isOrdered(aggregation),
     clocks: ['event'],

@@ -1,6 +1,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { count, defineSink, defineSource, last, pipeline, readJsonl, start, sum, tumbling } from 'leister';
+import {
+  count,
+  sliding,
+  defineSink,
+  defineSource,
+  last,
+  pipeline,
+  readJsonl,
+  start,
+  sum,
+  tumbling,
+} from 'leister';
 import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
@@ -179,4 +190,22 @@ test('rows with no time at all, and rows stranded by a renamed sink, are warned 
     expect.stringContaining('finds no valid time in any row'),
     expect.stringContaining('never reached the sink "old"'),
   ]);
+});
+
+test('batches are smaller where each row opens many windows', async () => {
+  const batchesFor = async (window: any) => {
+    const { run, sink } = setUp();
+    const build = (p: any) =>
+      p
+        .source('in', partitions({ only: Array.from({ length: 100 }, (_, i) => i) }))
+        .eventTime(() => 0, { lag: 0 })
+        .groupBy((key: number) => key)
+        .window(window)
+        .aggregate('w', count())
+        .sink('out', sink);
+    return (await run(build, { conf: { 'leister.batch.mb': 1 } })).txid;
+  };
+  // 10,000 windows at half a kilobyte or more do not fit in four batches of a megabyte.
+  expect(await batchesFor(sliding(100, 1))).toBeGreaterThan(4);
+  expect(await batchesFor(tumbling(100))).toBe(1);
 });

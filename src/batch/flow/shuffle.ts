@@ -21,6 +21,7 @@ export function shuffle(flow: Flow, node: ShuffleNode, outgoing: Outgoing): Push
 
 function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold?: Fold): Push {
   const { cursor, changes } = flow;
+  const rowBytes = 3 * ROW_BYTES + flow.wiring.extraBytes(node.step);
   const keepsRow = fold !== undefined && flow.work.batch.careful;
   const keyOf = node.key;
   let lane: Lane | undefined;
@@ -37,7 +38,7 @@ function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
     } catch (error) {
       return flow.threw(error, node, row);
     }
-    changes.bytes += key.length + 2 * value.length + 3 * ROW_BYTES;
+    changes.bytes += key.length + 2 * value.length + rowBytes;
     outgoing.addRow(index, key, value, cursor, sibling, keepsRow ? tryEncode(row) : undefined);
   };
 }
@@ -60,6 +61,7 @@ class Bucket {
 function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold: Fold): Push {
   const { cursor, changes } = flow;
   const keyOf = node.key;
+  const extraBytes = flow.wiring.extraBytes(node.step);
   const buckets = new Map<number, Bucket>();
   let lastId = 0;
   let last: Bucket | undefined;
@@ -107,7 +109,7 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
         partials.set(id, partial);
         bucket.keys.push(text);
         bucket.partials.push(partial);
-        changes.bytes += 2 * text.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES;
+        changes.bytes += 2 * text.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
         return;
       }
     } catch (error) {
