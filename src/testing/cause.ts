@@ -4,7 +4,7 @@ import type { Node, Plan, Step } from '../contracts/plan.ts';
 import { isLeisterError, preview } from '../core/errors.ts';
 import { canonical } from './difference.ts';
 import { runTrial } from './trial.ts';
-import type { Subject } from './trial.ts';
+import type { Schedule, Subject } from './trial.ts';
 import type { Failure } from './verdict.ts';
 import { overlay, watchOperators } from './watch.ts';
 
@@ -22,6 +22,14 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
   const watched = { ...subject, plan: () => detective.watch(subject.plan()) };
   for (const run of [reference, schedule, reference]) await runTrial(watched, run);
   if (detective.finding) return detective.finding;
+
+  if (against === 'itself') {
+    return (
+      'State kept outside the store, most likely in a variable at the top of a module, such as a Set of rows seen: ' +
+      'it remembers one run in the next. A real crash would empty it, a replayed batch would find its own rows ' +
+      'there, and each worker has its own. Use dedupe, persistentAggregate or a statefulBolt instead.'
+    );
+  }
 
   const { states, sinks } = failure.exempt;
   for (const [name, dependence] of [...states, ...sinks]) {
@@ -47,20 +55,30 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
   }
   return against === 'invariant'
     ? 'The invariant holds for one batch on one worker, but asks for something that depends on batch cuts or order.'
-    : 'No function was seen to answer one question in two ways. Look for state kept outside the store; if there is none, please report this as a fault in Leister.';
+    : 'No function was seen to answer one question in two ways. Look for state kept outside the store, such as a variable at the top of a module; if there is none, please report this as a fault in Leister.';
+}
+
+/** Reading the clock may change a result too slowly for a test to see, as with today's date. */
+export async function warningsOf(subject: Subject, schedule: Schedule): Promise<string[]> {
+  const detective = new Detective();
+  await runTrial({ ...subject, plan: () => detective.watch(subject.plan()) }, schedule);
+  return [...detective.consulted].map(
+    ([where, what]) =>
+      `${where} calls ${what}. If a result depends on that, a replay after a crash can change it.`,
+  );
 }
 
 /** Remembers what each function answered, and so notices one that answers the same question in two ways. */
 class Detective {
   #impure: { where: string; text: string } | undefined;
   readonly #answers = new Map<string, { text: string; shown: string }>();
-  readonly #consulted = new Map<string, string>();
+  readonly consulted = new Map<string, string>();
 
   get finding(): string | undefined {
-    const [suspect] = this.#consulted.keys();
+    const [suspect] = this.consulted.keys();
     const where = this.#impure?.where ?? suspect;
     if (where === undefined) return undefined;
-    const consulted = this.#consulted.get(where);
+    const consulted = this.consulted.get(where);
     const evidence = this.#impure ? ` ${this.#impure.text}` : '';
     if (consulted) {
       return (
@@ -82,7 +100,7 @@ class Detective {
       sources: plan.sources.map((source) => ({ ...source, nodes: nodes(source.nodes) })),
       steps: plan.steps.map((step) => ({ ...this.#lifts(step), nodes: nodes(step.nodes) })),
     };
-    return watchOperators(watched, (index, { name }, keyed, call, argument) => {
+    return watchOperators(watched, (index, { name, operator }, keyed, call, argument) => {
       const { value, time, port, order, id, phase, clock } = argument as Partial<Input & Timer>;
       const asked = [
         index,
@@ -99,7 +117,9 @@ class Detective {
         emit: (row, at) => (did.push({ emit: row }), keyed.emit(row, at)),
       };
       const shown = `${preview(value ?? time, 60)} and the same state`;
-      this.#spying(`"${name}"`, () => call(parts));
+      // Calendar windows read the clock through their date library, to no effect.
+      if (operator.shape.kind === 'window') call(parts);
+      else this.#spying(`"${name}"`, () => call(parts));
       this.#note(`"${name}"`, asked.join(), shown, did);
     });
   }
@@ -145,7 +165,7 @@ class Detective {
   #spying<T>(where: string, call: () => T): T {
     const { random } = Math;
     const RealDate = Date;
-    const consult = (what: string): void => void this.#consulted.set(where, what);
+    const consult = (what: string): void => void this.consulted.set(where, what);
     Math.random = () => (consult('Math.random()'), random());
     globalThis.Date = new Proxy(RealDate, {
       construct(target, args) {

@@ -2,13 +2,13 @@ import fc from 'fast-check';
 import { LeisterError, preview } from '../core/errors.ts';
 import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
 import type { FaultKind } from '../hosts/simulator/faults.ts';
-import { likelyCause } from './cause.ts';
+import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
 import { mayBeExempt } from './exemptions.ts';
 import type { Dependence } from './exemptions.ts';
 import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Pipeline, Rows } from './options.ts';
-import { scenarios, simplifications } from './scenario.ts';
+import { scenarios, schedulesOf, simplifications } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
 import { replayOf, storyOf } from './story.ts';
 import type { TestResult } from './trial.ts';
@@ -42,6 +42,8 @@ export interface RecoveryReport {
   readonly faults: Record<FaultKind, number>;
   /** Results that may differ between runs, and so were compared only in the runs where they cannot. */
   readonly exempt: { readonly name: string; readonly dependsOn: Dependence; readonly comparedIn: number }[];
+  /** Functions that were seen to read the clock or a random number, though no result showed it. */
+  readonly warnings: string[];
 }
 
 /** What the command line and the soak change. */
@@ -104,14 +106,17 @@ export async function search(
     if (misuse || (smallest && ++shrinkRuns > SHRINK_RUNS_MAX)) return true;
     const verdict = await judge(rules, scenario).catch((error: unknown) => void (misuse = { error }));
     if (verdict?.failure) smallest = { scenario, failure: verdict.failure };
-    else if (verdict && !smallest) tally.add(verdict);
+    else if (verdict && !smallest) tally.add(scenario, verdict);
     if (isHung(verdict)) shrinkRuns = SHRINK_RUNS_MAX;
     return verdict !== undefined && !verdict.failure;
   };
   const property = fc.asyncProperty(scenarios(inputs, { partitions, lockstep: mayBeExempt(plan) }), passes);
   await fc.check(property, { numRuns: runs, seed });
   if (misuse) throw misuse.error;
-  if (!smallest) return { runs: tally.runs, seed, faults: tally.faults, exempt: tally.exempt() };
+  if (!smallest) {
+    const warnings = await warningsOf(subject, schedulesOf(tally.largest!.scenario, subject.drain).reference);
+    return { runs: tally.runs, seed, faults: tally.faults, exempt: tally.exempt(), warnings };
+  }
 
   // fast-check does not go back to what it has shrunk, though less input needs fewer faults, and the reverse.
   const simplify = async (): Promise<void> => {
@@ -152,10 +157,13 @@ function arbitraryOf(input: unknown, source: string): fc.Arbitrary<unknown> {
 
 class Tally {
   runs = 0;
+  largest: { scenario: Scenario; rows: number } | undefined;
   readonly faults = Object.fromEntries(FAULT_KINDS.map((kind) => [kind, 0])) as Record<FaultKind, number>;
   readonly #skipped = new Map<string, { dependsOn: Dependence; runs: number }>();
 
-  add({ trial, exempt }: Verdict): void {
+  add(scenario: Scenario, { trial, exempt }: Verdict): void {
+    const rows = trial.history.reduce((sum, step) => sum + (step.kind === 'commit' ? step.rows : 0), 0);
+    if (rows > (this.largest?.rows ?? -1)) this.largest = { scenario, rows };
     for (const kind of trial.struck) this.faults[kind]++;
     for (const [name, dependsOn] of [...exempt.states, ...exempt.sinks]) {
       this.#skipped.set(name, { dependsOn, runs: (this.#skipped.get(name)?.runs ?? 0) + 1 });

@@ -10,6 +10,10 @@ const STEPS_MAX = 30;
 
 const HEADLINES: Record<Failure['against'], [headline: string, section: string]> = {
   error: ['does not run to its end', 'Error'],
+  itself: [
+    'gives other results each time, with no fault at all',
+    'Difference from the same run a moment before',
+  ],
   reference: ['does not always give the same results', 'Difference from a run without faults'],
   model: ['does not give the results of its model', 'Difference from the model'],
   invariant: ['breaks its invariant', 'Invariant'],
@@ -77,19 +81,14 @@ export function storyOf(
 ): string {
   const { against, lines, schedule, reference, trial } = failure;
   const [headline, section] = HEADLINES[against];
-  const input = Object.entries(schedule.inputs).flatMap(([source, partitions]) =>
-    Object.entries(partitions).map(([id, rows]) => {
-      const name = id === source ? source : `${source}, partition ${preview(id)}`;
-      return `${name}: ${
-        rows.length === 0
-          ? 'no rows'
-          : atMost(
-              rows.map((row) => preview(row)),
-              LINES_MAX,
-            ).join(', ')
-      }`;
-    }),
-  );
+  const input = Object.entries(schedule.inputs).flatMap(([source, partitions]) => {
+    const filled = Object.entries(partitions).filter(([, rows]) => rows.length > 0);
+    if (filled.length === 0) return [`${source}: no rows`];
+    return filled.map(([id, rows]) => {
+      const shown = rows.map((row) => preview(row));
+      return `${id === source ? source : `${source}, partition ${preview(id)}`}: ${atMost(shown, LINES_MAX).join(', ')}`;
+    });
+  });
   const replay = inspect(told.replay, {
     depth: 12,
     breakLength: Infinity,

@@ -21,7 +21,7 @@ export interface Judge {
 
 export interface Failure {
   /** The run did not end well, or what it was at odds with. */
-  readonly against: 'error' | 'reference' | 'model' | 'invariant';
+  readonly against: 'error' | 'itself' | 'reference' | 'model' | 'invariant';
   readonly lines: readonly string[];
   /** The run that failed: the one with faults, unless even the reference does. */
   readonly schedule: Schedule;
@@ -71,7 +71,13 @@ export async function judge(
   const loose = exemptionsOf(plan, faulty.inputs, timers.steps);
   const exempt = scenario.lockstep && timers.count <= LOCKSTEP_TIMERS_MAX ? NO_EXEMPTIONS : loose;
   const lines = runningClock && followsClock(plan) ? [] : trialDifferences(trial, calm, exempt);
-  if (lines.length > 0) return failed('reference', lines, faulty, trial);
+  if (lines.length > 0) {
+    // If even the reference does not repeat, the faults are not to blame.
+    const again = await runTrial(watched, reference);
+    const drift = again.result ? trialDifferences(again, calm, NO_EXEMPTIONS) : [];
+    if (drift.length > 0) return failed('itself', drift, reference, again);
+    return failed('reference', lines, faulty, trial);
+  }
 
   const expected = model && checkModel(await model(scenario.inputs, faulty.inputs), calm.result);
   // A model knows nothing of the order in which dealt partitions arrive. For the rest it is taken at its word.

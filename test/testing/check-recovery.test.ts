@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { combiner, count, pipeline, reducer, type Stream } from 'leister';
+import { combiner, count, pipeline, reducer, tumbling, type Stream } from 'leister';
 import { checkRecovery, runTest } from 'leister/testing';
 import { describe, expect, test } from 'vitest';
 import { search } from '../../src/testing/check-recovery.ts';
@@ -58,7 +58,36 @@ test('says what was exempt, and compares even that in some runs', async () => {
   expect(exempt[0]!.comparedIn).toBeLessThan(20);
 });
 
+test("a pass warns of a function that reads the clock, but not of a calendar window's own doings", async () => {
+  const check = (suspect: ReturnType<typeof over>) =>
+    checkRecovery(suspect, { inputs: { in: [1] }, runs: 2, seed: 1 });
+  const century = over((rows) =>
+    rows.groupBy(() => new Date().getFullYear() > 0).persistentAggregate('rows', count()),
+  );
+  expect((await check(century)).warnings).toEqual([
+    expect.stringContaining('"in > groupBy(rows)" calls new Date()'),
+  ]);
+  const daily = over((rows) =>
+    rows
+      .eventTime((n) => new Date(n).toISOString(), { lag: 0 })
+      .window(tumbling('day', { zone: 'Europe/London' }))
+      .aggregate('rows', count())
+      .sink('out', sink()),
+  );
+  expect((await check(daily)).warnings).toEqual([]);
+});
+
 describe('catches', () => {
+  test('a set of rows seen that outlives the pipeline, and blames no fault', async () => {
+    const seen = new Set<number>();
+    const { story, replay } = await failureOf(
+      over((rows) => rows.filter((n) => !seen.has(n) && seen.add(n)).sink('out', sink())),
+    );
+    expect(story).toContain('a variable at the top of a module');
+    expect(story).not.toMatch(/Leister|no rows/);
+    expect(replay.faults).toBeUndefined();
+  });
+
   test('a count kept in a closure, and the failure replays', async () => {
     const suspect = over((rows) => {
       let seen = 0;

@@ -66,9 +66,14 @@ function describe({ source, rows, partitions, unreadable }: Sample): string {
   return `Sampled ${plural(rows, 'row')} of "${source}"${from}${skipped}.`;
 }
 
-function closing(pipeline: string, { runs, seed, faults, exempt }: RecoveryReport, ms: number): string[] {
+function closing(
+  pipeline: string,
+  { runs, seed, faults, exempt, warnings }: RecoveryReport,
+  ms: number,
+): string[] {
   const struck = Object.values(faults).reduce((sum, count) => sum + count, 0);
   return [
+    ...warnings.map((warning) => `Warning: ${warning}`),
     ...exempt.map(
       ({ name, dependsOn, comparedIn }) =>
         `"${name}" depends on ${dependsOn}, so it was compared only in the ${plural(comparedIn, 'run')} where that was fixed.`,
