@@ -12,7 +12,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/integration/**'],
+    exclude: ['test/{integration,storm,ui/browser,package}/**'],
     // Generous, because no test asserts speed: the limit only ends a hang.
     testTimeout: 120_000,
     maxWorkers: '100%',
