@@ -1,11 +1,14 @@
 // Makes a bare clone runnable: installs the dependencies if they are missing, and builds dist/ if it is stale.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, statSync, utimesSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 
 const root = join(import.meta.dirname, '..', '..');
 const tsc = join(root, 'node_modules/typescript/bin/tsc');
-const stamp = join(root, 'dist/.tsbuildinfo');
+const src = join(root, 'src');
+const dist = join(root, 'dist');
+const stamp = join(dist, '.tsbuildinfo');
+const pathsIn = (folder) => readdirSync(folder, { recursive: true });
 
 function run(command, args, options) {
   // Standard output stays free for the program that follows.
@@ -16,8 +19,16 @@ function run(command, args, options) {
 function stale() {
   if (!existsSync(stamp)) return true;
   const builtMs = statSync(stamp).mtimeMs;
-  const src = join(root, 'src');
-  return readdirSync(src, { recursive: true }).some((file) => statSync(join(src, file)).mtimeMs > builtMs);
+  return ['.', ...pathsIn(src)].some((path) => statSync(join(src, path)).mtimeMs > builtMs);
+}
+
+/** The compiler leaves behind what it made of a file that is gone, and `npm pack` would ship it. */
+function removeOrphans() {
+  for (const path of pathsIn(dist)) {
+    const sources = [path, path.replace(/\.(js|d\.ts)$/, '.ts')];
+    if (path.startsWith('.') || sources.some((source) => existsSync(join(src, source)))) continue;
+    rmSync(join(dist, path), { recursive: true, force: true });
+  }
 }
 
 if (!process.argv.includes('--installed') && !existsSync(join(root, 'node_modules/.package-lock.json'))) {
@@ -27,7 +38,9 @@ if (!process.argv.includes('--installed') && !existsSync(join(root, 'node_module
 if (stale()) {
   const started = new Date();
   run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp]);
+  // Whatever is not TypeScript, such as the dashboard's page, goes as it is.
+  cpSync(src, dist, { recursive: true, filter: (path) => !path.endsWith('.ts') });
+  removeOrphans();
+  chmodSync(join(dist, 'bin.js'), 0o755);
   utimesSync(stamp, started, started);
-  const bin = join(root, 'dist/bin.js');
-  if (existsSync(bin)) chmodSync(bin, 0o755);
 }
