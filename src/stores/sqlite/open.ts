@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import type { StoreReader } from '../../contracts/store.ts';
 import { isLeisterError, LeisterError } from '../../core/errors.ts';
 import { tryLock } from '../../io/lock.ts';
+import { noState, stateExists } from '../rules.ts';
 import { connect, formatOf, migrate, type Connection } from './connection.ts';
 import { explain, notOurs } from './errors.ts';
 import { SqliteReader } from './reader.ts';
@@ -16,10 +17,7 @@ function refuseFolder(path: string): void {
 }
 
 function connectForReading(path: string, what: string): { file: Connection; version: number } {
-  const missing = new LeisterError(
-    'NO_STATE',
-    `There is no ${what} at ${path}. Check the path, or run the pipeline first.`,
-  );
+  const missing = noState(path, what);
   if (!existsSync(path)) throw missing;
   refuseFolder(path);
   let version = 0;
@@ -32,9 +30,13 @@ function connectForReading(path: string, what: string): { file: Connection; vers
 
 /** Takes no lock, and changes nothing. */
 export function openSqliteReader(path: string): StoreReader {
-  const { file, version } = connectForReading(path, 'state');
-  if (version === MIGRATIONS.length) return new SqliteReader(file);
-  return new SqliteReader(migratedCopy(file));
+  return new SqliteReader(connectToNewest(path, 'state'));
+}
+
+/** A file for reading, in the newest format. */
+export function connectToNewest(path: string, what: 'state' | 'savepoint'): Connection {
+  const { file, version } = connectForReading(path, what);
+  return version === MIGRATIONS.length ? file : migratedCopy(file);
 }
 
 /** An older Leister may be running on the file, so a reader migrates a private copy. */
@@ -90,11 +92,7 @@ async function refuseToReplace(path: string, overwrite: boolean): Promise<void> 
     reader = openSqliteReader(path);
     const { txid } = await reader.head();
     if (txid === 0 || overwrite) return;
-    throw new LeisterError(
-      'STATE_EXISTS',
-      `${path} already holds state, at txid ${txid}. Leave out --from to resume it, restore to another --state, ` +
-        'or add --overwrite to replace it.',
-    );
+    throw stateExists(path, txid);
   } catch (error) {
     // Even when asked to overwrite, a file that was never state is kept.
     if (!isLeisterError(error, 'NO_STATE') && !(overwrite && isLeisterError(error, 'STATE_CORRUPT')))

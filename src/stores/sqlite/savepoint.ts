@@ -15,33 +15,59 @@ function sync(path: string): void {
   }
 }
 
-/** Copies one commit of a file to `path`, which gets the whole copy or stays as it was. Gives the copy's txid. */
+/** A file that is written under another name, so that its own holds all of it or stays as it was. */
+export class PartialFile {
+  readonly path: string;
+  readonly #target: string;
+
+  constructor(target: string) {
+    this.#target = target;
+    this.path = `${target}.${randomUUID().slice(0, 8)}.partial`;
+  }
+
+  prepare(): void {
+    mkdirSync(dirname(this.path), { recursive: true });
+  }
+
+  publish(): void {
+    if (process.platform !== 'win32') sync(this.path);
+    // Left in place, another file's log would be replayed into this one.
+    for (const suffix of ['-wal', '-shm']) rmSync(this.#target + suffix, { force: true });
+    renameSync(this.path, this.#target);
+    if (process.platform !== 'win32') sync(dirname(this.path));
+  }
+
+  discard(): void {
+    if (existsSync(this.path)) rmSync(this.path);
+  }
+}
+
+/** Copies one commit of a file to `path`, and gives the copy's txid. */
 function copy(from: Connection, path: string, finish: (db: Database.Database) => void): number {
-  const partial = `${path}.${randomUUID().slice(0, 8)}.partial`;
+  const partial = new PartialFile(path);
   try {
-    mkdirSync(dirname(path), { recursive: true });
-    from.db.prepare('VACUUM INTO ?').run(partial);
-    const { db } = connect(partial, {}, finish);
+    partial.prepare();
+    from.db.prepare('VACUUM INTO ?').run(partial.path);
+    const { db } = connect(partial.path, {}, finish);
     const txid = db.prepare('SELECT txid FROM head').pluck().get() as number;
     db.close();
-    if (process.platform !== 'win32') sync(partial);
-    // Left in place, another file's log would be replayed into this one.
-    for (const suffix of ['-wal', '-shm']) rmSync(path + suffix, { force: true });
-    renameSync(partial, path);
-    if (process.platform !== 'win32') sync(dirname(path));
+    partial.publish();
     return txid;
   } catch (error) {
     const damaged = (error as { code?: string }).code?.startsWith('SQLITE_CORRUPT');
     throw explain(error, damaged ? from.path : path);
   } finally {
-    if (existsSync(partial)) rmSync(partial);
+    partial.discard();
   }
 }
 
+export function refuseExisting(path: string): void {
+  if (!existsSync(path)) return;
+  throw new LeisterError('SAVEPOINT_EXISTS', `${path} already exists. Give the savepoint a new name.`);
+}
+
 export function writeSavepoint(from: Connection, path: string): number {
-  if (existsSync(path)) {
-    throw new LeisterError('SAVEPOINT_EXISTS', `${path} already exists. Give the savepoint a new name.`);
-  }
+  refuseExisting(path);
   return copy(from, path, () => {});
 }
 

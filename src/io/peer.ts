@@ -1,0 +1,50 @@
+// Loads the clients that are optional peer dependencies.
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+
+const programs = new Set<string>();
+
+/** Peers are also looked for from this file, since Leister may be installed outside its project. */
+export function findPeersFrom(path: string): void {
+  programs.add(path);
+}
+
+/**
+ * Gives a package's default export, or its namespace if it has none. `load` is `() => import('name')`, written out
+ * so that a bundler sees it. `purpose` starts a sentence, as in "PostgreSQL".
+ */
+export async function loadPeer<T>(name: string, purpose: string, load: () => Promise<unknown>): Promise<T> {
+  try {
+    const loaded = await load().catch((error: unknown) => {
+      if (!isMissing(error, name)) throw error;
+      const path = resolveInProject(name);
+      return path && (import(pathToFileURL(path).href) as Promise<unknown>);
+    });
+    if (loaded) return ((loaded as { default?: unknown }).default ?? loaded) as T;
+  } catch (cause) {
+    throw new LeisterError(
+      'MISSING_PEER',
+      `${purpose} needs the package "${name}", which is installed but does not load: ` +
+        `${messageOf(cause).split('\n')[0]}\nInstall it again: npm install ${name}`,
+      { cause },
+    );
+  }
+  throw new LeisterError('MISSING_PEER', `${purpose} needs the package "${name}". Run: npm install ${name}`);
+}
+
+function isMissing(error: unknown, name: string): boolean {
+  return /^(ERR_)?MODULE_NOT_FOUND$/.test(codeOf(error) ?? '') && messageOf(error).includes(`'${name}'`);
+}
+
+function resolveInProject(name: string): string | undefined {
+  for (const from of [...programs, join(process.cwd(), 'package.json')]) {
+    try {
+      return createRequire(from).resolve(name);
+    } catch (error) {
+      if (!isMissing(error, name)) throw error;
+    }
+  }
+  return undefined;
+}

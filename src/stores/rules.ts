@@ -1,0 +1,51 @@
+// What every store does alike.
+import type { Checkpoint, Commit, PartitionRecord } from '../contracts/store.ts';
+import { LeisterError } from '../core/errors.ts';
+
+/** How many txids `leister checkpoints` can list, and how many positions for each. */
+export const HISTORY_TXIDS = 1000;
+export const HISTORY_POSITIONS = 16;
+
+/** A commit's line in the history. `partitions` are those that it moved. */
+export function checkpointOf(
+  { txid, timeMs, rows, progress }: Commit,
+  deadLetters: number,
+  partitions: readonly Pick<PartitionRecord, 'source' | 'label' | 'position' | 'rows'>[],
+): Checkpoint {
+  const times = progress.watermarks.map(([, time]) => time);
+  const positions = partitions
+    .slice(0, HISTORY_POSITIONS)
+    .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
+  return {
+    txid,
+    timeMs,
+    rows,
+    deadLetters,
+    watermark: times.length > 0 ? Math.min(...times) : null,
+    positions,
+  };
+}
+
+/** `where` must hold no password. */
+export function noState(where: string, what = 'state'): LeisterError {
+  return new LeisterError(
+    'NO_STATE',
+    `There is no ${what} at ${where}. Check the ${where.includes('://') ? 'URL' : 'path'}, or run the pipeline first.`,
+  );
+}
+
+export function stateExists(where: string, txid: number): LeisterError {
+  return new LeisterError(
+    'STATE_EXISTS',
+    `${where} already holds state, at txid ${txid}. Leave out --from to resume it, restore to another --state, ` +
+      'or add --overwrite to replace it.',
+  );
+}
+
+export function newerFormat(where: string, version: number, newest: number): LeisterError {
+  return new LeisterError(
+    'STATE_NEWER',
+    `${where} was written by a newer Leister: it has format ${version}, and this one reads up to ${newest}. ` +
+      'Upgrade Leister to use it.',
+  );
+}
