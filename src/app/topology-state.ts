@@ -22,6 +22,25 @@ export async function openCheckpoints(
   reset: readonly string[],
 ): Promise<StoreCheckpoints> {
   checkIntervals(topology, config);
+  const state = given ?? defaultStatePath(config['topology.name']);
+  const { store, release } = await takeStore(state);
+  try {
+    await prepareCheckpoints(store, state, topology, config, reset);
+    return new StoreCheckpoints(store, layoutOf(topology, config), release);
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
+
+/** Checks the stateful bolts against what was saved, and records them. `state` names the store in errors. */
+export async function prepareCheckpoints(
+  store: Store,
+  state: string,
+  topology: Topology,
+  config: Config,
+  reset: readonly string[],
+): Promise<void> {
   const layout = layoutOf(topology, config);
   const name = config['topology.name'];
   const declare = topology.components.flatMap(({ id, kind, inputs }): Declared[] => {
@@ -34,20 +53,12 @@ export async function openCheckpoints(
     const by = [...keys].sort().join(', ');
     return [{ name: id, kind: KIND, detail: tasks === 1 ? '1 task' : `${tasks} tasks${by && ` by ${by}`}` }];
   });
-  const state = given ?? defaultStatePath(name);
-  const { store, release } = await takeStore(state);
-  try {
-    await checkSaved(store, state, name, declare, reset);
-    await store.alter({ pipeline: name, declare, reset });
-    return new StoreCheckpoints(store, layout, release);
-  } catch (error) {
-    await release();
-    throw error;
-  }
+  await checkSaved(store, state, name, declare, reset);
+  await store.alter({ pipeline: name, declare, reset });
 }
 
 /** Acks that are held past the timeout would have the same tuples replayed and counted without end. */
-function checkIntervals(topology: Topology, config: Config): void {
+export function checkIntervals(topology: Topology, config: Config): void {
   if (config['topology.acker.executors'] === 0) return;
   const timeoutMs = messageTimeoutMs(config);
   for (const component of topology.components) {
