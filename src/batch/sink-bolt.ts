@@ -86,6 +86,11 @@ export class SinkBolt implements Bolt {
       get mark() {
         return mark();
       },
+      committedTxid: async () => {
+        const head = await this.#env.store.head();
+        if (head.lineage !== lineage) throw new QuietFailure();
+        return head.txid;
+      },
       notice: (message) => this.#env.notify({ kind: 'notice', message }),
       record: (next) => this.#update({ mark: encode(next) }),
       recordOnDelivery: (next) => void (this.#markOnDelivery = encode(next)),

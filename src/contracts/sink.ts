@@ -9,6 +9,8 @@ export interface Delivery {
 export interface SinkContext<M> extends ConnectorContext {
   /** The store's lineage now. Deliveries made before a savepoint was restored keep their own. */
   readonly lineage: string;
+  /** Asks the store for its last txid. A target that held a later one before the call is ahead of the state. */
+  committedTxid(): Promise<number>;
   /** The sink's own note in the checkpoint, such as a file's length. */
   readonly mark: M | undefined;
   /** Stores a mark durably before going on, for instance before the first byte of a new file. */

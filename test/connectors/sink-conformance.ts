@@ -46,7 +46,7 @@ const ids = async (target: Target) => (await target.rows()).map((row) => row.id)
 
 /** One sink's part of a checkpoint. The newest instance owns it, as the newest run owns a store. */
 function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage = 'lineage-a' } = {}) {
-  const saved = { mark: undefined as string | undefined, owner: {}, lineage };
+  const saved = { mark: undefined as string | undefined, owner: {}, lineage, txid: 0 };
 
   /** Plays the engine's part for one process: it opens the sink, and closes it after a throw. */
   function instance({ owns = true } = {}) {
@@ -64,6 +64,7 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
       name,
       lineage: saved.lineage,
       notice() {},
+      committedTxid: async () => saved.txid,
       get mark() {
         return mark === undefined ? undefined : decode(mark);
       },
@@ -93,6 +94,7 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
       /** With `crash`, the store never learns that the delivery was made. */
       write: (txid: number, rows: Row[], { lineage = saved.lineage, crash = false } = {}) =>
         guarded(async () => {
+          saved.txid = Math.max(saved.txid, txid);
           onDelivery = undefined;
           await sink.write(rows, { lineage, txid }, context);
           if (!crash) store(onDelivery);
@@ -206,6 +208,19 @@ export function sinkConformance(name: string, { target: newTarget, exclusive }: 
         [8, rowsOf(4)],
       ]);
       expect(await ids(target)).toEqual([1, 2, 3, 4]);
+    });
+
+    test('a state that has gone back in time is refused, since its next txids would be skipped', async () => {
+      const target = await newTarget();
+      const { saved, run } = checkpoint(target);
+      await run([[1, rowsOf(1)]]);
+      const backup = { ...saved };
+      await run([[3, rowsOf(2, 3)]]);
+      Object.assign(saved, backup);
+      await expect(run([[2, rowsOf(4)]])).rejects.toMatchObject({
+        code: exclusive ? 'OUTPUT_CHANGED' : 'STATE_BEHIND',
+      });
+      expect(await ids(target)).toEqual([1, 2, 3]);
     });
 
     const others = {
