@@ -27,10 +27,21 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help to see the options and an example.')
     .addHelpText('after', examples('run word-count.ts --arg input=book.txt', 'query counts --top 10'))
     .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 wrong usage.');
+  addInit(program);
   addRun(program);
   addReading(program);
   addVerify(program);
   return program;
+}
+
+function addInit(program: Command): void {
+  program
+    .command('init')
+    .summary('write a starter pipeline')
+    .description('Writes a starter pipeline, its input and its recovery test. It never overwrites a file.')
+    .argument('[folder]', 'where to write them', nonEmpty, '.')
+    .addHelpText('after', examples('init', 'init starter'))
+    .action(async (folder) => (await import('./commands/init.ts')).init(folder));
 }
 
 function addRun(program: Command): void {

@@ -2,12 +2,13 @@ import fc from 'fast-check';
 import { LeisterError, preview } from '../core/errors.ts';
 import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
 import type { FaultKind } from '../hosts/simulator/faults.ts';
+import type { Pipeline } from '../pipeline/types.ts';
 import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
 import { mayBeExempt } from './exemptions.ts';
 import type { Dependence } from './exemptions.ts';
 import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
-import type { CommonOptions, Pipeline, Rows } from './options.ts';
+import type { CommonOptions, Rows } from './options.ts';
 import { scenarios, schedulesOf, simplifications } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
 import { replayOf, storyOf } from './story.ts';
@@ -60,18 +61,18 @@ const SHRINK_RUNS_MAX = 1500;
  * without any. Rejects with the smallest input and schedule that it finds to fail.
  */
 export function checkRecovery<I extends Record<string, Rows>>(
-  pipeline: Pipeline,
+  pipeline: Pipeline | URL,
   options: RecoveryOptions<I>,
 ): Promise<RecoveryReport> {
   return search(pipeline, options as RecoveryOptions, {});
 }
 
 export async function search(
-  pipeline: Pipeline,
+  pipeline: Pipeline | URL,
   options: RecoveryOptions,
   extras: Extras,
 ): Promise<RecoveryReport> {
-  const { subject, plan } = subjectOf(pipeline, options, ['runs', 'partitions', 'model', 'invariant']);
+  const { subject, plan } = await subjectOf(pipeline, options, ['runs', 'partitions', 'model', 'invariant']);
   const {
     runs = 100,
     partitions = 3,

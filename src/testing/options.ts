@@ -1,11 +1,11 @@
 // The options that `runTest` and `checkRecovery` share, and the checks on them.
+import { loadPipeline } from '../app/pipeline-module.ts';
 import type { Plan } from '../contracts/plan.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import { planOf } from '../pipeline/planner.ts';
+import type { Pipeline } from '../pipeline/types.ts';
 import type { Subject } from './trial.ts';
-
-export type Pipeline = Parameters<typeof planOf>[0];
 
 /** A source's rows, or its rows by partition. */
 export type Rows<T = unknown> = readonly T[] | Readonly<Record<string, readonly T[]>>;
@@ -40,11 +40,11 @@ export function checkWhole(value: unknown, name: string, min: number, max: numbe
 }
 
 /** Checks the shared options; `own` names the caller's others. */
-export function subjectOf(
-  pipeline: Pipeline,
+export async function subjectOf(
+  target: Pipeline | URL,
   options: CommonOptions & { readonly inputs: object },
   own: readonly string[],
-): { subject: Subject; plan: Plan } {
+): Promise<{ subject: Subject; plan: Plan }> {
   const inputs: unknown = (options as Partial<typeof options> | undefined)?.inputs;
   if (typeof inputs !== 'object' || inputs === null || Array.isArray(inputs)) {
     refuse(
@@ -66,6 +66,7 @@ export function subjectOf(
   if (!Number.isSafeInteger(nowMs))
     refuse(`"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
   checkWhole(options.seed, 'seed', -(2 ** 31));
+  const pipeline = target instanceof URL ? await loadPipeline(target) : target;
   const subject = { plan: () => planOf(pipeline, { args, placeholderArgs: true }), drain, onError, nowMs };
   const plan = subject.plan();
   checkNames(inputs, sourceNames(plan), `a source of "${plan.name}"`);

@@ -2,6 +2,7 @@ import { preview } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
 import type { Fault } from '../hosts/simulator/faults.ts';
+import type { Pipeline } from '../pipeline/types.ts';
 import {
   checkNames,
   checkRows,
@@ -11,7 +12,7 @@ import {
   sourceNames,
   subjectOf,
 } from './options.ts';
-import type { CommonOptions, Pipeline, Rows } from './options.ts';
+import type { CommonOptions, Rows } from './options.ts';
 import { runTrial } from './trial.ts';
 import type { TestResult } from './trial.ts';
 
@@ -25,8 +26,8 @@ export interface TestOptions extends CommonOptions {
 }
 
 /** Runs a pipeline on the given rows in the simulator. Its own sources, sinks and state are not touched. */
-export async function runTest(pipeline: Pipeline, options: TestOptions): Promise<TestResult> {
-  const { subject, plan } = subjectOf(pipeline, options, ['batchSize', 'workers', 'faults']);
+export async function runTest(pipeline: Pipeline | URL, options: TestOptions): Promise<TestResult> {
+  const { subject, plan } = await subjectOf(pipeline, options, ['batchSize', 'workers', 'faults']);
   const { batchSize, workers = 1, faults = [], seed = 0 } = options;
   checkWhole(batchSize, 'batchSize', 1);
   checkWhole(workers, 'workers', 1, 64);

@@ -1,0 +1,69 @@
+import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { codeOf, LeisterError, messageOf } from '../../core/errors.ts';
+import { say } from '../output.ts';
+import { shellWord } from '../words.ts';
+
+const STARTER = new URL('../../../docs/examples/starter/', import.meta.url);
+const FILES = {
+  'sales.mts': 'the pipeline: a count and a sum for each shop',
+  'sales.csv': 'its input',
+  'sales.test.mjs': 'its recovery test',
+};
+
+export function init(folder: string): void {
+  writeStarter(folder);
+  const written = Object.entries(FILES).map(([name, what]) => [join(folder, name), what] as const);
+  const moves = resolve(folder) !== process.cwd();
+  const steps = [
+    ...(moves ? [[`cd ${shellWord(folder.startsWith('-') ? `./${folder}` : folder)}`, ''] as const] : []),
+    ['npx leister run sales.mts', 'add a line to sales.csv and run it again: it resumes'],
+    ['npx leister query totals', 'shows the results'],
+    ['node --test', 'tries it under simulated crashes'],
+  ] as const;
+  say(`Wrote:\n${columns(written)}\nNext:\n${columns(steps)}`);
+  if (!finds(folder, 'leister')) {
+    say('First install Leister in that project: "npm install" with the path of its tarball or its git URL.');
+  } else if (!finds(folder, 'fast-check')) {
+    say('The test also needs fast-check: npm install --save-dev fast-check');
+  }
+}
+
+/** Writes all of the files or none. */
+function writeStarter(folder: string): void {
+  const made: string[] = [];
+  try {
+    mkdirSync(folder, { recursive: true });
+    for (const name of Object.keys(FILES)) {
+      const path = join(folder, name);
+      if (lstatSync(path, { throwIfNoEntry: false })) throw new Error(`${path} exists already`);
+      // A write that fails on a full disk leaves a file too, so the file is claimed before it is filled.
+      writeFileSync(path, '', { flag: 'wx' });
+      made.push(path);
+      writeFileSync(path, readFileSync(new URL(name, STARTER)));
+    }
+  } catch (cause) {
+    for (const path of made) rmSync(path, { force: true });
+    const isFile = codeOf(cause) === 'EEXIST' || codeOf(cause) === 'ENOTDIR';
+    const why = isFile ? `${folder} is not a folder` : messageOf(cause);
+    throw new LeisterError(
+      'INIT',
+      `Nothing was written, because ${why}. Name another folder, as in: leister init starter`,
+      { cause },
+    );
+  }
+}
+
+function finds(folder: string, name: string): boolean {
+  try {
+    return Boolean(createRequire(resolve(folder, 'sales.test.mjs')).resolve(name));
+  } catch {
+    return false;
+  }
+}
+
+function columns(rows: readonly (readonly [string, string])[]): string {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`.trimEnd()).join('\n');
+}
