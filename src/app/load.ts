@@ -5,11 +5,19 @@ import { tmpdir } from 'node:os';
 import { extname, isAbsolute, join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { codeOf, isLeisterError, LeisterError, messageOf } from '../core/errors.ts';
+import { findPeersFrom } from '../io/peer.ts';
 
 type Exports = Record<string, unknown>;
 
 const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs'];
-const ENTRIES = { leister: 'index', 'leister/core': 'core', 'leister/testing': 'testing' };
+const ENTRIES = {
+  leister: 'index',
+  'leister/core': 'core',
+  'leister/testing': 'testing',
+  'leister/postgres': 'postgres',
+  'leister/redis': 'redis',
+  'leister/kafka': 'kafka',
+};
 const HOME = new URL('../', import.meta.url);
 
 // As with `import`, a file is run once a thread.
@@ -18,6 +26,7 @@ const loaded = new Map<string, Promise<Exports>>();
 /** The default export of a `.ts`, `.mts`, `.js` or `.mjs` file, or `undefined` if it has none. */
 export async function loadModule(url: URL): Promise<unknown> {
   const { path, source } = readModule(url);
+  findPeersFrom(path);
   const pending = loaded.get(path) ?? importFile(path, source);
   loaded.set(path, pending);
   try {
