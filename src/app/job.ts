@@ -1,6 +1,9 @@
 import type { LateRows, RunEvent } from '../contracts/events.ts';
+import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason } from '../contracts/store.ts';
 import type { Key } from '../core/key.ts';
+import type { TaskStats } from '../engine/metrics.ts';
+import type { Report } from '../engine/runtime.ts';
 
 /** The options of `leister run`. */
 export interface StartOptions {
@@ -27,6 +30,18 @@ export interface StartOptions {
 /** For the command line, which shows more than a program is promised. */
 export interface Observer {
   onEvent(event: RunEvent): void;
+  onReport?(report: Report): void;
+  onRunning?(view: PipelineView): void;
+  /** Comes before the store is closed, so that other connections to it can close first. */
+  onClosing?(): Promise<void>;
+}
+
+/** A running pipeline, for the dashboard. */
+export interface PipelineView {
+  readonly plan: Plan;
+  readonly state: string;
+  readonly workers: number;
+  readonly run: { readonly restarts: number; stats(): Promise<TaskStats[]> };
 }
 
 /** A state that has results to come, once its watermark moves on. */

@@ -15,7 +15,7 @@ import { startLocal } from '../hosts/local/host.ts';
 import type { LocalRun } from '../hosts/local/host.ts';
 import { loadTopology, readStormYaml } from './topology-load.ts';
 import { Monitor } from './topology-monitor.ts';
-import type { ComponentInfo, ReportedError } from './topology-monitor.ts';
+import type { ComponentInfo, ReportedError, TopologyView } from './topology-monitor.ts';
 
 export interface ClusterOptions {
   /** Default: `storm.yaml` in the working directory, if there is one. */
@@ -55,17 +55,16 @@ export interface TopologyInfo {
   readonly errors: readonly ReportedError[];
 }
 
-interface Submitted {
-  readonly topology: Topology;
-  readonly config: Config;
-  readonly run: LocalRun;
-  readonly monitor: Monitor;
+interface Submitted extends TopologyView {
   /** Activations, rebalances and the kill take turns. */
   readonly changes: PQueue;
   /** Resolves when the workers are gone and the store is closed. */
   readonly closed: Promise<unknown>;
   status: 'rebalancing' | 'killed' | 'failed' | undefined;
 }
+
+/** By the `done` that `submitTopology` gave, which keeps them off the cluster's public surface. */
+export const views: WeakMap<Promise<void>, TopologyView> = new WeakMap();
 
 const THREAD_ENTRY = new URL(`topology-thread${extname(import.meta.url)}`, import.meta.url);
 
@@ -110,8 +109,9 @@ export class LocalCluster {
     const starting = this.#start(name, config, topology, options);
     this.#topologies.set(name, starting);
     try {
-      const { run, closed } = await starting;
-      const done = closed.then(() => run.done);
+      const submitted = await starting;
+      const done = submitted.closed.then(() => submitted.run.done);
+      views.set(done, submitted);
       done.catch(() => {});
       return { done };
     } catch (error) {
@@ -260,6 +260,7 @@ export class LocalCluster {
       config,
       run,
       monitor,
+      state: options.state,
       closed,
       changes: new PQueue({ concurrency: 1 }),
       status: undefined,

@@ -85,6 +85,7 @@ export async function startObserved(
   const close = async (): Promise<void> => {
     running = false;
     await closeSources(plan, notice);
+    await observer?.onClosing?.();
     await release();
   };
   const stopping = new AbortController();
@@ -123,6 +124,7 @@ export async function startObserved(
       entry: workers > 1 ? { url: new URL('./pipeline-worker.js', import.meta.url), data } : undefined,
       failTreesOnRestart: true,
       onEvent: (event) => notify(event as RunEvent),
+      onReport: (report) => observer?.onReport?.(report),
       onRestart: (why) => notify({ kind: 'retrying', message: why }),
     });
   } catch (error) {
@@ -130,6 +132,7 @@ export async function startObserved(
     throw error;
   }
 
+  observer?.onRunning?.({ plan, state, workers, run });
   let cancelStopWait: (() => void) | undefined;
   const done = (async (): Promise<RunSummary> => {
     try {

@@ -20,7 +20,30 @@ export function addCommit(tally: Tally, commit: CommitEvent): Tally {
 
 export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'>;
 
-const idOf = ({ source, partition }: Listed): string => JSON.stringify([source, partition]);
+export const partitionId = ({ source, partition }: Listed): string => JSON.stringify([source, partition]);
+
+/** The partition upstream of a state with the lowest watermark. `records` are by `partitionId`. */
+export function holderOf(
+  wiring: Wiring,
+  { name, watermark: own }: Pick<Held, 'name' | 'watermark'>,
+  partitions: readonly Listed[],
+  records: ReadonlyMap<string, PartitionRecord>,
+): Listed | undefined {
+  let holder: Listed | undefined;
+  let least = Infinity;
+  for (const { name: source, nodes } of wiring.plan.sources) {
+    for (const node of allNodes(nodes)) {
+      if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(name)) continue;
+      for (const listed of partitions.filter((one) => one.source === source)) {
+        const watermark = records.get(partitionId(listed))?.times[node.slot]?.watermark ?? -Infinity;
+        // A partition that is behind the operator and has an `idleAfter` was passed as idle.
+        const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
+        if (!passed && watermark < least) [least, holder] = [watermark, listed];
+      }
+    }
+  }
+  return holder;
+}
 
 /** What the watermark still holds back. `partitions` are those that exist now, read or not. */
 export async function unfinishedOf(
@@ -30,25 +53,12 @@ export async function unfinishedOf(
 ): Promise<Pick<RunSummary, 'openWindows' | 'waitingRows'>> {
   const wiring = new Wiring(plan);
   const watermarks = new Map((await store.head()).progress.watermarks);
-  const records = new Map((await store.partitions()).map((record) => [idOf(record), record]));
+  const records = new Map((await store.partitions()).map((record) => [partitionId(record), record]));
 
   function held(name: string): Held {
-    const own = watermarks.get(name) ?? null;
-    let heldBy: Held['heldBy'] = null;
-    let least = Infinity;
-    for (const { name: source, nodes } of plan.sources) {
-      for (const node of allNodes(nodes)) {
-        if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(name)) continue;
-        for (const listed of partitions.filter((one) => one.source === source)) {
-          const watermark = records.get(idOf(listed))?.times[node.slot]?.watermark ?? -Infinity;
-          // A partition that is behind the operator and has an `idleAfter` was passed as idle.
-          const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
-          if (!passed && watermark < least)
-            [least, heldBy] = [watermark, { source, partition: listed.label }];
-        }
-      }
-    }
-    return { name, watermark: own, heldBy };
+    const state = { name, watermark: watermarks.get(name) ?? null };
+    const holder = holderOf(wiring, state, partitions, records);
+    return { ...state, heldBy: holder ? { source: holder.source, partition: holder.label } : null };
   }
 
   const openWindows: OpenWindows[] = [];

@@ -1,9 +1,11 @@
+import type { Config } from '../core/config.ts';
 import { toPortable } from '../core/errors.ts';
 import type { Topology } from '../core/topology.ts';
 import { summarise } from '../engine/metrics.ts';
 import type { Latency, TaskStats } from '../engine/metrics.ts';
 import type { Report } from '../engine/runtime.ts';
 import { explainTimeout, Tracer } from '../engine/tracer.ts';
+import type { LocalRun } from '../hosts/local/host.ts';
 import { MAIN } from '../hosts/local/placement.ts';
 
 const ERRORS_KEPT = 10;
@@ -48,6 +50,16 @@ export interface ComponentInfo {
   readonly metrics: Readonly<Record<string, number>>;
   /** The last ten, newest first. */
   readonly errors: readonly ReportedError[];
+}
+
+/** A running topology, for the dashboard. */
+export interface TopologyView {
+  readonly topology: Topology;
+  readonly config: Config;
+  readonly run: LocalRun;
+  readonly monitor: Monitor;
+  /** As it was given at the submit. */
+  readonly state: string | undefined;
 }
 
 /** Keeps what a topology's workers report, and tells the user what cannot wait. */

@@ -3,8 +3,9 @@ import { parse } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { resolveConfig } from '../core/config.ts';
 import type { Topology } from '../core/topology.ts';
-import { LocalCluster, printNotice } from './local-cluster.ts';
+import { LocalCluster, printNotice, views } from './local-cluster.ts';
 import type { ClusterOptions, SubmitOptions } from './local-cluster.ts';
+import type { TopologyView } from './topology-monitor.ts';
 
 export { isTopology } from '../core/topology.ts';
 
@@ -13,6 +14,9 @@ export interface TopologyRunOptions extends SubmitOptions {
   readonly workers?: number;
   readonly signal: AbortSignal;
   readonly onNotice?: ClusterOptions['onNotice'];
+  onRunning?(view: TopologyView): void;
+  /** Comes before the store is closed, so that other connections to it can close first. */
+  onClosing?(): Promise<void>;
 }
 
 const DRAIN_SECS = 5;
@@ -28,8 +32,10 @@ export async function runTopology(url: URL, topology: Topology, options: Topolog
   try {
     const config = workers === undefined ? conf : { ...conf, 'topology.workers': workers };
     const { done } = await cluster.submitTopology(name, config, url, { state, reset });
+    options.onRunning?.(views.get(done)!);
     notice(`${name} is running. Stop it with Ctrl-C.`);
     await Promise.race([done, signal.aborted || once(signal, 'abort')]);
+    await options.onClosing?.();
     const info = await cluster.killTopology(name, { waitSecs: DRAIN_SECS });
     await done;
     for (const [id, { kind, emitted, executed, acked, failed }] of Object.entries(info.components)) {

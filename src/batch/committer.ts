@@ -74,6 +74,7 @@ export class Committer implements Stage {
       kind: 'commit',
       txid,
       rows,
+      tookMs: Math.max(0, env.clock.now() - batch.nowMs),
       deadLetters,
       retried: total((report) => report.retried),
       late: mergeLateRows(reports.flatMap((report) => report.late)),

@@ -68,7 +68,7 @@ export class Failures {
   }
 
   /** Tells the host, and says whether the run goes on. */
-  report(error: unknown, txid: number): boolean {
+  report(error: unknown, txid: number, component?: string): boolean {
     if (error instanceof QuietFailure) return true;
     const unreachable = isUnreachable(error);
     if (!unreachable) {
@@ -81,7 +81,7 @@ export class Failures {
     }
     const mayPass = error instanceof UserFailure || !isLeisterError(error);
     if (unreachable || (mayPass && this.#count <= this.#env.settings.retries)) {
-      this.#env.notify({ kind: 'retrying', message: messageOf(error).split('\n')[0]! });
+      this.#env.notify({ kind: 'retrying', message: messageOf(error).split('\n')[0]!, component });
       return true;
     }
     const final =

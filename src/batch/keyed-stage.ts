@@ -2,6 +2,7 @@ import type { OperatorTask } from '../contracts/operator.ts';
 import { assert } from '../core/errors.ts';
 import { Changes } from './flow/changes.ts';
 import { Flow } from './flow/flow.ts';
+import { Figure } from './meter.ts';
 import {
   leastWatermark,
   NO_PARTITIONS,
@@ -91,6 +92,7 @@ export class KeyedStage implements Stage {
       await run.apply(chunk);
       await work.breathe();
     }
+    work.meter.add(Figure.rows, rows);
     if (owns) await run.retryTimers();
     flow.retryAtNodes();
     if (!owns || !this.#wiring.keepsWatermark(index)) {

@@ -3,9 +3,11 @@ import type { Sink, SinkContext } from '../contracts/sink.ts';
 import { sleep } from '../core/clock.ts';
 import { decode, encode } from '../core/codec.ts';
 import { messageOf } from '../core/errors.ts';
-import type { Bolt, BoltCollector, Tuple } from '../core/topology.ts';
+import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { callConnector, Failures, QuietFailure } from './failures.ts';
+import { Figure, Meter } from './meter.ts';
 import type { BatchEnv, Deliver } from './protocol.ts';
+import { sinkComponent } from './wiring.ts';
 
 /** How long an orderly stop waits for a write that is under way. */
 const CLOSE_WAIT_MS = 2000;
@@ -19,6 +21,7 @@ export class SinkBolt implements Bolt {
   readonly #failures: Failures;
   readonly #lane = new PQueue({ concurrency: 1 });
   #context: SinkContext<unknown> | undefined;
+  #meter!: Meter;
   #owner = '';
   #txid = 0;
   #mark: string | undefined;
@@ -33,17 +36,24 @@ export class SinkBolt implements Bolt {
     this.#failures = new Failures(env);
   }
 
+  prepare(context: TaskContext): void {
+    this.#meter = new Meter(context, this.#env.clock);
+  }
+
   execute(tuple: Tuple, collector: BoltCollector): void {
     void this.#lane.add(async () => {
       this.#owner = (tuple.values.message as Deliver).owner;
+      this.#meter.turnTo(Figure.busy);
       try {
         await this.#deliver();
         collector.ack(tuple);
       } catch (error) {
         if (this.#closed) return;
-        this.#failures.report(error, this.#txid);
+        this.#failures.report(error, this.#txid, sinkComponent(this.#name));
         await this.#close();
         collector.fail(tuple);
+      } finally {
+        this.#meter.turnTo(undefined);
       }
     });
   }
@@ -74,6 +84,7 @@ export class SinkBolt implements Bolt {
       this.#markOnDelivery = undefined;
       await callConnector(what, () => this.#sink.write(rows, { lineage, txid }, context));
       await this.#update({ delivered: txid, mark: this.#markOnDelivery });
+      this.#meter.add(Figure.rows, rows.length);
     }
   }
 

@@ -8,6 +8,7 @@ import { Changes } from './flow/changes.ts';
 import { NO_LINE, SEPARATOR } from './flow/cursor.ts';
 import { newClock, raisedBy, type PartitionClock } from './flow/event-time.ts';
 import { Flow, type Push } from './flow/flow.ts';
+import { Figure } from './meter.ts';
 import {
   leastWatermark,
   NO_PARTITIONS,
@@ -219,16 +220,19 @@ export class SourceStage implements Stage {
     reading: Reading,
     limit: number,
   ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
-    const { env, signal, batch } = flow.work;
+    const { env, signal, batch, meter } = flow.work;
     const { source, partition, hint, state, planned } = reading;
     const what = `The source "${source}"`;
     const askedMs = env.clock.now();
     const follow = batch.mode.kind === 'read' && batch.mode.follow;
     const context = { ...sourceContext(env, this.#wiring.plan.name, source, follow), hint };
+    signal.throwIfAborted();
+    meter.turnTo(Figure.reading(source));
     const result = await callConnector(what, () =>
       planned.source.read(partition, positionOf(state), limit, context),
     );
     signal.throwIfAborted();
+    meter.turnTo(Figure.busy);
     const refuse = (problem: string): never => {
       throw new LeisterError('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
     };
@@ -250,7 +254,8 @@ export class SourceStage implements Stage {
           'counted again. With no rows, return the position that it was given.',
       );
     }
-    reading.progress = result.progress;
+    reading.progress = result.progress ?? reading.progress;
+    meter.add(Figure.rowsFrom(source), result.rows.length);
     if (position === state.position) {
       if (result.rows.length > 0 || result.unreadable?.length) {
         refuse(

@@ -1,6 +1,7 @@
 import { sleep } from '../core/clock.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { Failures, QuietFailure } from './failures.ts';
+import { Figure, Meter } from './meter.ts';
 import { OUTPUTS, type Batch, type BatchEnv, type Deliver, type StageMessage } from './protocol.ts';
 
 /** One batch in one task. */
@@ -8,6 +9,7 @@ export interface Work {
   readonly batch: Batch;
   readonly env: BatchEnv;
   readonly context: TaskContext;
+  readonly meter: Meter;
   /** Grows as messages arrive. */
   readonly inbox: StageMessage[];
   /** Aborts when the attempt is abandoned. */
@@ -49,13 +51,20 @@ export class StageBolt implements Bolt {
   readonly outputs: typeof OUTPUTS = OUTPUTS;
   readonly #env: BatchEnv;
   readonly #newStage: (context: TaskContext) => Stage;
+  readonly #onPrepare: (context: TaskContext) => void;
   readonly #failures: Failures;
+  #meter!: Meter;
   #context!: TaskContext;
   #collector!: BoltCollector;
   #attempt: Attempt | undefined;
 
-  constructor(env: BatchEnv, newStage: (context: TaskContext) => Stage) {
+  constructor(
+    env: BatchEnv,
+    newStage: (context: TaskContext) => Stage,
+    onPrepare: (context: TaskContext) => void,
+  ) {
     this.#env = env;
+    this.#onPrepare = onPrepare;
     this.#newStage = newStage;
     this.#failures = new Failures(env);
   }
@@ -63,6 +72,8 @@ export class StageBolt implements Bolt {
   prepare(context: TaskContext, collector: BoltCollector): void {
     this.#context = context;
     this.#collector = collector;
+    this.#meter = new Meter(context, this.#env.clock);
+    this.#onPrepare(context);
   }
 
   execute(tuple: Tuple): void {
@@ -100,6 +111,7 @@ export class StageBolt implements Bolt {
     const attempt = this.#attempt;
     if (!attempt) return;
     attempt.abort.abort(new QuietFailure());
+    this.#meter.turnTo(undefined);
     for (const { tuple } of attempt.slots.values()) if (tuple) this.#collector.fail(tuple);
     attempt.slots.clear();
     attempt.wake?.();
@@ -108,14 +120,19 @@ export class StageBolt implements Bolt {
   async #runAttempt(attempt: Attempt): Promise<void> {
     const { clock } = this.#env;
     const { signal } = attempt.abort;
+    const meter = this.#meter;
     const until = async (ready: () => boolean): Promise<void> => {
+      if (!signal.aborted) meter.turnTo(undefined);
       while (!signal.aborted && !ready()) await new Promise<void>((resolve) => (attempt.wake = resolve));
       signal.throwIfAborted();
+      meter.turnTo(Figure.busy);
     };
     let breathedMs = clock.now();
     const breathe = async (): Promise<void> => {
-      if (Math.abs(clock.now() - breathedMs) >= BREATH_MS) {
+      if (!signal.aborted && Math.abs(clock.now() - breathedMs) >= BREATH_MS) {
+        meter.turnTo(undefined);
         await sleep(clock, 0);
+        if (!signal.aborted) meter.turnTo(Figure.busy);
         breathedMs = clock.now();
       }
       signal.throwIfAborted();
@@ -133,10 +150,14 @@ export class StageBolt implements Bolt {
           batch: slot.batch!,
           env: this.#env,
           context: this.#context,
+          meter,
           inbox: slot.inbox,
           signal,
           send: (task, message) => {
             signal.throwIfAborted();
+            if (message.kind === 'chunk') {
+              meter.add(Figure.rowsTo(this.#context.componentOf(task)!), message.keys.length);
+            }
             this.#collector.emit({ message }, { anchors, task });
           },
           until,
@@ -150,7 +171,9 @@ export class StageBolt implements Bolt {
       // Whatever an abandoned attempt throws may come from reading a store that has moved on.
       const moot = signal.aborted || error instanceof QuietFailure || (await this.#isSuperseded(attempt));
       if (signal.aborted) return;
-      if (!moot) this.#failures.report(error, txid);
+      // While a source is being read, the activity is its name.
+      const at = meter.activity === Figure.busy ? undefined : meter.activity;
+      if (!moot) this.#failures.report(error, txid, at ?? this.#context.componentId);
       this.#abandon();
     }
   }

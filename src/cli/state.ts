@@ -2,7 +2,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { openReader } from '../app/open-store.ts';
-import type { Shape } from '../contracts/operator.ts';
 import type { StoreReader } from '../contracts/store.ts';
 import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
 import { shellWord } from './words.ts';
@@ -44,14 +43,4 @@ export async function withReader<T>(
   } finally {
     await reader.close();
   }
-}
-
-/** A store's JSON text as a value. Tags stay, so that it prints as JSON again without loss. */
-export function storedJson(stored: string | number | null): unknown {
-  return typeof stored === 'string' ? JSON.parse(stored) : stored;
-}
-
-/** A count window has no start and end. */
-export function hasTimeWindows({ kind, detail }: Shape): boolean {
-  return kind === 'window' && !/^\w+Count\(/.test(detail);
 }

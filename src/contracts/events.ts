@@ -22,6 +22,8 @@ export interface CommitEvent {
   readonly kind: 'commit';
   readonly txid: number;
   readonly rows: number;
+  /** From the start of the batch to its commit. */
+  readonly tookMs: number;
   readonly deadLetters: Partial<Record<LetterReason, number>>;
   /** Dead letters that a retry removed, those that it wrote anew included. */
   readonly retried: number;
@@ -41,7 +43,7 @@ export type RunEvent =
     }
   | { readonly kind: 'notice'; readonly message: string }
   /** A failure that will be retried. */
-  | { readonly kind: 'retrying'; readonly message: string }
+  | { readonly kind: 'retrying'; readonly message: string; readonly component?: string }
   /** The run cannot go on, and the host must stop it. */
   | { readonly kind: 'fatal'; readonly error: PortableError }
   /** The input is at its end and every sink has its rows, or a stop was asked for and nothing is in flight. */

@@ -87,6 +87,7 @@ export interface Plan {
   /** Upstream first. */
   readonly steps: readonly Step[];
   readonly sinks: readonly { readonly name: string; readonly sink: Sink<unknown> }[];
+  readonly metrics?: readonly { readonly name: string; readonly read: () => number }[];
 }
 
 /** Every node of the trees, parents first. */

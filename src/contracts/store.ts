@@ -176,8 +176,14 @@ export interface StoreReader {
   counts(): Promise<Counts>;
   /** All of them, or those changed after a txid. */
   partitions(afterTxid?: number): Promise<PartitionRecord[]>;
-  /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
-  query(name: string, options?: { key?: string; top?: number }): AsyncIterable<StateRow[]>;
+  /**
+   * The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. By key, they
+   * may start `from` some text, which need not be a whole key, and end after `limit` entries.
+   */
+  query(
+    name: string,
+    options?: { key?: string; top?: number; from?: string; limit?: number },
+  ): AsyncIterable<StateRow[]>;
   openWindows(name: string): Promise<number>;
   /** The rows that wait for the watermark: the event timers of phase `After`. */
   waitingRows(name: string): Promise<number>;

@@ -77,7 +77,7 @@ export class BoltTask extends Task {
 
   step(): boolean {
     const { scheduler, layout } = this.runtime;
-    if (!this.#prepared || this.running >= this.#concurrency || this.flow.blocked) return false;
+    if (this.hold(this.flow.blocked) || !this.#prepared || this.running >= this.#concurrency) return false;
     const message = scheduler.stopped ? undefined : this.#inbox.shift();
     if (!message) return false;
     const isTick = message.from === SYSTEM_TASK;

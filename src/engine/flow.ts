@@ -39,6 +39,16 @@ export class Flow {
     this.#lanes[to] = { to, window, sent: 0, freed: 0 };
   }
 
+  /** Tuples sent, by the receiving component's id. */
+  sentByComponent(): Map<string, number> {
+    const counts = new Map<string, number>();
+    this.#lanes.forEach(({ to, sent }) => {
+      const id = this.#runtime.layout.componentOf(to)!;
+      counts.set(id, (counts.get(id) ?? 0) + sent);
+    });
+    return counts;
+  }
+
   /** Counts one more tuple, and returns its sequence number. */
   take(to: number): number {
     const lane = this.#lanes[to]!;

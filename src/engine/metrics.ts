@@ -23,6 +23,32 @@ export function record(histogram: Histogram, ms: number): void {
   if (ms > histogram.maxMs) histogram.maxMs = ms;
 }
 
+export function mergeHistograms(histograms: readonly Histogram[]): Histogram {
+  const sum = createHistogram();
+  for (const { count, sumMs, maxMs, buckets } of histograms) {
+    sum.count += count;
+    sum.sumMs += sumMs;
+    sum.maxMs = Math.max(sum.maxMs, maxMs);
+    buckets.forEach((count, bucket) => (sum.buckets[bucket]! += count));
+  }
+  return sum;
+}
+
+/** What was recorded since an earlier copy. The maximum stays that of all time. */
+export function histogramSince(later: Histogram, earlier: Histogram): Histogram {
+  return {
+    count: later.count - earlier.count,
+    sumMs: later.sumMs - earlier.sumMs,
+    maxMs: later.maxMs,
+    buckets: later.buckets.map((count, bucket) => count - earlier.buckets[bucket]!),
+  };
+}
+
+/** How many took under `2 ** power` microseconds, from a power of 3. Buckets end there, so it is exact. */
+export function countBelow({ buckets }: Histogram, power: number): number {
+  return buckets.subarray(0, (power - 2) * BUCKETS_PER_DOUBLING).reduce((sum, count) => sum + count, 0);
+}
+
 export interface Latency {
   readonly meanMs: number;
   readonly p50Ms: number;
@@ -77,7 +103,28 @@ export interface TaskStats extends Readonly<Counters> {
   readonly backlog: number;
   /** The share of recent time spent in `execute`. */
   readonly capacity: number;
+  /** The time for which back-pressure, or a spout's limit on open trees, has kept it from working. */
+  readonly heldMs: number;
+  /** Tuples sent, by the receiving component's id. */
+  readonly sent: ReadonlyMap<string, number>;
   readonly metrics: Readonly<Record<string, number>>;
+}
+
+/** Adds up the time for which something is so. */
+export class Spell {
+  on = false;
+  #sinceMs = 0;
+  #totalMs = 0;
+
+  toggle(nowMs: number): void {
+    this.#totalMs = this.read(nowMs);
+    this.#sinceMs = nowMs;
+    this.on = !this.on;
+  }
+
+  read(nowMs: number): number {
+    return this.#totalMs + (this.on ? nowMs - this.#sinceMs : 0);
+  }
 }
 
 const HALF_WINDOW_MS = 300_000;
@@ -104,8 +151,11 @@ export class Capacity {
 }
 
 /** A task's figures, with the counts of its earlier lives added. */
-export function addCounters(task: TaskStats, earlier: Counters = createCounters()): TaskStats {
-  const [a, b] = [task.latency, earlier.latency];
+export function addCounters(task: TaskStats, earlier?: TaskStats): TaskStats {
+  // The histogram is copied even so, since the task may go on recording in it.
+  if (!earlier) return { ...task, latency: mergeHistograms([task.latency]) };
+  const sent = new Map(earlier.sent);
+  for (const [to, count] of task.sent) sent.set(to, (sent.get(to) ?? 0) + count);
   return {
     ...task,
     emitted: task.emitted + earlier.emitted,
@@ -113,11 +163,8 @@ export function addCounters(task: TaskStats, earlier: Counters = createCounters(
     acked: task.acked + earlier.acked,
     failed: task.failed + earlier.failed,
     timedOut: task.timedOut + earlier.timedOut,
-    latency: {
-      count: a.count + b.count,
-      sumMs: a.sumMs + b.sumMs,
-      maxMs: Math.max(a.maxMs, b.maxMs),
-      buckets: a.buckets.map((count, bucket) => count + b.buckets[bucket]!),
-    },
+    heldMs: task.heldMs + earlier.heldMs,
+    sent,
+    latency: mergeHistograms([task.latency, earlier.latency]),
   };
 }

@@ -111,8 +111,8 @@ export class SpoutTask extends Task {
   }
 
   #mayAsk(): boolean {
-    if (!this.#active || this.#asking || this.#cancelWait) return false;
-    return !this.flow.blocked && this.#pending.size < this.#pendingMax;
+    const held = this.hold(this.#active && (this.flow.blocked || this.#pending.size >= this.#pendingMax));
+    return !held && this.#active && !this.#asking && !this.#cancelWait;
   }
 
   #ask(spout: Spout): void {

@@ -9,7 +9,7 @@ import { Flow, windowOf } from './flow.ts';
 import { configOf } from './layout.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message } from './messages.ts';
-import { createCounters } from './metrics.ts';
+import { createCounters, Spell } from './metrics.ts';
 import type { Counters, TaskStats } from './metrics.ts';
 import type { Runtime } from './runtime.ts';
 import type { Runnable } from './scheduler.ts';
@@ -39,6 +39,7 @@ export abstract class Task implements Runnable {
   readonly #component: ComponentSpec;
   readonly #routes = new Map<string, Route>();
   readonly #metrics = new Map<string, () => number>();
+  readonly #held = new Spell();
   readonly #stopping = new AbortController();
   #onRest: (() => void) | undefined;
   #errors = { second: 0, count: 0 };
@@ -113,7 +114,22 @@ export abstract class Task implements Runnable {
     });
     const { taskId, componentId, backlog } = this;
     const capacity = this.capacity();
-    return { ...this.counters, taskId, componentId, backlog, capacity, metrics: Object.fromEntries(metrics) };
+    return {
+      ...this.counters,
+      taskId,
+      componentId,
+      backlog,
+      capacity,
+      heldMs: this.#held.read(this.runtime.scheduler.elapsedMs()),
+      sent: this.flow.sentByComponent(),
+      metrics: Object.fromEntries(metrics),
+    };
+  }
+
+  /** Notes whether back-pressure holds the task, and gives that back. */
+  protected hold(held: boolean): boolean {
+    if (held !== this.#held.on) this.#held.toggle(this.runtime.scheduler.lastMs);
+    return held;
   }
 
   protected await(promise: PromiseLike<unknown>, then?: () => void): void {

@@ -48,6 +48,7 @@ export class Graph {
   /** In the order they were made, which is upstream first. */
   readonly steps: GraphStep[] = [];
   readonly sinks: Plan['sinks'][number][] = [];
+  readonly metrics: NonNullable<Plan['metrics']>[number][] = [];
   /** For each `groupBy` or `window` that nothing follows yet, what to tell the user. */
   readonly unfinished: Map<object, string> = new Map();
   finished = false;

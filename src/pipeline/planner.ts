@@ -2,7 +2,14 @@
 import { checkSource } from '../connectors/define.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
 import { LeisterError, preview } from '../core/errors.ts';
-import { checkChoice, checkFunction, checkOptions, isPromise, refuse } from '../operators/checks.ts';
+import {
+  checkChoice,
+  checkFunction,
+  checkOptions,
+  checkSyncFunction,
+  isPromise,
+  refuse,
+} from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
 import { checkLookupTables } from './lookups.ts';
 import { RowStream } from './stream.ts';
@@ -61,6 +68,7 @@ export function planOf(
     name,
     ...stages,
     sinks: graph.sinks,
+    metrics: graph.metrics,
     unusedArgs: [...unusedArgs],
     missingArgs: [...missingArgs],
   };
@@ -81,6 +89,14 @@ function builderOf(
       const next: Outlet = [];
       graph.sources.push({ name, source, bootstrap, next });
       return new RowStream({ graph, outlet: next, timing: 'none' }) as never;
+    },
+    metric(name, read) {
+      graph.checkOpen('metric');
+      checkName(name, 'metric');
+      checkSyncFunction(read, `The second argument of the metric "${name}"`);
+      if (graph.metrics.some((other) => other.name === name))
+        refuse(`The metric "${name}" is given twice. Rename one.`);
+      graph.metrics.push({ name, read });
     },
     arg(name, fallback) {
       checkName(name, 'arg');

@@ -21,6 +21,8 @@ export interface PipelineBuilder {
   source<T>(name: string, source: Source<T>, options?: { bootstrap?: boolean }): Stream<T>;
   /** The value of `--arg NAME=VALUE`. With no `fallback`, the run is refused when it is missing. */
   arg(name: string, fallback?: string): string;
+  /** Shows a number on the dashboard and in `/metrics`. `read` is called on each thread, and the results are added. */
+  metric(name: string, read: () => number): void;
 }
 
 /** `Sink.write` is a method, so TypeScript would let a sink pass that needs more than the rows have. */

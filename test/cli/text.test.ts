@@ -2,7 +2,7 @@ import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { csvCell, tableCell } from '../../src/cli/format.ts';
-import { keysFor } from '../../src/cli/key.ts';
+import { keysFor } from '../../src/app/key-text.ts';
 import { printable } from '../../src/cli/output.ts';
 import { Progress } from '../../src/cli/progress.ts';
 import { lateMessage } from '../../src/cli/summary.ts';

@@ -1,6 +1,7 @@
 import type { Head } from '../../contracts/store.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { QuietFailure } from '../failures.ts';
+import type { Pace } from '../meter.ts';
 import type { Batch, BatchEnv, Mode } from '../protocol.ts';
 import { COMMITTER, sinkComponent, type Wiring } from '../wiring.ts';
 import type { BatchSize } from './batch-size.ts';
@@ -25,6 +26,7 @@ export interface Run {
   readonly context: TaskContext;
   readonly tracker: Tracker;
   readonly memory: Memory;
+  readonly pace: Pace;
   readonly stopping: AbortSignal;
 }
 

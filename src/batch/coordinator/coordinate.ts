@@ -3,6 +3,7 @@ import { formatDuration } from '../../core/duration.ts';
 import { LeisterError } from '../../core/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { Failures } from '../failures.ts';
+import { Pace } from '../meter.ts';
 import type { Batch, BatchEnv, Deliver } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import { Attempt, type Memory } from './attempt.ts';
@@ -32,6 +33,7 @@ export async function coordinate(
     signal.addEventListener('abort', () => stopping.abort(), { once: true });
   }
   const failures = new Failures(env);
+  const pace = new Pace(context, clock);
   const memory: Memory = {
     size: new BatchSize(settings.timeoutMs, wiring.nodes),
     failures: 0,
@@ -51,13 +53,14 @@ export async function coordinate(
       // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
       previous = attempt = new Attempt(
-        { wiring, env, context, tracker, memory, stopping: stopping.signal },
+        { wiring, env, context, tracker, memory, pace, stopping: stopping.signal },
         head,
       );
       await runAttempt(attempt);
       break;
     } catch (error) {
       if (closed.aborted || !failures.report(error, attempt?.head.txid ?? -1)) return;
+      pace.failed(attempt?.timedOut ?? false);
       if (attempt?.timedOut) {
         const limit = formatDuration(Math.round(settings.timeoutMs));
         env.notify({

@@ -12,7 +12,7 @@ export async function readToEnd(
   sources: readonly string[],
   follow = false,
 ): Promise<boolean> {
-  const { env, wiring, stopping } = attempt.run;
+  const { env, wiring, pace, stopping } = attempt.run;
   const { listing } = attempt;
   // A partition back from idleness needs the watermarks of the batch before, so those cannot overlap.
   const overlaps = env.settings.overlap && !wiring.hasIdleness;
@@ -37,6 +37,7 @@ export async function readToEnd(
       attempt.send(readMode());
     }
     last = await attempt.settle();
+    pace.settled(read && !last.more);
     worked ||= !last.empty;
     if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
   }
@@ -52,7 +53,7 @@ export async function bootstrap(attempt: Attempt, sources: readonly string[]): P
 
 /** Reads until the run is stopped, and between times waits on the sources or polls them. */
 export async function readOn(attempt: Attempt, sources: readonly string[]): Promise<void> {
-  const { env, wiring, stopping } = attempt.run;
+  const { env, wiring, pace, stopping } = attempt.run;
   const { listing } = attempt;
   const polls = wiring.usesClock || wiring.plan.sources.some(({ source }) => !source.wait);
   const wake = (): void => listing.woken.abort();
@@ -64,9 +65,10 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
       quiet = worked ? 1 : quiet + 1;
       falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
       // A `wait` that resolves with nothing to read must not make this a busy loop.
-      if (falseWakes > 1) await sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping);
+      if (falseWakes > 1) await pace.rest(sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping));
       while (!stopping.aborted) {
-        await sleep(env.clock, polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX, listing.woken.signal);
+        const restMs = polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX;
+        await pace.rest(sleep(env.clock, restMs, listing.woken.signal));
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
       }
     }

@@ -3,9 +3,10 @@ import type { Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
 import { encode } from '../../core/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../core/errors.ts';
 import { UserFailure } from '../failures.ts';
+import { Figure } from '../meter.ts';
 import type { Outcome, Retry } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
-import { COMMITTER } from '../wiring.ts';
+import { COMMITTER, sinkComponent } from '../wiring.ts';
 
 /** A row, and the place that could not take it. */
 export interface Mishap {
@@ -57,6 +58,7 @@ export class Changes {
 
   #seal(sink: string, texts: string[]): void {
     if (texts.length > 0) this.#outbox.push({ sink, rows: `[${texts.join(',')}]` });
+    this.#work.meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
     texts.length = 0;
   }
 
@@ -94,6 +96,7 @@ export class Changes {
   async report(state: Pick<WriteSet, 'entries' | 'timers' | 'partitions'>, outcome: Outcome): Promise<void> {
     const { batch, env, context, send } = this.#work;
     for (const [sink, texts] of this.#pending) this.#seal(sink, texts);
+    for (const { keys } of state.entries ?? []) this.#work.meter.add(Figure.writes, keys.length);
     const writes = {
       ...state,
       outbox: this.#outbox,

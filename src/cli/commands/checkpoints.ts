@@ -1,7 +1,8 @@
+import { storedJson } from '../../app/stored.ts';
 import { chosenFormat, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';
-import { storedJson, withReader } from '../state.ts';
+import { withReader } from '../state.ts';
 import { grouped } from '../words.ts';
 
 export async function checkpoints(options: ReadingOptions & { readonly limit: number }): Promise<void> {

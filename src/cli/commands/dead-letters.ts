@@ -1,9 +1,10 @@
+import { storedJson } from '../../app/stored.ts';
 import { purgeLetters } from '../../app/open-store.ts';
 import type { LetterReason, StoredLetter, StoreReader } from '../../contracts/store.ts';
 import { field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';
-import { chooseState, storedJson, withReader } from '../state.ts';
+import { chooseState, withReader } from '../state.ts';
 import { plural } from '../words.ts';
 
 interface LetterOptions extends ReadingOptions {

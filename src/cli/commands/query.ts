@@ -1,10 +1,11 @@
+import { keysFor } from '../../app/key-text.ts';
+import { hasTimeWindows, isState, storedJson } from '../../app/stored.ts';
 import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
 import { LeisterError } from '../../core/errors.ts';
 import { type Column, field, numberText, printRows } from '../format.ts';
-import { keysFor } from '../key.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';
-import { hasTimeWindows, storedJson, withReader } from '../state.ts';
+import { withReader } from '../state.ts';
 
 interface QueryOptions extends ReadingOptions {
   readonly top?: number;
@@ -39,7 +40,7 @@ export async function query(name: string, keyText: string | undefined, options: 
 }
 
 function findState(catalog: readonly Declared[], name: string, state: string): Declared {
-  const states = catalog.filter(({ kind }) => kind !== 'source' && kind !== 'sink');
+  const states = catalog.filter(isState);
   const found = states.find((declared) => declared.name === name);
   if (found) return found;
   const other = catalog.find((declared) => declared.name === name);

@@ -1,8 +1,9 @@
+import { hasTimeWindows, storedJson } from '../../app/stored.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';
-import { hasTimeWindows, storedJson, withReader } from '../state.ts';
+import { withReader } from '../state.ts';
 import { isoTime } from '../words.ts';
 
 type Item = Record<string, unknown>;

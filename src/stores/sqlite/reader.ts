@@ -83,9 +83,10 @@ export class SqliteReader implements StoreReader {
     );
   }
 
-  async *query(name: string, { key, top }: { key?: string; top?: number } = {}): AsyncIterable<StateRow[]> {
-    const where = key === undefined ? SHOWN : `${SHOWN} AND key = ?`;
-    const given = key === undefined ? [name] : [name, key];
+  async *query(name: string, options: Parameters<StoreReader['query']>[1] = {}): AsyncIterable<StateRow[]> {
+    const { key, top, from = '', limit = -1 } = options;
+    const where = `${SHOWN} AND key ${key === undefined ? '>=' : '='} ?`;
+    const given = [name, key ?? from];
     try {
       if (top !== undefined) {
         yield this.file
@@ -94,11 +95,11 @@ export class SqliteReader implements StoreReader {
         return;
       }
       // One statement is one snapshot. It is prepared anew, because two scans may be open at once.
-      const text = `${where} ORDER BY ${IN_ORDER}`;
+      const text = `${where} ORDER BY ${IN_ORDER} LIMIT ?`;
       const rows =
         key === undefined
-          ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given)
-          : this.file.sql<StateRow>(text).all(...given);
+          ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given, limit)
+          : this.file.sql<StateRow>(text).all(...given, limit);
       let page: StateRow[] = [];
       for (const row of rows) {
         if (page.push(row) < PAGE_ROWS) continue;
