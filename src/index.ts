@@ -3,9 +3,5 @@ export { openState, type SavedState, type StateEntry } from './app/open-state.ts
 export { start } from './app/start.ts';
 export * from './connectors/files/index.ts';
 export { fromSpout } from './connectors/spout.ts';
-export type { Sink } from './contracts/sink.ts';
-export type { Source } from './contracts/source.ts';
-export type { Duration } from './core/duration.ts';
 export { LeisterError, UnreachableError } from './core/errors.ts';
-export type { Key } from './core/key.ts';
 export * from './pipeline/index.ts';

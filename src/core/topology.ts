@@ -81,7 +81,7 @@ export interface BasicCollector {
 
 // Callbacks return `unknown`: a promise is awaited, and anything else is ignored.
 interface Component {
-  readonly outputs?: Outputs;
+  readonly outputs?: Outputs | undefined;
   getComponentConfiguration?(): Record<string, unknown>;
 }
 

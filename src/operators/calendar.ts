@@ -3,19 +3,19 @@ import { Info, type Zone } from 'luxon';
 import { LeisterError, preview } from '../core/errors.ts';
 import { refuse } from './checks.ts';
 
-export const HOUR_MS = 3_600_000;
+const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
 const CACHED_BOUNDARIES_MAX = 50_000;
 
 export type Span = readonly [start: number, end: number];
-export type CalendarUnit = 'day' | 'week' | 'month';
+type CalendarUnit = 'day' | 'week' | 'month';
 
 export function floorTo(time: number, stepMs: number): number {
   const rest = time % stepMs;
   return time - (rest < 0 ? rest + stepMs : rest);
 }
 
-export function zoneOf(name: unknown): Zone {
+function zoneOf(name: unknown): Zone {
   const zone = typeof name === 'string' ? Info.normalizeZone(name) : undefined;
   // The machine's own zone is refused, since results would then differ between machines.
   if (zone?.isValid && zone.type !== 'system') return zone;
@@ -54,10 +54,11 @@ function firstInstant(wall: number, zone: Zone): number {
 }
 
 /** Finds the window of a time. A `unit` in milliseconds divides a day. */
-export function calendarSpans(unit: CalendarUnit | number, zone: Zone): (time: number) => Span {
+export function calendarSpans(unit: CalendarUnit | number, zoneName: unknown): (time: number) => Span {
+  const zone = zoneOf(zoneName);
   if (typeof unit === 'number' && unit <= HOUR_MS) {
     // These count from local midnight, so that the hour which the clocks repeat gets windows of its own.
-    const dayOf = calendarSpans('day', zone);
+    const dayOf = calendarSpans('day', zoneName);
     return (time) => {
       const [dayStart, dayEnd] = dayOf(time);
       const start = dayStart + floorTo(time - dayStart, unit);

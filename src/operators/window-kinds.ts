@@ -1,6 +1,6 @@
 import { type Duration, formatDuration } from '../core/duration.ts';
 import { preview } from '../core/errors.ts';
-import { calendarSpans, DAY_MS, floorTo, type Span, zoneOf } from './calendar.ts';
+import { calendarSpans, DAY_MS, floorTo, type Span } from './calendar.ts';
 import { checkCount, checkDuration, checkOptions, refuse } from './checks.ts';
 
 /** A window in time, made by `tumbling`, `sliding` or `session`. */
@@ -113,7 +113,7 @@ export function tumbling(size: Duration, options: { zone?: string } = {}): TimeW
   }
   const unit = length === DAY_MS ? 'day' : length;
   const zone = options.zone === undefined ? 'UTC' : options.zone;
-  const spanOf = calendarSpans(unit, zoneOf(zone));
+  const spanOf = calendarSpans(unit, zone);
   return wrap({
     type: 'fixed',
     label: `tumbling(${typeof unit === 'number' ? formatDuration(unit) : unit} in ${zone})`,
