@@ -1,35 +1,23 @@
 import { expect, test } from 'vitest';
 import { createProgram } from '../../src/cli/program.ts';
 import { leister } from '../support/cli.ts';
-
-/** The program, with actions that only record what they were given. */
-function parse(args: string[]) {
-  const program = createProgram();
-  let options: unknown;
-  let said = '';
-  for (const command of [program, ...program.commands]) {
-    command.configureOutput({ writeErr: (text) => (said += text), writeOut: (text) => (said += text) });
-  }
-  for (const command of program.commands) command.action(() => void (options = command.opts()));
-  try {
-    program.parse(args, { from: 'user' });
-  } catch {
-    return { options: undefined, said };
-  }
-  return { options, said };
-}
+import { parse } from './parse.ts';
 
 test.each(createProgram().commands.map((command) => command.name()))(
   'the help of %s has examples that parse',
   (name) => {
     const examples = parse([name, '--help']).said.match(/(?<=^ {2}leister ).*/gm) ?? [];
     expect(examples.length).toBeGreaterThan(0);
-    for (const example of examples) {
-      const args = example.split(' > ')[0]!.replaceAll("'", '').split(' ');
-      expect(parse(args)).toEqual({ options: expect.anything(), said: '' });
-    }
+    for (const example of examples) expect(parse(example)).toEqual({ options: expect.anything(), said: '' });
   },
 );
+
+test('every command, argument and option is described', () => {
+  for (const command of createProgram().commands) {
+    const parts = [...command.registeredArguments, ...command.options].map((part) => part.description);
+    expect([command.summary(), command.description(), ...parts], command.name()).not.toContain('');
+  }
+});
 
 test('--conf values are typed, and --arg values stay text', () => {
   const conf = ['a=1.5', 'b=true', 'c=null', 'd=text', 'e="7"', 'f=[1]', 'g='].flatMap((pair) => [

@@ -1,50 +1,42 @@
-// Runs the manual's programs as a reader would. A block that starts with `// NAME` is that file. In a console
-// block, `cat` of a file that is not there yet makes it; any other command runs, and must print what is shown.
-// A line of `...` stands for any lines, and `leister run` shown with no output may print anything.
+// Runs the manual's programs as a reader would. In a console block, `cat` of a file that is not there yet makes it;
+// any other command runs, and must print what is shown. `leister run` shown with no output may print anything.
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import ts from 'typescript';
 import { expect, test } from 'vitest';
-import { root } from '../support/files.ts';
 import { workspace } from '../e2e/workspace.ts';
+import { problemsIn } from '../support/compile.ts';
+import { root } from '../support/files.ts';
+import { blocksOf, fileNameOf, PAGES, patternOf, stepsOf, textOf } from './manual.ts';
 
-const PAGES = ['aggregations.md', 'time.md', 'stateful-bolts.md', 'embedding.md'];
+// The tutorial needs a shell and an install, and is followed in test/package.
+const RUN = ['aggregations', 'time', 'stateful-bolts', 'embedding', 'testing'].map(
+  (name) => `docs/${name}.md`,
+);
 
-const textOf = (page) => readFileSync(join(root, 'docs', page), 'utf8');
-const blocksOf = (page) => Array.from(textOf(page).matchAll(/^```(\w*)\n(.*?)^```$/gms), (m) => m.slice(1));
-
-/** A project with the built package installed, and the programs of the pages. */
-function project(pages) {
+/** An empty project with the built package installed. */
+function project() {
   const w = workspace({ 'package.json': '{ "type": "module" }' });
   mkdirSync(w.path('node_modules'));
   symlinkSync(root, w.path('node_modules/leister'), 'junction');
-  symlinkSync(join(root, 'node_modules/better-sqlite3'), w.path('node_modules/better-sqlite3'), 'junction');
-  const programs = pages.flatMap(blocksOf).filter(([language]) => language !== 'console');
-  const names = programs.map(([, code]) => {
-    expect(code).toMatch(/^\/\/ \S+\n/);
-    const name = code.slice(3, code.indexOf('\n'));
-    w.write(name, code);
-    return name;
-  });
-  return { w, names };
+  for (const name of ['better-sqlite3', 'fast-check']) {
+    symlinkSync(join(root, 'node_modules', name), w.path(`node_modules/${name}`), 'junction');
+  }
+  return w;
 }
 
-function patternOf(shown) {
-  const escape = (line) => line.replace(/[^\w\s]/g, '\\$&');
-  const lines = shown.map((line) => (line === '...' ? '(.*\n)*' : `${escape(line)}\n`));
-  return new RegExp(`^${lines.join('')}$`);
-}
-
-test.each(PAGES)('the programs of %s print what it shows', async (page) => {
-  const { w, names } = project([page]);
-  const steps = blocksOf(page)
-    .filter(([language]) => language === 'console')
-    .flatMap(([, session]) => session.split(/^\$ /m).slice(1));
-  const unused = new Set(names);
-  for (const step of steps) {
-    const [line, ...shown] = step.trimEnd().split('\n');
+test.each(RUN)('the programs of %s print what it shows', async (page) => {
+  const w = project();
+  const blocks = blocksOf(page);
+  const unused = new Set();
+  for (const block of blocks.filter(({ language }) => language === 'ts' || language === 'js')) {
+    const name = fileNameOf(block);
+    w.write(name, block.text);
+    if (!textOf(page).includes(`from './${name}'`)) unused.add(name);
+  }
+  const steps = blocks.filter(({ language }) => language === 'console').flatMap(stepsOf);
+  for (const { command: line, shown } of steps) {
     const [command, ...args] = line.split(' ');
     for (const arg of args) unused.delete(arg);
     let printed;
@@ -70,26 +62,22 @@ test.each(PAGES)('the programs of %s print what it shows', async (page) => {
   expect([...unused]).toEqual([]);
 });
 
-test('the pages and examples compile strictly against the built types', () => {
-  const { w, names } = project(PAGES);
+test('the README shows the word count of the examples', () => {
+  const [program] = blocksOf('README.md').filter(({ language }) => language === 'ts');
+  expect(textOf('docs/examples/word-count.ts')).toContain(program.text);
+});
+
+test('whole programs on any page, and the examples, compile strictly against the built types', () => {
+  const w = project();
+  const programs = PAGES.flatMap(blocksOf).filter(
+    ({ language, text }) => language === 'ts' && /^import .* from 'leister[^]*^export default/m.test(text),
+  );
+  const shown = programs.map(({ text }, i) => {
+    const name = `${i}-${/^\/\/ (\S+)\.m?ts\n/.exec(text)?.[1] ?? 'program'}.ts`;
+    w.write(name, text);
+    return w.path(name);
+  });
   const examples = join(root, 'docs/examples');
-  const paths = [...names.map(w.path), ...readdirSync(examples).map((name) => join(examples, name))];
-  const files = paths.filter((path) => path.endsWith('.ts'));
-  const program = ts.createProgram(files, {
-    strict: true,
-    noEmit: true,
-    target: ts.ScriptTarget.ES2023,
-    module: ts.ModuleKind.NodeNext,
-    lib: ['lib.es2023.d.ts'],
-    types: ['node'],
-    typeRoots: [join(root, 'node_modules/@types')],
-  });
-  const problems = files.flatMap((path) => {
-    const file = program.getSourceFile(path);
-    return [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)].map(
-      ({ start, messageText }) =>
-        `${path}:${file.getLineAndCharacterOfPosition(start).line + 1}: ${ts.flattenDiagnosticMessageText(messageText, ' ')}`,
-    );
-  });
-  expect(problems).toEqual([]);
+  const files = readdirSync(examples, { recursive: true }).map((name) => join(examples, String(name)));
+  expect(problemsIn([...shown, ...files.filter((path) => /\.m?ts$/.test(path))])).toEqual([]);
 });
