@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
 import { LeisterError } from '../../core/errors.ts';
+import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
 import { readAt } from './content.ts';
 import { PRINT_BYTES, tailPrint } from './cursor.ts';
@@ -34,6 +35,7 @@ export interface Writer<T, L> {
 }
 
 export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
+  announceFileUse({ connector: writer.name, path, writes: true });
   let output: Output<T, L> | undefined;
   const open = async (context: SinkContext<Mark<L>>): Promise<Output<T, L>> => {
     if (output) return output;

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ListContext, Partition, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import { LeisterError } from '../../core/errors.ts';
+import { announceFileUse } from '../../io/file-uses.ts';
 import { Content, Inflaters, versionOf } from './content.ts';
 import type { Cursor, Pending, Position } from './cursor.ts';
 import type { Format } from './format.ts';
@@ -27,6 +28,7 @@ export const FILE_OPTIONS: readonly string[] = ['sequence', 'encoding', 'edited'
 const REPLACED_MAX = 1000;
 
 export function fileSource<T, L>(path: string, options: ReadFileOptions, format: Format<T, L>): Source<T> {
+  announceFileUse({ connector: format.name, path, writes: false });
   const reader = new FileSource(path, options, format);
   // A plain object, so that it can be spread into a source of the user's own.
   const source: Source<T, Position<L>> = {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 export const HOST = '127.0.0.1';
 export const ZOOKEEPER_PORT = 2181;
 export const NIMBUS_PORT = 6627;
+export const STANDBY_PORT = 6626;
 export const SUPERVISORS = [
   { name: 'supervisor-1', port: 6631, slots: [6710, 6711, 6712] },
   { name: 'supervisor-2', port: 6632, slots: [6720, 6721, 6722] },
@@ -96,6 +97,7 @@ export function layOut(home, jars) {
       JSON.stringify({ ...SHARED, 'storm.local.dir': join(home, name), ...own }, null, 1),
     );
   settings('nimbus');
+  settings('standby', { 'nimbus.thrift.port': STANDBY_PORT });
   for (const { name, port, slots } of SUPERVISORS) {
     settings(name, { 'supervisor.thrift.port': port, 'supervisor.slots.ports': slots });
   }
@@ -131,5 +133,5 @@ export function launchOf(home, name) {
     `-Dstorm.conf.file=${join(home, 'conf', `${name}.yaml`)}`,
     `org.apache.storm.daemon.${supervisor ? 'supervisor.Supervisor' : 'nimbus.Nimbus'}`,
   ];
-  return { args, port: supervisor?.port ?? NIMBUS_PORT };
+  return { args, port: supervisor?.port ?? (name === 'standby' ? STANDBY_PORT : NIMBUS_PORT) };
 }

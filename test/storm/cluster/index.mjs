@@ -31,6 +31,7 @@ function daemon(name) {
   const { args, port } = launchOf(home, name);
   return {
     name,
+    address: `${HOST}:${port}`,
     pid,
     /** Its `storm.local.dir`. */
     folder: join(home, name),
@@ -63,6 +64,8 @@ function daemon(name) {
 
 export const zookeeper = daemon('zookeeper');
 export const nimbus = daemon('nimbus');
+/** A second Nimbus. It runs only if a test starts it. */
+export const standby = daemon('standby');
 export const supervisors = SUPERVISORS.map(({ name }) => daemon(name));
 
 /** Starts whichever daemons do not run. */
