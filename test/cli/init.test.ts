@@ -8,8 +8,9 @@ test('init makes its folder, and says what to do next', async () => {
   const { stdout, stderr } = await w.ok('init', 'my shop/totals');
   expect(readdirSync(w.path('my shop/totals'))).toEqual(['sales.csv', 'sales.mts', 'sales.test.mjs']);
   expect(stdout).toBe('');
-  expect(stderr).toMatch(/Next:\n {2}cd 'my shop\/totals'\n {2}npx leister run sales.mts/);
-  expect(stderr).toContain('First install Leister');
+  expect(stderr).toMatch(
+    /Next:\n {2}cd 'my shop\/totals'\n {2}npm install PATH .*\n {2}npx leister run sales.mts/,
+  );
 });
 
 test('init writes nothing when one of its files is there', async () => {

@@ -12,22 +12,26 @@ const FILES = {
   'sales.test.mjs': 'its recovery test',
 };
 
+type Row = readonly [left: string, right: string];
+
 export function init(folder: string): void {
   writeStarter(folder);
   const written = Object.entries(FILES).map(([name, what]) => [join(folder, name), what] as const);
-  const moves = resolve(folder) !== process.cwd();
-  const steps = [
-    ...(moves ? [[`cd ${shellWord(folder.startsWith('-') ? `./${folder}` : folder)}`, ''] as const] : []),
+  const steps: Row[] = [];
+  if (resolve(folder) !== process.cwd()) {
+    steps.push([`cd ${shellWord(folder.startsWith('-') ? `./${folder}` : folder)}`, '']);
+  }
+  if (!finds(folder, 'leister')) {
+    steps.push(['npm install PATH', "where PATH is Leister's tarball or git URL"]);
+  } else if (!finds(folder, 'fast-check')) {
+    steps.push(['npm install -D fast-check', 'the test uses it']);
+  }
+  steps.push(
     ['npx leister run sales.mts', 'add a line to sales.csv and run it again: it resumes'],
     ['npx leister query totals', 'shows the results'],
     ['node --test', 'tries it under simulated crashes'],
-  ] as const;
+  );
   say(`Wrote:\n${columns(written)}\nNext:\n${columns(steps)}`);
-  if (!finds(folder, 'leister')) {
-    say('First install Leister in that project: "npm install" with the path of its tarball or its git URL.');
-  } else if (!finds(folder, 'fast-check')) {
-    say('The test also needs fast-check: npm install --save-dev fast-check');
-  }
 }
 
 /** Writes all of the files or none. */
@@ -63,7 +67,7 @@ function finds(folder: string, name: string): boolean {
   }
 }
 
-function columns(rows: readonly (readonly [string, string])[]): string {
+function columns(rows: readonly Row[]): string {
   const width = Math.max(...rows.map(([left]) => left.length));
   return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`.trimEnd()).join('\n');
 }
