@@ -212,7 +212,7 @@ export class TopologyBuilder {
   }
 }
 
-function finish({ id, kind, factory, executors, inputs, config, pinned }: Draft): ComponentSpec {
+function finish({ id, kind, factory, executors, inputs, config, ...draft }: Draft): ComponentSpec {
   const sample = factory();
   checkInstance(sample, REQUIRED[kind], `"${id}"`);
   if (kind !== 'statefulBolt' && kind !== 'spout' && 'initState' in sample) {
@@ -220,6 +220,7 @@ function finish({ id, kind, factory, executors, inputs, config, pinned }: Draft)
   }
   const own = checkConfig(sample.getComponentConfiguration?.() ?? {}, `the settings of "${id}"`, 'component');
   const streams = readOutputs(id, sample.outputs);
+  const pinned = draft.pinned || (kind === 'spout' && (sample as Spout).pinned === true);
   const base = { id, executors, pinned, streams, inputs: [...inputs], config: { ...own, ...config } };
   if (kind === 'basicBolt')
     return { ...base, kind: 'bolt', create: () => fromBasicBolt(factory() as BasicBolt) };

@@ -52,6 +52,7 @@ class Held {
 /** Wraps a spout, keeps what it emits with a message id, and replays what fails. */
 export class ReplayingSpout implements Spout {
   readonly outputs: Outputs | undefined;
+  readonly pinned: boolean | undefined;
   readonly #inner: Spout;
   readonly #options: ReplayOptions;
   readonly #retries: number;
@@ -87,6 +88,7 @@ export class ReplayingSpout implements Spout {
     const { onDeadLetter: hook } = options;
     need(hook === undefined || typeof hook === 'function', 'onDeadLetter', hook, 'a function');
     this.outputs = inner.outputs;
+    this.pinned = inner.pinned;
     this.#inner = inner;
     this.#options = options;
     this.#retries = retries;

@@ -86,6 +86,8 @@ interface Component {
 }
 
 export interface Spout extends Component {
+  /** As `pinToMainThread`, for a spout that works nowhere else. */
+  readonly pinned?: boolean;
   open?(context: TaskContext, collector: SpoutCollector): unknown;
   /** Its promise may stay pending until there is input; `ack` and `fail` are called meanwhile. */
   nextTuple(): unknown;

@@ -40,7 +40,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
     async reread(text) {
       const value = parseJson(text, () => {});
       const result = schema ? await schema['~standard'].validate(value) : { value: value as T };
-      if (result.issues) throw new LeisterError('UNREADABLE', describe(result.issues));
+      if (result.issues) throw new LeisterError('UNREADABLE', describeIssues(result.issues));
       return [result.value];
     },
   });
@@ -121,7 +121,7 @@ async function validate<T>(
       result = { issues: [{ message: `it threw ${messageOf(error)}` }] };
     }
     if (result.issues) {
-      parsed.rejected.push({ line, cause: describe(result.issues), text: textOf(line) });
+      parsed.rejected.push({ line, cause: describeIssues(result.issues), text: textOf(line) });
     } else {
       rows.push(result.value);
       numbers.push(line);
@@ -130,7 +130,7 @@ async function validate<T>(
   return { ...parsed, rows, numbers, rejected: parsed.rejected.sort((a, b) => a.line - b.line) };
 }
 
-function describe(issues: readonly StandardSchemaV1.Issue[]): string {
+export function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
   const parts = issues.slice(0, 5).map(({ message, path = [] }) => {
     const field = path.map((step) => String(isRecord(step) ? step.key : step)).join('.');
     return field ? `${field}: ${message}` : message;
