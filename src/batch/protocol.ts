@@ -22,6 +22,8 @@ export interface BatchEnv {
   readonly settings: Settings;
   /** Asks the coordinator to finish the batches in flight and start no more. */
   readonly stopSignal: AbortSignal;
+  /** Set where every task is a process of its own. The submission has made `owner` the store's owner. */
+  readonly cluster?: { readonly owner: string };
   notify(event: RunEvent): void;
 }
 
@@ -156,6 +158,11 @@ export interface Report extends BatchId, Outcome {
 export interface Deliver {
   readonly kind: 'deliver';
   readonly owner: string;
+}
+
+/** Asks only for an ack. */
+export interface Roll {
+  readonly kind: 'roll';
 }
 
 export type StageMessage = Chunk | End | Report;

@@ -2,11 +2,11 @@ import PQueue from 'p-queue';
 import type { Sink, SinkContext } from '../contracts/sink.ts';
 import { sleep } from '../core/clock.ts';
 import { decode, encode } from '../core/codec.ts';
-import { messageOf } from '../core/errors.ts';
+import { isLeisterError, messageOf, UnreachableError } from '../core/errors.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { callConnector, Failures, QuietFailure } from './failures.ts';
 import { Figure, Meter } from './meter.ts';
-import type { BatchEnv, Deliver } from './protocol.ts';
+import type { BatchEnv, Deliver, Roll } from './protocol.ts';
 import { sinkComponent } from './wiring.ts';
 
 /** How long an orderly stop waits for a write that is under way. */
@@ -41,15 +41,23 @@ export class SinkBolt implements Bolt {
   }
 
   execute(tuple: Tuple, collector: BoltCollector): void {
+    const message = tuple.values.message as Deliver | Roll;
+    if (message.kind === 'roll') return collector.ack(tuple);
     void this.#lane.add(async () => {
-      this.#owner = (tuple.values.message as Deliver).owner;
+      this.#owner = message.owner;
       this.#meter.turnTo(Figure.busy);
       try {
         await this.#deliver();
         collector.ack(tuple);
       } catch (error) {
         if (this.#closed) return;
-        this.#failures.report(error, this.#txid, sinkComponent(this.#name));
+        // On a cluster the holder is most likely this task's predecessor, which Storm is about to end.
+        const locked = this.#env.cluster && isLeisterError(error, 'OUTPUT_LOCKED');
+        this.#failures.report(
+          locked ? new UnreachableError(messageOf(error)) : error,
+          this.#txid,
+          sinkComponent(this.#name),
+        );
         await this.#close();
         collector.fail(tuple);
       } finally {

@@ -2,7 +2,14 @@ import { sleep } from '../core/clock.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { Failures, QuietFailure } from './failures.ts';
 import { Figure, Meter } from './meter.ts';
-import { OUTPUTS, type Batch, type BatchEnv, type Deliver, type StageMessage } from './protocol.ts';
+import {
+  OUTPUTS,
+  type Batch,
+  type BatchEnv,
+  type Deliver,
+  type Roll,
+  type StageMessage,
+} from './protocol.ts';
 
 /** One batch in one task. */
 export interface Work {
@@ -77,7 +84,8 @@ export class StageBolt implements Bolt {
   }
 
   execute(tuple: Tuple): void {
-    const message = tuple.values.message as Batch | StageMessage;
+    const message = tuple.values.message as Batch | Roll | StageMessage;
+    if (message.kind === 'roll') return this.#collector.ack(tuple);
     if (!this.#attempt || message.attempt > this.#attempt.number) {
       this.#abandon();
       this.#attempt = { number: message.attempt, abort: new AbortController(), slots: new Map(), next: 1 };

@@ -7,7 +7,10 @@ import type { Runtime } from './runtime.ts';
 const PROBE_MS = 250;
 
 /** Each sender's share of a bolt's inbox. Even, because credit comes back by halves. */
-export function windowOf(runtime: Runtime, componentId: string): number {
+export function windowOf(
+  runtime: Pick<Runtime, 'topology' | 'layout' | 'config'>,
+  componentId: string,
+): number {
   const { inputs } = runtime.topology.components.find(({ id }) => id === componentId)!;
   const senders = new Set(inputs.flatMap(({ component }) => runtime.layout.tasksOf(component))).size;
   const capacity = runtime.config['topology.executor.receive.buffer.size'];
@@ -28,6 +31,7 @@ export class Flow {
   readonly #lanes: Lane[] = [];
   readonly #full = new Set<Lane>();
   #probeDue = false;
+  #congested = false;
   blocked = false;
 
   constructor(runtime: Runtime, from: number) {
@@ -66,12 +70,18 @@ export class Flow {
     if (!lane || sequence > lane.sent || sequence <= lane.freed) return;
     lane.freed = sequence;
     if (lane.sent - lane.freed < lane.window) this.#full.delete(lane);
-    this.blocked = this.#full.size > 0;
+    this.blocked = this.#congested || this.#full.size > 0;
+  }
+
+  /** Blocks the task for a reason of the transport's own. */
+  setCongested(congested: boolean): void {
+    this.#congested = congested;
+    this.blocked = congested || this.#full.size > 0;
   }
 
   /** Tuples or credits may have been lost, or the receiver may have restarted. */
   #probeLater(): void {
-    this.#probeDue = this.blocked;
+    this.#probeDue = this.#full.size > 0;
     if (!this.#probeDue) return;
     this.#runtime.scheduler.setTimer(PROBE_MS, () => {
       this.#probeLater();

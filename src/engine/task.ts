@@ -103,6 +103,11 @@ export abstract class Task implements Runnable {
     await this.close(crashed);
   }
 
+  setCongested(congested: boolean): void {
+    this.flow.setCongested(congested);
+    this.runtime.scheduler.wake(this);
+  }
+
   stats(): TaskStats {
     const metrics = [...this.#metrics].flatMap(([name, read]) => {
       try {

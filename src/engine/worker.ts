@@ -100,6 +100,11 @@ export class Worker {
     for (const task of this.#tasks) if (task instanceof SpoutTask) task.setActive(active);
   }
 
+  /** While congested, no task is given a tuple or asked for one. It is the transport's own back-pressure. */
+  setCongested(congested: boolean): void {
+    for (const task of this.#tasks) task.setCongested(congested);
+  }
+
   /** Spares the spouts the wait for a timeout, when their trees are known to be lost. */
   failOpenTrees(): void {
     for (const task of this.#tasks) if (task instanceof SpoutTask) task.failOpenTrees();

@@ -4,17 +4,21 @@ import { LeisterError } from '../../core/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { Failures } from '../failures.ts';
 import { Pace } from '../meter.ts';
-import type { Batch, BatchEnv, Deliver } from '../protocol.ts';
+import type { Batch, BatchEnv, Deliver, Roll } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import { Attempt, type Memory } from './attempt.ts';
 import { BatchSize } from './batch-size.ts';
 import { drain } from './drain.ts';
 import { bootstrap, readOn, readToEnd } from './reading.ts';
 import { retryLetters } from './retry-letters.ts';
+import { awaitTurn } from './turn.ts';
 
 export interface Tracker {
   /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
-  track(messages: readonly (readonly [task: number, message: Batch | Deliver])[]): Promise<boolean>;
+  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean>;
+  /** Aborts when the spout is deactivated. Each activation brings a new one. */
+  readonly pause: AbortSignal;
+  onActivate(callback: () => void): void;
 }
 
 /** Runs attempts until the pipeline is finished or must stop. Any failure leads to a new attempt. */
@@ -26,7 +30,8 @@ export async function coordinate(
   closed: AbortSignal,
 ): Promise<void> {
   const { store, clock, settings } = env;
-  const owner = [0, 1].map(() => Math.floor(env.random() * 2 ** 32).toString(36)).join('-');
+  const owner =
+    env.cluster?.owner ?? [0, 1].map(() => Math.floor(env.random() * 2 ** 32).toString(36)).join('-');
   const stopping = new AbortController();
   for (const signal of [env.stopSignal, closed]) {
     if (signal.aborted) stopping.abort();
@@ -39,24 +44,35 @@ export async function coordinate(
     failures: 0,
     nowMs: -Infinity,
   };
-  let claimed = false;
+  // On a cluster no coordinator claims the store, or a restart would take it back from a later run.
+  let claimed = env.cluster !== undefined;
+  let own: number | undefined;
   let previous: Attempt | undefined;
 
   while (!stopping.signal.aborted) {
+    const { pause } = tracker;
+    // A deactivation ends the attempt as a stop does, with the batches in flight committed.
+    const ending = AbortSignal.any([stopping.signal, pause]);
+    const run = { wiring, env, context, tracker, memory, pace, stopping: ending };
     let attempt: Attempt | undefined;
     try {
+      if (pause.aborted) {
+        await activation(tracker, stopping.signal);
+        continue;
+      }
+      if (env.cluster) await awaitTurn(run, own);
+      if (ending.aborted) continue;
       const head = await store.recover(owner, !claimed);
       if (!head)
         throw new LeisterError('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
       claimed = true;
+      own = head.attempt;
       env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
       // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
-      previous = attempt = new Attempt(
-        { wiring, env, context, tracker, memory, pace, stopping: stopping.signal },
-        head,
-      );
+      previous = attempt = new Attempt(run, head);
       await runAttempt(attempt);
+      if (pause.aborted) continue;
       break;
     } catch (error) {
       if (closed.aborted || !failures.report(error, attempt?.head.txid ?? -1)) return;
@@ -77,6 +93,14 @@ export async function coordinate(
   if (!closed.aborted) env.notify({ kind: 'finished' });
 }
 
+function activation(tracker: Tracker, stopping: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => resolve(stopping.removeEventListener('abort', wake));
+    stopping.addEventListener('abort', wake);
+    tracker.onActivate(wake);
+  });
+}
+
 async function runAttempt(attempt: Attempt): Promise<void> {
   const { env, wiring, memory, stopping } = attempt.run;
   const { sources } = wiring.plan;
@@ -85,6 +109,7 @@ async function runAttempt(attempt: Attempt): Promise<void> {
   if (attempt.head.progress.drain) await drain(attempt);
   const tables = sources.filter((source) => source.bootstrap).map(({ name }) => name);
   if (tables.length > 0 && !memory.bootstrapped) await bootstrap(attempt, tables);
+  if (stopping.aborted) return;
   memory.bootstrapped = true;
   if (env.settings.retryDeadLetters) await retryLetters(attempt);
   const all = sources.map(({ name }) => name);

@@ -1,5 +1,5 @@
 import type { Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
-import { OUTPUTS, type Batch, type BatchEnv, type Deliver } from '../protocol.ts';
+import { OUTPUTS, type Batch, type BatchEnv, type Deliver, type Roll } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import { coordinate, type Tracker } from './coordinate.ts';
 
@@ -14,6 +14,8 @@ export class CoordinatorSpout implements Spout, Tracker {
   #collector!: SpoutCollector;
   #nextId = 0;
   #started = false;
+  #pause = new AbortController();
+  #onActivate: (() => void) | undefined;
 
   constructor(wiring: Wiring, env: BatchEnv) {
     this.#wiring = wiring;
@@ -32,7 +34,24 @@ export class CoordinatorSpout implements Spout, Tracker {
     return new Promise(() => {});
   }
 
-  track(messages: readonly (readonly [task: number, message: Batch | Deliver])[]): Promise<boolean> {
+  activate(): void {
+    if (this.#pause.signal.aborted) this.#pause = new AbortController();
+    this.#onActivate?.();
+  }
+
+  deactivate(): void {
+    this.#pause.abort();
+  }
+
+  get pause(): AbortSignal {
+    return this.#pause.signal;
+  }
+
+  onActivate(callback: () => void): void {
+    this.#onActivate = callback;
+  }
+
+  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean> {
     if (this.#closed.signal.aborted) return Promise.resolve(false);
     return new Promise((resolve) => {
       let left = messages.length;

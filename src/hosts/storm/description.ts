@@ -27,6 +27,8 @@ export interface StormTopology {
 
 /** Carries probes downstream and credits upstream. */
 export const FLOW_STREAM = 'leister-flow';
+/** In a component's conf: a task must speak as a spout or a bolt before it has loaded the program. */
+export const ROLE_KEY = 'leister.role';
 export const LAUNCHER_FILE = 'leister.sh';
 export const BUNDLE_FILE = 'task.mjs';
 export const INPUT_FD = 4;
@@ -82,11 +84,12 @@ export function describeTopology(
       ...(from === own && own.kind !== 'spout' ? [{ component: to.id, stream: FLOW_STREAM }] : []),
     ]);
     const tasks = layout.tasksOf(own.id).length;
+    const kind = own.kind === 'spout' ? 'spout' : 'bolt';
     return {
       id: own.id,
-      kind: own.kind === 'spout' ? 'spout' : 'bolt',
+      kind,
       parallelism: tasks,
-      conf: { 'topology.tasks': tasks },
+      conf: { 'topology.tasks': tasks, [ROLE_KEY]: kind },
       streams: [...new Set([...streams, FLOW_STREAM])].map((id) => ({ id, fields: ['payload'] })),
       inputs: [...new Map(inputs.map((input) => [JSON.stringify(input), input])).values()],
     };
@@ -111,8 +114,6 @@ function confOf(config: Config, stormConf: Readonly<Record<string, unknown>>): R
   return {
     // Credits reach a spout as acks, so Storm has ackers even when the topology tracks nothing.
     'topology.acker.executors': config['topology.acker.executors'] || config['topology.workers'],
-    // A task holds an idle `next` for a moment, so acks are looked for before each.
-    'topology.spout.recvq.skips': 0,
     ...stormConf,
     'topology.workers': config['topology.workers'],
     'topology.message.timeout.secs': Math.ceil(config['topology.message.timeout.secs']) + TIMEOUT_MARGIN_SECS,

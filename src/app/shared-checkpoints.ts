@@ -1,0 +1,79 @@
+// A stateful bolt's checkpoints on a cluster, where no process sees them all and each task commits for itself.
+import { randomUUID } from 'node:crypto';
+import type { EntryWrites, Head, Store } from '../contracts/store.ts';
+import { sleep } from '../core/clock.ts';
+import { LeisterError } from '../core/errors.ts';
+import { encodeKey } from '../core/key.ts';
+import type { Layout } from '../engine/layout.ts';
+import type { Checkpoints, StateChange } from '../engine/runtime.ts';
+import { systemClock } from '../hosts/local/clock.ts';
+import { commitEntries, readTask, writesOf } from './bolt-state.ts';
+
+/** A task's lease is a hidden entry beside its keys, under a subkey that no task's index can be. */
+const LEASE_KEY = encodeKey(null);
+const leaseSubkey = (taskIndex: number): string => `lease ${taskIndex}`;
+
+/** A commit takes the next txid or is refused, so a lease that was read at the txid before it still holds. */
+export class SharedCheckpoints implements Checkpoints {
+  readonly #connect: () => Promise<Store>;
+  readonly #layout: Layout;
+  readonly #owner: string;
+  readonly #persistently: <T>(work: () => Promise<T>) => Promise<T>;
+  readonly #leases: string[] = [];
+  /** Only a process with a stateful task connects. */
+  #store: Promise<Store> | undefined;
+
+  constructor(
+    connect: () => Promise<Store>,
+    layout: Layout,
+    owner: string,
+    persistently: <T>(work: () => Promise<T>) => Promise<T>,
+  ) {
+    this.#connect = connect;
+    this.#layout = layout;
+    this.#owner = owner;
+    this.#persistently = persistently;
+  }
+
+  async load(taskId: number): ReturnType<Checkpoints['load']> {
+    const { componentId: name, taskIndex } = this.#layout.tasks[taskId - 1]!;
+    const store = await (this.#store ??= this.#connect());
+    const token = JSON.stringify(randomUUID());
+    const details = { subkeys: [leaseSubkey(taskIndex)], shown: [null], starts: [null], ends: [null] };
+    await this.#write(store, { name, keys: [LEASE_KEY], values: [token], details }, async () => true);
+    const entries = await this.#persistently(() => readTask(store, name, taskIndex));
+    return { lease: this.#leases.push(token) - 1, entries };
+  }
+
+  async commit(taskId: number, lease: number, changes: readonly StateChange[]): Promise<void> {
+    const { componentId: name, taskIndex } = this.#layout.tasks[taskId - 1]!;
+    const store = await this.#store!;
+    await this.#write(store, writesOf(name, taskIndex, changes), async () => {
+      const [token] = await store.readEntries(name, [LEASE_KEY], [leaseSubkey(taskIndex)]);
+      return token === this.#leases[lease];
+    });
+  }
+
+  async close(): Promise<void> {
+    await (await this.#store)?.close();
+  }
+
+  /** Writing the same values twice is harmless, so a commit whose answer was lost is simply repeated. */
+  #write(store: Store, writes: EntryWrites, leased: () => Promise<boolean>): Promise<void> {
+    const fenced = (by: string): never => {
+      throw new LeisterError(
+        'FENCED',
+        `A checkpoint of "${writes.name}" was refused, because ${by} has taken over.`,
+      );
+    };
+    return this.#persistently(async () => {
+      for (let tries = 1; ; tries++) {
+        const head: Head = await store.head();
+        if (head.owner !== this.#owner) fenced('another run');
+        if (!(await leased())) fenced('a restart of its task');
+        if (await commitEntries(store, head, writes)) return;
+        await sleep(systemClock, Math.random() * 10 * Math.min(tries, 20));
+      }
+    });
+  }
+}
