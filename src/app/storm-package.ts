@@ -1,0 +1,133 @@
+// From a user's file and options to all that is sent to Nimbus. What cannot work on a cluster is refused here.
+import { realpathSync } from 'node:fs';
+import { basename, extname, isAbsolute, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { LeisterError } from '../core/errors.ts';
+import { isTopology } from '../core/topology.ts';
+import { withFileUses, type FileUse } from '../io/file-uses.ts';
+import { isPipeline, planOf } from '../pipeline/planner.ts';
+import { bundle, type Bundle } from './jar/bundle.ts';
+import { jarOf } from './jar/jar.ts';
+import { loadModule } from './load.ts';
+import { planSubmission, type Submission, type SubmitOptions } from './storm-submission.ts';
+import { readStormYaml } from './topology-load.ts';
+
+export interface PackageOptions extends Omit<SubmitOptions, 'defaultName'> {
+  readonly name?: string;
+  readonly external?: readonly string[];
+}
+
+export interface Checked extends Submission {
+  readonly isPipeline: boolean;
+  /** Bundles the program. The notices say what the Supervisors must have. */
+  pack(): Promise<{ jar: Uint8Array; notices: string[] }>;
+}
+
+const STORES: Readonly<Record<string, string>> = {
+  postgres: 'postgres',
+  postgresql: 'postgres',
+  redis: 'redis',
+  rediss: 'redis',
+};
+const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow', 'stormConf'];
+/** Storm makes keys and folder names of it. */
+const NAME = /^\w[\w-]{0,199}$/;
+
+function refuse(message: string): never {
+  throw new LeisterError('USAGE', message);
+}
+
+export async function checkProgram(file: string, given: PackageOptions): Promise<Checked> {
+  const { name, external = [], ...options } = given;
+  const store = storeOf(options.state);
+  if (name !== undefined) checkName(name);
+  const [{ program, plan }, uses] = await withFileUses(async () => {
+    const program = await loadModule(pathToFileURL(file));
+    if (isTopology(program)) return { program };
+    if (isPipeline(program)) return { program, plan: planOf(program, { args: options.args ?? {} }) };
+    throw new LeisterError(
+      'BAD_MODULE',
+      `${file} has neither a pipeline nor a topology as its default export.`,
+    );
+  });
+  const pushed = plan?.sources.find(({ source }) => source.kind === 'push');
+  if (pushed) {
+    refuse(
+      `The source "${pushed.name}" is a pushSource, which takes rows from its own process, and on a cluster ` +
+        'nothing would push any. Write the rows to Kafka or a Redis stream, and read them from there.',
+    );
+  }
+  uses.forEach(checkPath);
+
+  let conf = { ...options.conf, ...(name !== undefined && { 'topology.name': name }) };
+  if (isTopology(program)) {
+    checkTopologyOptions(options);
+    const defaults = Object.entries(await readStormYaml()).filter(([key]) => !(key in program.config));
+    conf = { ...Object.fromEntries(defaults), ...conf };
+  }
+  const defaultName = basename(file, extname(file));
+  const submission = planSubmission(program, { ...options, conf, defaultName });
+  checkName(submission.topology.name);
+  return {
+    ...submission,
+    isPipeline: plan !== undefined,
+    async pack() {
+      const locksFiles = uses.some(({ writes }) => writes);
+      const bundled = await bundle({ program: realpathSync(file), store, locksFiles, external });
+      const jar = jarOf([...bundled.files, ...Object.entries(submission.files)]);
+      return { jar, notices: noticesOf(uses, bundled) };
+    },
+  };
+}
+
+function storeOf(state: string | undefined): string | undefined {
+  if (state === undefined) return undefined;
+  const scheme = /^([a-z]+):\/\//i.exec(state)?.[1]?.toLowerCase() ?? '';
+  if (Object.hasOwn(STORES, scheme)) return STORES[scheme];
+  // The value is not repeated: a mistyped URL may hold a password.
+  return refuse(
+    "--state must be a postgres:// or redis:// URL, because a cluster's tasks cannot share a SQLite file. " +
+      'To carry a file\'s state over, write a copy with "leister savepoint" and give that as --from.',
+  );
+}
+
+function checkName(name: string): void {
+  if (NAME.test(name)) return;
+  refuse(
+    `"${name}" cannot name a topology on Storm. Give --name with up to 200 of A-Z, a-z, 0-9, "_" and "-".`,
+  );
+}
+
+function checkPath({ connector, path }: FileUse): void {
+  if (typeof path === 'string' && isAbsolute(path)) return;
+  const example = typeof path === 'string' && /^[^~]/.test(path) ? `, such as ${resolve(path)}` : '';
+  refuse(
+    `${connector} is given the relative path ${JSON.stringify(path)}, but on a cluster each task runs in a folder ` +
+      `of Storm's. Give an absolute path that every Supervisor can reach${example}.`,
+  );
+}
+
+function checkTopologyOptions(options: SubmitOptions): void {
+  const [unfit] =
+    Object.entries(options).find(([key, value]) => value !== undefined && !TOPOLOGY_OPTIONS.includes(key)) ??
+    [];
+  if (unfit === undefined) return;
+  const flag = unfit === 'args' ? 'arg' : unfit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  refuse(`--${flag} is for pipelines, and this file holds a topology.`);
+}
+
+function noticesOf(uses: readonly FileUse[], { native, placed }: Bundle): string[] {
+  const paths = [...new Set(uses.map(({ path }) => path as string))];
+  const node = `Node ${process.versions.node.split('.')[0]} on ${process.platform} ${process.arch}`;
+  return [
+    ...(paths.length > 0 ? [`Every Supervisor must see the same files at ${paths.join(' and ')}.`] : []),
+    ...native.map(
+      (name) =>
+        `The jar holds ${name} as it was built for ${node}. If the Supervisors differ, see --external.`,
+    ),
+    ...placed.map(
+      (path) =>
+        `${path} asks for its own path. It gets the same answer on the cluster, but no file beside it is uploaded.`,
+    ),
+  ];
+}
