@@ -8,18 +8,25 @@ import { NO_TIME, type Chunk } from './protocol.ts';
 export class ChunkReader implements Input {
   index = 0;
   readonly chunk: Chunk;
+  readonly keys: readonly string[];
   readonly #shuffles: readonly ShuffleNode[];
   readonly #values: unknown[];
   #pristine: unknown[] | undefined;
 
   constructor(chunk: Chunk, shuffles: readonly ShuffleNode[]) {
     this.chunk = chunk;
+    this.keys = JSON.parse(chunk.keys) as string[];
     this.#shuffles = shuffles;
     this.#values = decode(chunk.values) as unknown[];
   }
 
   get node(): ShuffleNode {
-    return this.#shuffles[this.chunk.shuffles[this.index]!]!;
+    return this.#shuffles[this.#shuffle]!;
+  }
+
+  get #shuffle(): number {
+    const { shuffles } = this.chunk;
+    return shuffles[Math.min(this.index, shuffles.length - 1)]!;
   }
 
   get port(): number {
@@ -41,21 +48,21 @@ export class ChunkReader implements Input {
   }
 
   get order(): string {
-    const { provenance: from, shuffles, keys } = this.chunk;
+    const from = this.chunk.provenance;
     const i = this.index;
-    if (!from) return keys[i]!;
+    if (!from) return this.keys[i]!;
     return (
       from.laneOrders[from.lanes[i]!]! +
       sortable(from.offsets[i]!) +
-      sortable(shuffles[i]!) +
+      sortable(this.#shuffle) +
       sortable(from.siblings[i]!)
     );
   }
 
   get origin(): string {
-    const { provenance: from, keys } = this.chunk;
+    const from = this.chunk.provenance;
     const i = this.index;
-    return from ? originOf(from.lanePrefixes[from.lanes[i]!]!, from.lines[i]!) : `key ${keys[i]}`;
+    return from ? originOf(from.lanePrefixes[from.lanes[i]!]!, from.lines[i]!) : `key ${this.keys[i]}`;
   }
 
   /** The value as it was sent, whatever the operator has done to its copy. */

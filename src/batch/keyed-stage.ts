@@ -1,5 +1,6 @@
 import type { OperatorTask } from '../contracts/operator.ts';
 import { assert } from '../core/errors.ts';
+import { hashText } from '../core/key.ts';
 import { Changes } from './flow/changes.ts';
 import { Flow } from './flow/flow.ts';
 import { Figure } from './meter.ts';
@@ -57,7 +58,8 @@ export class KeyedStage implements Stage {
     const clocks = operator.clocks ?? [];
     const tasks = context.tasksOf(context.componentId).length;
     const bytesMax = settings.cacheBytes / this.#wiring.states.length / tasks / (1 + clocks.length);
-    this.#cells = new Cells(store, name, operator, bytesMax, await store.isEmpty(name));
+    const empty = await store.isEmpty(name);
+    this.#cells = new Cells(store, name, operator, { bytesMax, empty, seed: hashText(batch.owner) });
     for (const clock of clocks) {
       const share = {
         name,
@@ -86,12 +88,8 @@ export class KeyedStage implements Stage {
     const scope = new Scope(this.#cells, this.#queues, batch.nowMs, changes.setsAside);
     const run = new StepRun(step, task, this.#cells, scope, flow);
     scope.watermark = this.#watermark;
-    let rows = 0;
-    for (let chunk; (chunk = chunks.shift());) {
-      rows += chunk.keys.length;
-      await run.apply(chunk);
-      await work.breathe();
-    }
+    const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
+    await run.apply(chunks);
     work.meter.add(Figure.rows, rows);
     if (owns) await run.retryTimers();
     flow.retryAtNodes();

@@ -109,9 +109,11 @@ export interface Chunk extends BatchId {
   /** Orders the senders of a step. */
   readonly sender: number;
   readonly index: number;
-  /** Each row's shuffle node, as an index into `Wiring.shuffles`. */
+  readonly rows: number;
+  /** Each row's shuffle node, as an index into `Wiring.shuffles`, up to the last row that differs from the one before. */
   readonly shuffles: number[];
-  readonly keys: string[];
+  /** A JSON array of encoded keys. One text crosses threads faster than many, and waits in less memory. */
+  readonly keys: string;
   /** An encoded array. Rows are encoded within a thread too, so that the worker count changes nothing. */
   readonly values: string;
   /** Empty when no row has a time. */

@@ -34,7 +34,7 @@ export const defaultSettings: Settings = {
   overlap: false,
   timeoutMs: 30_000,
   retries: 3,
-  cacheBytes: 32 * MIB,
+  cacheBytes: 64 * MIB,
   batchBytes: 32 * MIB,
   chunkRowsMax: 4096,
   firesMax: 50_000,

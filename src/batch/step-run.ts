@@ -17,6 +17,8 @@ import { dueAt, type TimerQueue } from './state/timer-queue.ts';
 
 /** How many timers ahead a miss looks, so that their state is loaded in one read. */
 const LOOKAHEAD = 1024;
+/** And how much text of further chunks. The more keys a read has, the more of them share a page of the store. */
+const LOOKAHEAD_LENGTH = 1 << 20;
 
 const timerOf = (clock: TimerClock, { time, phase, id, value }: StoredTimer): Timer => ({
   clock,
@@ -45,36 +47,55 @@ export class StepRun {
     this.#push = flow.compile(step.nodes);
   }
 
-  async apply(chunk: Chunk): Promise<void> {
-    const input = new ChunkReader(chunk, this.#flow.wiring.shuffles);
-    while (!this.#applyLoaded(input)) await this.#cells.load();
-    await this.#flow.flush();
+  /** Takes the chunks out of the list, so that each is freed once it is applied. */
+  async apply(chunks: Chunk[]): Promise<void> {
+    const next = (): ChunkReader | undefined =>
+      chunks.length > 0 ? new ChunkReader(chunks.shift()!, this.#flow.wiring.shuffles) : undefined;
+    const ahead: ChunkReader[] = [];
+    for (let input; (input = ahead.shift() ?? next());) {
+      while (!this.#applyLoaded(input)) {
+        this.#declare(input);
+        for (let room = ahead.length === 0 ? LOOKAHEAD_LENGTH : 0, later; room > 0 && (later = next());) {
+          this.#declare(later);
+          ahead.push(later);
+          room -= later.chunk.keys.length + later.chunk.values.length;
+        }
+        await this.#cells.load();
+      }
+      await this.#flow.flush();
+      await this.#flow.work.breathe();
+    }
   }
 
-  /** Goes on until a row's state is missing. Then it notes what the rest of the chunk needs, and says false. */
+  #isLate(input: ChunkReader): boolean {
+    const { timed, isOpen } = this.#step.operator;
+    const { watermark } = this.#scope;
+    return timed === true && input.time < watermark && !isOpen?.(input.time, watermark);
+  }
+
+  /** Notes what the rest of the chunk needs. */
+  #declare(input: ChunkReader): void {
+    const resumeAt = input.index;
+    for (; input.index < input.keys.length; input.index++) {
+      this.#scope.key = input.keys[input.index]!;
+      if (!this.#isLate(input)) this.#task.needs(input, this.#scope);
+    }
+    input.index = resumeAt;
+  }
+
+  /** Goes on until a row's state is missing, and then says false. */
   #applyLoaded(input: ChunkReader): boolean {
     const scope = this.#scope;
     const task = this.#task;
-    const { keys } = input.chunk;
-    const { timed, isOpen } = this.#step.operator;
-    const isLate = (): boolean =>
-      timed === true && input.time < scope.watermark && !isOpen?.(input.time, scope.watermark);
+    const { keys } = input;
     for (; input.index < keys.length; input.index++) {
-      if (isLate()) {
+      if (this.#isLate(input)) {
         this.#flow.changes.setAside('late', lateCause(input.time, scope.watermark), this.#mishap(input));
         continue;
       }
       scope.key = keys[input.index]!;
       task.needs(input, scope);
-      if (this.#cells.isMissing) {
-        const resumeAt = input.index;
-        while (++input.index < keys.length) {
-          scope.key = keys[input.index]!;
-          if (!isLate()) task.needs(input, scope);
-        }
-        input.index = resumeAt;
-        return false;
-      }
+      if (this.#cells.isMissing) return false;
       try {
         task.onRow(input, scope);
       } catch (error) {

@@ -1,7 +1,7 @@
 const LITTLE_ENDIAN = new Uint8Array(Uint16Array.of(1).buffer)[0] === 1;
 const [INDEX, CODE] = LITTLE_ENDIAN ? [0, 1] : [1, 0];
 /** Keys this close together share a page of any B-tree, so their order does not matter. */
-const RUN_MIN = 16;
+const RUN_MIN = 32;
 const DEPTH_MAX = 128;
 
 /**
@@ -13,7 +13,21 @@ export function nearKeyOrder(keys: readonly string[]): Uint32Array {
   const words = new Uint32Array(pairs.buffer);
   for (let i = 0; i < keys.length; i++) words[2 * i + INDEX] = i;
 
-  function sort(from: number, to: number, depth: number): void {
+  /** Where the keys first differ, at `depth` or later. */
+  function sharedLength(from: number, to: number, depth: number): number {
+    const first = keys[words[2 * from + INDEX]!]!;
+    let end = first.length;
+    for (let i = from + 1; i < to && end > depth; i++) {
+      const key = keys[words[2 * i + INDEX]!]!;
+      let at = depth;
+      while (at < end && at < key.length && key.charCodeAt(at) === first.charCodeAt(at)) at++;
+      end = at;
+    }
+    return Math.max(depth, end);
+  }
+
+  function sort(from: number, to: number, known: number): void {
+    const depth = sharedLength(from, to, known);
     let sorted = true;
     let any = 0;
     for (let i = from, before = 0; i < to; i++) {

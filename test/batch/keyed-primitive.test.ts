@@ -58,7 +58,8 @@ test('entries and ranges read as a plain map does', async () => {
       let cells: Cells;
       await runBatches(store, batches, {
         async open() {
-          cells = new Cells(store, 's', { ranged: true } as any, bytesMax, await store.isEmpty('s'));
+          const empty = await store.isEmpty('s');
+          cells = new Cells(store, 's', { ranged: true } as any, { bytesMax, empty, seed: 1 });
         },
         async run(steps, sequence, settled) {
           cells.begin(sequence, settled);
@@ -73,15 +74,12 @@ test('entries and ranges read as a plain map does', async () => {
                 inRange.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, limit),
               );
             } else if (action === 'undone') {
-              const cell = cells.forWriting(key, subkey);
-              const before = cell.value;
-              cells.assign(cell, value);
-              cells.undo(cell, before);
+              cells.write(key, subkey, cells.write(key, subkey, value));
             } else {
               for (const at of action === 'fill'
                 ? Array.from({ length: 40 }, (_, i) => String(i))
                 : [subkey]) {
-                cells.assign(cells.forWriting(key, at), action === 'delete' ? null : value);
+                cells.write(key, at, action === 'delete' ? null : value);
                 if (action === 'delete') model[key].delete(at);
                 else model[key].set(at, value);
               }

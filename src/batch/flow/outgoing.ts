@@ -102,7 +102,11 @@ export class Outgoing {
   #add(target: number, shuffle: number, key: string, value: string | number, time: number): void {
     const columns = this.#open[target]!;
     if (time !== NO_TIME) setTime(columns.times, columns.keys.length, time);
-    columns.shuffles.push(shuffle);
+    const { shuffles } = columns;
+    if (shuffles.length === 0 || shuffles[shuffles.length - 1] !== shuffle) {
+      while (shuffles.length < columns.keys.length) shuffles.push(shuffles.at(-1)!);
+      shuffles.push(shuffle);
+    }
     columns.values.push(value);
     columns.length += key.length + (typeof value === 'string' ? value.length : 8);
     const rows = columns.keys.push(key);
@@ -121,8 +125,9 @@ export class Outgoing {
       step: this.#step,
       sender: this.#sender,
       index: this.#sent[target]!++,
+      rows: keys.length,
       shuffles,
-      keys,
+      keys: JSON.stringify(keys),
       values: `[${values.join(',')}]`,
       times,
       lastTimes,

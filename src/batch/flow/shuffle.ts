@@ -1,10 +1,10 @@
 import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { encode, toStored } from '../../core/codec.ts';
-import { encodeKey } from '../../core/key.ts';
-import { nearKeyOrder } from '../../core/key-order.ts';
+import { encodeKey, hashText } from '../../core/key.ts';
 import { QuietFailure } from '../failures.ts';
 import { NO_TIME } from '../protocol.ts';
+import { TextIndex } from '../state/text-index.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
 import type { Lane } from './cursor.ts';
 import type { Flow, Push } from './flow.ts';
@@ -43,86 +43,98 @@ function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
   };
 }
 
-/** Rows without a time get no fields for one, which would cost an allocation each. */
-interface Partial {
-  value: unknown;
-  time?: number;
-  lastTime?: number;
+/** Where each key's partial result is. Simple keys are told apart as they are, so only a new one is encoded. */
+class Bucket {
+  readonly #byText: TextIndex;
+  readonly #bySimpleKey = new Map<unknown, number>();
+  readonly #byArrayKey = new Map<string, number>();
+
+  constructor(seed: number) {
+    this.#byText = new TextIndex(seed);
+  }
+
+  get(key: unknown): number {
+    if (typeof key === 'string') return this.#byText.get(key);
+    return (isSimple(key) ? this.#bySimpleKey.get(key) : this.#byArrayKey.get(encodeKey(key))) ?? -1;
+  }
+
+  add(key: unknown, encoded: string, place: number): void {
+    if (typeof key === 'string') this.#byText.add(key, place);
+    else if (isSimple(key)) this.#bySimpleKey.set(key, place);
+    else this.#byArrayKey.set(encoded, place);
+  }
 }
 
-class Bucket {
-  /** A map tells simple keys apart as they are, so they are encoded once a batch and not once a row. */
-  readonly bySimpleKey = new Map<unknown, Partial>();
-  readonly byArrayKey = new Map<unknown, Partial>();
-  readonly keys: string[] = [];
-  readonly partials: Partial[] = [];
-}
+const isSimple = (key: unknown): boolean => typeof key !== 'object' || key === null;
 
 function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold: Fold): Push {
-  const { cursor, changes } = flow;
+  const { cursor, changes, work } = flow;
   const keyOf = node.key;
   const extraBytes = flow.wiring.extraBytes(node.step);
+  const seed = hashText(work.batch.owner);
   const buckets = new Map<number, Bucket>();
   let lastId = 0;
   let last: Bucket | undefined;
   const bucketAt = (id: number): Bucket => {
     if (id === lastId && last) return last;
     last = buckets.get((lastId = id));
-    if (!last) buckets.set(id, (last = new Bucket()));
+    if (!last) buckets.set(id, (last = new Bucket(seed)));
     return last;
   };
   const only = fold.bucket ? undefined : bucketAt(0);
+  const keys: string[] = [];
+  const partials: unknown[] = [];
+  const times: number[] = [];
+  const lastTimes: number[] = [];
+  // Each row that folds makes room for one more key. So keys that seldom repeat go straight on, which is cheaper.
+  let room = 4 * work.env.settings.chunkRowsMax;
+
+  function send(key: string, partial: unknown, time: number, lastTime: number): void {
+    let stored;
+    try {
+      stored = toStored(fold.pack ? fold.pack(partial) : partial);
+    } catch {
+      throw new QuietFailure();
+    }
+    outgoing.addCombined(index, key, stored, time, lastTime);
+  }
 
   flow.atEnd(() => {
-    for (const { keys, partials, bySimpleKey, byArrayKey } of buckets.values()) {
-      bySimpleKey.clear();
-      byArrayKey.clear();
-      // In key order, each chunk's state is read from one stretch of the store.
-      for (const i of nearKeyOrder(keys)) {
-        const { value, time = NO_TIME, lastTime = NO_TIME } = partials[i]!;
-        let stored;
-        try {
-          stored = toStored(fold.pack ? fold.pack(value) : value);
-        } catch {
-          throw new QuietFailure();
-        }
-        outgoing.addCombined(index, keys[i]!, stored, time, lastTime);
-      }
-      keys.length = partials.length = 0;
-    }
+    buckets.clear();
+    keys.forEach((key, place) => send(key, partials[place], times[place]!, lastTimes[place]!));
+    keys.length = partials.length = 0;
   });
 
   return (row) => {
     const { time } = cursor;
-    let partial, value;
+    let key, value, bucket, place, encoded;
     try {
-      const key = keyOf(row);
+      key = keyOf(row);
       value = fold.lift(row, time);
-      const bucket = only ?? bucketAt(fold.bucket!(time));
-      const simple = typeof key !== 'object' || key === null;
-      const partials = simple ? bucket.bySimpleKey : bucket.byArrayKey;
-      const id = simple ? key : encodeKey(key);
-      partial = partials.get(id);
-      if (partial === undefined) {
-        const text = simple ? encodeKey(key) : (id as string);
-        partial = time === NO_TIME ? { value } : { value, time, lastTime: time };
-        partials.set(id, partial);
-        bucket.keys.push(text);
-        bucket.partials.push(partial);
-        changes.bytes += 2 * text.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
-        return;
-      }
+      bucket = only ?? bucketAt(fold.bucket!(time));
+      place = bucket.get(key);
+      if (place < 0) encoded = encodeKey(key);
     } catch (error) {
       return flow.threw(error, node, row);
     }
+    if (encoded !== undefined) {
+      changes.bytes += 2 * encoded.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
+      if (keys.length >= room) return send(encoded, value, time, time);
+      bucket.add(key, encoded, keys.push(encoded) - 1);
+      partials.push(value);
+      times.push(time);
+      lastTimes.push(time);
+      return;
+    }
+    room++;
     try {
-      partial.value = fold.combine!(partial.value, value);
+      partials[place] = fold.combine!(partials[place], value);
     } catch {
       // The partial may be half changed. A careful retry finds the row, and can undo its call.
       throw new QuietFailure();
     }
     if (time === NO_TIME) return;
-    if (time > partial.lastTime!) partial.lastTime = time;
-    else if (time < partial.time!) partial.time = time;
+    if (time > lastTimes[place]!) lastTimes[place] = time;
+    else if (time < times[place]!) times[place] = time;
   };
 }

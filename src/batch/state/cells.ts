@@ -3,22 +3,39 @@ import type { EntryWrites, Store, Stored } from '../../contracts/store.ts';
 import { fromStored, toStored } from '../../core/codec.ts';
 import { assert } from '../../core/errors.ts';
 import { RangeIndex } from './range-index.ts';
+import { TextIndex } from './text-index.ts';
 
-export interface Cell {
-  readonly key: string;
-  readonly subkey: string;
-  /** `null` is known to be absent; `undefined` is wanted and not loaded yet. */
-  value: Stored | null | undefined;
-  /** The batch that last wrote it. Until that one is settled, the store may be behind. */
-  writtenIn: number;
-  /** Whether the store may have it, once every staged batch is committed. */
-  inStore: boolean;
+/** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
+export type Content = Stored | null | undefined | false;
+
+/** Cells, with the names that the index does not give back. */
+class CellList {
+  readonly cells: number[] = [];
+  readonly keys: string[] = [];
+  readonly subkeys: string[] = [];
+
+  add(cell: number, key: string, subkey: string): void {
+    this.cells.push(cell);
+    this.keys.push(key);
+    this.subkeys.push(subkey);
+  }
 }
 
-const CELL_BYTES = 128;
+const CELL_BYTES = 20;
+const TEXT_BYTES = 24;
+const RANGED_BYTES = 128;
 
 const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\n${subkey}`);
-const lengthOf = (value: Cell['value']): number => (typeof value === 'string' ? value.length : 0);
+const isPresent = (content: Content): content is Stored =>
+  typeof content === 'number' || typeof content === 'string';
+const bytesOf = (content: Content): number => (typeof content === 'string' ? TEXT_BYTES + content.length : 0);
+
+const plainDetails = (rows: number) => ({
+  subkeys: Array<string>(rows).fill(''),
+  shown: Array<Stored | null>(rows).fill(null),
+  starts: Array<number | null>(rows).fill(null),
+  ends: Array<number | null>(rows).fill(null),
+});
 
 /** One task's entries of one state: a bounded cache of the store, under the task's own uncommitted changes. */
 export class Cells {
@@ -26,60 +43,78 @@ export class Cells {
   readonly #name: string;
   readonly #operator: Operator;
   readonly #bytesMax: number;
-  #cells = new Map<string, Cell>();
+  #index: TextIndex;
+  /**
+   * A cell is a place in here, since an object each would double the memory. It has its content and its mark: twice
+   * the batch that last wrote it, plus one if the store may have it once every staged batch is committed.
+   */
+  #fields: Content[] = [];
   #ranges: RangeIndex | undefined;
-  #bytes = 0;
+  #contentBytes = 0;
+  #deletions = 0;
   /** Everything is in memory, because the state was empty and nothing was evicted. */
   #complete: boolean;
   #sequence = 0;
-  #written: Cell[] = [];
-  #deleted: Cell[] = [];
-  #missing: Cell[] = [];
+  #written = new CellList();
+  #missing = new CellList();
   /** A call mostly wants, gets and sets one cell. */
-  #last: Cell | undefined;
-  /** The cells just loaded, the next one last. They are asked for in that order, which spares a look-up. */
-  #expected: Cell[] = [];
+  #lastKey = '';
+  #lastSubkey = '';
+  #last = -1;
 
-  constructor(store: Store, name: string, operator: Operator, bytesMax: number, empty: boolean) {
+  constructor(
+    store: Store,
+    name: string,
+    operator: Operator,
+    { bytesMax, empty, seed }: { bytesMax: number; empty: boolean; seed: number },
+  ) {
     this.#store = store;
     this.#name = name;
     this.#operator = operator;
     this.#bytesMax = bytesMax;
     this.#complete = empty;
+    this.#index = new TextIndex(seed);
     this.#ranges = operator.ranged ? new RangeIndex() : undefined;
   }
 
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
   begin(sequence: number, settled: number): void {
     this.#sequence = sequence;
-    this.#last = undefined;
-    this.#expected = [];
-    this.#deleted = this.#deleted.filter((cell) => {
-      if (cell.value !== null) return false;
-      if (cell.writtenIn > settled) return true;
-      const id = idOf(cell.key, cell.subkey);
-      if (this.#cells.get(id) === cell && this.#cells.delete(id)) this.#bytes -= this.#overheadOf(id);
-      return false;
-    });
-    if (this.#bytes <= this.#bytesMax) return;
-    // Dropping every settled cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
-    const cells = this.#cells;
-    this.#cells = new Map();
-    this.#ranges &&= new RangeIndex();
-    this.#bytes = 0;
-    this.#complete = false;
-    for (const cell of cells.values()) {
-      if (cell.writtenIn <= settled) continue;
-      this.#insert(cell);
-      this.#ranges?.update(cell);
+    // Until the batch that wrote a cell is settled, the store may be behind.
+    const isUnsettled = (cell: number): boolean => this.#markOf(cell) >= 2 * (settled + 1);
+    if (8 * this.#deletions > this.#fields.length) {
+      this.#keep((cell) => isUnsettled(cell) || isPresent(this.#fields[cell]));
     }
+    const rangedBytes = (this.#ranges?.size ?? 0) * RANGED_BYTES;
+    const bytes = this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes;
+    if (bytes + rangedBytes + (this.#ranges ? this.#index.bytes : 0) <= this.#bytesMax) return;
+    // Dropping every settled cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
+    this.#keep(isUnsettled);
+    this.#complete = false;
+    this.#ranges &&= this.#ranges.uncovered((key, subkey) => this.#find(key, subkey) >= 0);
+  }
+
+  #keep(wanted: (cell: number) => boolean): void {
+    const fields: Content[] = [];
+    this.#contentBytes = this.#deletions = 0;
+    this.#index = this.#index.renumbered((cell) => {
+      if (!wanted(cell)) return -1;
+      const content = this.#fields[cell];
+      this.#contentBytes += bytesOf(content);
+      if (content === null) this.#deletions++;
+      return fields.push(content, this.#markOf(cell)) - 2;
+    });
+    this.#fields = fields;
+    this.#lastKey = '';
   }
 
   want(key: string, subkey: string): boolean {
     if (this.#complete) return true;
-    const cell = this.#find(key, subkey);
-    if (cell) return cell.value !== undefined;
-    this.#missing.push(this.#insert({ key, subkey, value: undefined, writtenIn: 0, inStore: true }));
+    const cell = this.#findOrAdd(key, subkey);
+    const content = this.#fields[cell];
+    if (content !== undefined) return content !== false;
+    this.#fields[cell] = false;
+    this.#missing.add(cell, key, subkey);
     return false;
   }
 
@@ -89,126 +124,118 @@ export class Cells {
   }
 
   get isMissing(): boolean {
-    return this.#missing.length > 0 || (this.#ranges?.isMissing ?? false);
+    return this.#missing.cells.length > 0 || (this.#ranges?.isMissing ?? false);
   }
 
   /** Reads all that is wanted and missing. */
   async load(): Promise<void> {
-    const missing = this.#missing;
-    if (missing.length > 0) {
-      this.#missing = [];
-      const keys = missing.map((cell) => cell.key);
-      const subkeys = missing.map((cell) => cell.subkey);
+    const { cells, keys, subkeys } = this.#missing;
+    if (cells.length > 0) {
+      this.#missing = new CellList();
       const values = await this.#store.readEntries(this.#name, keys, subkeys);
-      missing.forEach((cell, i) => {
-        cell.inStore = values[i] !== null;
-        this.assign(cell, values[i]);
+      cells.forEach((cell, i) => {
+        this.#setInStore(cell, values[i] !== null);
+        this.#assign(cell, keys[i]!, subkeys[i]!, values[i]);
       });
-      this.#expected = missing.reverse();
     }
     const ranges = this.#ranges?.takeMissing() ?? [];
     if (ranges.length === 0) return;
     (await this.#store.readRanges(this.#name, ranges)).forEach((entries, i) => {
       const range = ranges[i]!;
       for (const [subkey, value] of entries) {
-        if (this.#find(range.key, subkey)) continue;
-        this.#ranges!.update(this.#insert({ key: range.key, subkey, value, writtenIn: 0, inStore: true }));
+        const cell = this.#findOrAdd(range.key, subkey);
+        if (this.#fields[cell] === undefined) this.#assign(cell, range.key, subkey, value);
       }
       this.#ranges!.cover(range, entries.length < range.limit ? undefined : entries.at(-1)![0]);
     });
   }
 
   get(key: string, subkey: string): unknown {
-    const value = this.#find(key, subkey)?.value;
-    if (value === undefined) assert(this.#complete, `"${this.#name}" read an entry that it had not wanted`);
-    return value === undefined || value === null ? undefined : fromStored(value);
+    const cell = this.#find(key, subkey);
+    const content = cell < 0 ? undefined : this.#fields[cell];
+    if (isPresent(content)) return fromStored(content);
+    if (content !== null) assert(this.#complete, `"${this.#name}" read an entry that it had not wanted`);
+    return undefined;
   }
 
   range(key: string, from: string, to: string, limit: number): [string, unknown][] {
     assert(this.wantRange(key, from, to, limit), `"${this.#name}" read a range that it had not wanted`);
-    return this.#ranges!.read(key, from, to, limit).map((cell) => [cell.subkey, fromStored(cell.value!)]);
+    return this.#ranges!.read(key, from, to, limit).map((subkey) => [subkey, this.get(key, subkey)]);
   }
 
-  /** The cell, marked as written in this batch. */
-  forWriting(key: string, subkey: string): Cell {
-    const cell =
-      this.#find(key, subkey) ??
-      this.#insert({
-        key,
-        subkey,
-        value: this.#complete ? null : undefined,
-        writtenIn: 0,
-        inStore: !this.#complete,
-      });
-    if (cell.writtenIn !== this.#sequence) {
-      cell.writtenIn = this.#sequence;
-      this.#written.push(cell);
+  /** Gives what the cell held before. Writing that back undoes it, also where the store's value was never read. */
+  write(key: string, subkey: string, content: Content): Content {
+    const cell = this.#findOrAdd(key, subkey);
+    const mark = this.#markOf(cell);
+    if (mark < 2 * this.#sequence) {
+      this.#fields[cell + 1] = 2 * this.#sequence + (mark % 2);
+      this.#written.add(cell, key, subkey);
     }
-    return cell;
-  }
-
-  assign(cell: Cell, value: Cell['value']): void {
-    this.#bytes += lengthOf(value) - lengthOf(cell.value);
-    cell.value = value;
-    this.#ranges?.update(cell);
-  }
-
-  /** Takes a write back. A cell that was written unread is forgotten, so the store's value shows again. */
-  undo(cell: Cell, before: Cell['value']): void {
-    this.assign(cell, before);
-    if (before !== undefined) return;
-    this.#cells.delete(idOf(cell.key, cell.subkey));
-    this.#last = undefined;
+    return this.#assign(cell, key, subkey, content);
   }
 
   /** This batch's changes. */
   takeWrites(): EntryWrites[] {
     const keys: string[] = [];
     const values: (Stored | null)[] = [];
-    const operator = this.#operator;
-    const detailed = operator.show !== undefined || this.#written.some((cell) => cell.subkey !== '');
-    const details = {
-      subkeys: [] as string[],
-      shown: [] as (Stored | null)[],
-      starts: [] as (number | null)[],
-      ends: [] as (number | null)[],
-    };
-    for (const cell of this.#written) {
-      const { value, inStore } = cell;
-      if (value === undefined) continue;
-      cell.inStore = value !== null;
-      if (value === null) this.#deleted.push(cell);
+    const written = this.#written;
+    const { show } = this.#operator;
+    let details: ReturnType<typeof plainDetails> | undefined;
+    for (let i = 0; i < written.cells.length; i++) {
+      const cell = written.cells[i]!;
+      const value = this.#fields[cell];
+      if (value === undefined || value === false) continue;
+      const inStore = this.#markOf(cell) % 2 === 1;
+      this.#setInStore(cell, value !== null);
+      if (value === null) this.#deletions++;
       if (value === null && !inStore) continue;
-      keys.push(cell.key);
+      const subkey = written.subkeys[i]!;
+      const shown = value === null ? undefined : show?.(subkey, fromStored(value));
+      if (shown || subkey !== '') details ??= plainDetails(keys.length);
+      keys.push(written.keys[i]!);
       values.push(value);
-      if (!detailed) continue;
-      const shown = value === null ? undefined : operator.show?.(cell.subkey, fromStored(value));
-      details.subkeys.push(cell.subkey);
+      if (!details) continue;
+      details.subkeys.push(subkey);
       details.shown.push(shown ? toStored(shown.value) : null);
       details.starts.push(shown?.start ?? null);
       details.ends.push(shown?.end ?? null);
     }
-    this.#written = [];
-    return keys.length === 0 ? [] : [{ name: this.#name, keys, values, ...(detailed && { details }) }];
+    this.#written = new CellList();
+    return keys.length === 0 ? [] : [{ name: this.#name, keys, values, ...(details && { details }) }];
   }
 
-  #find(key: string, subkey: string): Cell | undefined {
-    const last = this.#last;
-    if (last !== undefined && last.key === key && last.subkey === subkey) return last;
-    const next = this.#expected.at(-1);
-    if (next !== undefined && next.key === key && next.subkey === subkey)
-      return (this.#last = this.#expected.pop());
-    return (this.#last = this.#cells.get(idOf(key, subkey)));
+  #assign(cell: number, key: string, subkey: string, content: Content): Content {
+    const before = this.#fields[cell];
+    this.#fields[cell] = content;
+    this.#contentBytes += bytesOf(content) - bytesOf(before);
+    if (this.#ranges && isPresent(content) !== isPresent(before)) {
+      this.#ranges.update(key, subkey, isPresent(content));
+    }
+    return before;
   }
 
-  #insert(cell: Cell): Cell {
-    const id = idOf(cell.key, cell.subkey);
-    this.#cells.set(id, cell);
-    this.#bytes += this.#overheadOf(id) + lengthOf(cell.value);
-    return (this.#last = cell);
+  #markOf(cell: number): number {
+    return this.#fields[cell + 1] as number;
   }
 
-  #overheadOf(id: string): number {
-    return (this.#ranges ? 2 : 1) * (CELL_BYTES + id.length);
+  #setInStore(cell: number, inStore: boolean): void {
+    const mark = this.#markOf(cell);
+    this.#fields[cell + 1] = mark - (mark % 2) + (inStore ? 1 : 0);
+  }
+
+  /** The cell, or -1. */
+  #find(key: string, subkey: string): number {
+    if (key === this.#lastKey && subkey === this.#lastSubkey) return this.#last;
+    this.#lastKey = key;
+    this.#lastSubkey = subkey;
+    return (this.#last = this.#index.get(idOf(key, subkey)));
+  }
+
+  #findOrAdd(key: string, subkey: string): number {
+    if (this.#find(key, subkey) < 0) {
+      this.#last = (this.#complete ? this.#fields.push(null, 0) : this.#fields.push(undefined, 1)) - 2;
+      this.#index.add(idOf(key, subkey), this.#last);
+    }
+    return this.#last;
   }
 }

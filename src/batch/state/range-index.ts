@@ -1,6 +1,5 @@
 import type { RangeRequest } from '../../contracts/store.ts';
 import { compareText } from '../../core/key.ts';
-import type { Cell } from './cells.ts';
 import { sortedMap } from './sorted-map.ts';
 
 /** A limited read takes at least this many, so that a scan does not go to the store for every entry. */
@@ -10,7 +9,8 @@ const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 
 /** The cached cells in order, and the stretches of that order in which the cache has all there is. */
 export class RangeIndex {
-  readonly #live = sortedMap<string, Cell>(compareText);
+  /** The subkey at each place. */
+  readonly #live = sortedMap<string, string>(compareText);
   /** From start to end. Stretches neither overlap nor touch. */
   readonly #covered = sortedMap<string, string>(compareText);
   #missing: RangeRequest[] = [];
@@ -19,10 +19,22 @@ export class RangeIndex {
     return this.#missing.length > 0;
   }
 
-  update(cell: Cell): void {
-    const place = placeOf(cell.key, cell.subkey);
-    if (cell.value === null || cell.value === undefined) this.#live.delete(place);
-    else this.#live.set(place, cell);
+  get size(): number {
+    return this.#live.size;
+  }
+
+  update(key: string, subkey: string, present: boolean): void {
+    if (present) this.#live.set(placeOf(key, subkey), subkey);
+    else this.#live.delete(placeOf(key, subkey));
+  }
+
+  /** An index of some of the cells, which covers nothing. */
+  uncovered(keeps: (key: string, subkey: string) => boolean): RangeIndex {
+    const index = new RangeIndex();
+    this.#live.forEachPair((place, subkey) => {
+      if (keeps(place.slice(0, -subkey.length - 1), subkey)) index.#live.set(place, subkey);
+    });
+    return index;
   }
 
   want(key: string, from: string, to: string, limit: number): boolean {
@@ -36,13 +48,14 @@ export class RangeIndex {
     return false;
   }
 
-  read(key: string, from: string, to: string, limit: number): Cell[] {
-    const cells: Cell[] = [];
-    if (limit <= 0) return cells;
-    this.#live.forRange(placeOf(key, from), placeOf(key, to), false, (_, cell) =>
-      cells.push(cell) >= limit ? { break: true } : undefined,
+  /** The subkeys in the range. */
+  read(key: string, from: string, to: string, limit: number): string[] {
+    const subkeys: string[] = [];
+    if (limit <= 0) return subkeys;
+    this.#live.forRange(placeOf(key, from), placeOf(key, to), false, (_, subkey) =>
+      subkeys.push(subkey) >= limit ? { break: true } : undefined,
     );
-    return cells;
+    return subkeys;
   }
 
   /** What must be read, with overlaps joined, so that a hot key's entries are read once. */

@@ -3,7 +3,7 @@ import type { StoredTimer } from '../../contracts/store.ts';
 import { encode, toStored } from '../../core/codec.ts';
 import { assert } from '../../core/errors.ts';
 import { NO_TIME } from '../protocol.ts';
-import type { Cell, Cells } from './cells.ts';
+import type { Cells, Content } from './cells.ts';
 import { dueAt, type TimerQueue } from './timer-queue.ts';
 
 export type TimerQueues = Partial<Record<TimerClock, TimerQueue>>;
@@ -30,7 +30,7 @@ export class Scope implements Keyed, Needs {
   readonly #cells: Cells;
   readonly #queues: TimerQueues;
   readonly #timerChanges: TimerChange[] = [];
-  readonly #journal: [Cell, Cell['value']][] | undefined;
+  readonly #journal: [key: string, subkey: string, before: Content][] | undefined;
 
   constructor(cells: Cells, queues: TimerQueues, nowMs: number, undoable: boolean) {
     this.#cells = cells;
@@ -57,9 +57,8 @@ export class Scope implements Keyed, Needs {
 
   set(subkey: string, value: unknown): void {
     const stored = value === undefined ? null : toStored(value);
-    const cell = this.#cells.forWriting(this.key, subkey);
-    this.#journal?.push([cell, cell.value]);
-    this.#cells.assign(cell, stored);
+    const before = this.#cells.write(this.key, subkey, stored);
+    this.#journal?.push([this.key, subkey, before]);
   }
 
   setTimer(timer: Timer, rearmed = false): void {
@@ -109,7 +108,7 @@ export class Scope implements Keyed, Needs {
 
   /** The call threw. */
   undo(): void {
-    for (const [cell, before] of this.#journal?.splice(0).reverse() ?? []) this.#cells.undo(cell, before);
+    for (const write of this.#journal?.splice(0).reverse() ?? []) this.#cells.write(...write);
     this.#timerChanges.length = this.rows.length = this.times.length = this.orders.length = 0;
     this.deferred = false;
   }

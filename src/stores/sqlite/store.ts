@@ -132,6 +132,8 @@ class SqliteStore extends SqliteReader implements Store {
     return file.write(() => {
       const head = this.readHead();
       if (head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1) return 'fenced';
+      const bulks = handles.map(({ bulk }) => bulk);
+      writeBulk(file, bulks, (name) => this.#idOf(name));
       for (const handle of handles) this.#apply(handle, txid, head.lineage);
       const last: Head['last'] = { attempt, sequence, timeMs, rows, more, due };
       file
@@ -143,12 +145,11 @@ class SqliteStore extends SqliteReader implements Store {
   }
 
   #apply(
-    { bulk, partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged,
+    { partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged,
     txid: number,
     lineage: string,
   ): void {
     const { file } = this;
-    writeBulk(file, bulk, (name) => this.#idOf(name));
     for (const { source, partition, label, position, rows, activeMs, times } of partitions) {
       // As JSON, because SQLite would change a lone surrogate in an id.
       file

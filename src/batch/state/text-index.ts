@@ -1,0 +1,126 @@
+/** A record is its value, its header, and its text packed into words. */
+const RECORD_WORDS = 2;
+const FIRST_WORDS = 16;
+
+/** The header and the words of the text that was last packed. */
+let packed = new Int32Array(64);
+
+/** A header is the text's length, negated where a character needs two bytes. */
+const wordsOf = (header: number): number => (header >= 0 ? (header + 3) >> 2 : (1 - header) >> 1);
+
+function pack(text: string): void {
+  const { length } = text;
+  if (length > 2 * (packed.length - 2)) packed = new Int32Array(length);
+  const words = packed;
+  let any = 0;
+  let word = 0;
+  for (let i = 0; i < length; i++) {
+    const code = text.charCodeAt(i);
+    any |= code;
+    word = (i & 3) === 0 ? code : (word << 8) | code;
+    words[1 + (i >> 2)] = word;
+  }
+  words[0] = any <= 0xff ? length : -length;
+  if (any <= 0xff) return;
+  for (let i = 0; i < length; i++) {
+    word = (i & 1) === 0 ? text.charCodeAt(i) : (word << 16) | text.charCodeAt(i);
+    words[1 + (i >> 1)] = word;
+  }
+}
+
+/**
+ * A map from text to a whole number, in two typed arrays. Against a `Map` it takes under half the memory, gives the
+ * collector nothing to trace, and finds a newly made string faster.
+ */
+export class TextIndex {
+  readonly #seed: number;
+  /** Where each record starts, or 0. At most half are taken. */
+  #slots = new Int32Array(FIRST_WORDS);
+  #records = new Int32Array(FIRST_WORDS);
+  #end = 1;
+  #size = 0;
+
+  /** The seed keeps input from choosing its collisions. It changes nothing else. */
+  constructor(seed: number) {
+    this.#seed = seed | 0;
+  }
+
+  get bytes(): number {
+    return 4 * (this.#end + 3 * this.#size);
+  }
+
+  /** The text's value, or -1. */
+  get(text: string): number {
+    pack(text);
+    const words = packed;
+    const header = words[0]!;
+    const count = wordsOf(header);
+    const slots = this.#slots;
+    const records = this.#records;
+    const mask = slots.length - 1;
+    for (let slot = this.#hash(words, 0) & mask; ; slot = (slot + 1) & mask) {
+      const at = slots[slot]!;
+      if (at === 0) return -1;
+      if (records[at + 1] !== header) continue;
+      let i = count;
+      while (i > 0 && records[at + 1 + i] === words[i]) i--;
+      if (i === 0) return records[at]!;
+    }
+  }
+
+  /** The text must be new. */
+  add(text: string, value: number): void {
+    pack(text);
+    this.#append(packed, 0, value);
+  }
+
+  /** A copy with other values, in which -1 leaves a text out. It goes through them in the order they were added. */
+  renumbered(valueFor: (value: number) => number): TextIndex {
+    const copy = new TextIndex(this.#seed);
+    const records = this.#records;
+    for (let at = 1; at < this.#end; at += RECORD_WORDS + wordsOf(records[at + 1]!)) {
+      const value = valueFor(records[at]!);
+      if (value >= 0) copy.#append(records, at + 1, value);
+    }
+    return copy;
+  }
+
+  #append(words: Int32Array, from: number, value: number): void {
+    const at = this.#end;
+    const count = wordsOf(words[from]!);
+    if (2 * ++this.#size > this.#slots.length) this.#spread();
+    this.#end += RECORD_WORDS + count;
+    if (this.#end > this.#records.length) {
+      const records = new Int32Array(2 * this.#end);
+      records.set(this.#records.subarray(0, at));
+      this.#records = records;
+    }
+    const records = this.#records;
+    records[at] = value;
+    for (let i = 0; i <= count; i++) records[at + 1 + i] = words[from + i]!;
+    this.#place(at);
+  }
+
+  #spread(): void {
+    this.#slots = new Int32Array(2 * this.#slots.length);
+    for (let at = 1; at < this.#end; at += RECORD_WORDS + wordsOf(this.#records[at + 1]!)) this.#place(at);
+  }
+
+  #place(at: number): void {
+    const slots = this.#slots;
+    const mask = slots.length - 1;
+    let slot = this.#hash(this.#records, at + 1) & mask;
+    while (slots[slot] !== 0) slot = (slot + 1) & mask;
+    slots[slot] = at;
+  }
+
+  #hash(words: Int32Array, from: number): number {
+    let hash = this.#seed ^ words[from]!;
+    for (let i = wordsOf(words[from]!); i > 0; i--) {
+      hash = Math.imul(hash ^ words[from + i]!, 0x85ebca6b);
+      hash = Math.imul(hash ^ (hash >>> 15), 0xc2b2ae35);
+      hash ^= hash >>> 16;
+    }
+    return hash;
+  }
+}
