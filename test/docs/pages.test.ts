@@ -11,7 +11,7 @@ import { root } from '../support/files.ts';
 import { blocksOf, fileNameOf, PAGES, patternOf, stepsOf, textOf } from './manual.ts';
 
 // The tutorial needs a shell and an install, and is followed in test/package.
-const RUN = ['aggregations', 'time', 'stateful-bolts', 'embedding', 'testing'].map(
+const RUN = ['aggregations', 'time', 'stateful-bolts', 'embedding', 'connectors', 'testing'].map(
   (name) => `docs/${name}.md`,
 );
 
