@@ -1,0 +1,231 @@
+import PQueue from 'p-queue';
+import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
+import type { SourceContext, Unreadable } from '../../contracts/source.ts';
+import { messageOf } from '../../core/errors.ts';
+import type { Message } from './client.ts';
+import { Cluster } from './cluster.ts';
+import { Feed, recreated } from './feed.ts';
+import type { Lane } from './lane.ts';
+import { Mirror } from './mirror.ts';
+import { checkText, settingsOf, topicsOf, type Settings } from './options.ts';
+import { checkReadOptions, fromLetter, onLoss, READ_OPTIONS, toLetter, toRecord } from './records.ts';
+import type { KafkaRecord, ReadOptions } from './records.ts';
+
+export interface ReadKafkaOptions<V = unknown> extends ReadOptions<V> {
+  /** The consumer group that offsets are copied to, or `false` for none. Default `leister-PIPELINE-SOURCE`. */
+  readonly group?: string | false;
+}
+
+/** A storage format. */
+interface Position {
+  /** The next to read. */
+  readonly offset: number;
+  readonly topicId: string;
+  /** After a start at `'latest'`, how many partitions the topic had then. Later ones are read whole. */
+  readonly skipped?: number;
+}
+
+/** How often a run that follows looks for new partitions, and sees that the broker is there. */
+const SURVEY_MS = 1000;
+
+type Read = KafkaRecord<unknown, unknown>;
+type Bytes = { readonly keyFormat: 'bytes' };
+type KeyOf<O> = O extends Bytes ? Uint8Array : string;
+type ValueOf<O, V> = O extends { readonly schema: object }
+  ? V
+  : O extends { readonly format: 'text' }
+    ? string
+    : O extends { readonly format: 'bytes' }
+      ? Uint8Array
+      : V;
+
+/** The committed records of one or more topics, with a partition for each of theirs. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- as JSON.parse: without a schema nothing is known
+export function readKafka<V = any, const O extends ReadKafkaOptions = ReadKafkaOptions>(
+  options: O & ReadKafkaOptions<V>,
+): Source<KafkaRecord<ValueOf<O, V>, KeyOf<O>>> {
+  let reader: Reader | undefined;
+  const open = (context: SourceContext): Reader => (reader ??= new Reader(options, context));
+  const source: Source<Read, Position> = {
+    kind: 'kafka',
+    pinned: true,
+    partitions: (context) => open(context).partitions(context),
+    read: (partition, position, limit, context) => open(context).read(partition, position, limit, context),
+    wait: (partition, signal) => reader?.wait(partition, signal),
+    committed: (partition, position, context) => open(context).committed(partition, position),
+    reread: async (text) => [await toRecord(fromLetter(text), options, () => {})],
+    async close() {
+      const closing = reader;
+      reader = undefined;
+      await closing?.close();
+    },
+  };
+  return source as Source<never>;
+}
+
+const topicOf = (partition: string): string => partition.slice(0, partition.lastIndexOf('-'));
+
+/** One run's reading. */
+class Reader {
+  readonly #options: ReadKafkaOptions;
+  readonly #context: SourceContext;
+  readonly #settings: Settings;
+  readonly #topics: readonly string[];
+  readonly #group: string;
+  readonly #advice: string;
+  /** Where each partition begins that has no position yet. It is kept, so that a retry skips nothing. */
+  readonly #starts = new Map<string, Position>();
+  readonly #turns = new Map<string, PQueue>();
+  readonly #closing = new Set<Promise<unknown>>();
+  #link: { readonly cluster: Cluster; readonly feed: Feed } | undefined;
+  #mirror: Mirror | undefined;
+  #closed = false;
+
+  constructor(options: ReadKafkaOptions, context: SourceContext) {
+    this.#settings = settingsOf('readKafka', options, [...READ_OPTIONS, 'group']);
+    checkReadOptions('readKafka', options);
+    const { group } = options;
+    if (group !== undefined && group !== false) checkText('readKafka', 'group', group);
+    this.#options = options;
+    this.#context = context;
+    this.#topics = topicsOf('readKafka', options.topic);
+    this.#group = group || `leister-${context.pipeline}-${context.name}`;
+    this.#advice = `To begin again with what Kafka holds now, run with --reset ${context.name}.`;
+  }
+
+  partitions({ positions, follow }: ListContext<Position>): Promise<string[]> {
+    return this.#using(async (feed) => {
+      if (!follow || feed.failed || performance.now() - feed.surveyedMs >= SURVEY_MS) await feed.survey();
+      const lanes = [...feed.lanes.values()];
+      for (const lane of lanes) {
+        const position = positions.get(lane.name) ?? this.#startOf(lane, lanes, positions);
+        this.#checkTopic(lane, position);
+        // All at once, instead of each when its turn to be read comes.
+        if (lane.cursor === undefined) feed.seek(lane, position.offset);
+      }
+      return lanes.map(({ name }) => name);
+    });
+  }
+
+  read(
+    name: string,
+    saved: Position | undefined,
+    limit: number,
+    context: ReadContext,
+  ): Promise<ReadResult<Read, Position>> {
+    if (!this.#turns.has(name)) this.#turns.set(name, new PQueue({ concurrency: 1 }));
+    const read = async (feed: Feed): Promise<ReadResult<Read, Position>> => {
+      if (!feed.lanes.has(name)) await feed.survey();
+      const lane = feed.lanes.get(name);
+      if (!lane) throw recreated(topicOf(name), this.#advice);
+      const position = saved ?? this.#starts.get(name) ?? { offset: lane.first, topicId: lane.topicId };
+      this.#checkTopic(lane, position);
+      const { messages, next, lost } = await feed.take(lane, position.offset, limit);
+      // What goes before the first read from the start of a log was never promised.
+      if (lost && (saved || position.skipped !== undefined))
+        context.notice(onLoss(this.#options, name, position.offset, next));
+      return {
+        ...(await this.#rowsOf(messages, name)),
+        position: saved?.offset === next ? undefined : { ...position, offset: next },
+        progress: { done: next, total: Math.max(lane.stable, lane.fetched, next) },
+      };
+    };
+    return this.#turns.get(name)!.add(() => this.#using(read));
+  }
+
+  async wait(name: string, signal: AbortSignal): Promise<void> {
+    const feed = this.#link?.feed;
+    if (!feed) return;
+    const ring = (): void => feed.changed.ring();
+    signal.addEventListener('abort', ring);
+    while (!signal.aborted && !feed.failed && !feed.lanes.get(name)?.behind)
+      await feed.changed.next(SURVEY_MS);
+    signal.removeEventListener('abort', ring);
+  }
+
+  committed(name: string, { offset, topicId }: Position): void {
+    const topic = topicOf(name);
+    if (this.#options.group === false || !this.#topics.includes(topic)) return;
+    this.#mirror ??= new Mirror(this.#settings, this.#group, (message) => this.#context.notice(message));
+    this.#mirror.set({ topic, partition: Number(name.slice(topic.length + 1)), offset }, topicId);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#disconnect();
+    await Promise.all([...this.#closing, this.#mirror?.close()]);
+  }
+
+  #startOf(lane: Lane, lanes: readonly Lane[], positions: ReadonlyMap<string, Position>): Position {
+    const { name, topic, topicId, partition } = lane;
+    let start = this.#starts.get(name);
+    if (start) return start;
+    let skipped: number | undefined;
+    if (this.#options.start === 'latest') {
+      const own = lanes.filter((other) => other.topic === topic);
+      const begun = own
+        .map((other) => positions.get(other.name) ?? this.#starts.get(other.name))
+        .find(Boolean);
+      skipped = begun ? begun.skipped : own.length;
+    }
+    start =
+      partition < (skipped ?? 0)
+        ? { offset: lane.stable, topicId, skipped }
+        : { offset: lane.first, topicId };
+    this.#starts.set(name, start);
+    return start;
+  }
+
+  #checkTopic(lane: Lane, { topicId }: Position): void {
+    if (topicId !== lane.topicId) throw recreated(lane.topic, this.#advice);
+  }
+
+  async #rowsOf(
+    messages: readonly Message[],
+    name: string,
+  ): Promise<Omit<ReadResult<Read, never>, 'position'>> {
+    const rows: Read[] = [];
+    const unreadable: Unreadable[] = [];
+    let bigints = false;
+    const onBigint = (): void => void (bigints = true);
+    for (const message of messages) {
+      try {
+        const record = toRecord(message, this.#options, onBigint);
+        rows.push(record instanceof Promise ? await record : record);
+      } catch (error) {
+        unreadable.push({
+          origin: `${name}@${message.offset}`,
+          cause: messageOf(error),
+          text: toLetter(message),
+        });
+      }
+    }
+    if (bigints)
+      this.#context.notice(`${topicOf(name)} has integers beyond 2^53, which are read as bigints.`);
+    return { rows, unreadable, origin: { prefix: `${name}@`, numbers: rows.map(({ offset }) => offset) } };
+  }
+
+  async #using<T>(use: (feed: Feed) => Promise<T>): Promise<T> {
+    if (!this.#link) {
+      const cluster = new Cluster(this.#settings);
+      const feed = new Feed(cluster, { topics: this.#topics, group: this.#group, advice: this.#advice });
+      this.#link = { cluster, feed };
+      if (this.#closed) feed.stop();
+    }
+    const link = this.#link;
+    try {
+      return await use(link.feed);
+    } catch (error) {
+      if (link === this.#link) this.#disconnect();
+      throw error;
+    }
+  }
+
+  #disconnect(): void {
+    if (!this.#link) return;
+    this.#link.feed.stop();
+    const closing: Promise<unknown> = this.#link.cluster.close().then(() => this.#closing.delete(closing));
+    this.#closing.add(closing);
+    this.#link = undefined;
+  }
+}

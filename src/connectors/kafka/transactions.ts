@@ -1,0 +1,100 @@
+// A transactional producer. It is never used after a failure: only a new one, which fences it, learns for sure
+// whether its last transaction was committed.
+import type { Callback, ClientError, Producer } from './client.ts';
+import type { Cluster } from './cluster.ts';
+import { clientCode, CODE } from './errors.ts';
+
+export interface Outgoing {
+  readonly topic: string;
+  readonly partition: number | null;
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+  readonly timestamp?: number;
+  readonly headers?: readonly Record<string, string | Buffer>[];
+}
+
+const SLICE_MS = 1500;
+const SLICES_MAX = 40;
+
+// Keys go to the partitions that Kafka's Java client would choose.
+const DEFAULTS = {
+  partitioner: 'murmur2_random',
+  'queue.buffering.max.kbytes': 64 << 10,
+  'retry.backoff.ms': 20,
+};
+
+export class Transactions {
+  readonly #cluster: Cluster;
+  readonly #producer: Producer;
+  readonly #topics: readonly string[];
+
+  private constructor(cluster: Cluster, producer: Producer, topics: readonly string[]) {
+    this.#cluster = cluster;
+    this.#producer = producer;
+    this.#topics = topics;
+  }
+
+  /** Fences every earlier producer with this id, and waits until its transaction is committed or aborted. */
+  static async begin(cluster: Cluster, id: string, topics: readonly string[]): Promise<Transactions> {
+    const producer = await cluster.producer(id, topics[0]!, DEFAULTS);
+    const transactions = new Transactions(cluster, producer, topics);
+    try {
+      await transactions.#patiently((done) => producer.initTransactions(SLICE_MS, done));
+    } catch (error) {
+      throw cluster.explain(error, `start transactions as "${id}"`);
+    }
+    return transactions;
+  }
+
+  async commit(records: readonly Outgoing[]): Promise<void> {
+    const producer = this.#producer;
+    try {
+      await this.#cluster.call((done) => producer.beginTransaction(done));
+      for (let sent = 0; (sent = this.#produce(records, sent)) < records.length;)
+        await this.#patiently((done) => producer.flush(SLICE_MS, done));
+      await this.#patiently((done) => producer.commitTransaction(SLICE_MS, done));
+    } catch (error) {
+      const cause = clientCode(error) === CODE.state ? await this.#causeOfState(error) : error;
+      // Left open, it would hold back the topic's readers until it timed out.
+      await this.#cluster.call((done) => producer.abortTransaction(SLICE_MS, done)).catch(() => {});
+      throw this.#cluster.explain(cause, `write to the topic "${this.#topics[0]}"`);
+    }
+  }
+
+  /** Queues records from `from` on, and says how far there was room. */
+  #produce(records: readonly Outgoing[], from: number): number {
+    for (let i = from; i < records.length; i++) {
+      const { topic, partition, value, key, timestamp, headers } = records[i]!;
+      try {
+        this.#producer.produce(topic, partition, value, key, timestamp, undefined, headers);
+      } catch (error) {
+        if (clientCode(error) === CODE.queueFull && i > from) return i;
+        throw error;
+      }
+    }
+    return records.length;
+  }
+
+  /** In a transaction that has failed, `produce` says only "erroneous state". A new one is refused with the reason. */
+  #causeOfState(error: unknown): Promise<unknown> {
+    return this.#cluster
+      .call((done) => this.#producer.beginTransaction(done))
+      .then(
+        () => error,
+        (cause: unknown) => cause,
+      );
+  }
+
+  /** These calls go on where they left off. Between them, a broker or topic that is gone ends the wait. */
+  async #patiently(start: (done: Callback) => unknown): Promise<void> {
+    for (let slices = 1; ; slices++) {
+      try {
+        return await this.#cluster.call(start);
+      } catch (error) {
+        if (clientCode(error) !== CODE.timedOut && !(error as ClientError).isRetriable) throw error;
+        if (slices === SLICES_MAX) throw error;
+      }
+      await this.#cluster.describe(this.#topics);
+    }
+  }
+}

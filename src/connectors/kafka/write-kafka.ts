@@ -1,0 +1,136 @@
+import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { checkChoice } from '../files/options.ts';
+import { refuseStateBehind } from '../state-behind.ts';
+import { Cluster } from './cluster.ts';
+import { ensureLedger, entryOf, LEDGER_PARTITION, readLedger, type Recorded } from './ledger.ts';
+import { checkFunction, checkText, checkTopic, settingsOf, usage, type KafkaConnection } from './options.ts';
+import { FORMATS } from './records.ts';
+import { render, type RenderOptions } from './render.ts';
+import { Transactions } from './transactions.ts';
+
+export interface WriteKafkaOptions<T> extends KafkaConnection, RenderOptions<T> {
+  readonly topic: string;
+  /** The compacted topic that txids are recorded in. Default `leister-txids`, which is created if need be. */
+  readonly txidTopic?: string;
+  /** Begins the sink's transactional ids and consumer group, for a cluster's ACLs. Default `leister-`. */
+  readonly idPrefix?: string;
+}
+
+/** A storage format: the last delivery that was begun, and where its record would be if Kafka committed it. */
+interface Mark {
+  readonly begun?: Delivery & { readonly topicId: string; readonly after: number };
+}
+
+interface Session {
+  readonly lineage: string;
+  readonly key: Buffer;
+  readonly transactions: Transactions;
+  recorded: Recorded;
+}
+
+const FUNCTIONS = ['key', 'value', 'headers', 'timestamp'] as const;
+
+/** Writes each batch's rows in one Kafka transaction, exactly once for a read-committed consumer. */
+export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> {
+  let writer: Writer<T> | undefined;
+  const close = async (): Promise<void> => {
+    const closing = writer;
+    writer = undefined;
+    await closing?.close();
+  };
+  const using = async (use: (writer: Writer<T>) => Promise<void>): Promise<void> => {
+    const used = (writer ??= new Writer(options));
+    try {
+      await use(used);
+    } catch (error) {
+      if (used === writer) await close();
+      throw error;
+    }
+  };
+  const sink: Sink<T, Mark> = {
+    kind: 'kafka',
+    open: (context) => using((used) => used.open(context)),
+    write: (rows, delivery, context) => using((used) => used.write(rows, delivery, context)),
+    close,
+  };
+  return sink;
+}
+
+class Writer<T> {
+  readonly #options: WriteKafkaOptions<T>;
+  readonly #cluster: Cluster;
+  readonly #ledger: string;
+  readonly #prefix: string;
+  #session: Session | undefined;
+
+  constructor(options: WriteKafkaOptions<T>) {
+    const what = 'writeKafka';
+    const settings = settingsOf(what, options, ['topic', 'format', 'txidTopic', 'idPrefix', ...FUNCTIONS]);
+    const { topic, format, txidTopic = 'leister-txids', idPrefix = 'leister-' } = options;
+    if (checkTopic(what, 'topic', topic) === checkTopic(what, 'txidTopic', txidTopic))
+      usage(`The "topic" and "txidTopic" of ${what} are both "${topic}". Give each its own.`);
+    checkChoice(what, 'format', format, FORMATS);
+    checkText(what, 'idPrefix', idPrefix);
+    for (const name of FUNCTIONS) checkFunction(what, name, options[name]);
+    this.#options = options;
+    this.#cluster = new Cluster(settings);
+    this.#ledger = txidTopic;
+    this.#prefix = idPrefix;
+  }
+
+  async open(context: SinkContext<Mark>): Promise<void> {
+    const { recorded } = await this.#sessionOf(context.lineage, context);
+    await refuseStateBehind(context, recorded.txid ?? 0);
+  }
+
+  async write(rows: readonly T[], { lineage, txid }: Delivery, context: SinkContext<Mark>): Promise<void> {
+    const session = await this.#sessionOf(lineage, context);
+    const { recorded, key, transactions } = session;
+    if (rows.length === 0 || txid <= (recorded.txid ?? -1)) return;
+    const records = rows.map((row) => render(row, this.#options.topic, this.#options));
+    await this.#checkKnown({ lineage, txid }, recorded, context);
+    await context.record({ begun: { lineage, txid, topicId: recorded.topicId, after: recorded.end } });
+    records.push({ topic: this.#ledger, partition: LEDGER_PARTITION, key, value: entryOf(txid) });
+    await transactions.commit(records);
+    session.recorded = { ...recorded, txid };
+  }
+
+  close(): Promise<void> {
+    return this.#cluster.close();
+  }
+
+  /**
+   * Whoever may deliver a txid has the same transactional id, and reads the record only after fencing the others.
+   * So a commit that succeeds was decided on the latest record.
+   */
+  async #sessionOf(lineage: string, context: SinkContext<Mark>): Promise<Session> {
+    if (this.#session?.lineage === lineage) return this.#session;
+    const { topic } = this.#options;
+    const cluster = this.#cluster;
+    await cluster.describe([topic]);
+    await ensureLedger(cluster, this.#ledger);
+    // The store refuses this to a run that was superseded, before it can fence its successor.
+    await context.record(context.mark ?? {});
+    const id = `${this.#prefix}${topic}-${context.name}-${lineage}`;
+    const transactions = await Transactions.begin(cluster, id, [topic, this.#ledger]);
+    const key = Buffer.from(JSON.stringify([topic, context.name, lineage]));
+    const recorded = await readLedger(cluster, this.#ledger, `${this.#prefix}txids`, key);
+    return (this.#session = { lineage, key, transactions, recorded });
+  }
+
+  /** No record means "not written" only if the log that would hold it is still whole. */
+  async #checkKnown(delivery: Delivery, recorded: Recorded, context: SinkContext<Mark>): Promise<void> {
+    const begun = context.mark?.begun;
+    if (recorded.txid !== undefined || begun?.lineage !== delivery.lineage || begun.txid !== delivery.txid)
+      return;
+    if (begun.topicId === recorded.topicId && begun.after >= recorded.first) return;
+    await context.record({});
+    throw new LeisterError(
+      'KAFKA_TXID_LOST',
+      `Cannot tell whether the rows of txid ${delivery.txid} reached the topic "${this.#options.topic}": a run ` +
+        `stopped while writing them, and "${this.#ledger}" has lost its records since. That topic must be kept, ` +
+        'with cleanup.policy=compact. The next run writes those rows, perhaps for the second time.',
+    );
+  }
+}

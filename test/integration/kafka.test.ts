@@ -1,0 +1,11 @@
+// One file, so that all of these share one broker. Those that kill it come last.
+import { afterAll, beforeAll } from 'vitest';
+import { setUp, tearDown } from './kafka/support.ts';
+import './kafka/source.ts';
+import './kafka/sink.ts';
+import './kafka/spout.ts';
+import './kafka/security.ts';
+import './kafka/crashes.ts';
+
+beforeAll(setUp);
+afterAll(tearDown);

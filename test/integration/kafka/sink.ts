@@ -1,0 +1,146 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { writeKafka } from '../../../dist/kafka.js';
+import { built, sinkConformance, type Row } from '../../connectors/sink-conformance.ts';
+import { until } from '../../support/cli.ts';
+import { consume, consumeJson, deleteBefore, deleteTopic, kafka, newTopic, offsetOf } from './support.ts';
+import { range, transactionalProducer, unique } from './support.ts';
+
+sinkConformance('writeKafka', {
+  async target() {
+    const options = { brokers: kafka.brokers, topic: await newTopic(1, { 'max.message.bytes': '500000' }) };
+    let refused: number | undefined;
+    // Too large for the topic but not for the client, so the broker has taken the rows before it.
+    const value = (row: Row) => (row.id === refused ? 'x'.repeat(900_000) : row);
+    return {
+      sink: () => writeKafka<Row>({ ...options, value, config: { 'batch.size': 200_000 } }),
+      module: `import { writeKafka } from ${built('kafka.js')}; export default writeKafka(${JSON.stringify(options)});`,
+      rows: () => consumeJson(options.topic),
+      async refuse(id) {
+        refused = id;
+        return async () => (refused = undefined);
+      },
+    };
+  },
+});
+
+/** Instances of one sink, which share a mark. */
+function sinksOf(options: object) {
+  const saved = { mark: undefined as unknown, lineage: unique('lineage') };
+  return (more: object = {}) => {
+    const sink: any = writeKafka({ brokers: kafka.brokers, ...options, ...more } as any);
+    onTestFinished(() => sink.close());
+    const context = {
+      ...{ pipeline: 'p', name: 'out', lineage: saved.lineage, notice() {}, committedTxid: async () => 100 },
+      get mark() {
+        return saved.mark;
+      },
+      record: async (mark: unknown) => void (saved.mark = mark),
+    };
+    return {
+      open: () => sink.open(context),
+      write: (txid: number, rows: unknown[]) => sink.write(rows, { lineage: saved.lineage, txid }, context),
+    };
+  };
+}
+
+describe('writeKafka', () => {
+  test("writes keys, tombstones, headers and timestamps, to the Java client's partitions", async () => {
+    const topic = await newTopic(4);
+    const sink = sinksOf({
+      topic,
+      format: 'text',
+      key: (row: any) => row.key,
+      value: (row: any) => row.value,
+      headers: (row: any) => ({ text: row.value ?? undefined, raw: Uint8Array.of(255, 0) }),
+      timestamp: (row: any) => new Date(row.time),
+    })();
+    await sink.write(1, [
+      { key: 21, value: '', time: 1 },
+      { key: 'foobar', value: null, time: 2 },
+      { key: 'abc', value: 'é', time: 3 },
+    ]);
+    const raw = { raw: Buffer.of(255, 0) };
+    // Kafka's own murmur2 of these keys, from its UtilsTest.
+    const partition = (hash: number) => (hash & 0x7fffffff) % 4;
+    const record = (key: string, hash: number, value: string | null) => ({
+      key: Buffer.from(key),
+      partition: partition(hash),
+      value: value === null ? null : Buffer.from(value),
+      headers: value === null ? [raw] : [{ text: Buffer.from(value) }, raw],
+    });
+    const found = (await consume(topic, 4)).map(({ key, partition, value, headers, timestamp }) => ({
+      key,
+      partition,
+      value,
+      headers,
+      timestamp,
+    }));
+    expect(found.sort((a, b) => a.timestamp - b.timestamp)).toEqual([
+      { ...record('21', -973932308, ''), timestamp: 1 },
+      { ...record('foobar', -790332482, null), timestamp: 2 },
+      { ...record('abc', 479470107, 'é'), timestamp: 3 },
+    ]);
+  });
+
+  test("writes a delivery that is larger than the client's queue", async () => {
+    const topic = await newTopic();
+    await sinksOf({ topic, config: { 'queue.buffering.max.messages': 100 } })().write(1, range(1000));
+    expect(await consumeJson(topic)).toEqual(range(1000));
+  });
+
+  test("finds its txid behind another writer's open transaction", async () => {
+    const [topic, txidTopic] = [await newTopic(), unique('txids')];
+    const instance = sinksOf({ topic, txidTopic });
+    const first = instance();
+    await first.write(1, ['a']);
+    const end = await (await transactionalProducer())(txidTopic, [{ key: 'other', value: 1 }]);
+    await first.write(2, ['b']);
+    const again = instance().write(2, ['b']);
+    // Once the first is fenced, the second has come to reading its record.
+    for (let txid = 3, fenced = false; !fenced; txid++)
+      fenced = await first.write(txid, [txid]).then(
+        () => false,
+        () => true,
+      );
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+    await end('abort');
+    await again.catch(() => instance().write(2, ['b']));
+    expect((await consumeJson(topic)).filter((value) => typeof value === 'string')).toEqual(['a', 'b']);
+  });
+
+  test('keeps its txids in a compacted topic', async () => {
+    await sinksOf({ topic: await newTopic() })().write(1, ['a']);
+    const described = await kafka.tool('TopicCommand', '--describe', '--topic', 'leister-txids');
+    expect(described).toMatch(/cleanup\.policy=compact(,(?!delete)|\s)/);
+  });
+
+  test.for(['deleted', 'trimmed'])(
+    'stops once, if a txid in doubt was in a topic that is %s',
+    async (fate) => {
+      const [topic, txidTopic] = [await newTopic(), await newTopic()];
+      const instance = sinksOf({ topic, txidTopic });
+      await instance().write(1, ['a']);
+      await until(async () => (await offsetOf(txidTopic, 'end')) === 2);
+      await (fate === 'deleted' ? deleteTopic(txidTopic) : deleteBefore(txidTopic, 2));
+      await expect(instance().write(1, ['a'])).rejects.toMatchObject({ code: 'KAFKA_TXID_LOST' });
+      await instance().write(2, ['b']);
+      expect(await consumeJson(topic)).toEqual(['a', 'b']);
+    },
+  );
+
+  test('says what the broker refuses, and does not call it unreachable', async () => {
+    await expect(sinksOf({ topic: 'absent' })().open()).rejects.toThrow(/has no topic "absent"/);
+    const instance = sinksOf({
+      topic: await newTopic(1, { 'cleanup.policy': 'compact', 'max.message.bytes': '9000' }),
+    });
+    const refusal = (message: RegExp) => ({ code: 'KAFKA_REFUSED', message: expect.stringMatching(message) });
+    await expect(instance().write(1, ['a'])).rejects.toMatchObject(refusal(/compacted topic needs a "key"/));
+    for (const size of [10_000, 2_000_000]) {
+      await expect(instance({ key: () => 'k' }).write(1, ['x'.repeat(size)])).rejects.toMatchObject(
+        refusal(/too large.*message\.max\.bytes/is),
+      );
+    }
+    // The failure comes while later rows are still being queued.
+    await expect(instance().write(1, range(90_000))).rejects.toMatchObject(refusal(/large|"key"/));
+  });
+});
