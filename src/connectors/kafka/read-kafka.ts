@@ -1,6 +1,6 @@
 import PQueue from 'p-queue';
 import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
-import type { SourceContext, Unreadable } from '../../contracts/source.ts';
+import type { Partition, SourceContext, Unreadable } from '../../contracts/source.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Message } from './client.ts';
 import { Cluster } from './cluster.ts';
@@ -65,6 +65,8 @@ export function readKafka<V = any, const O extends ReadKafkaOptions = ReadKafkaO
 
 const topicOf = (partition: string): string => partition.slice(0, partition.lastIndexOf('-'));
 
+const isStale = (feed: Feed): boolean => feed.failed || performance.now() - feed.surveyedMs >= SURVEY_MS;
+
 /** One run's reading. */
 class Reader {
   readonly #options: ReadKafkaOptions;
@@ -93,9 +95,9 @@ class Reader {
     this.#advice = `To begin again with what Kafka holds now, run with --reset ${context.name}.`;
   }
 
-  partitions({ positions, follow }: ListContext<Position>): Promise<string[]> {
+  partitions({ positions, follow }: ListContext<Position>): Promise<Partition[]> {
     return this.#using(async (feed) => {
-      if (!follow || feed.failed || performance.now() - feed.surveyedMs >= SURVEY_MS) await feed.survey();
+      if (!follow || isStale(feed)) await feed.survey();
       const lanes = [...feed.lanes.values()];
       for (const lane of lanes) {
         const position = positions.get(lane.name) ?? this.#startOf(lane, lanes, positions);
@@ -103,7 +105,8 @@ class Reader {
         // All at once, instead of each when its turn to be read comes.
         if (lane.cursor === undefined) feed.seek(lane, position.offset);
       }
-      return lanes.map(({ name }) => name);
+      // On Storm another process reads, and learns from the hint where to begin.
+      return lanes.map(({ name }) => ({ id: name, hint: positions.has(name) ? null : this.#starts.get(name) }));
     });
   }
 
@@ -115,10 +118,10 @@ class Reader {
   ): Promise<ReadResult<Read, Position>> {
     if (!this.#turns.has(name)) this.#turns.set(name, new PQueue({ concurrency: 1 }));
     const read = async (feed: Feed): Promise<ReadResult<Read, Position>> => {
-      if (!feed.lanes.has(name)) await feed.survey();
+      if (!feed.lanes.has(name) || isStale(feed)) await feed.survey();
       const lane = feed.lanes.get(name);
       if (!lane) throw recreated(topicOf(name), this.#advice);
-      const position = saved ?? this.#starts.get(name) ?? { offset: lane.first, topicId: lane.topicId };
+      const position = saved ?? (context.hint as Position | null) ?? { offset: lane.first, topicId: lane.topicId };
       this.#checkTopic(lane, position);
       const { messages, next, lost } = await feed.take(lane, position.offset, limit);
       // What goes before the first read from the start of a log was never promised.
