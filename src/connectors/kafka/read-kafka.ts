@@ -105,8 +105,10 @@ class Reader {
         // All at once, instead of each when its turn to be read comes.
         if (lane.cursor === undefined) feed.seek(lane, position.offset);
       }
-      // On Storm another process reads, and learns from the hint where to begin.
-      return lanes.map(({ name }) => ({ id: name, hint: positions.has(name) ? null : this.#starts.get(name) }));
+      return lanes.map(({ name }) => ({
+        id: name,
+        hint: positions.has(name) ? null : this.#starts.get(name),
+      }));
     });
   }
 
@@ -121,7 +123,8 @@ class Reader {
       if (!feed.lanes.has(name) || isStale(feed)) await feed.survey();
       const lane = feed.lanes.get(name);
       if (!lane) throw recreated(topicOf(name), this.#advice);
-      const position = saved ?? (context.hint as Position | null) ?? { offset: lane.first, topicId: lane.topicId };
+      const position = saved ??
+        (context.hint as Position | null) ?? { offset: lane.first, topicId: lane.topicId };
       this.#checkTopic(lane, position);
       const { messages, next, lost } = await feed.take(lane, position.offset, limit);
       // What goes before the first read from the start of a log was never promised.

@@ -3,11 +3,15 @@ import { pipeline } from '../../../src/index.ts';
 import { readKafka, writeKafka } from '../../../src/kafka.ts';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-const is = <A>() => <B>(_value: B, _same: Same<A, B>) => {};
+const is =
+  <A>() =>
+  <B>(_value: B, _same: Same<A, B>) => {};
 const [brokers, topic] = ['kafka:9092', 'orders'];
 
 export default pipeline('types', (p) => {
-  p.source('a', readKafka({ brokers, topic, format: 'text' })).peek((r) => is<string | null>()(r.value, true));
+  p.source('a', readKafka({ brokers, topic, format: 'text' })).peek((r) =>
+    is<string | null>()(r.value, true),
+  );
   p.source('b', readKafka({ brokers, topic, format: 'bytes', keyFormat: 'bytes' })).peek((r) => {
     is<Uint8Array | null>()(r.value, true);
     is<Uint8Array | null>()(r.key, true);

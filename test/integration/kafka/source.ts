@@ -16,7 +16,8 @@ function sourceOf(topic: string | string[], options: object = {}) {
   return {
     source,
     read,
-    list: async (positions = new Map()) => (await source.partitions({ ...context, positions })).map(({ id }: any) => id),
+    list: async (positions = new Map()) =>
+      (await source.partitions({ ...context, positions })).map(({ id }: any) => id),
     async readAll(partition: string, position?: object) {
       const [rows, unreadable]: any[][] = [[], []];
       for (let result; (result = await read(partition, position)).position; position = result.position) {
