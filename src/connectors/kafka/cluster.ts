@@ -1,5 +1,6 @@
 // Connections to one cluster. After any failure its user closes it and makes a new one, so that no client goes
 // on from a state that is unknown.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isLeisterError, LeisterError, UnreachableError } from '../../core/errors.ts';
 import { redact } from '../../io/redact.ts';
 import { loadClient, nameOf } from './client.ts';
@@ -114,7 +115,12 @@ export class Cluster {
   }
 
   async describe(names: readonly string[]): Promise<Topic[]> {
-    const found = await this.find(names);
+    let found = await this.find(names);
+    // A topic that was just created reaches the brokers one by one.
+    for (let tries = 0; tries < 4 && found.length < names.length; tries++) {
+      await sleep(250);
+      found = await this.find(names);
+    }
     return names.map((name) => {
       const topic = found.find((one) => one.name === name);
       if (topic) return topic;
@@ -177,7 +183,7 @@ export class Cluster {
         const mayPass = !isLeisterError(error) && explained.code === 'UNREACHABLE' && !this.#allDown;
         if (!mayPass || tries === TIMEOUTS_MS.length - 1) throw explained;
         // A partition that is changing its leader answers with an error at once.
-        if (clientCode(error) !== CODE.timedOut) await new Promise((wake) => setTimeout(wake, timeoutMs / 4));
+        if (clientCode(error) !== CODE.timedOut) await sleep(timeoutMs / 4);
       }
     }
   }

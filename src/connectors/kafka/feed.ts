@@ -35,7 +35,7 @@ const FETCH = {
   'fetch.wait.max.ms': 100,
   'fetch.queue.backoff.ms': 10,
   'max.partition.fetch.bytes': 256 << 10,
-  'queued.max.messages.kbytes': 16 << 10,
+  'queued.max.messages.kbytes': 4 << 10,
 };
 
 export function recreated(topic: string, advice: string): LeisterError {

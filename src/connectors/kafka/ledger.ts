@@ -1,5 +1,6 @@
 // Where writeKafka records its txids: a compacted topic, written in the same transaction as the rows. A
 // consumer group's offsets could be too, but they expire, and the rows' own topic has a retention.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LeisterError, UnreachableError } from '../../core/errors.ts';
 import { nameOf } from './client.ts';
 import type { Cluster } from './cluster.ts';
@@ -29,7 +30,7 @@ export const entryOf = (txid: number): Buffer => Buffer.from(JSON.stringify({ ve
 export async function ensureLedger(cluster: Cluster, topic: string): Promise<void> {
   for (let tries = 0; (await cluster.find([topic])).length === 0; tries++) {
     if (tries === 0) await cluster.create(topic, CONFIG);
-    else if (tries < 50) await new Promise((wake) => setTimeout(wake, 100));
+    else if (tries < 50) await sleep(100);
     else throw new UnreachableError(`The new topic "${topic}" has not reached every broker yet.`);
   }
 }
