@@ -38,9 +38,10 @@ if (!process.argv.includes('--installed') && !existsSync(join(root, 'node_module
 if (stale()) {
   const started = new Date();
   run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp]);
-  // Whatever is not TypeScript, such as the dashboard's page, goes as it is.
-  cpSync(src, dist, { recursive: true, filter: (path) => !path.endsWith('.ts') });
+  // Whatever is not TypeScript, such as the dashboard's HTML, goes as it is.
+  cpSync(src, dist, { recursive: true, filter: (path) => !/(\.ts|tsconfig\.json)$/.test(path) });
   removeOrphans();
+  await (await import('./page.mjs')).buildPage(root);
   chmodSync(join(dist, 'bin.js'), 0o755);
   utimesSync(stamp, started, started);
 }

@@ -123,6 +123,8 @@ export class Attempt {
   /** One batch, with none in flight beside it. */
   async runBatch(mode: Mode): Promise<Result> {
     this.send(mode);
-    return this.settle();
+    const result = await this.settle();
+    this.run.pace.settled(false);
+    return result;
   }
 }

@@ -1,0 +1,37 @@
+const TOKEN_ITEM = 'leister.token';
+const TIMEOUT_MS = 60_000;
+
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Kept for this tab only. */
+export function setToken(token: string): void {
+  sessionStorage.setItem(TOKEN_ITEM, token);
+}
+
+export const hasToken = (): boolean => sessionStorage.getItem(TOKEN_ITEM) !== null;
+
+export async function get<T>(
+  path: string,
+  parameters: Readonly<Record<string, string | number | undefined>> = {},
+  timeoutMs: number = TIMEOUT_MS,
+): Promise<T> {
+  const given = Object.entries(parameters).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, String(value)]],
+  );
+  const token = sessionStorage.getItem(TOKEN_ITEM);
+  // Relative, so that a proxy may serve the page under any path.
+  const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
+    headers: token === null ? {} : { Authorization: `Bearer ${token}` },
+    signal: AbortSignal.timeout(timeoutMs),
+  });
+  const body = (await response.json()) as T & { error: string };
+  if (!response.ok) throw new ApiError(response.status, body.error);
+  return body;
+}

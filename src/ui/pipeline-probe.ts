@@ -1,0 +1,111 @@
+import type { PipelineView } from '../app/job.ts';
+import { holderOf, partitionId } from '../app/summary.ts';
+import { Figure } from '../batch/meter.ts';
+import { COORDINATOR, Wiring } from '../batch/wiring.ts';
+import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
+import { graphOf, type Gauge } from './pipeline-graph.ts';
+import { total, type Insight, type Probe, type Reading } from './probe.ts';
+import type { RunLog } from './run-log.ts';
+import type { Lag } from './shapes.ts';
+
+export function insightInto({ plan }: PipelineView, log: RunLog): Insight {
+  const wiring = new Wiring(plan);
+  const inBytes = new Set(
+    plan.sources.flatMap(({ name, source }) => (source.kind?.startsWith('file-') ? name : [])),
+  );
+  return {
+    listed: () => log.listed,
+    lagOf(partition) {
+      const amount = log.lags.get(partitionId(partition));
+      return amount === undefined
+        ? null
+        : { amount, unit: inBytes.has(partition.source) ? 'bytes' : 'units' };
+    },
+    holderOf: (state, partitions, records) => holderOf(wiring, state, partitions, records),
+    timingOf: (txid) => log.timings.get(txid),
+  };
+}
+
+export class PipelineProbe implements Probe {
+  readonly kind = 'pipeline';
+  readonly name: string;
+  readonly #view: PipelineView;
+  readonly #log: RunLog;
+  readonly #insight: Insight;
+  readonly #graph: ReturnType<typeof graphOf>;
+  readonly #counts = new Map<string, { last: number; before: number }>();
+
+  constructor(view: PipelineView, log: RunLog, insight: Insight) {
+    this.name = view.plan.name;
+    this.#view = view;
+    this.#log = log;
+    this.#insight = insight;
+    this.#graph = graphOf(view.plan);
+  }
+
+  async read(): Promise<Reading> {
+    const { plan, run, workers } = this.#view;
+    const log = this.#log;
+    const stats = await run.stats();
+    const tasksOf = (id: string): TaskStats[] => stats.filter(({ componentId }) => componentId === id);
+    const each = ([id, figure]: Gauge): number[] => tasksOf(id).map((task) => this.#count(task, figure));
+    const sum = (gauge: Gauge): number => total(each(gauge), Number);
+    const coordinator = tasksOf(COORDINATOR)[0]?.metrics ?? {};
+    const lags = this.#lagsBySource();
+    return {
+      status: coordinator[Figure.failing] ? 'failing' : 'ok',
+      workers,
+      restarts: run.restarts,
+      rows: log.rows,
+      outcomes: {
+        acked: log.commits,
+        failed: sum([COORDINATOR, Figure.failures]),
+        timedOut: sum([COORDINATOR, Figure.timeouts]),
+      },
+      behindMs: coordinator[Figure.behind] ?? 0,
+      restingMs: sum([COORDINATOR, Figure.resting]),
+      latency: mergeHistograms([log.latency]),
+      components: this.#graph.nodes.map(({ busy, rows, ...node }) => ({
+        ...node,
+        tasks: tasksOf(busy[0]).length,
+        rows: total(rows, sum),
+        busyMs: each(busy),
+        heldMs: null,
+        lag: (node.kind === 'source' && lags.get(node.name)) || null,
+        pending: null,
+        outcomes: null,
+        latency: null,
+      })),
+      edges: this.#graph.edges.map((edge) => ({ ...edge, rows: sum(edge.rows) })),
+      metrics: (plan.metrics ?? []).map(({ name }) => ({
+        name,
+        component: null,
+        value: total(stats, ({ metrics }) => metrics[Figure.user(name)] ?? 0),
+      })),
+      problems: log.problems,
+    };
+  }
+
+  #lagsBySource(): Map<string, Lag> {
+    const lags = new Map<string, Lag>();
+    for (const partition of this.#log.listed ?? []) {
+      const lag = this.#insight.lagOf(partition);
+      if (lag)
+        lags.set(partition.source, {
+          ...lag,
+          amount: lag.amount + (lags.get(partition.source)?.amount ?? 0),
+        });
+    }
+    return lags;
+  }
+
+  /** A task that restarts counts from zero again, and what it had counted is carried over. */
+  #count({ taskId, metrics }: TaskStats, figure: string): number {
+    const id = `${taskId} ${figure}`;
+    const now = metrics[figure] ?? 0;
+    const { last, before } = this.#counts.get(id) ?? { last: 0, before: 0 };
+    const carried = now < last ? before + last : before;
+    this.#counts.set(id, { last: now, before: carried });
+    return carried + now;
+  }
+}

@@ -1,0 +1,61 @@
+// What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
+import type { Listed } from '../app/summary.ts';
+import type { Shape } from '../contracts/operator.ts';
+import type { PartitionRecord } from '../contracts/store.ts';
+import type { Histogram } from '../engine/metrics.ts';
+import type { Commit, Component, Edge, Lag, Overview, State } from './shapes.ts';
+
+export interface ComponentReading extends Omit<
+  Component,
+  'rowsPerSecond' | 'capacity' | 'backPressure' | 'latency'
+> {
+  /** For each task. */
+  readonly busyMs: readonly number[] | null;
+  readonly heldMs: readonly number[] | null;
+  readonly latency: Histogram | null;
+}
+
+export interface EdgeReading extends Omit<Edge, 'rowsPerSecond'> {
+  readonly rows: number;
+}
+
+/** Every reading of one probe has the same components and edges, in the same order. */
+export interface Reading extends Pick<
+  Overview,
+  'status' | 'workers' | 'restarts' | 'rows' | 'outcomes' | 'behindMs' | 'metrics' | 'problems'
+> {
+  /** A pipeline's time with no input to read. */
+  readonly restingMs: number | null;
+  readonly latency: Histogram | null;
+  readonly components: readonly ComponentReading[];
+  readonly edges: readonly EdgeReading[];
+}
+
+/** What a running pipeline knows and its store does not. */
+export interface Insight {
+  /** The partitions that exist now, read or not. */
+  listed(): readonly Listed[] | undefined;
+  lagOf(partition: Listed): Lag | null;
+  holderOf(
+    state: Pick<State, 'name' | 'watermark'>,
+    partitions: readonly Listed[],
+    records: ReadonlyMap<string, PartitionRecord>,
+  ): Listed | undefined;
+  timingOf(txid: number): Pick<Commit, 'tookMs' | 'retries'> | undefined;
+}
+
+export interface Probe {
+  readonly kind: Overview['kind'];
+  readonly name: string;
+  read(): Promise<Reading>;
+}
+
+export function shapeInWords({ detail, fields }: Shape): string {
+  return fields ? detail.replace('an object of aggregators', () => Object.keys(fields).join(', ')) : detail;
+}
+
+export const total = <T>(items: Iterable<T>, read: (item: T) => number): number => {
+  let sum = 0;
+  for (const item of items) sum += read(item);
+  return sum;
+};

@@ -1,0 +1,180 @@
+// Every URL of the dashboard. docs/monitoring.md describes them.
+import { readFile } from 'node:fs/promises';
+import { Hono, type Context } from 'hono';
+import { secureHeaders } from 'hono/secure-headers';
+import { codeOf, LeisterError, messageOf, preview, UnreachableError } from '../core/errors.ts';
+import { printable } from '../core/printable.ts';
+import { redact } from '../io/redact.ts';
+import { requireLoopbackHost, requireToken } from './access.ts';
+import { entryOf, findState, lookUp, pageOfEntries, pageOfLetters } from './browse.ts';
+import { metricsText } from './prometheus.ts';
+import type { Sampler } from './sampler.ts';
+import type { EntryPage, Overview } from './shapes.ts';
+import type { StoreWatch } from './store-watch.ts';
+
+export interface Watched {
+  readonly sampler: Sampler;
+  /** A topology without stateful bolts has no store. */
+  readonly store: StoreWatch | undefined;
+}
+
+const PARTITIONS_SHOWN = 100;
+const LIMIT_DEFAULT = 50;
+const LIMIT_MAX = 1000;
+const STATUSES: Record<string, 400 | 404 | 503> = {
+  USAGE: 400,
+  BAD_KEY: 400,
+  NOT_FOUND: 404,
+  UNREACHABLE: 503,
+};
+const TYPES: Record<string, string> = {
+  html: 'text/html',
+  css: 'text/css',
+  js: 'text/javascript',
+  svg: 'image/svg+xml',
+};
+
+export function createRoutes(token: string | undefined, current: () => Watched | undefined): Hono {
+  function watched(): Watched & NonNullable<Sampler['latest']> {
+    const now = current();
+    if (!now?.sampler.latest) throw new UnreachableError('There is nothing to show yet.');
+    return { ...now, ...now.sampler.latest };
+  }
+  function store(): StoreWatch {
+    const { store } = watched();
+    if (!store)
+      throw new LeisterError('NOT_FOUND', 'This topology has no stateful bolt, so it keeps no state.');
+    return store;
+  }
+  async function overview(): Promise<Overview> {
+    const { value, error } = (await watched().store?.saved()) ?? {};
+    const shown = value && { ...value, partitions: value.partitions.slice(0, PARTITIONS_SHOWN) };
+    return { ...watched().figures, store: shown ?? null, storeError: error ?? null };
+  }
+
+  const app = new Hono();
+  app.use(
+    secureHeaders({
+      contentSecurityPolicy: {
+        defaultSrc: ["'self'"],
+        baseUri: ["'none'"],
+        formAction: ["'none'"],
+        frameAncestors: ["'none'"],
+      },
+      strictTransportSecurity: false,
+      crossOriginOpenerPolicy: false,
+      originAgentCluster: false,
+    }),
+  );
+  if (token === undefined) app.use(requireLoopbackHost);
+  app.use(async (c, next) => {
+    c.header('Cache-Control', 'no-store');
+    if (c.req.method === 'GET' || c.req.method === 'HEAD') return next();
+    return c.json({ error: 'The dashboard only reads. Use GET.' }, 405, { Allow: 'GET, HEAD' });
+  });
+
+  // The page's files and the health check hold no data, so they need no token.
+  app.get('/', (c) => pageFile(c, 'index.html'));
+  app.get('/page/:file{[a-z-]+\\.(?:js|css|svg)}', (c) => pageFile(c, c.req.param('file')));
+  app.get('/healthz', (c) => {
+    const status = current()?.sampler.latest?.figures.status ?? 'starting';
+    return c.json({ status }, status === 'ok' ? 200 : 503);
+  });
+  if (token !== undefined) app.use(requireToken(token));
+
+  app.get('/metrics', async (c) => {
+    const text = metricsText(await overview(), watched().latency);
+    return c.body(text, 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' });
+  });
+  app.get('/api/overview', async (c) => json(c, await overview()));
+  app.get('/api/history', (c) => {
+    const { after } = parameters(c, 'after');
+    const afterMs = whole('after', after, 0) ?? 0;
+    return json(c, { points: watched().sampler.history.filter(({ timeMs }) => timeMs > afterMs) });
+  });
+  app.get('/api/partitions', async (c) => {
+    const { value, error } = await store().saved();
+    if (!value || error !== undefined) throw new UnreachableError(error ?? 'The store has not answered yet.');
+    return json(c, { partitions: value.partitions });
+  });
+  app.get('/api/dead-letters', async (c) => {
+    const given = parameters(c, 'before', 'limit');
+    const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
+    const before = whole('before', given.before, 1) ?? (await store().lastLetterId()) + 1;
+    return json(c, await pageOfLetters(store().reader, before, limit));
+  });
+  app.get('/api/state/:name/:key{.+}', (c) => {
+    return keyRoute(c, store(), c.req.param('key'), parameters(c, 'json').json);
+  });
+  app.get('/api/state/:name', async (c) => {
+    if (c.req.query('key') === undefined) return json(c, await entriesRoute(c, store()));
+    const given = parameters(c, 'key', 'json');
+    return keyRoute(c, store(), given.key!, given.json);
+  });
+
+  app.notFound((c) => json(c, { error: `There is nothing at ${c.req.path}.` }, 404));
+  app.onError((error, c) =>
+    json(c, { error: redact(messageOf(error)) }, STATUSES[codeOf(error) ?? ''] ?? 500),
+  );
+  return app;
+}
+
+async function keyRoute(
+  c: Context,
+  { reader }: StoreWatch,
+  key: string,
+  asJson: string | undefined,
+): Promise<Response> {
+  if (![undefined, '', 'true', 'false'].includes(asJson))
+    refuse(`json is ${preview(asJson)}. Give true or false.`);
+  const state = await findState(reader, c.req.param('name')!);
+  return json(c, await lookUp(reader, state, key, asJson === '' || asJson === 'true'));
+}
+
+async function entriesRoute(c: Context, { reader, scanner }: StoreWatch): Promise<EntryPage> {
+  const { prefix = '', after, ...given } = parameters(c, 'prefix', 'after', 'limit', 'top');
+  const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
+  const top = whole('top', given.top, 1, LIMIT_MAX);
+  if (/[^ -\uffff]/.test(after ?? '')) refuse('after takes the "next" of the page before.');
+  if (top && Object.keys(c.req.query()).length > 1)
+    refuse('top ranks the whole state, so it takes no other parameter.');
+  const { name } = await findState(reader, c.req.param('name')!);
+  if (top) return { entries: (await scanner.rows(name, { top })).map(entryOf), next: null };
+  return pageOfEntries((options) => scanner.rows(name, options), { prefix, after, limit });
+}
+
+async function pageFile(c: Context, name: string): Promise<Response> {
+  const text = await readFile(new URL(`page/${name}`, import.meta.url), 'utf8').catch(() => undefined);
+  if (text === undefined) return c.notFound();
+  return c.body(text, 200, { 'Content-Type': `${TYPES[name.split('.')[1]!]}; charset=utf-8` });
+}
+
+/** JSON leaves some characters bare that a terminal obeys, and `curl` prints to one. */
+function json(c: Context, body: unknown, status: 200 | 400 | 404 | 500 | 503 = 200): Response {
+  return c.body(`${printable(JSON.stringify(body))}\n`, status, { 'Content-Type': 'application/json' });
+}
+
+function refuse(problem: string): never {
+  throw new LeisterError('USAGE', problem);
+}
+
+/** A misspelt parameter is refused, since ignoring it would answer another question. */
+function parameters<Name extends string>(c: Context, ...names: Name[]): Partial<Record<Name, string>> {
+  const given = c.req.query();
+  const unknown = Object.keys(given).find((name) => !names.includes(name as Name));
+  if (unknown !== undefined)
+    refuse(`There is no parameter ${preview(unknown)} here. There are: ${names.join(', ')}.`);
+  return given as Partial<Record<Name, string>>;
+}
+
+function whole(
+  name: string,
+  text: string | undefined,
+  min: number,
+  max: number = Number.MAX_SAFE_INTEGER,
+): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+  const range = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `from ${min}`;
+  return refuse(`${name} is ${preview(text)}. Give a whole number ${range}.`);
+}

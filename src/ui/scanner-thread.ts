@@ -1,0 +1,20 @@
+// The entry of the scanner's thread.
+import { parentPort, workerData } from 'node:worker_threads';
+import { openReader } from '../app/open-store.ts';
+import { toPortable } from '../core/errors.ts';
+import type { Answer } from './scanner.ts';
+import { scansOf, type Scan } from './scans.ts';
+
+const port = parentPort!;
+const reader = await openReader(workerData as string);
+const run = scansOf(reader);
+
+port.on('message', (scan: Scan | 'close') => {
+  if (scan === 'close') return void reader.close().finally(() => process.exit());
+  void run(scan)
+    .then(
+      (value): Answer => ({ value }),
+      (error): Answer => ({ error: toPortable(error) }),
+    )
+    .then((answer) => port.postMessage(answer));
+});

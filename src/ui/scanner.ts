@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import PQueue from 'p-queue';
+import type { StateRow } from '../contracts/store.ts';
+import { fromPortable, UnreachableError, type PortableError } from '../core/errors.ts';
+import { within } from '../hosts/local/thread-member.ts';
+import type { Census, QueryOptions, Scan } from './scans.ts';
+
+export interface Answer {
+  readonly value?: unknown;
+  readonly error?: PortableError;
+}
+
+const WAITING_MAX = 32;
+const CLOSE_WAIT_MS = 5000;
+
+/** SQLite's calls block their thread, so long reads get one of their own, started by the first of them. */
+export class Scanner {
+  readonly #state: string;
+  readonly #lane = new PQueue({ concurrency: 1 });
+  #thread: Worker | undefined;
+  #closed = false;
+
+  constructor(state: string) {
+    this.#state = state;
+  }
+
+  census(): Promise<Census> {
+    return this.#ask({ kind: 'census' });
+  }
+
+  rows(name: string, options: QueryOptions): Promise<StateRow[]> {
+    return this.#ask({ kind: 'rows', name, options });
+  }
+
+  /** The thread is asked to end, because ending it by force inside a native call can crash the process. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    const thread = this.#thread;
+    if (!thread) return;
+    thread.postMessage('close');
+    await within(CLOSE_WAIT_MS, new Promise((resolve) => thread.once('exit', resolve)));
+    thread.unref();
+  }
+
+  async #ask<T>(scan: Scan): Promise<T> {
+    if (this.#lane.size >= WAITING_MAX)
+      throw new UnreachableError('Too many reads are waiting. Try again later.');
+    return this.#lane.add(async () => {
+      if (this.#closed) throw new UnreachableError('The run is ending.');
+      const thread = (this.#thread ??= this.#spawn());
+      thread.postMessage(scan);
+      const [{ value, error }] = (await once(thread, 'message')) as [Answer];
+      if (error) throw fromPortable(error);
+      return value as T;
+    });
+  }
+
+  #spawn(): Worker {
+    const thread = new Worker(new URL('./scanner-thread.js', import.meta.url), { workerData: this.#state });
+    // The scan that is waiting gets the error, and the next one starts a new thread.
+    const forget = (): void => void (this.#thread === thread && (this.#thread = undefined));
+    return thread.on('error', forget).on('exit', forget);
+  }
+}

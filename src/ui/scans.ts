@@ -1,0 +1,44 @@
+// The reads whose cost grows with the state. They run on the scanner's thread.
+import { hasTimeWindows, isState } from '../app/stored.ts';
+import type { Counts, StateRow, StoreReader } from '../contracts/store.ts';
+
+export type QueryOptions = NonNullable<Parameters<StoreReader['query']>[1]>;
+
+export interface Census extends Counts {
+  readonly tookMs: number;
+  readonly states: ReadonlyMap<string, { readonly openWindows: number | null; readonly waitingRows: number }>;
+}
+
+export type Scan =
+  | { readonly kind: 'census' }
+  | { readonly kind: 'rows'; readonly name: string; readonly options: QueryOptions };
+
+export async function rowsOf(reader: StoreReader, name: string, options: QueryOptions): Promise<StateRow[]> {
+  const pages = [];
+  for await (const page of reader.query(name, options)) pages.push(page);
+  return pages.flat();
+}
+
+/** Runs scans on one store. States change only with a commit, so they are not counted again before the next. */
+export function scansOf(reader: StoreReader): (scan: Scan) => Promise<Census | StateRow[]> {
+  let counted: { version: string; states: Census['states'] } | undefined;
+  return async (scan) => {
+    if (scan.kind === 'rows') return rowsOf(reader, scan.name, scan.options);
+    const startMs = performance.now();
+    const { lineage, attempt, txid } = await reader.head();
+    const version = `${lineage} ${attempt} ${txid}`;
+    if (counted?.version !== version) counted = { version, states: await countStates(reader) };
+    return { ...(await reader.counts()), states: counted.states, tookMs: performance.now() - startMs };
+  };
+}
+
+async function countStates(reader: StoreReader): Promise<Census['states']> {
+  const states = new Map<string, { openWindows: number | null; waitingRows: number }>();
+  for (const state of (await reader.catalog()).filter(isState)) {
+    states.set(state.name, {
+      openWindows: hasTimeWindows(state) ? await reader.openWindows(state.name) : null,
+      waitingRows: await reader.waitingRows(state.name),
+    });
+  }
+  return states;
+}

@@ -1,0 +1,169 @@
+// The bodies of the JSON API, which docs/monitoring.md describes. The page imports them too, so this imports nothing.
+// Times are epoch milliseconds, shares run from 0 to 1, and `null` is a figure that is not known or does not apply.
+
+export interface Percentiles {
+  readonly p50Ms: number;
+  readonly p95Ms: number;
+  readonly p99Ms: number;
+}
+
+export interface Outcomes {
+  readonly acked: number;
+  /** Includes those that timed out. */
+  readonly failed: number;
+  readonly timedOut: number;
+}
+
+export interface Problem {
+  readonly timeMs: number;
+  readonly component: string | null;
+  readonly level: 'error' | 'notice';
+  readonly message: string;
+  /** How often it came in a row. */
+  readonly count: number;
+}
+
+export interface Lag {
+  readonly amount: number;
+  /** `units` are whatever the source counts its progress in, such as offsets. */
+  readonly unit: 'bytes' | 'units';
+}
+
+export interface Component {
+  readonly id: string;
+  readonly name: string;
+  readonly kind: 'source' | 'operators' | 'state' | 'store' | 'sink' | 'spout' | 'bolt';
+  readonly detail: string;
+  readonly tasks: number;
+  readonly rows: number;
+  readonly rowsPerSecond: number;
+  readonly capacity: number | null;
+  readonly backPressure: number | null;
+  readonly lag: Lag | null;
+  readonly pending: number | null;
+  readonly outcomes: Outcomes | null;
+  readonly latency: Percentiles | null;
+}
+
+export interface Edge {
+  readonly from: string;
+  readonly to: string;
+  readonly detail: string;
+  readonly rowsPerSecond: number;
+}
+
+export interface Metric {
+  readonly name: string;
+  readonly component: string | null;
+  readonly value: number;
+}
+
+export interface Commit {
+  readonly txid: number;
+  readonly timeMs: number;
+  readonly rows: number;
+  readonly deadLetters: number;
+  readonly tookMs: number | null;
+  readonly retries: number | null;
+}
+
+export interface Partition {
+  readonly source: string;
+  readonly partition: string;
+  readonly rows: number;
+  readonly lastRowMs: number | null;
+  readonly watermark: number | null;
+  readonly lag: Lag | null;
+  /** The states whose watermark it holds back. */
+  readonly holds: readonly string[];
+}
+
+export interface State {
+  readonly name: string;
+  readonly kind: string;
+  readonly detail: string;
+  readonly watermark: number | null;
+  /** For how long the watermark has stood still. `null` for a state that does not go by time. */
+  readonly stalledMs: number | null;
+  readonly heldBy: Pick<Partition, 'source' | 'partition'> | null;
+  readonly openWindows: number | null;
+  readonly waitingRows: number | null;
+}
+
+export interface Saved {
+  readonly location: string;
+  readonly txid: number;
+  readonly committedMs: number | null;
+  readonly rows: number;
+  /** The last commit left rows unread. */
+  readonly backlog: boolean;
+  readonly deadLetters: number | null;
+  readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
+  readonly states: readonly State[];
+  readonly partitionCount: number;
+  /** Those that hold a state back come first, then the furthest behind. */
+  readonly partitions: readonly Partition[];
+  readonly commits: readonly Commit[];
+}
+
+export interface Overview {
+  readonly name: string;
+  /** `store` is saved state, seen from outside the process that runs it. */
+  readonly kind: 'pipeline' | 'topology' | 'store';
+  readonly status: 'ok' | 'failing';
+  readonly timeMs: number;
+  readonly startedMs: number;
+  readonly workers: number | null;
+  readonly restarts: number | null;
+  readonly rows: number;
+  readonly rowsPerSecond: number;
+  readonly outcomes: Outcomes | null;
+  readonly latency: Percentiles | null;
+  readonly load: number | null;
+  readonly behindMs: number | null;
+  readonly components: readonly Component[];
+  readonly edges: readonly Edge[];
+  readonly metrics: readonly Metric[];
+  readonly problems: readonly Problem[];
+  readonly store: Saved | null;
+  readonly storeError: string | null;
+}
+
+export interface Point {
+  readonly timeMs: number;
+  readonly rowsPerSecond: number;
+  readonly latency: Percentiles | null;
+  readonly behindMs: number | null;
+  /** Open tuple trees. */
+  readonly pending: number | null;
+  readonly lag: Readonly<Record<string, number>>;
+}
+
+export interface Entry {
+  readonly key: unknown;
+  readonly start?: number;
+  readonly end?: number;
+  readonly value: unknown;
+}
+
+export interface EntryPage {
+  readonly entries: readonly Entry[];
+  /** The `after` of the next page. */
+  readonly next: string | null;
+}
+
+export interface DeadLetter {
+  readonly id: number;
+  readonly txid: number;
+  readonly reason: string;
+  readonly origin: string;
+  readonly operator: string;
+  readonly cause: string;
+  readonly row: unknown;
+}
+
+export interface LetterPage {
+  readonly letters: readonly DeadLetter[];
+  /** The `before` of the next page. */
+  readonly next: number | null;
+}
