@@ -38,18 +38,28 @@ async function findPrograms() {
 
 /** The first round holds one of everything, so that a run cut short covers as much as it can. */
 function plan(names) {
-  const { scale, smallScale, bytewaxScale, workloads, checks, repeats } = options;
+  const { scale, smallScale, bytewaxScale, stormScale, workloads, checks, repeats } = options;
   const isBytewax = (name) => name.startsWith('bytewax');
-  function scalesOf(name) {
+  const isStorm = (name) => name.startsWith('storm');
+  function scalesOf(name, workload) {
+    if (isStorm(name)) return [stormScale];
     if (isBytewax(name)) return [bytewaxScale];
     if (!name.startsWith('leister')) return [scale];
-    return [scale, names.some(isBytewax) && bytewaxScale, checks.includes('tenfold') && smallScale];
+    const besideStorm = workload === 'words' && names.some(isStorm) && stormScale;
+    return [
+      scale,
+      besideStorm,
+      names.some(isBytewax) && bytewaxScale,
+      checks.includes('tenfold') && smallScale,
+    ];
   }
   const turns = (workload, at) =>
     names
-      .filter((name) => (PROGRAMS[name].only ?? workload) === workload && scalesOf(name).includes(at))
+      .filter(
+        (name) => (PROGRAMS[name].only ?? workload) === workload && scalesOf(name, workload).includes(at),
+      )
       .map((program) => ({ workload, program, scale: at }));
-  const groups = [...new Set([scale, bytewaxScale, smallScale])].flatMap((at) =>
+  const groups = [...new Set([scale, stormScale, bytewaxScale, smallScale])].flatMap((at) =>
     workloads.map((workload) => turns(workload, at)),
   );
   // Every other round runs backwards, so that a machine whose speed drifts favours nobody.

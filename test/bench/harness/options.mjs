@@ -32,6 +32,7 @@ export function readOptions() {
       'for Bytewax, and Leister beside it (default: a tenth of --scale)',
       scale,
     )
+    .option('--storm-scale <factor>', 'for Storm, and Leister beside it (default: 0.3 of --scale)', scale)
     .option('--repeats <n>', 'rounds of the workloads; the other checks run in the first', whole, 3)
     .addOption(list('--workloads', 'the jobs', WORKLOADS))
     .addOption(list('--programs', 'what runs them', Object.keys(PROGRAMS)))
@@ -39,7 +40,7 @@ export function readOptions() {
     .option('--minutes <n>', 'stop after this long, and report what has finished', minutes)
     .option('--out <file>', 'append each measurement to this JSONL file (default: a new one in the cache)')
     .option('--report <file>', 'measure nothing: print the tables of the last run in such a file')
-    .option('--prepare', 'measure nothing: generate the data and compile the Flink jobs')
+    .option('--prepare', 'measure nothing: generate the data and compile the Java jobs')
     .addOption(
       new Option('--smoke', 'checksums only, at a tiny scale').implies({
         scale: 0.01,
@@ -57,5 +58,6 @@ export function readOptions() {
     .parse()
     .opts();
   const smallScale = Number((options.scale / 10).toPrecision(12));
-  return { bytewaxScale: smallScale, ...options, smallScale };
+  const stormScale = Number((options.scale * 0.3).toPrecision(12));
+  return { bytewaxScale: smallScale, stormScale, ...options, smallScale };
 }

@@ -2,7 +2,8 @@
 import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { delimiter, join } from 'node:path';
+import { basename, delimiter, join } from 'node:path';
+import { STORM_VERSION, stormJars } from '../../storm/cluster/jars.mjs';
 import { baselines, bench, cache, cacheDir, digestOf } from './places.mjs';
 import { ask, execute } from './processes.mjs';
 
@@ -18,10 +19,27 @@ const floor = () => ({
   ],
 });
 
-const flink = (variant) => async (signal) => {
-  const { FLINK_HOME, JAVA_HOME } = process.env;
+/** Compiles a job against the jars in `lib`. `command` gives what runs it. */
+async function javaJob({ source, lib, product }, signal) {
+  const { JAVA_HOME } = process.env;
   const [java, javac] = ['java', 'javac'].map((name) => (JAVA_HOME ? join(JAVA_HOME, 'bin', name) : name));
-  const lib = join(FLINK_HOME || join(cache, 'flink', 'pyflink'), 'lib');
+  const jdk = ask(javac, '-version');
+  if (!jdk) return { missing: 'There is no javac. Put a JDK 17 on PATH, or set JAVA_HOME.' };
+
+  const main = basename(source, '.java');
+  const classes = cacheDir('classes', `${product.replace(' ', '-')}-${digestOf(source)}`);
+  const jars = join(lib, '*');
+  if (!existsSync(join(classes, `${main}.class`)))
+    await execute([javac, '-proc:none', '-cp', jars, '-d', classes, source], signal);
+  const jvm = [java, '-Xms4g', '-Xmx4g', '-XX:+UseParallelGC', '-cp', classes + delimiter + jars];
+  return {
+    version: `${product} on Java ${/javac (\S+)/.exec(jdk)?.[1]}`,
+    command: (work, ...args) => [...jvm, `-Djava.io.tmpdir=${work}`, main, ...args],
+  };
+}
+
+const flink = (variant) => async (signal) => {
+  const lib = join(process.env.FLINK_HOME || join(cache, 'flink', 'pyflink'), 'lib');
   const version = existsSync(lib) && /flink-dist-(\S+)\.jar/.exec(readdirSync(lib).join(' '))?.[1];
   if (!version) {
     return {
@@ -30,21 +48,26 @@ const flink = (variant) => async (signal) => {
         `\`micromamba create -p ${join(cache, 'flink')} -c conda-forge --no-deps apache-flink-libraries=2.2\`.`,
     };
   }
-  const jdk = ask(javac, '-version');
-  if (!jdk) return { missing: 'There is no javac. Put a JDK 17 on PATH, or set JAVA_HOME.' };
-
   const source = join(baselines, 'FlinkJobs.java');
-  const classes = cacheDir('classes', `${version}-${digestOf(source)}`);
-  const jars = join(lib, '*');
-  if (!existsSync(join(classes, 'FlinkJobs.class')))
-    await execute([javac, '-proc:none', '-cp', jars, '-d', classes, source], signal);
-  const jvm = [java, '-Xms4g', '-Xmx4g', '-XX:+UseParallelGC', '-cp', classes + delimiter + jars];
+  const job = await javaJob({ source, lib, product: `Flink ${version}` }, signal);
   return {
-    version: `Flink ${version} on Java ${/javac (\S+)/.exec(jdk)?.[1]}`,
+    ...job,
     commands: ({ workload, data, work }) => [
-      [...jvm, `-Djava.io.tmpdir=${work}`, 'FlinkJobs', variant ?? workload, data, join(work, 'flink')],
+      job.command(work, variant ?? workload, data, join(work, 'flink')),
     ],
   };
+};
+
+const storm = (variant) => async (signal) => {
+  let lib;
+  try {
+    lib = await stormJars();
+  } catch (error) {
+    return { missing: error.message.split('\n')[0] };
+  }
+  const source = join(bench, 'jobs/StormWords.java');
+  const job = await javaJob({ source, lib, product: `Storm ${STORM_VERSION}` }, signal);
+  return { ...job, commands: ({ data, work }) => [job.command(work, variant, data, work)] };
 };
 
 async function freeAddresses(count) {
@@ -87,6 +110,8 @@ export const PROGRAMS = {
   flink: { find: flink() },
   'leister-2': { find: leister(2) },
   'flink-combined': { find: flink('words-combined'), only: 'words' },
+  'storm-trident': { find: storm('trident'), only: 'words' },
+  'storm-acked': { find: storm('acked'), only: 'words' },
   'bytewax-1': { find: bytewax(1) },
   'bytewax-2': { find: bytewax(2) },
 };

@@ -28,7 +28,12 @@ export function report(records) {
   const figure = (field, which) => median(all(field, which));
 
   const sections = [];
-  for (const scale of new Set([options.scale, options.bytewaxScale, options.smallScale])) {
+  for (const scale of new Set([
+    options.scale,
+    options.stormScale,
+    options.bytewaxScale,
+    options.smallScale,
+  ])) {
     const [medians, ratios] = [[], []];
     for (const workload of options.workloads) {
       const of = (program) => ({ workload, program, scale });

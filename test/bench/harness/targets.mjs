@@ -14,7 +14,7 @@ function row(what, target, value, digits = 2, detail = '') {
 }
 
 /** `figure(field, which)` is the median over the measurements that match `which`, and `all` lists them. */
-export function targetRows({ scale, smallScale, bytewaxScale, workloads }, { figure, all }) {
+export function targetRows({ scale, smallScale, bytewaxScale, stormScale, workloads }, { figure, all }) {
   const TIMES = { jobS: 'job time', processS: 'process time' };
   function speed(workload, program, peer, field, limit, at = scale) {
     const [ours, theirs] = [program, peer].map((one) => figure(field, { workload, program: one, scale: at }));
@@ -54,6 +54,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, workloads }, { fig
       ['windows', 'leister-2', 'flink', 'jobS', 1.5],
       ['words', 'leister-2', 'flink', 'jobS', 1.3],
       ['words', 'leister-2', 'flink-combined', 'processS', 1],
+      ['words', 'leister-2', 'storm-trident', 'jobS', 2, stormScale],
       ['keys', 'leister-2', 'floor', 'jobS', 2],
       ['keys', 'leister-2', 'flink', 'processS', 1],
     ]
