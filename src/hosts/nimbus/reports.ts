@@ -23,15 +23,11 @@ export interface Report {
 /** Executors tell their uptime once a minute, so they may have started this much earlier than it suggests. */
 const UPTIME_LAG_SECS = 90;
 
-/** Storm reports it as an error when a task ends as it was told to, as in a rebalance. */
-const ORDERLY_EXIT = /^[\w.: ]*pid:\d+, name:.* exitCode:0,/;
-
 /** The end of the run if a task has reported it and has not been restarted since, or else the newest error. */
 export function lastReport(errors: readonly TaskError[]): Report | undefined {
   const reports = errors
     .toSorted((a, b) => b.timeMs - a.timeMs)
     .flatMap(({ component, text, ageSecs, timeMs, uptimeSecs }): Report[] => {
-      if (ORDERLY_EXIT.test(text)) return [];
       const outcome = parseOutcome(text);
       if (outcome && ageSecs > uptimeSecs + UPTIME_LAG_SECS) return [];
       const message = redact(outcome?.message ?? withoutJava(text));
@@ -44,5 +40,6 @@ function withoutJava(text: string): string {
   return text
     .split(/\r?\n\tat /)[0]!
     .replace(/^(?:[a-z][\w.]+(?:Exception|Error): )+(?:Shell Process Exception: )?/, '')
+    .replace(/^.*?Pipe to subprocess seems to be broken![^]*?(Serializer Exception:\s*|$)/, "The task's process ended. ")
     .trim();
 }
