@@ -2,8 +2,9 @@
 import { lstatSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { extname, isAbsolute, join, relative } from 'node:path';
+import { extname, isAbsolute, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { shown } from '../connectors/files/paths.ts';
 import { codeOf, isLeisterError, LeisterError, messageOf } from '../core/errors.ts';
 import { findPeersFrom } from '../io/peer.ts';
 
@@ -161,9 +162,4 @@ function placeOf(error: unknown): string | undefined {
     }
   }
   return undefined;
-}
-
-function shown(path: string): string {
-  const near = relative(process.cwd(), path);
-  return near === '' || near.startsWith('..') ? path : near;
 }

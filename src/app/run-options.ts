@@ -1,4 +1,5 @@
 import { defaultSettings, settingsFrom, wholeNumber, type Settings } from '../batch/settings.ts';
+import { checkOptions } from '../core/check.ts';
 import { resolveConfig, type Config } from '../core/config.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import type { StartOptions } from './job.ts';
@@ -29,10 +30,7 @@ export function resolveOptions(options: StartOptions): {
   config: Config;
   workers: number;
 } {
-  for (const name of Object.keys(options)) {
-    if (!Object.hasOwn(NAMES, name))
-      refuse(`start has no option "${name}". It takes ${Object.keys(NAMES).join(', ')}.`);
-  }
+  checkOptions(options, Object.keys(NAMES), 'start');
   const { follow = false, drain = false, onError = 'stop', retryDeadLetters = false, conf = {} } = options;
   if (follow && drain)
     refuse('--drain says that the input ends here, and --follow that it goes on. Choose one.');

@@ -1,4 +1,5 @@
 // What is refused when a topology is built or used.
+import { distance } from 'fastest-levenshtein';
 import { LeisterError, preview } from './errors.ts';
 import { offerNearest } from './nearest.ts';
 import { isPromise } from './topology.ts';
@@ -42,17 +43,17 @@ export function checkEmitOptions(id: string, options: unknown, own: string, othe
 }
 
 /** A misspelt option would otherwise do nothing, unnoticed. */
-export function checkOptions(options: unknown, names: readonly string[], what: string): void {
-  if (typeof options !== 'object' || options === null) {
-    const problem = `${what} takes its options as an object, not ${preview(options)}. They are ${names.join(', ')}.`;
-    throw new LeisterError('USAGE', problem);
+export function checkOptions(options: unknown, names: readonly string[], what: string, code = 'USAGE'): void {
+  const known = names.join(', ');
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new LeisterError(code, `${what} takes an object { ${known} }, but got ${preview(options, 80)}.`);
   }
   const unknown = Object.keys(options).find((name) => !names.includes(name));
   if (unknown === undefined) return;
-  throw new LeisterError(
-    'USAGE',
-    `${what} has no option ${preview(unknown)}. ${offerNearest(unknown, names)}`,
-  );
+  const isNear = (name: string): boolean =>
+    distance(unknown, name) < Math.max(3, unknown.length / 2, name.length / 2);
+  const hint = names.some(isNear) ? offerNearest(unknown, names) : `It takes ${known}.`;
+  throw new LeisterError(code, `${what} has no option ${JSON.stringify(unknown)}. ${hint}`);
 }
 
 function isFieldList(fields: unknown): fields is readonly string[] {

@@ -3,7 +3,9 @@ import { LeisterError, preview } from './errors.ts';
 /** Milliseconds, or a string such as `'500ms'`, `'10s'`, `'5m'`, `'1h'`, `'7d'`. */
 export type Duration = number | string;
 
-const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+export const DAY_MS = 86_400_000;
+
+const UNIT_MS = { d: DAY_MS, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 /** Whole milliseconds. `what` names the setting in the error; `minMs` is 1 where zero makes no sense. */
 export function parseDuration(duration: Duration, what: string, minMs = 0): number {

@@ -201,5 +201,5 @@ export function isTick(tuple: Tuple): boolean {
 }
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {
-  return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
+  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }

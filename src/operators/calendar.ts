@@ -1,10 +1,10 @@
 // Windows that follow a time zone's wall clock. "Wall" times are local times written as if they were UTC.
 import { Info, type Zone } from 'luxon';
+import { DAY_MS } from '../core/duration.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import { refuse } from './checks.ts';
 
 const HOUR_MS = 3_600_000;
-export const DAY_MS = 86_400_000;
 const CACHED_BOUNDARIES_MAX = 50_000;
 
 export type Span = readonly [start: number, end: number];

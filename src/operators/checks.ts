@@ -1,8 +1,9 @@
 // Checks on what a user hands to the pipeline API. Programs run without a type check, so nothing is assumed.
 import { types } from 'node:util';
-import { closest, distance } from 'fastest-levenshtein';
+import { checkOptions as checkAnyOptions } from '../core/check.ts';
 import { type Duration, parseDuration } from '../core/duration.ts';
 import { LeisterError, preview } from '../core/errors.ts';
+import { isPromise } from '../core/topology.ts';
 
 /** About 9,500 years. Any time plus any duration is then still an exact number. */
 const DURATION_MAX_MS = 3e14;
@@ -23,10 +24,6 @@ export function checkSyncFunction(fn: unknown, what: string): void {
     refuse(`${what} is async, but must give its result at once. ${ASYNC_ADVICE}`);
 }
 
-export function isPromise(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
-}
-
 /** Passes on what a user's function returned, unless it is a promise. */
 export function notPromise<T>(result: T, what: string): T {
   if (!isPromise(result)) return result;
@@ -35,18 +32,8 @@ export function notPromise<T>(result: T, what: string): T {
   throw new LeisterError('BAD_VALUE', `${what} returned a promise, but must finish at once. ${ASYNC_ADVICE}`);
 }
 
-/** Refuses an unknown option, since a misspelt one would silently do nothing. */
 export function checkOptions(options: unknown, known: readonly string[], what: string): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    refuse(`${what} takes an object { ${known.join(', ')} }, but got ${preview(options, 80)}.`);
-  }
-  for (const name of Object.keys(options)) {
-    if (known.includes(name)) continue;
-    const nearest = closest(name, known);
-    const hint =
-      distance(name, nearest) <= 2 ? `Did you mean "${nearest}"?` : `It takes ${known.join(', ')}.`;
-    refuse(`${what} has no option ${JSON.stringify(name)}. ${hint}`);
-  }
+  checkAnyOptions(options, known, what, 'BAD_PLAN');
 }
 
 export function checkChoice<const T>(value: T, choices: readonly T[], what: string): T {

@@ -1,6 +1,6 @@
-import { type Duration, formatDuration } from '../core/duration.ts';
+import { DAY_MS, type Duration, formatDuration } from '../core/duration.ts';
 import { preview } from '../core/errors.ts';
-import { calendarSpans, DAY_MS, floorTo, type Span } from './calendar.ts';
+import { calendarSpans, floorTo, type Span } from './calendar.ts';
 import { checkCount, checkDuration, checkOptions, refuse } from './checks.ts';
 
 /** A window in time, made by `tumbling`, `sliding` or `session`. */

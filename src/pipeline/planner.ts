@@ -2,14 +2,8 @@
 import { checkSource } from '../connectors/define.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
 import { LeisterError, preview } from '../core/errors.ts';
-import {
-  checkChoice,
-  checkFunction,
-  checkOptions,
-  checkSyncFunction,
-  isPromise,
-  refuse,
-} from '../operators/checks.ts';
+import { isPromise } from '../core/topology.ts';
+import { checkChoice, checkFunction, checkOptions, checkSyncFunction, refuse } from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
 import { checkLookupTables } from './lookups.ts';
 import { RowStream } from './stream.ts';

@@ -1,6 +1,7 @@
 // The options that `runTest` and `checkRecovery` share, and the checks on them.
 import { loadPipeline } from '../app/pipeline-module.ts';
 import type { Plan } from '../contracts/plan.ts';
+import { DAY_MS } from '../core/duration.ts';
 import { LeisterError, preview } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import { planOf } from '../pipeline/planner.ts';
@@ -20,8 +21,6 @@ export interface CommonOptions {
   readonly now?: number | Date;
   readonly seed?: number;
 }
-
-const DAY_MS = 86_400_000;
 
 export function refuse(problem: string): never {
   throw new LeisterError('USAGE', problem);

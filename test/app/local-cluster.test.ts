@@ -324,7 +324,7 @@ test('a misspelt option or setting is refused with the right name', async () => 
   const wrong = (options): any => options;
   await cluster.submitTopology('t', {}, topology);
   await expect(cluster.rebalance('t', wrong({ numWorkers: 2 }))).rejects.toThrow('mean "workers"');
-  await expect(cluster.rebalance('t', wrong(2))).rejects.toThrow('as an object');
+  await expect(cluster.rebalance('t', wrong(2))).rejects.toThrow('takes an object { workers');
   await expect(cluster.rebalance('t', wrong({ executors: 2 }))).rejects.toThrow('for each component');
   await expect(cluster.killTopology('t', wrong({ wait: 2 }))).rejects.toThrow('mean "waitSecs"');
   await expect(cluster.submitTopology('u', {}, topology, wrong({ statePath: 'x' }))).rejects.toThrow(

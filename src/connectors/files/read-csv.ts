@@ -3,7 +3,7 @@ import type { Source } from '../../contracts/source.ts';
 import { LeisterError } from '../../core/errors.ts';
 import { type Column, columnOf } from './csv/columns.ts';
 import { detect, type Layout } from './csv/header.ts';
-import { checkOptions, type Columns, type CsvRow, type ReadCsvOptions, specsOf } from './csv/options.ts';
+import { checkCsvOptions, type Columns, type CsvRow, type ReadCsvOptions, specsOf } from './csv/options.ts';
 import { type Row, Table } from './csv/table.ts';
 import type { Chunk } from './format.ts';
 import { fileSource } from './source.ts';
@@ -21,7 +21,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
   const source = fileSource<Row, Layout>(path, options, {
     name: 'readCsv',
     kind: 'file-csv',
-    check: () => checkOptions(options),
+    check: () => checkCsvOptions(options),
     async parse(chunk, layout, limit) {
       const columns = await (prepared ??= prepare());
       if (layout) return new Table(chunk, layout, columns).read(limit);

@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Source } from '../../contracts/source.ts';
+import { checkOptions } from '../../core/check.ts';
 import { LeisterError, messageOf } from '../../core/errors.ts';
 import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from './format.ts';
 import { isRecord, parseJson, parseTogether } from './json.ts';
-import { checkNames } from './options.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';
 
@@ -20,7 +20,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
     name: 'readJsonl',
     kind: 'file-jsonl',
     check() {
-      checkNames('readJsonl', options, ['schema', ...FILE_OPTIONS]);
+      checkOptions(options, ['schema', ...FILE_OPTIONS], 'readJsonl');
       if (schema === undefined || typeof schema?.['~standard']?.validate === 'function') return;
       throw new LeisterError(
         'USAGE',

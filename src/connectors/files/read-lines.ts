@@ -1,7 +1,7 @@
 import type { Source } from '../../contracts/source.ts';
+import { checkOptions } from '../../core/check.ts';
 import { LeisterError } from '../../core/errors.ts';
 import { type Chunk, DAMAGED, type Parsed } from './format.ts';
-import { checkNames } from './options.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';
 
@@ -10,7 +10,7 @@ export function readLines(path: string, options: ReadFileOptions = {}): Source<s
   return fileSource<string, never>(path, options, {
     name: 'readLines',
     kind: 'file-lines',
-    check: () => checkNames('readLines', options, FILE_OPTIONS),
+    check: () => checkOptions(options, FILE_OPTIONS, 'readLines'),
     parse: (chunk, _layout, limit) => parseLines(chunk, limit),
     reread() {
       throw new LeisterError('UNREADABLE', 'It is only a part of a line.');

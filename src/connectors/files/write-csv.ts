@@ -1,7 +1,8 @@
 import type { Sink } from '../../contracts/sink.ts';
+import { checkOptions } from '../../core/check.ts';
 import { LeisterError, preview } from '../../core/errors.ts';
 import { isRecord, toJson } from './json.ts';
-import { checkChoice, checkDelimiter, checkNames, checkStrings } from './options.ts';
+import { checkChoice, checkDelimiter, checkStrings } from './options.ts';
 import { fileSink } from './sink.ts';
 
 export interface WriteCsvOptions {
@@ -29,7 +30,7 @@ export function writeCsv<T = unknown>(path: string, options: WriteCsvOptions = {
     name: 'writeCsv',
     kind: 'file-csv',
     check() {
-      checkNames('writeCsv', options, ['columns', 'delimiter', 'spreadsheet']);
+      checkOptions(options, ['columns', 'delimiter', 'spreadsheet'], 'writeCsv');
       checkStrings('writeCsv', 'columns', options.columns);
       checkDelimiter('writeCsv', delimiter);
       checkChoice('writeCsv', 'spreadsheet', spreadsheet, [true, false]);

@@ -44,7 +44,7 @@ test.for<[object, RegExp]>([
   [{ config: { 'topic.acks': 0 } }, /sets "topic.acks" itself/],
   [{ config: { 'sasl.password': ['s3cret'] } }, /must be text/],
   [{ topic: 'a b' }, /"topic" of KafkaSpout is 'a b'/],
-  [{ topics: ['a'] }, /no option 'topics'.*topic/],
+  [{ topics: ['a'] }, /no option "topics".*topic/],
   [{ start: 'beginning' }, /'earliest' or 'latest'/],
   [{ group: undefined }, /"group"/],
   [{ maxUncommitted: 0 }, /whole number from 1/],

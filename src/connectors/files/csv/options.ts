@@ -1,5 +1,6 @@
+import { checkOptions } from '../../../core/check.ts';
 import { LeisterError, preview } from '../../../core/errors.ts';
-import { checkChoice, checkDelimiter, checkNames, checkStrings } from '../options.ts';
+import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
 
 interface Values {
@@ -56,8 +57,8 @@ export interface ColumnSpec {
   readonly zone?: string;
 }
 
-export function checkOptions(options: ReadCsvOptions): void {
-  checkNames('readCsv', options, ['columns', 'delimiter', 'decimal', 'header', 'missing', ...FILE_OPTIONS]);
+export function checkCsvOptions(options: ReadCsvOptions): void {
+  checkOptions(options, ['columns', 'delimiter', 'decimal', 'header', 'missing', ...FILE_OPTIONS], 'readCsv');
   checkChoice('readCsv', 'decimal', options.decimal, ['.', ',']);
   checkDelimiter('readCsv', options.delimiter);
   checkStrings('readCsv', 'missing', options.missing);
@@ -76,7 +77,7 @@ export function specsOf(columns: Columns | undefined): ColumnSpec[] | undefined 
   }
   return Object.entries(columns).map(([name, column]) => {
     const given = typeof column === 'string' ? { type: column } : { ...column };
-    checkNames(`The column "${name}"`, given, ['type', 'format', 'zone']);
+    checkOptions(given, ['type', 'format', 'zone'], `The column "${name}"`);
     const [, type, mark] = /^(string|number|bigint|boolean|time)(\??)$/.exec(String(given.type)) ?? [];
     if (!type || (type !== 'time' && Object.keys(given).length > 1)) {
       throw new LeisterError(

@@ -1,5 +1,6 @@
 // Times in CSV cells, as epoch milliseconds.
 import type { Zone } from 'luxon';
+import { DAY_MS } from '../../../core/duration.ts';
 import { LeisterError, messageOf, preview } from '../../../core/errors.ts';
 import { daysSinceEpoch, parseIso, TIME_MAX_MS } from '../../../core/time.ts';
 import { readNumber } from './numbers.ts';
@@ -8,8 +9,6 @@ import type { ColumnSpec } from './options.ts';
 export type DateOrder = 'day-first' | 'month-first';
 
 type ToInstant = (wallMs: number) => number;
-
-const DAY_MS = 86_400_000;
 
 /** Gives `NaN` for a text that is no time. `order` is used only by a column without a `format`. */
 export async function timeReader(column: ColumnSpec): Promise<(text: string, order: DateOrder) => number> {
