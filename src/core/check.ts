@@ -51,7 +51,7 @@ export function checkOptions(options: unknown, names: readonly string[], what: s
   const unknown = Object.keys(options).find((name) => !names.includes(name));
   if (unknown === undefined) return;
   const isNear = (name: string): boolean =>
-    distance(unknown, name) < Math.max(3, unknown.length / 2, name.length / 2);
+    name.startsWith(unknown) || distance(unknown, name) < Math.max(3, unknown.length / 2);
   const hint = names.some(isNear) ? offerNearest(unknown, names) : `It takes ${known}.`;
   throw new LeisterError(code, `${what} has no option ${JSON.stringify(unknown)}. ${hint}`);
 }
