@@ -15,6 +15,8 @@ export type Argument = string | Buffer;
 export interface Script {
   readonly text: string;
   readonly sha: string;
+  /** For a script that only reads: the same, but refused by a replica, whose data may be behind. */
+  readonly onPrimary?: Script;
 }
 
 /**
@@ -24,7 +26,8 @@ export interface Script {
 export function script(access: 'reads' | 'writes' | 'frees', body: string): Script {
   const flag = { reads: ',no-writes', writes: '', frees: ',allow-oom' }[access];
   const text = `#!lua flags=no-cluster${flag}\n${body}`;
-  return { text, sha: createHash('sha1').update(text).digest('hex') };
+  const sha = createHash('sha1').update(text).digest('hex');
+  return access === 'reads' ? { text, sha, onPrimary: script('frees', body) } : { text, sha };
 }
 
 interface Client {

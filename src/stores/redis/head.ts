@@ -1,0 +1,47 @@
+// The head of a state: one hash, whose fields hold JSON.
+import type { Declared, Head, StoredLetter } from '../../contracts/store.ts';
+import { escaped } from './rows.ts';
+
+/** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources. */
+export interface Rewind {
+  readonly upToId: number;
+  readonly sources: readonly string[];
+}
+
+export interface HeadFields extends Head {
+  readonly format: number;
+  /** Raised by every change, so that older data is recognised. */
+  readonly revision: number;
+  readonly names: readonly Declared[];
+  readonly letterIdMax: number;
+  readonly rewinds: readonly Rewind[];
+  readonly [table: `${'size' | 'count'}:${string}`]: number | undefined;
+  readonly [sink: `mark:${string}`]: string | undefined;
+}
+
+export const markField = (sink: string): `mark:${string}` => `mark:${escaped(sink)}`;
+
+export const markFields = (marks: readonly [sink: string, mark: string | undefined][]): Partial<HeadFields> =>
+  Object.fromEntries(marks.map(([sink, mark]) => [markField(sink), mark])) as Partial<HeadFields>;
+
+/** Names and values in turn. An empty value, for `undefined`, removes its field. */
+export const listOfFields = (fields: Partial<HeadFields>): string[] =>
+  Object.entries(fields).flatMap(([name, value]) => [name, JSON.stringify(value) ?? '']);
+
+export function fieldsOfList(list: readonly string[]): HeadFields {
+  const fields: Record<string, unknown> = {};
+  for (let i = 0; i < list.length; i += 2) fields[list[i]!] = JSON.parse(list[i + 1]!);
+  return fields as unknown as HeadFields;
+}
+
+export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: Head): Head {
+  return { pipeline, lineage, owner, attempt, txid, rows, progress, last };
+}
+
+/** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */
+export function letterOf(text: string, { rewinds }: HeadFields): StoredLetter {
+  const letter = JSON.parse(text) as StoredLetter;
+  const isFrom = (source: string): boolean => `${letter.operator} > `.startsWith(`${source} > `);
+  const mayRetry = rewinds.every(({ upToId, sources }) => letter.id > upToId || sources.some(isFrom));
+  return mayRetry ? letter : { ...letter, retry: null };
+}

@@ -1,0 +1,95 @@
+// `leister query` on Redis: a state's shown entries as of one commit.
+import type { StateRow, Stored, StoreReader } from '../../contracts/store.ts';
+import { fromStored } from '../../core/codec.ts';
+import { isLeisterError } from '../../core/errors.ts';
+import type { Namespace } from './namespace.ts';
+import { entryOf, stateTable } from './rows.ts';
+import { PAGE_ROWS, View } from './view.ts';
+
+export type Query = NonNullable<Parameters<StoreReader['query']>[1]>;
+
+export async function* query(space: Namespace, name: string, options: Query): AsyncGenerator<StateRow[]> {
+  const table = stateTable(name);
+  const isSmall =
+    options.key !== undefined ||
+    Math.min(options.top ?? Infinity, options.limit ?? Infinity) <= PAGE_ROWS ||
+    ((await space.head())[`size:${table}`] ?? 0) <= PAGE_ROWS;
+  // An answer that fits in memory is first tried without a pin, so that most reads write nothing.
+  if (isSmall) {
+    const pages: StateRow[][] = [];
+    try {
+      for await (const page of answer(new View(space), table, options)) pages.push(page);
+      return yield* pages;
+    } catch (error) {
+      if (!isLeisterError(error, 'READ_INTERRUPTED')) throw error;
+    }
+  }
+  const view = new View(space);
+  try {
+    await view.pin();
+    yield* answer(view, table, options);
+  } finally {
+    await view.close();
+  }
+}
+
+async function* answer(view: View, table: string, options: Query): AsyncGenerator<StateRow[]> {
+  const { key, top, from = '' } = options;
+  let left = options.limit ?? Infinity;
+  if (left <= 0) return;
+  const pages = shownRows(view, table, {
+    min: `[${key ?? from}`,
+    max: key === undefined ? '+' : `(${key}\x01`,
+    rows: top === undefined ? Math.min(PAGE_ROWS, left * 2 + 16) : PAGE_ROWS,
+  });
+  if (top !== undefined) return yield await highest(pages, top);
+  for await (const page of pages) {
+    yield page.slice(0, left);
+    if ((left -= page.length) <= 0) return;
+  }
+}
+
+/** By key, then by the start of the window. Ids order a key's rows by subkey, so a key is held until it is whole. */
+async function* shownRows(view: View, ...range: Parameters<View['pages']>): AsyncGenerator<StateRow[]> {
+  let group: StateRow[] = [];
+  const inOrder = (): StateRow[] => group.sort((a, b) => compare(a.start, b.start));
+  for await (const rows of view.pages(...range)) {
+    const page: StateRow[] = [];
+    for (const row of rows) {
+      const { key, subkey, value, shown, start, end } = entryOf(row);
+      if (group.length > 0 && group[0]!.key !== key) {
+        for (const whole of inOrder()) page.push(whole);
+        group = [];
+      }
+      if (subkey === '' || shown !== null) group.push({ key, value: shown ?? value, start, end });
+    }
+    if (page.length > 0) yield page;
+  }
+  if (group.length > 0) yield inOrder();
+}
+
+type Magnitude = number | bigint | null;
+
+/** `null` is the least. */
+function compare(a: Magnitude, b: Magnitude): number {
+  if (a === null || b === null) return Number(b === null) - Number(a === null);
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+function magnitudeOf(value: Stored): Magnitude {
+  if (typeof value === 'number') return value;
+  const isRanked = value.startsWith('{"$bigint":') || value === '{"$number":"Infinity"}';
+  const decoded = isRanked ? fromStored(value) : null;
+  return typeof decoded === 'object' ? null : (decoded as number | bigint);
+}
+
+async function highest(pages: AsyncIterable<StateRow[]>, count: number): Promise<StateRow[]> {
+  let best: { row: StateRow; magnitude: Magnitude }[] = [];
+  // The sort is stable, so ties stay in the order of their keys.
+  const cut = (): typeof best => best.sort((a, b) => compare(b.magnitude, a.magnitude)).slice(0, count);
+  for await (const page of pages) {
+    for (const row of page) best.push({ row, magnitude: magnitudeOf(row.value) });
+    if (best.length > 2 * count) best = cut();
+  }
+  return cut().map(({ row }) => row);
+}

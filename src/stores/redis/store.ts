@@ -1,0 +1,281 @@
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
+import type {
+  Commit,
+  Declared,
+  Fence,
+  Handle,
+  Head,
+  LetterReason,
+  OutboxEntry,
+  RangeRequest,
+  Store,
+  Stored,
+  StoredTimer,
+  WriteSet,
+} from '../../contracts/store.ts';
+import { assert, UnreachableError } from '../../core/errors.ts';
+import { hashText } from '../../core/key.ts';
+import { checkpointOf, HISTORY_TXIDS } from '../rules.ts';
+import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
+import { counted, rowsOf, type Change, type Columns } from './namespace.ts';
+import { Operations } from './operations.ts';
+import { limitText, RedisReader } from './reader.ts';
+import {
+  CHECKPOINTS,
+  entryId,
+  entryValue,
+  jsonRow,
+  LETTERS,
+  numberId,
+  outboxPartOf,
+  outboxRow,
+  outboxTable,
+  partitionId,
+  partitionRow,
+  PARTITIONS,
+  partsOf,
+  stateTable,
+  tablesOf,
+  timerId,
+  timerOf,
+  timerTable,
+} from './rows.ts';
+import { GET, RANGES } from './scripts.ts';
+import { PAGE_ROWS } from './view.ts';
+
+/** Redis has one writer, so a handle is the write set itself, with its bulk laid out by the task that made it. */
+type Staged = Omit<WriteSet, 'entries' | 'timers'> & {
+  readonly names: readonly string[];
+  readonly operations: readonly string[];
+};
+
+type Alteration = Parameters<Store['alter']>[0];
+
+export class RedisStore extends RedisReader implements Store {
+  async alter(alteration: Alteration): Promise<void> {
+    // Another run that keeps committing would win every time, so after a lost race it is fenced first.
+    while (!(await this.space.apply(await this.#altered(alteration)))) {
+      await this.space.apply({ set: { owner: '' }, raisesAttempt: true });
+    }
+  }
+
+  async #altered({ pipeline, declare, reset }: Alteration): Promise<Change> {
+    const head = await this.space.head();
+    const operations = new Operations();
+    for (const table of reset.flatMap(tablesOf)) operations.drop(table);
+    const rewound =
+      reset.length === 0 ? [] : (await this.partitions()).filter(({ source }) => reset.includes(source));
+    operations.remove(PARTITIONS, rewound.map(partitionId));
+
+    const kept = head.names.filter(({ name }) => !reset.includes(name));
+    const sources = kept.filter(({ kind }) => kind === 'source').map(({ name }) => name);
+    const names = new Map<string, Declared>();
+    for (const { name, kind, detail, fields } of [...kept, ...declare]) {
+      names.set(name, { name, kind, detail, ...(fields && { fields }) });
+    }
+    const watermarks = head.progress.watermarks.filter(([name]) => !reset.includes(name));
+    const disarms = rewound.length > 0 && head[`size:${LETTERS}`] !== undefined;
+    return {
+      expect: { lineage: head.lineage, attempt: head.attempt, txid: head.txid },
+      set: {
+        pipeline,
+        owner: '',
+        names: [...names.values()],
+        progress: { ...head.progress, watermarks },
+        ...(disarms && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
+        ...markFields(reset.map((name) => [name, undefined])),
+      },
+      raisesAttempt: true,
+      operations: [operations.list],
+    };
+  }
+
+  async recover(owner: string, claim: boolean): Promise<Head | undefined> {
+    const done = await this.space.apply({
+      expect: claim ? {} : { owner },
+      set: { owner },
+      raisesAttempt: true,
+    });
+    return done && headOf(done.head);
+  }
+
+  async isEmpty(name: string): Promise<boolean> {
+    return (await this.range(stateTable(name), '-', '+', 1)).length === 0;
+  }
+
+  async readEntries(
+    name: string,
+    keys: readonly string[],
+    subkeys: readonly string[],
+  ): Promise<(Stored | null)[]> {
+    const ids = keys.map((key, i) => entryId(key, subkeys[i]!));
+    const texts = await this.space.run<(string | null)[]>(GET, [stateTable(name), ...counted(ids)]);
+    return texts.map((text) => (text === null ? null : entryValue(text)));
+  }
+
+  async readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
+    const bounds = ranges.flatMap(({ key, from, to, limit }) => [
+      `[${entryId(key, from)}`,
+      `(${entryId(key, to)}`,
+      limitText(limit),
+    ]);
+    const found = await this.space.run<Columns[]>(RANGES, [stateTable(name), ...bounds]);
+    return found.map((columns, i) =>
+      rowsOf(columns).map(([id, text]) => [id.slice(ranges[i]!.key.length + 1), entryValue(text)]),
+    );
+  }
+
+  async readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const timers: StoredTimer[] = [];
+    for (let min = after ? `(${timerId(after)}` : '-'; timers.length < limit;) {
+      const size = Math.min(limit * tasks, Math.max(limit, PAGE_ROWS));
+      const rows = await this.range(timerTable(name, clock), min, '+', size);
+      for (const timer of rows.map(timerOf)) if (hashText(timer.key) % tasks === task) timers.push(timer);
+      if (rows.length < size) break;
+      min = `(${rows.at(-1)![0]}`;
+    }
+    return timers.slice(0, limit);
+  }
+
+  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    for (let max = '+'; ;) {
+      const rows = await this.backwards(timerTable(name, clock), max, PAGE_ROWS);
+      const found = rows.map(timerOf).find(({ phase }) => phase !== Phase.Cleanup);
+      if (found || rows.length < PAGE_ROWS) return found;
+      max = `(${rows.at(-1)![0]}`;
+    }
+  }
+
+  async stage(fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {
+    // After a failover, this task's connection may still lead to the old primary, and so to old values.
+    if ((await this.space.head()).attempt < fence.attempt) {
+      this.space.connection.close();
+      throw new UnreachableError(`${this.space.shown} has answered from a server that is behind.`);
+    }
+    const operations = new Operations();
+    for (const writes of entries) operations.entries(writes);
+    for (const writes of timers) operations.timers(writes);
+    const names = [...entries, ...timers].map(({ name }) => name);
+    return { ...rest, names, operations: operations.list } satisfies Staged;
+  }
+
+  async commit(commit: Commit): Promise<'committed' | 'fenced'> {
+    const { owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = commit;
+    const handles = commit.handles as readonly Staged[];
+    // What is taken from this head changes only with the lineage, attempt or txid, which the commit checks.
+    const head = await this.space.head();
+    if (head.attempt !== attempt || head.txid !== txid - 1) return 'fenced';
+    for (const name of handles.flatMap((handle) => handle.names)) {
+      assert(
+        head.names.some((declared) => declared.name === name),
+        `the store was not told of "${name}"`,
+      );
+    }
+    const { operations, letterIdMax } = bookkeepingOf(commit, handles, head);
+    const done = await this.space.apply({
+      expect: { owner, attempt, txid: head.txid, lineage: head.lineage },
+      set: {
+        txid,
+        rows: head.rows + rows,
+        progress,
+        last: { attempt, sequence, timeMs, rows, more, due },
+        letterIdMax,
+      },
+      operations: [...handles.map((handle) => handle.operations), operations.list],
+      grows: true,
+    });
+    return done ? 'committed' : 'fenced';
+  }
+
+  async nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
+    const table = outboxTable(sink);
+    for (;;) {
+      const [first] = await this.range(table, '-', '+', 1);
+      if (!first) return undefined;
+      const { txid, lineage } = outboxPartOf(first);
+      const parts = (await this.range(table, ...partsOf(txid), Infinity)).map(
+        (row) => outboxPartOf(row).rows,
+      );
+      // None are left if another task has delivered it meanwhile.
+      if (parts.length > 0) return { lineage, txid, parts };
+    }
+  }
+
+  async sinkMark(sink: string): Promise<string | undefined> {
+    return (await this.space.head())[markField(sink)];
+  }
+
+  async updateSink(
+    owner: string,
+    sink: string,
+    change: { delivered?: number; mark?: string },
+  ): Promise<boolean> {
+    const { delivered, mark } = change;
+    const done = await this.space.apply({
+      expect: { owner },
+      set: mark === undefined ? {} : markFields([[sink, mark]]),
+      // If another task has delivered this txid already, its mark may be a later one, and it stays.
+      operations:
+        delivered === undefined ? [] : [new Operations().take(outboxTable(sink), partsOf(delivered)).list],
+    });
+    return done !== undefined;
+  }
+
+  /** In pages, so that the server is not held up. Letters that come meanwhile stay. */
+  async purgeLetters({
+    reason,
+    upToId = Infinity,
+  }: {
+    reason?: LetterReason;
+    upToId?: number;
+  }): Promise<number> {
+    const head = await this.space.head();
+    const max = `[${numberId(Math.min(upToId, head.letterIdMax))}`;
+    let removed = 0;
+    for (let min = '-', rows; (rows = await this.range(LETTERS, min, max, PAGE_ROWS)).length > 0;) {
+      const ids = rows
+        .filter(([, text]) => !reason || letterOf(text, head).reason === reason)
+        .map(([id]) => id);
+      const operations = [new Operations().remove(LETTERS, ids).list];
+      removed += (await this.space.apply({ expect: { lineage: head.lineage }, operations }))?.removed ?? 0;
+      min = `(${rows.at(-1)![0]}`;
+    }
+    return removed;
+  }
+}
+
+/** The rows that depend on the txid, the lineage or the ids given so far. */
+function bookkeepingOf(
+  commit: Commit,
+  handles: readonly Staged[],
+  head: HeadFields,
+): { operations: Operations; letterIdMax: number } {
+  const { txid } = commit;
+  const partitions = handles.flatMap((handle) => handle.partitions ?? []);
+  const letters = handles
+    .flatMap((handle) => handle.letters ?? [])
+    .map((letter, i) => ({ id: head.letterIdMax + i + 1, txid, ...letter }));
+  const operations = new Operations()
+    .put(
+      PARTITIONS,
+      partitions.map((record) => partitionRow({ ...record, txid })),
+    )
+    .remove(LETTERS, handles.flatMap((handle) => handle.removedLetters ?? []).map(numberId))
+    .put(
+      LETTERS,
+      letters.map((letter) => jsonRow(letter.id, letter)),
+    )
+    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, letters.length, partitions))])
+    .remove(CHECKPOINTS, txid > HISTORY_TXIDS ? [numberId(txid - HISTORY_TXIDS)] : []);
+  const parts = new Map<string, number>();
+  for (const { sink, rows } of handles.flatMap((handle) => handle.outbox ?? [])) {
+    const part = parts.get(sink) ?? 0;
+    parts.set(sink, part + 1);
+    operations.put(outboxTable(sink), [outboxRow({ sink, txid, lineage: head.lineage, rows }, part)]);
+  }
+  return { operations, letterIdMax: head.letterIdMax + letters.length };
+}
