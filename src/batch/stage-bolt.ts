@@ -164,7 +164,7 @@ export class StageBolt implements Bolt {
           send: (task, message) => {
             signal.throwIfAborted();
             if (message.kind === 'chunk') {
-              meter.add(Figure.rowsTo(this.#context.componentOf(task)!), message.keys.length);
+              meter.add(Figure.rowsTo(this.#context.componentOf(task)!), message.rows);
             }
             this.#collector.emit({ message }, { anchors, task });
           },

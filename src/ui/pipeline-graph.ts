@@ -13,7 +13,7 @@ export interface GraphNode extends Pick<Component, 'id' | 'name' | 'kind' | 'det
   readonly rows: readonly Gauge[];
 }
 
-export interface GraphEdge extends Omit<Edge, 'rowsPerSecond'> {
+export interface GraphEdge extends Omit<Edge, 'rows' | 'rowsPerSecond'> {
   readonly rows: Gauge;
 }
 

@@ -15,9 +15,7 @@ export interface ComponentReading extends Omit<
   readonly latency: Histogram | null;
 }
 
-export interface EdgeReading extends Omit<Edge, 'rowsPerSecond'> {
-  readonly rows: number;
-}
+export type EdgeReading = Omit<Edge, 'rowsPerSecond'>;
 
 /** Every reading of one probe has the same components and edges, in the same order. */
 export interface Reading extends Pick<

@@ -55,12 +55,7 @@ function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'ti
   const before = then.reading;
   const load =
     restingMs === null || spanMs === 0 ? null : Math.max(0, 1 - perMs(restingMs, before.restingMs ?? 0));
-  const links = edges.map(({ from, to, detail }, i) => ({
-    from,
-    to,
-    detail,
-    rowsPerSecond: rate(edges[i]!, before.edges[i]!),
-  }));
+  const links = edges.map((edge, i) => ({ ...edge, rowsPerSecond: rate(edge, before.edges[i]!) }));
   const parts = components.map(({ busyMs, heldMs, latency, ...component }, i): Component => {
     const earlier = before.components[i]!;
     return {

@@ -49,6 +49,7 @@ export interface Edge {
   readonly from: string;
   readonly to: string;
   readonly detail: string;
+  readonly rows: number;
   readonly rowsPerSecond: number;
 }
 
