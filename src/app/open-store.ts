@@ -1,9 +1,13 @@
 // From what the user gave as `--state` to a store.
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { Store, StoreReader } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
 import { lockSqlite, openSqliteReader, restoreSqlite } from '../stores/sqlite/open.ts';
+import { withSavepoint } from '../stores/sqlite/snapshot.ts';
 import { openSqliteStore } from '../stores/sqlite/store.ts';
+import { onChange, patient, patiently, type Patience } from './patience.ts';
 
 /** Characters that a file name cannot hold are escaped, so that two names never share a file. */
 export function defaultStatePath(pipelineName: string): string {
@@ -11,13 +15,43 @@ export function defaultStatePath(pipelineName: string): string {
   return join('state', `${safe}.db`);
 }
 
+const postgres = async (): Promise<StoreServer> =>
+  (await import('../stores/postgres/server.ts')).postgresServer;
+
+/** By URL scheme. Each is loaded when it is first used. */
+const SERVERS = new Map<string, () => Promise<StoreServer>>([
+  ['postgres', postgres],
+  ['postgresql', postgres],
+]);
+
+/** A run waits for its server without limit. Someone is waiting for a read. */
+const READ_WAIT_MS = 30_000;
+
+const toStderr = (): Patience['onRetry'] =>
+  onChange((message) => console.error(`leister: Retrying: ${message}`));
+const briefly = (): Patience => ({ limitMs: READ_WAIT_MS, onRetry: toStderr() });
+
+/** A mistyped URL of a server counts too: as a path, it would put its password into a folder's name. */
+function schemeOf(state: string): string | undefined {
+  const [, scheme = '', slashes] = /^\s*([a-z][a-z\d+]+):(\/\/)?/i.exec(state) ?? [];
+  return slashes || SERVERS.has(scheme.toLowerCase()) ? scheme.toLowerCase() : undefined;
+}
+
+/** `undefined` for a path. */
+async function serverOf(state: string): Promise<StoreServer | undefined> {
+  const scheme = schemeOf(state);
+  if (scheme === undefined) return undefined;
+  const load = SERVERS.get(scheme);
+  if (load && state.toLowerCase().startsWith(`${scheme}://`)) return load();
+  throw new LeisterError(
+    'USAGE',
+    load
+      ? `The URL of the state must start with ${scheme}://, with no space before it.`
+      : `There is no store for ${scheme}:// URLs. Give the path of a SQLite file, or a postgres:// or redis:// URL.`,
+  );
+}
+
 function pathOf(state: string): string {
-  const scheme = /^([a-z][a-z\d+]+):\/\//i.exec(state)?.[1];
-  if (scheme)
-    throw new LeisterError(
-      'USAGE',
-      `There is no store for ${scheme}:// URLs. Give the path of a SQLite file.`,
-    );
   if (state.trim() !== state || state === '' || state === ':memory:') {
     throw new LeisterError(
       'USAGE',
@@ -27,26 +61,66 @@ function pathOf(state: string): string {
   return state;
 }
 
-export async function openReader(state: string): Promise<StoreReader> {
-  return openSqliteReader(pathOf(state));
+/** Refuses a URL where a savepoint's path is wanted. */
+export function savepointPath(path: string): string {
+  if (schemeOf(path) === undefined) return path;
+  throw new LeisterError(
+    'USAGE',
+    'A savepoint is a file whatever the store, so give its path. A URL goes after --state.',
+  );
 }
 
-/** A further connection for a run that already has the state, as its worker threads need. */
-export async function joinStore(state: string): Promise<Store> {
-  return openSqliteStore(pathOf(state));
+/** Each call waits a while for a server that is out of reach. */
+export async function openReader(state: string, patience: Patience = briefly()): Promise<StoreReader> {
+  const server = await serverOf(state);
+  if (!server) return openSqliteReader(pathOf(state));
+  return patient(await patiently(() => server.read(state), patience), patience);
 }
 
-/** Takes the state for one run, restoring a savepoint first if asked. `release` closes the store too. */
+/**
+ * A further connection for a run that already has the state, as its worker threads need. It waits for the server,
+ * but the store's calls try once.
+ */
+export async function joinStore(state: string, patience: Patience = { onRetry: toStderr() }): Promise<Store> {
+  const server = await serverOf(state);
+  return server ? patiently(() => server.open(state), patience) : openSqliteStore(pathOf(state));
+}
+
+export interface TakenStore {
+  /** Its calls try once, as a batch needs. */
+  readonly store: Store;
+  /** The same store for use outside batches: its calls wait for a server that is out of reach. */
+  readonly patientStore: Store;
+  /** Closes the store too. */
+  release(): Promise<void>;
+}
+
+/**
+ * Takes the state for one run, restoring a savepoint first if asked. A file is locked. On a server nobody is kept
+ * out: the run takes over when it alters the store.
+ */
 export async function takeStore(
   state: string,
-  restore: { from?: string; overwrite?: boolean } = {},
-): Promise<{ store: Store; release(): Promise<void> }> {
+  { from, overwrite = false }: { from?: string; overwrite?: boolean } = {},
+  patience: Patience & { readonly notice?: (message: string) => void } = { onRetry: toStderr() },
+): Promise<TakenStore> {
+  if (from !== undefined) savepointPath(from);
+  const server = await serverOf(state);
+  if (server) {
+    if (from !== undefined) {
+      const lineage = randomUUID();
+      const restore = (snapshot: Snapshot): Promise<void> => server.restore(state, snapshot, overwrite);
+      await patiently(() => withSavepoint(from, restore, lineage), patience);
+    }
+    const store = await patiently(() => server.open(state, patience.notice), patience);
+    return { store, patientStore: patient(store, patience), release: () => store.close() };
+  }
   const path = pathOf(state);
   const lock = lockSqlite(path);
   try {
-    if (restore.from !== undefined) await restoreSqlite(restore.from, path, restore.overwrite ?? false);
+    if (from !== undefined) await restoreSqlite(from, path, overwrite);
     const store = openSqliteStore(path);
-    return { store, release: () => store.close().finally(() => lock.release()) };
+    return { store, patientStore: store, release: () => store.close().finally(() => lock.release()) };
   } catch (error) {
     lock.release();
     throw error;
@@ -58,10 +132,11 @@ export async function purgeLetters(
   filter: Parameters<Store['purgeLetters']>[0],
 ): Promise<number> {
   // Opened for reading first, so that a wrong path is refused and not created.
-  await (await openReader(state)).close();
-  const store = await joinStore(state);
+  const patience = briefly();
+  await (await openReader(state, patience)).close();
+  const store = await joinStore(state, patience);
   try {
-    return await store.purgeLetters(filter);
+    return await patiently(() => store.purgeLetters(filter), patience);
   } finally {
     await store.close();
   }

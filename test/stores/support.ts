@@ -36,3 +36,14 @@ export async function nextCommit(store: Store, ...writes: WriteSet[]) {
 
 export const commit = async (store: Store, ...writes: WriteSet[]) =>
   store.commit(await nextCommit(store, ...writes));
+
+/** A write set that sets or deletes one key of `s`. */
+export const put = (key: string, value: number | string | null) => ({
+  entries: [{ name: 's', keys: [key], values: [value] }],
+});
+
+export async function collect<T>(pages: AsyncIterable<readonly T[]>) {
+  const rows: T[] = [];
+  for await (const page of pages) rows.push(...page);
+  return rows;
+}

@@ -1,0 +1,32 @@
+// Pieces of SQL text. Values never go into it: they are parameters.
+import { LeisterError } from '../../core/errors.ts';
+
+/** The server would cut a longer name without a word, and two names could become one. */
+const NAME_BYTES_MAX = 63;
+
+export function quoteName(name: string, what: string): string {
+  if (typeof name === 'string' && /^[^\0\p{Cs}]+$/u.test(name) && Buffer.byteLength(name) <= NAME_BYTES_MAX) {
+    return `"${name.replaceAll('"', '""')}"`;
+  }
+  throw new LeisterError(
+    'USAGE',
+    `${JSON.stringify(name)} cannot name ${what}. A PostgreSQL name is text of 1 to ${NAME_BYTES_MAX} bytes.`,
+  );
+}
+
+/** An expression that makes its transaction wait for the disk, even where the server's default is not to. */
+export const DURABLY = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;
+
+/** Collects a statement's parameters. */
+export class Parameters {
+  readonly values: unknown[] = [];
+
+  add(value: unknown, type: string): string {
+    return `$${this.values.push(value)}::${type}`;
+  }
+
+  /** The subquery hides the array's length, or the planner would compile a long one's plan to machine code. */
+  array(values: readonly unknown[], type: string): string {
+    return `(SELECT ${this.add(values, `${type}[]`)})`;
+  }
+}

@@ -1,0 +1,121 @@
+import { Phase } from '../../contracts/operator.ts';
+import type {
+  Checkpoint,
+  Counts,
+  Declared,
+  Head,
+  PartitionRecord,
+  StateRow,
+  StoredLetter,
+  StoreReader,
+} from '../../contracts/store.ts';
+import type { Database } from '../../io/postgres/database.ts';
+import { saveSnapshot } from '../sqlite/snapshot.ts';
+import { pagesOf } from './cursor.ts';
+import { fromText, HEAD, indexedKey, LAYOUTS, parseHead, parseName, parseRows } from './rows.ts';
+import type { HeadRow, NameRow } from './rows.ts';
+import { readSnapshot } from './snapshot.ts';
+
+const VALUE = 'coalesce(shown, value)';
+const IN_ORDER = 'coalesce(long_key, key), window_start NULLS FIRST, coalesce(long_subkey, subkey)';
+const MAGNITUDE = `CASE WHEN ${VALUE} ~ '^[-0-9]' THEN ${VALUE}::numeric
+  WHEN ${VALUE} ~ '^[{]"[$](bigint":"-?[0-9]+|number":"Infinity)"[}]$' THEN split_part(${VALUE}, '"', 4)::numeric END`;
+
+export class PostgresReader implements StoreReader {
+  protected readonly db: Database;
+  /** The schema's name, quoted. */
+  protected readonly s: string;
+  /** SQL for the id of the name in $1. It is looked up each time, because another process may reset the name. */
+  protected readonly nameId: string;
+
+  constructor(db: Database, schema: string) {
+    this.db = db;
+    this.s = schema;
+    this.nameId = `(SELECT id FROM ${schema}.names WHERE name = $1)`;
+  }
+
+  async head(): Promise<Head> {
+    return parseHead((await this.db.query<HeadRow>(`SELECT ${HEAD} FROM ${this.s}.head`))[0]!);
+  }
+
+  async catalog(): Promise<Declared[]> {
+    const text = `SELECT name, kind, shape FROM ${this.s}.names ORDER BY id`;
+    return (await this.db.query<NameRow>(text)).map(parseName);
+  }
+
+  async counts(): Promise<Counts> {
+    const [row] = await this.db.query<Omit<Counts, 'undelivered'> & { undelivered: string }>(
+      `SELECT count(*) AS "deadLetters", coalesce(max(id), 0) AS "lastLetterId",
+         (SELECT coalesce(json_agg(waiting ORDER BY sink), '[]')
+          FROM (SELECT sink, count(DISTINCT txid) AS txids FROM ${this.s}.outbox GROUP BY sink) waiting) AS undelivered
+       FROM ${this.s}.dead_letters`,
+    );
+    return { ...row!, undelivered: JSON.parse(row!.undelivered) };
+  }
+
+  async partitions(afterTxid = 0): Promise<PartitionRecord[]> {
+    const text = `SELECT source, partition, label, position, rows, active_ms AS "activeMs", times
+      FROM ${this.s}.partitions WHERE txid > $1 ORDER BY source, partition`;
+    return parseRows('partitions', await this.db.query(text, [afterTxid]));
+  }
+
+  async *query(name: string, { key, top }: { key?: string; top?: number } = {}): AsyncIterable<StateRow[]> {
+    type Row = StateRow & { value: string };
+    const parse = (rows: Row[]): StateRow[] => rows.map((row) => ({ ...row, value: fromText(row.value) }));
+    const values = key === undefined ? [name, top ?? null] : [name, top ?? null, indexedKey(key)];
+    const text = `SELECT coalesce(long_key, key) AS key, ${VALUE} AS value, window_start AS start, window_end AS "end"
+      FROM ${this.#shown} ${key === undefined ? '' : 'AND key = $3'}
+      ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
+    if (key !== undefined || top !== undefined) {
+      const rows = await this.db.query<Row>(text, values);
+      if (rows.length > 0) yield parse(rows);
+      return;
+    }
+    const session = await this.db.snapshot();
+    try {
+      for await (const rows of pagesOf<Row>(session, text, values)) yield parse(rows);
+    } finally {
+      session.end();
+    }
+  }
+
+  get #shown(): string {
+    return `${this.s}.entries WHERE name_id = ${this.nameId} AND (subkey = '' OR shown IS NOT NULL)`;
+  }
+
+  openWindows(name: string): Promise<number> {
+    return this.#count(`${this.#shown} AND window_end IS NOT NULL`, name);
+  }
+
+  waitingRows(name: string): Promise<number> {
+    const from = `${this.s}.timers WHERE name_id = ${this.nameId} AND clock = 'event' AND phase = ${Phase.After}`;
+    return this.#count(from, name);
+  }
+
+  async #count(from: string, name: string): Promise<number> {
+    return (await this.db.query<{ count: number }>(`SELECT count(*) FROM ${from}`, [name]))[0]!.count;
+  }
+
+  async letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
+    const text = `SELECT ${LAYOUTS.letters.select} FROM ${this.s}.dead_letters WHERE id > $1 ORDER BY id LIMIT $2`;
+    return parseRows('letters', await this.db.query(text, [afterId, limit]));
+  }
+
+  async checkpoints(limit: number): Promise<Checkpoint[]> {
+    const text = `SELECT ${LAYOUTS.checkpoints.select} FROM ${this.s}.checkpoints ORDER BY txid DESC LIMIT $1`;
+    return parseRows('checkpoints', await this.db.query(text, [limit]));
+  }
+
+  async savepoint(path: string): Promise<number> {
+    const session = await this.db.snapshot();
+    try {
+      return await saveSnapshot(path, await readSnapshot(session, this.s));
+    } finally {
+      session.end();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.db.close();
+  }
+}

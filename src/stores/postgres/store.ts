@@ -1,0 +1,230 @@
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
+import type {
+  Commit,
+  Fence,
+  Handle,
+  Head,
+  LetterReason,
+  OutboxEntry,
+  RangeRequest,
+  Store,
+  Stored,
+  StoredTimer,
+  WriteSet,
+} from '../../contracts/store.ts';
+import { LeisterError } from '../../core/errors.ts';
+import { DURABLY } from '../../io/postgres/sql.ts';
+import { commit, stage } from './commit.ts';
+import { PostgresReader } from './reader.ts';
+import { fromText, HEAD, indexedKey, parseHead, placeOf, restOf, shapeOf, startOf } from './rows.ts';
+import type { HeadRow } from './rows.ts';
+
+/** The row of `head` is the one lock: whatever needs an owner takes it first. */
+export class PostgresStore extends PostgresReader implements Store {
+  /** The newest commit that this process has seen. */
+  #seen: Pick<Head, 'lineage' | 'txid'> | undefined;
+
+  alter({ pipeline, declare, reset }: Parameters<Store['alter']>[0]): Promise<void> {
+    const { s } = this;
+    return this.db.transaction(async (session) => {
+      const [head] = await session.query<HeadRow>(`SELECT ${HEAD} FROM ${s}.head FOR UPDATE`);
+      let rewound = false;
+      for (const name of reset) {
+        const partitions = await session.query(
+          `WITH entries AS (DELETE FROM ${s}.entries WHERE name_id = ${this.nameId}),
+             timers AS (DELETE FROM ${s}.timers WHERE name_id = ${this.nameId}),
+             names AS (DELETE FROM ${s}.names WHERE name = $1)
+           DELETE FROM ${s}.partitions WHERE source = $1 RETURNING 1`,
+          [name],
+        );
+        rewound ||= partitions.length > 0;
+      }
+      // An operator's id starts with its source or state. Only a source that is still named keeps its retries.
+      if (rewound) {
+        await session.query(
+          `UPDATE ${s}.dead_letters SET retry = NULL WHERE NOT EXISTS (SELECT FROM ${s}.names WHERE kind = 'source'
+             AND starts_with(left(operator, -1) || ' > ', left(to_json(name)::text, -1) || ' > '))`,
+        );
+      }
+      for (const entry of declare) {
+        await session.query(
+          `WITH known AS (UPDATE ${s}.names SET kind = $2, shape = $3 WHERE name = $1 RETURNING 1)
+           INSERT INTO ${s}.names (name, kind, shape) SELECT $1, $2, $3 WHERE NOT EXISTS (SELECT FROM known)`,
+          [entry.name, entry.kind, shapeOf(entry)],
+        );
+      }
+      const { progress } = parseHead(head!);
+      const watermarks = progress.watermarks.filter(([name]) => !reset.includes(name));
+      await session.query(
+        `UPDATE ${s}.head SET pipeline = $1, owner = '', attempt = attempt + 1, progress = $2`,
+        [pipeline, JSON.stringify({ ...progress, watermarks })],
+      );
+    });
+  }
+
+  override head(): Promise<Head> {
+    return this.#watched(() => super.head());
+  }
+
+  /** It waits for a commit that is under way, so a commit whose reply was lost is either seen or fenced. */
+  recover(owner: string, claim: boolean): Promise<Head | undefined> {
+    return this.#watched(async () => {
+      const [row] = await this.db.query<HeadRow>(
+        `WITH raised AS (
+           UPDATE ${this.s}.head SET owner = $1, attempt = attempt + 1 WHERE $2 OR owner = $1 RETURNING ${HEAD}
+         ), abandoned AS (DELETE FROM ${this.s}.staged WHERE attempt < (SELECT attempt FROM raised))
+         SELECT *, ${DURABLY} FROM raised`,
+        [owner, claim],
+      );
+      return row && parseHead(row);
+    });
+  }
+
+  /** After a failover to a standby that lagged, txids that sinks have taken would be given to other rows. */
+  async #watched<H extends Head | undefined>(read: () => Promise<H>): Promise<H> {
+    const before = this.#seen;
+    const head = await read();
+    if (head && head.lineage === before?.lineage && head.txid < before.txid) {
+      throw new LeisterError(
+        'STATE_LOST',
+        `PostgreSQL at ${this.db.where} has lost commits: it was at txid ${before.txid}, and is now at ${head.txid}. ` +
+          'A sink may hold rows of the lost txids, and would skip new ones that get their numbers. Check the sinks, ' +
+          'then take a savepoint and resume with --from SAVEPOINT --overwrite, which starts a new lineage.',
+      );
+    }
+    this.#seen = head ?? this.#seen;
+    return head;
+  }
+
+  async isEmpty(name: string): Promise<boolean> {
+    const text = `SELECT 1 FROM ${this.s}.entries WHERE name_id = ${this.nameId} ORDER BY key LIMIT 1`;
+    return (await this.db.query(text, [name])).length === 0;
+  }
+
+  async readEntries(
+    name: string,
+    keys: readonly string[],
+    subkeys: readonly string[],
+  ): Promise<(Stored | null)[]> {
+    const rows = await this.db.query<{ n: number; value: string }>(
+      `SELECT n, value
+       FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[])) WITH ORDINALITY wanted (k, s, d, n),
+         LATERAL (SELECT value FROM ${this.s}.entries
+           WHERE name_id = ${this.nameId} AND key = k AND subkey = s AND digest = d LIMIT 1) found`,
+      [name, keys.map(indexedKey), subkeys.map(startOf), subkeys.map(restOf)],
+    );
+    const values = new Array<Stored | null>(keys.length).fill(null);
+    for (const { n, value } of rows) values[n - 1] = fromText(value);
+    return values;
+  }
+
+  /** The index orders long subkeys by their start alone, so ties are fetched too, and then sorted. */
+  async readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
+    const rows = await this.db.query<{ n: number; whole: string; value: string }>(
+      `SELECT n, whole, value
+       FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[]), (SELECT $5::text[]),
+           (SELECT $6::text[]), (SELECT $7::bigint[])) WITH ORDINALITY wanted (k, low, high, low_start, high_start, most, n),
+         LATERAL (SELECT coalesce(long_subkey, subkey) AS whole, value FROM ${this.s}.entries
+           WHERE name_id = ${this.nameId} AND key = k AND subkey BETWEEN low_start AND high_start
+             AND coalesce(long_subkey, subkey) >= low AND coalesce(long_subkey, subkey) < high
+           ORDER BY subkey FETCH FIRST (most) ROWS WITH TIES) found
+       ORDER BY n, whole`,
+      [
+        name,
+        ranges.map(({ key }) => indexedKey(key)),
+        ranges.map(({ from }) => from),
+        ranges.map(({ to }) => to),
+        ranges.map(({ from }) => startOf(from)),
+        ranges.map(({ to }) => startOf(to)),
+        ranges.map(({ limit }) => Math.min(limit, Number.MAX_SAFE_INTEGER)),
+      ],
+    );
+    const found = ranges.map((): [string, Stored][] => []);
+    for (const { n, whole, value } of rows) {
+      if (found[n - 1]!.length < ranges[n - 1]!.limit) found[n - 1]!.push([whole, fromText(value)]);
+    }
+    return found;
+  }
+
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const cursor = after
+      ? [after.time, after.phase, startOf(placeOf(after)), after.key, after.id]
+      : [-Infinity, 0, '', '', ''];
+    return this.db.query(
+      `SELECT time, phase, key, id, value FROM (
+         SELECT * FROM ${this.s}.timers WHERE name_id = ${this.nameId} AND clock = $2 AND hash % $3 = $4
+           AND (time, phase, place) >= ($6, $7, $8) AND (time, phase, key, id) > ($6, $7, $9, $10)
+         ORDER BY time, phase, place FETCH FIRST ($5::bigint) ROWS WITH TIES
+       ) page ORDER BY time, phase, key, id LIMIT $5`,
+      [name, clock, tasks, task, limit, ...cursor],
+    );
+  }
+
+  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    const [timer] = await this.db.query<StoredTimer>(
+      `SELECT time, phase, key, id, value FROM ${this.s}.timers
+       WHERE name_id = ${this.nameId} AND clock = $2 AND phase < ${Phase.Cleanup}
+       ORDER BY time DESC, phase DESC, place DESC LIMIT 1`,
+      [name, clock],
+    );
+    return timer;
+  }
+
+  stage(fence: Fence, writes: WriteSet): Promise<Handle> {
+    return stage(this.db, this.s, fence, writes);
+  }
+
+  commit(batch: Commit): Promise<'committed' | 'fenced'> {
+    return commit(this.db, this.s, batch);
+  }
+
+  async nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
+    const parts = await this.db.query<{ txid: number; lineage: string; rows: string }>(
+      `SELECT txid, lineage, rows FROM ${this.s}.outbox
+       WHERE sink = $1 AND txid = (SELECT min(txid) FROM ${this.s}.outbox WHERE sink = $1) ORDER BY part`,
+      [sink],
+    );
+    return (
+      parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) }
+    );
+  }
+
+  async sinkMark(sink: string): Promise<string | undefined> {
+    const text = `SELECT mark FROM ${this.s}.names WHERE name = $1`;
+    return (await this.db.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
+  }
+
+  async updateSink(
+    owner: string,
+    sink: string,
+    { delivered, mark }: { delivered?: number; mark?: string },
+  ): Promise<boolean> {
+    // If another task has delivered this txid already, its mark may be a later one.
+    const owned = await this.db.query(
+      `WITH owned AS (SELECT FROM ${this.s}.head WHERE owner = $1 FOR SHARE),
+         taken AS (
+           DELETE FROM ${this.s}.outbox WHERE sink = $2 AND txid = $3 AND EXISTS (SELECT FROM owned) RETURNING 1
+         ), marked AS (
+           UPDATE ${this.s}.names SET mark = $4 WHERE name = $2 AND $4::text IS NOT NULL AND EXISTS (SELECT FROM owned)
+             AND ($3::bigint IS NULL OR EXISTS (SELECT FROM taken))
+         )
+       SELECT ${DURABLY} FROM owned`,
+      [owner, sink, delivered, mark],
+    );
+    return owned.length > 0;
+  }
+
+  async purgeLetters({ reason, upToId }: { reason?: LetterReason; upToId?: number }): Promise<number> {
+    const [row] = await this.db.query<{ count: number }>(
+      `WITH purged AS (
+         DELETE FROM ${this.s}.dead_letters WHERE reason = coalesce($1, reason) AND id <= coalesce($2, id) RETURNING 1
+       ) SELECT count(*), ${DURABLY} FROM purged`,
+      [reason, upToId],
+    );
+    return row!.count;
+  }
+}
