@@ -7,7 +7,7 @@ import type { Report } from '../engine/runtime.ts';
 
 /** The options of `leister run`. */
 export interface StartOptions {
-  /** Default: `state/<pipeline name>.db`. */
+  /** A SQLite file, or a `postgres://` or `redis://` URL. Default: `state/<pipeline name>.db`. */
   readonly state?: string;
   readonly args?: Readonly<Record<string, string>>;
   readonly follow?: boolean;
@@ -29,6 +29,8 @@ export interface StartOptions {
 
 /** For the command line, which shows more than a program is promised. */
 export interface Observer {
+  /** Ends the wait for a store that is out of reach at the start, when there is no job to stop yet. */
+  readonly signal?: AbortSignal;
   onEvent(event: RunEvent): void;
   onReport?(report: Report): void;
   onRunning?(view: PipelineView): void;
@@ -64,6 +66,7 @@ export interface WaitingRows extends Held {
 /** What one run did. */
 export interface RunSummary {
   readonly pipeline: string;
+  /** Without its password. */
   readonly state: string;
   /** The txid at which it resumed; 0 for new state. */
   readonly fromTxid: number;

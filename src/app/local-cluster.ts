@@ -56,6 +56,9 @@ export interface TopologyInfo {
 }
 
 interface Submitted extends TopologyView {
+  readonly done: Promise<void>;
+  /** Stops waiting for a store that is out of reach. */
+  giveUp(): void;
   /** Activations, rebalances and the kill take turns. */
   readonly changes: PQueue;
   /** Resolves when the workers are gone and the store is closed. */
@@ -110,7 +113,7 @@ export class LocalCluster {
     this.#topologies.set(name, starting);
     try {
       const submitted = await starting;
-      const done = submitted.closed.then(() => submitted.run.done);
+      const done = submitted.closed.then(() => submitted.done);
       views.set(done, submitted);
       done.catch(() => {});
       return { done };
@@ -227,7 +230,7 @@ export class LocalCluster {
       stateful || options.reset?.length
         ? await (
             await import('./topology-state.ts')
-          ).openCheckpoints(options.state, topology, config, options.reset ?? [])
+          ).openCheckpoints(options.state, topology, config, options.reset ?? [], notice)
         : undefined;
     let run: LocalRun;
     try {
@@ -247,7 +250,10 @@ export class LocalCluster {
       await checkpoints?.close();
       throw error;
     }
-    const closed = run.done
+    const done = Promise.race([run.done, ...(checkpoints ? [checkpoints.superseded] : [])]).finally(() =>
+      run.stop(),
+    );
+    const closed = done
       .catch((error) => {
         submitted.status = 'failed';
         const { onFailure, onNotice = printNotice } = this.#options;
@@ -261,7 +267,9 @@ export class LocalCluster {
       run,
       monitor,
       state: options.state,
+      done,
       closed,
+      giveUp: () => checkpoints?.giveUp(),
       changes: new PQueue({ concurrency: 1 }),
       status: undefined,
     };
@@ -271,6 +279,7 @@ export class LocalCluster {
   async #stop(name: string, submitted: Submitted): Promise<void> {
     const entry = this.#topologies.get(name);
     if (submitted.status !== 'failed') submitted.status = 'killed';
+    submitted.giveUp();
     try {
       await submitted.run.stop();
     } finally {
@@ -293,7 +302,7 @@ export class LocalCluster {
   async #change(name: string, change: (submitted: Submitted) => Promise<void>): Promise<void> {
     const submitted = await this.#find(name);
     await submitted.changes.add(async () => {
-      if (submitted.status === 'failed') await submitted.run.done;
+      if (submitted.status === 'failed') await submitted.done;
       if (submitted.status === 'killed') usage(`"${name}" has been killed.`);
       await change(submitted);
     });

@@ -17,7 +17,7 @@ serveThread(async (data, notify) => {
         'It must build the same pipeline each time that it is imported.',
     );
   }
-  const store = await joinStore(state);
+  const store = await joinStore(state, { onRetry: (message) => notify({ kind: 'retrying', message }) });
   // Only the coordinator hears a stop, and it is on the main thread.
   const stopSignal = new AbortController().signal;
   return {

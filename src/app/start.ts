@@ -4,6 +4,7 @@ import type { RunEvent } from '../contracts/events.ts';
 import { fromPortable, LeisterError, preview } from '../core/errors.ts';
 import { systemClock } from '../hosts/local/clock.ts';
 import { startLocal } from '../hosts/local/host.ts';
+import { redactUrl } from '../io/redact.ts';
 import type { Pipeline } from '../pipeline/index.ts';
 import { isPipeline, planOf } from '../pipeline/planner.ts';
 import type { Job, Observer, RunSummary, StartOptions } from './job.ts';
@@ -77,13 +78,18 @@ export async function startObserved(
   };
   const notice = (message: string): void => notify({ kind: 'notice', message });
 
-  const { store, release } = await takeStore(state, options).catch(async (error: unknown) => {
+  const givingUp = new AbortController();
+  observer?.signal?.addEventListener('abort', () => givingUp.abort());
+  const onRetry = (message: string): void => notify({ kind: 'retrying', message });
+  const taken = takeStore(state, options, { notice, onRetry, signal: givingUp.signal });
+  const { store, patientStore, release } = await taken.catch(async (error: unknown) => {
     await closeSources(plan, notice);
     throw error;
   });
   let running = true;
   const close = async (): Promise<void> => {
     running = false;
+    givingUp.abort();
     await closeSources(plan, notice);
     await observer?.onClosing?.();
     await release();
@@ -98,8 +104,8 @@ export async function startObserved(
         `Nothing follows the window "${name}", so each result is discarded as it fires. Add a sink to keep them.`,
       );
     }
-    (await prepareStore(store, plan, { reset })).forEach(notice);
-    first = await store.head();
+    (await prepareStore(patientStore, plan, { reset })).forEach(notice);
+    first = await patientStore.head();
     for (const { source } of plan.sources) source.open?.();
     const env = {
       store,
@@ -125,7 +131,7 @@ export async function startObserved(
       failTreesOnRestart: true,
       onEvent: (event) => notify(event as RunEvent),
       onReport: (report) => observer?.onReport?.(report),
-      onRestart: (why) => notify({ kind: 'retrying', message: why }),
+      onRestart: onRetry,
     });
   } catch (error) {
     await close();
@@ -137,16 +143,16 @@ export async function startObserved(
   const done = (async (): Promise<RunSummary> => {
     try {
       await Promise.race([ended, run.done]).finally(() => run.stop());
-      const head = await store.head();
+      const head = await patientStore.head();
       return {
         pipeline: plan.name,
-        state,
+        state: redactUrl(state),
         fromTxid: first.txid,
         txid: head.txid,
         rows: head.rows - first.rows,
         ...tally,
-        deadLettersKept: (await store.counts()).deadLetters,
-        ...(await unfinishedOf(plan, store, partitions)),
+        deadLettersKept: (await patientStore.counts()).deadLetters,
+        ...(await unfinishedOf(plan, patientStore, partitions)),
         stopped: stopping.signal.aborted,
       };
     } finally {
@@ -160,10 +166,11 @@ export async function startObserved(
     stop() {
       if (running) cancelStopWait ??= systemClock.setTimer(STOP_WAIT_MS, end.resolve);
       stopping.abort();
+      givingUp.abort();
       return done;
     },
     async get(name, key) {
-      if (running) return getValue(store, name, key);
+      if (running) return getValue(patientStore, name, key);
       const saved = openState(state);
       return saved.get<never>(name, key).finally(() => saved.close());
     },

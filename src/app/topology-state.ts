@@ -11,7 +11,9 @@ import type { Topology } from '../core/topology.ts';
 import { configOf, layoutOf } from '../engine/layout.ts';
 import type { Layout } from '../engine/layout.ts';
 import type { Checkpoints, StateChange } from '../engine/runtime.ts';
-import { defaultStatePath, takeStore } from './open-store.ts';
+import { redactUrl } from '../io/redact.ts';
+import { defaultStatePath, takeStore, type TakenStore } from './open-store.ts';
+import { onChange, patiently, type Patience } from './patience.ts';
 
 const KIND = 'stateful bolt of a topology';
 
@@ -20,13 +22,17 @@ export async function openCheckpoints(
   topology: Topology,
   config: Config,
   reset: readonly string[],
+  notice: (message: string) => void,
 ): Promise<StoreCheckpoints> {
   checkIntervals(topology, config);
   const state = given ?? defaultStatePath(config['topology.name']);
-  const { store, release } = await takeStore(state);
+  const onRetry = onChange((message) => notice(`Retrying: ${message}`));
+  const { store, patientStore, release } = await takeStore(state, {}, { notice, onRetry });
   try {
-    await prepareCheckpoints(store, state, topology, config, reset);
-    return new StoreCheckpoints(store, layoutOf(topology, config), release);
+    await prepareCheckpoints(patientStore, state, topology, config, reset);
+    // Claimed before any state is loaded, or a run that started later could be overwritten with older values.
+    const head = (await patientStore.recover(randomUUID(), true))!;
+    return new StoreCheckpoints(store, head, layoutOf(topology, config), { release, onRetry });
   } catch (error) {
     await release();
     throw error;
@@ -85,7 +91,7 @@ async function checkSaved(
   if ((pipeline !== null && pipeline !== name) || saved.some(({ kind }) => kind !== KIND)) {
     throw new LeisterError(
       'STATE_FOREIGN',
-      `${state} holds the state of another program, "${pipeline}". Give the topology "${name}" a state file of its own.`,
+      `${redactUrl(state)} holds the state of another program, "${pipeline}". Give the topology "${name}" a state of its own.`,
     );
   }
   const names = [...saved, ...declare].map(({ name }) => name);
@@ -109,24 +115,38 @@ async function checkSaved(
 
 /** Serves the tasks of all workers, one at a time, so that txids stay in order. */
 export class StoreCheckpoints implements Checkpoints {
+  /** Rejects when another run has taken the state over, which no restart of a worker can mend. */
+  readonly superseded: Promise<never>;
   readonly #store: Store;
   readonly #layout: Layout;
   readonly #release: () => Promise<void>;
-  readonly #owner = randomUUID();
+  readonly #owner: string;
+  readonly #patience: Patience;
+  readonly #givingUp = new AbortController();
+  #supersede!: (error: Error) => void;
   readonly #lane = new PQueue({ concurrency: 1 });
   readonly #leases = new Map<number, number>();
-  #claimed = false;
   /** Undefined while it is not known whether the last commit landed. */
   #head: Head | undefined;
 
-  constructor(store: Store, layout: Layout, release: () => Promise<void>) {
+  constructor(
+    store: Store,
+    head: Head,
+    layout: Layout,
+    { release, onRetry }: Pick<TakenStore, 'release'> & Patience,
+  ) {
+    this.superseded = new Promise((_, reject) => (this.#supersede = reject));
+    this.superseded.catch(() => {});
+    this.#head = head;
+    this.#owner = head.owner;
+    this.#patience = { onRetry, signal: this.#givingUp.signal };
     this.#store = store;
     this.#release = release;
     this.#layout = layout;
   }
 
   load(taskId: number): ReturnType<Checkpoints['load']> {
-    return this.#lane.add(async () => {
+    return this.#inTurn(async () => {
       const { componentId, taskIndex } = this.#layout.tasks[taskId - 1]!;
       const lease = (this.#leases.get(taskId) ?? 0) + 1;
       this.#leases.set(taskId, lease);
@@ -146,18 +166,15 @@ export class StoreCheckpoints implements Checkpoints {
   }
 
   commit(taskId: number, lease: number, changes: readonly StateChange[]): Promise<void> {
-    return this.#lane.add(async () => {
+    return this.#inTurn(async () => {
       const { componentId, taskIndex } = this.#layout.tasks[taskId - 1]!;
-      const fenced = (by: string): never => {
+      if (this.#leases.get(taskId) !== lease) {
         throw new LeisterError(
           'FENCED',
-          `A checkpoint of "${componentId}" was refused, because ${by} has taken over.`,
+          `A checkpoint of "${componentId}" was refused, because a restart of its task has taken over.`,
         );
-      };
-      if (this.#leases.get(taskId) !== lease) fenced('a restart of its task');
-      const head =
-        this.#head ?? (await this.#store.recover(this.#owner, !this.#claimed)) ?? fenced('another run');
-      this.#claimed = true;
+      }
+      const head = this.#head ?? (await this.#store.recover(this.#owner, false)) ?? this.#yield();
       this.#head = undefined;
       // Numbers are stored as numbers, so that `--top` can rank them.
       const values = changes.map(([, text]) => (text !== null && /^-?\d/.test(text) ? Number(text) : text));
@@ -184,12 +201,29 @@ export class StoreCheckpoints implements Checkpoints {
         due: false,
         progress,
       };
-      if ((await this.#store.commit({ ...commit, handles: [handle] })) === 'fenced') fenced('another run');
+      if ((await this.#store.commit({ ...commit, handles: [handle] })) === 'fenced') this.#yield();
       this.#head = { ...head, txid };
     });
   }
 
+  /** Changes are whole values, so a checkpoint whose reply was lost can be made again. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.#lane.add(() => patiently(work, this.#patience));
+  }
+
+  #yield(): never {
+    const error = new LeisterError('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
+    this.#supersede(error);
+    throw error;
+  }
+
+  /** From now on a store that is out of reach is not waited for. */
+  giveUp(): void {
+    this.#givingUp.abort();
+  }
+
   async close(): Promise<void> {
+    this.giveUp();
     await this.#lane.onIdle();
     await this.#release();
   }

@@ -1,6 +1,7 @@
 // Data goes to stdout through `write`; messages go to stderr through `say`.
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { redact } from '../io/redact.ts';
 
 /** Whoever read stdout has had enough, as `head` does. */
 export class ReaderGone extends Error {}
@@ -15,7 +16,8 @@ export function printable(text: string): string {
   );
 }
 
-export const printableLines = (text: string): string => text.split('\n').map(printable).join('\n');
+/** For messages. Passwords are masked here too, since a message may quote any argument or error. */
+export const printableLines = (text: string): string => redact(text).split('\n').map(printable).join('\n');
 
 export function say(message: string): void {
   process.stderr.write(`${printableLines(message)}\n`);

@@ -51,7 +51,11 @@ function addRun(program: Command): void {
     .description('Resumes from the last checkpoint, processes what the sources hold, and exits.')
     .argument('<file>', 'a .ts, .mts, .js or .mjs module that exports a pipeline or topology as default')
     .addOption(argOption())
-    .option('--state <path>', 'the checkpoint file (default: state/<pipeline name>.db)', nonEmpty)
+    .option(
+      '--state <path>',
+      'the checkpoint file, or a postgres:// or redis:// URL (default: state/<pipeline name>.db)',
+      nonEmpty,
+    )
     .option('--follow', 'keep going at the end of the input, until Ctrl-C')
     .addOption(new Option('--drain', 'the input ends here: close every open window').conflicts('follow'))
     .option('--workers <n>', 'threads to run on (default: 1)', positiveInteger)
@@ -79,7 +83,11 @@ function addReading(program: Command): void {
     program
       .command(name)
       .summary(summary)
-      .option('--state <path>', 'the checkpoint file (default: the only .db file in state/)', nonEmpty)
+      .option(
+        '--state <path>',
+        'the checkpoint file, or a postgres:// or redis:// URL (default: the only .db file in state/)',
+        nonEmpty,
+      )
       .addOption(formatOption());
 
   reading('query', 'print the keys and values of a state')

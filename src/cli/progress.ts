@@ -1,17 +1,23 @@
 // The line that shows a run's progress on a terminal.
 import { createLogUpdate } from 'log-update';
 import type { CommitEvent, RunEvent } from '../contracts/events.ts';
+import { redact } from '../io/redact.ts';
+import { printable } from './output.ts';
 import { grouped, plural } from './words.ts';
 
 const FRAME_MS = 100;
 const RATE_WINDOW_MS = 3000;
 const BAR_WIDTH = 20;
+/** A failure that has not come again for this long is over. */
+const TROUBLE_MS = 30_000;
 
 /** Turns a run's events into a line of text. */
 export class Progress {
   #txid = 0;
   #rows = 0;
   #letters = 0;
+  /** The failure that is being retried. */
+  #trouble: { text: string; sinceMs?: number } | undefined;
   readonly #partitions = new Map<string, CommitEvent['progress'][number]>();
   readonly #samples: { timeMs: number; rows: number }[];
 
@@ -20,6 +26,9 @@ export class Progress {
   }
 
   onEvent(event: RunEvent): void {
+    if (event.kind === 'retrying') this.#trouble = { text: printable(redact(event.message)) };
+    // A recovery shows only that the store is back. Partitions are listed once the sinks and sources are, too.
+    if (event.kind === 'listed' || event.kind === 'commit') this.#trouble = undefined;
     if (event.kind === 'recovered' || event.kind === 'commit') this.#txid = event.txid;
     if (event.kind !== 'commit') return;
     this.#rows += event.rows;
@@ -32,6 +41,9 @@ export class Progress {
     samples.push({ timeMs: nowMs, rows: this.#rows });
     while (samples.length > 2 && samples[1]!.timeMs <= nowMs - RATE_WINDOW_MS) samples.shift();
     const rate = ((this.#rows - samples[0]!.rows) * 1000) / Math.max(1, nowMs - samples[0]!.timeMs);
+    if (this.#trouble && nowMs - (this.#trouble.sinceMs ??= nowMs) < TROUBLE_MS) {
+      return `txid ${this.#txid}  retrying: ${this.#trouble.text}`.slice(0, columns - 1);
+    }
     const parts = [plural(this.#rows, 'row'), `${grouped(rate)} rows/s`, `txid ${this.#txid}`];
     if (this.#letters > 0) parts.push(plural(this.#letters, 'dead letter'));
 

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { openReader } from '../app/open-store.ts';
 import type { StoreReader } from '../contracts/store.ts';
 import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { redactUrl } from '../io/redact.ts';
 import { shellWord } from './words.ts';
 
 const FOLDER = 'state';
@@ -32,6 +33,7 @@ function stateFiles(): string[] {
   }
 }
 
+/** `use` gets the state's name as it may be shown. */
 export async function withReader<T>(
   given: string | undefined,
   use: (reader: StoreReader, state: string) => Promise<T>,
@@ -39,7 +41,7 @@ export async function withReader<T>(
   const state = chooseState(given);
   const reader = await openReader(state);
   try {
-    return await use(reader, state);
+    return await use(reader, redactUrl(state));
   } finally {
     await reader.close();
   }

@@ -226,7 +226,7 @@ test.each([
   [{ follow: true, drain: true }, 'Choose one'],
   [{ conf: { 'leister.cache': 1 } }, 'no configuration key "leister.cache"'],
   [{ conf: { 'topology.acker.executors': 0 } }, 'needs the acker'],
-  [{ state: 'postgres://user:secret@127.0.0.1/db' }, /^There is no store for postgres:\/\/ URLs\. Give/],
+  [{ state: 'mysql://user:secret@127.0.0.1/db' }, /^There is no store for mysql:\/\/ URLs\. Give/],
 ])('the options %j are refused', async (options, message) => {
   await expect(setUp().run(counting(listSource([])), options)).rejects.toThrow(message);
 });

@@ -280,6 +280,11 @@ export function storeConformance(newState: () => Promise<string>) {
       );
       const kept = [...model].filter(([, value]) => value !== null).sort(([a], [b]) => byBytes(a, b));
       expect((await collect(store.query('s'))).map(({ key, value }) => [key, value])).toEqual(kept);
+      for (const from of ['"', '"a\0', `"${LONG}`, '1', '~']) {
+        const found = await collect(store.query('s', { from, limit: 5 }));
+        const later = kept.map(([key]) => key).filter((key) => byBytes(key, from) >= 0);
+        expect(found.map(({ key }) => key)).toEqual(later.slice(0, 5));
+      }
       expect([await store.isEmpty('s'), await store.isEmpty(OTHER)]).toEqual([false, true]);
     });
 

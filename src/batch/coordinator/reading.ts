@@ -1,10 +1,13 @@
 import { backoffMs, sleep } from '../../core/clock.ts';
+import { QuietFailure } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
 import type { Attempt, Result } from './attempt.ts';
 
 /** How often partitions are listed on a backlog, and otherwise; the latter is also the slowest poll. */
 const BACKLOG_LIST_MS = 10_000;
 const POLL_MS_MAX = 250;
+/** A run that waits on its sources sends no batch, so every so many listings it looks whether it was taken over. */
+const OWNER_CHECK_LISTINGS = 8;
 
 /** Runs batches until one is empty. Says whether any was not. */
 export async function readToEnd(
@@ -66,10 +69,12 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
       falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
       // A `wait` that resolves with nothing to read must not make this a busy loop.
       if (falseWakes > 1) await pace.rest(sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping));
-      while (!stopping.aborted) {
+      for (let listings = 1; !stopping.aborted; listings++) {
         const restMs = polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX;
         await pace.rest(sleep(env.clock, restMs, listing.woken.signal));
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
+        if (listings % OWNER_CHECK_LISTINGS > 0) continue;
+        if ((await env.store.head()).attempt !== attempt.head.attempt) throw new QuietFailure();
       }
     }
   } finally {

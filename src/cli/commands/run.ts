@@ -80,7 +80,10 @@ async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary>
     const stop = stopRequested().then(() =>
       say('Stopping after the batch in flight. Ctrl-C again stops at once, and loses nothing committed.'),
     );
+    const stopping = new AbortController();
+    void stop.then(() => stopping.abort());
     const job = await startObserved(url, options, {
+      signal: stopping.signal,
       onEvent: (event) => listeners.forEach((listener) => listener(event)),
     });
     return await Promise.race([job.done, stop.then(() => job.stop())]);

@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError, UnreachableError } from '../../core/errors.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
 import { readAt } from './content.ts';
@@ -95,13 +95,19 @@ class Output<T, L> {
     fs.closeSync(fs.openSync(path, 'a'));
     const real = fs.realpathSync(path);
     this.#lock = tryLock(join(dirname(real), `.${basename(real)}.lock`));
+    const { mark } = context;
+    // The file is this checkpoint's own, so the lock is with a run that was taken over and has yet to stop.
+    if (!this.#lock && mark && lineageOf(mark) === context.lineage) {
+      throw new UnreachableError(
+        `another run or another sink is writing to ${shown(path)}, and must stop first.`,
+      );
+    }
     if (!this.#lock) {
       this.#refuse(
         'OUTPUT_LOCKED',
         'another run or another sink is writing to it. Give each a file of its own.',
       );
     }
-    const { mark } = context;
     if (mark && this.#resume(path, mark)) return;
     // After a restore, what follows the mark is not a torn delivery but the rows of the abandoned run.
     if (mark && lineageOf(mark) === context.lineage && this.#resumeMoved(mark)) return;

@@ -45,7 +45,10 @@ export class Database {
   /** All or nothing, and durable. */
   transaction<T>(use: (session: Session) => Promise<T>): Promise<T> {
     return this.#borrow(async (session) => {
-      await session.query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT ${DURABLY}`);
+      // A paused process is cut off sooner by whoever it blocks, except behind a pooler, which hides who that is.
+      await session.query(
+        `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT ${DURABLY}`,
+      );
       const result = await use(session);
       await session.query('COMMIT');
       return result;

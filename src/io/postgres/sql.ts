@@ -1,5 +1,6 @@
 // Pieces of SQL text. Values never go into it: they are parameters.
 import { LeisterError } from '../../core/errors.ts';
+import { hashText } from '../../core/key.ts';
 
 /** The server would cut a longer name without a word, and two names could become one. */
 const NAME_BYTES_MAX = 63;
@@ -30,3 +31,10 @@ export class Parameters {
     return `(SELECT ${this.add(values, `${type}[]`)})`;
   }
 }
+
+/** "LSTR": the first half of our advisory locks' keys. */
+const LOCK_CLASS = 0x4c535452;
+
+/** A statement by which those who would create the same thing take turns, until their transactions end. */
+export const lockName = (name: string): string =>
+  `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, ${hashText(name)})`;

@@ -17,9 +17,10 @@ import type { HeadRow, NameRow } from './rows.ts';
 import { readSnapshot } from './snapshot.ts';
 
 const VALUE = 'coalesce(shown, value)';
-const IN_ORDER = 'coalesce(long_key, key), window_start NULLS FIRST, coalesce(long_subkey, subkey)';
-const MAGNITUDE = `CASE WHEN ${VALUE} ~ '^[-0-9]' THEN ${VALUE}::numeric
-  WHEN ${VALUE} ~ '^[{]"[$](bigint":"-?[0-9]+|number":"Infinity)"[}]$' THEN split_part(${VALUE}, '"', 4)::numeric END`;
+const LONG_KEYS = `key >= '#' AND key < '$'`;
+const IN_ORDER = 'key, start NULLS FIRST, subkey';
+const MAGNITUDE = `CASE WHEN value ~ '^[-0-9]' THEN value::numeric
+  WHEN value ~ '^[{]"[$](bigint":"-?[0-9]+|number":"Infinity)"[}]$' THEN split_part(value, '"', 4)::numeric END`;
 
 export class PostgresReader implements StoreReader {
   protected readonly db: Database;
@@ -59,14 +60,27 @@ export class PostgresReader implements StoreReader {
     return parseRows('partitions', await this.db.query(text, [afterTxid]));
   }
 
-  async *query(name: string, { key, top }: { key?: string; top?: number } = {}): AsyncIterable<StateRow[]> {
+  async *query(name: string, options: Parameters<StoreReader['query']>[1] = {}): AsyncIterable<StateRow[]> {
     type Row = StateRow & { value: string };
     const parse = (rows: Row[]): StateRow[] => rows.map((row) => ({ ...row, value: fromText(row.value) }));
-    const values = key === undefined ? [name, top ?? null] : [name, top ?? null, indexedKey(key)];
-    const text = `SELECT coalesce(long_key, key) AS key, ${VALUE} AS value, window_start AS start, window_end AS "end"
-      FROM ${this.#shown} ${key === undefined ? '' : 'AND key = $3'}
-      ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
-    if (key !== undefined || top !== undefined) {
+    const { key, top, from = '', limit } = options;
+    const select = (column: string, where: string): string =>
+      `SELECT ${column} AS key, ${VALUE} AS value, window_start AS start, window_end AS "end",
+         coalesce(long_subkey, subkey) AS subkey FROM ${this.#shown} AND ${where}`;
+    const order = `ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
+    // Long keys are apart in the index, which gives the others in order.
+    const parts =
+      key === undefined
+        ? [
+            select('key', 'long_key IS NULL AND key >= $3'),
+            select('long_key', `${LONG_KEYS} AND long_key >= $3`),
+          ]
+        : [select('coalesce(long_key, key)', 'key = $3')];
+    const all = parts.map((part) => `(SELECT * FROM (${part}) part ${order})`).join(' UNION ALL ');
+    const text = `SELECT key, value, start, "end" FROM (${all}) parts ${order}`;
+    // A parameter cannot hold NUL, and no key holds that or the next character.
+    const values = [name, top ?? limit, key === undefined ? from.replaceAll('\0', '\x01') : indexedKey(key)];
+    if (key !== undefined || (top ?? limit) !== undefined) {
       const rows = await this.db.query<Row>(text, values);
       if (rows.length > 0) yield parse(rows);
       return;

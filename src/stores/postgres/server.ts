@@ -1,18 +1,14 @@
 // The ways into state on PostgreSQL: to read it, to run on it, and to restore it.
 import type { StoreServer } from '../../contracts/snapshot.ts';
 import { LeisterError } from '../../core/errors.ts';
-import { hashText } from '../../core/key.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import type { Session } from '../../io/postgres/session.ts';
-import { quoteName } from '../../io/postgres/sql.ts';
+import { lockName, quoteName } from '../../io/postgres/sql.ts';
 import { newerFormat, noState } from '../rules.ts';
 import { PostgresReader } from './reader.ts';
 import { MIGRATIONS } from './schema.ts';
 import { writeSnapshot } from './snapshot.ts';
 import { PostgresStore } from './store.ts';
-
-/** "LSTR": the first half of our advisory locks' keys. */
-const LOCK_CLASS = 0x4c535452;
 
 interface Place {
   readonly db: Database;
@@ -100,7 +96,7 @@ async function formatOf(
 /** Brings the schema to the newest format, inside the session's transaction. Many processes may try at once. */
 async function migrate(session: Session, place: Place): Promise<void> {
   const { namespace, s } = place;
-  await session.query('SELECT pg_advisory_xact_lock($1, $2)', [LOCK_CLASS, hashText(namespace)]);
+  await session.query(lockName(namespace));
   const version = await formatOf(session, place);
   // Only if it is missing: a user may own a schema without the right to make one.
   if (version === undefined) await session.query(`CREATE SCHEMA ${s}`);

@@ -1,0 +1,59 @@
+// The table in which a database remembers the last txid that it took from each sink. Its columns are a stored format.
+import type { Delivery } from '../../contracts/sink.ts';
+import type { ConnectorContext } from '../../contracts/source.ts';
+import { LeisterError } from '../../core/errors.ts';
+import type { Database } from '../../io/postgres/database.ts';
+import { PostgresError } from '../../io/postgres/errors.ts';
+import type { Session } from '../../io/postgres/session.ts';
+import { lockName } from '../../io/postgres/sql.ts';
+
+const COLUMNS =
+  'lineage text, sink text, pipeline text NOT NULL, txid bigint NOT NULL, ' +
+  'written_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (lineage, sink)';
+
+export class Deliveries {
+  readonly #table: string;
+  readonly #sink: ConnectorContext;
+
+  /** `schema` is quoted. */
+  constructor(schema: string, sink: ConnectorContext) {
+    this.#table = `${schema}.leister_deliveries`;
+    this.#sink = sink;
+  }
+
+  /** Creates the table if need be, and gives the lineage's last txid, or 0. */
+  async open(db: Database, lineage: string): Promise<number> {
+    const create = `CREATE TABLE IF NOT EXISTS ${this.#table} (${COLUMNS})`;
+    try {
+      if ((await db.query('SELECT WHERE to_regclass($1) IS NOT NULL', [this.#table])).length === 0) {
+        await db.transaction(async (session) => {
+          await session.query(lockName(this.#table));
+          await session.query(create);
+        });
+      }
+      // It checks the user's rights, and writes nothing.
+      await db.query(`EXPLAIN ${this.#claimText}`, ['', '', '', 0]);
+      const text = `SELECT txid FROM ${this.#table} WHERE lineage = $1 AND sink = $2`;
+      return (await db.query<{ txid: number }>(text, [lineage, this.#sink.name]))[0]?.txid ?? 0;
+    } catch (error) {
+      if (!(error instanceof PostgresError)) throw error;
+      throw new LeisterError(
+        'BAD_TABLE',
+        `The sink "${this.#sink.name}" cannot keep its txids in ${this.#table} at ${db.where}: ${error.said}. ` +
+          `Give this user SELECT, INSERT and UPDATE on a table made with: ${create}`,
+      );
+    }
+  }
+
+  /** Says whether the delivery is new, and records it. A rival waits on the row until this transaction ends. */
+  async claim(session: Session, { lineage, txid }: Delivery): Promise<boolean> {
+    const { name, pipeline } = this.#sink;
+    return (await session.query(this.#claimText, [lineage, name, pipeline, txid])).length > 0;
+  }
+
+  get #claimText(): string {
+    return `INSERT INTO ${this.#table} AS last (lineage, sink, pipeline, txid) VALUES ($1, $2, $3, $4)
+      ON CONFLICT (lineage, sink) DO UPDATE SET txid = excluded.txid, written_at = now() WHERE last.txid < excluded.txid
+      RETURNING 1`;
+  }
+}

@@ -1,0 +1,100 @@
+// The table that a sink writes to, as the server describes it.
+import { LeisterError } from '../../core/errors.ts';
+import { offerNearest } from '../../core/nearest.ts';
+import type { Database } from '../../io/postgres/database.ts';
+import { PostgresError } from '../../io/postgres/errors.ts';
+import { quoteName } from '../../io/postgres/sql.ts';
+import type { ColumnKind } from './values.ts';
+
+export interface Column {
+  readonly name: string;
+  /** Name and type as SQL, both written by the server. */
+  readonly sql: string;
+  readonly type: string;
+  readonly kind: ColumnKind;
+}
+
+export interface Table {
+  /** Quoted, and `sql` with its schema. */
+  readonly schema: string;
+  readonly sql: string;
+  readonly columns: ReadonlyMap<string, Column>;
+  readonly unlogged: boolean;
+}
+
+export interface Target {
+  readonly table: string;
+  readonly schema?: string;
+  readonly key?: readonly string[];
+}
+
+export function quotedName({ table, schema }: Target): string {
+  return (schema === undefined ? '' : `${quoteName(schema, 'a schema')}.`) + quoteName(table, 'a table');
+}
+
+/** Refuses a table that is missing, or that the user cannot write to in the way that is asked. */
+export async function describeTable(db: Database, target: Target, sink: string): Promise<Table> {
+  const { key = [] } = target;
+  const name = quotedName(target);
+  const refuse = (why: string): never => {
+    throw new LeisterError('BAD_TABLE', `The sink "${sink}" cannot write to ${name} at ${db.where}: ${why}`);
+  };
+  const [found] = await db.query<Omit<Table, 'columns'> & { columns: string; lacks: string; role: string }>(
+    `SELECT relnamespace::regnamespace::text AS schema, format('%s.%I', relnamespace::regnamespace, relname) AS sql,
+       relpersistence = 'u' AS unlogged, quote_ident(current_user) AS role,
+       array_to_string(ARRAY(
+         SELECT need FROM unnest($2::text[]) need WHERE NOT has_any_column_privilege(pg_class.oid, need)), ', ') AS lacks,
+       (SELECT coalesce(json_agg(json_build_object(
+          'name', attname, 'sql', quote_ident(attname), 'type', format_type(atttypid, atttypmod),
+          'kind', CASE WHEN base ~ '^jsonb?(..)?$' THEN 'json' WHEN base ~ '^timestamp with' THEN 'timestamp' ELSE 'other' END
+        ) ORDER BY attnum), '[]')
+        FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid,
+          format_type(coalesce(nullif(typbasetype, 0), atttypid), NULL) base
+        WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped) AS columns
+     FROM pg_class WHERE oid = to_regclass($1) AND relkind IN ('r', 'p', 'v')`,
+    [name, key.length > 0 ? ['INSERT', 'SELECT', 'UPDATE'] : ['INSERT']],
+  );
+  if (!found) {
+    const dotted = target.table.includes('.')
+      ? ` Give a schema apart, as { schema: 'shop', table: 'orders' }.`
+      : '';
+    return refuse(`there is no such table. Create it first. Names are case-sensitive.${dotted}`);
+  }
+  if (found.lacks) refuse(`permission denied. Run: GRANT ${found.lacks} ON ${found.sql} TO ${found.role}`);
+  const columns = new Map((JSON.parse(found.columns) as Column[]).map((column) => [column.name, column]));
+  const table = { ...found, columns };
+  if (key.length === 0) return table;
+  const keys = key.map((part) => columns.get(part) ?? refuse(noColumn(table, part)));
+  const list = keys.map(({ sql }) => sql).join(', ');
+  // Only the planner knows whether an index fits.
+  await db.query(`EXPLAIN ${insertText(table, keys, key)}`, ['[]']).catch((error: unknown) => {
+    if (!(error instanceof PostgresError)) throw error;
+    refuse(
+      error.sqlState === '42P10'
+        ? `an upsert needs a unique index on its key. Run: CREATE UNIQUE INDEX ON ${table.sql} (${list})`
+        : `${error.said}.`,
+    );
+  });
+  return table;
+}
+
+export function noColumn({ columns }: Table, name: string): string {
+  return `it has no column "${name}". ${offerNearest(name, columns.keys())}`;
+}
+
+/** Takes the rows as $1: a JSON array of objects whose fields are named 0, 1 and so on. */
+export function insertText(table: Table, columns: readonly Column[], key: readonly string[] = []): string {
+  const fields = columns.map((_, i) => `"${i}"`);
+  // This applies a type's length as an assignment does. A cast would cut a long text without a word.
+  const rows = `ROWS FROM (json_to_recordset($1) AS (${columns.map(({ type }, i) => `${fields[i]} ${type}`)}))
+    WITH ORDINALITY given`;
+  const insert = `INSERT INTO ${table.sql} (${columns.map(({ sql }) => sql)}) SELECT ${fields} FROM`;
+  if (key.length === 0) return `${insert} ${rows} ORDER BY ordinality`;
+  const isKey = ({ name }: Column): boolean => key.includes(name);
+  const keyFields = fields.filter((_, i) => isKey(columns[i]!));
+  const updates = columns.filter((column) => !isKey(column)).map(({ sql }) => `${sql} = excluded.${sql}`);
+  // One statement may not change a row twice, so only the last row of each key is written.
+  return `${insert} (SELECT DISTINCT ON (${keyFields}) * FROM ${rows} ORDER BY ${keyFields}, ordinality DESC) last
+    ORDER BY ordinality ON CONFLICT (${columns.filter(isKey).map(({ sql }) => sql)})
+    ${updates.length > 0 ? `DO UPDATE SET ${updates}` : 'DO NOTHING'}`;
+}

@@ -1,0 +1,97 @@
+import type { Sink } from '../../contracts/sink.ts';
+import { LeisterError, preview } from '../../core/errors.ts';
+import { offerNearest } from '../../core/nearest.ts';
+import { Database, parametersOf } from '../../io/postgres/database.ts';
+import { PostgresError } from '../../io/postgres/errors.ts';
+import { refuseStateBehind } from '../state-behind.ts';
+import { Deliveries } from './deliveries.ts';
+import { runsOf } from './runs.ts';
+import { describeTable, insertText, quotedName, type Table } from './table.ts';
+import { Unfit } from './values.ts';
+
+export interface WritePostgresOptions<T> {
+  /** `postgres://user:password@host:5432/database`. What it leaves out comes from `PGPASSWORD` and the like. */
+  readonly url: string;
+  /** It must exist. The name is taken as it is, with its case. */
+  readonly table: string;
+  /** Default: the first on the search path that has the table. */
+  readonly schema?: string;
+  /** The columns of a unique index. With it a row replaces the fields of the row that has its key. */
+  readonly key?: readonly string[];
+  /** Gives a row's columns. It runs at delivery, so it can also mend rows that wait in the outbox. */
+  readonly row?: (row: T) => object;
+}
+
+const OPTIONS = ['url', 'table', 'schema', 'key', 'row'];
+
+function checkOptions<T>(options: WritePostgresOptions<T>): void {
+  const refuse = (what: string): never => {
+    throw new LeisterError('USAGE', `writePostgres ${what}`);
+  };
+  if (typeof options?.url !== 'string' || typeof options.table !== 'string') {
+    refuse(`takes { url: 'postgres://...', table: 'name' }.`);
+  }
+  for (const name of Object.keys(options)) {
+    if (!OPTIONS.includes(name)) refuse(`has no option "${name}". ${offerNearest(name, OPTIONS)}`);
+  }
+  const { url, key, row } = options;
+  parametersOf(url);
+  quotedName(options);
+  const isList = Array.isArray(key) && key.length > 0 && new Set(key).size === key.length;
+  if (key !== undefined && !(isList && key.every((name) => typeof name === 'string'))) {
+    refuse(`takes as key an array of different column names, and was given ${preview(key)}.`);
+  }
+  if (row !== undefined && typeof row !== 'function') refuse('takes as row a function.');
+}
+
+/**
+ * Inserts rows into a table, or with `key` upserts them, exactly once: each txid is recorded in the transaction
+ * that writes its rows. A row's fields are its columns. It needs the package `pg`.
+ */
+export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
+  checkOptions(options);
+  const { url, key, row } = options;
+  let db: Database | undefined;
+  let target: { table: Table; deliveries: Deliveries };
+  return {
+    kind: 'postgres',
+
+    async open(context) {
+      db = new Database(url);
+      await db.check(context.notice);
+      const table = await describeTable(db, options, context.name);
+      if (table.unlogged) {
+        context.notice(
+          `WARNING: ${table.sql} is an unlogged table, so a crash of its server empties it for good.`,
+        );
+      }
+      target = { table, deliveries: new Deliveries(table.schema, context) };
+      await refuseStateBehind(context, await target.deliveries.open(db, context.lineage));
+    },
+
+    async write(rows, delivery, { name }) {
+      const { table, deliveries } = target;
+      const open = db!;
+      try {
+        const runs = runsOf(row ? rows.map((one) => row(one)) : rows, table, key);
+        await open.transaction(async (session) => {
+          if (!(await deliveries.claim(session, delivery))) return;
+          for (const { columns, json } of runs) await session.query(insertText(table, columns, key), [json]);
+        });
+      } catch (error) {
+        if (!(error instanceof Unfit || error instanceof PostgresError)) throw error;
+        throw new LeisterError(
+          'BAD_ROW',
+          `The sink "${name}" cannot write txid ${delivery.txid} to ${table.sql} at ${open.where}: ` +
+            `${error instanceof Unfit ? error.message : `${error.said}.`}\n` +
+            'None of its rows were written, and none is lost. Change the table, or mend the rows with the option ' +
+            '"row" of writePostgres, and run again.',
+        );
+      }
+    },
+
+    close() {
+      db?.close();
+    },
+  };
+}

@@ -1,0 +1,1 @@
+export { writePostgres, type WritePostgresOptions } from './connectors/postgres/write-postgres.ts';
