@@ -5,7 +5,7 @@ import type { BuildFailure, Message, OutputFile } from 'esbuild';
 import { LeisterError } from '../../core/errors.ts';
 import { BUNDLE_FILE } from '../../hosts/storm/description.ts';
 import { loadPeer } from '../../io/peer.ts';
-import { HOME, importsPlugin, ownModule, type Needs } from './imports.ts';
+import { importsPlugin, ownModule, type Needs } from './imports.ts';
 import { Packages } from './packages.ts';
 import { placesPlugin } from './places.ts';
 
@@ -24,8 +24,9 @@ const REQUIRE = `import { createRequire as __createRequire } from 'node:module';
 export async function bundle(needs: Needs): Promise<Bundle> {
   const esbuild = await loadPeer<typeof import('esbuild')>('esbuild', 'Submitting', () => import('esbuild'));
   const packages = new Packages(needs.external);
+  const imports = importsPlugin(needs, packages);
   const placed: string[] = [];
-  const onAsked = (path: string): void => void (path.startsWith(HOME) || placed.push(path));
+  const onAsked = (path: string): void => void (imports.isOwn(path) || placed.push(path));
   const folder = dirname(needs.program);
   let outputs;
   try {
@@ -56,7 +57,7 @@ export async function bundle(needs: Needs): Promise<Bundle> {
       sourcemap: 'linked',
       sourcesContent: false,
       logLevel: 'silent',
-      plugins: [importsPlugin(needs, packages), placesPlugin(LANGUAGE, onAsked)],
+      plugins: [imports.plugin, placesPlugin(LANGUAGE, onAsked)],
     }));
   } catch (cause) {
     const { errors } = cause as Partial<BuildFailure>;

@@ -17,7 +17,7 @@ export interface Needs {
 }
 
 /** The folder of this copy's modules. */
-export const HOME: string = fileURLToPath(new URL('../../', import.meta.url));
+const HOME: string = fileURLToPath(new URL('../../', import.meta.url));
 export const ownModule = (name: string): string => join(HOME, name + extname(import.meta.url));
 
 const SQLITE = 'better-sqlite3';
@@ -28,10 +28,15 @@ const IN_PACKAGE = /^(.*[\\/]node_modules[\\/]((?:@[^\\/]+[\\/])?[^\\/]+))[\\/]/
 const packageFolder = (file: string): string | undefined => IN_PACKAGE.exec(file)?.[1];
 const packageName = (specifier: string): string => /^(@[^/]+\/)?[^/]*/.exec(specifier)![0];
 
-export function importsPlugin(needs: Needs, packages: Packages): Plugin {
+/** `isOwn` tells whether a bundled file is Leister's, or a dependency's of it. */
+export function importsPlugin(
+  needs: Needs,
+  packages: Packages,
+): { plugin: Plugin; isOwn(file: string): boolean } {
   const own = manifestOf(dirname(HOME)) as { exports: object; peerDependencies?: object };
   // Leister's plain dependencies are known to bundle well, and are smaller that way.
   const ownFolders = new Set([HOME]);
+  const isOwn = (file: string): boolean => [...ownFolders].some((folder) => file.startsWith(folder));
 
   async function resolve(build: PluginBuild, args: OnResolveArgs): Promise<OnResolveResult | undefined> {
     const { path, kind, importer } = args;
@@ -46,7 +51,7 @@ export function importsPlugin(needs: Needs, packages: Packages): Plugin {
     const find = (resolveDir: string): ReturnType<PluginBuild['resolve']> =>
       build.resolve(path, { kind, resolveDir, pluginData: INNER });
 
-    if (![...ownFolders].some((folder) => importer.startsWith(folder))) {
+    if (!isOwn(importer)) {
       const found = await find(args.resolveDir);
       // The bundler tries again, and knows when a failure is caught.
       if (found.errors.length > 0) return undefined;
@@ -81,7 +86,7 @@ export function importsPlugin(needs: Needs, packages: Packages): Plugin {
     return isModule ? { path, external: true } : { path, namespace: 'required' };
   }
 
-  return {
+  const plugin: Plugin = {
     name: 'imports',
     setup(build) {
       build.onResolve({ filter: /./ }, (args) => resolve(build, args));
@@ -95,4 +100,5 @@ export function importsPlugin(needs: Needs, packages: Packages): Plugin {
       });
     },
   };
+  return { plugin, isOwn };
 }
