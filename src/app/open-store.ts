@@ -18,10 +18,14 @@ export function defaultStatePath(pipelineName: string): string {
 const postgres = async (): Promise<StoreServer> =>
   (await import('../stores/postgres/server.ts')).postgresServer;
 
+const redis = async (): Promise<StoreServer> => (await import('../stores/redis/server.ts')).redisServer;
+
 /** By URL scheme. Each is loaded when it is first used. */
 const SERVERS = new Map<string, () => Promise<StoreServer>>([
   ['postgres', postgres],
   ['postgresql', postgres],
+  ['redis', redis],
+  ['rediss', redis],
 ]);
 
 /** A run waits for its server without limit. Someone is waiting for a read. */
