@@ -1,0 +1,139 @@
+import { writePostgres } from 'leister/postgres';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { built, sinkConformance } from '../../connectors/sink-conformance.ts';
+import { workspace } from '../../e2e/workspace.ts';
+import { until } from '../../support/cli.ts';
+import { startPostgres } from '../servers/postgres.mjs';
+import { watch } from '../store-suite.ts';
+
+let server;
+let count = 0;
+beforeAll(async () => void (server = await startPostgres()));
+afterAll(() => server?.stop());
+
+/** A table `t` in a schema of its own, and so with txids of its own. */
+async function newTable(columns: string) {
+  const schema = `s${++count}`;
+  await server.query(`CREATE SCHEMA ${schema}; CREATE TABLE ${schema}.t (${columns})`);
+  return { options: { url: server.url, schema, table: 't' }, t: `${schema}.t` };
+}
+
+async function opened(options) {
+  const sink = writePostgres<object>(options);
+  const context: any = {
+    pipeline: 'p',
+    name: 'out',
+    lineage: 'a',
+    notice() {},
+    committedTxid: async () => 0,
+  };
+  onTestFinished(() => sink.close!());
+  await sink.open!(context);
+  let txid = 0;
+  return async (...rows: object[]) => sink.write(rows, { lineage: 'a', txid: ++txid }, context);
+}
+
+sinkConformance('writePostgres', {
+  async target() {
+    const { options, t } = await newTable('n serial, id integer, text text, amount float8');
+    return {
+      sink: () => writePostgres(options),
+      module: `import { writePostgres } from ${built('postgres.js')}; export default writePostgres(${JSON.stringify(options)});`,
+      rows: () => server.query(`SELECT id, text, amount FROM ${t} ORDER BY n`),
+      async refuse(id) {
+        await server.query(`ALTER TABLE ${t} ADD CONSTRAINT refuses CHECK (id <> ${id})`);
+        return () => server.query(`ALTER TABLE ${t} DROP CONSTRAINT refuses`);
+      },
+    };
+  },
+});
+
+test('an upsert has the effect of its rows one by one, and names stay names', async () => {
+  const odd = 'A"; DROP TABLE t; --';
+  const { options, t } = await newTable(
+    `k integer PRIMARY KEY, n integer DEFAULT 7, "A""; DROP TABLE t; --" text`,
+  );
+  const write = await opened({ ...options, key: ['k'] });
+  await write({ k: 1, n: 1 }, { k: '01', n: 2 }, { k: 2, n: 1 }, { k: 1, [odd]: 'x' }, { k: 3 }, { k: 2 });
+  await write({ k: 2, n: null });
+  expect(await server.query(`SELECT * FROM ${t} ORDER BY k`)).toEqual([
+    { k: 1, n: 2, [odd]: 'x' },
+    { k: 2, n: null, [odd]: null },
+    { k: 3, n: 7, [odd]: null },
+  ]);
+});
+
+test.for([
+  ['bigint', 2n ** 63n - 1n, '9223372036854775807'],
+  ['numeric', -(10n ** 30n) - 1n, '-1000000000000000000000000000001'],
+  ['float8', NaN, 'NaN'],
+  ['timestamp', new Date('2024-01-31T23:30:00.123Z'), '2024-01-31 23:30:00.123'],
+  ['timestamp(3)', 86_400_001, '1970-01-02 00:00:00.001'],
+  ['date', new Date('0000-03-01T00:00:00Z'), '0001-03-01 BC'],
+  ['jsonb', { a: [2n ** 64n + 1n, 'é'], b: undefined }, '{"a": [18446744073709551617, "é"]}'],
+  ['jsonb', '[1]', '"[1]"'],
+  ['text[]', ['a,b', null, 'NULL'], '{"a,b",NULL,"NULL"}'],
+  ['bytea', Uint8Array.of(0, 255), '\\x00ff'],
+] as const)('a %s column takes %o exactly', async ([type, v, text]) => {
+  const { options, t } = await newTable(`v ${type}`);
+  await (
+    await opened(options)
+  )({ v });
+  expect(await server.query(`SELECT v::text FROM ${t}`)).toEqual([{ v: text }]);
+});
+
+test('what would be changed or cannot be written is refused by name', async () => {
+  const { options, t } = await newTable('n integer, v varchar(3), j jsonb');
+  const write = await opened(options);
+  await expect(write({ n: 1 }, { n: 1.5 })).rejects.toThrow('"1.5"');
+  await expect(write({ v: 'four' })).rejects.toThrow('too long');
+  await expect(write({ v: 'a\0' })).rejects.toThrow(/field "v".*NUL/);
+  await expect(write({ j: [NaN] })).rejects.toThrow('no form in JSON');
+  await expect(write({ vv: 1 })).rejects.toThrow('no column "vv". Did you mean "v"?');
+  expect(await server.query(`SELECT * FROM ${t}`)).toEqual([]);
+  await expect(opened({ ...options, table: 'T' })).rejects.toThrow('no such table');
+  await expect(opened({ ...options, key: ['m'] })).rejects.toThrow('no column "m"');
+  await expect(opened({ ...options, key: ['n'] })).rejects.toThrow('CREATE UNIQUE INDEX');
+  await expect(opened({ ...options, url: `${server.url}x` })).rejects.toThrow('"postgresx" does not exist');
+
+  await server.query(
+    `CREATE USER guest PASSWORD 'guest-pw'; GRANT USAGE ON SCHEMA ${options.schema} TO guest`,
+  );
+  const guest = { ...options, url: `postgres://guest:guest-pw@127.0.0.1:${server.port}/postgres` };
+  await expect(opened(guest)).rejects.toThrow(`GRANT INSERT ON ${t} TO guest`);
+  await server.query(`GRANT INSERT ON ${t} TO guest`);
+  await expect(opened(guest)).rejects.toThrow('cannot keep its txids');
+});
+
+test('a run that is paused inside its transaction neither blocks its successor nor doubles a row', async () => {
+  const { options, t } = await newTable('n integer');
+  const w = workspace({
+    'in.txt': Array.from({ length: 500 }, (_, i) => `{"n":${i}}\n`).join(''),
+    'copy.mjs': `import { pipeline, readJsonl } from 'leister';
+      import { writePostgres } from 'leister/postgres';
+      export default pipeline('copy', (p) =>
+        void p.source('in', readJsonl('in.txt')).sink('out', writePostgres(${JSON.stringify(options)})));`,
+  });
+  // The insert of row 5 waits until the gate is opened, which holds the run inside its transaction.
+  await server.query(`CREATE TABLE gate (); CREATE FUNCTION wait_at_gate() RETURNS trigger LANGUAGE plpgsql AS $$
+      BEGIN WHILE NOT EXISTS (SELECT FROM gate) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END $$;
+    CREATE TRIGGER waits BEFORE INSERT ON ${t} FOR EACH ROW WHEN (NEW.n = 5) EXECUTE FUNCTION wait_at_gate()`);
+  const state = await server.newState();
+  const old = w.launch('run', 'copy.mjs', '--state', state, '--batch-size', '2');
+  const sleepers = () => server.query(`SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'`);
+  await until(async () => old.child.exitCode !== null || (await sleepers()).length > 0, 200_000);
+  old.child.kill('SIGSTOP');
+  await server.query('INSERT INTO gate DEFAULT VALUES');
+  await w.ok('run', 'copy.mjs', '--state', state);
+  const saved = watch(state);
+  const txid = await saved.txid();
+  old.child.kill('SIGCONT');
+  expect(await old.exited).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Another run has taken over'),
+  });
+  expect(await saved.txid()).toBe(txid);
+  expect((await server.query(`SELECT n FROM ${t} ORDER BY n`)).map(({ n }) => n)).toEqual([
+    ...Array(500).keys(),
+  ]);
+});
