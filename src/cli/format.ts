@@ -1,6 +1,7 @@
 // Rows as a table, JSON lines or CSV, a page at a time. Values are JSON, in the codec's tagged form.
+import { printable } from '../core/printable.ts';
 import type { Format } from './options.ts';
-import { printable, printableLines, write } from './output.ts';
+import { printableLines, write } from './output.ts';
 import { isoTime } from './words.ts';
 
 export interface Column<Row> {

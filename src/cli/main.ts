@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
 import { isLeisterError } from '../core/errors.ts';
-import { flush, ReaderGone, say } from './output.ts';
+import { flush, log, ReaderGone } from './output.ts';
 import { createProgram } from './program.ts';
 
 /** Runs a command and ends the process, whatever timers or sockets the user's code has left open. */
@@ -9,7 +9,9 @@ export async function main(args: readonly string[]): Promise<never> {
   // `write` reports failures of our own output. A closed pipe must not end a run that only logs to it.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   process.once('beforeExit', () => {
-    say('Error: The program waits for a promise that nothing can settle. Look for a missing resolve().');
+    log('Error: The program waits for a promise that nothing can settle. Look for a missing resolve().', {
+      level: 'error',
+    });
     process.exitCode = 1;
   });
   const code = await createProgram()
@@ -24,10 +26,10 @@ function report(error: unknown): number {
   // Commander has printed its message already.
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   if (!isLeisterError(error)) {
-    say(inspect(error));
+    log(inspect(error), { level: 'error' });
     return 1;
   }
-  say(`Error: ${error.message}`);
-  if (error.code === 'INTERNAL' || process.env['LEISTER_DEBUG']) say(inspect(error));
+  log(`Error: ${error.message}`, { level: 'error', code: error.code });
+  if (error.code === 'INTERNAL' || process.env['LEISTER_DEBUG']) log(inspect(error), { level: 'error' });
   return error.code === 'USAGE' ? 2 : 1;
 }

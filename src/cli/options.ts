@@ -3,6 +3,8 @@ import { InvalidArgumentError, Option } from 'commander';
 
 export type Format = 'table' | 'jsonl' | 'csv';
 
+export type LogFormat = 'text' | 'json';
+
 export interface ReadingOptions {
   readonly state?: string;
   readonly format?: Format;
@@ -12,6 +14,11 @@ export function formatOption(
   description = 'how to print (default: table on a terminal, otherwise jsonl)',
 ): Option {
   return new Option('--format <format>', description).choices(['table', 'jsonl', 'csv']);
+}
+
+export function logFormatOption(): Option {
+  const option = new Option('--log-format <format>', 'how to write messages to stderr (default: text)');
+  return option.choices(['text', 'json']);
 }
 
 export function argOption(): Option {
@@ -35,6 +42,11 @@ export function positiveInteger(text: string): number {
   const value = /^\d+$/.test(text) ? Number(text) : NaN;
   if (Number.isSafeInteger(value) && value > 0) return value;
   throw new InvalidArgumentError('It must be a whole number above zero.');
+}
+
+export function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('It must be a port from 1 to 65535, or 0 for any that is free.');
 }
 
 export function seed(text: string): number {

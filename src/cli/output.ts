@@ -1,26 +1,42 @@
 // Data goes to stdout through `write`; messages go to stderr through `say`.
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { printable } from '../core/printable.ts';
 import { redact } from '../io/redact.ts';
+import type { LogFormat } from './options.ts';
 
 /** Whoever read stdout has had enough, as `head` does. */
 export class ReaderGone extends Error {}
 
-// What a terminal would obey or garble: controls, line separators, direction overrides and lone surrogates.
-const UNPRINTABLE = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/gu;
-
-/** Text that is safe on one line of a terminal. The escapes are JSON's, so JSON text keeps its meaning. */
-export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, (char) =>
-    char < ' ' ? JSON.stringify(char).slice(1, -1) : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
-
 /** For messages. Passwords are masked here too, since a message may quote any argument or error. */
 export const printableLines = (text: string): string => redact(text).split('\n').map(printable).join('\n');
 
+/** What a JSON log adds to a message. */
+interface LogFields {
+  readonly level?: 'info' | 'warn' | 'error';
+  readonly [name: string]: unknown;
+}
+
+let logFormat: LogFormat = 'text';
+
+export function setLogFormat(format: LogFormat = 'text'): void {
+  logFormat = format;
+}
+
+export function log(message: string, { level = 'info', ...fields }: LogFields): void {
+  const line =
+    logFormat === 'json'
+      ? printable(JSON.stringify({ time: new Date(), level, message: redact(message), ...fields }))
+      : printableLines(message);
+  process.stderr.write(`${line}\n`);
+}
+
 export function say(message: string): void {
-  process.stderr.write(`${printableLines(message)}\n`);
+  log(message, {});
+}
+
+export function warn(message: string): void {
+  log(message, { level: 'warn' });
 }
 
 /** Resolves once the text has left the process, so a slow reader holds the command back. */

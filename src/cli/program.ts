@@ -5,9 +5,11 @@ import {
   argOption,
   formatOption,
   jsonOrText,
+  logFormatOption,
   nonEmpty,
   onErrorOption,
   pairs,
+  port,
   positiveInteger,
   repeated,
   seed,
@@ -16,6 +18,8 @@ import { printableLines } from './output.ts';
 
 const examples = (...lines: string[]): string =>
   `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  leister ${line}`).join('\n')}`;
+
+const HOST_HELP = 'where the dashboard listens (default: 127.0.0.1); others need LEISTER_UI_TOKEN';
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -30,6 +34,7 @@ export function createProgram(): Command {
   addInit(program);
   addRun(program);
   addReading(program);
+  addUi(program);
   addVerify(program);
   return program;
 }
@@ -66,12 +71,15 @@ function addRun(program: Command): void {
     .option('--overwrite', 'let --from replace state that exists')
     .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
     .option('--retry-dead-letters', 'feed unreadable and error letters through the program again')
+    .option('--ui <port>', 'serve the dashboard, its API and /metrics during the run', port)
+    .option('--ui-host <address>', HOST_HELP, nonEmpty)
+    .addOption(logFormatOption())
     .addOption(formatOption('also print the closing summary on stdout, as data'))
     .addHelpText(
       'after',
       examples(
         'run word-count.ts --arg input=book.txt',
-        `run word-count.ts --arg 'input=logs/*.log' --follow --workers 2`,
+        `run word-count.ts --arg 'input=logs/*.log' --follow --workers 2 --ui 8080`,
         'run word-count.ts --arg input=book.txt --from monday.db --state restored.db',
       ),
     )
@@ -133,6 +141,21 @@ function addReading(program: Command): void {
     .argument('<path>', 'the file to write; it must not exist', nonEmpty)
     .addHelpText('after', examples('savepoint backups/monday.db'))
     .action(async (path, options) => (await import('./commands/savepoint.ts')).savepoint(path, options));
+}
+
+function addUi(program: Command): void {
+  program
+    .command('ui')
+    .summary('serve the dashboard for saved state')
+    .description(
+      'Serves the dashboard, its API and /metrics for a pipeline that is stopped or runs elsewhere.',
+    )
+    .option('--state <path|url>', 'the state to show (default: the only .db file in state/)', nonEmpty)
+    .option('--port <port>', 'the port to listen on, or 0 for any that is free', port, 8080)
+    .option('--host <address>', HOST_HELP, nonEmpty)
+    .addOption(logFormatOption())
+    .addHelpText('after', examples('ui --state state/word-count.db --port 9000'))
+    .action(async (options) => (await import('./commands/ui.ts')).ui(options));
 }
 
 function addVerify(program: Command): void {

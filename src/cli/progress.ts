@@ -1,8 +1,8 @@
 // The line that shows a run's progress on a terminal.
 import { createLogUpdate } from 'log-update';
 import type { CommitEvent, RunEvent } from '../contracts/events.ts';
+import { printable } from '../core/printable.ts';
 import { redact } from '../io/redact.ts';
-import { printable } from './output.ts';
 import { grouped, plural } from './words.ts';
 
 const FRAME_MS = 100;

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { csvCell, tableCell } from '../../src/cli/format.ts';
 import { keysFor } from '../../src/app/key-text.ts';
-import { printable } from '../../src/cli/output.ts';
+import { printable } from '../../src/core/printable.ts';
 import { Progress } from '../../src/cli/progress.ts';
 import { lateMessage } from '../../src/cli/summary.ts';
 import { elapsed } from '../../src/cli/words.ts';

@@ -1,15 +1,17 @@
 import { pathToFileURL } from 'node:url';
-import type { RunSummary, StartOptions } from '../../app/job.ts';
+import type { Observer, RunSummary, StartOptions } from '../../app/job.ts';
 import { loadModule } from '../../app/load.ts';
 import { startObserved } from '../../app/start.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
 import { checkConfig } from '../../core/config.ts';
 import { LeisterError, messageOf } from '../../core/errors.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
+import type { Dashboard } from '../../ui/dashboard.ts';
+import { announce, openDashboard } from '../dashboard.ts';
 import { printRecord } from '../format.ts';
 import { keepHeapTight } from '../heap.ts';
-import type { Format } from '../options.ts';
-import { say } from '../output.ts';
+import type { Format, LogFormat } from '../options.ts';
+import { log, say, setLogFormat, warn } from '../output.ts';
 import { stopRequested } from '../signals.ts';
 import { lateMessage, mostAreLate, summaryLines } from '../summary.ts';
 
@@ -18,23 +20,52 @@ interface RunOptions extends Omit<StartOptions, 'args' | 'onNotice'> {
   readonly format?: Format;
 }
 
+interface WatchOptions {
+  readonly ui?: number;
+  readonly uiHost?: string;
+  readonly logFormat?: LogFormat;
+}
+
 // Among fewer rows, a few stragglers would be "most".
 const LATE_SAMPLE_ROWS_MIN = 100;
 
 const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow'];
 
-export async function run(file: string, given: RunOptions): Promise<void> {
+export async function run(
+  file: string,
+  { ui, uiHost, logFormat, ...given }: RunOptions & WatchOptions,
+): Promise<void> {
+  setLogFormat(logFormat);
   keepHeapTight();
   checkConf(given.conf ?? {});
+  if (uiHost !== undefined && ui === undefined)
+    throw new LeisterError('USAGE', '--ui-host goes with --ui PORT.');
+  const dashboard = ui === undefined ? undefined : await openDashboard(ui, uiHost);
+  if (dashboard) announce(dashboard);
+  try {
+    await runFile(file, given, dashboard, logFormat === 'json');
+  } finally {
+    await dashboard?.close();
+  }
+}
+
+async function runFile(
+  file: string,
+  given: RunOptions,
+  dashboard: Dashboard | undefined,
+  logsJson: boolean,
+): Promise<void> {
   const url = pathToFileURL(file);
   const exported = await loadModule(url);
-  if (isTopology(exported)) return runUntilStopped(url, exported, given);
+  if (isTopology(exported)) return runUntilStopped(url, exported, given, dashboard);
 
   const { arg, format, ...options } = given;
   const startMs = performance.now();
-  const summary = await runPipeline(url, { ...options, args: arg });
+  const summary = await runPipeline(url, { ...options, args: arg }, dashboard?.watchPipeline(), !logsJson);
   const elapsedMs = Math.round(performance.now() - startMs);
-  for (const line of summaryLines(summary, elapsedMs)) say(line);
+  const [headline, ...warnings] = summaryLines(summary, elapsedMs);
+  log(headline!, { summary: { ...summary, elapsedMs } });
+  for (const line of warnings) warn(line);
   if (options.retryDeadLetters && summary.retried === 0) say('No dead letter could be taken back.');
   if (format) await printRecord(format, { ...summary, elapsedMs });
 }
@@ -48,13 +79,18 @@ function checkConf(conf: Readonly<Record<string, unknown>>): void {
   }
 }
 
-async function runUntilStopped(url: URL, topology: Topology, options: RunOptions): Promise<void> {
+async function runUntilStopped(
+  url: URL,
+  topology: Topology,
+  options: RunOptions,
+  dashboard: Dashboard | undefined,
+): Promise<void> {
   const unfit = Object.keys(options).find((name) => !TOPOLOGY_OPTIONS.includes(name));
   if (unfit) {
     const flag = `--${unfit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     throw new LeisterError(
       'USAGE',
-      `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset.`,
+      `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset, and those of the dashboard and the log.`,
     );
   }
   const { runTopology } = await import('../../app/topology-run.ts');
@@ -64,13 +100,29 @@ async function runUntilStopped(url: URL, topology: Topology, options: RunOptions
     stopping.abort();
   });
   const { conf, workers, state, reset } = options;
-  await runTopology(url, topology, { conf, workers, state, reset, signal: stopping.signal, onNotice: say });
+  await runTopology(url, topology, {
+    conf,
+    workers,
+    state,
+    reset,
+    signal: stopping.signal,
+    onNotice: warn,
+    onInfo: say,
+    onRunning: (view) => dashboard?.watchTopology(view),
+    onClosing: async () => dashboard?.close(),
+  });
 }
 
-async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary> {
+async function runPipeline(
+  url: URL,
+  options: StartOptions,
+  watcher: Observer | undefined,
+  mayDraw: boolean,
+): Promise<RunSummary> {
   const listeners = [noticeTeller(), ...(options.follow ? [setbackWatcher()] : [])];
+  if (watcher) listeners.push((event) => watcher.onEvent(event));
   let hideProgress: (() => void) | undefined;
-  if (process.stderr.isTTY && process.env['TERM'] !== 'dumb') {
+  if (mayDraw && process.stderr.isTTY && process.env['TERM'] !== 'dumb') {
     const { Progress, showProgress } = await import('../progress.ts');
     const progress = new Progress(performance.now());
     listeners.push((event) => progress.onEvent(event));
@@ -83,6 +135,7 @@ async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary>
     const stopping = new AbortController();
     void stop.then(() => stopping.abort());
     const job = await startObserved(url, options, {
+      ...watcher,
       signal: stopping.signal,
       onEvent: (event) => listeners.forEach((listener) => listener(event)),
     });
@@ -96,8 +149,10 @@ async function runPipeline(url: URL, options: StartOptions): Promise<RunSummary>
 function noticeTeller(): (event: RunEvent) => void {
   let failing: string | undefined;
   return (event) => {
-    if (event.kind === 'notice') say(event.message);
-    if (event.kind === 'retrying' && event.message !== failing) say(`Retrying: ${(failing = event.message)}`);
+    if (event.kind === 'notice') warn(event.message);
+    if (event.kind === 'retrying' && event.message !== failing) {
+      log(`Retrying: ${(failing = event.message)}`, { level: 'warn', component: event.component });
+    }
     if (event.kind === 'commit') failing = undefined;
   };
 }
@@ -106,7 +161,7 @@ function noticeTeller(): (event: RunEvent) => void {
 function setbackWatcher(): (event: RunEvent) => void {
   const told = new Set<string>();
   const once = (topic: string, message: string): void => {
-    if (!told.has(topic)) say(message);
+    if (!told.has(topic)) warn(message);
     told.add(topic);
   };
   let late: LateRows[] = [];

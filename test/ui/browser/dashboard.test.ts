@@ -1,0 +1,160 @@
+// The page in real Chromium, and the metrics in real promtool, against the built command.
+import { spawnSync } from 'node:child_process';
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { chromium, type Browser, type BrowserContextOptions } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { workspace } from '../../e2e/workspace.ts';
+import { root } from '../../support/files.ts';
+import { component, HOUR, lines, program, serve, shop, TOKEN } from '../support.ts';
+import { findChromium, findPromtool } from './tools.ts';
+
+const rules = join(root, 'docs/examples/alerts.yml');
+const HOSTILE = '<script>window.hit = 1</script><img src=x onerror="window.hit = 1">';
+const WAIT = { timeout: 90_000, interval: 100 };
+
+let browser: Browser;
+let promtoolPath: string;
+
+beforeAll(async () => {
+  promtoolPath = findPromtool();
+  browser = await chromium.launch({
+    executablePath: findChromium(),
+    args: ['--disable-gpu', '--disable-quic'],
+  });
+});
+afterAll(() => browser?.close());
+
+function promtool(args: string[], input?: string) {
+  const { status, stdout, stderr } = spawnSync(promtoolPath, args, { input, encoding: 'utf8' });
+  expect(status, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+async function open(url: string, options: BrowserContextOptions = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+  onTestFinished(() => page.close());
+  page.setDefaultTimeout(WAIT.timeout);
+  const mishaps: string[] = [];
+  page.on('pageerror', (error) => mishaps.push(error.message));
+  page.on('request', (request) => request.url().startsWith(url) || mishaps.push(request.url()));
+  page.on('console', (message) => {
+    if (message.type() === 'error' && !/status of (401|503)/.test(message.text()))
+      mishaps.push(message.text());
+  });
+  await page.goto(url);
+  return {
+    page,
+    mishaps,
+    text: (selector: string) =>
+      expect.poll(
+        () =>
+          page
+            .locator(selector)
+            .allInnerTexts()
+            .then((all) => all.join('\n')),
+        WAIT,
+      ),
+    count: async (label: string) =>
+      Number((await page.locator(`#counts dt:text-is("${label}") + dd`).innerText()).replaceAll(',', '')),
+  };
+}
+
+const orders = (count: number, time: number) =>
+  lines(Array.from({ length: count }, (_, i) => ({ item: `item-${i}`, time, price: 1 })));
+
+test('the page follows a running pipeline, and says what holds it up', async () => {
+  const { w, ui } = await shop({
+    'in/east.jsonl': orders(120, 3 * HOUR),
+    'in/west.jsonl': `${lines([{ item: HOSTILE, time: 1000, price: 5 }])}${HOSTILE}\n`,
+  });
+  const { page, mishaps, text, count } = await open(ui.url);
+  await expect.poll(() => count('Rows in this run'), WAIT).toBe(121);
+  w.append('in/east.jsonl', orders(1000, 3 * HOUR));
+  await expect.poll(() => count('Rows in this run'), WAIT).toBe(1121);
+  await text('#graph .node b').toBe('orders\nread\nsold\nhourly\nreport\ncommit');
+  expect(await page.locator('#charts canvas').count()).toBe(3);
+
+  await text('#entries tr:first-child code').toBe(`${HOSTILE}\n1`);
+  await text('#letters code').toBe(HOSTILE);
+  const inOrder = Array.from({ length: 1000 }, (_, i) => `item-${i}`).sort();
+  await text('#entries tr:last-child td:first-child').toBe(inOrder[48]);
+  await page.click('#entries-pager :text("Next")');
+  await text('#entries tr:first-child td:first-child').toBe(inOrder[49]);
+  await page.fill('#state-search', 'item-119');
+  await text('#entries code').toBe('item-119\n2');
+  await page.selectOption('#state-name', 'hourly');
+  await text('#entries').toMatch(/item-119\s+1970-01-01 03:00:00 \+ 1 h/);
+
+  await text('#partitions tr.warn').toMatch(/^in\/west.jsonl holds back/);
+  await text('.answer:nth-child(3)').toMatch(
+    /Waiting for in\/west.jsonl.*2 h 59 min behind.*1,001 open windows/s,
+  );
+
+  const { text: metrics } = await ui.request('metrics');
+  promtool(['check', 'metrics'], metrics);
+  expect(metrics).toContain('leister_rows_total{pipeline="shop"} 1121\n');
+  for (const [name] of readFileSync(rules, 'utf8').matchAll(/leister_\w+/g))
+    expect(metrics).toContain(`\n${name}{`);
+  const manual = readFileSync(join(root, 'docs/monitoring.md'), 'utf8');
+  for (const [, name] of metrics.matchAll(/^# TYPE (\w+)/gm)) expect(manual).toContain(`\`${name}\``);
+
+  w.write('stuck', '');
+  w.append('in/west.jsonl', lines([{ item: 'tea', time: 2 * HOUR, price: 1 }]));
+  await text('.answer:nth-child(2) strong').toBe('Sink report');
+  await text('.answer:nth-child(1) strong').toMatch(/^Behind for/);
+  expect(component(await ui.overview(), 'read').backPressure).toBeGreaterThan(0.7);
+  w.write('down', HOSTILE);
+  rmSync(w.path('stuck'));
+  await text('#status').toBe('failing');
+  await text('#problems').toContain(HOSTILE);
+  await text('#graph .node.bad b').toBe('report');
+
+  await page.setViewportSize({ width: 360, height: 700 });
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await expect.poll(() => page.evaluate('document.documentElement.scrollWidth'), WAIT).toBe(360);
+  expect(await page.locator('main script, main img').count()).toBe(0);
+  expect(await page.evaluate('window.hit')).toBeUndefined();
+  expect(mishaps).toEqual([]);
+
+  ui.child.kill('SIGKILL');
+  await text('#status').toBe('disconnected');
+});
+
+test("the page finds a topology's slow bolt, and then shows its saved state to who has the token", async () => {
+  const { cwd } = workspace();
+  const ui = await serve(cwd, ['run', program('clicks'), '--workers', '2', '--ui', '0']);
+  const { mishaps, text, count, page } = await open(ui.url);
+  await text('.answer:nth-child(1) strong').toBe('No, it is held back');
+  await text('.answer:nth-child(2) strong').toBe('Bolt lookup');
+  await text('#problems code').toBe('<b>no such visitor</b>');
+  await text('#entries td:first-child').toBe([0, 1, 2, 3, 4].map((n) => `/page/${n}`).join('\n'));
+  const acked = await count('Acked');
+  await expect.poll(() => count('Acked'), WAIT).toBeGreaterThan(acked);
+  expect(await count('Failed')).toBeGreaterThan(0);
+  const overview = await ui.overview(({ edges }) => edges.every(({ rowsPerSecond }) => rowsPerSecond > 0));
+  expect(overview.edges).toMatchObject([
+    { from: 'clicks', to: 'lookup', detail: 'shuffle' },
+    { from: 'lookup', to: 'views', detail: 'by page' },
+  ]);
+  const { text: metrics } = await ui.request('metrics');
+  promtool(['check', 'metrics'], metrics);
+  expect(metrics).toContain('leister_user_metric{pipeline="clicks",name="answer",component="clicks"} 42\n');
+  expect(mishaps).toEqual([]);
+  await page.close();
+  ui.child.kill('SIGTERM');
+  expect((await ui.exited).code).toBe(0);
+
+  const saved = await serve(cwd, ['ui', '--host', '127.0.0.2', '--port', '0'], TOKEN);
+  const locked = await open(saved.url);
+  await locked.text('#status').toBe('locked');
+  await locked.page.fill('#token', TOKEN);
+  await locked.page.keyboard.press('Enter');
+  await locked.text('#entries').toContain('/page/4');
+  expect(locked.mishaps).toEqual([]);
+});
+
+test('promtool accepts the alert rules, and each fires when it should', () => {
+  expect(promtool(['check', 'rules', rules])).toContain('5 rules found');
+  expect(promtool(['test', 'rules', join(import.meta.dirname, 'alerts.test.yml')])).toContain('SUCCESS');
+});
