@@ -1,6 +1,7 @@
 // Every command's name, options and help. The code of a command is imported only when it runs.
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import { addCluster } from './cluster-program.ts';
 import {
   argOption,
   formatOption,
@@ -36,6 +37,7 @@ export function createProgram(): Command {
   addReading(program);
   addUi(program);
   addVerify(program);
+  addCluster(program, examples);
   return program;
 }
 

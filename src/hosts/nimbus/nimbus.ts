@@ -59,34 +59,38 @@ export class Nimbus {
     throw new LeisterError(first!.code, failures.map(({ message }) => message).join('\n'), { cause: first });
   }
 
-  static async #leaderOf(seed: Address): Promise<Nimbus> {
+  static async #leaderOf(seed: Address, referred = false): Promise<Nimbus> {
     const asked = new Nimbus(seed);
     let leader;
     try {
       const { nimbuses } = await asked.cluster();
-      leader = nimbuses.find(({ isLeader }) => isLeader);
-      if (!leader) {
+      const elected = nimbuses.find(({ isLeader }) => isLeader);
+      // The name that a lone Nimbus gives itself need not work from here, as behind a tunnel.
+      if (elected && (nimbuses.length === 1 || addressText(elected) === asked.address)) return asked;
+      // A standby marks no leader if that is on its own host.
+      leader = elected ?? (nimbuses.length > 1 ? await asked.#leader() : undefined);
+      if (!leader || referred) {
         throw new UnreachableError(
-          `Nimbus at ${asked.address} knows of no leader. Try again after the election.`,
+          `Nimbus at ${asked.address} is not the leader. Try again after the election.`,
         );
       }
-      // The name that a lone Nimbus gives itself need not work from here, as behind a tunnel.
-      if (nimbuses.length === 1 || addressText(leader) === asked.address) return asked;
     } catch (error) {
       asked.close();
       throw error;
     }
     asked.close();
-    const found = new Nimbus({ host: leader.host, port: leader.port });
     try {
-      await found.cluster();
-      return found;
+      return await Nimbus.#leaderOf({ host: leader.host, port: leader.port }, true);
     } catch (cause) {
-      found.close();
       if (!isLeisterError(cause)) throw cause;
-      const message = `Nimbus at ${asked.address} says that the leader is ${found.address}. ${cause.message}`;
+      const message = `Nimbus at ${asked.address} says that the leader is ${addressText(leader)}. ${cause.message}`;
       throw new LeisterError(cause.code, message, { cause });
     }
+  }
+
+  async #leader(): Promise<Address | undefined> {
+    const summary = (await this.#call('getLeader', ['denied'])) as Fields | undefined;
+    return summary && { host: summary[1] as string, port: summary[2] as number };
   }
 
   get address(): string {

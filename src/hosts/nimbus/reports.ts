@@ -40,6 +40,9 @@ function withoutJava(text: string): string {
   return text
     .split(/\r?\n\tat /)[0]!
     .replace(/^(?:[a-z][\w.]+(?:Exception|Error): )+(?:Shell Process Exception: )?/, '')
-    .replace(/^.*?Pipe to subprocess seems to be broken![^]*?(Serializer Exception:\s*|$)/, "The task's process ended. ")
+    .replace(
+      /^.*?Pipe to subprocess seems to be broken![^]*?(Serializer Exception:\s*|$)/,
+      "The task's process ended. ",
+    )
     .trim();
 }
