@@ -130,3 +130,18 @@ test.each(MIGRATIONS.map((_, i) => i + 1))(
     );
   },
 );
+
+test('a server that stops answering is reported, and a commit whose reply was lost is found or fenced', async () => {
+  const store = await owned('silent');
+  const next = await nextCommit(store, put('1', 1));
+  server.pause();
+  onTestFinished(() => void server.resume());
+  await expect(store.commit(next)).rejects.toThrow('does not answer');
+  server.resume();
+  const { txid } = (await store.recover('me', false))!;
+  expect(await store.commit(next)).toBe('fenced');
+  expect([(await store.head()).txid, await store.readEntries('s', ['1'], [''])]).toEqual([
+    txid,
+    [txid === 1 ? 1 : null],
+  ]);
+});
