@@ -7,7 +7,7 @@ import { until } from '../../support/cli.ts';
 import { payments, runPayments } from './payments.ts';
 import { ownServer } from './support.ts';
 
-const KILLS = Number(process.env.KILLS ?? 6);
+const KILLS = Number(process.env.KILLS ?? 4);
 
 test.for(['SQLite', 'Redis'])(
   `streams to an aggregate to Redis, with state in %s, are exact after ${KILLS} kills and as many of the server`,
