@@ -64,11 +64,9 @@ export class Nimbus {
     let leader;
     try {
       const { nimbuses } = await asked.cluster();
-      const elected = nimbuses.find(({ isLeader }) => isLeader);
+      leader = nimbuses.find(({ isLeader }) => isLeader);
       // The name that a lone Nimbus gives itself need not work from here, as behind a tunnel.
-      if (elected && (nimbuses.length === 1 || addressText(elected) === asked.address)) return asked;
-      // A standby marks no leader if that is on its own host.
-      leader = elected ?? (nimbuses.length > 1 ? await asked.#leader() : undefined);
+      if (leader && (nimbuses.length === 1 || addressText(leader) === asked.address)) return asked;
       if (!leader || referred) {
         throw new UnreachableError(
           `Nimbus at ${asked.address} is not the leader. Try again after the election.`,
@@ -86,11 +84,6 @@ export class Nimbus {
       const message = `Nimbus at ${asked.address} says that the leader is ${addressText(leader)}. ${cause.message}`;
       throw new LeisterError(cause.code, message, { cause });
     }
-  }
-
-  async #leader(): Promise<Address | undefined> {
-    const summary = (await this.#call('getLeader', ['denied'])) as Fields | undefined;
-    return summary && { host: summary[1] as string, port: summary[2] as number };
   }
 
   get address(): string {

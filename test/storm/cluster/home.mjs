@@ -97,7 +97,8 @@ export function layOut(home, jars) {
       JSON.stringify({ ...SHARED, 'storm.local.dir': join(home, name), ...own }, null, 1),
     );
   settings('nimbus');
-  settings('standby', { 'nimbus.thrift.port': STANDBY_PORT });
+  // ZooKeeper holds one Nimbus for each host name.
+  settings('standby', { 'storm.local.hostname': '127.0.0.2', 'nimbus.thrift.port': STANDBY_PORT });
   for (const { name, port, slots } of SUPERVISORS) {
     settings(name, { 'supervisor.thrift.port': port, 'supervisor.slots.ports': slots });
   }

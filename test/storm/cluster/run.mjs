@@ -63,7 +63,10 @@ async function outside() {
   );
   let interrupted = false;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-    process.on(name, () => (interrupted = true) && child.kill('SIGKILL'));
+    process.on(name, () => {
+      interrupted = true;
+      child.kill('SIGKILL');
+    });
   }
   const [code] = await once(child, 'exit');
   if (code === 0 || interrupted) rmSync(home, { recursive: true, force: true, maxRetries: 10 });
