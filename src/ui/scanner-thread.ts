@@ -1,12 +1,11 @@
 // The entry of the scanner's thread.
 import { parentPort, workerData } from 'node:worker_threads';
-import { openReader } from '../app/open-store.ts';
 import { toPortable } from '../core/errors.ts';
 import type { Answer } from './scanner.ts';
-import { scansOf, type Scan } from './scans.ts';
+import { connect, scansOf, type Scan } from './scans.ts';
 
 const port = parentPort!;
-const reader = await openReader(workerData as string);
+const reader = await connect(workerData as string);
 const run = scansOf(reader);
 
 port.on('message', (scan: Scan | 'close') => {

@@ -1,4 +1,5 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
+import { openReader } from '../app/open-store.ts';
 import { hasTimeWindows, isState } from '../app/stored.ts';
 import type { Counts, StateRow, StoreReader } from '../contracts/store.ts';
 
@@ -12,6 +13,11 @@ export interface Census extends Counts {
 export type Scan =
   | { readonly kind: 'census' }
   | { readonly kind: 'rows'; readonly name: string; readonly options: QueryOptions };
+
+/** A server that is away is reported at once and not waited for, since the next request tries again. */
+export function connect(state: string): Promise<StoreReader> {
+  return openReader(state, { limitMs: 0 });
+}
 
 export async function rowsOf(reader: StoreReader, name: string, options: QueryOptions): Promise<StateRow[]> {
   const pages = [];

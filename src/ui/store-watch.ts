@@ -1,5 +1,4 @@
 import { statSync } from 'node:fs';
-import { openReader } from '../app/open-store.ts';
 import { hasTimeWindows, isState } from '../app/stored.ts';
 import { partitionId, type Listed } from '../app/summary.ts';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
@@ -7,7 +6,7 @@ import { redactUrl } from '../io/redact.ts';
 import { Cached, type Known } from './cached.ts';
 import { shapeInWords, type Insight } from './probe.ts';
 import { Scanner } from './scanner.ts';
-import type { Census } from './scans.ts';
+import { connect, type Census } from './scans.ts';
 import type { Partition, Saved, State } from './shapes.ts';
 
 const COMMITS_SHOWN = 20;
@@ -51,7 +50,7 @@ export class StoreWatch {
   }
 
   static async open(state: string, insight?: Insight): Promise<StoreWatch> {
-    return new StoreWatch(state, await openReader(state), insight);
+    return new StoreWatch(state, await connect(state), insight);
   }
 
   /** The file has been deleted or replaced, and the connection still reads the old one. */

@@ -26,8 +26,9 @@ test('a pipeline on two workers explains itself, and its saved state is then ser
   });
   // Each file is combined by itself, so tea counts twice. It has two windows, and one entry in `sold`.
   const keys = ITEMS.length;
-  const { edges } = await ui.overview(({ timeMs }) => timeMs > first.timeMs);
-  expect(Object.fromEntries(edges.map(({ from, to, rows }) => [`${from} ${to}`, rows]))).toEqual({
+  const edges = async () =>
+    Object.fromEntries((await ui.overview()).edges.map(({ from, to, rows }) => [`${from} ${to}`, rows]));
+  await expect.poll(edges, { timeout: 60_000, interval: 150 }).toEqual({
     'source:orders read': 12,
     'read state:sold': keys + 1,
     'read state:hourly': keys + 1,
