@@ -1,4 +1,6 @@
 // Installs the package as a user would, in an empty project outside the checkout, and works through the starter.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import {
   appendFileSync,
   existsSync,
@@ -12,6 +14,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { until } from '../support/cli.ts';
 import { parseJsonl, root } from '../support/files.ts';
 import { copyCheckout } from './checkout.ts';
 import { newestNode, node20, run } from './runtimes.ts';
@@ -67,6 +70,7 @@ test.concurrent.each([
     expect(packed.filter((path) => !installed(`leister/${path}`))).toEqual([]);
     expect(Object.keys(manifest.peerDependencies ?? {}).filter(installed)).toEqual([]);
     await runsAndResumes(cwd, inProject);
+    await servesItsDashboard(cwd, runtime);
     await passesItsTest(cwd, inProject);
     await compilesStrictly(cwd, inProject);
   }
@@ -87,6 +91,25 @@ async function runsAndResumes(cwd, inProject) {
     { key: 'south', value: { sales: 2, cents: 400 + 150 } },
     { key: 'west', value: { sales: 1, cents: 20 } },
   ]);
+}
+
+async function servesItsDashboard(cwd, { node, env }) {
+  const args = ['node_modules/.bin/leister', 'run', 'sales.mts', '--follow', '--ui', '0'];
+  const child = spawn(node, args, { cwd, env: env(), stdio: ['ignore', 'ignore', 'pipe'] });
+  const closed = once(child, 'close');
+  let said = '';
+  child.stderr.on('data', (text) => (said += text));
+  try {
+    await until(() => said.includes('\n'));
+    expect(said).toContain('http://127.0.0.1:');
+    const [url] = said.match(/http:\/\/127\.0\.0\.1:\d+\//)!;
+    const page = await (await fetch(url)).text();
+    const assets = page.match(/(?<=(src|href)=")page\/[^"]+/g)!;
+    for (const path of [...assets, 'metrics']) expect((await fetch(url + path)).status, path).toBe(200);
+  } finally {
+    child.kill('SIGKILL');
+    await closed;
+  }
 }
 
 async function passesItsTest(cwd, inProject) {
