@@ -1,5 +1,5 @@
 // A stateful bolt's map in a store: the bolt's keys as keys, and the task's index as subkey.
-import type { EntryWrites, Head, Store } from '../contracts/store.ts';
+import type { EntryWrites, Handle, Head, Store } from '../contracts/store.ts';
 import type { StateChange } from '../engine/runtime.ts';
 
 export async function readTask(store: Store, name: string, taskIndex: number): Promise<StateChange[]> {
@@ -20,11 +20,14 @@ export function writesOf(name: string, taskIndex: number, changes: readonly Stat
   return { name, keys: changes.map(([key]) => key), values, details };
 }
 
-/** Says whether they were committed, under the txid that follows `head`. */
-export async function commitEntries(store: Store, head: Head, writes: EntryWrites): Promise<boolean> {
+export function stageEntries(store: Store, { owner, attempt }: Head, writes: EntryWrites): Promise<Handle> {
+  return store.stage({ owner, attempt }, { entries: [writes] });
+}
+
+/** Says whether the handle was committed, under the txid that follows `head`. */
+export async function commitAfter(store: Store, head: Head, handle: Handle): Promise<boolean> {
   const { owner, attempt, progress } = head;
-  const handles = [await store.stage({ owner, attempt }, { entries: [writes] })];
   const txid = head.txid + 1;
   const batch = { txid, sequence: txid, timeMs: Date.now(), rows: 0, more: false, due: false };
-  return (await store.commit({ owner, attempt, ...batch, progress, handles })) === 'committed';
+  return (await store.commit({ owner, attempt, ...batch, progress, handles: [handle] })) === 'committed';
 }

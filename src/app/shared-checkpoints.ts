@@ -1,13 +1,15 @@
 // A stateful bolt's checkpoints on a cluster, where no process sees them all and each task commits for itself.
 import { randomUUID } from 'node:crypto';
-import type { EntryWrites, Head, Store } from '../contracts/store.ts';
+import type { EntryWrites, Handle, Store } from '../contracts/store.ts';
 import { sleep } from '../core/clock.ts';
 import { LeisterError } from '../core/errors.ts';
 import { encodeKey } from '../core/key.ts';
 import type { Layout } from '../engine/layout.ts';
 import type { Checkpoints, StateChange } from '../engine/runtime.ts';
 import { systemClock } from '../hosts/local/clock.ts';
-import { commitEntries, readTask, writesOf } from './bolt-state.ts';
+import { commitAfter, readTask, stageEntries, writesOf } from './bolt-state.ts';
+import { joinStore } from './open-store.ts';
+import { patiently, type Patience } from './patience.ts';
 
 /** A task's lease is a hidden entry beside its keys, under a subkey that no task's index can be. */
 const LEASE_KEY = encodeKey(null);
@@ -15,33 +17,28 @@ const leaseSubkey = (taskIndex: number): string => `lease ${taskIndex}`;
 
 /** A commit takes the next txid or is refused, so a lease that was read at the txid before it still holds. */
 export class SharedCheckpoints implements Checkpoints {
-  readonly #connect: () => Promise<Store>;
+  readonly #state: string;
   readonly #layout: Layout;
   readonly #owner: string;
-  readonly #persistently: <T>(work: () => Promise<T>) => Promise<T>;
+  readonly #patience: Patience;
   readonly #leases: string[] = [];
   /** Only a process with a stateful task connects. */
   #store: Promise<Store> | undefined;
 
-  constructor(
-    connect: () => Promise<Store>,
-    layout: Layout,
-    owner: string,
-    persistently: <T>(work: () => Promise<T>) => Promise<T>,
-  ) {
-    this.#connect = connect;
-    this.#layout = layout;
+  constructor(state: string, owner: string, layout: Layout, patience: Patience) {
+    this.#state = state;
     this.#owner = owner;
-    this.#persistently = persistently;
+    this.#layout = layout;
+    this.#patience = patience;
   }
 
   async load(taskId: number): ReturnType<Checkpoints['load']> {
     const { componentId: name, taskIndex } = this.#layout.tasks[taskId - 1]!;
-    const store = await (this.#store ??= this.#connect());
+    const store = await (this.#store ??= joinStore(this.#state, this.#patience));
     const token = JSON.stringify(randomUUID());
     const details = { subkeys: [leaseSubkey(taskIndex)], shown: [null], starts: [null], ends: [null] };
     await this.#write(store, { name, keys: [LEASE_KEY], values: [token], details }, async () => true);
-    const entries = await this.#persistently(() => readTask(store, name, taskIndex));
+    const entries = await patiently(() => readTask(store, name, taskIndex), this.#patience);
     return { lease: this.#leases.push(token) - 1, entries };
   }
 
@@ -66,14 +63,16 @@ export class SharedCheckpoints implements Checkpoints {
         `A checkpoint of "${writes.name}" was refused, because ${by} has taken over.`,
       );
     };
-    return this.#persistently(async () => {
+    return patiently(async () => {
+      let handle: Handle;
       for (let tries = 1; ; tries++) {
-        const head: Head = await store.head();
+        const head = await store.head();
         if (head.owner !== this.#owner) fenced('another run');
         if (!(await leased())) fenced('a restart of its task');
-        if (await commitEntries(store, head, writes)) return;
+        handle ??= await stageEntries(store, head, writes);
+        if (await commitAfter(store, head, handle)) return;
         await sleep(systemClock, Math.random() * 10 * Math.min(tries, 20));
       }
-    });
+    }, this.#patience);
   }
 }

@@ -43,9 +43,9 @@ export function planSubmission(program: Pipeline | Topology, options: SubmitOpti
         const notices = (plan?.unusedArgs ?? []).map(
           (name) => `The pipeline does not use the argument "${name}".`,
         );
-        if (plan) notices.push(...(await prepareStore(taken.store, plan, { reset })));
-        else await prepareCheckpoints(taken.store, 'The store', topology, config, reset);
-        await taken.store.recover(owner, true);
+        if (plan) notices.push(...(await prepareStore(taken.patientStore, plan, { reset })));
+        else await prepareCheckpoints(taken.patientStore, 'The store', topology, config, reset);
+        await taken.patientStore.recover(owner, true);
         return notices;
       } finally {
         await taken.release();

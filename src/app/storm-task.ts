@@ -4,8 +4,7 @@ import { COORDINATOR } from '../batch/wiring.ts';
 import type { RunEvent } from '../contracts/events.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { Store } from '../contracts/store.ts';
-import { backoffMs, sleep } from '../core/clock.ts';
-import { isUnreachable, LeisterError, messageOf } from '../core/errors.ts';
+import { LeisterError } from '../core/errors.ts';
 import type { Topology } from '../core/topology.ts';
 import { layoutOf } from '../engine/layout.ts';
 import { systemClock } from '../hosts/local/clock.ts';
@@ -32,17 +31,15 @@ export function runStormTask(load: () => Promise<unknown>): void {
           'or its environment: give it values with --arg.',
       );
     }
-    const connect = (): Promise<Store> => persistently(task, () => joinStore(options.state!));
+    const patience = { onRetry: (message: string) => task.reporter.error(`Retrying: ${message}`) };
     if (!plan) {
       const topology = assembly.build();
       if (!assembly.stateful) return { topology, config, close: async () => {} };
-      const checkpoints = new SharedCheckpoints(connect, layoutOf(topology, config), owner, (work) =>
-        persistently(task, work),
-      );
+      const checkpoints = new SharedCheckpoints(options.state!, owner, layoutOf(topology, config), patience);
       return { topology, config, checkpoints, close: () => checkpoints.close() };
     }
 
-    const store = await connect();
+    const store = await joinStore(options.state!, patience);
     const notify = listenerOf(task, plan, store);
     if (task.componentId === COORDINATOR) for (const { source } of plan.sources) source.open?.();
     // Storm has no stop to ask for: it deactivates the spout, and later ends the process.
@@ -63,18 +60,6 @@ export function runStormTask(load: () => Promise<unknown>): void {
       },
     };
   });
-}
-
-async function persistently<T>(task: StormTask, work: () => Promise<T>): Promise<T> {
-  for (let failures = 1; ; failures++) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!isUnreachable(error)) throw error;
-      if (failures === 1) task.reporter.error(`Retrying: ${messageOf(error)}`);
-      await sleep(systemClock, backoffMs(failures, 100, 5000));
-    }
-  }
 }
 
 function listenerOf(task: StormTask, plan: Plan, store: Store): (event: RunEvent) => void {

@@ -1,4 +1,4 @@
-// Stateful bolts in a store: a state for each bolt, the bolt's keys as keys, and the task's index as subkey.
+// Stateful bolts in a store, with a state for each bolt.
 import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Declared, Head, Store } from '../contracts/store.ts';
@@ -12,6 +12,7 @@ import { configOf, layoutOf } from '../engine/layout.ts';
 import type { Layout } from '../engine/layout.ts';
 import type { Checkpoints, StateChange } from '../engine/runtime.ts';
 import { redactUrl } from '../io/redact.ts';
+import { commitAfter, readTask, stageEntries, writesOf } from './bolt-state.ts';
 import { defaultStatePath, takeStore, type TakenStore } from './open-store.ts';
 import { onChange, patiently, type Patience } from './patience.ts';
 
@@ -150,18 +151,7 @@ export class StoreCheckpoints implements Checkpoints {
       const { componentId, taskIndex } = this.#layout.tasks[taskId - 1]!;
       const lease = (this.#leases.get(taskId) ?? 0) + 1;
       this.#leases.set(taskId, lease);
-      const all = new Set<string>();
-      for await (const page of this.#store.query(componentId)) for (const { key } of page) all.add(key);
-      const keys = [...all];
-      const values = await this.#store.readEntries(
-        componentId,
-        keys,
-        keys.map(() => String(taskIndex)),
-      );
-      const entries = keys.flatMap((key, i): StateChange[] =>
-        values[i] === null ? [] : [[key, String(values[i])]],
-      );
-      return { lease, entries };
+      return { lease, entries: await readTask(this.#store, componentId, taskIndex) };
     });
   }
 
@@ -176,33 +166,9 @@ export class StoreCheckpoints implements Checkpoints {
       }
       const head = this.#head ?? (await this.#store.recover(this.#owner, false)) ?? this.#yield();
       this.#head = undefined;
-      // Numbers are stored as numbers, so that `--top` can rank them.
-      const values = changes.map(([, text]) => (text !== null && /^-?\d/.test(text) ? Number(text) : text));
-      const nothing = changes.map(() => null);
-      const details = {
-        subkeys: changes.map(() => String(taskIndex)),
-        shown: values,
-        starts: nothing,
-        ends: nothing,
-      };
-      const fence = { owner: this.#owner, attempt: head.attempt };
-      const handle = await this.#store.stage(fence, {
-        entries: [{ name: componentId, keys: changes.map(([key]) => key), values, details }],
-      });
-      const txid = head.txid + 1;
-      const { progress } = head;
-      const commit = {
-        ...fence,
-        txid,
-        sequence: txid,
-        timeMs: Date.now(),
-        rows: 0,
-        more: false,
-        due: false,
-        progress,
-      };
-      if ((await this.#store.commit({ ...commit, handles: [handle] })) === 'fenced') this.#yield();
-      this.#head = { ...head, txid };
+      const handle = await stageEntries(this.#store, head, writesOf(componentId, taskIndex, changes));
+      if (!(await commitAfter(this.#store, head, handle))) this.#yield();
+      this.#head = { ...head, txid: head.txid + 1 };
     });
   }
 

@@ -6,7 +6,7 @@ import type { Run } from './attempt.ts';
 
 const ROLL_MS_FIRST = 500;
 const ROLL_MS_MAX = 4000;
-const ROLLS_BEFORE_NOTICE = 8;
+const ROLLS_BEFORE_NOTICE = 5;
 
 /** `own` is the attempt that this coordinator last began. It returns early if the run is stopping. */
 export async function awaitTurn(run: Run, own: number | undefined): Promise<void> {

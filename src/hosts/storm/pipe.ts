@@ -39,8 +39,9 @@ for (let secs = 0; ; ) {
   Atomics.wait(shared, ${NEVER_SET}, 0, 1000);
   secs = Atomics.load(shared, ${PULSE}) === pulse ? secs + 1 : 0;
   const secsMax = Atomics.load(shared, ${STUCK_SECS_MAX});
-  if (secsMax > 0 && secs > secsMax) die(say(stuck));
-  if (secs > 0) say(busy);
+  const givenUp = secsMax > 0 && secs > secsMax;
+  if (secs > 0) say(givenUp ? stuck : busy);
+  if (givenUp) die();
 }`;
 
 export class Pipe {
