@@ -48,7 +48,9 @@ const SHARED = {
   'nimbus.thrift.threads': 8,
   'nimbus.assignments.service.threads': 2,
   'nimbus.monitor.freq.secs': 1,
-  'nimbus.task.timeout.secs': WORKER_TIMEOUT_SECS,
+  // Both must outlast a JVM's start on a busy machine: a worker that is moved while it starts lives on, and holds its port.
+  'nimbus.task.timeout.secs': 24,
+  'nimbus.task.launch.secs': 45,
   'nimbus.supervisor.timeout.secs': WORKER_TIMEOUT_SECS,
   'blacklist.scheduler.tolerance.count': 1000,
   'supervisor.thrift.threads': 4,
