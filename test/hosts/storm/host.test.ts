@@ -99,3 +99,12 @@ test('a program that cannot be loaded is reported, and its task stays up', async
   expect(outcomeOf(frames.find(outcomeOf))!.message).toMatch(/^"spout" cannot start: Error: no key/);
   expect(await task.turn('next')).toEqual([{ command: 'sync' }]);
 });
+
+test('a task that is stuck for good says so and ends, so that Storm restarts it', async () => {
+  const conf = { 'topology.message.timeout.secs': 0.1, 'topology.worker.timeout.secs': 1 };
+  const task = await startTask('spout', { orders: [{ hangs: true }], options: { conf } });
+  const exited = once(task.child, 'exit');
+  task.send({ command: 'activate' });
+  await task.until(({ command, msg }) => command === 'error' && msg.includes('stuck in synchronous code'));
+  expect(await exited).toEqual([null, 'SIGKILL']);
+});

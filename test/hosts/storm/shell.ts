@@ -14,10 +14,10 @@ const program = pathToFileURL(join(import.meta.dirname, 'topology.mjs'));
 
 export async function startTask(
   componentid: string,
-  { orders = [] as object[], module = program.href } = {},
+  { orders = [] as object[], module = program.href, options = {} } = {},
 ) {
   const cwd = tempDir();
-  const { files, topology } = planSubmission((await import(program.href)).default, {});
+  const { files, topology } = planSubmission((await import(program.href)).default, options);
   const entry = `
     import { runStormTask } from '${pathToFileURL(join(root, 'dist/app/storm-task.js'))}';
     runStormTask(() => import('${module}').then((module) => module.default));`;

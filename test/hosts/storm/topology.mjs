@@ -14,6 +14,7 @@ builder.setSpout('spout', () => ({
   nextTuple() {
     const order = this.orders.shift();
     if (!order) return;
+    if (order.hangs) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
     const value = [-0, 1n, '\ud800', new Map([[1, Buffer.from('a')]]), 'x'.repeat(order.bytes ?? 0)];
     this.collector.emit({ order: { ...order, value } }, { messageId: order.id });
   },
