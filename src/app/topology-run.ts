@@ -7,9 +7,7 @@ import { LocalCluster, printNotice, views } from './local-cluster.ts';
 import type { ClusterOptions, SubmitOptions } from './local-cluster.ts';
 import type { TopologyView } from './topology-monitor.ts';
 
-export { isTopology } from '../core/topology.ts';
-
-export interface TopologyRunOptions extends SubmitOptions {
+interface TopologyRunOptions extends SubmitOptions {
   readonly conf?: Readonly<Record<string, unknown>>;
   readonly workers?: number;
   readonly signal: AbortSignal;

@@ -45,7 +45,7 @@ export function leastWatermark(a: Watermark, b: Watermark): Watermark {
   return typeof b === 'number' || b.idleAt > a.idleAt ? b : a;
 }
 
-export interface BatchId {
+interface BatchId {
   readonly attempt: number;
   /** From 1 in each attempt. The committer gives txids, so an empty batch uses none. */
   readonly sequence: number;

@@ -20,7 +20,7 @@ const LOAD_MAX = 0.8;
 const GROWTH = 1.75;
 
 export type Verdict = 'acked' | 'failed' | 'renewed';
-export type OnVerdict = (verdict: Verdict, spoutTask: number, rootHigh: number, rootLow: number) => void;
+type OnVerdict = (verdict: Verdict, spoutTask: number, rootHigh: number, rootLow: number) => void;
 
 /** Takes a tree's events in any order, and gives no verdict before its `init`. */
 export class Acker {

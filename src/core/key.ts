@@ -6,7 +6,7 @@ type KeyPart = string | number | bigint | boolean | null;
 /** What rows are grouped by. `1` and `'1'` are different keys. */
 export type Key = KeyPart | readonly KeyPart[];
 
-export const KEY_LENGTH_MAX = 65_536;
+const KEY_LENGTH_MAX = 65_536;
 
 export function isKeyPart(value: unknown): value is KeyPart {
   const type = typeof value;

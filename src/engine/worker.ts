@@ -16,7 +16,7 @@ import { SpoutTask } from './spout-task.ts';
 import { CheckpointingBolt } from './stateful-bolt.ts';
 import { Task } from './task.ts';
 
-export interface WorkerOptions {
+interface WorkerOptions {
   readonly topology: Topology;
   readonly config: Config;
   /** Which of the tasks of `layoutOf(topology, config)` run here. */

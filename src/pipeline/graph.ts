@@ -26,7 +26,7 @@ export type Vertex =
     }
   | { readonly kind: 'sink'; readonly name: string };
 
-export interface GraphStep {
+interface GraphStep {
   readonly name: string;
   /** It reads the state of an earlier step with the same name. */
   readonly query: boolean;

@@ -14,7 +14,7 @@ const BUILD = Symbol.for('leister.pipeline');
 
 type Build = (p: PipelineBuilder) => unknown;
 
-export interface PlanOptions {
+interface PlanOptions {
   readonly args?: Readonly<Record<string, string>> | undefined;
   /** A missing arg gives `<NAME>` instead of an error, and is listed in `missingArgs`. */
   readonly placeholderArgs?: boolean;

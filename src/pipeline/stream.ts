@@ -30,7 +30,7 @@ import type { Graph, Outlet, Timing, Vertex } from './graph.ts';
 type Fn = (row: unknown) => unknown;
 
 /** A stream's place in the graph. */
-export interface Place {
+interface Place {
   readonly graph: Graph;
   readonly outlet: Outlet;
   readonly timing: Timing;
@@ -105,11 +105,11 @@ class AggregateState {
   }
 }
 
-export interface WindowedStream {
+interface WindowedStream {
   aggregate(name: string, aggregator: unknown): RowStream;
 }
 
-export class GroupedStream {
+class GroupedStream {
   readonly #place: Place;
   readonly #key: Fn;
 

@@ -48,7 +48,7 @@ export interface RecoveryReport {
 }
 
 /** What the command line and the soak change. */
-export interface Extras {
+interface Extras {
   seedHint?(seed: number): string;
   readonly runningClock?: boolean;
 }

@@ -2,7 +2,7 @@ import type { Keyed, OperatorTask } from '../contracts/operator.ts';
 import type { Plan, Step } from '../contracts/plan.ts';
 
 /** Stands around one call of an operator. It makes the call through `call`, with parts of `keyed` replaced. */
-export type Watcher = (
+type Watcher = (
   index: number,
   step: Step,
   keyed: Keyed,

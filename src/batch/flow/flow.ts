@@ -15,7 +15,7 @@ import { shuffle } from './shuffle.ts';
 export type Push = (row: unknown) => void;
 
 /** A tree of nodes, and the watermarks that enter it. */
-export interface Root {
+interface Root {
   readonly nodes: readonly Node[];
   readonly watermark: Watermark;
   watermarkAt?(node: EventTimeNode): Watermark;

@@ -1,6 +1,6 @@
 import sortedBtree from 'sorted-btree';
 
-export type SortedMap<K, V> = sortedBtree.default<K, V>;
+type SortedMap<K, V> = sortedBtree.default<K, V>;
 
 // The package is CommonJS: Node gives its whole exports as the default, and bundlers give the class.
 const BTree = sortedBtree.default ?? sortedBtree;

@@ -22,7 +22,7 @@ interface Change {
   readonly inStore: boolean;
 }
 
-export interface TimerShare {
+interface TimerShare {
   readonly name: string;
   readonly clock: TimerClock;
   readonly task: number;

@@ -8,7 +8,7 @@ import type { Entry } from './scan.ts';
 const SETTLED_MS = 2000;
 
 /** How a file compares with what a cursor has read. `shorter` and `edited` files start with the same KiB. */
-export type Likeness = 'same' | 'shorter' | 'edited' | 'other';
+type Likeness = 'same' | 'shorter' | 'edited' | 'other';
 
 /** Thrown when a file is moved while it is being listed. The listing starts again. */
 export class Unsteady extends Error {}

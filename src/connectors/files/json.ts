@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { encode } from '../../core/codec.ts';
 
 /** Half of what a checkpoint can store, so that a row still fits inside a state's value. */
-export const NESTING_MAX = 100;
+const NESTING_MAX = 100;
 
 /** Like `JSON.parse`, but integers beyond 2^53 become bigints, of which `onBigint` is told. */
 export function parseJson(text: string, onBigint: () => void): unknown {

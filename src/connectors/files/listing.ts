@@ -24,7 +24,7 @@ const SINGLE = 'input';
 const HANDOVER_MS = 5000;
 const TRIES_MAX = 10;
 
-export interface ListingOptions {
+interface ListingOptions {
   readonly sequence?: 'name' | 'mtime';
   readonly edited?: 'stop' | 'reread';
 }

@@ -15,7 +15,7 @@ export const SCRATCH_BYTES: number = BLOCK_BYTES + PRINT_BYTES;
 const QUIET_MS = 10_000;
 const HOLE = Buffer.alloc(8);
 
-export interface Reading<T, L> {
+interface Reading<T, L> {
   readonly format: Format<T, L>;
   readonly encoding: text.Encoding | undefined;
   readonly pattern: string;

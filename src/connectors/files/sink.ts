@@ -26,7 +26,7 @@ interface Mark<L> {
   readonly layout?: L;
 }
 
-export interface Writer<T, L> {
+interface Writer<T, L> {
   readonly name: string;
   readonly kind: string;
   check?(): void;

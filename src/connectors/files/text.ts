@@ -106,7 +106,7 @@ export function splitLines(text: string): string[] {
   return lines;
 }
 
-export interface Decoded {
+interface Decoded {
   readonly text: string;
   /** Some line was not UTF-8 and was read as Windows-1252. */
   readonly guessed?: boolean;

@@ -17,7 +17,7 @@ import type { Listener, Member, Snapshot } from './station.ts';
 import { ThreadMember, within } from './thread-member.ts';
 import type { Entry } from './thread-member.ts';
 
-export interface LocalOptions extends Shape {
+interface LocalOptions extends Shape {
   readonly topology: Topology;
   readonly config: Config;
   /** Needed when there are threads. */

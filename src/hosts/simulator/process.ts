@@ -17,7 +17,7 @@ import { Actor } from './scheduler.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { World } from './world.ts';
 
-export interface ProcessOptions {
+interface ProcessOptions {
   readonly scheduler: Scheduler;
   readonly boundary: Boundary;
   readonly world: World;

@@ -17,7 +17,7 @@ import { Scheduler } from './scheduler.ts';
 import { World } from './world.ts';
 import type { Inputs } from './world.ts';
 
-export const TIMEOUT_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** With no fault and no progress for so long, in virtual time or in events, a run is stuck. */
 const STALL_MAX_MS = 40 * TIMEOUT_MS;
 const STALL_STEPS_MAX = 1_000_000;
@@ -49,7 +49,7 @@ export type Happening =
   | { readonly kind: 'commit'; readonly txid: number; readonly rows: number }
   | { readonly kind: 'fault' | 'note'; readonly text: string };
 
-export interface Held {
+interface Held {
   release(): void;
   /** Makes a call throw. Not for messages. */
   fail(error: Error): void;

@@ -12,7 +12,7 @@ import type { Actor } from './scheduler.ts';
 /** Rows by source and partition. */
 export type Inputs = Readonly<Record<string, Readonly<Record<string, readonly unknown[]>>>>;
 
-export interface Witness {
+interface Witness {
   committed(commit: Commit): void;
   refused(commit: Commit): void;
   delivered(sink: string, txid: number, again: boolean): void;

@@ -13,7 +13,7 @@ export interface Placed {
   readonly index: number;
 }
 
-export interface Question {
+interface Question {
   readonly asked: Placed;
   /** The cell that raised it, and its `file:line`. */
   readonly cell: string;

@@ -7,7 +7,7 @@ const LF = 0x0a;
 const CR = 0x0d;
 
 /** `unclosed`: a quote is still open at the end of the text. `malformed`: text follows a closing quote. */
-export type Fault = 'unclosed' | 'malformed';
+type Fault = 'unclosed' | 'malformed';
 
 export class Records {
   /** Where the next record starts, and how many lines lie before it. */
