@@ -87,7 +87,7 @@ interface Component {
 
 export interface Spout extends Component {
   /** As `pinToMainThread`, for a spout that works nowhere else. */
-  readonly pinned?: boolean;
+  readonly pinned?: boolean | undefined;
   open?(context: TaskContext, collector: SpoutCollector): unknown;
   /** Its promise may stay pending until there is input; `ack` and `fail` are called meanwhile. */
   nextTuple(): unknown;
