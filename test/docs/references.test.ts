@@ -51,6 +51,11 @@ test('no page installs the package by name, since it is not in the registry', ()
     expect(textOf(page), page).not.toMatch(/npm (i|install|add) ([\w@/-]+ )*leister[\s`@]/);
 });
 
+test('the README lists every page', () => {
+  const pages = PAGES.filter((page) => page !== 'README.md');
+  expect(pages.filter((page) => !textOf('README.md').includes(`](${page})`))).toEqual([]);
+});
+
 test('every link leads to a file and a heading', () => {
   const anchorsOf = (page) =>
     Array.from(prose(page).matchAll(/^#+ (.*)/gm), ([, title]) =>
