@@ -1,7 +1,7 @@
 // What a user may write to Redis for a row. Each call is checked here, and becomes commands for the sink's script.
 import { checkOptions } from '../../core/check.ts';
 import { encode } from '../../core/codec.ts';
-import { parseDuration, type Duration } from '../../core/duration.ts';
+import { parseDuration } from '../../core/duration.ts';
 import { LeisterError, preview } from '../../core/errors.ts';
 
 /** A key, a field's name or a member. */
@@ -28,7 +28,8 @@ export interface RedisWriter {
   zIncrBy(key: Name, by: number, member: Name): void;
   zRem(key: Name, member: Name): void;
   del(key: Name): void;
-  expire(key: Name, after: Duration): void;
+  /** `after` has a unit, as in `'90s'` or `'7d'`. */
+  expire(key: Name, after: string): void;
 }
 
 /** Lua passes at most 8000 arguments to one command. */
@@ -79,6 +80,13 @@ function scoreOf(score: unknown): string {
   refuse(`The score is ${preview(score, 60)}. Give a finite number, no nearer to zero than 1e-300, or 0.`);
 }
 
+/** Redis's EXPIRE counts seconds and Leister counts milliseconds, so a bare number could delete a key far too soon. */
+function expiryOf(after: string): string {
+  const ms = parseDuration(after, 'The time to expiry', 1);
+  if (/[a-z]/.test(String(after))) return String(ms);
+  refuse(`The time to expiry is ${preview(after)}, which has no unit. Write '${ms}s' or '${ms}ms'.`);
+}
+
 function fieldsOf(fields: unknown): [string, unknown][] {
   if (Object.prototype.toString.call(fields) === '[object Object]') return Object.entries(fields as object);
   refuse(`The fields are ${preview(fields, 60)}. Give an object, such as { value: row }.`);
@@ -89,14 +97,32 @@ const pairOf = ([field, value]: [string, unknown]): Argument[] => [
   textOf(value, `The field "${field}"`),
 ];
 
+/** Other clients take options or more values, as in `set(key, value, { NX: true })`. Dropping those would lose data. */
+function withoutExtras(writer: RedisWriter): RedisWriter {
+  const methods = Object.entries(writer) as [string, (...given: unknown[]) => void][];
+  const checked = methods.map(([name, method]) => [
+    name,
+    (...given: unknown[]): void => {
+      if (given.length <= method.length) return method(...given);
+      const extra = preview(given[method.length], 60);
+      refuse(
+        `${name} takes ${method.length === 1 ? '1 argument' : `${method.length} arguments`}, and was also given ${extra}. ` +
+          'Make one call for each value, and use expire for a time to live.',
+      );
+    },
+  ]);
+  return Object.fromEntries(checked) as RedisWriter;
+}
+
 /** `add` gets each command as its name, its key and its arguments. */
 export function newWriter(add: (command: (string | Uint8Array)[]) => void): RedisWriter {
   const run = (name: string, key: unknown, ...rest: Argument[]): void =>
     add([name, nameOf(key, 'The key'), ...rest]);
   const member = (name: unknown): Argument => nameOf(name, 'The member');
   const field = (name: unknown): Argument => nameOf(name, 'The field');
-  return {
-    xAdd(key, fields, options = {}) {
+  return withoutExtras({
+    xAdd(key, fields, options) {
+      options ??= {};
       checkOptions(options, ['maxLength'], 'xAdd');
       const { maxLength } = options;
       if (maxLength !== undefined && !(Number.isSafeInteger(maxLength) && maxLength > 0)) {
@@ -126,6 +152,6 @@ export function newWriter(add: (command: (string | Uint8Array)[]) => void): Redi
     zIncrBy: (key, by, name) => run('ZINCRBY', key, scoreOf(by), member(name)),
     zRem: (key, name) => run('ZREM', key, member(name)),
     del: (key) => run('DEL', key),
-    expire: (key, after) => run('PEXPIRE', key, String(parseDuration(after, 'The time to expiry', 1))),
-  };
+    expire: (key, after) => run('PEXPIRE', key, expiryOf(after)),
+  });
 }

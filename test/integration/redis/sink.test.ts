@@ -170,7 +170,12 @@ test.for<[Call, RegExp]>([
   [(redis) => redis.xAdd('k', { a: null }), /needs from 1 to 3000 fields/],
   [(redis) => redis.xAdd('k', 'text' as never), /Give an object/],
   [(redis) => redis.xAdd('k', { a: 1 }, { maxLen: 1 } as never), /Did you mean "maxLength"/],
-  [(redis) => redis.expire('k', 0), /not a duration above zero/],
+  [(redis) => redis.expire('k', '0s'), /not a duration above zero/],
+  [(redis) => redis.expire('k', 3600 as never), /has no unit. Write '3600s' or '3600ms'/],
+  [(redis) => redis.expire('k', '3600'), /has no unit/],
+  [(redis: any) => redis.set('k', 1, { NX: true }), /set takes 2 arguments, and was also given { NX: true }/],
+  [(redis: any) => redis.rPush('k', 1, 2), /rPush takes 2 arguments, and was also given 2/],
+  [(redis: any) => redis.del('k', 'l'), /del takes 1 argument, and was also given 'l'/],
   [(redis) => redis.del('leister:txids'), /that key holds the txids/],
   [async (redis) => redis.del('k'), /must not be async/],
 ])('refuses the whole delivery for %s', async ([call, message]) => {
