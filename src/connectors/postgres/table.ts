@@ -12,6 +12,8 @@ export interface Column {
   readonly sql: string;
   readonly type: string;
   readonly kind: ColumnKind;
+  /** An insert must give it: it takes no NULL and has no default. */
+  readonly required: boolean;
 }
 
 export interface Table {
@@ -46,6 +48,7 @@ export async function describeTable(db: Database, target: Target, sink: string):
          SELECT need FROM unnest($2::text[]) need WHERE NOT has_any_column_privilege(pg_class.oid, need)), ', ') AS lacks,
        (SELECT coalesce(json_agg(json_build_object(
           'name', attname, 'sql', quote_ident(attname), 'type', format_type(atttypid, atttypmod),
+          'required', (attnotnull OR typnotnull) AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL,
           'kind', CASE WHEN base ~ '^jsonb?(..)?$' THEN 'json' WHEN base ~ '^timestamp with' THEN 'timestamp' ELSE 'other' END
         ) ORDER BY attnum), '[]')
         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid,
@@ -91,10 +94,22 @@ export function insertText(table: Table, columns: readonly Column[], key: readon
   const insert = `INSERT INTO ${table.sql} (${columns.map(({ sql }) => sql)}) SELECT ${fields} FROM`;
   if (key.length === 0) return `${insert} ${rows} ORDER BY ordinality`;
   const isKey = ({ name }: Column): boolean => key.includes(name);
-  const keyFields = fields.filter((_, i) => isKey(columns[i]!));
-  const updates = columns.filter((column) => !isKey(column)).map(({ sql }) => `${sql} = excluded.${sql}`);
+  const pairs = columns.map((column, i) => ({ ...column, field: fields[i]! }));
+  const [keys, others] = [pairs.filter(isKey), pairs.filter((column) => !isKey(column))];
+  const keyFields = keys.map(({ field }) => field);
   // One statement may not change a row twice, so only the last row of each key is written.
-  return `${insert} (SELECT DISTINCT ON (${keyFields}) * FROM ${rows} ORDER BY ${keyFields}, ordinality DESC) last
-    ORDER BY ordinality ON CONFLICT (${columns.filter(isKey).map(({ sql }) => sql)})
-    ${updates.length > 0 ? `DO UPDATE SET ${updates}` : 'DO NOTHING'}`;
+  const last = `(SELECT DISTINCT ON (${keyFields}) * FROM ${rows} ORDER BY ${keyFields}, ordinality DESC)`;
+  const upsert = `ORDER BY ordinality ON CONFLICT (${keys.map(({ sql }) => sql)})
+    ${others.length > 0 ? `DO UPDATE SET ${others.map(({ sql }) => `${sql} = excluded.${sql}`)}` : 'DO NOTHING'}`;
+  const isWhole = [...table.columns.values()].every((column) => !column.required || columns.includes(column));
+  if (isWhole) return `${insert} ${last} last ${upsert}`;
+  // The server checks NOT NULL before it looks for a conflict, so rows that exist must not reach the insert.
+  const matches = keys.map(({ sql, field }) => `target.${sql} = last.${field}`).join(' AND ');
+  const found =
+    others.length > 0
+      ? `UPDATE ${table.sql} target SET ${others.map(({ sql, field }) => `${sql} = last.${field}`)}
+         FROM last WHERE ${matches} RETURNING last.ordinality`
+      : `SELECT last.ordinality FROM last JOIN ${table.sql} target ON ${matches}`;
+  return `WITH last AS ${last}, found AS (${found})
+    ${insert} last WHERE ordinality NOT IN (SELECT ordinality FROM found) ${upsert}`;
 }

@@ -63,6 +63,28 @@ test('an upsert has the effect of its rows one by one, and names stay names', as
   ]);
 });
 
+test('an upsert may leave out a NOT NULL column of a row that exists, but not of a new one', async () => {
+  const { options, t } = await newTable(
+    'shop text, k integer, owner text NOT NULL, ordinality integer, "0" varchar(3), PRIMARY KEY (shop, k)',
+  );
+  const write = await opened({ ...options, key: ['shop', 'k'] });
+  const [a, b] = ['a', 'b'].map((shop) => ({ shop, k: 1 }));
+  await write(
+    { ...a, owner: 'ann' },
+    { ...b, owner: 'bob' },
+    { ...a, ordinality: 1 },
+    { ...a, ordinality: 2 },
+  );
+  await write(a, { ...b, 0: 'x' });
+  await expect(write({ ...a, 0: 'y' }, { ...a, k: 2, 0: 'y' })).rejects.toThrow('column "owner"');
+  await expect(write({ ...a, k: 2 })).rejects.toThrow('column "owner"');
+  await expect(write({ ...a, 0: 'four' })).rejects.toThrow('too long');
+  expect(await server.query(`SELECT * FROM ${t} ORDER BY shop`)).toEqual([
+    { ...a, owner: 'ann', ordinality: 2, 0: null },
+    { ...b, owner: 'bob', ordinality: null, 0: 'x' },
+  ]);
+});
+
 test.for([
   ['bigint', 2n ** 63n - 1n, '9223372036854775807'],
   ['numeric', -(10n ** 30n) - 1n, '-1000000000000000000000000000001'],
