@@ -55,7 +55,18 @@ async function serverOf(state: string): Promise<StoreServer | undefined> {
   );
 }
 
+/** A URL inside other text, such as quotes or `jdbc:`; `user:password@host` or `host:port`; libpq's keywords. */
+const ADDRESS =
+  /[a-z\d]{2}:\/\/|^[^/\\]*:[^/\\]*@|^([^/\\]*@)?[\w.-]{2,}:\d+([/?]|$)|(^|\s)(host|dbname|password)=/i;
+
 function pathOf(state: string): string {
+  if (ADDRESS.test(state)) {
+    throw new LeisterError(
+      'USAGE',
+      "The state looks like a server's address. Write it as a URL that starts with postgres:// or redis://, " +
+        'or give the path of a SQLite file.',
+    );
+  }
   if (state.trim() !== state || state === '' || state === ':memory:') {
     throw new LeisterError(
       'USAGE',

@@ -227,6 +227,15 @@ test.each([
   [{ conf: { 'leister.cache': 1 } }, 'no configuration key "leister.cache"'],
   [{ conf: { 'topology.acker.executors': 0 } }, 'needs the acker'],
   [{ state: 'mysql://user:secret@127.0.0.1/db' }, /^There is no store for mysql:\/\/ URLs\. Give/],
+  [{ state: 'jdbc:postgresql://127.0.0.1:1/db?password=secret' }, "looks like a server's address"],
+  [{ state: '"redis://:secret@127.0.0.1:1"' }, "looks like a server's address"],
+  [{ state: 'app:secret@127.0.0.1/db' }, "looks like a server's address"],
+  [{ state: 'localhost:1' }, "looks like a server's address"],
+  [{ state: 'host=127.0.0.1 password=secret' }, "looks like a server's address"],
+  [{ state: 'postgres://127.0.0.1:1/db?namespce=a' }, 'no parameter "namespce". Did you mean "namespace"?'],
+  [{ state: 'postgres://127.0.0.1:1/db?schema=a' }, 'The schema of a state is "namespace"'],
+  [{ state: 'postgres://127.0.0.1:1/db?application_name=a?namespace=b' }, 'Join parameters with "&"'],
+  [{ state: 'postgres://127.0.0.1:1/db?password=a&secret' }, /^(?!.*secret).*write & as %26/],
 ])('the options %j are refused', async (options, message) => {
   await expect(setUp().run(counting(listSource([])), options)).rejects.toThrow(message);
 });

@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { LeisterError } from '../../core/errors.ts';
+import { offerNearest } from '../../core/nearest.ts';
 import { redactUrl } from '../redact.ts';
 import { unreachable } from './errors.ts';
 import { Session } from './session.ts';
@@ -9,11 +10,40 @@ import { DURABLY } from './sql.ts';
 const SESSIONS_MAX = 2;
 const VERSION_MIN = 14;
 
+/** `namespace`, and what the client reads. */
+const PARAMETERS = [
+  ...['namespace', 'host', 'port', 'user', 'password', 'options', 'client_encoding'],
+  ...['ssl', 'sslmode', 'sslrootcert', 'sslcert', 'sslkey', 'sslnegotiation', 'uselibpqcompat'],
+  ...['application_name', 'fallback_application_name'],
+  ...['statement_timeout', 'lock_timeout', 'idle_in_transaction_session_timeout', 'query_timeout'],
+];
+
+/** The client ignores what it does not know, so a misspelt `namespace` would start another state from nothing. */
+function checkParameters(parameters: URLSearchParams): URLSearchParams {
+  const refuse = (why: string): never => {
+    throw new LeisterError('USAGE', `Cannot use this PostgreSQL URL: ${why}`);
+  };
+  let afterPassword = false;
+  for (const [name, value] of parameters) {
+    if (!PARAMETERS.includes(name)) {
+      // The name may be the rest of the password.
+      if (afterPassword) refuse('a parameter after its password is unknown. In a password, write & as %26.');
+      const advice = /schema|search_path/i.test(name)
+        ? 'The schema of a state is "namespace", and that of a table is the option "schema" of writePostgres.'
+        : `${offerNearest(name, PARAMETERS)} If not, remove it.`;
+      refuse(`it has no parameter "${name}". ${advice}`);
+    }
+    if (value.includes('?namespace=')) refuse('it has a second "?". Join parameters with "&".');
+    afterPassword = name === 'password';
+  }
+  return parameters;
+}
+
 /** Refuses what the client would misread, such as a password with a bare `/`, part of which it would then print. */
 export function parametersOf(url: string): URLSearchParams {
   const parts = typeof url === 'string' && /^postgres(?:ql)?:\/\/([^/?#]*)([^@#]*)$/i.exec(url);
   const parsable = parts && `postgres://${parts[1]!.replace(/(^|@)$/, '$1host')}${parts[2]}`;
-  if (parsable && URL.canParse(parsable)) return new URL(parsable).searchParams;
+  if (parsable && URL.canParse(parsable)) return checkParameters(new URL(parsable).searchParams);
   throw new LeisterError(
     'USAGE',
     `${redactUrl(String(url))} is not a PostgreSQL URL. Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, ` +
