@@ -35,6 +35,8 @@ export interface SinkHarness {
   target(): Promise<Target>;
   /** The target takes one writer and one checkpoint. It refuses any other with a message that matches this. */
   exclusive?: RegExp;
+  /** What `null` comes back as, in a format that has none. */
+  nullAs?: string;
 }
 
 /** A built file such as `redis.js`, as a quoted specifier for `Target.module`. */
@@ -151,7 +153,7 @@ const HARD_TEXTS = [
 ];
 const HARD_AMOUNTS = [0, -1, 0.1, 0.1 + 0.2, 1e21, 5e-324, -Number.MAX_VALUE, Number.MAX_SAFE_INTEGER];
 
-export function sinkConformance(name: string, { target: newTarget, exclusive }: SinkHarness) {
+export function sinkConformance(name: string, { target: newTarget, exclusive, nullAs }: SinkHarness) {
   describe(`${name} is an exactly-once sink`, () => {
     test('rows arrive in order, over several runs and with gaps between txids', async () => {
       const target = await newTarget();
@@ -176,7 +178,7 @@ export function sinkConformance(name: string, { target: newTarget, exclusive }: 
         ...fc.sample(fc.record({ text, amount }), { numRuns: 200, seed: 1 }),
       ].map((row, id) => ({ id, ...row }));
       await checkpoint(target).run([[1, rows]]);
-      expect(await target.rows()).toEqual(rows);
+      expect(await target.rows()).toEqual(rows.map((row) => ({ ...row, text: row.text ?? nullAs ?? null })));
     });
 
     test('a delivery that comes again is skipped, by the same instance and by the next', async () => {
