@@ -1,6 +1,7 @@
 // What the batch layer measures, once a batch or a chunk and never once a row. It all goes out as task metrics.
 import type { Plan } from '../contracts/plan.ts';
 import type { Clock } from '../core/clock.ts';
+import { LeisterError, messageOf } from '../core/errors.ts';
 import type { TaskContext } from '../core/topology.ts';
 
 export const sourceNode = (name: string): string => `source:${name}`;
@@ -108,6 +109,17 @@ export function userMetricsOf({ metrics = [] }: Plan): (context: TaskContext) =>
   return (context) => {
     if (metrics.length === 0 || (reporter && !reporter.signal.aborted)) return;
     reporter = context;
-    for (const { name, read } of metrics) context.registerMetric(Figure.user(name), read);
+    for (const { name, read } of metrics) {
+      context.registerMetric(Figure.user(name), () => {
+        try {
+          return read();
+        } catch (error) {
+          throw new LeisterError(
+            'BAD_METRIC',
+            `The metric "${name}" has no value, because its function threw: ${messageOf(error)}`,
+          );
+        }
+      });
+    }
   };
 }

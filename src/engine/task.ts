@@ -109,12 +109,13 @@ export abstract class Task implements Runnable {
   }
 
   stats(): TaskStats {
-    const metrics = [...this.#metrics].flatMap(([name, read]) => {
+    const metrics = [...this.#metrics].map(([name, read]) => {
       try {
-        return [[name, Number(read())] as const];
+        return [name, Number(read())] as const;
       } catch (error) {
         this.reportError(error);
-        return [];
+        // Left out, it would count as 0 in the sum over the tasks.
+        return [name, NaN] as const;
       }
     });
     const { taskId, componentId, backlog } = this;

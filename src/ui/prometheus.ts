@@ -127,7 +127,7 @@ function buckets(latency: Histogram): Sample[] {
 function familyText([short, help, samples]: Family, common: Labels): string {
   const name = `leister_${short}`;
   const lines = samples.flatMap(([value, labels, suffix = '']) => {
-    if (typeof value !== 'number') return [];
+    if (typeof value !== 'number' || Number.isNaN(value)) return [];
     const pairs = Object.entries({ ...common, ...labels }).map(
       ([label, text]) => `${label}="${escaped(text)}"`,
     );

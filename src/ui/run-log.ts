@@ -42,6 +42,8 @@ export class RunLog {
   onReport(report: Report): void {
     // A crash is announced with its restart.
     if (report.kind !== 'error' || report.fatal) return;
+    // A metric fails no batch, and the task that happened to read it is not at fault.
+    if (report.error.code === 'BAD_METRIC') return this.#note('notice', null, report.error.message);
     this.#note(
       'error',
       report.componentId === SYSTEM_COMPONENT ? null : report.componentId,

@@ -56,6 +56,7 @@ export interface Edge {
 export interface Metric {
   readonly name: string;
   readonly component: string | null;
+  /** `NaN`, which JSON writes as `null`, while a task cannot read it. */
   readonly value: number;
 }
 

@@ -75,6 +75,19 @@ test('a pipeline on two workers explains itself, and its saved state is then ser
   expect((await ui.request('metrics')).text).toContain(
     'leister_user_metric{pipeline="shop",name="orders \\"seen\\""} 12\n',
   );
+  w.write('unmeasured', '');
+  const unmeasured = await ui.overview(
+    ({ metrics, problems }) => metrics[0].value === null && problems.length > 0,
+  );
+  expect(unmeasured.problems).toMatchObject([
+    {
+      level: 'notice',
+      component: null,
+      message: expect.stringMatching(/^The metric "orders "seen"" .*no gauge$/),
+    },
+  ]);
+  expect((await ui.request('metrics')).text).not.toContain('leister_user_metric{');
+  rmSync(w.path('unmeasured'));
 
   for (const [path, status, words] of [
     ['api/state/sold/coffee', 404, /holds nothing/],

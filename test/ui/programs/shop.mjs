@@ -1,4 +1,5 @@
 // Its sink is unreachable while a file named `down` exists, and hangs while one named `stuck` does.
+// Its metric throws while one named `unmeasured` does.
 import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { count, defineSink, pipeline, readJsonl, sum, tumbling, UnreachableError } from 'leister';
@@ -12,7 +13,10 @@ const report = defineSink({
 
 export default pipeline('shop', (p) => {
   let seen = 0;
-  p.metric('orders "seen"', () => seen);
+  p.metric('orders "seen"', () => {
+    if (existsSync('unmeasured')) throw new Error('no gauge');
+    return seen;
+  });
   const orders = p
     .source('orders', readJsonl('in/*.jsonl'))
     .peek(() => seen++)
