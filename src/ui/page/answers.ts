@@ -35,6 +35,18 @@ const titleOf = ({ kind, name }: Component): string =>
       ? 'The operators'
       : `${kind[0]!.toUpperCase()}${kind.slice(1)} ${name}`;
 
+export const isBehind = ({ behindMs }: Overview): boolean => (behindMs ?? 0) >= BEHIND_MS;
+
+/** The component that the last failed attempt is blamed on, while the pipeline retries. */
+export function failingPart({ status, problems, components }: Overview): Component | undefined {
+  const last = status === 'failing' ? problems.find(({ level }) => level === 'error') : undefined;
+  return components.find(({ id }) => id === last?.component);
+}
+
+/** Also true of a topology's saved state, whose commits count no rows and which has no sources. */
+export const ofTopology = ({ kind, store }: Overview): boolean =>
+  kind === 'topology' || store?.states[0]?.kind === 'stateful bolt of a topology';
+
 export function keepingUp(overview: Overview, history: readonly Point[]): Answer {
   const { kind, status, store, components, rowsPerSecond, behindMs, load, timeMs } = overview;
   const rate = `${short(rowsPerSecond)} ${kind === 'topology' ? 'tuples' : 'rows'} a second`;
@@ -42,6 +54,7 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
     if (!store || status === 'failing') return answer('bad', 'Not known', 'The store cannot be read.');
     if (store.committedMs === null) return answer('plain', 'Nothing is committed yet');
     const last = `Txid ${store.txid} was committed ${ago(store.committedMs, timeMs)}`;
+    if (ofTopology(overview)) return answer('plain', 'Not seen from outside', `${last}.`);
     if (store.backlog) return answer('warn', 'Behind', `${last}, and left rows unread.`);
     if (rowsPerSecond > 0) return answer('ok', 'Yes', `${rate}. ${last}.`);
     return answer('plain', 'Idle or stopped', `${last}, with no rows left unread.`);
@@ -66,7 +79,7 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
       'No, it is retrying',
       `It was last caught up ${since} ago. Nothing committed is lost.`,
     );
-  if ((behindMs ?? 0) >= BEHIND_MS)
+  if (isBehind(overview))
     return answer('warn', `Behind for ${since}`, `${rate}.`, backlogOf(components, history));
   if (rowsPerSecond === 0 && (load ?? 0) < BUSY)
     return answer('ok', 'Yes, waiting for input', 'Every row so far is committed.');
@@ -85,7 +98,8 @@ function backlogOf(components: readonly Component[], history: readonly Point[]):
   return `${left}: about ${wholeSeconds((source.lag.amount / gained) * (last!.timeMs - first!.timeMs))} at this pace.`;
 }
 
-export function whereSlow({ kind, components, load }: Overview): Answer {
+export function whereSlow(overview: Overview): Answer {
+  const { kind, status, components, load } = overview;
   if (kind === 'store')
     return answer(
       'plain',
@@ -94,6 +108,18 @@ export function whereSlow({ kind, components, load }: Overview): Answer {
     );
   const busiest = highest(components, ({ capacity }) => capacity);
   const share = busiest?.capacity ?? 0;
+  if (status === 'failing' && share < BUSY) {
+    const part = failingPart(overview);
+    if (!part) return answer('bad', 'In retries', 'The batch fails, and everything waits for its next try.');
+    return answer('bad', titleOf(part), 'It fails, and the rest waits for its next try.');
+  }
+  if (isBehind(overview) && share < 0.01) {
+    return answer(
+      'warn',
+      'Not measured yet',
+      'A worker thread reports its time between calls. Look for a slow or endless call in your code.',
+    );
+  }
   if (!busiest || share < 0.01) return answer('ok', 'Nowhere', 'Nothing is busy for even 1% of the time.');
   if (share < BUSY && ((load ?? 0) < 0.9 || share < 0.25)) {
     return answer(
@@ -114,8 +140,9 @@ export function whereSlow({ kind, components, load }: Overview): Answer {
   return answer('warn', titleOf(busiest), `At work ${percent(share)} of the time.`, advice);
 }
 
-export function whyOpen({ kind, store, timeMs }: Overview): Answer {
-  if (kind === 'topology') return answer('plain', 'No watermarks here', 'Only a pipeline has them.');
+export function whyOpen(overview: Overview): Answer {
+  const { kind, status, store, rowsPerSecond, timeMs } = overview;
+  if (ofTopology(overview)) return answer('plain', 'No watermarks here', 'Only a pipeline has them.');
   const timed = store?.states.filter(({ stalledMs }) => stalledMs !== null) ?? [];
   if (!store || timed.length === 0)
     return answer('plain', 'There are no windows', 'Nothing here waits for a watermark.');
@@ -143,7 +170,17 @@ export function whyOpen({ kind, store, timeMs }: Overview): Answer {
       pace,
     );
   }
+  // Neither idleAfter nor --drain helps with rows that are there and have not been read.
+  const unread = answer(
+    'warn',
+    'Waiting for the pipeline',
+    what,
+    'The watermark moves only as input is read and committed.',
+  );
+  if (kind === 'pipeline' && (status === 'failing' || (isBehind(overview) && rowsPerSecond === 0)))
+    return unread;
   if (holder && gapMs > 0) {
+    if (holder.lag?.amount && isBehind(overview)) return unread;
     const quiet =
       holder.lastRowMs === null
         ? 'It has given no row yet'
@@ -164,6 +201,7 @@ export function whyOpen({ kind, store, timeMs }: Overview): Answer {
       what,
       'Every source and partition must give a row first.',
     );
+  if (isBehind(overview) || store.backlog) return unread;
   return answer(
     'plain',
     'Waiting for later rows',

@@ -1,6 +1,6 @@
 import { Graph, layout } from '@dagrejs/dagre';
 import type { Component, Edge, Overview } from '../shapes.ts';
-import { BUSY } from './answers.ts';
+import { BUSY, failingPart, isBehind } from './answers.ts';
 import { bar, h, show, svg, type Tone } from './dom.ts';
 import { clipped, lagText, percent, plural, short } from './words.ts';
 
@@ -117,11 +117,13 @@ export function gauge(share: number | null, tone: Tone | 'held', label?: string)
 
 export const capacityTone = ({ capacity }: Component): Tone => ((capacity ?? 0) >= BUSY ? 'warn' : 'ok');
 
-function drawNode(component: Component, { status, problems }: Overview): HTMLElement {
-  const { id, name, kind, detail, tasks, capacity, backPressure, lag, pending } = component;
-  const failing = status === 'failing' && problems.find(({ level }) => level === 'error')?.component === id;
+function drawNode(component: Component, overview: Overview): HTMLElement {
+  const { id, name, kind, detail, tasks, rows, capacity, backPressure, lag, pending } = component;
+  const failing = failingPart(overview) === component;
+  // Lag is as of the last commit, and more input may have come since.
+  const caughtUp = lag !== null && overview.status === 'ok' && !isBehind(overview);
   const about = [
-    lag ? (lag.amount > 0 ? `${lagText(lag)} to read` : 'nothing left to read') : detail,
+    lag?.amount ? `${lagText(lag)} to read` : caughtUp ? 'nothing left to read' : detail,
     pending !== null && plural(tasks, 'task'),
     pending !== null && `${short(pending)} pending`,
   ];
@@ -130,7 +132,7 @@ function drawNode(component: Component, { status, problems }: Overview): HTMLEle
     'div',
     { class: `node ${failing ? 'bad' : capacityTone(component)}`, title: `${id}\n${text}` },
     h('div', 'title', h('b', '', name), h('span', failing ? 'toned' : 'quiet', failing ? 'failing' : kind)),
-    h('p', 'quiet', text || `${short(component.rows)} rows`),
+    h('p', 'quiet', text || `${short(rows)} ${rows === 1 ? 'row' : 'rows'}`),
     gauge(capacity, capacityTone(component), 'busy'),
     gauge(backPressure, 'held', 'held'),
   );

@@ -1,5 +1,6 @@
 // Asks for the figures each second while the page is in view, and shows them.
 import type { Overview, Point } from '../shapes.ts';
+import { ofTopology } from './answers.ts';
 import { showCharts } from './charts.ts';
 import { ApiError, get, hasToken, setToken } from './client.ts';
 import { showLetters } from './dead-letters.ts';
@@ -41,10 +42,10 @@ function draw(): void {
   const present = {
     'graph-card': kind !== 'store',
     charts: kind !== 'store' || history.some(({ rowsPerSecond }) => rowsPerSecond > 0),
-    progress: store !== null && kind !== 'topology',
+    progress: store !== null && !ofTopology(overview),
     contents: store !== null,
     'state-card': hasStates,
-    'letters-card': kind !== 'topology',
+    'letters-card': !ofTopology(overview),
     'components-card': kind !== 'store',
     'problems-card': kind !== 'store',
   };
@@ -78,7 +79,7 @@ async function update(): Promise<void> {
   else setStatus(kind === 'store' ? 'watching' : 'running', kind === 'store' ? 'plain' : 'ok');
   draw();
   if (store && store.states.length > 0) showStates(store.states);
-  if (store && kind !== 'topology') showLetters(store.deadLetters);
+  if (store && !ofTopology(latest)) showLetters(store.deadLetters);
 }
 
 function onFailure(error: unknown): void {

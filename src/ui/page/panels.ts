@@ -1,6 +1,14 @@
 // The parts of the page that show the overview as it is.
 import type { Overview, Partition, Point, Saved } from '../shapes.ts';
-import { furthestOf, keepingUp, whatWentWrong, whereSlow, whyOpen, type Answer } from './answers.ts';
+import {
+  furthestOf,
+  keepingUp,
+  ofTopology,
+  whatWentWrong,
+  whereSlow,
+  whyOpen,
+  type Answer,
+} from './answers.ts';
 import { bar, byId, empty, h, pill, show, table, type Child, type Tone } from './dom.ts';
 import { capacityTone, gauge } from './graph.ts';
 import { ago, clipped, duration, watermarkText, grouped, lagText, plural, short } from './words.ts';
@@ -39,15 +47,16 @@ export function showAnswers(overview: Overview, history: readonly Point[]): void
   );
 }
 
-export function showCounts({ kind, rows, outcomes, restarts, store, metrics }: Overview): void {
+export function showCounts(overview: Overview): void {
+  const { kind, rows, outcomes, restarts, store, metrics } = overview;
   const count = (label: string, value: number | null | undefined, tone?: Tone): Child =>
     typeof value === 'number' &&
     h('div', '', h('dt', '', label), h('dd', (value > 0 && tone) || '', grouped(value)));
-  const tuples = kind === 'topology';
+  const tuples = ofTopology(overview);
   show(
     byId('counts'),
     kind === 'store'
-      ? count('Rows in all runs', store?.rows)
+      ? !tuples && count('Rows in all runs', store?.rows)
       : count(tuples ? 'Emitted' : 'Rows in this run', rows),
     kind === 'store' && count('Txid', store?.txid),
     count(tuples ? 'Acked' : 'Batches acked', outcomes?.acked),
@@ -150,7 +159,7 @@ export function showComponents({ kind, components, problems, timeMs }: Overview)
       'number',
       ({ latency }) => latency && `${duration(latency.p50Ms)} / ${duration(latency.p99Ms)}`,
     ],
-    ['Last error', 'text', ({ id }) => lastError(id)],
+    ['Last error', 'text wide', ({ id }) => lastError(id)],
   ]);
   show(byId('components'), rows);
 }

@@ -62,6 +62,8 @@ function valueText(value: unknown): string {
   return plain ? fields.map(([name, field]) => `${name}: ${dataText(field)}`).join('\n') : dataText(value);
 }
 
+const isNumber = (value: unknown): boolean => typeof value === 'number' || '$bigint' in Object(value);
+
 async function load(after: string | undefined): Promise<Page<string>> {
   const prefix = search.value;
   const { entries, next } = await get<EntryPage>(
@@ -70,6 +72,8 @@ async function load(after: string | undefined): Promise<Page<string>> {
   );
   if (entries.length === 0)
     return { content: [empty(prefix ? 'No key starts with that.' : 'It holds nothing now.')], next };
+  if (ranked && !entries.some(({ value }) => isNumber(value)))
+    return { content: [empty('Only numbers are ranked, and no value of this state is one.')], next };
   const { watermark } = chosen();
   const windowOf = (start: number, end: number): Child[] => {
     const wait =
@@ -78,7 +82,7 @@ async function load(after: string | undefined): Promise<Page<string>> {
   };
   const rows = table(entries, [
     ['Key', 'text', ({ key }) => h('code', '', dataText(key))],
-    ['Window (UTC)', 'text', ({ start, end }) => start !== undefined && windowOf(start, end!)],
+    ['Window (UTC)', 'window', ({ start, end }) => start !== undefined && windowOf(start, end!)],
     [
       'Value',
       entries.every(({ value }) => typeof value === 'number') ? 'number' : 'text',

@@ -109,6 +109,9 @@ test('the page follows a running pipeline, and says what holds it up', async () 
   await text('#status').toBe('failing');
   await text('#problems').toContain(HOSTILE);
   await text('#graph .node.bad b').toBe('report');
+  await text('.answer:nth-child(2)').toMatch(/Sink report\s+It fails/);
+  await text('.answer:nth-child(3) strong').toBe('Waiting for the pipeline');
+  await text('#graph').not.toContain('nothing left to read');
 
   await page.setViewportSize({ width: 360, height: 700 });
   await page.emulateMedia({ colorScheme: 'dark' });
@@ -151,7 +154,24 @@ test("the page finds a topology's slow bolt, and then shows its saved state to w
   await locked.page.fill('#token', TOKEN);
   await locked.page.keyboard.press('Enter');
   await locked.text('#entries').toContain('/page/4');
+  await locked.text('.answer:nth-child(1) strong').toBe('Not seen from outside');
+  await locked.text('#counts dt').toBe('Txid');
   expect(locked.mishaps).toEqual([]);
+});
+
+test('the page does not pass off objects as ranked', async () => {
+  const { cwd } = workspace({ 'sales.csv': 'shop,cents\nnorth,1\nsouth,2\n' });
+  const ui = await serve(cwd, [
+    'run',
+    join(root, 'docs/examples/starter/sales.mts'),
+    '--follow',
+    '--ui',
+    '0',
+  ]);
+  const { page, text } = await open(ui.url);
+  await text('#entries td:first-child').toBe('north\nsouth');
+  await page.click('#state-top');
+  await text('#entries').toMatch(/^Only numbers are ranked/);
 });
 
 test('promtool accepts the alert rules, and each fires when it should', () => {
