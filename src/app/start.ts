@@ -144,6 +144,10 @@ export async function startObserved(
     try {
       await Promise.race([ended, run.done]).finally(() => run.stop());
       const head = await patientStore.head();
+      const { deadLetters, undelivered } = await patientStore.counts();
+      for (const { sink } of undelivered.filter(({ sink }) => plan.sinks.some(({ name }) => name === sink))) {
+        notice(`The sink "${sink}" has not taken all its committed rows. The next run delivers them.`);
+      }
       return {
         pipeline: plan.name,
         state: redactUrl(state),
@@ -151,7 +155,7 @@ export async function startObserved(
         txid: head.txid,
         rows: head.rows - first.rows,
         ...tally,
-        deadLettersKept: (await patientStore.counts()).deadLetters,
+        deadLettersKept: deadLetters,
         ...(await unfinishedOf(plan, patientStore, partitions)),
         stopped: stopping.signal.aborted,
       };

@@ -1,7 +1,7 @@
 // What a run says when it ends: what it did, what it set aside, and what time kept it from doing.
 import type { OpenWindows, RunSummary } from '../app/job.ts';
 import type { LateRows } from '../contracts/events.ts';
-import { formatDuration } from '../core/duration.ts';
+import { formatDuration, formatRoughly } from '../core/duration.ts';
 import { elapsed, grouped, isoTime, plural, shellWord } from './words.ts';
 
 export function summaryLines(summary: RunSummary, elapsedMs: number): string[] {
@@ -85,7 +85,6 @@ export function lateMessage(rows: LateRows): string {
 /** Exact, and also rounded up to a unit that one can picture. Both are valid as a `lag`. */
 function lagInWords(ms: number): string {
   const exact = formatDuration(ms);
-  const unitMs = [86_400_000, 3_600_000, 60_000, 1000].find((size) => ms >= 2 * size) ?? 1;
-  const rounded = formatDuration(Math.ceil(ms / unitMs) * unitMs);
+  const rounded = formatRoughly(ms);
   return rounded === exact ? exact : `${exact} (or, rounded up, ${rounded})`;
 }

@@ -28,3 +28,9 @@ export function formatDuration(ms: number): string {
   const [unit, size] = Object.entries(UNIT_MS).find(([, size]) => ms !== 0 && ms % size === 0) ?? ['ms', 1];
   return `${ms / size}${unit}`;
 }
+
+/** Rounded up to a unit that one can picture. */
+export function formatRoughly(ms: number): string {
+  const unitMs = Object.values(UNIT_MS).find((size) => ms >= 2 * size) ?? 1;
+  return formatDuration(Math.ceil(ms / unitMs) * unitMs);
+}

@@ -120,6 +120,18 @@ test('an unreachable sink is retried beyond the limit, with the same rows, and h
   expect(notices).toEqual(['Retrying: The sink "out" is unreachable: down']);
 });
 
+test('a stop while a sink is away says that rows wait for it', async () => {
+  const { options, notices } = setUp();
+  const sink = defineSink({ write: () => Promise.reject(new UnreachableError('down')) });
+  const job = await start(
+    pipeline('p', (p) => void p.source('in', listSource([7])).sink('out', sink)),
+    options,
+  );
+  await until(() => notices.length > 0);
+  await job.stop();
+  expect(notices.at(-1)).toMatch(/"out" has not taken all its committed rows/);
+});
+
 test('a sink that keeps throwing stops the run, and the next run delivers its rows', async () => {
   const { run } = setUp();
   const got: unknown[] = [];

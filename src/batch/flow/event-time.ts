@@ -1,5 +1,5 @@
 import type { EventTimeNode } from '../../contracts/plan.ts';
-import { formatDuration } from '../../core/duration.ts';
+import { formatDuration, formatRoughly } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
 import { NO_TIME } from '../protocol.ts';
 import { NO_LINE, originOf } from './cursor.ts';
@@ -94,7 +94,8 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
 }
 
 export function lateCause(time: number, watermark: number): string {
-  return `Its time ${formatTime(time)} is ${formatDuration(watermark - time)} behind the watermark.`;
+  const [exact, rough] = [formatDuration(watermark - time), formatRoughly(watermark - time)];
+  return `Its time ${formatTime(time)} is ${exact === rough ? exact : `${exact} (under ${rough})`} behind the watermark.`;
 }
 
 const UNITS = [
