@@ -2,7 +2,8 @@
 import { realpathSync } from 'node:fs';
 import { basename, extname, isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { LeisterError } from '../core/errors.ts';
+import { isGlob, scan } from '../connectors/files/scan.ts';
+import { isLeisterError, LeisterError } from '../core/errors.ts';
 import { isTopology } from '../core/topology.ts';
 import { withFileUses, type FileUse } from '../io/file-uses.ts';
 import { isPipeline, planOf } from '../pipeline/planner.ts';
@@ -116,11 +117,26 @@ function checkTopologyOptions(options: SubmitOptions): void {
   refuse(`--${flag} is for pipelines, and this file holds a topology.`);
 }
 
+/** No refusal, since the Supervisors may see other files. But under --follow, only a worker's log would tell. */
+function inputWarnings(path: string): string[] {
+  let problem;
+  try {
+    if (scan(path).length > 0) return [];
+    problem = isGlob(path) ? `No file matches ${path}.` : `${path} does not exist.`;
+  } catch (error) {
+    if (!isLeisterError(error)) throw error;
+    problem = error.message;
+  }
+  return [`WARNING: An input cannot be read from this machine, so check it on the Supervisors. ${problem}`];
+}
+
 function noticesOf(uses: readonly FileUse[], { native, placed }: Bundle): string[] {
   const paths = [...new Set(uses.map(({ path }) => path as string))];
+  const inputs = new Set(uses.filter(({ writes }) => !writes).map(({ path }) => path as string));
   const node = `Node ${process.versions.node.split('.')[0]} on ${process.platform} ${process.arch}`;
   return [
     ...(paths.length > 0 ? [`Every Supervisor must see the same files at ${paths.join(' and ')}.`] : []),
+    ...[...inputs].flatMap(inputWarnings),
     ...native.map(
       (name) =>
         `The jar holds ${name} as it was built for ${node}. If the Supervisors differ, see --external.`,

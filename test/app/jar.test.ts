@@ -86,6 +86,7 @@ test('a jar holds all that a program imports, and no SQLite', async () => {
   ).toEqual([]);
   expect(notices).toEqual([
     'Every Supervisor must see the same files at /mnt/in.txt.',
+    expect.stringContaining('/mnt/in.txt does not exist.'),
     expect.stringContaining(`${folder}/program.ts asks for its own path`),
   ]);
 });

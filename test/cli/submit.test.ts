@@ -83,6 +83,22 @@ describe('refusals', () => {
   });
 });
 
+test('an input that this machine cannot read is warned of, and not refused', async () => {
+  const folder = dirname(write('a', 'in.txt'));
+  const paths = ['in.txt', '*.txt', 'typo.txt', '*.csv', '.'].map((name) => join(folder, name));
+  const file = write(`import { pipeline, readLines, writeJsonl } from 'leister';
+    export default pipeline('copy', (p) => {
+      ${JSON.stringify(paths)}.forEach((path, i) =>
+        p.source('in' + i, readLines(path)).sink('out' + i, writeJsonl(${JSON.stringify(folder)} + '/out' + i)));
+    });`);
+  const { notices } = await (await checkProgram(file, { state, external: ['pg', 'better-sqlite3'] })).pack();
+  expect(notices.filter((notice: string) => notice.startsWith('WARNING'))).toEqual([
+    expect.stringContaining(`${paths[2]} does not exist.`),
+    expect.stringContaining(`No file matches ${paths[3]}.`),
+    expect.stringContaining('it is a folder'),
+  ]);
+});
+
 describe('finding Nimbus', () => {
   test('addresses', () => {
     expect(parseAddresses('a, b-1.example:7000,[::1]:1')).toEqual([
