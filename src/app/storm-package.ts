@@ -24,12 +24,6 @@ export interface Checked extends Submission {
   pack(): Promise<{ jar: Uint8Array; notices: string[] }>;
 }
 
-const STORES: Readonly<Record<string, string>> = {
-  postgres: 'postgres',
-  postgresql: 'postgres',
-  redis: 'redis',
-  rediss: 'redis',
-};
 const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow', 'stormConf'];
 /** Storm makes keys and folder names of it. */
 const NAME = /^\w[\w-]{0,199}$/;
@@ -83,12 +77,11 @@ export async function checkProgram(file: string, given: PackageOptions): Promise
 
 function storeOf(state: string | undefined): string | undefined {
   if (state === undefined) return undefined;
-  const scheme = /^([a-z]+):\/\//i.exec(state)?.[1]?.toLowerCase() ?? '';
-  if (Object.hasOwn(STORES, scheme)) return STORES[scheme];
+  if (/^postgres(ql)?:\/\//i.test(state)) return 'postgres';
   // The value is not repeated: a mistyped URL may hold a password.
   return refuse(
-    "--state must be a postgres:// or redis:// URL, because a cluster's tasks cannot share a SQLite file. " +
-      'To carry a file\'s state over, write a copy with "leister savepoint" and give that as --from.',
+    "--state must be a postgres:// URL: a cluster's tasks cannot share a SQLite file, and Redis is not supported there. " +
+      'To carry other state over, write a copy with "leister savepoint" and give that as --from.',
   );
 }
 

@@ -39,6 +39,7 @@ async function serve(onSocket: (socket: Socket) => void) {
 describe('refusals', () => {
   test.each([
     ['no state', fine, { state: undefined }, 'Give a shared store'],
+    ['Redis', fine, { state: 'redis://127.0.0.1:1' }, 'Redis is not supported there'],
     ['a SQLite file', fine, { state: 'state/a.db' }, 'cannot share a SQLite file'],
     [
       'a relative input',
