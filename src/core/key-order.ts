@@ -1,7 +1,7 @@
 const LITTLE_ENDIAN = new Uint8Array(Uint16Array.of(1).buffer)[0] === 1;
 const [INDEX, CODE] = LITTLE_ENDIAN ? [0, 1] : [1, 0];
 /** Keys this close together share a page of any B-tree, so their order does not matter. */
-const RUN_MIN = 32;
+const RUN_MIN = 16;
 const DEPTH_MAX = 128;
 
 /**
