@@ -42,6 +42,7 @@ export class Session {
   #client!: Client;
   /** Why we ended it. */
   #verdict: Error | undefined;
+  #giveUp: ((error: Error) => void) | undefined;
   #asking: Promise<Error | undefined> | undefined;
 
   /** `where` is the URL as it may be shown. */
@@ -64,11 +65,15 @@ export class Session {
         types: types as never,
       });
       this.#client.on('error', () => this.end());
-      await this.#client.connect();
+      // A client that is ended while it connects never answers.
+      await new Promise((resolve, reject) => {
+        this.#giveUp = reject;
+        this.#client.connect().then(resolve, reject);
+      });
       return this;
     } catch (error) {
       this.end();
-      throw explain(error, this.#where);
+      throw this.#verdict ?? explain(error, this.#where);
     }
   }
 
@@ -122,6 +127,7 @@ export class Session {
     if (!this.usable) return;
     this.usable = false;
     this.#verdict = verdict;
+    this.#giveUp?.(verdict ?? unreachable(this.#where, 'the connection was closed'));
     void this.#client?.end().catch(() => {});
     this.#socket.unref();
     // The turn lets the goodbye leave, without which the server logs a lost connection.

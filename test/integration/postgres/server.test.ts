@@ -2,10 +2,12 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { start } from 'leister';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { joinStore, openReader, takeStore } from '../../../src/app/open-store.ts';
+import { Session } from '../../../src/io/postgres/session.ts';
 import { MIGRATIONS } from '../../../src/stores/postgres/schema.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../../stores/formats/every-state.mjs';
 import { commit, NAMES, nextCommit, put } from '../../stores/support.ts';
@@ -144,4 +146,14 @@ test('a server that stops answering is reported, and a commit whose reply was lo
     txid,
     [txid === 1 ? 1 : null],
   ]);
+});
+
+test('a connection that is given up while the server is silent does not wait for ever', async () => {
+  server.pause();
+  onTestFinished(() => void server.resume());
+  const session = new Session(server.url, 'the server');
+  const connecting = session.connect();
+  await sleep(200);
+  session.end(new Error('given up'));
+  await expect(connecting).rejects.toThrow('given up');
 });
