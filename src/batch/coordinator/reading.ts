@@ -3,9 +3,12 @@ import { QuietFailure } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
 import type { Attempt, Result } from './attempt.ts';
 
-/** How often partitions are listed on a backlog, and otherwise; the latter is also the slowest poll. */
+/** How often partitions are listed on a backlog, and otherwise; the latter is also the usual poll. */
 const BACKLOG_LIST_MS = 10_000;
 const POLL_MS_MAX = 250;
+/** A poll is a whole batch, so after this many that found nothing they come less often, unless time itself matters. */
+const QUIET_POLLS = 12;
+const QUIET_POLL_MS = 1000;
 /** A run that waits on its sources sends no batch, so every so many listings it looks whether it was taken over. */
 const OWNER_CHECK_LISTINGS = 8;
 
@@ -70,7 +73,9 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
       // A `wait` that resolves with nothing to read must not make this a busy loop.
       if (falseWakes > 1) await pace.rest(sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping));
       for (let listings = 1; !stopping.aborted; listings++) {
-        const restMs = polls ? backoffMs(quiet, 5, POLL_MS_MAX) : POLL_MS_MAX;
+        const pollMs =
+          quiet > QUIET_POLLS && !wiring.usesClock ? QUIET_POLL_MS : backoffMs(quiet, 5, POLL_MS_MAX);
+        const restMs = polls ? pollMs : POLL_MS_MAX;
         await pace.rest(sleep(env.clock, restMs, listing.woken.signal));
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
         if (listings % OWNER_CHECK_LISTINGS > 0) continue;

@@ -9,7 +9,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openState } from 'leister';
 import { bench, inWorkDir, root } from '../harness/places.mjs';
 
-const SETTLE_MS = 3000;
+/** V8 shrinks each thread's heap once, within about half a minute of falling idle. */
+const SETTLE_MS = Math.max(3000, 40_000 * Math.min(1, Number(process.argv[2] ?? 1)));
 const idleMs = Math.max(2000, 15_000 * Number(process.argv[2] ?? 1));
 
 // The kernel's figures cover all threads.
