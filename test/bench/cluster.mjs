@@ -127,8 +127,8 @@ try {
   const show = (name, { rate, startS }, { batchMs }) =>
     console.log(`| ${name} | ${fixed(rate / 1e6, 1)} | ${fixed(batchMs, 0)} | ${fixed(startS, 1)} |`);
   for (const [name, newState] of [
-    ['embedded, SQLite', () => join(mkdtempSync(join(folder, 'state-')), 's.db')],
-    ['embedded, PostgreSQL', () => postgres.newState()],
+    ['embedded on one thread, SQLite', () => join(mkdtempSync(join(folder, 'state-')), 's.db')],
+    ['embedded on one thread, PostgreSQL', () => postgres.newState()],
   ]) {
     show(name, await embedded(large, await newState()), await embedded(small, await newState(), ...oneLine));
   }
