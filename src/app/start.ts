@@ -8,6 +8,7 @@ import { redactUrl } from '../io/redact.ts';
 import type { Pipeline } from '../pipeline/index.ts';
 import { isPipeline, planOf } from '../pipeline/planner.ts';
 import type { Job, Observer, RunSummary, StartOptions } from './job.ts';
+import { noticeFilter } from './notices.ts';
 import { getValue, openState } from './open-state.ts';
 import { defaultStatePath, takeStore } from './open-store.ts';
 import { closeSources, fingerprintOf, loadPipeline, type WorkerData } from './pipeline-module.ts';
@@ -16,7 +17,6 @@ import { addCommit, unfinishedOf, type Listed, type Tally } from './summary.ts';
 
 /** How long a stop waits for the batch in flight. Past it the batch is abandoned, which loses nothing. */
 const STOP_WAIT_MS = 10_000;
-const NOTICES_REMEMBERED = 1000;
 
 /** Runs a pipeline on the calling thread or, given its module's URL, on `workers` threads. */
 export function start(target: Pipeline | URL, options: StartOptions = {}): Promise<Job> {
@@ -63,13 +63,9 @@ export async function startObserved(
   const ended = new Promise<void>((resolve, reject) => (end = { resolve, reject }));
   // It may settle while the threads are still starting.
   ended.catch(() => {});
-  const said = new Set<string>();
+  const isNew = noticeFilter();
   const notify = (event: RunEvent): void => {
-    if (event.kind === 'notice') {
-      if (said.has(event.message)) return;
-      if (said.size >= NOTICES_REMEMBERED) said.clear();
-      said.add(event.message);
-    }
+    if (event.kind === 'notice' && !isNew(event.message)) return;
     if (event.kind === 'commit') tally = addCommit(tally, event);
     if (event.kind === 'listed') partitions = event.partitions;
     if (event.kind === 'finished') end.resolve();

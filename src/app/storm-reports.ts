@@ -4,14 +4,14 @@ import type { Plan } from '../contracts/plan.ts';
 import type { StoreReader } from '../contracts/store.ts';
 import { formatDuration } from '../core/duration.ts';
 import { textOf, type StormTask } from '../hosts/storm/host.ts';
+import { noticeFilter } from './notices.ts';
 import { unfinishedOf } from './summary.ts';
 
-const NOTICES_REMEMBERED = 1000;
 const LETTERS_PAGE = 5000;
 
 export function listenerOf(task: StormTask, plan: Plan, store: StoreReader): (event: RunEvent) => void {
   const { reporter } = task;
-  const said = new Set<string>();
+  const isNew = noticeFilter();
   let late: LateRows[] = [];
   const reported = new Map<string, number>();
   return (event) => {
@@ -26,9 +26,8 @@ export function listenerOf(task: StormTask, plan: Plan, store: StoreReader): (ev
         }
         return;
       case 'notice':
-        if (said.size >= NOTICES_REMEMBERED) said.clear();
-        if (!said.has(event.message)) reporter.log('warn', event.message);
-        return void said.add(event.message);
+        if (isNew(event.message)) reporter.log('warn', event.message);
+        return;
       case 'recovered':
         return reporter.log('info', `Attempt ${event.attempt} starts after txid ${event.txid}.`);
       case 'retrying':
