@@ -1,5 +1,5 @@
 import type { Plan } from '../contracts/plan.ts';
-import type { Declared, Store } from '../contracts/store.ts';
+import type { Alteration, Declared, Store, StoreReader } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
 
 function declarationsOf({ sources, steps, sinks }: Plan): Declared[] {
@@ -23,15 +23,12 @@ function conflict(saved: Declared, wanted: Declared): [string, string] | undefin
   return undefined;
 }
 
-/**
- * Checks a plan against what the store has saved, applies resets and records the plan's shapes. If it refuses,
- * nothing is written. Gives what the user should be told.
- */
-export async function prepareStore(
-  store: Store,
+/** Refuses a plan that does not fit what is saved, or gives what a run must change and say. It writes nothing. */
+export async function reviewStore(
+  store: StoreReader,
   plan: Plan,
   options: { reset: readonly string[] },
-): Promise<string[]> {
+): Promise<{ change: Alteration; notices: string[] }> {
   const { reset } = options;
   const head = await store.head();
   const saved = new Map((await store.catalog()).map((entry) => [entry.name, entry]));
@@ -103,10 +100,17 @@ export async function prepareStore(
       `WARNING: rows of ${txids} txid(s) never reached the sink "${sink}". They wait for a sink of that name.`,
     );
   }
-  await store.alter({
-    pipeline: plan.name,
-    declare,
-    reset: [...reset, ...discarded.map(({ name }) => name)],
-  });
+  const change = { pipeline: plan.name, declare, reset: [...reset, ...discarded.map(({ name }) => name)] };
+  return { change, notices };
+}
+
+/** Applies resets and records the plan, unless it is refused. Gives what the user should be told. */
+export async function prepareStore(
+  store: Store,
+  plan: Plan,
+  options: { reset: readonly string[] },
+): Promise<string[]> {
+  const { change, notices } = await reviewStore(store, plan, options);
+  await store.alter(change);
   return notices;
 }

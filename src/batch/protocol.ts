@@ -12,7 +12,7 @@ import type {
   Store,
 } from '../contracts/store.ts';
 import type { Clock, Random } from '../core/clock.ts';
-import type { Settings } from './settings.ts';
+import type { Limit, Settings } from './settings.ts';
 
 /** All that the batch layer is handed. */
 export interface BatchEnv {
@@ -25,6 +25,8 @@ export interface BatchEnv {
   /** Set where every task is a process of its own. The submission has made `owner` the store's owner. */
   readonly cluster?: { readonly owner: string };
   notify(event: RunEvent): void;
+  /** Lets a search show that its small inputs reach the limits. */
+  limitMet?(limit: Limit): void;
 }
 
 export const OUTPUTS: { default: { fields: string[]; direct: true } } = {

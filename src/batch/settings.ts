@@ -21,7 +21,25 @@ export interface Settings {
   readonly chunkRowsMax: number;
   /** The most timers that a task fires in a batch, beyond one for each row that it applied. */
   readonly firesMax: number;
+  /** A limited range read takes at least so many entries, so that a scan does not go to the store for each. */
+  readonly rangeRows: number;
+  /** The most letters that a batch retries, keys that it converts, or members that one call frees. */
+  readonly pageRows: number;
+  /** How many timers ahead a miss looks, so that their state is loaded in one read. */
+  readonly lookahead: number;
 }
+
+/** A size at which work is cut into pieces. */
+export type Limit =
+  | 'cache'
+  | 'timer cache'
+  | 'batch bytes'
+  | 'chunk'
+  | 'range'
+  | 'timer page'
+  | 'firing'
+  | 'page'
+  | 'lookahead';
 
 const MIB = 1024 * 1024;
 
@@ -38,6 +56,9 @@ export const defaultSettings: Settings = {
   batchBytes: 32 * MIB,
   chunkRowsMax: 4096,
   firesMax: 50_000,
+  rangeRows: 16,
+  pageRows: 1000,
+  lookahead: 1024,
 };
 
 const KEYS = {

@@ -187,6 +187,8 @@ export interface StoreReader {
   openWindows(name: string): Promise<number>;
   /** The rows that wait for the watermark: the event timers of phase `After`. */
   waitingRows(name: string): Promise<number>;
+  /** The last timer that is not a clean-up. */
+  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
   letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
   /** Newest first. The history is bounded. */
   checkpoints(limit: number): Promise<Checkpoint[]>;
@@ -195,13 +197,21 @@ export interface StoreReader {
   close(): Promise<void>;
 }
 
+export interface Alteration {
+  readonly pipeline: string;
+  readonly declare: readonly Declared[];
+  readonly reset: readonly string[];
+  /** Gives the new progress, within the same transaction. It may be called more than once. */
+  revise?(progress: Progress): Progress;
+}
+
 /** A method that cannot reach the store throws `UnreachableError`. */
 export interface Store extends StoreReader {
   /**
    * Atomically empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
    * are read again, so its dead letters, and those of keyed steps, lose their `retry`.
    */
-  alter(change: { pipeline: string; declare: readonly Declared[]; reset: readonly string[] }): Promise<void>;
+  alter(change: Alteration): Promise<void>;
   /** Raises the attempt. With `claim` the caller becomes the owner; without, a non-owner gets `undefined`. */
   recover(owner: string, claim: boolean): Promise<Head | undefined>;
   isEmpty(name: string): Promise<boolean>;
@@ -214,8 +224,6 @@ export interface Store extends StoreReader {
     clock: TimerClock,
     page: { after: StoredTimer | undefined; limit: number; task: number; tasks: number },
   ): Promise<StoredTimer[]>;
-  /** The last timer that is not a clean-up. */
-  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
   stage(fence: Fence, writes: WriteSet): Promise<Handle>;
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;

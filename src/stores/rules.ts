@@ -1,5 +1,5 @@
 // What every store does alike.
-import type { Checkpoint, Commit, PartitionRecord } from '../contracts/store.ts';
+import type { Alteration, Checkpoint, Commit, PartitionRecord, Progress } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
@@ -24,6 +24,11 @@ export function checkpointOf(
     watermark: times.length > 0 ? Math.min(...times) : null,
     positions,
   };
+}
+
+export function progressAfter({ reset, revise }: Alteration, progress: Progress): Progress {
+  const kept = { ...progress, watermarks: progress.watermarks.filter(([name]) => !reset.includes(name)) };
+  return revise ? revise(kept) : kept;
 }
 
 /** `where` must hold no password. */

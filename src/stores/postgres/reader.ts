@@ -1,4 +1,4 @@
-import { Phase } from '../../contracts/operator.ts';
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
   Counts,
@@ -7,6 +7,7 @@ import type {
   PartitionRecord,
   StateRow,
   StoredLetter,
+  StoredTimer,
   StoreReader,
 } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
@@ -108,6 +109,16 @@ export class PostgresReader implements StoreReader {
 
   async #count(from: string, name: string): Promise<number> {
     return (await this.db.query<{ count: number }>(`SELECT count(*) FROM ${from}`, [name]))[0]!.count;
+  }
+
+  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    const [timer] = await this.db.query<StoredTimer>(
+      `SELECT time, phase, key, id, value FROM ${this.s}.timers
+       WHERE name_id = ${this.nameId} AND clock = $2 AND phase < ${Phase.Cleanup}
+       ORDER BY time DESC, phase DESC, place DESC LIMIT 1`,
+      [name, clock],
+    );
+    return timer;
   }
 
   async letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {

@@ -1,5 +1,6 @@
-import { Phase, type TimerClock } from '../../contracts/operator.ts';
+import type { TimerClock } from '../../contracts/operator.ts';
 import type {
+  Alteration,
   Commit,
   Fence,
   Handle,
@@ -14,6 +15,7 @@ import type {
 } from '../../contracts/store.ts';
 import { LeisterError } from '../../core/errors.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
+import { progressAfter } from '../rules.ts';
 import { commit, stage } from './commit.ts';
 import { PostgresReader } from './reader.ts';
 import { fromText, HEAD, indexedKey, parseHead, placeOf, restOf, shapeOf, startOf } from './rows.ts';
@@ -24,7 +26,8 @@ export class PostgresStore extends PostgresReader implements Store {
   /** The newest commit that this process has seen. */
   #seen: Pick<Head, 'lineage' | 'txid'> | undefined;
 
-  alter({ pipeline, declare, reset }: Parameters<Store['alter']>[0]): Promise<void> {
+  alter(change: Alteration): Promise<void> {
+    const { pipeline, declare, reset } = change;
     const { s } = this;
     return this.db.transaction(async (session) => {
       const [head] = await session.query<HeadRow>(`SELECT ${HEAD} FROM ${s}.head FOR UPDATE`);
@@ -53,11 +56,9 @@ export class PostgresStore extends PostgresReader implements Store {
           [entry.name, entry.kind, shapeOf(entry)],
         );
       }
-      const { progress } = parseHead(head!);
-      const watermarks = progress.watermarks.filter(([name]) => !reset.includes(name));
       await session.query(
         `UPDATE ${s}.head SET pipeline = $1, owner = '', attempt = attempt + 1, progress = $2`,
-        [pipeline, JSON.stringify({ ...progress, watermarks })],
+        [pipeline, JSON.stringify(progressAfter(change, parseHead(head!).progress))],
       );
     });
   }
@@ -162,16 +163,6 @@ export class PostgresStore extends PostgresReader implements Store {
        ) page ORDER BY time, phase, key, id LIMIT $5`,
       [name, clock, tasks, task, limit, ...cursor],
     );
-  }
-
-  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    const [timer] = await this.db.query<StoredTimer>(
-      `SELECT time, phase, key, id, value FROM ${this.s}.timers
-       WHERE name_id = ${this.nameId} AND clock = $2 AND phase < ${Phase.Cleanup}
-       ORDER BY time DESC, phase DESC, place DESC LIMIT 1`,
-      [name, clock],
-    );
-    return timer;
   }
 
   stage(fence: Fence, writes: WriteSet): Promise<Handle> {

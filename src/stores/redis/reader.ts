@@ -1,3 +1,4 @@
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
   Counts,
@@ -6,6 +7,7 @@ import type {
   PartitionRecord,
   StateRow,
   StoredLetter,
+  StoredTimer,
   StoreReader,
 } from '../../contracts/store.ts';
 import { compareText } from '../../core/key.ts';
@@ -20,12 +22,14 @@ import {
   partitionOf,
   PARTITIONS,
   stateTable,
+  timerOf,
   timerTable,
   unescaped,
   type Row,
 } from './rows.ts';
 import { ABOVE, BACKWARDS, RANGES } from './scripts.ts';
 import { writeSavepoint } from './snapshot.ts';
+import { PAGE_ROWS } from './view.ts';
 
 export const limitText = (limit: number): string => String(limit === Infinity ? -1 : limit);
 
@@ -78,6 +82,15 @@ export class RedisReader implements StoreReader {
 
   async waitingRows(name: string): Promise<number> {
     return (await this.space.head())[`count:${timerTable(name, 'event')}`] ?? 0;
+  }
+
+  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    for (let max = '+'; ;) {
+      const rows = await this.backwards(timerTable(name, clock), max, PAGE_ROWS);
+      const found = rows.map(timerOf).find(({ phase }) => phase !== Phase.Cleanup);
+      if (found || rows.length < PAGE_ROWS) return found;
+      max = `(${rows.at(-1)![0]}`;
+    }
   }
 
   async letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {

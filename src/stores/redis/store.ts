@@ -1,5 +1,6 @@
-import { Phase, type TimerClock } from '../../contracts/operator.ts';
+import type { TimerClock } from '../../contracts/operator.ts';
 import type {
+  Alteration,
   Commit,
   Declared,
   Fence,
@@ -15,7 +16,7 @@ import type {
 } from '../../contracts/store.ts';
 import { assert, UnreachableError } from '../../core/errors.ts';
 import { hashText } from '../../core/key.ts';
-import { checkpointOf, HISTORY_TXIDS } from '../rules.ts';
+import { checkpointOf, HISTORY_TXIDS, progressAfter } from '../rules.ts';
 import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { counted, rowsOf, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
@@ -49,8 +50,6 @@ type Staged = Omit<WriteSet, 'entries' | 'timers'> & {
   readonly operations: readonly string[];
 };
 
-type Alteration = Parameters<Store['alter']>[0];
-
 export class RedisStore extends RedisReader implements Store {
   async alter(alteration: Alteration): Promise<void> {
     // Another run that keeps committing would win every time, so after a lost race it is fenced first.
@@ -59,7 +58,8 @@ export class RedisStore extends RedisReader implements Store {
     }
   }
 
-  async #altered({ pipeline, declare, reset }: Alteration): Promise<Change> {
+  async #altered(alteration: Alteration): Promise<Change> {
+    const { pipeline, declare, reset } = alteration;
     const head = await this.space.head();
     const operations = new Operations();
     for (const table of reset.flatMap(tablesOf)) operations.drop(table);
@@ -73,7 +73,6 @@ export class RedisStore extends RedisReader implements Store {
     for (const { name, kind, detail, fields } of [...kept, ...declare]) {
       names.set(name, { name, kind, detail, ...(fields && { fields }) });
     }
-    const watermarks = head.progress.watermarks.filter(([name]) => !reset.includes(name));
     const disarms = rewound.length > 0 && head[`size:${LETTERS}`] !== undefined;
     return {
       expect: { lineage: head.lineage, attempt: head.attempt, txid: head.txid },
@@ -81,7 +80,7 @@ export class RedisStore extends RedisReader implements Store {
         pipeline,
         owner: '',
         names: [...names.values()],
-        progress: { ...head.progress, watermarks },
+        progress: progressAfter(alteration, head.progress),
         ...(disarms && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
         ...markFields(reset.map((name) => [name, undefined])),
       },
@@ -139,15 +138,6 @@ export class RedisStore extends RedisReader implements Store {
       min = `(${rows.at(-1)![0]}`;
     }
     return timers.slice(0, limit);
-  }
-
-  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    for (let max = '+'; ;) {
-      const rows = await this.backwards(timerTable(name, clock), max, PAGE_ROWS);
-      const found = rows.map(timerOf).find(({ phase }) => phase !== Phase.Cleanup);
-      if (found || rows.length < PAGE_ROWS) return found;
-      max = `(${rows.at(-1)![0]}`;
-    }
   }
 
   async stage(fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {

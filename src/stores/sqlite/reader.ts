@@ -1,4 +1,4 @@
-import { Phase } from '../../contracts/operator.ts';
+import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
   Counts,
@@ -7,6 +7,7 @@ import type {
   PartitionRecord,
   StateRow,
   StoredLetter,
+  StoredTimer,
   StoreReader,
 } from '../../contracts/store.ts';
 import type { Connection } from './connection.ts';
@@ -121,6 +122,13 @@ export class SqliteReader implements StoreReader {
     const text = `SELECT count(*) AS rows FROM timers
       WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ${CLOCK_IDS.event} AND phase = ${Phase.After}`;
     return this.file.attempt(() => this.file.sql<{ rows: number }>(text).get(name)!.rows);
+  }
+
+  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    const text = `SELECT time, phase, key, id, value FROM timers
+      WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ? AND phase < ${Phase.Cleanup}
+      ORDER BY time DESC, phase DESC LIMIT 1`;
+    return this.file.attempt(() => this.file.sql<StoredTimer>(text).get(name, CLOCK_IDS[clock]));
   }
 
   letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {

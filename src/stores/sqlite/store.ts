@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { Phase, type TimerClock } from '../../contracts/operator.ts';
+import type { TimerClock } from '../../contracts/operator.ts';
 import type {
+  Alteration,
   Commit,
-  Declared,
   Fence,
   Handle,
   Head,
@@ -15,6 +15,7 @@ import type {
   WriteSet,
 } from '../../contracts/store.ts';
 import { assert } from '../../core/errors.ts';
+import { progressAfter } from '../rules.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
 import { connectForWriting } from './connection.ts';
 import { SqliteReader } from './reader.ts';
@@ -39,7 +40,7 @@ export function openSqliteStore(path: string, options: { lineage?: string } = {}
 }
 
 class SqliteStore extends SqliteReader implements Store {
-  alter(change: { pipeline: string; declare: readonly Declared[]; reset: readonly string[] }): Promise<void> {
+  alter(change: Alteration): Promise<void> {
     const { file } = this;
     return file.write(() => {
       let rewound = false;
@@ -57,11 +58,9 @@ class SqliteStore extends SqliteReader implements Store {
           continue;
         file.sql('INSERT INTO names (kind, detail, fields, name) VALUES (?, ?, ?, ?)').run(row);
       }
-      const { progress } = this.readHead();
-      const watermarks = progress.watermarks.filter(([name]) => !change.reset.includes(name));
       file
         .sql(`UPDATE head SET pipeline = ?, owner = '', attempt = attempt + 1, progress = ?`)
-        .run(change.pipeline, JSON.stringify({ ...progress, watermarks }));
+        .run(change.pipeline, JSON.stringify(progressAfter(change, this.readHead().progress)));
     });
   }
 
@@ -110,14 +109,6 @@ class SqliteStore extends SqliteReader implements Store {
           `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
         )
         .all(this.#idOf(name), CLOCK_IDS[clock], cursor, tasks, task, limit),
-    );
-  }
-
-  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    return this.file.attempt(() =>
-      this.file
-        .sql<StoredTimer>(`${TIMERS} AND phase < ${Phase.Cleanup} ORDER BY time DESC, phase DESC LIMIT 1`)
-        .get(this.#idOf(name), CLOCK_IDS[clock]),
     );
   }
 
