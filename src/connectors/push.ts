@@ -58,6 +58,7 @@ export function pushSource<T>(): PushSource<T> {
   const source: Source<T, Position> & Pick<PushSource<T>, 'push'> = {
     kind: 'push',
     pinned: true,
+    replayable: false,
     async push(rows) {
       if (!Array.isArray(rows)) {
         throw new LeisterError(

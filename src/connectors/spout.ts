@@ -249,6 +249,7 @@ export function fromSpout<T = Values>(
   const source: Source<T, Position> = {
     kind: 'spout',
     pinned: true,
+    replayable: false,
     partitions: () => ['spout'],
     async read(_partition, position, limit, context) {
       opened ??= new Opening(factory(), stream, context).open().catch((error) => {

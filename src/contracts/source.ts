@@ -72,6 +72,8 @@ export interface Source<T, P = unknown> {
   readonly kind?: string;
   /** Keeps every call on the main thread, on one instance. */
   readonly pinned?: boolean;
+  /** `false` says that committed rows cannot be read again, so a reset or a restore warns that it loses them. */
+  readonly replayable?: boolean;
   /** Called on the coordinator's instance before `start` resolves. It must not wait: connect when first used. */
   open?(): void;
   partitions(context: ListContext<P>): Awaitable<readonly (string | Partition)[]>;
