@@ -3,6 +3,14 @@ import type { Delivery } from '../../contracts/sink.ts';
 import type { Commit, Fence, Head, Store } from '../../contracts/store.ts';
 import { encode } from '../../core/codec.ts';
 
+/** What the audit knew at a savepoint. */
+export interface Ledger {
+  readonly txid: number;
+  readonly draining: boolean;
+  readonly rewound: number;
+  readonly deliveries: ReadonlyMap<string, ReadonlyMap<number, string>>;
+}
+
 export class Audit {
   broken: string | undefined;
   /** The last txid committed. */
@@ -10,8 +18,11 @@ export class Audit {
   draining = false;
   readonly #store: Store;
   #fence: Fence | undefined;
-  readonly #deliveries = new Map<string, Map<number, string>>();
-  readonly #latest = new Map<string, number>();
+  /** Rows that were committed, and whose positions a reset has removed since. */
+  #rewound = 0;
+  /** By sink, the rows of each txid. */
+  #deliveries = new Map<string, Map<number, string>>();
+  #latest = new Map<string, number>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -21,14 +32,50 @@ export class Audit {
     const before = this.#fence?.attempt ?? -1;
     this.#require(head.attempt > before, `Fenced: attempt ${head.attempt} began after attempt ${before}.`);
     this.#fence = { owner: head.owner, attempt: head.attempt };
+    this.draining = head.progress.drain !== null;
     await this.compare(head);
+  }
+
+  /** Stands around the change that resets `names`. Only their positions may go, and those must. */
+  async resetting(names: readonly string[], alter: () => Promise<void>): Promise<void> {
+    const rewound = (await this.#store.partitions()).filter(({ source }) => names.includes(source));
+    await alter();
+    for (const { rows } of rewound) this.#rewound += rows;
+  }
+
+  save(): Ledger {
+    const { txid, draining } = this;
+    return { txid, draining, rewound: this.#rewound, deliveries: structuredClone(this.#deliveries) };
+  }
+
+  restore({ txid, draining, rewound, deliveries }: Ledger): void {
+    this.txid = txid;
+    this.draining = draining;
+    this.#rewound = rewound;
+    this.#fence = undefined;
+    this.#deliveries = new Map([...deliveries].map(([sink, seen]) => [sink, new Map(seen)]));
+    this.#latest = new Map([...deliveries].map(([sink, seen]) => [sink, Math.max(...seen.keys())]));
+  }
+
+  /** At the end of a run, each of the program's sources must be committed to the end of every partition. */
+  async finished(inputs: ReadonlyMap<string, ReadonlyMap<string, readonly unknown[]>>): Promise<void> {
+    const stored = await this.#store.partitions();
+    for (const [source, partitions] of inputs) {
+      for (const [id, { length }] of partitions) {
+        const rows = stored.find((record) => record.source === source && record.partition === id)?.rows ?? 0;
+        this.#require(
+          rows === length,
+          `Nothing vanishes: ${rows} rows of ${length} were committed from "${source}", partition "${id}".`,
+        );
+      }
+    }
   }
 
   /** The store must hold whole commits, and no others than those that it said it took. */
   async compare(head: Head): Promise<void> {
     const { txid } = this;
     this.#require(head.txid === txid, `In order: the store is at txid ${head.txid}, but committed ${txid}.`);
-    const read = (await this.#store.partitions()).reduce((sum, { rows }) => sum + rows, 0);
+    const read = (await this.#store.partitions()).reduce((sum, { rows }) => sum + rows, this.#rewound);
     this.#require(
       read === head.rows,
       `One commit: the stored positions are past ${read} rows, but the committed txids hold ${head.rows}.`,

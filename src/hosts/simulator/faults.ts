@@ -36,7 +36,17 @@ export interface Fault {
   readonly skip?: number;
   /** Picks among its forms: the task, the length of a delay, the new worker count or batch size. Default 0. */
   readonly variant?: number;
+  /** Only chances in this part of a run count. A start, before any batch, has about ten and ignores `txid`. */
+  readonly during?: Period;
 }
+
+export type Period = 'start' | 'drain' | 'resumed-drain';
+
+export const PERIODS: Readonly<Record<Period, (point: Point, sim: Simulation) => boolean>> = {
+  start: (point) => point.actor.component === 'main',
+  drain: (_, sim) => sim.world.audit.draining,
+  'resumed-drain': (_, sim) => sim.world.audit.draining && sim.process?.resumesDrain === true,
+};
 
 interface Strike {
   readonly sim: Simulation;
@@ -62,7 +72,7 @@ const inTask = (point: Point): boolean => point.actor.component !== 'main';
 
 function crash({ sim, tell }: Strike, when: string, restart = 'is started again'): void {
   tell(`The process is killed ${when}, and ${restart}.`);
-  sim.kill();
+  sim.process!.kill();
   sim.start();
 }
 
@@ -126,7 +136,7 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
     applies: anywhere,
     strike: (s) => {
       crash({ ...s, tell: (text) => s.sim.struck(text) }, moment(s.point));
-      const remove = s.sim.intercept((point) => {
+      const remove = s.sim.arm((point) => {
         const isRecovery = at('recover', s.variant % 2 === 0 ? 'after' : 'before')(point);
         if (!isRecovery || !s.sim.process?.isCurrent(point.actor)) return undefined;
         remove();
@@ -137,7 +147,7 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
   },
   'crash-in-drain': {
     chances: 30,
-    applies: (_, sim) => sim.world.audit.draining,
+    applies: PERIODS.drain,
     strike: (s) => crash(s, `during the drain, ${moment(s.point)}`),
   },
   crash: { chances: 60, applies: anywhere, strike: (s) => crash(s, moment(s.point)) },
@@ -235,7 +245,8 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
       const wake = sim.process!.freeze();
       sim.start();
       void sim.afterPoints(variant).then(() => {
-        sim.history.push({ kind: 'note', text: 'The old process wakes and carries on.' });
+        if (point.actor.alive)
+          sim.history.push({ kind: 'note', text: 'The old process wakes and carries on.' });
         wake();
       });
     },
@@ -244,17 +255,24 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
 
 export const FAULT_KINDS: FaultKind[] = Object.keys(FAULTS) as FaultKind[];
 
-/** Arms the faults. Each strikes at most once; the list that is returned grows as they do. */
+/**
+ * Arms the faults in place of any others, with txids counted from the last commit. Each strikes at most once; the
+ * list that is returned grows as they do.
+ */
 export function inject(sim: Simulation, faults: readonly Fault[]): FaultKind[] {
   const struck: FaultKind[] = [];
   const armed = new Set(faults.map((fault) => ({ ...fault, skip: fault.skip ?? 0 })));
-  sim.intercept((point) => {
+  const base = sim.world.audit.txid;
+  sim.disarm();
+  if (armed.size === 0) return struck;
+  sim.arm((point) => {
     for (const fault of armed) {
-      const { kind, txid = 1, variant = 0 } = fault;
+      const { kind, txid = 1, variant = 0, during } = fault;
       const rule = FAULTS[kind];
       // Just after a commit, the batch at hand is still the one that committed.
-      const current = sim.world.audit.txid + (at('commit', 'after')(point) ? 0 : 1);
-      if (current < txid || !rule.applies(point, sim) || !sim.process?.isCurrent(point.actor)) continue;
+      const current = sim.world.audit.txid - base + (at('commit', 'after')(point) ? 0 : 1);
+      if ((current < txid && during !== 'start') || (during && !PERIODS[during](point, sim))) continue;
+      if (!rule.applies(point, sim) || !sim.process?.isCurrent(point.actor)) continue;
       if (fault.skip-- > 0) continue;
       armed.delete(fault);
       const tell = (text: string): void => {

@@ -1,6 +1,6 @@
 // One run of the command: every task in a worker of its own, so that each can fail alone.
 import { prepareStore } from '../../batch/prepare.ts';
-import type { Settings } from '../../batch/settings.ts';
+import type { Limit, Settings } from '../../batch/settings.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
@@ -29,6 +29,7 @@ interface ProcessOptions {
   plan(): Plan;
   /** The time of day as the pipeline sees it. */
   now(): number;
+  limitMet(limit: Limit): void;
   onEvent(event: RunEvent, process: SimulatedProcess): void;
 }
 
@@ -41,6 +42,8 @@ interface Instance {
 const STRAY_MESSAGES_MAX = 4;
 
 export class SimulatedProcess {
+  /** The last recovery found a drain under way. */
+  resumesDrain = false;
   readonly #options: ProcessOptions;
   readonly #main: Actor;
   readonly #actors: Actor[] = [];
@@ -61,6 +64,11 @@ export class SimulatedProcess {
   /** The tasks that are not zombies, in the order of their ids. */
   get actors(): Actor[] {
     return [...this.#tasks.values()].map(({ actor }) => actor);
+  }
+
+  /** The names of the program's sources. */
+  get sources(): string[] {
+    return this.#plans[0]!.sources.map(({ name }) => name);
   }
 
   isCurrent(actor: Actor): boolean {
@@ -115,7 +123,9 @@ export class SimulatedProcess {
   async #start(): Promise<void> {
     const { world, workers, config } = this.#options;
     while (this.#plans.length < workers) this.#plans.push(this.#options.plan());
-    await prepareStore(world.storeFor(this.#main), world.planFor(this.#main, this.#plans[0]!), { reset: [] });
+    const plan = world.planFor(this.#main, this.#plans[0]!);
+    const notices = await prepareStore(world.storeFor(this.#main), plan, { reset: world.resets });
+    for (const message of notices) this.#notify(this.#main, { kind: 'notice', message });
     this.#layout = layoutOf(this.#topology(this.#main, 0), config);
     for (const { taskId } of this.#layout.tasks) this.#launch(taskId);
   }
@@ -125,10 +135,18 @@ export class SimulatedProcess {
   }
 
   #topology(actor: Actor, worker: number): Topology {
-    const { world, random, settings, workers } = this.#options;
+    const { world, random, settings, workers, limitMet } = this.#options;
     const store = world.storeFor(actor);
     const notify = (event: RunEvent): void => this.#notify(actor, event);
-    const env = { store, clock: this.#clock(actor), random, settings, notify, stopSignal: this.#stop.signal };
+    const env = {
+      store,
+      clock: this.#clock(actor),
+      random,
+      settings,
+      notify,
+      limitMet,
+      stopSignal: this.#stop.signal,
+    };
     return buildTopology(world.planFor(actor, this.#plans[worker]!), env, workers);
   }
 

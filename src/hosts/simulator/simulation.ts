@@ -1,21 +1,21 @@
 // A pipeline's real coordinator, stages and store on a virtual clock. The seed decides every race.
 import { defaultSettings } from '../../batch/settings.ts';
-import type { Settings } from '../../batch/settings.ts';
+import type { Limit, Settings } from '../../batch/settings.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Commit, Store } from '../../contracts/store.ts';
 import type { Random } from '../../core/clock.ts';
 import { resolveConfig } from '../../core/config.ts';
-import { fromPortable, LeisterError } from '../../core/errors.ts';
+import { assert, fromPortable, LeisterError } from '../../core/errors.ts';
 import type { PortableError } from '../../core/errors.ts';
-import { openSqliteStore } from '../../stores/sqlite/store.ts';
 import { Boundary } from './boundary.ts';
 import type { Interceptor, Point } from './boundary.ts';
+import { borrowStore, returnStore } from './memory-store.ts';
 import { SimulatedProcess } from './process.ts';
 import { seededRandom } from './random.ts';
 import { Scheduler } from './scheduler.ts';
 import { World } from './world.ts';
-import type { Inputs } from './world.ts';
+import type { Inputs, Savepoint } from './world.ts';
 
 const TIMEOUT_MS = 30_000;
 /** With no fault and no progress for so long, in virtual time or in events, a run is stuck. */
@@ -38,7 +38,7 @@ export interface SimulationOptions {
   readonly settings?: Partial<Settings>;
   /** The time of day at the start. */
   readonly nowMs?: number;
-  /** Keeps the time of day at `nowMs`, while timeouts and backoff still pass. */
+  /** The time of day moves only by `advanceClock`, while timeouts and backoff still pass. */
   readonly stillClock?: boolean;
   /** An empty store, which the simulation closes. Default: SQLite in memory. */
   readonly store?: Store;
@@ -62,12 +62,19 @@ export class Simulation {
   readonly history: Happening[] = [];
   /** What the batch layer told its host. */
   readonly events: RunEvent[] = [];
+  /** How often each limit cut work into pieces. */
+  readonly limitsMet: Partial<Record<Limit, number>> = {};
   /** For the next process to start. */
   workers: number;
   settings: Settings;
   readonly #options: SimulationOptions;
   readonly #random: Random;
-  readonly #processes: SimulatedProcess[] = [];
+  readonly #disarms: (() => void)[] = [];
+  #plan: () => Plan;
+  #nowMs: number;
+  /** All that were started since the last run ended. */
+  #processes: SimulatedProcess[] = [];
+  #closed = false;
   #current: SimulatedProcess | undefined;
   #end: 'finished' | PortableError | undefined;
   /** Each fault may stop the run once, and it is then started again, as a user would. */
@@ -78,11 +85,13 @@ export class Simulation {
 
   constructor(options: SimulationOptions) {
     this.#options = options;
+    this.#plan = options.plan;
+    this.#nowMs = options.nowMs ?? 0;
     this.#random = seededRandom(options.seed ?? 1);
     this.workers = options.workers ?? 1;
     this.settings = { ...defaultSettings, ...options.settings };
     this.boundary = new Boundary(this.scheduler, this.#random);
-    const store = options.store ?? openSqliteStore(':memory:', { lineage: 'simulated' });
+    const store = options.store ?? borrowStore();
     this.world = new World(store, this.boundary, this.#random, {
       committed: (commit) => this.#committed(commit),
       refused: ({ txid }) =>
@@ -99,26 +108,61 @@ export class Simulation {
     return this.#current;
   }
 
+  /** The time of day as the pipeline sees it. */
+  get nowMs(): number {
+    return this.#nowMs + (this.#options.stillClock ? 0 : this.scheduler.elapsedMs);
+  }
+
+  advanceClock(durationMs: number): void {
+    this.#nowMs += durationMs;
+  }
+
+  /** The program of every start from now on. */
+  deploy(plan: () => Plan): void {
+    this.#betweenRuns('deploy');
+    this.#plan = plan;
+  }
+
+  /** As `--reset` on the next start. It acts once, however often faults restart the run, or not at all if refused. */
+  reset(names: readonly string[]): void {
+    this.#betweenRuns('reset');
+    this.world.resets = [...new Set([...this.world.resets, ...names])];
+  }
+
+  async savepoint(): Promise<Savepoint> {
+    return this.world.save();
+  }
+
+  /** The store and the sinks go back. The input, the program and the clock stay. */
+  async restore(savepoint: Savepoint): Promise<void> {
+    this.#betweenRuns('restore');
+    await this.world.restore(savepoint);
+  }
+
   /** Starts a process. One that is running goes on, superseded. */
   start(): void {
     const { scheduler, boundary, world, workers, settings } = this;
-    const { plan, nowMs = 0, stillClock } = this.#options;
     this.#end = undefined;
     this.#current = new SimulatedProcess({
-      ...{ scheduler, boundary, world, workers, settings, plan },
+      ...{ scheduler, boundary, world, workers, settings },
+      plan: this.#plan,
       random: this.#random,
       config: CONFIG,
-      now: () => (stillClock ? nowMs : nowMs + scheduler.elapsedMs),
+      now: () => this.nowMs,
+      limitMet: (limit) => void (this.limitsMet[limit] = (this.limitsMet[limit] ?? 0) + 1),
       onEvent: (event, process) => this.#onEvent(event, process),
     });
     this.#processes.push(this.#current);
     this.#progressed();
   }
 
-  /** As `kill -9` does. */
+  /** As `kill -9` does. It ends the run, so no process that hung in it wakes in the next. */
   kill(): void {
-    this.#current?.kill();
+    for (const process of this.#processes) process.kill();
+    this.#processes = [];
     this.#current = undefined;
+    this.#excuses = 0;
+    this.#rowlessCommits = 0;
   }
 
   /** As Ctrl-C does, again if a fault restarts the run meanwhile. */
@@ -127,12 +171,34 @@ export class Simulation {
       process.stop();
       await this.runUntil(() => this.#current !== process);
     }
+    await this.#endRun();
+  }
+
+  /** Starts a process if none runs, and runs so many points. Says `false` if the run finished first. */
+  async runPoints(count: number): Promise<boolean> {
+    if (!this.#current) this.start();
+    const remove = this.intercept(() => void count--);
+    await this.runUntil(() => count <= 0 || !this.#current).finally(remove);
+    if (this.#current) return true;
+    await this.#finished();
+    return false;
   }
 
   /** Gives the function that removes the interceptor. */
   intercept(interceptor: Interceptor): () => void {
     this.boundary.interceptors.add(interceptor);
     return () => void this.boundary.interceptors.delete(interceptor);
+  }
+
+  /** As `intercept`, until `disarm`. */
+  arm(interceptor: Interceptor): () => void {
+    const remove = this.intercept(interceptor);
+    this.#disarms.push(remove);
+    return remove;
+  }
+
+  disarm(): void {
+    for (const remove of this.#disarms.splice(0)) remove();
   }
 
   /** Records that a fault struck. */
@@ -185,7 +251,13 @@ export class Simulation {
     const isOver = (): boolean => typeof this.#end === 'object' || audit.broken !== undefined;
     await this.scheduler.runUntil(() => isOver() || done() || this.#isStuck());
     if (audit.broken) throw new LeisterError('PROMISE_BROKEN', audit.broken);
-    if (typeof this.#end === 'object') throw fromPortable(this.#end);
+    if (typeof this.#end === 'object') {
+      const error = fromPortable(this.#end);
+      this.#end = undefined;
+      this.world.resets = [];
+      await this.#endRun();
+      throw error;
+    }
     if (done()) return;
     const retrying = this.events.findLast((event) => event.kind === 'retrying');
     throw new LeisterError(
@@ -198,23 +270,39 @@ export class Simulation {
   /** Runs to the end of the input, starting a process if none runs, and lets every latecomer have its turn. */
   async finish(): Promise<void> {
     if (!this.#current) this.start();
-    await this.runUntil(() => this.#end === 'finished' && this.#holds === 0);
-    await this.runForMs(100);
-    const { store, audit, rows } = this.world;
-    const head = await store.head();
-    await audit.compare(head);
-    if (head.rows !== rows) audit.broken ??= `Nothing vanishes: ${head.rows} rows of ${rows} were committed.`;
-    await this.runUntil(() => true);
+    await this.#finished();
   }
 
   async close(): Promise<void> {
-    for (const process of this.#processes) process.kill();
-    await this.world.store.close();
+    if (this.#closed) return;
+    this.#closed = true;
+    this.kill();
+    await (this.#options.store?.close() ?? returnStore(this.world.store));
+  }
+
+  async #finished(): Promise<void> {
+    await this.runUntil(() => this.#end === 'finished' && this.#holds === 0);
+    await this.runForMs(100);
+    await this.#endRun(this.#processes.at(-1)!.sources);
+  }
+
+  /** `sources` are those that must have been read to their end. */
+  async #endRun(sources: readonly string[] = []): Promise<void> {
+    const { store, audit } = this.world;
+    this.kill();
+    await audit.compare(await store.head());
+    await this.world.finished(sources);
+    if (audit.broken) throw new LeisterError('PROMISE_BROKEN', audit.broken);
+  }
+
+  #betweenRuns(action: string): void {
+    assert(!this.#current, `${action} is called while a process runs`);
   }
 
   #onEvent(event: RunEvent, process: SimulatedProcess): void {
     const isCurrent = process === this.#current;
     if (isCurrent) this.events.push(event);
+    if (event.kind === 'recovered') process.resumesDrain = this.world.audit.draining;
     if (isCurrent && event.kind === 'recovered' && this.history.length > 0) {
       this.#note(
         `The run recovers, and resumes ${event.txid > 0 ? `after txid ${event.txid}` : 'from the start'}.`,

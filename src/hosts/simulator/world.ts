@@ -5,12 +5,22 @@ import type { Source } from '../../contracts/source.ts';
 import type { Commit, Store } from '../../contracts/store.ts';
 import type { Random } from '../../core/clock.ts';
 import { decode, encode } from '../../core/codec.ts';
+import type { Image } from '../../stores/sqlite/savepoint.ts';
 import { Audit } from './audit.ts';
+import type { Ledger } from './audit.ts';
 import type { Boundary } from './boundary.ts';
+import { restoreStore, saveStore } from './memory-store.ts';
 import type { Actor } from './scheduler.ts';
 
 /** Rows by source and partition. */
 export type Inputs = Readonly<Record<string, Readonly<Record<string, readonly unknown[]>>>>;
+
+export interface Savepoint {
+  readonly txid: number;
+  readonly image: Image;
+  readonly ledger: Ledger;
+  readonly sinks: ReadonlyMap<string, readonly unknown[]>;
+}
 
 interface Witness {
   committed(commit: Commit): void;
@@ -23,6 +33,9 @@ export class World {
   readonly audit: Audit;
   /** Each txid's rows once, as a target keeps them that records the txid with the rows. */
   readonly sinks: Map<string, unknown[]> = new Map();
+  /** The names that a start has yet to reset. */
+  resets: readonly string[] = [];
+  #restores = 0;
   readonly #inputs = new Map<string, Map<string, unknown[]>>();
   readonly #boundary: Boundary;
   readonly #random: Random;
@@ -38,10 +51,27 @@ export class World {
 
   append(inputs: Inputs): void {
     for (const [source, partitions] of Object.entries(inputs)) {
-      const held = this.#inputs.get(source) ?? new Map<string, unknown[]>();
+      const held = this.#partitionsOf(source);
       for (const [id, rows] of Object.entries(partitions)) held.set(id, [...(held.get(id) ?? []), ...rows]);
-      this.#inputs.set(source, held);
     }
+  }
+
+  save(): Savepoint {
+    const sinks = new Map([...this.sinks].map(([name, rows]) => [name, [...rows]]));
+    return { txid: this.audit.txid, image: saveStore(this.store), ledger: this.audit.save(), sinks };
+  }
+
+  /** What the sinks were owed at the savepoint is in its outbox, and the next run delivers it. */
+  async restore({ image, ledger, sinks }: Savepoint): Promise<void> {
+    await restoreStore(this.store, image, `restored-${++this.#restores}`);
+    this.audit.restore(ledger);
+    this.sinks.clear();
+    for (const [name, rows] of sinks) this.sinks.set(name, [...rows]);
+  }
+
+  /** Has the audit check that all the input of these sources is committed. */
+  finished(sources: readonly string[]): Promise<void> {
+    return this.audit.finished(new Map(sources.map((name) => [name, this.#partitionsOf(name)])));
   }
 
   get rows(): number {
@@ -71,11 +101,24 @@ export class World {
         return (...args: unknown[]) =>
           this.#boundary.call({ actor, target: 'store', name }, (effect) => {
             if (name === 'commit') return this.#commit(args[0] as Commit, effect?.tear);
+            if (name === 'alter') return this.#alter(...(args as Parameters<Store['alter']>));
             if (name === 'recover') return this.#recover(...(args as Parameters<Store['recover']>));
             return Reflect.apply(member, store, args) as unknown;
           });
       },
     });
+  }
+
+  #partitionsOf(source: string): Map<string, unknown[]> {
+    if (!this.#inputs.has(source)) this.#inputs.set(source, new Map());
+    return this.#inputs.get(source)!;
+  }
+
+  /** The resets are done as soon as the store has them, whether or not the process lives to hear it. */
+  async #alter(change: Parameters<Store['alter']>[0]): Promise<void> {
+    if (this.resets.length === 0) return this.store.alter(change);
+    await this.audit.resetting(this.resets, () => this.store.alter(change));
+    this.resets = [];
   }
 
   async #recover(owner: string, claim: boolean): ReturnType<Store['recover']> {
@@ -104,7 +147,7 @@ export class World {
   }
 
   #source(actor: Actor, name: string, pinned: boolean): Source<unknown, number> {
-    const held = this.#inputs.get(name) ?? new Map<string, unknown[]>();
+    const held = this.#partitionsOf(name);
     return {
       pinned,
       partitions: () =>

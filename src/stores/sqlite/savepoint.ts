@@ -79,3 +79,26 @@ export function restoreSavepoint(from: Connection, path: string): number {
     db.prepare('UPDATE head SET lineage = ?').run(lineage);
   });
 }
+
+/** A savepoint in memory, for a small state: the rows of each table. */
+export type Image = readonly (readonly [table: string, rows: readonly unknown[][]])[];
+
+export function imageOf(file: Connection): Image {
+  // The sequences come last, since filling another table moves them.
+  const tables = `SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name = 'sqlite_sequence'`;
+  return file
+    .sql<{ name: string }>(tables)
+    .all()
+    .map(({ name }) => [name, file.sql<unknown[]>(`SELECT * FROM ${name}`).raw().safeIntegers().all()]);
+}
+
+/** Replaces all that the file holds. Its prepared statements stay valid. */
+export function loadImage(file: Connection, image: Image, lineage: string): Promise<void> {
+  return file.write(() => {
+    for (const [table, rows] of image) {
+      file.sql(`DELETE FROM ${table}`).run();
+      for (const row of rows) file.sql(`INSERT INTO ${table} VALUES (${row.map(() => '?').join()})`).run(row);
+    }
+    file.sql('UPDATE head SET lineage = ?').run(lineage);
+  });
+}
