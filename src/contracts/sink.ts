@@ -6,13 +6,17 @@ export interface Delivery {
   readonly txid: number;
 }
 
-export interface SinkContext<M> extends ConnectorContext {
+/** What a sink may know of the state without owning it. */
+export interface SinkCheckContext<M> extends ConnectorContext {
   /** The store's lineage now. Deliveries made before a savepoint was restored keep their own. */
   readonly lineage: string;
   /** Asks the store for its last txid. A target that held a later one before the call is ahead of the state. */
   committedTxid(): Promise<number>;
   /** The sink's own note in the checkpoint, such as a file's length. */
   readonly mark: M | undefined;
+}
+
+export interface SinkContext<M> extends SinkCheckContext<M> {
   /** Stores a mark durably before going on, for instance before the first byte of a new file. */
   record(mark: M): Promise<void>;
   /** Sets a mark that is stored together with the fact that the current delivery is done. */
@@ -26,6 +30,11 @@ export interface SinkContext<M> extends ConnectorContext {
 export interface Sink<T, M = unknown> {
   /** Names the format of the mark. A checkpoint saved under another kind is refused. */
   readonly kind?: string;
+  /**
+   * Throws what would make `open` fail. Another run may be writing meanwhile, even through this instance, so it
+   * takes no lock, writes nothing and closes what it opens.
+   */
+  check?(context: SinkCheckContext<M>): Awaitable<void>;
   /** Called before anything is read, so that a bad target stops the run early; again after a throw and `close`. */
   open?(context: SinkContext<M>): Awaitable<void>;
   /** The rows must be durable in the target when it resolves. */

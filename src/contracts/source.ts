@@ -17,6 +17,8 @@ export interface SourceContext extends ConnectorContext {
 export interface ListContext<P> extends SourceContext {
   /** The committed position of every partition ever read. No batch is in flight, so it is current. */
   readonly positions: ReadonlyMap<string, P>;
+  /** Whether the source fills a table that others look up. */
+  readonly bootstrap?: boolean;
 }
 
 export interface ReadContext extends SourceContext {
@@ -74,6 +76,11 @@ export interface Source<T, P = unknown> {
   readonly pinned?: boolean;
   /** `false` says that committed rows cannot be read again, so a reset or a restore warns that it loses them. */
   readonly replayable?: boolean;
+  /**
+   * Throws what would stop a run at its start. Another run may be reading meanwhile, even through this instance, so
+   * it takes no lock, writes nothing and closes what it opens.
+   */
+  check?(context: ListContext<P>): Awaitable<void>;
   /** Called on the coordinator's instance before `start` resolves. It must not wait: connect when first used. */
   open?(): void;
   partitions(context: ListContext<P>): Awaitable<readonly (string | Partition)[]>;
