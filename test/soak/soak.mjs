@@ -1,21 +1,34 @@
-// Runs fresh seeds for a given time: schedules in the simulator, and real kills of the built command.
-// Usage: npm run soak -- [--minutes 10] [--only simulated|killed] [--pipeline NAME,...] [--seed N]
+// Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
+// `--only generated` generated programs and an operator's actions against a model.
 import { randomInt } from 'node:crypto';
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { search } from '../../dist/testing/check-recovery.js';
+import { soakGenerated } from './generated/soak.mjs';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
 
+const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME,...] [--seed N]
+       npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
+Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
-const { values } = parseArgs({ options: { minutes: text, only: text, pipeline: text, seed: text } });
-const minutes = Number(values.minutes ?? 10);
+const { values } = parseArgs({
+  options: { minutes: text, only: text, pipeline: text, seed: text, schedules: text, jobs: text },
+});
+const minutes = Number(values.minutes ?? (values.schedules ? Infinity : 10));
 const chosen = cases.filter(({ name }) => values.pipeline?.split(',').includes(name) ?? true);
-if (!(minutes > 0) || !['simulated', 'killed', undefined].includes(values.only) || chosen.length === 0) {
-  console.error(
-    'Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME,...] [--seed N]',
-  );
-  console.error(`Pipelines: ${cases.map(({ name }) => name).join(', ')}`);
+const isGenerated = values.only === 'generated';
+const isCount = (given) => given === undefined || (isGenerated && /^[1-9]\d*$/.test(given));
+if (
+  !(minutes > 0) ||
+  !['simulated', 'killed', 'generated', undefined].includes(values.only) ||
+  chosen.length === 0 ||
+  (isGenerated && values.pipeline) ||
+  ![values.schedules, values.jobs].every(isCount) ||
+  !/^\d+$/.test(values.seed ?? '0')
+) {
+  console.error(USAGE);
   process.exit(2);
 }
 
@@ -61,11 +74,23 @@ async function reporting(work) {
   console.error(JSON.stringify(totals));
 }
 
-do {
-  const seed = values.seed === undefined ? randomInt(2 ** 31) : Number(values.seed);
-  if (values.only !== 'killed') await simulate(seed);
-  if (values.only !== 'simulated') await kill(seed);
-} while (Date.now() < deadline && values.seed === undefined);
+const freshSeed = () => (values.seed === undefined ? randomInt(2 ** 30) : Number(values.seed));
 
-console.log(JSON.stringify({ ...totals, struck }, null, 2));
-process.exitCode = totals.failures > 0 ? 1 : 0;
+if (isGenerated) {
+  const report = await soakGenerated({
+    seed: freshSeed(),
+    schedules: Number(values.schedules ?? Infinity),
+    deadline,
+    jobs: Number(values.jobs ?? availableParallelism()),
+  });
+  console.log(JSON.stringify(report, null, 2));
+  process.exitCode = report.schedules.failed > 0 || report.schedules.passed === 0 ? 1 : 0;
+} else {
+  do {
+    const seed = freshSeed();
+    if (values.only !== 'killed') await simulate(seed);
+    if (values.only !== 'simulated') await kill(seed);
+  } while (Date.now() < deadline && values.seed === undefined);
+  console.log(JSON.stringify({ ...totals, struck }, null, 2));
+  process.exitCode = totals.failures > 0 ? 1 : 0;
+}

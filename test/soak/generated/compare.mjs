@@ -1,0 +1,60 @@
+// Compares what the engine left with what the model has.
+import { shownStates } from './model/run.mjs';
+
+export class Disagreement extends Error {}
+
+const sortedFields = (_, value) =>
+  value instanceof Object && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : value;
+const textOf = (value) => JSON.stringify(value, sortedFields);
+
+function requireSameBag(what, actual, expected) {
+  const extra = [...actual];
+  const missing = expected.filter((text) => !(extra.includes(text) && extra.splice(extra.indexOf(text), 1)));
+  if (extra.length + missing.length === 0) return;
+  const lines = [
+    ...missing.map((text) => `only the model:  ${text}`),
+    ...extra.map((text) => `only the engine: ${text}`),
+  ];
+  throw new Disagreement([`${what} differs.`, ...lines.slice(0, 12)].join('\n  '));
+}
+
+/** The rows of each lane must come in their order, whatever comes between them. */
+function requireLanes(name, actual, items) {
+  const reached = new Map();
+  for (const { row, lanes } of items) {
+    for (const lane of lanes) {
+      const place = actual.indexOf(textOf(row), reached.get(lane) ?? 0);
+      reached.set(lane, place + 1);
+      if (place >= 0) continue;
+      const wanted = items.filter((item) => item.lanes.includes(lane)).map((item) => textOf(item.row));
+      throw new Disagreement(
+        `The order of the sink "${name}" differs.\n  the model:  ${wanted}\n  the engine: ${actual}`,
+      );
+    }
+  }
+}
+
+/** `sinks` are the names of those that have been given all their rows. Says how many things were compared. */
+export function compare(saved, { states, sinks, deadLetters }, sinkNames) {
+  let compared = saved.letters.length;
+  for (const [name, entries] of shownStates(saved)) {
+    requireSameBag(`The state "${name}"`, (states[name] ?? []).map(textOf), entries.map(textOf));
+    compared += entries.length;
+  }
+  for (const name of sinkNames) {
+    const items = saved.sinks.get(name);
+    const actual = (sinks[name] ?? []).map(textOf);
+    requireSameBag(
+      `The sink "${name}"`,
+      actual,
+      items.map(({ row }) => textOf(row)),
+    );
+    requireLanes(name, actual, items);
+    compared += items.length;
+  }
+  const letterText = ({ reason, row }) => `${reason} ${textOf(row)}`;
+  requireSameBag('The list of dead letters', deadLetters.map(letterText), saved.letters.map(letterText));
+  return compared;
+}

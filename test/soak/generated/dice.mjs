@@ -1,0 +1,23 @@
+/** The choices that a generator makes, from fast-check's seeded randomness. */
+export class Dice {
+  #random;
+
+  constructor(random) {
+    this.#random = random;
+  }
+
+  int = (min, max) => this.#random.nextInt(min, max);
+  chance = (share) => this.int(0, 999) < share * 1000;
+  pick = (items) => (items.length > 0 ? items[this.int(0, items.length - 1)] : undefined);
+  some = (min, max, make) => Array.from({ length: this.int(min, max) }, (_, index) => make(index));
+
+  /** Picks a key of the object, as often as its value says. */
+  weighted(weights) {
+    const entries = Object.entries(weights);
+    let left = this.int(
+      1,
+      entries.reduce((sum, [, weight]) => sum + weight, 0),
+    );
+    return entries.find(([, weight]) => (left -= weight) <= 0)[0];
+  }
+}

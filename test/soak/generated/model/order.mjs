@@ -1,0 +1,29 @@
+// Which orders the manual fixes. A row on its way is an item: { row, time, lanes, rank, path }.
+// Items that share a lane come in the model's order. A rank is the place of the source row that an item stands for.
+
+/** The manual allows more than one result from here on, so the model has none. */
+export class Unfixed extends Error {}
+
+export function requireOneLane(items) {
+  const byKey = new Map();
+  for (const { key, lanes } of items) {
+    const shared = byKey.get(key)?.filter((lane) => lanes.includes(lane));
+    if (shared?.length === 0) throw new Unfixed('rows in no fixed order reach a step that needs one');
+    byKey.set(key, shared ?? lanes);
+  }
+}
+
+/** Whether two rows of one time have a fixed order. */
+export function isRanked({ rank: a }, { rank: b }) {
+  return Boolean(a && b) && (a.serial !== b.serial || a.branch === b.branch);
+}
+
+const compareText = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+
+export function compareRanks(a, b) {
+  if (!a || !b) return Number(!a) - Number(!b);
+  return compareText(a.source, b.source) || compareText(a.partition, b.partition) || a.serial - b.serial;
+}
+
+export const through = (node, item) => item.lanes.map((lane) => `${lane}>${node.id}`);
+export const keyLane = (node, key, kind = '') => `${node.id}${kind}:${key}`;

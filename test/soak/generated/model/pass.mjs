@@ -1,0 +1,229 @@
+// Takes rows through the whole program once: down each branch as they come, and then state by state.
+import { compile, keyFunction, rowFunction, THROWN } from '../code.mjs';
+import { isKeyed } from '../graph.mjs';
+import { lift, resultOf } from './aggregators.mjs';
+import { callBolt } from './bolt.mjs';
+import { placeOf } from './letters.mjs';
+import { keyLane, requireOneLane, through, Unfixed } from './order.mjs';
+import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
+import { spansOf, STEPS } from './steps.mjs';
+import { floorOf, latestRead, watermarkInto } from './time.mjs';
+
+const DAY_MS = 86_400_000;
+
+/** The user's code threw, and the run must stop. */
+export class Stopped extends Error {}
+
+export class Pass {
+  /** Whether a timer that is due was set too late for this pass to fire it. */
+  leavesTimers = false;
+  #inboxes = new Map();
+
+  /**
+   * `run` is { saved, graph, nowMs, setsAside, isFiringCut, met }. The mode is 'read', which alone moves watermarks,
+   * 'still', 'retry' or 'drain'. A drain gives the `name` whose turn it is, and its `horizon`.
+   */
+  constructor(run, mode, drain) {
+    Object.assign(this, run, { mode, drain });
+    this.setsAside ||= mode === 'retry';
+  }
+
+  /** Hands an item that comes out of a source or keyed step to its branches. */
+  emit(node, { time, lanes, rank, partition }, row) {
+    this.#forward(node, { row, time, lanes, rank, partition, path: [{ node }] });
+  }
+
+  #forward(node, item, toLate = false) {
+    for (const reader of this.graph.readers(node)) {
+      if ((reader.node.op === 'late') === toLate) this.enter({ ...item, path: [...item.path, reader] });
+    }
+  }
+
+  #setAside(reason, item) {
+    const place = reason === 'error' || reason === 'unreadable' ? placeOf(this.graph, item.path) : undefined;
+    this.saved.letters.push({ reason, row: item.row, time: item.time, place });
+  }
+
+  #guarded(call, setAside) {
+    try {
+      return { result: call() };
+    } catch (error) {
+      if (error.message !== THROWN) throw error;
+      if (!this.setsAside) throw new Stopped();
+      return void setAside();
+    }
+  }
+
+  /** Runs the last step of the item's path. */
+  enter(item) {
+    const { node, port } = item.path.at(-1);
+    const { op } = node;
+    const call = (fn) =>
+      this.#guarded(
+        () => fn({ ...item.row }),
+        () => this.#setAside('error', item),
+      );
+    const next = (changes) => this.#forward(node, { ...item, ...changes });
+    if (op === 'sink') return this.saved.sinks.get(node.name).push({ row: item.row, lanes: item.lanes });
+    if (op === 'late') return next();
+    if (op === 'merge')
+      return next({ rank: item.rank && { ...item.rank, branch: `${item.rank.branch} ${node.id}.${port}` } });
+    if (op === 'processingTime') return next({ time: Math.max(this.nowMs, floorOf(this, node)) });
+    if (isKeyed(node)) {
+      const key = call((row) => {
+        const result = compile(keyFunction(node, port))(row);
+        if (node.fields && !this.graph.waits(node)) lift(node, row);
+        return result;
+      });
+      return key && this.#inbox(node).push({ ...item, key: key.result, port });
+    }
+    const called = call(compile(rowFunction(node)));
+    if (!called) return;
+    const { result } = called;
+    if (op === 'eventTime') this.#eventTime(node, item, result);
+    else if (op === 'map') next({ row: result });
+    else if (op === 'mapAsync') next({ row: result, lanes: through(node, item) });
+    else if (op === 'flatMap') result.forEach((row) => next({ row }));
+    else if (result || op === 'peek') next();
+  }
+
+  #eventTime(node, item, time) {
+    if (typeof time !== 'number') return this.#setAside('unreadable', item);
+    if (time > this.nowMs + DAY_MS) return this.#setAside('future', item);
+    // A retried row belongs to no partition.
+    const marks = item.partition?.marks;
+    const { watermark = NO_TIME, latest = NO_TIME } = marks?.get(node.id) ?? {};
+    if (marks && time < Math.max(watermark, floorOf(this, node))) {
+      const isTaken = this.graph.readers(node).some((reader) => reader.node.op === 'late');
+      return isTaken ? this.#forward(node, { ...item, time: NO_TIME }, true) : this.#setAside('late', item);
+    }
+    marks?.set(node.id, { watermark: Math.max(watermark, time - node.lag), latest: Math.max(latest, time) });
+    this.#forward(node, { ...item, time });
+  }
+
+  #inbox(node) {
+    if (!this.#inboxes.has(node.id)) this.#inboxes.set(node.id, []);
+    return this.#inboxes.get(node.id);
+  }
+
+  /** Has a state handle a timer, or a row that had waited, out of turn. */
+  recall(node, timer) {
+    this.#inbox(node).push({ key: timer.key, lanes: [], timer });
+  }
+
+  lookUp(node, key, row) {
+    const table = this.graph.node(node.table);
+    const entry = this.saved.states.get(table.name).values.get(key);
+    return { row, value: entry && resultOf(table, entry.value) };
+  }
+
+  finish() {
+    for (const node of this.graph.nodes.filter(isKeyed)) {
+      const items = this.#inbox(node);
+      if (node.op !== 'query') this.#runState(node, items);
+      else
+        for (const item of items)
+          this.emit(node, { ...item, lanes: through(node, item) }, this.lookUp(node, item.key, item.row));
+    }
+    return this;
+  }
+
+  stepOf(node) {
+    const { graph, nowMs, drain } = this;
+    return {
+      ...{ node, nowMs, ttl: graph.ttl(node), waits: graph.waits(node), hasTime: graph.hasTime(node) },
+      state: this.saved.states.get(node.name),
+      touched: new Map(),
+      emit: (item, row) => this.emit(node, item, row),
+      timerSet: (clock, time) => {
+        this.saved.isDrained = false;
+        if (drain?.name === node.name) drain.horizon[clock] = Math.max(drain.horizon[clock], time);
+      },
+    };
+  }
+
+  #runState(node, inbox) {
+    const { graph } = this;
+    const step = this.stepOf(node);
+    const items = inbox.filter((item) => !item.timer);
+    const recalled = inbox.filter((item) => item.timer);
+    if (graph.needsArrivalOrder(node)) requireOneLane(inbox);
+    else if (graph.needsTieOrder(node) || node.op === 'bolt') requireOneLane(recalled);
+    for (const item of items) {
+      if (this.#isLate(step, item)) this.#setAside('late', item);
+      else {
+        const { key, row, time, rank, port } = item;
+        this.#guarded(
+          () => STEPS[node.op].row(step, { key, row, time, rank, port, lanes: through(node, item) }),
+          () => this.#setAside('error', item),
+        );
+      }
+    }
+    for (const { timer } of recalled) {
+      const counts = STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
+      if (counts) this.fire(step, timer, []);
+      else this.saved.letters.push({ reason: 'late', row: timer.item.row });
+    }
+    if (graph.keepsWatermark(node)) this.#moveTime(step);
+    for (const [key, time] of step.touched) {
+      const value = resultOf(node, step.state.values.get(key).value);
+      step.emit({ time, lanes: [keyLane(node, key)] }, { key, value });
+    }
+  }
+
+  #isLate({ node, state, waits }, { time }) {
+    if (!waits && !['window', 'session', 'join'].includes(node.op)) return false;
+    // A watermark that only the clock has moved is stored with the next commit, whenever that is.
+    if (this.graph.timing(node) === 'processing' && time < this.nowMs && time < state.watermark)
+      throw new Unfixed('a retried row meets a watermark that follows the clock');
+    if (node.op === 'window') return spansOf(node, time).some(([, end]) => end <= state.watermark);
+    return time < state.watermark;
+  }
+
+  #moveTime(step) {
+    const { node, state } = step;
+    const horizon = this.drain?.name === node.name ? { ...this.drain.horizon } : undefined;
+    const watermark = horizon ? horizon.event : watermarkInto(this, node);
+    if (watermark > state.watermark) {
+      state.watermark = watermark;
+      state.expiredTo = horizon
+        ? Math.max(state.expiredTo, Math.min(watermark, latestRead(this, node) + 1))
+        : watermark;
+    }
+    const clocks = { event: state.watermark, wall: Math.max(this.nowMs, horizon?.wall ?? NO_TIME) };
+    for (const [clock, time] of Object.entries(clocks)) {
+      for (let timer; (timer = nextDue(state, clock, time));) {
+        remove(state.timers, (other) => other === timer);
+        this.fire(step, timer, this.#lanesOf(step, timer));
+      }
+    }
+    STEPS[node.op].closes?.(step);
+    expire(step);
+    this.leavesTimers ||= state.timers.some(
+      (timer) => timer.clock === 'event' && dueAt(timer) <= state.watermark,
+    );
+  }
+
+  #lanesOf({ node }, { clock, key, item, isTied, isTiedInKey }) {
+    if (isTiedInKey && (this.graph.needsTieOrder(node) || (node.traces && item)))
+      throw new Unfixed('rows of one time wait in no fixed order');
+    if (isTiedInKey) return [];
+    return [keyLane(node, key, clock), ...(item && !isTied && !this.isFiringCut ? [`${node.id}`] : [])];
+  }
+
+  /** Releases a row that has waited, or calls `onTimer`. */
+  fire(step, timer, lanes) {
+    const { node, state, hasTime } = step;
+    const { key, item, clock } = timer;
+    const call = () => {
+      if (item) return STEPS[node.op].released(step, { ...item, lanes }, timer.lifted);
+      const wallTime = hasTime ? Math.max(timer.setAt ?? timer.time, state.watermark) : NO_TIME;
+      const time = clock === 'event' ? timer.time : wallTime;
+      for (const row of callBolt(step, key, time, { fired: timer })) step.emit({ time, lanes }, row);
+    };
+    const row = item ? item.row : { key, time: timer.time };
+    this.#guarded(call, () =>
+      this.saved.letters.push({ reason: 'error', row, place: { name: node.name, timer, isKeyed: true } }),
+    );
+  }
+}

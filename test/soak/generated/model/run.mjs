@@ -1,0 +1,160 @@
+// The model: what the manual says that a run does. It has no batches, workers, store or faults, and shares no code
+// with the engine. Of the real run it is told only how far that got, and where results may depend on them, its cuts.
+import { compile, keyFunction } from '../code.mjs';
+import { alignTtls, deploy } from './deploy.mjs';
+import { pathBack } from './letters.mjs';
+import { Unfixed } from './order.mjs';
+import { Pass } from './pass.mjs';
+import { lastDue, NO_TIME, remove } from './state.mjs';
+import { STEPS } from './steps.mjs';
+
+/** All that outlives a run. It is plain data, so a copy is a savepoint. */
+export const nothingSaved = () => ({
+  /** By source and partition: { offset, marks, activeMs }. */
+  sources: new Map(),
+  states: new Map(),
+  sinks: new Map(),
+  eventTimes: new Map(),
+  letters: [],
+  names: [],
+  rowsRead: 0,
+  /** One that is unfinished: { left, horizon }. */
+  drain: undefined,
+  isDrained: false,
+});
+
+export function dependsOnCuts({ saved, graph }) {
+  const holdsOldRows = (node) =>
+    node.op === 'bolt' && !graph.waits(node) && saved.states.get(node.name)?.timers.length > 0;
+  const hasWallTimers = (node) => saved.states.get(node.name)?.timers.some(({ clock }) => clock === 'wall');
+  return graph.nodes.some((node) => graph.dependsOnCuts(node) || holdsOldRows(node) || hasWallTimers(node));
+}
+
+/** Reads each partition of these sources up to where `cut` says, or with no cut to its end. */
+function read(run, mode, sources, cut) {
+  const { saved, graph, inputs, nowMs } = run;
+  const pass = new Pass(run, mode);
+  const notesIdleness = graph.nodes.some(({ idleAfter }) => idleAfter);
+  for (const node of sources) {
+    const partitions = saved.sources.get(node.name);
+    for (const [id, rows] of Object.entries(inputs[node.name])) {
+      if (!partitions.get(id)?.isRecorded)
+        partitions.set(id, { offset: 0, marks: new Map(), activeMs: nowMs });
+      const partition = partitions.get(id);
+      const end = cut ? (cut.get(`${node.name} ${id}`) ?? partition.offset) : rows.length;
+      for (const row of rows.slice(partition.offset, end)) {
+        const rank = { source: node.name, partition: id, serial: saved.rowsRead++, branch: '' };
+        pass.emit(node, { time: NO_TIME, lanes: [`${node.name} ${id}`], rank, partition }, row);
+        Object.assign(partition, { offset: end, activeMs: nowMs, isRecorded: true });
+        saved.isDrained = false;
+      }
+      partition.isRecorded ||= notesIdleness;
+      partition.hasMore = end < rows.length;
+    }
+  }
+  return pass.finish();
+}
+
+/** Fires the timers that a pass has left due. `isLast` says that no rows could have come between. */
+function settle(run, pass, isLast) {
+  if (pass.leavesTimers && !isLast) throw new Unfixed('timers on two clocks race with rows');
+  while (pass.leavesTimers) pass = new Pass(run, 'still').finish();
+}
+
+function readSources(run, mode, sources, cuts) {
+  const own = cuts.filter(
+    (cut) => !cut || sources.some(({ name }) => [...cut.keys()].some((id) => id.startsWith(`${name} `))),
+  );
+  const all = own.length > 0 ? own : [new Map()];
+  for (const cut of all) settle(run, read(run, mode, sources, cut), mode === 'read' && cut === all.at(-1));
+}
+
+function retry(run) {
+  const { saved, graph, met } = run;
+  const pass = new Pass(run, 'retry');
+  const letters = saved.letters.filter(({ place }) => place);
+  let retried = 0;
+  for (const letter of letters) {
+    const { name, timer } = letter.place;
+    const node = timer && graph.named(name);
+    if (node?.op === 'aggregate' && !graph.waits(node))
+      throw new Unfixed('a letter of a row that waited for a ttl that is gone');
+    const path = !timer && pathBack(graph, letter.place);
+    if (!(timer ? node && (timer.clock === 'wall' || graph.hasTime(node)) : path)) {
+      met('letters', 'stays: its branch has changed');
+      continue;
+    }
+    remove(saved.letters, (other) => other === letter);
+    retried++;
+    met('letters', timer ? `retried in ${node.op}` : 'retried');
+    if (timer) pass.recall(node, timer);
+    else pass.enter({ row: lookedUpAgain(pass, path, letter.row), time: letter.time, lanes: [], path });
+  }
+  if (retried === 0) return;
+  if (retried > 1 && run.isPageCut && dependsOnCuts(run))
+    throw new Unfixed('letters are retried in several batches');
+  saved.isDrained = false;
+  settle(run, pass.finish(), false);
+}
+
+function lookedUpAgain(pass, [{ node: root }, ...steps], row) {
+  const isUntouched = steps.slice(0, -1).every(({ node }) => ['filter', 'peek', 'merge'].includes(node.op));
+  if (root.op !== 'query' || !isUntouched) return row;
+  pass.met('letters', 'looked up again');
+  return pass.lookUp(root, compile(keyFunction({ ...root, bad: undefined }, 0))(row.row), row.row);
+}
+
+/** Starts a drain or goes on with one. It is cut short after the state `lastName`, if that is given. */
+function drain(run, lastName) {
+  const { saved, graph } = run;
+  const states = graph.nodes.filter((node) => graph.keepsWatermark(node));
+  const reach = (horizon, node) => {
+    for (const clock of ['event', 'wall'])
+      horizon[clock] = Math.max(horizon[clock], lastDue(node, saved.states.get(node.name), clock));
+  };
+  if (!saved.drain) {
+    const horizon = { event: NO_TIME, wall: NO_TIME };
+    for (const node of states) reach(horizon, node);
+    if (saved.isDrained || Math.max(horizon.event, horizon.wall) === NO_TIME) return;
+    saved.drain = { left: states.map(({ name }) => name), horizon };
+  }
+  const { left, horizon } = saved.drain;
+  for (const node of states.filter(({ name }) => left.includes(name))) {
+    if (node.name !== saved.drain.reached) reach(horizon, node);
+    saved.drain.reached = node.name;
+    for (let isDue = true; isDue;) {
+      const before = { ...horizon };
+      const { leavesTimers } = new Pass(run, 'drain', { name: node.name, horizon }).finish();
+      isDue = leavesTimers || horizon.event > before.event || horizon.wall > before.wall;
+    }
+    if (node.name === lastName) return;
+    remove(left, (name) => name === node.name);
+  }
+  new Pass(run, 'drain').finish();
+  Object.assign(saved, { drain: undefined, isDrained: true });
+}
+
+/**
+ * Changes `run.saved` as the run does, or throws `Stopped`. Each of the `cuts` says how far partitions were read, and
+ * `undefined` is to their ends. A run that ended early has a `last`: { phase, name }.
+ */
+export function perform(run, { resets, retries, drains, cuts, last }) {
+  const { saved, graph } = run;
+  deploy(run, resets);
+  if (last?.phase === 'start') return;
+  alignTtls(run);
+  if (saved.drain) drain(run);
+  const sources = graph.all('source');
+  const tables = sources.filter(({ bootstrap }) => bootstrap);
+  if (tables.length > 0) readSources(run, 'still', tables, cuts);
+  if (last?.phase === 'tables') return;
+  if (retries) retry(run);
+  const others = sources.filter(({ bootstrap }) => !bootstrap);
+  readSources(run, 'read', others, cuts);
+  if (drains && last?.phase !== 'read') drain(run, last?.name);
+}
+
+/** What `leister query` shows of each state. Those that are no longer in the program keep their data. */
+export function shownStates(saved) {
+  return [...saved.states].map(([name, state]) => [name, STEPS[state.node.op].shows(state.node, state)]);
+}

@@ -1,0 +1,246 @@
+// Draws programs. It prefers those whose result the manual fixes; the model has the last word on that.
+import { followsArrival, Graph, isKeyed, isState, pruned } from './graph.mjs';
+
+const AGGREGATORS = {
+  count: 3,
+  sum: 3,
+  min: 1,
+  max: 1,
+  mean: 1,
+  combiner: 1,
+  countDistinct: 4,
+  last: 3,
+  reducer: 7,
+};
+const FUNCTIONS = { map: 4, filter: 1, flatMap: 2, peek: 1, mapAsync: 2 };
+const STEPS = {
+  function: 8,
+  merge: 2,
+  aggregate: 6,
+  window: 4,
+  session: 3,
+  countWindow: 2,
+  join: 4,
+  dedupe: 3,
+  bolt: 9,
+  query: 2,
+};
+
+export const drawTtl = (dice) => dice.pick([2, 3, 5, 8, 13, 40]);
+export const drawLag = (dice) => dice.pick([0, 0, 1, 3, 6, 12]);
+export const drawField = (dice) => dice.weighted(AGGREGATORS);
+
+/** In what order a node's rows come out: 'all' in one order, those of each 'key' in one, or 'none'. */
+function orderOf(graph, node) {
+  if (node.op === 'source') return node.partitions === 1 ? 'all' : 'none';
+  if (node.op === 'join' || node.op === 'merge') return 'none';
+  const [input] = graph.inputs(node);
+  const byKey = node.key === 'one' ? 'all' : 'key';
+  if (graph.waits(node) && node.op !== 'session')
+    return !hasRanks(graph, input) ? 'none' : node.timer ? byKey : 'all';
+  if (['window', 'session', 'aggregate'].includes(node.op)) return byKey;
+  return node.timer ? 'none' : orderOf(graph, input);
+}
+
+/** Whether each row that comes out stands for one row of a source, which decides ties of time. */
+function hasRanks(graph, node) {
+  return [node, ...graph.above(node)].every(
+    (other) =>
+      !other.timer &&
+      !['window', 'session', 'join'].includes(other.op) &&
+      (other.op !== 'aggregate' || graph.waits(other)),
+  );
+}
+
+function isLikelyFixed(graph, node) {
+  if (!isState(node)) return true;
+  const [input] = graph.inputs(node);
+  const order = orderOf(graph, input);
+  const isOrdered = order === 'all' || (order === 'key' && node.key === 'own' && input.key === 'own');
+  if (graph.needsArrivalOrder(node) && !isOrdered) return false;
+  const hasNoTies = ['window', 'session'].includes(input.op) && isOrdered;
+  return !graph.needsTieOrder(node) || hasRanks(graph, input) || hasNoTies;
+}
+
+/** Adds nodes to a program, each with an id that no version of the program has had. */
+export class Builder {
+  #dice;
+  #ids;
+
+  constructor(dice, nodes = [], ids = { last: 0 }) {
+    this.#dice = dice;
+    this.#ids = ids;
+    this.nodes = [...nodes];
+  }
+
+  make(op, inputs, settings = {}) {
+    const id = ++this.#ids.last;
+    const node = { id, op, from: inputs.map((input) => input.id), ...settings };
+    if (op === 'source' || op === 'sink' || isState(node)) node.name = `${op}${id}`;
+    return node;
+  }
+
+  add(op, inputs, settings) {
+    this.nodes.push(this.make(op, inputs, settings));
+    return this.nodes.at(-1);
+  }
+
+  source() {
+    return this.add('source', [], { partitions: this.#dice.pick([1, 1, 1, 2, 2, 3]) });
+  }
+
+  functionSettings() {
+    const op = this.#dice.weighted(FUNCTIONS);
+    return [op, op === 'mapAsync' ? { retries: this.#dice.int(0, 2) } : {}];
+  }
+
+  eventTime(input, field) {
+    const dice = this.#dice;
+    const idleAfter = dice.chance(0.2) ? dice.pick([3, 10]) : undefined;
+    const node = this.add('eventTime', [input], { field, lag: drawLag(dice), idleAfter });
+    if (dice.chance(0.15)) this.add('sink', [this.add('late', [node])]);
+    return node;
+  }
+
+  #fields() {
+    const dice = this.#dice;
+    const isObject = dice.chance(0.3);
+    return { isObject, fields: [...new Set(dice.some(1, isObject ? 3 : 1, () => drawField(dice)))] };
+  }
+
+  #bolt(hasTime) {
+    const dice = this.#dice;
+    const clock = () => (hasTime && dice.chance(0.7) ? 'event' : 'wall');
+    const timer = dice.chance(0.5)
+      ? { clock: clock(), after: dice.pick([-2, 0, 0, 1, 4, 9, 25]) }
+      : undefined;
+    return {
+      order: hasTime ? dice.pick(['eventTime', 'eventTime', 'arrival', undefined]) : undefined,
+      ttl: dice.chance(0.25) ? drawTtl(dice) : undefined,
+      traces: dice.chance(0.6),
+      emits: dice.pick([0, 1, 1, 1, 2]),
+      timer,
+      rearm: timer && dice.chance(0.35) ? { clock: clock(), after: dice.pick([0, 3, 7, 7]) } : undefined,
+    };
+  }
+
+  #keyedSettings(op, hasTime) {
+    const dice = this.#dice;
+    if (op === 'bolt') return this.#bolt(hasTime);
+    if (op === 'dedupe') return { ttl: drawTtl(dice) };
+    if (op === 'join')
+      return { within: dice.pick([0, 2, 5, 12]), type: dice.pick(['inner', 'left', 'outer']) };
+    if (op === 'aggregate') return { ...this.#fields(), ttl: dice.chance(0.4) ? drawTtl(dice) : undefined };
+    const slide = op === 'countWindow' ? dice.int(1, 3) : dice.pick([2, 3, 5, 10]);
+    return {
+      ...this.#fields(),
+      slide,
+      size: op === 'session' ? slide : dice.pick([slide, slide, slide + 2]),
+    };
+  }
+
+  #table() {
+    const dice = this.#dice;
+    const graph = new Graph(this.nodes);
+    const isFree = (node) => !node.ttl && !graph.all('query').some(({ table }) => table === node.id);
+    const changing = dice.pick(graph.all('aggregate').filter(isFree));
+    if (changing && dice.chance(0.3)) return changing;
+    const source = this.add('source', [], { partitions: 1, bootstrap: true });
+    return this.add('aggregate', [source], { key: 'own', fields: [dice.pick(['last', 'sum'])] });
+  }
+
+  /** Draws a step after `input`, which may be joined or merged with one of `others`. */
+  step(input, others = []) {
+    const dice = this.#dice;
+    const graph = new Graph(this.nodes);
+    const hasTime = graph.hasTime(input);
+    const alike = others.filter((other) => other !== input && graph.timing(other) === graph.timing(input));
+    for (;;) {
+      const op = dice.weighted(STEPS);
+      const key = dice.weighted({ own: 6, one: 3, parity: 1 });
+      if (op === 'function') {
+        const [kind, settings] = this.functionSettings();
+        return this.add(kind, [input], settings);
+      }
+      if (op === 'query') return this.add(op, [input], { table: this.#table().id, key: 'own' });
+      if (op === 'merge' && alike.length > 0) return this.add(op, [input, dice.pick(alike)]);
+      if (op === 'merge' || (!hasTime && ['window', 'session', 'join'].includes(op))) continue;
+      const inputs = op === 'join' ? [input, dice.pick(alike) ?? input] : [input];
+      const node = this.make(op, inputs, { key, ...this.#keyedSettings(op, hasTime) });
+      if (!isLikelyFixed(new Graph([...this.nodes, node]), node)) continue;
+      this.nodes.push(node);
+      return node;
+    }
+  }
+
+  /** Gives a sink to the streams that nothing reads, but for some aggregates. */
+  finish() {
+    const graph = new Graph(this.nodes);
+    for (const node of graph.nodes.slice()) {
+      if (node.op === 'sink') continue;
+      const isRead = graph.readers(node).some((reader) => reader.node.op !== 'late');
+      const share = node.op === 'aggregate' ? 0.15 : !isRead ? 1 : isKeyed(node) ? 0.2 : 0;
+      if (this.#dice.chance(share)) this.add('sink', [node]);
+    }
+    return pruned(this.nodes);
+  }
+}
+
+/** Where in a node the user's code can throw. */
+function placesOf(node) {
+  if (node.op in FUNCTIONS || node.op === 'eventTime') return ['fn'];
+  if (!isKeyed(node)) return [];
+  if (node.op === 'bolt')
+    return ['key', 'execute', 'execute', 'execute', ...(node.timer ? ['timer', 'timer'] : [])];
+  const numbers = node.fields?.some((kind) => kind !== 'count' && !followsArrival(kind)) ? ['number'] : [];
+  return ['key', ...numbers, ...(node.fields?.includes('reducer') ? Array(5).fill('reduce') : [])];
+}
+
+/** Makes the code of some nodes throw, and of some change its row where it may. */
+function withHabits(dice, nodes, flaws) {
+  const graph = new Graph(nodes);
+  const places = nodes.flatMap((node) => placesOf(node).map((where) => ({ node, where })));
+  const chosen = dice.some(flaws, flaws, () => dice.pick(places));
+  return nodes.map((node) => {
+    const owns = graph.ownsRows(node);
+    const where = chosen.find((place) => place?.node === node)?.where;
+    const spoils = (owns || where === 'reduce' || where === 'execute') && dice.chance(0.5);
+    return {
+      ...node,
+      ...(['map', 'flatMap', 'mapAsync'].includes(node.op) && owns && dice.chance(0.5) && { inPlace: true }),
+      ...(where && { bad: { where, every: dice.int(2, 5), at: dice.int(0, 4), spoils } }),
+    };
+  });
+}
+
+function drawOnce(dice, ids) {
+  const builder = new Builder(dice, [], ids);
+  const timing = dice.weighted({ event: 14, none: 4, processing: 1 });
+  const streams = dice
+    .some(1, dice.chance(0.4) ? 2 : 1, () => {
+      let input = builder.source();
+      if (dice.chance(0.15)) {
+        const [op, settings] = builder.functionSettings();
+        input = builder.add(op, [input], settings);
+      }
+      if (timing !== 'event') return [timing === 'none' ? input : builder.add('processingTime', [input])];
+      return (dice.chance(0.2) ? ['t', 'u'] : ['t']).map((field) => builder.eventTime(input, field));
+    })
+    .flat();
+  for (let steps = streams.length + dice.int(0, 3); steps > 0; steps--) {
+    const graph = new Graph(builder.nodes);
+    const unread = streams.filter((node) => graph.readers(node).every((reader) => reader.node.op === 'late'));
+    const input = dice.chance(0.8) ? unread[0] : dice.pick(streams);
+    streams.push(builder.step(input, streams));
+  }
+  return withHabits(dice, builder.finish(), dice.pick([0, 0, 1, 1, 2]));
+}
+
+/** `ids` counts the ids that are taken. */
+export function drawProgram(dice, ids) {
+  for (;;) {
+    ids.last = 0;
+    const nodes = drawOnce(dice, ids);
+    if (new Graph(nodes).isValid) return nodes;
+  }
+}
