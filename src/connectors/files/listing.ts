@@ -7,6 +7,7 @@ import { Found, Unsteady } from './found.ts';
 import { groupBy, homeOf, Matching } from './match.ts';
 import { admit } from './newcomers.ts';
 import { shown } from './paths.ts';
+import { partsOf, settleRollbacks } from './rollback.ts';
 import {
   compare,
   type Entry,
@@ -73,18 +74,24 @@ export class Lister {
     const rotatedOf = this.#rotatedFinder(files, look);
     const matching = new Matching(cursors.values());
     await matching.run(files, rotatedOf);
-    const admitted = await admit(files, matching, { ...this.#options, context, rotatedOf });
+    const anew = await settleRollbacks(matching, {
+      context,
+      rereads: context.bootstrap === true || this.#options.edited === 'reread',
+      inOrder: context.positions.get(SINGLE)?.files ?? [],
+    });
+    const others = files.filter((file) => !anew.has(file));
+    const admitted = await admit(others, matching, { ...this.#options, context, rotatedOf });
 
     const listed = new Set(files);
     const members: Member[] = [...matching.cursorOf]
       .filter(([file]) => !listed.has(file))
       .sort(([a], [b]) => compare(a.stats.mtimeNs, b.stats.mtimeNs))
       .map(([file, cursor]) => ({ key: cursor.key, file, cursor, home: homeOf(cursor) }));
-    const keys = new Set([SINGLE, ...cursors.keys(), ...context.positions.keys()]);
+    const newKey = keyMaker([SINGLE, ...cursors.keys(), ...context.positions.keys()]);
     for (const file of files) {
       const cursor = matching.cursorOf.get(file);
-      if (cursor || admitted.has(file))
-        members.push({ key: cursor?.key ?? newKey(file, keys), file, cursor });
+      if (cursor || admitted.has(file) || anew.has(file))
+        members.push({ key: cursor?.key ?? newKey(file), file, cursor });
     }
     if (files.length === 0 && members.length === 0) this.#reportMissing(context, glob, cursors.values());
     if (this.#options.sequence === 'mtime') {
@@ -183,11 +190,18 @@ function storedCursors(
   return { cursors, foreign };
 }
 
-/** A file's first name, numbered if earlier files had it. */
-function newKey(file: Found, taken: Set<string>): string {
-  const name = shown(file.path);
-  let key = name;
-  for (let n = 2; taken.has(key); n++) key = `${name}#${n}`;
-  taken.add(key);
-  return key;
+/** A key is a file's first name, numbered above every earlier file of that name. */
+function keyMaker(keys: readonly string[]): (file: Found) => string {
+  const taken = new Set(keys);
+  let earlier: Map<string, ReturnType<typeof partsOf>[]> | undefined;
+  return (file) => {
+    const name = shown(file.path);
+    earlier ??= groupBy(keys.map(partsOf), (parts) => parts.name);
+    let n = (earlier.get(name) ?? []).reduce((most, { number }) => Math.max(most, number), 0);
+    let key;
+    do key = ++n === 1 ? name : `${name}#${n}`;
+    while (taken.has(key));
+    taken.add(key);
+    return key;
+  };
 }

@@ -15,7 +15,7 @@ const stored = <V>(value: V): V => JSON.parse(JSON.stringify(value));
 /** Plays the engine's part for a source. Positions outlive a run; `make` is called anew for each. */
 export function reader<T>(make: () => Source<T>, positions = new Map<string, unknown>()) {
   /** With `restart`, every read is followed by a new instance and a new listing. */
-  async function run({ follow = false, limit = 4096, restart = false } = {}) {
+  async function run({ follow = false, limit = 4096, restart = false, bootstrap = false } = {}) {
     const seen = {
       rows: [] as T[],
       origins: [] as string[],
@@ -28,7 +28,7 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
     for (let moved = true; moved;) {
       moved = false;
       for (const { id, hint } of stored(
-        (await source.partitions({ ...context, positions })) as Partition[],
+        (await source.partitions({ ...context, positions, bootstrap })) as Partition[],
       )) {
         do {
           const before = positions.get(id);
