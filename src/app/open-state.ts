@@ -3,6 +3,7 @@ import { decode, fromStored } from '../core/codec.ts';
 import { LeisterError } from '../core/errors.ts';
 import { encodeKey, type Key } from '../core/key.ts';
 import { openReader } from './open-store.ts';
+import { queryRanked } from './top.ts';
 
 /** A key's value. An open window also has its bounds. */
 export interface StateEntry<V = unknown> {
@@ -16,7 +17,7 @@ export interface StateEntry<V = unknown> {
 export interface SavedState {
   /** The value of a key, or `undefined`. For a window, its open windows: `{ start, end, value }[]`. */
   get<V = unknown>(name: string, key: Key): Promise<V | undefined>;
-  /** Every entry as of one commit, or with `top` the highest numbers first. */
+  /** Every entry as of one commit, or with `top` the highest numbers first. `top` refuses other values. */
   entries<V = unknown>(name: string, options?: { top?: number }): AsyncIterable<StateEntry<V>>;
   close(): Promise<void>;
 }
@@ -35,7 +36,7 @@ async function* entriesOf<V>(
       `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`,
     );
   }
-  for await (const page of reader.query(name, options)) {
+  for await (const page of queryRanked(reader, name, options)) {
     for (const { key, value, start, end } of page) {
       yield {
         key: decode(key) as Key,

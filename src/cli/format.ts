@@ -65,7 +65,7 @@ export async function printRecord(
 }
 
 /** The digits of a number or of a tagged bigint. */
-export function numberText(value: unknown): string | undefined {
+function numberText(value: unknown): string | undefined {
   return typeof value === 'number' ? String(value) : (tagged(value, '$bigint') ?? tagged(value, '$number'));
 }
 

@@ -1,8 +1,9 @@
 import { keysFor } from '../../app/key-text.ts';
 import { hasTimeWindows, isState, storedJson } from '../../app/stored.ts';
+import { queryRanked } from '../../app/top.ts';
 import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
 import { LeisterError } from '../../core/errors.ts';
-import { type Column, field, numberText, printRows } from '../format.ts';
+import { type Column, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';
 import { withReader } from '../state.ts';
@@ -23,16 +24,10 @@ export async function query(name: string, keyText: string | undefined, options: 
   await withReader(options.state, async (reader, state) => {
     const declared = findState(await reader.catalog(), name, state);
     const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, !!options.jsonKey);
-    let unranked = false;
     async function* pages(): AsyncIterable<Row[]> {
-      for await (const page of reader.query(name, { key, top: options.top })) {
-        const rows = page.map(toRow);
-        if (options.top) unranked ||= rows.some(({ value }) => numberText(value ?? 0) === undefined);
-        yield rows;
-      }
+      for await (const page of queryRanked(reader, name, { key, top: options.top })) yield page.map(toRow);
     }
     const count = await printRows(options.format, columnsOf(declared), pages());
-    if (unranked) say(`Warning: --top ranks only numbers. The other values of "${name}" are not ranked.`);
     if (count > 0) return;
     const what = declared.kind === 'window' ? 'no open window' : 'nothing';
     say(`"${name}" holds ${what}${key === undefined ? '' : ` for the key ${key}`}.`);
