@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ConnectorContext, Source } from '../contracts/source.ts';
 import { decode, encode } from '../core/codec.ts';
 import { LeisterError, preview } from '../core/errors.ts';
+import { SOLE, type Sole } from './sole.ts';
 
 /** A source that the application feeds, for instance from a request handler. */
 export interface PushSource<T> extends Source<T> {
@@ -28,7 +29,7 @@ const PARTITION = 'pushed';
 
 /**
  * Rows wait in memory until they are committed, so await each `push` before accepting much more. Start the
- * pipeline with `follow: true`, or the run ends as soon as nothing is waiting.
+ * pipeline with `follow: true`, or the run ends as soon as nothing is waiting. It serves one run at a time.
  */
 export function pushSource<T>(): PushSource<T> {
   let run = randomUUID();
@@ -55,10 +56,11 @@ export function pushSource<T>(): PushSource<T> {
     for (const sleeper of sleepers) sleeper();
   }
 
-  const source: Source<T, Position> & Pick<PushSource<T>, 'push'> = {
+  const source: Source<T, Position> & Pick<PushSource<T>, 'push'> & { [SOLE]: Sole } = {
     kind: 'push',
     pinned: true,
     replayable: false,
+    [SOLE]: { maker: 'pushSource' },
     async push(rows) {
       if (!Array.isArray(rows)) {
         throw new LeisterError(
@@ -80,6 +82,8 @@ export function pushSource<T>(): PushSource<T> {
         wake();
       });
     },
+    // It has no settings that could be wrong.
+    check() {},
     open() {
       closed = false;
     },

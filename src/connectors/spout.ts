@@ -8,6 +8,7 @@ import { LeisterError, messageOf, preview } from '../core/errors.ts';
 import { offerNearest } from '../core/nearest.ts';
 import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
 import type { Factory, Spout, SpoutCollector, SpoutEmitOptions, Values } from '../core/topology.ts';
+import { SOLE, type Sole } from './sole.ts';
 
 /** A spout cannot rewind, so a position means something only to the opening that gave it. */
 interface Position {
@@ -246,10 +247,13 @@ export function fromSpout<T = Values>(
   checkInstance(sample, ['nextTuple'], 'fromSpout');
   const stream = chooseStream(sample, options.stream);
   let opened: Promise<Opening> | undefined;
-  const source: Source<T, Position> = {
+  const source: Source<T, Position> & { [SOLE]: Sole } = {
     kind: 'spout',
     pinned: true,
     replayable: false,
+    [SOLE]: { maker: 'fromSpout' },
+    // The spout is not opened, since that could take messages from the run that has it.
+    check: () => void chooseStream(factory(), stream),
     partitions: () => ['spout'],
     async read(_partition, position, limit, context) {
       opened ??= new Opening(factory(), stream, context).open().catch((error) => {

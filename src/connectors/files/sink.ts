@@ -1,10 +1,10 @@
 // Appends deliveries to a file exactly once. Bytes are only ever added: after a crash the file holds a prefix
 // of what is delivered again, so the sink checks that prefix and writes the rest.
 import * as fs from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, sep } from 'node:path';
 import { promisify } from 'node:util';
-import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
-import { LeisterError, UnreachableError } from '../../core/errors.ts';
+import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
+import { codeOf, LeisterError, UnreachableError } from '../../core/errors.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
 import { readAt } from './content.ts';
@@ -46,7 +46,15 @@ export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
   };
   const sink: Sink<T, Mark<L>> = {
     kind: writer.kind,
-    open: async (context) => void (await open(context)),
+    async check(context) {
+      writer.check?.();
+      const checking = new Output(absolute(path, writer.name), writer);
+      await checking.guard(async () => checking.check(context), true);
+    },
+    async open(context) {
+      output?.refuseOtherUser(context);
+      await open(context);
+    },
     async write(rows, delivery, context) {
       const opened = await open(context);
       await opened.guard(() => opened.write(rows, delivery, context), false);
@@ -65,6 +73,7 @@ class Output<T, L> {
   #lock: { release(): void } | undefined;
   #fd: number | undefined;
   #mark!: Mark<L>;
+  #user: SinkCheckContext<Mark<L>> | undefined;
 
   constructor(path: string, writer: Writer<T, L>) {
     this.#path = path;
@@ -80,21 +89,29 @@ class Output<T, L> {
     }
   }
 
+  /** Refuses what `open` would, apart from a lock, which the run that is to be taken over holds. */
+  check({ mark, name }: SinkCheckContext<Mark<L>>): void {
+    const path = this.#path;
+    if (!this.#checkPath()) return checkFolder(dirname(path));
+    const lock = lockOf(path);
+    if (!fs.existsSync(lock)) checkFolder(dirname(lock));
+    fs.accessSync(path, fs.constants.R_OK | fs.constants.W_OK);
+    if (!(mark && this.#resume(path, mark)) && fs.statSync(path).size > 0) this.#refuseContent(mark, name);
+    this.close();
+  }
+
+  /** One object may be given to two runs, or under two names. They would skip each other's txids. */
+  refuseOtherUser({ lineage, name }: SinkCheckContext<Mark<L>>): void {
+    if (this.#user?.lineage !== lineage || this.#user.name !== name) this.#refuseLocked();
+  }
+
   async open(context: SinkContext<Mark<L>>): Promise<void> {
     const path = this.#path;
-    const stats = fs.statSync(path, { throwIfNoEntry: false });
-    if (stats && !stats.isFile()) {
-      this.#refuse(
-        'OUTPUT_UNWRITABLE',
-        `it is ${stats.isDirectory() ? 'a folder' : 'a pipe or a device'}. Give the path of a file.`,
-      );
-    }
-    if (path.endsWith('.gz')) this.#refuse('USAGE', 'outputs are not compressed. Leave out the ".gz".');
+    this.#user = context;
+    this.#checkPath();
     fs.mkdirSync(dirname(path), { recursive: true });
-    // Beside the real file, so that two names for it share one lock.
     fs.closeSync(fs.openSync(path, 'a'));
-    const real = fs.realpathSync(path);
-    this.#lock = tryLock(join(dirname(real), `.${basename(real)}.lock`));
+    this.#lock = tryLock(lockOf(path));
     const { mark } = context;
     // The file is this checkpoint's own, so the lock is with a run that was taken over and has yet to stop.
     if (!this.#lock && mark && lineageOf(mark) === context.lineage) {
@@ -102,12 +119,7 @@ class Output<T, L> {
         `another run or another sink is writing to ${shown(path)}, and must stop first.`,
       );
     }
-    if (!this.#lock) {
-      this.#refuse(
-        'OUTPUT_LOCKED',
-        'another run or another sink is writing to it. Give each a file of its own.',
-      );
-    }
+    if (!this.#lock) this.#refuseLocked();
     if (mark && this.#resume(path, mark)) return;
     // After a restore, what follows the mark is not a torn delivery but the rows of the abandoned run.
     if (mark && lineageOf(mark) === context.lineage && this.#resumeMoved(mark)) return;
@@ -199,14 +211,7 @@ class Output<T, L> {
     fs.mkdirSync(dirname(path), { recursive: true });
     this.#use(fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT));
     const stats = fs.fstatSync(this.#fd!, { bigint: true });
-    if (stats.size > 0) {
-      if (old?.path === path && old.length > 0) this.#refuseChanged();
-      this.#refuse(
-        'OUTPUT_EXISTS',
-        `it already holds data that sink "${context.name}" did not write under this state. ` +
-          'Move it away, delete it or give another path.',
-      );
-    }
+    if (stats.size > 0) this.#refuseContent(old, context.name);
     syncFolder(dirname(path));
     const { lineage } = context;
     const mark = { path, inode: inodeOf(stats), length: 0, tail: tailPrint(Buffer.alloc(0)), lineage };
@@ -240,10 +245,37 @@ class Output<T, L> {
     return differs < 0 ? found.length : differs;
   }
 
-  #refuseChanged(): never {
+  /** The file there, if any. Refuses a path that cannot be an output. */
+  #checkPath(): fs.Stats | undefined {
+    const stats = fs.statSync(this.#path, { throwIfNoEntry: false });
+    if (stats && !stats.isFile()) {
+      this.#refuse(
+        'OUTPUT_UNWRITABLE',
+        `it is ${stats.isDirectory() ? 'a folder' : 'a pipe or a device'}. Give the path of a file.`,
+      );
+    }
+    if (this.#path.endsWith('.gz')) this.#refuse('USAGE', 'outputs are not compressed. Leave out the ".gz".');
+    return stats;
+  }
+
+  #refuseLocked(): never {
     this.#refuse(
-      'OUTPUT_CHANGED',
-      'it is not as this checkpoint left it. Move it away and run again: the rows still to be written go to a new file.',
+      'OUTPUT_LOCKED',
+      'another run or another sink is writing to it. Give each a file of its own.',
+    );
+  }
+
+  #refuseContent(old: Mark<L> | undefined, sink: string): never {
+    if (old?.path === this.#path && old.length > 0) {
+      this.#refuse(
+        'OUTPUT_CHANGED',
+        'it is not as this checkpoint left it. Move it away and run again: the rows still to be written go to a new file.',
+      );
+    }
+    this.#refuse(
+      'OUTPUT_EXISTS',
+      `it already holds data that sink "${sink}" did not write under this state. ` +
+        'Move it away, delete it or give another path.',
     );
   }
 
@@ -259,6 +291,23 @@ const inodeOf = (stats: fs.BigIntStats): string => String(stats.ino);
 function tailAt(fd: number, length: number): string {
   const size = Math.min(length, PRINT_BYTES);
   return tailPrint(readAt(fd, length - size, size));
+}
+
+/** Beside the real file, so that two names for it share one lock. */
+function lockOf(path: string): string {
+  const real = fs.realpathSync(path);
+  return join(dirname(real), `.${basename(real)}.lock`);
+}
+
+/** Throws what making a file in this folder would. If the folder is missing, it can be made in its parent. */
+function checkFolder(folder: string): void {
+  try {
+    // The separator makes this fail for a file.
+    fs.accessSync(join(folder, sep), fs.constants.W_OK | fs.constants.X_OK);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT' || dirname(folder) === folder) throw error;
+    checkFolder(dirname(folder));
+  }
 }
 
 /** Makes a new file's name durable. Windows cannot open a folder, and does not need to. */

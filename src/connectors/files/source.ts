@@ -26,6 +26,8 @@ export const FILE_OPTIONS: readonly string[] = ['sequence', 'encoding', 'edited'
 
 /** How many files are remembered that a later file has replaced at their path. */
 const REPLACED_MAX = 1000;
+/** A check reads a row from this many partitions, which shows a wrong format or a missing column. */
+const CHECKED_MAX = 16;
 
 export function fileSource<T, L>(path: string, options: ReadFileOptions, format: Format<T, L>): Source<T> {
   announceFileUse({ connector: format.name, path, writes: false });
@@ -33,6 +35,7 @@ export function fileSource<T, L>(path: string, options: ReadFileOptions, format:
   // A plain object, so that it can be spread into a source of the user's own.
   const source: Source<T, Position<L>> = {
     kind: format.kind,
+    check: (context) => new FileSource(path, options, format).check(context),
     partitions: (context) => reader.partitions(context),
     read: (_partition, position, limit, context) => reader.read(position, limit, context),
     reread(text, position) {
@@ -83,6 +86,18 @@ class FileSource<T, L> {
       encoding: encoding === undefined ? undefined : encodingNamed(String(encoding)),
       lister: new Lister(pattern, this.#options),
     });
+  }
+
+  /** Leaves this instance closed. */
+  async check(context: ListContext<Position<L>>): Promise<void> {
+    try {
+      const unread = (await this.partitions(context)).filter(({ hint }) => (hint as Pending[]).length > 0);
+      for (const { id, hint } of unread.slice(0, CHECKED_MAX)) {
+        await this.read(context.positions.get(id), 1, { ...context, hint });
+      }
+    } finally {
+      this.close();
+    }
   }
 
   async partitions(context: ListContext<Position<L>>): Promise<Partition[]> {

@@ -49,6 +49,10 @@ export function readKafka<V = any, const O extends ReadKafkaOptions = ReadKafkaO
   const source: Source<Read, Position> = {
     kind: 'kafka',
     pinned: true,
+    async check(context) {
+      const own = new Reader(options, context);
+      await own.check(context).finally(() => own.close());
+    },
     partitions: (context) => open(context).partitions(context),
     read: (partition, position, limit, context) => open(context).read(partition, position, limit, context),
     wait: (partition, signal) => reader?.wait(partition, signal),
@@ -93,6 +97,19 @@ class Reader {
     this.#topics = topicsOf('readKafka', options.topic);
     this.#group = group || `leister-${context.pipeline}-${context.name}`;
     this.#advice = `To begin again with what Kafka holds now, run with --reset ${context.name}.`;
+  }
+
+  /** Asks about the topics, and fetches nothing. */
+  check({ positions }: ListContext<Position>): Promise<void> {
+    return this.#using(async (feed) => {
+      await feed.survey();
+      for (const lane of feed.lanes.values()) {
+        const position = positions.get(lane.name);
+        if (!position) continue;
+        this.#checkTopic(lane, position);
+        if (position.offset < lane.first) onLoss(this.#options, lane.name, position.offset, lane.first);
+      }
+    });
   }
 
   partitions({ positions, follow }: ListContext<Position>): Promise<Partition[]> {

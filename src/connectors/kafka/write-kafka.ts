@@ -50,6 +50,10 @@ export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> 
   };
   const sink: Sink<T, Mark> = {
     kind: 'kafka',
+    async check() {
+      const own = new Writer(options);
+      await own.check().finally(() => own.close());
+    },
     open: (context) => using((used) => used.open(context)),
     write: (rows, delivery, context) => using((used) => used.write(rows, delivery, context)),
     close,
@@ -77,6 +81,12 @@ class Writer<T> {
     this.#cluster = new Cluster(settings);
     this.#ledger = txidTopic;
     this.#prefix = idPrefix;
+  }
+
+  /** It begins no transaction, because that would fence the run that is writing. */
+  async check(): Promise<void> {
+    await this.#cluster.describe([this.#options.topic]);
+    await this.#cluster.find([this.#ledger]);
   }
 
   async open(context: SinkContext<Mark>): Promise<void> {

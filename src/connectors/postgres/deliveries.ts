@@ -12,20 +12,44 @@ const COLUMNS =
   'written_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (lineage, sink)';
 
 export class Deliveries {
+  readonly #schema: string;
   readonly #table: string;
   readonly #sink: ConnectorContext;
 
   /** `schema` is quoted. */
   constructor(schema: string, sink: ConnectorContext) {
+    this.#schema = schema;
     this.#table = `${schema}.leister_deliveries`;
     this.#sink = sink;
   }
 
   /** Creates the table if need be, and gives the lineage's last txid, or 0. */
-  async open(db: Database, lineage: string): Promise<number> {
+  open(db: Database, lineage: string): Promise<number> {
+    return this.#lastTxid(db, lineage, true);
+  }
+
+  /** The same, but of a missing table it only asks whether the user could create it. */
+  check(db: Database, lineage: string): Promise<number> {
+    return this.#lastTxid(db, lineage, false);
+  }
+
+  async #lastTxid(db: Database, lineage: string, creates: boolean): Promise<number> {
     const create = `CREATE TABLE IF NOT EXISTS ${this.#table} (${COLUMNS})`;
+    const refuse = (why: string): never => {
+      throw new LeisterError(
+        'BAD_TABLE',
+        `The sink "${this.#sink.name}" cannot keep its txids in ${this.#table} at ${db.where}: ${why}. ` +
+          `Give this user SELECT, INSERT and UPDATE on a table made with: ${create}`,
+      );
+    };
+    const holds = async (condition: string, name: string): Promise<boolean> =>
+      (await db.query(`SELECT WHERE ${condition}`, [name])).length > 0;
     try {
-      if ((await db.query('SELECT WHERE to_regclass($1) IS NOT NULL', [this.#table])).length === 0) {
+      if (!(await holds('to_regclass($1) IS NOT NULL', this.#table))) {
+        if (!creates) {
+          const may = await holds(`has_schema_privilege(to_regnamespace($1), 'CREATE')`, this.#schema);
+          return may ? 0 : refuse(`permission denied for schema ${this.#schema}`);
+        }
         await db.transaction(async (session) => {
           await session.query(lockName(this.#table));
           await session.query(create);
@@ -37,11 +61,7 @@ export class Deliveries {
       return (await db.query<{ txid: number }>(text, [lineage, this.#sink.name]))[0]?.txid ?? 0;
     } catch (error) {
       if (!(error instanceof PostgresError)) throw error;
-      throw new LeisterError(
-        'BAD_TABLE',
-        `The sink "${this.#sink.name}" cannot keep its txids in ${this.#table} at ${db.where}: ${error.said}. ` +
-          `Give this user SELECT, INSERT and UPDATE on a table made with: ${create}`,
-      );
+      return refuse(error.said);
     }
   }
 

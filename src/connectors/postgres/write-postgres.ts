@@ -1,4 +1,5 @@
 import type { Sink } from '../../contracts/sink.ts';
+import type { ConnectorContext } from '../../contracts/source.ts';
 import { LeisterError, preview } from '../../core/errors.ts';
 import { offerNearest } from '../../core/nearest.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
@@ -6,7 +7,7 @@ import { PostgresError } from '../../io/postgres/errors.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Deliveries } from './deliveries.ts';
 import { runsOf } from './runs.ts';
-import { describeTable, insertText, quotedName, type Table } from './table.ts';
+import { describeTable, insertText, quotedName, type Table, type Target } from './table.ts';
 import { Unfit } from './values.ts';
 
 export interface WritePostgresOptions<T> {
@@ -44,6 +45,17 @@ function checkOptions<T>(options: WritePostgresOptions<T>): void {
   if (row !== undefined && typeof row !== 'function') refuse('takes as row a function.');
 }
 
+async function findTable(db: Database, target: Target, context: ConnectorContext): Promise<Table> {
+  await db.check(context.notice);
+  const table = await describeTable(db, target, context.name);
+  if (table.unlogged) {
+    context.notice(
+      `WARNING: ${table.sql} is an unlogged table, so a crash of its server empties it for good.`,
+    );
+  }
+  return table;
+}
+
 /**
  * Inserts rows into a table, or with `key` upserts them, exactly once: each txid is recorded in the transaction
  * that writes its rows. A row's fields are its columns. It needs the package `pg`.
@@ -52,25 +64,35 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
   checkOptions(options);
   const { url, key, row } = options;
   let db: Database | undefined;
-  let target: { table: Table; deliveries: Deliveries };
+  let isOpen = false;
+  let table: Table;
   return {
     kind: 'postgres',
 
-    async open(context) {
-      db = new Database(url);
-      await db.check(context.notice);
-      const table = await describeTable(db, options, context.name);
-      if (table.unlogged) {
-        context.notice(
-          `WARNING: ${table.sql} is an unlogged table, so a crash of its server empties it for good.`,
-        );
+    async check(context) {
+      const own = new Database(url);
+      try {
+        const { schema } = await findTable(own, options, context);
+        await refuseStateBehind(context, await new Deliveries(schema, context).check(own, context.lineage));
+      } finally {
+        own.close();
       }
-      target = { table, deliveries: new Deliveries(table.schema, context) };
-      await refuseStateBehind(context, await target.deliveries.open(db, context.lineage));
     },
 
-    async write(rows, delivery, { name }) {
-      const { table, deliveries } = target;
+    async open(context) {
+      // Another run may have this sink open.
+      const open = (db = isOpen ? db! : new Database(url));
+      isOpen = true;
+      table = await findTable(open, options, context);
+      await refuseStateBehind(
+        context,
+        await new Deliveries(table.schema, context).open(open, context.lineage),
+      );
+    },
+
+    async write(rows, delivery, context) {
+      const { name } = context;
+      const deliveries = new Deliveries(table.schema, context);
       const open = db!;
       try {
         const runs = runsOf(row ? rows.map((one) => row(one)) : rows, table, key);
@@ -91,6 +113,7 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
     },
 
     close() {
+      isOpen = false;
       db?.close();
     },
   };

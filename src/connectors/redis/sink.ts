@@ -1,4 +1,4 @@
-import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
+import type { Delivery, Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { isLeisterError, LeisterError, preview } from '../../core/errors.ts';
 import { isPromise } from '../../core/topology.ts';
 import { parseAddress } from '../../io/redis/address.ts';
@@ -44,13 +44,11 @@ export function writeRedis<T>(options: Options<T>): Sink<T> {
 
   const sink: Sink<T, Mark> = {
     kind: 'redis',
-    async open(context) {
-      const { lineage, name } = context;
-      const held = Number(await connect().run(HELD, [txidKey], [fieldOf(lineage, name)]));
-      await refuseStateBehind(context, held);
-      if (held < acknowledged(context, lineage)) throw rowsLost(connect(), context, held);
-      for (const warning of await warningsAbout(connect(), 'delivered rows')) context.notice(warning);
+    async check(context) {
+      const own = new RedisConnection(parseAddress(url));
+      await checkTarget(own, txidKey, context).finally(() => own.close());
     },
+    open: async (context) => checkTarget(connect(), txidKey, context),
     async write(rows, { lineage, txid }, context) {
       const { parts, origins } = commandsOf(rows, write, context.name);
       const ids = [fieldOf(lineage, context.name), String(txid), String(acknowledged(context, lineage))];
@@ -70,7 +68,19 @@ export function writeRedis<T>(options: Options<T>): Sink<T> {
   return sink;
 }
 
-function acknowledged({ mark }: SinkContext<Mark>, lineage: string): number {
+async function checkTarget(
+  connection: RedisConnection,
+  txidKey: string,
+  context: SinkCheckContext<Mark>,
+): Promise<void> {
+  const { lineage, name } = context;
+  const held = Number(await connection.run(HELD, [txidKey], [fieldOf(lineage, name)]));
+  await refuseStateBehind(context, held);
+  if (held < acknowledged(context, lineage)) throw rowsLost(connection, context, held);
+  for (const warning of await warningsAbout(connection, 'delivered rows')) context.notice(warning);
+}
+
+function acknowledged({ mark }: SinkCheckContext<Mark>, lineage: string): number {
   return mark?.lineage === lineage ? mark.txid : 0;
 }
 
@@ -110,7 +120,7 @@ function rowRefused(sink: string, row: unknown, why: string): LeisterError {
 
 function rowsLost(
   { address }: RedisConnection,
-  { name, mark }: SinkContext<Mark>,
+  { name, mark }: SinkCheckContext<Mark>,
   held: number,
 ): LeisterError {
   return new LeisterError(

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { ReadContext, ReadResult, Source, Unreadable } from '../../contracts/source.ts';
+import type { ListContext, ReadContext, ReadResult, Source, Unreadable } from '../../contracts/source.ts';
 import { LeisterError, preview } from '../../core/errors.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
@@ -68,6 +68,17 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
 
   constructor(options: Options<boolean>) {
     this.#options = options;
+  }
+
+  async check(context: ListContext<Position>): Promise<void> {
+    const own = new StreamSource(this.#options);
+    try {
+      for (const stream of own.partitions(context)) {
+        await own.read(stream, context.positions.get(stream), 1, { ...context, hint: undefined });
+      }
+    } finally {
+      own.close();
+    }
   }
 
   partitions({ positions }: { positions: ReadonlyMap<string, Position> }): string[] {
