@@ -41,6 +41,8 @@ function schemeOf(state: string): string | undefined {
   return slashes || SERVERS.has(scheme.toLowerCase()) ? scheme.toLowerCase() : undefined;
 }
 
+export const isOnServer = (state: string): boolean => schemeOf(state) !== undefined;
+
 /** `undefined` for a path. */
 async function serverOf(state: string): Promise<StoreServer | undefined> {
   const scheme = schemeOf(state);
@@ -110,22 +112,32 @@ export interface TakenStore {
   release(): Promise<void>;
 }
 
+interface Restore {
+  readonly from?: string;
+  readonly overwrite?: boolean;
+  /** May refuse the restore, which has changed nothing yet. */
+  readonly beforeRestore?: () => Promise<void>;
+  readonly onRestored?: () => void;
+}
+
 /**
  * Takes the state for one run, restoring a savepoint first if asked. A file is locked. On a server nobody is kept
  * out: the run takes over when it alters the store.
  */
 export async function takeStore(
   state: string,
-  { from, overwrite = false }: { from?: string; overwrite?: boolean } = {},
+  { from, overwrite = false, beforeRestore, onRestored }: Restore = {},
   patience: Patience & { readonly notice?: (message: string) => void } = { onRetry: toStderr() },
 ): Promise<TakenStore> {
   if (from !== undefined) savepointPath(from);
   const server = await serverOf(state);
   if (server) {
     if (from !== undefined) {
+      await beforeRestore?.();
       const lineage = randomUUID();
       const restore = (snapshot: Snapshot): Promise<void> => server.restore(state, snapshot, overwrite);
       await patiently(() => withSavepoint(from, restore, lineage), patience);
+      onRestored?.();
     }
     const store = await patiently(() => server.open(state, patience.notice), patience);
     return { store, patientStore: patient(store, patience), release: () => store.close() };
@@ -133,7 +145,11 @@ export async function takeStore(
   const path = pathOf(state);
   const lock = lockSqlite(path);
   try {
-    if (from !== undefined) await restoreSqlite(from, path, overwrite);
+    if (from !== undefined) {
+      await beforeRestore?.();
+      await restoreSqlite(from, path, overwrite);
+      onRestored?.();
+    }
     const store = openSqliteStore(path);
     return { store, patientStore: store, release: () => store.close().finally(() => lock.release()) };
   } catch (error) {

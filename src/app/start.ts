@@ -10,10 +10,12 @@ import { isPipeline, planOf } from '../pipeline/planner.ts';
 import type { Job, Observer, RunSummary, StartOptions } from './job.ts';
 import { noticeFilter } from './notices.ts';
 import { getValue, openState } from './open-state.ts';
-import { defaultStatePath, takeStore } from './open-store.ts';
-import { closeSources, fingerprintOf, loadPipeline, type WorkerData } from './pipeline-module.ts';
+import { defaultStatePath } from './open-store.ts';
+import { fingerprintOf, loadPipeline, type WorkerData } from './pipeline-module.ts';
 import { resolveOptions } from './run-options.ts';
+import { sharingSinks, useSources } from './sharing.ts';
 import { addCommit, unfinishedOf, type Listed, type Tally } from './summary.ts';
+import { takeStoreFor } from './take-over.ts';
 
 /** How long a stop waits for the batch in flight. Past it the batch is abandoned, which loses nothing. */
 const STOP_WAIT_MS = 10_000;
@@ -53,7 +55,7 @@ export async function startObserved(
   observer?: Observer,
 ): Promise<Job> {
   const { settings, config, workers } = resolveOptions(options);
-  const { args = {}, reset = [] } = options;
+  const { args = {}, reset = [], from, overwrite } = options;
   const plan = planOf(await pipelineOf(target, workers), { args });
   const state = options.state ?? defaultStatePath(plan.name);
 
@@ -77,16 +79,28 @@ export async function startObserved(
   const givingUp = new AbortController();
   observer?.signal?.addEventListener('abort', () => givingUp.abort());
   const onRetry = (message: string): void => notify({ kind: 'retrying', message });
-  const taken = takeStore(state, options, { notice, onRetry, signal: givingUp.signal });
+  const releaseSources = useSources(plan);
+  const { follow, retries } = settings;
+  const { signal } = givingUp;
+  const taken = takeStoreFor(plan, state, {
+    from,
+    overwrite,
+    reset,
+    follow,
+    retries,
+    notice,
+    onRetry,
+    signal,
+  });
   const { store, patientStore, release } = await taken.catch(async (error: unknown) => {
-    await closeSources(plan, notice);
+    await releaseSources(notice);
     throw error;
   });
   let running = true;
   const close = async (): Promise<void> => {
     running = false;
     givingUp.abort();
-    await closeSources(plan, notice);
+    await releaseSources(notice);
     await observer?.onClosing?.();
     await release();
   };
@@ -120,7 +134,7 @@ export async function startObserved(
       fingerprint: fingerprintOf(plan),
     };
     run = await startLocal({
-      topology: buildTopology(plan, env, workers),
+      topology: buildTopology(sharingSinks(plan), env, workers),
       config: { ...config, 'topology.name': plan.name },
       threads: workers > 1 ? workers : 0,
       entry: workers > 1 ? { url: new URL('./pipeline-worker.js', import.meta.url), data } : undefined,

@@ -1,12 +1,16 @@
 // What `leister submit` sends to Nimbus, and what it does to the store first.
 import { randomUUID } from 'node:crypto';
 import { prepareStore } from '../batch/prepare.ts';
-import { LeisterError } from '../core/errors.ts';
+import { defaultSettings, settingsFrom } from '../batch/settings.ts';
+import type { Plan } from '../contracts/plan.ts';
+import { codeOf, LeisterError } from '../core/errors.ts';
 import type { Topology } from '../core/topology.ts';
 import { describeTopology, LAUNCHER, LAUNCHER_FILE, type StormTopology } from '../hosts/storm/description.ts';
 import type { Pipeline } from '../pipeline/index.ts';
-import { takeStore } from './open-store.ts';
+import { takeStore, type TakenStore } from './open-store.ts';
+import { onChange } from './patience.ts';
 import { assemble, SETTINGS_FILE, type SubmitOptions, type TaskSettings } from './storm-program.ts';
+import { takeStoreFor } from './take-over.ts';
 import { checkIntervals, prepareCheckpoints } from './topology-state.ts';
 
 export type { SubmitOptions } from './storm-program.ts';
@@ -17,14 +21,40 @@ export interface Submission {
   readonly files: Readonly<Record<string, string>>;
   /**
    * Restores, checks and resets the state, and makes this submission its owner, which stops any run that has it.
-   * So it comes last before `submitTopology`. Gives what the user should be told.
+   * So it comes last before `submitTopology`. With `check: false`, it leaves the sources and sinks unproved.
    */
-  takeState(): Promise<string[]>;
+  takeState(notice: (message: string) => void, options?: { check?: boolean }): Promise<void>;
+}
+
+/** The Supervisors may see other files than this machine, as another user, and have packages of their own. */
+function mayBeLocal({ code, cause }: LeisterError): boolean {
+  return (
+    code === 'MISSING_PEER' ||
+    code === 'INPUT_MISSING' ||
+    ['EACCES', 'EPERM', 'EROFS'].includes(codeOf(cause) ?? '')
+  );
+}
+
+function takeFor(
+  plan: Plan,
+  { state, from, overwrite, reset = [], follow = false, conf = {} }: SubmitOptions,
+  notice: (message: string) => void,
+  check: boolean,
+): Promise<TakenStore> {
+  const { retries } = { ...defaultSettings, ...settingsFrom(conf) };
+  const onRetry = onChange((message) => {
+    const advice = /^The (source|sink) /.test(message)
+      ? ' If only the Supervisors can use it, add --no-check.'
+      : '';
+    notice(`Retrying: ${message}${advice}`);
+  });
+  const proof = { reset, follow, retries, notice, onRetry, excuses: mayBeLocal, skipsConnectors: !check };
+  return takeStoreFor(plan, state!, { from, overwrite, ...proof });
 }
 
 /** Checks the options and translates the program. It opens nothing. */
 export function planSubmission(program: Pipeline | Topology, options: SubmitOptions): Submission {
-  const { from, overwrite, reset = [], state } = options;
+  const { reset = [], state } = options;
   const { plan, config, fingerprint, build, stateful } = assemble(program, options);
   if (stateful && state === undefined) {
     throw new LeisterError('USAGE', 'This program keeps state. Give a shared store: --state postgres://...');
@@ -36,17 +66,16 @@ export function planSubmission(program: Pipeline | Topology, options: SubmitOpti
   return {
     topology: describeTopology(topology, config, options.stormConf),
     files: { [LAUNCHER_FILE]: LAUNCHER, [SETTINGS_FILE]: JSON.stringify(settings) },
-    async takeState() {
-      if (!stateful) return [];
-      const taken = await takeStore(state!, { from, overwrite });
+    async takeState(notice, { check = true } = {}) {
+      if (!stateful) return;
+      const taken = await (plan ? takeFor(plan, options, notice, check) : takeStore(state!));
       try {
-        const notices = (plan?.unusedArgs ?? []).map(
-          (name) => `The pipeline does not use the argument "${name}".`,
-        );
-        if (plan) notices.push(...(await prepareStore(taken.patientStore, plan, { reset })));
+        for (const name of plan?.unusedArgs ?? [])
+          notice(`The pipeline does not use the argument "${name}".`);
+        if (plan)
+          for (const message of await prepareStore(taken.patientStore, plan, { reset })) notice(message);
         else await prepareCheckpoints(taken.patientStore, 'The store', topology, config, reset);
         await taken.patientStore.recover(owner, true);
-        return notices;
       } finally {
         await taken.release();
       }

@@ -56,6 +56,7 @@ export function addCluster(program: Command, examples: (...lines: string[]) => s
     .option('--from <savepoint>', 'restore a savepoint first, as new state', nonEmpty)
     .option('--overwrite', 'let --from replace state that exists')
     .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
+    .option('--no-check', 'take the state without proving the sources and sinks from this machine')
     .option('--retry-dead-letters', 'feed unreadable and error letters through the program again')
     .option(
       '--external <package>',

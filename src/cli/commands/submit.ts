@@ -10,10 +10,11 @@ import { plural } from '../words.ts';
 interface Options extends NimbusOptions, Omit<PackageOptions, 'args'> {
   readonly arg?: Record<string, string>;
   readonly wait?: boolean;
+  readonly check?: boolean;
 }
 
 export async function submit(file: string, given: Options): Promise<void> {
-  const { nimbus: addresses, arg, wait, ...options } = given;
+  const { nimbus: addresses, arg, wait, check, ...options } = given;
   const seeds = parseAddresses(addresses);
   try {
     checkConfig(options.conf ?? {}, '--conf');
@@ -34,6 +35,7 @@ export async function submit(file: string, given: Options): Promise<void> {
     [...notices, ...stateNotices(options.state, seeds)].forEach(say);
     sayIfShort(workers, cluster.freeSlots);
     const uploaded = await nimbus.upload(jar);
+    await checked.takeState(say, { check });
     await start(checked, uploaded, nimbus, given);
     return nimbus.address;
   });
@@ -74,7 +76,6 @@ function stateNotices(state: string | undefined, seeds: readonly Address[]): str
 }
 
 async function start(checked: Checked, location: string, nimbus: Nimbus, options: Options): Promise<void> {
-  (await checked.takeState()).forEach(say);
   try {
     await nimbus.submit(checked.topology, location);
   } catch (cause) {

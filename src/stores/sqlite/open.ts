@@ -33,6 +33,10 @@ export function openSqliteReader(path: string): StoreReader {
   return new SqliteReader(connectToNewest(path, 'state'));
 }
 
+export function openSavepointReader(path: string): StoreReader {
+  return new SqliteReader(connectToNewest(path, 'savepoint'));
+}
+
 /** A file for reading, in the newest format. */
 export function connectToNewest(path: string, what: 'state' | 'savepoint'): Connection {
   const { file, version } = connectForReading(path, what);
