@@ -1,6 +1,7 @@
 // A new run proves itself before it takes a server's state. Kafka's checks are in kafka/check.ts.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { count, defineSink, openState, pipeline, pushSource, readLines, start, writeJsonl } from 'leister';
 import { writePostgres } from 'leister/postgres';
 import { readRedisStream, writeRedis } from 'leister/redis';
@@ -102,6 +103,18 @@ describe.each([
     await expect(collect(openStateFor(state).entries('totals', { top: 1 }))).rejects.toThrow(
       'ranks only numbers',
     );
+  });
+
+  test('a restore over a healthy run outlasts its lock on the output', async () => {
+    const state = await newState();
+    const { dir, input, output, begin, flows, job } = await healthy(state);
+    const from = join(dir, 'saved.db');
+    await read(state, (reader) => reader.savepoint(from));
+    // By now the first run polls slowly, so it holds the lock for a while after the restore.
+    await sleep(1000);
+    const second = await begin(copying(readLines(input), writeJsonl(output)), { from, overwrite: true });
+    await Promise.race([second.done, expect(job.done).rejects.toMatchObject({ code: 'SUPERSEDED' })]);
+    await Promise.race([second.done, flows()]);
   });
 
   test('a restore says how many pushed rows it erases', async () => {

@@ -2,6 +2,7 @@
 // of what is delivered again, so the sink checks that prefix and writes the rest.
 import * as fs from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
 import { codeOf, LeisterError, UnreachableError } from '../../core/errors.ts';
@@ -12,6 +13,9 @@ import { PRINT_BYTES, tailPrint } from './cursor.ts';
 import { absolute, explain, shown } from './paths.ts';
 
 const fdatasync = promisify(fs.fdatasync);
+
+/** How long a run whose state a restore has replaced may take to notice, and to let go of its file. */
+const HANDOVER_MS = 5000;
 
 /** A storage format: the file as the last finished delivery left it. */
 interface Mark<L> {
@@ -37,11 +41,17 @@ interface Writer<T, L> {
 export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
   announceFileUse({ connector: writer.name, path, writes: true });
   let output: Output<T, L> | undefined;
+  let closes = 0;
   const open = async (context: SinkContext<Mark<L>>): Promise<Output<T, L>> => {
     if (output) return output;
     writer.check?.();
     const opening = new Output(absolute(path, writer.name), writer);
-    await opening.guard(() => opening.open(context), true);
+    const closesBefore = closes;
+    await opening.guard(async () => {
+      await opening.open(context);
+      // A run that was stopped while it waited for the lock must not keep it.
+      if (closes !== closesBefore) throw new UnreachableError('it was closed while it was being opened.');
+    }, true);
     return (output = opening);
   };
   const sink: Sink<T, Mark<L>> = {
@@ -60,6 +70,7 @@ export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
       await opened.guard(() => opened.write(rows, delivery, context), false);
     },
     close() {
+      closes++;
       output?.close();
       output = undefined;
     },
@@ -118,6 +129,11 @@ class Output<T, L> {
       throw new UnreachableError(
         `another run or another sink is writing to ${shown(path)}, and must stop first.`,
       );
+    }
+    // After a restore the holder may be the run that was replaced, or one on another state, which stays.
+    for (let waitedMs = 0; !this.#lock && mark?.path === path && waitedMs < HANDOVER_MS; waitedMs += 50) {
+      await sleep(50);
+      this.#lock = tryLock(lockOf(path));
     }
     if (!this.#lock) this.#refuseLocked();
     if (mark && this.#resume(path, mark)) return;
