@@ -32,7 +32,8 @@ export function fingerprintOf({ sources, steps }: Plan): number {
     sources.map(({ name, nodes }) => [name, nodes]),
     steps.map(({ name, nodes, operator }) => [name, nodes, operator.shape]),
   ];
-  return hashText(JSON.stringify(parts));
+  // Two loaders may print one function differently.
+  return hashText(JSON.stringify(parts, (field, value: unknown) => (field === 'code' ? undefined : value)));
 }
 
 export async function closeSources({ sources }: Plan, notice: (message: string) => void): Promise<void> {

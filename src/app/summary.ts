@@ -1,7 +1,8 @@
+import { placeOfClock } from '../batch/clocks.ts';
 import { Wiring } from '../batch/wiring.ts';
 import { mergeLateRows, type CommitEvent } from '../contracts/events.ts';
 import { allNodes, type Plan } from '../contracts/plan.ts';
-import type { LetterReason, PartitionRecord, StoreReader } from '../contracts/store.ts';
+import type { LetterReason, PartitionRecord, Progress, StoreReader } from '../contracts/store.ts';
 import type { Held, OpenWindows, RunSummary, WaitingRows } from './job.ts';
 
 export type Tally = Pick<RunSummary, 'deadLetters' | 'retried' | 'late'>;
@@ -28,14 +29,16 @@ export function holderOf(
   { name, watermark: own }: Pick<Held, 'name' | 'watermark'>,
   partitions: readonly Listed[],
   records: ReadonlyMap<string, PartitionRecord>,
+  progress: Progress,
 ): Listed | undefined {
   let holder: Listed | undefined;
   let least = Infinity;
   for (const { name: source, nodes } of wiring.plan.sources) {
     for (const node of allNodes(nodes)) {
       if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(name)) continue;
+      const place = placeOfClock(progress, source, node);
       for (const listed of partitions.filter((one) => one.source === source)) {
-        const watermark = records.get(partitionId(listed))?.times[node.slot]?.watermark ?? -Infinity;
+        const watermark = records.get(partitionId(listed))?.times[place]?.watermark ?? -Infinity;
         // A partition that is behind the operator and has an `idleAfter` was passed as idle.
         const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
         if (!passed && watermark < least) [least, holder] = [watermark, listed];
@@ -52,12 +55,13 @@ export async function unfinishedOf(
   partitions: readonly Listed[],
 ): Promise<Pick<RunSummary, 'openWindows' | 'waitingRows'>> {
   const wiring = new Wiring(plan);
-  const watermarks = new Map((await store.head()).progress.watermarks);
+  const { progress } = await store.head();
+  const watermarks = new Map(progress.watermarks);
   const records = new Map((await store.partitions()).map((record) => [partitionId(record), record]));
 
   function held(name: string): Held {
     const state = { name, watermark: watermarks.get(name) ?? null };
-    const holder = holderOf(wiring, state, partitions, records);
+    const holder = holderOf(wiring, state, partitions, records, progress);
     return { ...state, heldBy: holder ? { source: holder.source, partition: holder.label } : null };
   }
 

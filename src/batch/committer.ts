@@ -1,20 +1,19 @@
 import { mergeLateRows } from '../contracts/events.ts';
-import type { Horizon, LetterReason, Progress } from '../contracts/store.ts';
+import type { Handle, LetterReason, Progress } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
 import { QuietFailure } from './failures.ts';
-import type { Batch, Report } from './protocol.ts';
+import { mixedTypes } from './key-types.ts';
+import { mergeSinkRuns } from './merge.ts';
+import { advance } from './progress.ts';
+import type { Report } from './protocol.ts';
 import type { Stage, Work } from './stage-bolt.ts';
 import { sinkComponent, type Wiring } from './wiring.ts';
-
-export function laterHorizon(a: Horizon, b: Partial<Horizon>): Horizon {
-  const later = (x: number | null, y: number | null = null): number | null =>
-    x === null || y === null ? (x ?? y) : Math.max(x, y);
-  return { event: later(a.event, b.event), wall: later(a.wall, b.wall) };
-}
 
 /** Commits a batch once every task has reported, and gives it the next txid. An empty batch writes nothing. */
 export class Committer implements Stage {
   readonly #wiring: Wiring;
+  /** The types of the keys that each state has been sent in this attempt. */
+  readonly #keyTypes = new Map<string, number>();
   #txid = 0;
   #progress!: Progress;
 
@@ -37,17 +36,18 @@ export class Committer implements Stage {
     const total = (count: (report: Report) => number | undefined): number =>
       reports.reduce((sum, report) => sum + (count(report) ?? 0), 0);
     const rows = total((report) => report.rows);
-    const handles = reports.flatMap(({ handle }) => (handle === null ? [] : [handle]));
-    const { progress, moved, extended } = this.#advance(
-      batch,
-      reports,
-      rows + total((report) => report.retried),
-    );
-    const due = extended || reports.some((report) => report.due);
+    const handles: Handle[] = reports.flatMap(({ handle }) => (handle === null ? [] : [handle]));
+    const { owner, attempt, sequence } = batch;
+    const sinkRuns = reports.flatMap((report) => report.sinkRuns);
+    if (sinkRuns.length > 0) {
+      const outbox = mergeSinkRuns(sinkRuns, env.settings.chunkRowsMax);
+      handles.push(await env.store.stage({ owner, attempt }, { outbox }));
+    }
+    this.#warnOfKeyTypes(work, reports);
+    const { progress, moved, due } = advance(this.#wiring, this.#progress, batch, reports);
     this.#progress = progress;
     if (handles.length === 0 && !moved && !due) return;
 
-    const { owner, attempt, sequence } = batch;
     const txid = this.#txid + 1;
     const more = reports.some((report) => report.more);
     const timeMs = env.clock.now();
@@ -74,7 +74,7 @@ export class Committer implements Stage {
       kind: 'commit',
       txid,
       rows,
-      tookMs: Math.max(0, env.clock.now() - batch.nowMs),
+      tookMs: Math.max(0, env.clock.now() - batch.sentMs),
       deadLetters,
       retried: total((report) => report.retried),
       late: mergeLateRows(reports.flatMap((report) => report.late)),
@@ -84,31 +84,20 @@ export class Committer implements Stage {
       work.send(context.tasksOf(sinkComponent(name))[0]!, { kind: 'deliver', owner });
   }
 
-  /** The progress after this batch; whether that alone must be stored; and whether a drain's horizon grew. */
-  #advance(
-    { mode }: Batch,
-    reports: readonly Report[],
-    rows: number,
-  ): { progress: Progress; moved: boolean; extended: boolean } {
-    const watermarks = new Map(this.#progress.watermarks);
-    let moved = mode.kind === 'drain';
-    for (const { watermark } of reports) {
-      if (!watermark || watermarks.get(watermark[0]) === watermark[1]) continue;
-      watermarks.set(...watermark);
-      moved ||= !this.#wiring.clockDriven.has(watermark[0]);
+  /** A mix is named while the run itself makes one, and once when it first meets the keys of earlier runs. */
+  #warnOfKeyTypes({ env }: Work, reports: readonly Report[]): void {
+    for (const [name, types] of reports.flatMap((report) => report.keyTypes)) {
+      const own = this.#keyTypes.get(name) ?? 0;
+      if ((own | types) === own) continue;
+      this.#keyTypes.set(name, own | types);
+      const stored = this.#progress.keyTypes?.find(([state]) => state === name)?.[1] ?? 0;
+      const mix = mixedTypes(own | types | ((stored | types) === stored ? 0 : stored));
+      if (!mix) continue;
+      const message =
+        `WARNING: "${name}" has keys of types that print alike and never match, such as ${mix} (a number, a ` +
+        'bigint and a string are different keys). If they mean the same, give them one type in groupBy or stateQuery.';
+      env.notify({ kind: 'notice', message });
     }
-    const given = mode.kind === 'drain' ? mode.drain : null;
-    const drain = given && {
-      name: given.name,
-      horizon: reports.reduce(
-        (horizon, report) => laterHorizon(horizon, report.horizon ?? {}),
-        given.horizon,
-      ),
-    };
-    const drained = mode.kind === 'drain' ? !drain : this.#progress.drained && rows === 0;
-    const extended =
-      drain?.horizon.event !== given?.horizon.event || drain?.horizon.wall !== given?.horizon.wall;
-    return { progress: { watermarks: [...watermarks], drain, drained }, moved, extended };
   }
 }
 

@@ -1,6 +1,10 @@
-import type { OperatorTask } from '../contracts/operator.ts';
+import type { OperatorTask, TimerClock } from '../contracts/operator.ts';
+import type { Step } from '../contracts/plan.ts';
+import type { Conversion } from '../contracts/program.ts';
+import type { Horizon } from '../contracts/store.ts';
 import { assert } from '../core/errors.ts';
 import { hashText } from '../core/key.ts';
+import { convertKeys } from './convert-keys.ts';
 import { Changes } from './flow/changes.ts';
 import { Flow } from './flow/flow.ts';
 import { Figure } from './meter.ts';
@@ -16,14 +20,19 @@ import type { Stage, Work } from './stage-bolt.ts';
 import { Cells } from './state/cells.ts';
 import { Scope, type TimerQueues } from './state/scope.ts';
 import { dueAt, TimerQueue } from './state/timer-queue.ts';
+import { retryInStep } from './step-retries.ts';
 import { StepRun } from './step-run.ts';
+import { TimerRun } from './timer-run.ts';
 import type { Wiring } from './wiring.ts';
+
+const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
 
 /** One task's share of one state. It runs the step that owns the state, then those that read it. */
 export class KeyedStage implements Stage {
   readonly #wiring: Wiring;
   readonly #name: string;
-  readonly #tasks = new Map<number, OperatorTask>();
+  readonly #steps: { index: number; step: Step; task: OperatorTask }[] = [];
+  /** Also those of a clock that the state no longer follows, until its timers are gone. */
   readonly #queues: TimerQueues = {};
   #cells!: Cells;
   #watermark = NO_TIME;
@@ -31,20 +40,20 @@ export class KeyedStage implements Stage {
   constructor(wiring: Wiring, name: string) {
     this.#wiring = wiring;
     this.#name = name;
-    wiring.plan.steps.forEach((step, index) => {
-      if (step.name === name) this.#tasks.set(index, step.operator.create());
-    });
   }
 
   async run(work: Work): Promise<void> {
-    const { sequence, settled } = work.batch;
+    const { sequence, settled, nowMs } = work.batch;
     if (sequence === 1) await this.#restore(work);
     const queues = Object.values(this.#queues);
     for (const part of [this.#cells, ...queues]) part.begin(sequence, settled);
     const changes = new Changes(work);
+    const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
     let outcome: Outcome | undefined;
-    for (const [step, task] of this.#tasks) {
-      const own = await this.#runStep(work, changes, step, task, outcome === undefined);
+    for (const { index, step, task } of this.#steps) {
+      const flow = new Flow(this.#wiring, work, changes, index);
+      const run = new StepRun(step, task, this.#cells, new Scope(this.#cells, this.#queues, options), flow);
+      const own = await this.#runStep(run, outcome === undefined);
       outcome ??= own;
     }
     const timers = queues.flatMap((queue) => queue.writes());
@@ -53,78 +62,103 @@ export class KeyedStage implements Stage {
 
   async #restore({ env, context, batch }: Work): Promise<void> {
     const name = this.#name;
-    const { store, settings } = env;
-    const { operator } = this.#wiring.plan.steps.find((step) => step.name === name)!;
-    const clocks = operator.clocks ?? [];
+    const { store, settings, limitMet } = env;
+    const { program, conversions = [], watermarks } = batch.progress;
+    const stamped = program?.states.find((state) => state.name === name)?.stamped;
+    this.#wiring.plan.steps.forEach((planned, index) => {
+      if (planned.name !== name) return;
+      const operator = (stamped && planned.operator.stamped) || planned.operator;
+      this.#steps.push({ index, step: { ...planned, operator }, task: operator.create() });
+    });
+    const { operator } = this.#steps[0]!.step;
+    const clocks = conversions.some((one) => one.name === name) ? CLOCKS : (operator.clocks ?? []);
     const tasks = context.tasksOf(context.componentId).length;
     const bytesMax = settings.cacheBytes / this.#wiring.states.length / tasks / (1 + clocks.length);
     const empty = await store.isEmpty(name);
-    this.#cells = new Cells(store, name, operator, { bytesMax, empty, seed: hashText(batch.owner) });
+    const { rangeRows, chunkRowsMax: pageRows } = settings;
+    const seed = hashText(batch.owner);
+    this.#cells = new Cells(store, name, operator, { bytesMax, empty, seed, rangeRows, limitMet });
     for (const clock of clocks) {
-      const share = {
-        name,
-        clock,
-        task: context.taskIndex,
-        tasks,
-        bytesMax,
-        pageRows: settings.chunkRowsMax,
-      };
+      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, pageRows, limitMet };
       this.#queues[clock] = new TimerQueue(store, share);
     }
-    this.#watermark = new Map(batch.progress.watermarks).get(name) ?? NO_TIME;
+    this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
   }
 
-  async #runStep(
-    work: Work,
-    changes: Changes,
-    index: number,
-    task: OperatorTask,
-    owns: boolean,
-  ): Promise<Outcome> {
-    const { batch, env } = work;
-    const step = this.#wiring.plan.steps[index]!;
-    const { chunks, watermark } = await this.#gather(work, index);
-    const flow = new Flow(this.#wiring, work, changes, index);
-    const scope = new Scope(this.#cells, this.#queues, batch.nowMs, changes.setsAside);
-    const run = new StepRun(step, task, this.#cells, scope, flow);
+  async #runStep(run: StepRun, owns: boolean): Promise<Outcome> {
+    const { flow, scope, step } = run;
+    const { work } = flow;
+    const { mode, rowsMax } = work.batch;
+    const { chunks, watermark } = await this.#gather(work, flow.step);
     scope.watermark = this.#watermark;
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
     await run.apply(chunks);
     work.meter.add(Figure.rows, rows);
-    if (owns) await run.retryTimers();
-    flow.retryAtNodes();
-    if (!owns || !this.#wiring.keepsWatermark(index)) {
-      run.flushDeferred();
-      await flow.end([{ nodes: step.nodes, watermark }]);
-      return {};
+    const timers = owns ? new TimerRun(run) : undefined;
+    await retryInStep(run, timers);
+    const firesMax = rows + Math.min(work.env.settings.firesMax, rowsMax);
+    let outcome: Outcome = {};
+    let onward = watermark;
+    if (timers && mode.kind === 'convert') {
+      // No timer is due until every key is in line with the program, so time stands still.
+      if (mode.conversion.name === step.name)
+        outcome = await this.#convert(run, timers, mode.conversion, firesMax);
+      onward = NO_TIME;
+    } else if (timers && this.#wiring.keepsWatermark(flow.step)) {
+      ({ outcome, onward } = await this.#advance(run, timers, watermark, firesMax));
     }
-
-    const draining = batch.mode.kind === 'drain';
-    const horizon = draining && batch.mode.drain?.name === step.name ? batch.mode.drain.horizon : undefined;
-    scope.watermark = this.#watermark = Math.max(
-      this.#watermark,
-      typeof watermark === 'number' ? watermark : watermark.idleAt,
-      horizon?.event ?? NO_TIME,
-    );
-    const firesMax = rows + Math.min(env.settings.firesMax, batch.rowsMax);
-    const { event, wall } = this.#queues;
-    let due = event ? await run.fire('event', event, this.#watermark, firesMax) : false;
-    if (wall)
-      due = (await run.fire('wall', wall, Math.max(batch.nowMs, horizon?.wall ?? NO_TIME), firesMax)) || due;
     run.flushDeferred();
+    await flow.end([{ nodes: step.nodes, watermark: onward }]);
+    // A later step's timers must not draw a drain on: its rows may come from timers that set themselves again.
+    if (mode.kind === 'drain' && mode.drain?.name !== step.name) return outcome;
+    const orNull = (time: number): number | null => (time === NO_TIME ? null : time);
+    return { ...outcome, horizon: { event: orNull(scope.horizon.event), wall: orNull(scope.horizon.wall) } };
+  }
+
+  async #convert(run: StepRun, timers: TimerRun, conversion: Conversion, firesMax: number): Promise<Outcome> {
+    if (conversion.of === 'keys') {
+      const convertFrom = await convertKeys(run, conversion);
+      return { convertFrom, due: convertFrom !== undefined };
+    }
+    let due = false;
+    for (const clock of CLOCKS.filter((one) => !run.step.operator.clocks?.includes(one))) {
+      due ||= await timers.fire(clock, this.#queues[clock]!, { time: Infinity, firesMax });
+    }
+    return { due };
+  }
+
+  /** Moves the watermark and fires what is due. `onward` is the watermark for the steps after it. */
+  async #advance(
+    { flow, scope, step }: StepRun,
+    timers: TimerRun,
+    input: Watermark,
+    firesMax: number,
+  ): Promise<{ outcome: Outcome; onward: number }> {
+    const { mode, nowMs } = flow.work.batch;
+    const draining = mode.kind === 'drain';
+    const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
+    const reached = typeof input === 'number' ? input : input.idleAt;
+    const time =
+      (scope.watermark =
+      this.#watermark =
+        Math.max(this.#watermark, reached, horizon.event ?? NO_TIME));
+    const { clocks = [], usesWallTimers } = step.operator;
+    const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
+    const expireTo = draining && mode.drain?.name === step.name ? mode.expireTo : time;
+    let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
+    const wallTime = Math.max(nowMs, (usesWallTimers ? horizon.wall : null) ?? NO_TIME);
+    const wallDue = wall
+      ? await timers.fire('wall', wall, { time: wallTime, firesMax, expireTo: nowMs })
+      : false;
 
     // Timers that are left may still emit. In a drain the next step waits until this one has fired everything.
     while (event?.needsPage) await event.loadPage();
     const earliest = event?.first ? dueAt(event.first) - 1 : Infinity;
-    due ||= earliest < this.#watermark;
-    await flow.end([
-      { nodes: step.nodes, watermark: draining ? NO_TIME : Math.min(this.#watermark, earliest) },
-    ]);
-    const orNull = (time: number): number | null => (time === NO_TIME ? null : time);
+    // Wall timers can come due as fast as they fire, so reading does not wait for them.
+    due ||= earliest < time || (wallDue && draining);
     return {
-      due,
-      ...(this.#watermark > NO_TIME && { watermark: [step.name, this.#watermark] }),
-      ...(horizon && { horizon: { event: orNull(scope.horizon.event), wall: orNull(scope.horizon.wall) } }),
+      outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time] }) },
+      onward: draining ? NO_TIME : Math.min(time, earliest),
     };
   }
 

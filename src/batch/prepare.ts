@@ -1,38 +1,35 @@
 import type { Plan } from '../contracts/plan.ts';
 import type { Alteration, Declared, Store, StoreReader } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
+import type { Deploy } from './deploy/deploy.ts';
+import { nextProgress } from './deploy/next-progress.ts';
+import { conflict, declarationOf } from './deploy/shapes.ts';
+import { checkKeptState, checkNewSources, checkUnusedName, describeReset } from './deploy/stored-rows.ts';
+import { trapsOf } from './deploy/traps.ts';
+import { Wiring } from './wiring.ts';
 
-function declarationsOf({ sources, steps, sinks }: Plan): Declared[] {
-  const owners = steps.filter(({ name }, index) => steps.findIndex((step) => step.name === name) === index);
-  return [
-    ...sources.map(({ name, source }) => ({ name, kind: 'source', detail: source.kind ?? 'custom' })),
-    ...owners.map(({ name, operator }) => ({ name, ...operator.shape })),
-    ...sinks.map(({ name, sink }) => ({ name, kind: 'sink', detail: sink.kind ?? 'custom' })),
-  ];
-}
-
-/** The two sides of the first difference that makes a saved name unusable. */
-function conflict(saved: Declared, wanted: Declared): [string, string] | undefined {
-  if (saved.kind !== wanted.kind || saved.detail !== wanted.detail || !saved.fields !== !wanted.fields) {
-    return [`${saved.kind} ${saved.detail}`, `${wanted.kind} ${wanted.detail}`];
-  }
-  for (const [field, type] of Object.entries(wanted.fields ?? {})) {
-    const before = Object.hasOwn(saved.fields!, field) ? saved.fields![field] : type;
-    if (before !== type) return [`{ ${field}: ${before} }`, `{ ${field}: ${type} }`];
-  }
-  return undefined;
+interface PrepareOptions {
+  readonly reset: readonly string[];
 }
 
 /** Refuses a plan that does not fit what is saved, or gives what a run must change and say. It writes nothing. */
 export async function reviewStore(
   store: StoreReader,
   plan: Plan,
-  options: { reset: readonly string[] },
+  { reset }: PrepareOptions,
 ): Promise<{ change: Alteration; notices: string[] }> {
-  const { reset } = options;
+  const wiring = new Wiring(plan);
+  const states = plan.steps.flatMap(({ name, operator }, step) =>
+    wiring.outline.owns(step) ? { name, step, operator } : [],
+  );
+  const wanted: Declared[] = [
+    ...plan.sources.map(({ name, source }) => ({ name, kind: 'source', detail: source.kind ?? 'custom' })),
+    ...states.map(({ name, operator }) => ({ name, ...operator.shape })),
+    ...plan.sinks.map(({ name, sink }) => ({ name, kind: 'sink', detail: sink.kind ?? 'custom' })),
+  ];
+  const names = wanted.map(({ name }) => name);
   const head = await store.head();
   const saved = new Map((await store.catalog()).map((entry) => [entry.name, entry]));
-  const wanted = new Map(declarationsOf(plan).map((entry) => [entry.name, entry]));
   const resuming = head.txid > 0;
   if (resuming && head.pipeline !== plan.name) {
     throw new LeisterError(
@@ -40,77 +37,59 @@ export async function reviewStore(
       `This state belongs to the pipeline "${head.pipeline}", not "${plan.name}". Give each its own --state.`,
     );
   }
+  const unknown = reset.find((name) => !saved.has(name) && !names.includes(name));
+  if (unknown !== undefined) {
+    const all = [...new Set([...names, ...saved.keys()])].join(', ');
+    throw new LeisterError('USAGE', `There is no "${unknown}" to reset. The names are: ${all}.`);
+  }
+  const kept = new Map([...saved].filter(([name]) => resuming && !reset.includes(name)));
+  const partitions = resuming ? (await store.partitions()).filter(({ source }) => kept.has(source)) : [];
+  const deploy: Deploy = { wiring, states, store, head, reset, kept, partitions };
+
   const notices: string[] = [];
-  for (const name of reset) {
-    if (!saved.has(name) && !wanted.has(name)) {
-      const names = [...new Set([...wanted.keys(), ...saved.keys()])].join(', ');
-      throw new LeisterError('USAGE', `There is no "${name}" to reset. The names are: ${names}.`);
-    }
-    const kind = saved.get(name)?.kind;
-    if (kind === 'source')
-      notices.push(`Rewound "${name}": its rows are read again, and add to any state that is kept.`);
-    else if (kind) notices.push(`Reset "${name}".`);
-    saved.delete(name);
+  for (const name of new Set(reset)) {
+    if (saved.has(name)) notices.push(...(await describeReset(deploy, name, saved.get(name)!.kind)));
   }
-
-  const declare = [...wanted.values()].map((entry) => {
-    const { name, fields } = entry;
-    const before = resuming ? saved.get(name) : undefined;
-    if (!before) {
-      const start =
-        { source: 'is read from its start', sink: 'gets rows from now on' }[entry.kind] ?? 'starts empty';
-      if (resuming && !reset.includes(name)) notices.push(`"${name}" is new, and ${start}.`);
-      return entry;
-    }
-    const sides = conflict(before, entry);
-    if (sides) {
-      throw new LeisterError(
-        'STATE_SHAPE_CHANGED',
-        `Cannot resume "${name}": it was saved as ${sides[0]}, but the pipeline now asks for ${sides[1]}. ` +
-          `Change it back, give it a new name, or run with --reset ${name} to discard what was saved.`,
-      );
-    }
-    if (!fields) return entry;
-    const all = { ...before.fields, ...fields };
-    for (const field of Object.keys(all)) {
-      if (!Object.hasOwn(before.fields!, field))
-        notices.push(`The field "${field}" of "${name}" is new, and starts empty.`);
-      if (!Object.hasOwn(fields, field))
-        notices.push(`The field "${field}" of "${name}" is no longer used. It is kept.`);
-    }
-    return { ...entry, fields: all };
-  });
-
-  // Before the first commit nothing is worth keeping, so a failed first run does not bind the next.
-  const discarded = resuming
-    ? []
-    : [...saved.values()].filter((entry) => {
-        const now = wanted.get(entry.name);
-        return !now || conflict(entry, now);
-      });
-  if (resuming) {
-    for (const name of saved.keys()) {
-      if (!wanted.has(name))
-        notices.push(`"${name}" is no longer used. It is kept; --reset ${name} removes it.`);
-    }
+  const declare = wanted.map((entry) => declarationOf(deploy, entry, notices));
+  for (const state of states)
+    if (kept.has(state.name)) notices.push(...(await checkKeptState(deploy, state)));
+  for (const name of kept.keys()) {
+    if (!names.includes(name)) notices.push(...(await checkUnusedName(deploy, name, names)));
   }
-  for (const { sink, txids } of (await store.counts()).undelivered) {
-    if (wanted.get(sink)?.kind === 'sink') continue;
+  for (const { sink, txids } of resuming ? (await store.counts()).undelivered : []) {
+    if (plan.sinks.some(({ name }) => name === sink)) continue;
     notices.push(
       `WARNING: rows of ${txids} txid(s) never reached the sink "${sink}". They wait for a sink of that name.`,
     );
   }
-  const change = { pipeline: plan.name, declare, reset: [...reset, ...discarded.map(({ name }) => name)] };
+  notices.push(...checkNewSources(deploy), ...trapsOf(wiring));
+  const basis = { attempt: head.attempt, txid: head.txid, progress: nextProgress(deploy, notices) };
+
+  // Before the first commit nothing is worth keeping, so a failed first run does not bind the next.
+  const discarded = [...saved.values()].filter((entry) => {
+    const now = wanted.find(({ name }) => name === entry.name);
+    return !resuming && (!now || conflict(entry, now));
+  });
+  const change = {
+    pipeline: plan.name,
+    declare,
+    reset: [...reset, ...discarded.map(({ name }) => name)],
+    basis,
+  };
   return { change, notices };
 }
 
 /** Applies resets and records the plan, unless it is refused. Gives what the user should be told. */
-export async function prepareStore(
-  store: Store,
-  plan: Plan,
-  options: { reset: readonly string[] },
-): Promise<string[]> {
-  const { change, notices } = await reviewStore(store, plan, options);
-  await store.alter(change);
-  return notices;
+export async function prepareStore(store: Store, plan: Plan, options: PrepareOptions): Promise<string[]> {
+  const first = await reviewStore(store, plan, options);
+  if (await store.alter(first.change)) return first.notices;
+  // A run that has the state has committed since. It is fenced, so that what is reviewed next stays as it is.
+  for (;;) {
+    await store.alter({ pipeline: (await store.head()).pipeline ?? plan.name, declare: [], reset: [] });
+    // The first try may also have gone through with its answer lost, and removed a name.
+    const stored = new Set((await store.catalog()).map(({ name }) => name));
+    const reset = options.reset.filter((name) => stored.has(name));
+    const { change, notices } = await reviewStore(store, plan, { reset });
+    if (await store.alter(change)) return [...new Set([...first.notices, ...notices])];
+  }
 }

@@ -1,7 +1,9 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
-import type { TimerClock } from '../contracts/operator.ts';
+import type { Shape, TimerClock } from '../contracts/operator.ts';
+import type { Conversion, Way } from '../contracts/program.ts';
 import type {
+  Drain,
   Fence,
   Handle,
   Horizon,
@@ -63,8 +65,9 @@ export type Mode =
     }
   /** Reads nothing, so that timers which are due can catch up. */
   | { readonly kind: 'fire' }
-  /** `null` ends the drain. */
-  | { readonly kind: 'drain'; readonly drain: Progress['drain'] }
+  /** `null` ends the drain. Keys expire only up to `expireTo`, the event time that rows have reached. */
+  | { readonly kind: 'drain'; readonly drain: Drain | null; readonly expireTo: number }
+  | { readonly kind: 'convert'; readonly conversion: Conversion }
   | { readonly kind: 'retry'; readonly letters: readonly StoredLetter[] };
 
 export interface Assignment {
@@ -83,7 +86,9 @@ export interface Batch extends BatchId, Fence {
   /** As the store last said. For sequence 1 they are exact. */
   readonly txid: number;
   readonly progress: Progress;
+  /** The time of day for timers and user code. It stands still while the run catches up with it. */
   readonly nowMs: number;
+  readonly sentMs: number;
   /** For each source task. */
   readonly rowsMax: number;
   /** Rows are shuffled one by one and with their origins, so that a throw can be laid on its row. */
@@ -95,12 +100,14 @@ export interface Batch extends BatchId, Fence {
 export interface Provenance {
   readonly laneOrders: string[];
   readonly lanePrefixes: string[];
+  /** Each lane's wave and turn, where the step needs its rows in order. */
+  readonly laneTurns: number[];
   readonly lanes: number[];
   readonly offsets: number[];
   readonly lines: number[];
   /** Tells apart rows that came from one row. */
   readonly siblings: number[];
-  /** For lifted values in a careful batch: each encoded row, or `null` if it is not storable. */
+  /** Each encoded row as it came to the shuffle, where it may become a letter and its value is something else. */
   readonly rows: (string | null)[];
 }
 
@@ -133,6 +140,14 @@ export interface End extends BatchId {
   readonly watermark: Watermark;
 }
 
+/** One task's encoded rows for a sink, with the wave, turn and order by which they merge with other tasks'. */
+export interface SinkRun {
+  readonly sink: string;
+  readonly texts: string[];
+  readonly turns: number[];
+  readonly orders: string[];
+}
+
 /** What a task did in a batch, beside its write set. */
 export interface Outcome {
   readonly rows?: number;
@@ -141,6 +156,8 @@ export interface Outcome {
   readonly watermark?: readonly [name: string, time: number];
   /** How far a drain must go to fire the timers set in this batch. */
   readonly horizon?: Horizon;
+  /** The key at which a conversion goes on. */
+  readonly convertFrom?: string;
   /** Sources that have ever given a row, as far as this task knows. */
   readonly readable?: readonly string[];
   readonly firstUnreadable?: readonly (readonly [source: string, letter: Letter])[];
@@ -156,6 +173,8 @@ export interface Report extends BatchId, Outcome {
   readonly deadLetters: CommitEvent['deadLetters'];
   readonly retried: number;
   readonly late: readonly LateRows[];
+  readonly sinkRuns: readonly SinkRun[];
+  readonly keyTypes: readonly (readonly [state: string, types: number])[];
 }
 
 /** Tells a sink to empty its outbox. */
@@ -171,9 +190,23 @@ export interface Roll {
 
 export type StageMessage = Chunk | End | Report;
 
-/** Where a dead letter re-enters. */
+/** Stored: where a dead letter re-enters. */
 export type Retry =
   | { readonly at: 'source'; readonly source: string; readonly partition: string }
-  /** `leaf` ends a branch through the node. Its id holds the whole path, so it shows if steps have shifted. */
-  | { readonly at: 'node'; readonly node: string; readonly leaf: string; readonly time: number }
-  | { readonly at: 'timer'; readonly name: string; readonly clock: TimerClock; readonly timer: StoredTimer };
+  | NodeRetry
+  | {
+      readonly at: 'timer';
+      readonly name: string;
+      readonly clock: TimerClock;
+      readonly timer: StoredTimer;
+      readonly shape?: Pick<Shape, 'kind' | 'detail'>;
+    };
+
+export interface NodeRetry {
+  readonly at: 'node';
+  readonly node: string;
+  /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */
+  readonly leaf: string;
+  readonly way?: Way;
+  readonly time: number;
+}

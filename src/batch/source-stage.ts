@@ -1,11 +1,12 @@
 import type { EventTimeNode, PlannedSource } from '../contracts/plan.ts';
 import type { ReadResult, SourceContext } from '../contracts/source.ts';
-import type { Letter, PartitionRecord } from '../contracts/store.ts';
+import type { SourceRecord } from '../contracts/program.ts';
+import type { Letter, PartitionRecord, PartitionTime } from '../contracts/store.ts';
 import { decode, encode } from '../core/codec.ts';
 import { LeisterError, messageOf, preview } from '../core/errors.ts';
 import { callConnector } from './failures.ts';
 import { Changes } from './flow/changes.ts';
-import { NO_LINE, SEPARATOR } from './flow/cursor.ts';
+import { NO_LINE, SEPARATOR, sortable } from './flow/cursor.ts';
 import { newClock, raisedBy, type PartitionClock } from './flow/event-time.ts';
 import { Flow, type Push } from './flow/flow.ts';
 import { Figure } from './meter.ts';
@@ -31,7 +32,10 @@ interface PartitionState {
   position: string | { readonly value: unknown } | null;
   rows: number;
   activeMs: number;
+  /** By slot. */
   readonly clocks: (PartitionClock | undefined)[];
+  /** As they were stored, with those of an `eventTime` that has left the program. */
+  readonly times: readonly PartitionTime[];
   /** Whether the store has a record of it. */
   known: boolean;
 }
@@ -39,6 +43,7 @@ interface PartitionState {
 /** One partition in one batch. */
 interface Reading extends Assignment {
   readonly planned: PlannedSource;
+  readonly record: SourceRecord;
   readonly state: PartitionState;
   taken: number;
   moved: boolean;
@@ -67,6 +72,7 @@ export class SourceStage implements Stage {
   readonly #partitions = new Map<string, PartitionState>();
   readonly #vacantSinceMs = new Map<string, number>();
   readonly #readable = new Set<string>();
+  readonly #records = new Map<string, SourceRecord>();
   /** Where the round over the partitions goes on, so that a full batch starves none. */
   #turn = 0;
 
@@ -78,7 +84,7 @@ export class SourceStage implements Stage {
 
   async run(work: Work): Promise<void> {
     const { batch, env } = work;
-    if (batch.sequence === 1) this.#restore(await env.store.partitions());
+    if (batch.sequence === 1) this.#restore(batch, await env.store.partitions());
     const changes = new Changes(work);
     const flow = new Flow(this.#wiring, work, changes, -1);
     const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, flow.compile(nodes)]));
@@ -87,7 +93,8 @@ export class SourceStage implements Stage {
 
     const { rows, more } = await this.#readAll(flow, readings, pushes, firstUnreadable);
     await this.#reread(flow, pushes);
-    flow.retryAtNodes();
+    // Every task has the nodes, so the first does it.
+    if (work.context.taskIndex === 0) for (const letter of flow.retriesAtNodes()) flow.reenter(letter);
 
     await flow.end(
       [...this.#sources.values()].map(({ name, nodes }) => ({
@@ -132,10 +139,16 @@ export class SourceStage implements Stage {
     return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? NO_PARTITIONS : NO_TIME;
   }
 
-  #restore(records: readonly PartitionRecord[]): void {
+  #restore({ progress }: Batch, records: readonly PartitionRecord[]): void {
+    for (const record of progress.program!.sources) this.#records.set(record.name, record);
     for (const { source, partition, position, rows, activeMs, times } of records) {
-      const clocks = times.map((time) => newClock(time.watermark ?? NO_TIME, time.raisedBy));
-      this.#partitions.set(idOf(source, partition), { position, rows, activeMs, clocks, known: true });
+      const clocks: PartitionState['clocks'] = [];
+      this.#records.get(source)?.clocks.forEach(({ slot }, place) => {
+        const time = times[place];
+        if (slot !== null && time)
+          clocks[slot] = newClock(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
+      });
+      this.#partitions.set(idOf(source, partition), { position, rows, activeMs, clocks, times, known: true });
       if (rows > 0) this.#readable.add(source);
     }
   }
@@ -146,10 +159,12 @@ export class SourceStage implements Stage {
     if (!state) {
       this.#partitions.set(
         id,
-        (state = { position: null, rows: 0, activeMs: nowMs, clocks: [], known: false }),
+        (state = { position: null, rows: 0, activeMs: nowMs, clocks: [], times: [], known: false }),
       );
     }
-    return { ...assignment, planned: this.#sources.get(assignment.source)!, state, taken: 0, moved: false };
+    const { source } = assignment;
+    const [planned, record] = [this.#sources.get(source)!, this.#records.get(source)!];
+    return { ...assignment, planned, record, state, taken: 0, moved: false };
   }
 
   /** Takes a piece from each partition in turn, until all are at their end or the batch is full. */
@@ -181,6 +196,7 @@ export class SourceStage implements Stage {
         const searching = unproven() && reading.taken < SEARCH_ROWS_MAX;
         const full = flow.changes.bytes >= bytesMax;
         if (moved && (full || (!searching && (taken >= batch.rowsMax || env.clock.now() >= untilMs)))) {
+          if (full) env.limitMet?.('batch bytes');
           this.#turn = readings.indexOf(reading);
           return { rows, more: true };
         }
@@ -200,7 +216,7 @@ export class SourceStage implements Stage {
           if (!firstUnreadable.has(source)) firstUnreadable.set(source, letter);
         }
         if (result.rows.length > 0) this.#readable.add(reading.source);
-        await pushPiece(flow, reading, result, pushes.get(reading.source)!);
+        await pushPiece(flow, reading, result, pushes.get(reading.source)!, taken);
         await breathe();
         const count = result.rows.length + (result.unreadable?.length ?? 0);
         rows += result.rows.length;
@@ -297,14 +313,16 @@ async function pushPiece(
   reading: Reading,
   result: ReadResult<unknown, unknown>,
   push: Push,
+  turn: number,
 ): Promise<void> {
   const { cursor } = flow;
-  const { source, partition, label, state } = reading;
+  const { source, partition, label, state, record } = reading;
   const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
   const { numbers } = origin;
   // Escaped, because an order is stored as text and an id may hold anything.
-  const order = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
-  cursor.moveTo({ order, prefix: origin.prefix }, 0, NO_LINE, NO_TIME);
+  const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
+  const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
+  cursor.moveTo({ order, prefix: origin.prefix, wave: flow.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
   flow.clocks = state.clocks;
   const first = state.rows;
   for (let i = 0; i < rows.length; i++) {
@@ -329,11 +347,13 @@ function watermarkOf(readings: readonly Reading[], source: string, node: EventTi
   return least;
 }
 
-function recordOf({ source, partition, label, state }: Reading): PartitionRecord {
-  const times = Array.from(state.clocks, (clock = newClock()) => ({
-    watermark: clock.watermark === NO_TIME ? null : clock.watermark,
-    raisedBy: raisedBy(clock),
-  }));
+function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
+  const times = record.clocks.map(({ slot }, place): PartitionTime => {
+    const clock = slot === null ? undefined : state.clocks[slot];
+    if (!clock || clock.watermark === NO_TIME)
+      return state.times[place] ?? { watermark: null, raisedBy: null };
+    return { watermark: clock.watermark, raisedBy: raisedBy(clock), latest: clock.latest };
+  });
   return {
     source,
     partition,

@@ -34,7 +34,7 @@ export function buildTopology(plan: Plan, env: BatchEnv, parallelism: number): T
     const state = builder.setBolt(
       stateComponent(name),
       bolt(() => new KeyedStage(wiring, name)),
-      parallelism,
+      wiring.isSerial(name) ? 1 : parallelism,
     );
     const senders = plan.steps.flatMap((step, index) => (step.name === name ? wiring.senders[index]! : []));
     for (const id of new Set([COORDINATOR, ...senders])) state.directGrouping(id);

@@ -1,4 +1,9 @@
 import { allNodes, type Node, type Plan, type ShuffleNode } from '../contracts/plan.ts';
+import { Outline } from './outline.ts';
+import type { NodeRetry } from './protocol.ts';
+import { wayOf } from './ways.ts';
+
+const leafOf = (node: Node): Node => ('next' in node && node.next[0] ? leafOf(node.next[0]) : node);
 
 export const COORDINATOR = 'coordinator';
 export const COMMITTER = 'committer';
@@ -25,6 +30,9 @@ export class Wiring {
   /** Whether the passing of time alone can give a batch work. */
   readonly usesClock: boolean;
   readonly #downstream = new Map<Node, string[]>();
+  readonly #retries = new Map<Node, Omit<NodeRetry, 'time'>>();
+  readonly #needsOrder = new Map<number, boolean>();
+  #outline: Outline | undefined;
 
   constructor(plan: Plan) {
     this.plan = plan;
@@ -51,6 +59,55 @@ export class Wiring {
       this.hasIdleness ||
       clocks.length > 0 ||
       plan.steps.some((step) => step.operator.clocks?.includes('wall'));
+  }
+
+  get outline(): Outline {
+    return (this.#outline ??= new Outline(this.plan));
+  }
+
+  /** Where a letter of this node re-enters. */
+  retryAt(node: Node, time: number): NodeRetry {
+    let retry = this.#retries.get(node);
+    if (!retry) {
+      const way = wayOf(
+        this.outline,
+        this.outline.places.find((place) => place.node === node)!,
+      );
+      this.#retries.set(node, (retry = { at: 'node', node: node.id, leaf: leafOf(node).id, way }));
+    }
+    return { ...retry, time };
+  }
+
+  /** Whether the order of a step's input shows: in its results, in a later step's, or in a sink. */
+  needsOrder(step: number): boolean {
+    let needs = this.#needsOrder.get(step);
+    if (needs === undefined) {
+      const { byArrival = false, passes } = this.plan.steps[step]!.operator;
+      this.#needsOrder.set(step, (needs = byArrival || (passes === 'arrival' && this.showsOrder(step))));
+    }
+    return needs;
+  }
+
+  /** Whether the order of a step's output shows. */
+  showsOrder(step: number): boolean {
+    return allNodes(this.plan.steps[step]!.nodes).some(
+      (node) => node.kind === 'sink' || (node.kind === 'shuffle' && this.needsOrder(node.step)),
+    );
+  }
+
+  /**
+   * Whether a state must stay in one task. Tasks release waiting rows each at its own pace, so across batches only
+   * one can keep them in order for a later step whose results depend on it.
+   */
+  isSerial(name: string): boolean {
+    const dependsOnOrder = (step: number): boolean =>
+      allNodes(this.plan.steps[step]!.nodes).some((node) => {
+        if (node.kind !== 'shuffle') return false;
+        const { byArrival = false, passes } = this.plan.steps[node.step]!.operator;
+        return byArrival || (passes === 'arrival' && dependsOnOrder(node.step));
+      });
+    const owner = this.plan.steps.findIndex((step) => step.name === name);
+    return this.plan.steps[owner]!.operator.passes === 'time' && dependsOnOrder(owner);
   }
 
   /** Whether a step has a watermark of its own. Any other passes its input's on. */

@@ -12,13 +12,24 @@ export interface Shape {
 
 export type TimerClock = 'event' | 'wall';
 
+export interface Ttl {
+  readonly ms: number;
+  readonly clock: TimerClock;
+}
+
+/** How a state's entries are stored: bare, stamped on the clock of a ttl, or stamped for a ttl that has gone. */
+export type Form = 'bare' | TimerClock | 'removed';
+
 /** When a timer fires. At one time, lower phases go first. */
 export const Phase = {
   /** When its clock reaches its time. It may emit at `time - 1` or later. */
   At: 0,
   /** When its clock is strictly past its time. It may emit at `time` or later. */
   After: 1,
-  /** Like `After`, but it only frees state, so a drain does not go out of its way for it. */
+  /**
+   * Like `After`, but it only frees state, so a drain does not go out of its way for it. With the id
+   * `''` it expires its key, which a drain puts off.
+   */
   Cleanup: 2,
 } as const;
 export type Phase = (typeof Phase)[keyof typeof Phase];
@@ -45,7 +56,7 @@ export interface Input {
   readonly time: number;
   /** Of folded rows, the latest time. */
   readonly lastTime: number;
-  /** Unique, the same in every run, and ordered by source, partition and offset. Not set for combined rows. */
+  /** Unique, sorted alike in every run, and ordered by source, partition and offset. Not set for combined rows. */
   readonly order: string;
   /** For people, such as `trips.csv:17`. */
   readonly origin: string;
@@ -65,6 +76,8 @@ export interface Needs extends Reads {
 export interface Reads {
   /** The current key in its encoded form. */
   readonly key: string;
+  /** The most entries that one call should go through. */
+  readonly pageRows: number;
   /** Subkeys are well-formed text without NUL or line breaks; `''` is the usual one, and the fastest. */
   get(subkey: string): unknown;
   /** The first `limit` entries with `from <= subkey < to`. Both bounds are ASCII. Needs `Operator.ranged`. */
@@ -124,6 +137,10 @@ export interface OperatorTask {
   onTimer?(timer: Timer, keyed: Keyed): void;
   /** Can read what this batch's rows wanted for the key. `time` is the latest among those that deferred. */
   onFlush?(time: number, keyed: Keyed): void;
+  /** Whether the row of a timer that threw, and is now retried, has missed the result that it belonged to. */
+  isTooLate?(timer: Timer, keyed: Keyed): boolean;
+  /** Brings the entry under `''` into line with the ttl. `written` is `Infinity` for the first watermark. */
+  convert?(change: { wraps: boolean; written: number | undefined }, keyed: Keyed): void;
 }
 
 export interface Operator {
@@ -137,8 +154,21 @@ export interface Operator {
   readonly ranged?: boolean;
   /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
   readonly byArrival?: boolean;
+  /** Its output follows its input row by row: as they arrive, or in event-time order. */
+  readonly passes?: 'arrival' | 'time';
+  /** It emits each key's result so far, again and again. */
+  readonly emitsUpdates?: boolean;
+  /** Every row adds to its result, even one that was meant to replace another. */
+  readonly addsUp?: boolean;
   /** The clocks on which it may set timers. */
   readonly clocks?: readonly TimerClock[];
+  /** It sets wall timers that do more than free state. */
+  readonly usesWallTimers?: boolean;
+  readonly ttl?: Ttl;
+  /** The stored details that it can take over, whatever their ttl. Without them, only its own. */
+  readonly forms?: ReadonlyMap<string, Form>;
+  /** Stands in for an operator without a ttl on a state that has had one. It takes the same input. */
+  readonly stamped?: Operator;
   readonly fold?: Fold;
   /**
    * Called for each written entry, once a batch. With no answer, an entry under the subkey `''` is shown as it

@@ -6,9 +6,11 @@ import type { Source } from './source.ts';
 interface NodeBase {
   /**
    * Unique in the plan, and made of the path from the root, as in `text > flatMap > groupBy(counts)`, with `#2`
-   * on a sibling that would have the same. Messages show it, and a retried dead letter re-enters by it.
+   * on a sibling that would have the same. Messages show it. It changes when branches are reordered.
    */
   readonly id: string;
+  /** A hash of the text of its function, or 0. It tells apart steps that nothing else does. */
+  readonly code: number;
 }
 
 export interface FunctionNode extends NodeBase {
@@ -28,7 +30,7 @@ export interface MapAsyncNode extends NodeBase {
 /** Only under a source, with no keyed step before it. */
 export interface EventTimeNode extends NodeBase {
   readonly kind: 'eventTime';
-  /** Counts this source's `eventTime` nodes from 0. Watermarks are stored by it. */
+  /** Counts this source's `eventTime` nodes from 0. `ClockRecord.slot` leads from it to what is stored. */
   readonly slot: number;
   /** The user's function. A throw follows the error rules. */
   readonly fn: (row: unknown) => unknown;

@@ -1,5 +1,6 @@
 // Keys are `encodeKey` texts and values are `encode` texts: a store never sees a user's value.
 import type { Phase, Shape, TimerClock } from './operator.ts';
+import type { Conversion, ProgramRecord } from './program.ts';
 
 /** An encoded value. A finite number other than -0 stands for itself. */
 export type Stored = string | number;
@@ -43,6 +44,8 @@ export interface PartitionTime {
   readonly watermark: number | null;
   /** The origin of the row that last raised it. */
   readonly raisedBy: string | null;
+  /** The highest time of a row that was not late. Without it, that is the watermark plus the lag. */
+  readonly latest?: number;
 }
 
 export interface PartitionRecord {
@@ -54,6 +57,7 @@ export interface PartitionRecord {
   readonly rows: number;
   /** When it last gave a row, or was first seen. */
   readonly activeMs: number;
+  /** In the order of `SourceRecord.clocks`. */
   readonly times: readonly PartitionTime[];
 }
 
@@ -97,14 +101,29 @@ export interface Fence {
 /** How far a drain fires on each clock. `null` is no time at all. */
 export type Horizon = Readonly<Record<TimerClock, number | null>>;
 
+export interface Drain {
+  /** The state that it has reached. */
+  readonly name: string;
+  readonly horizon: Horizon;
+  /** The states that it has still to finish. Without the list, those from `name` on. */
+  readonly left?: readonly string[];
+  /** The program has states that it leaves out. */
+  readonly partial?: true;
+}
+
 /** The batch layer's own part of a checkpoint. */
 export interface Progress {
   /** Each state's watermark, as pairs of name and time. */
   readonly watermarks: readonly (readonly [string, number])[];
-  /** A drain under way, which is finished before more is read: the state that it has reached. */
-  readonly drain: { readonly name: string; readonly horizon: Horizon } | null;
-  /** Nothing has been read since a drain ended. */
+  /** A drain under way, which is finished before more is read. */
+  readonly drain: Drain | null;
+  /** Nothing has happened since a drain ended that would give another one work. */
   readonly drained: boolean;
+  readonly program?: ProgramRecord;
+  /** Those that are still to do, in order. */
+  readonly conversions?: readonly Conversion[];
+  /** For each state, the `keyTypes` of all the keys that it has been sent. */
+  readonly keyTypes?: readonly (readonly [name: string, types: number])[];
 }
 
 export interface Commit extends Fence {
@@ -201,17 +220,18 @@ export interface Alteration {
   readonly pipeline: string;
   readonly declare: readonly Declared[];
   readonly reset: readonly string[];
-  /** Gives the new progress, within the same transaction. It may be called more than once. */
-  revise?(progress: Progress): Progress;
+  /** The head that it was worked out from, with the progress that is to replace that head's. */
+  readonly basis?: Pick<Head, 'attempt' | 'txid' | 'progress'>;
 }
 
 /** A method that cannot reach the store throws `UnreachableError`. */
 export interface Store extends StoreReader {
   /**
    * Atomically empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
-   * are read again, so its dead letters, and those of keyed steps, lose their `retry`.
+   * are read again, so its dead letters, and those of keyed steps, lose their `retry`. Says `false`, changing nothing,
+   * if the store has moved on from the `basis`.
    */
-  alter(change: Alteration): Promise<void>;
+  alter(change: Alteration): Promise<boolean>;
   /** Raises the attempt. With `claim` the caller becomes the owner; without, a non-owner gets `undefined`. */
   recover(owner: string, claim: boolean): Promise<Head | undefined>;
   isEmpty(name: string): Promise<boolean>;

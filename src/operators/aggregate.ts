@@ -1,7 +1,8 @@
 // persistentAggregate, and stateQuery, which reads it.
-import type { Keyed, Needs, Operator, OperatorTask, Shape } from '../contracts/operator.ts';
+import type { Keyed, Needs, Operator, OperatorTask, Shape, Ttl } from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
 import {
+  addsUp,
   type Aggregation,
   fieldTypes,
   foldOf,
@@ -26,9 +27,11 @@ import {
   describeTtl,
   expire,
   type Expiring,
+  formsOf,
   isAlive,
+  NEVER,
   readAlive,
-  type Ttl,
+  restamp,
   ttlTime,
 } from './ttl.ts';
 import { isWaiting, noteOf, release, wait } from './waiting.ts';
@@ -62,14 +65,20 @@ export function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined
     shape: shapeOf(aggregation, ttl),
     byArrival: isOrdered(aggregation),
     fold: foldOf(aggregation),
+    emitsUpdates: true,
+    addsUp: addsUp(aggregation),
+    forms: formsOf(aggregation.type),
+    stamped: expiringOperator(aggregation, NEVER),
     ...(!aggregation.plain && { show }),
     create: () => task,
   };
 }
 
 interface Entry extends Expiring {
-  /** When it last started from empty. Its members are stored under this, so a fresh start sees none. */
-  readonly since: number;
+  /** When it last started from empty, or `''` before the ttl. Members are stored under it, so a fresh start sees none. */
+  readonly since: number | '';
+  /** `since` is on another clock than the ttl's. */
+  readonly restamped?: true;
   readonly members?: true;
 }
 
@@ -91,7 +100,7 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
     const members = new Members(keyed, memberPrefix(since), { empty: !entry });
     const value = add(entry?.value, lifted, members);
     const written = Math.max(time, entry?.written ?? time);
-    keyed.set('', { value, written, since, ...((entry?.members ?? members.added) && { members: true }) });
+    keyed.set('', { ...entry, value, written, since, ...(members.added && { members: true }) });
   }
 
   function emit(time: number, keyed: Keyed): void {
@@ -111,14 +120,28 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
     onFlush: emit,
     needsForTimer(timer, needs) {
       if (isWaiting(timer)) want(...unpark(aggregation, noteOf(timer)), needs);
-      else if (isSweep(timer)) wantSweep(timer, needs);
-      else needs.want('');
+      else if (isSweep(timer)) wantSweep(timer.id, needs);
+      else if (needs.want('')) {
+        const entry = needs.get('') as Entry | undefined;
+        if (entry?.members && !isAlive(entry, ttl, timer.time + 1))
+          wantSweep(memberPrefix(entry.since), needs);
+      }
+    },
+    isTooLate({ time }, keyed) {
+      const entry = keyed.get('') as Entry | undefined;
+      if (!ordered || entry?.restamped) return false;
+      return time + ttl.ms <= (entry ? Number(entry.since) : keyed.watermark);
+    },
+    convert({ wraps, written }, keyed) {
+      const stored = keyed.get('');
+      const bare = { value: stored, since: '', ...(mayHaveMembers(aggregation) && { members: true }) };
+      restamp({ ...(wraps ? bare : (stored as Entry)), restamped: true }, written, ttl, keyed);
     },
     onTimer(timer, keyed) {
       if (isSweep(timer)) return sweep(timer, keyed);
       if (isWaiting(timer)) {
         release(timer, keyed);
-        apply(...unpark(aggregation, copy(noteOf(timer))), timer.time, keyed);
+        apply(...unpark(aggregation, copy(noteOf(timer))), ttlTime(ttl, timer.time, keyed), keyed);
         return emit(timer.time, keyed);
       }
       const freed = expire<Entry>(timer, ttl, keyed);
@@ -130,7 +153,12 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
     timed: ordered,
     byArrival: !ordered && isOrdered(aggregation),
     ranged: mayHaveMembers(aggregation),
-    clocks: [ttl.clock],
+    ...(ordered && { passes: 'time' }),
+    emitsUpdates: true,
+    addsUp: addsUp(aggregation),
+    clocks: ttl === NEVER ? [] : [ttl.clock],
+    ttl,
+    forms: formsOf(aggregation.type),
     ...(!ordered && { fold: foldOf(aggregation) }),
     show: (subkey, entry) =>
       subkey === '' ? { value: aggregation.result((entry as Entry).value) } : undefined,
@@ -147,5 +175,10 @@ export function stateQueryOperator(aggregation: Aggregation, ttl: Ttl | undefine
       keyed.emit({ row: input.value, value }, input.time);
     },
   };
-  return { shape: shapeOf(aggregation, ttl), create: () => task };
+  return {
+    shape: shapeOf(aggregation, ttl),
+    passes: 'arrival',
+    ...(!ttl && { stamped: stateQueryOperator(aggregation, NEVER) }),
+    create: () => task,
+  };
 }

@@ -142,6 +142,11 @@ export function isOrdered(aggregation: Aggregation): boolean {
   return !aggregation.combine;
 }
 
+/** Whether a row that was meant to replace an earlier one would spoil the result. A reducer may know better. */
+export function addsUp({ type, fields }: Aggregation): boolean {
+  return fields ? [...fields.values()].some(addsUp) : !['last', 'max', 'reducer'].includes(type);
+}
+
 /** The part of a stored shape that lists an object's fields. */
 export function fieldTypes({ fields }: Aggregation): { fields?: Record<string, string> } {
   return fields ? { fields: Object.fromEntries([...fields].map(([name, part]) => [name, part.type])) } : {};

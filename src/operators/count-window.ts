@@ -1,7 +1,7 @@
 // Count windows. A window is named by the number of the row that fires it.
 import type { Operator, OperatorTask } from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
-import { type Aggregation, mayHaveMembers } from './aggregation.ts';
+import { addsUp, type Aggregation, mayHaveMembers } from './aggregation.ts';
 import { windowShape } from './fixed-window.ts';
 import { freeAllMembers, memberPrefix, Members, wantAllMembers, wantMembers } from './members.ts';
 import { copy } from './subkeys.ts';
@@ -51,6 +51,8 @@ export function countWindowOperator(spec: CountSpec, aggregation: Aggregation): 
   return {
     shape: windowShape(spec, aggregation),
     byArrival: true,
+    passes: 'arrival',
+    addsUp: addsUp(aggregation),
     ranged: mayHaveMembers(aggregation),
     fold: { lift },
     show: (subkey, entry) => (subkey === '' ? { value: result((entry as Entry).open[0]) } : undefined),

@@ -1,5 +1,5 @@
-import type { Keyed, Operator, OperatorTask } from '../contracts/operator.ts';
-import { armExpiry, describeTtl, expire, type Expiring, isAlive, type Ttl } from './ttl.ts';
+import type { Keyed, Operator, OperatorTask, Ttl } from '../contracts/operator.ts';
+import { armExpiry, describeTtl, expire, type Expiring, isAlive, restamp } from './ttl.ts';
 import { isWaiting, release, wait } from './waiting.ts';
 
 export function dedupeOperator(ttl: Ttl): Operator {
@@ -27,12 +27,15 @@ export function dedupeOperator(ttl: Ttl): Operator {
       const row = release(timer, keyed);
       if (isFirst(timer.time, keyed)) keyed.emit(row, timer.time);
     },
+    convert: ({ written }, keyed) => restamp(keyed.get('') as Expiring, written, ttl, keyed),
   };
   return {
     shape: { kind: 'dedupe', detail: `keys${describeTtl(ttl)}` },
     timed: ordered,
     byArrival: !ordered,
+    passes: ordered ? 'time' : 'arrival',
     clocks: [ttl.clock],
+    ttl,
     show: (_, entry) => ({ value: (entry as Expiring).written }),
     create: () => task,
   };

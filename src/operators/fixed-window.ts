@@ -1,7 +1,7 @@
 // Tumbling and sliding windows: an accumulator and a timer for each open window.
 import { type Operator, type OperatorTask, Phase, type Shape } from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
-import { type Aggregation, fieldTypes, foldOf, isOrdered } from './aggregation.ts';
+import { addsUp, type Aggregation, fieldTypes, foldOf, isOrdered } from './aggregation.ts';
 import type { Span } from './calendar.ts';
 import { memberPrefix, Members, NO_MEMBERS, wantMembers } from './members.ts';
 import { copy, TIME_TEXT_LENGTH, timeAt, timeText } from './subkeys.ts';
@@ -69,6 +69,7 @@ export function fixedWindowOperator(spec: FixedSpec, aggregation: Aggregation): 
     fanOut: spec.spans(0).length,
     isOpen: (time, watermark) => spec.spans(time).every(([, end]) => end > watermark),
     byArrival: isOrdered(aggregation),
+    addsUp: addsUp(aggregation),
     clocks: ['event'],
     fold: foldOf(aggregation, spec.pane),
     show: (subkey, value) => (subkey[0] === 'w' ? { value: result(value), ...spanAt(subkey) } : undefined),

@@ -2,8 +2,6 @@
 // there are.
 import { type Keyed, type Needs, Phase, type Timer } from '../contracts/operator.ts';
 
-const SWEEP_ENTRIES_MAX = 1000;
-
 /** The start of the subkeys of one accumulator's members. `scope` is ASCII without a colon. */
 export function memberPrefix(scope: string | number): string {
   return `m${scope}:`;
@@ -71,12 +69,13 @@ export function isSweep(timer: Timer): boolean {
   return timer.phase === Phase.Cleanup && timer.id.startsWith('m');
 }
 
-export function wantSweep(timer: Timer, needs: Needs): void {
-  needs.wantRange(timer.id, endOf(timer.id), SWEEP_ENTRIES_MAX);
+/** Also for the call that will start a sweep, so that the two are loaded with other timers' state. */
+export function wantSweep(from: string, needs: Needs): void {
+  needs.wantRange(from, endOf(from), needs.pageRows);
 }
 
 export function sweep(timer: Timer, keyed: Keyed): void {
-  const entries = keyed.range(timer.id, endOf(timer.id), SWEEP_ENTRIES_MAX);
+  const entries = keyed.range(timer.id, endOf(timer.id), keyed.pageRows);
   for (const [subkey] of entries) keyed.set(subkey, undefined);
-  if (entries.length === SWEEP_ENTRIES_MAX) startSweep(entries.at(-1)![0], timer, keyed);
+  if (entries.length === keyed.pageRows) startSweep(entries.at(-1)![0], timer, keyed);
 }

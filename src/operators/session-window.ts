@@ -2,10 +2,18 @@
 //
 // Accumulators merge as rows arrive. Those that cannot (reducer, countDistinct) get each row once the watermark
 // is past it. Its session can then no longer grow backwards, so two such accumulators never meet.
-import { type Keyed, type Operator, type OperatorTask, Phase, type Timer } from '../contracts/operator.ts';
+import {
+  type Keyed,
+  type Operator,
+  type OperatorTask,
+  Phase,
+  type Reads,
+  type Timer,
+} from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
 import { assert } from '../core/errors.ts';
-import { type Aggregation, foldOf, isOrdered, objectOf, park, unpark } from './aggregation.ts';
+import { snapshot } from '../core/snapshot.ts';
+import { addsUp, type Aggregation, foldOf, isOrdered, objectOf, park, unpark } from './aggregation.ts';
 import { floorTo } from './calendar.ts';
 import { windowShape } from './fixed-window.ts';
 import {
@@ -44,6 +52,12 @@ function endingAfter(time: number, limit: number): [from: string, to: string, li
   return [subkeyOf(time + 1), 't', limit];
 }
 
+/** The open session that holds a time, and its subkey. */
+function sessionAt(time: number, reads: Reads): [subkey: string, Session] | undefined {
+  const [found] = reads.range(...endingAfter(time, 1)) as [string, Session][];
+  return found && found[1].start <= time ? found : undefined;
+}
+
 function split(aggregation: Aggregation): { merging?: Aggregation; waiting?: Aggregation } {
   if (!aggregation.fields) return aggregation.merge ? { merging: aggregation } : { waiting: aggregation };
   const fields = [...aggregation.fields];
@@ -79,7 +93,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
 
   function addWaiting(timer: Timer, keyed: Keyed): void {
     release(timer, keyed);
-    const [found] = keyed.range(...endingAfter(timer.time, 1)) as [string, Session][];
+    const found = sessionAt(timer.time, keyed);
     assert(found, 'a waiting row has a session');
     const [subkey, session] = found;
     const [part, lifted] = unpark(aggregation, copy(noteOf(timer)));
@@ -92,7 +106,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
   const task: OperatorTask = {
     needs: (input, needs) => void needs.wantRange(...endingAfter(input.time, TOUCHED_MAX)),
     onRow(input, keyed) {
-      if (waiting) wait(input, keyed, park(waiting, waiting.lift(input.value)));
+      if (waiting) wait(input, keyed, park(waiting, waiting.lift(snapshot(input.value))));
       const session = absorb(input.time, input.lastTime, keyed);
       if (merging) {
         session.value = merging.add(
@@ -104,13 +118,19 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
       keyed.set(subkeyOf(session.end), session);
     },
     needsForTimer(timer, needs) {
-      if (isSweep(timer)) return wantSweep(timer, needs);
-      if (!isWaiting(timer)) return void needs.want(timer.id);
+      if (isSweep(timer)) return wantSweep(timer.id, needs);
+      if (!isWaiting(timer)) {
+        const session =
+          needs.want(timer.id) && waiting ? (needs.get(timer.id) as Session | undefined) : undefined;
+        if (session?.members) wantSweep(memberPrefix(session.start), needs);
+        return;
+      }
       if (!needs.wantRange(...endingAfter(timer.time, 1))) return;
-      const [found] = needs.range(...endingAfter(timer.time, 1)) as [string, Session][];
+      const found = sessionAt(timer.time, needs);
       const [{ membersOf }, lifted] = unpark(aggregation, noteOf(timer));
       if (found && membersOf) wantMembers(membersOf(lifted), memberPrefix(found[1].start), needs);
     },
+    isTooLate: (timer, keyed) => !sessionAt(timer.time, keyed),
     onTimer(timer, keyed) {
       if (isSweep(timer)) return sweep(timer, keyed);
       if (isWaiting(timer)) return addWaiting(timer, keyed);
@@ -124,6 +144,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
     shape: windowShape(spec, aggregation),
     timed: true,
     byArrival: merging !== undefined && isOrdered(merging),
+    addsUp: addsUp(aggregation),
     ranged: true,
     clocks: ['event'],
     // Rows within one gap of each other are in one session, whatever else arrives.

@@ -5,6 +5,7 @@ import {
   Phase,
   type Timer,
   type TimerClock,
+  type Ttl,
 } from '../contracts/operator.ts';
 import { decode } from '../core/codec.ts';
 import { isLeisterError, LeisterError } from '../core/errors.ts';
@@ -12,7 +13,17 @@ import type { Key } from '../core/key.ts';
 import { type Time, toEpochMs } from '../core/time.ts';
 import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { copy } from './subkeys.ts';
-import { armExpiry, describeTtl, expire, type Expiring, readAlive, type Ttl, ttlTime } from './ttl.ts';
+import {
+  armExpiry,
+  describeTtl,
+  expire,
+  type Expiring,
+  formsOf,
+  NEVER,
+  readAlive,
+  restamp,
+  ttlTime,
+} from './ttl.ts';
 import { isWaiting, release, wait } from './waiting.ts';
 
 /** What one call of a stateful bolt may do. If the call throws, all of it is undone. */
@@ -58,7 +69,7 @@ export interface BoltSettings {
 }
 
 /** A row that is sent on later must not change with the object it was made from. */
-function snapshot(row: unknown): unknown {
+function emitted(row: unknown): unknown {
   try {
     return copy(row);
   } catch (error) {
@@ -100,11 +111,14 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
 
   function setTimer(timer: Timer, time: number, keyed: Keyed, fired: Timer | undefined): void {
     if (!bolt.onTimer) misuse('sets a timer, but has no onTimer(time, call) to handle it.');
-    let earliest = timer.clock === 'event' ? time : -Infinity;
-    if (fired?.clock === timer.clock) earliest = fired.time + 1;
+    // An event timer remembers the wall timer that led to it, so that timers which set each other move on and end.
+    const lastWall = fired?.clock === 'wall' ? fired.time : (fired?.value as number | undefined);
     // A wall timer remembers the event time, which is all its emits have until the watermark moves.
-    const value = timer.clock === 'wall' && hasTime ? { value: time } : {};
-    keyed.setTimer({ ...timer, time: Math.max(timer.time, earliest), ...value }, fired !== undefined);
+    const [earliest, value] =
+      timer.clock === 'event'
+        ? [fired?.clock === 'event' ? fired.time + 1 : time, lastWall]
+        : [(lastWall ?? -Infinity) + 1, hasTime ? time : undefined];
+    keyed.setTimer({ ...timer, time: Math.max(timer.time, earliest), value }, fired !== undefined);
   }
 
   /** Runs `execute` for a row, or `onTimer` if a timer is given. */
@@ -125,7 +139,7 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
         set: (at, options) => setTimer(timerOf(at, options), time, live(), fired),
         delete: (at, options) => live().deleteTimer(timerOf(at, options)),
       },
-      emit: (out) => live().emit(snapshot(out), time),
+      emit: (out) => live().emit(emitted(out), time),
     };
     try {
       if (fired) notPromise(bolt.onTimer?.(fired.time, { ...call, clock: fired.clock }), onTimerName);
@@ -138,8 +152,9 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
   function eventTimeOf(timer: Timer, { watermark }: Keyed): number {
     if (timer.clock === 'event') return timer.time;
     if (!hasTime) return -Infinity;
-    const setAt = (timer.value as number | undefined) ?? timer.time;
-    return Number.isFinite(watermark) ? Math.max(setAt, watermark) : setAt;
+    // It has no event time if it was set before the stream had one.
+    const known = Math.max((timer.value as number | undefined) ?? -Infinity, watermark);
+    return Number.isFinite(known) ? known : timer.time;
   }
 
   return {
@@ -156,6 +171,10 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
       else if (timer.phase === Phase.At) run(undefined, eventTimeOf(timer, keyed), keyed, timer);
       else if (ttl) expire(timer, ttl, keyed);
     },
+    convert({ wraps, written }, keyed) {
+      const stored = keyed.get('');
+      restamp(wraps ? { value: stored } : (stored as Expiring), written, ttl!, keyed);
+    },
   };
 }
 
@@ -165,8 +184,13 @@ export function statefulBoltOperator(settings: BoltSettings): Operator {
     shape: { kind: 'stateful bolt', detail: `a value${describeTtl(ttl)}` },
     timed: ordered,
     byArrival: !ordered,
+    passes: ordered ? 'time' : 'arrival',
     clocks: hasTime ? ['event', 'wall'] : ['wall'],
-    ...(ttl && { show: (_: string, entry: unknown) => ({ value: (entry as Expiring).value }) }),
+    usesWallTimers: true,
+    forms: formsOf('a value'),
+    ...(ttl
+      ? { ttl, show: (_: string, entry: unknown) => ({ value: (entry as Expiring).value }) }
+      : { stamped: statefulBoltOperator({ ...settings, ttl: NEVER }) }),
     create: () => createTask(settings),
   };
 }

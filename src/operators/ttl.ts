@@ -1,20 +1,34 @@
 // State that expires. A row judges expiry by its own time; the timer only frees the space.
-import { type Keyed, Phase, type Reads, type Timer, type TimerClock } from '../contracts/operator.ts';
+import { type Form, type Keyed, Phase, type Reads, type Timer, type Ttl } from '../contracts/operator.ts';
 
-export interface Ttl {
-  readonly ms: number;
-  readonly clock: TimerClock;
-}
+/** The ttl of a state that has had one, and has it no more. */
+export const NEVER: Ttl = { ms: Infinity, clock: 'wall' };
+
+/** Before any row's time, so that a timer set for it fires with the first watermark. */
+const EARLIEST_MS = -8.64e15;
 
 /** A key's entry. It holds the time of the last write, not of expiry, so the ttl may change between runs. */
 export interface Expiring {
   readonly value?: unknown;
+  /** `Infinity` stands for the first watermark, until there is one. */
   readonly written: number;
 }
 
-/** For a stored shape. */
+/** Stored, as the end of a shape's detail. */
+const FORM_TEXTS: Readonly<Record<Form, string>> = {
+  bare: '',
+  event: ' with a ttl in event time',
+  wall: ' with a ttl by the clock',
+  removed: ' whose ttl was removed',
+};
+
 export function describeTtl(ttl: Ttl | undefined): string {
-  return ttl ? ` with a ttl ${ttl.clock === 'event' ? 'in event time' : 'by the clock'}` : '';
+  return FORM_TEXTS[ttl === NEVER ? 'removed' : (ttl?.clock ?? 'bare')];
+}
+
+/** Every stored detail that starts with this one and goes on about a ttl. */
+export function formsOf(detail: string): Map<string, Form> {
+  return new Map(Object.entries(FORM_TEXTS).map(([form, text]) => [detail + text, form as Form]));
 }
 
 /** The time by which a row is judged. */
@@ -34,17 +48,30 @@ export function readAlive<E extends Expiring>(reads: Reads, ttl: Ttl, time: numb
 
 /** Needed for a new entry only: a timer that finds its entry renewed sets itself again. */
 export function armExpiry(written: number, ttl: Ttl, keyed: Keyed): void {
-  keyed.setTimer({ clock: ttl.clock, time: written + ttl.ms - 1, phase: Phase.Cleanup, id: '' });
+  if (ttl === NEVER) return;
+  const time = written === Infinity ? EARLIEST_MS : written + ttl.ms - 1;
+  keyed.setTimer({ clock: ttl.clock, time, phase: Phase.Cleanup, id: '' });
 }
 
-/** Handles the timer of `armExpiry`, and gives the entry if it was freed. */
+/** Handles the timer of `armExpiry`, and gives the entry if it was freed. One left by an earlier ttl does no harm. */
 export function expire<E extends Expiring>(timer: Timer, ttl: Ttl, keyed: Keyed): E | undefined {
   const entry = keyed.get('') as E | undefined;
-  if (entry === undefined) return undefined;
-  if (isAlive(entry, ttl, timer.time + 1)) {
-    armExpiry(entry.written, ttl, keyed);
-    return undefined;
+  if (entry === undefined || timer.clock !== ttl.clock) return undefined;
+  if (!isAlive(entry, ttl, timer.time + 1)) {
+    keyed.set('', undefined);
+    return entry;
   }
-  keyed.set('', undefined);
-  return entry;
+  restamp(
+    entry,
+    entry.written === Infinity && ttl.clock === 'event' ? keyed.watermark : undefined,
+    ttl,
+    keyed,
+  );
+  return undefined;
+}
+
+/** Arms an entry's expiry anew. With `written`, the entry is stored as written then. */
+export function restamp(entry: object, written: number | undefined, ttl: Ttl, keyed: Keyed): void {
+  if (written !== undefined) keyed.set('', { ...entry, written });
+  armExpiry(written ?? (entry as Expiring).written, ttl, keyed);
 }

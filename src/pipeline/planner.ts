@@ -2,6 +2,7 @@
 import { checkSource } from '../connectors/define.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
 import { LeisterError, preview } from '../core/errors.ts';
+import { hashText } from '../core/key.ts';
 import { isPromise } from '../core/topology.ts';
 import { checkChoice, checkFunction, checkOptions, checkSyncFunction, refuse } from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
@@ -111,6 +112,8 @@ function builderOf(
   };
 }
 
+const codeOf = (fn: unknown): number => hashText(String(fn).replace(/\s/g, ''));
+
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
   const ids = new Set<string>();
 
@@ -125,13 +128,15 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
   function nodesOf(outlet: Outlet, path: string, slots?: Vertex[]): Node[] {
     return outlet.flatMap((vertex): Node | Node[] => {
       if (vertex.kind === 'merge') return nodesOf(vertex.next, path, slots);
-      if (vertex.kind === 'sink') return { ...vertex, id: unique(`${path} > sink(${vertex.name})`) };
+      if (vertex.kind === 'sink') return { ...vertex, id: unique(`${path} > sink(${vertex.name})`), code: 0 };
       if (vertex.kind === 'shuffle') {
         const { name, query } = graph.steps[vertex.step]!;
-        return { ...vertex, id: unique(`${path} > ${query ? 'stateQuery' : 'groupBy'}(${name})`) };
+        const id = unique(`${path} > ${query ? 'stateQuery' : 'groupBy'}(${name})`);
+        return { ...vertex, id, code: codeOf(vertex.key) };
       }
       const id = unique(`${path} > ${vertex.kind}`);
-      if (vertex.kind !== 'eventTime') return { ...vertex, id, next: nodesOf(vertex.next, id, slots) };
+      const code = 'fn' in vertex ? codeOf(vertex.fn) : 0;
+      if (vertex.kind !== 'eventTime') return { ...vertex, id, code, next: nodesOf(vertex.next, id, slots) };
       if (!slots) {
         refuse(
           `${id}: eventTime cannot follow groupBy or stateQuery, since lateness is judged in the order a ` +
@@ -146,7 +151,7 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       }
       const slot = slots.push(vertex) - 1;
       const next = nodesOf(vertex.next, id, slots);
-      return { ...vertex, id, slot, next, late: nodesOf(vertex.late, `${id} > late`, slots) };
+      return { ...vertex, id, code, slot, next, late: nodesOf(vertex.late, `${id} > late`, slots) };
     });
   }
 

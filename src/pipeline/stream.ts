@@ -1,6 +1,6 @@
 // The streams behind types.ts. Each call checks its arguments and adds to the graph.
 import { checkSink } from '../connectors/define.ts';
-import type { Operator } from '../contracts/operator.ts';
+import type { Operator, Ttl } from '../contracts/operator.ts';
 import type { FunctionNode } from '../contracts/plan.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Duration } from '../core/duration.ts';
@@ -23,7 +23,6 @@ import { fixedWindowOperator } from '../operators/fixed-window.ts';
 import { joinOperator, type JoinType } from '../operators/join.ts';
 import { sessionOperator } from '../operators/session-window.ts';
 import { type BoltSettings, statefulBoltOperator } from '../operators/stateful-bolt.ts';
-import type { Ttl } from '../operators/ttl.ts';
 import { specOf } from '../operators/window-kinds.ts';
 import type { Graph, Outlet, Timing, Vertex } from './graph.ts';
 

@@ -1,5 +1,5 @@
 // What every store does alike.
-import type { Alteration, Checkpoint, Commit, PartitionRecord, Progress } from '../contracts/store.ts';
+import type { Alteration, Checkpoint, Commit, Head, PartitionRecord, Progress } from '../contracts/store.ts';
 import { LeisterError } from '../core/errors.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
@@ -26,9 +26,11 @@ export function checkpointOf(
   };
 }
 
-export function progressAfter({ reset, revise }: Alteration, progress: Progress): Progress {
-  const kept = { ...progress, watermarks: progress.watermarks.filter(([name]) => !reset.includes(name)) };
-  return revise ? revise(kept) : kept;
+/** `undefined` if the alteration was worked out for another head. */
+export function progressAfter({ reset, basis }: Alteration, head: Head): Progress | undefined {
+  if (basis && (basis.attempt !== head.attempt || basis.txid !== head.txid)) return undefined;
+  const { progress } = basis ?? head;
+  return { ...progress, watermarks: progress.watermarks.filter(([name]) => !reset.includes(name)) };
 }
 
 /** `where` must hold no password. */

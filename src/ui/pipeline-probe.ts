@@ -21,7 +21,7 @@ export function insightInto({ plan }: PipelineView, log: RunLog): Insight {
         ? null
         : { amount, unit: inBytes.has(partition.source) ? 'bytes' : 'units' };
     },
-    holderOf: (state, partitions, records) => holderOf(wiring, state, partitions, records),
+    holderOf: (...given) => holderOf(wiring, ...given),
     timingOf: (txid) => log.timings.get(txid),
   };
 }

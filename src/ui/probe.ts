@@ -1,7 +1,7 @@
 // What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
 import type { Listed } from '../app/summary.ts';
 import type { Shape } from '../contracts/operator.ts';
-import type { PartitionRecord } from '../contracts/store.ts';
+import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
 import type { Commit, Component, Edge, Lag, Overview, State } from './shapes.ts';
 
@@ -38,6 +38,7 @@ export interface Insight {
     state: Pick<State, 'name' | 'watermark'>,
     partitions: readonly Listed[],
     records: ReadonlyMap<string, PartitionRecord>,
+    progress: Progress,
   ): Listed | undefined;
   timingOf(txid: number): Pick<Commit, 'tookMs' | 'retries'> | undefined;
 }

@@ -114,7 +114,7 @@ export class StoreWatch {
       const { name, kind } = declared;
       const watermark = watermarks.get(name) ?? null;
       const holder = insight
-        ? insight.holderOf({ name, watermark }, listed, this.#records)
+        ? insight.holderOf({ name, watermark }, listed, this.#records, head.progress)
         : // Without the plan, the holder is known by having the state's watermark.
           [...this.#records.values()].find(
             ({ times }) => watermark !== null && times.some((time) => time.watermark === watermark),

@@ -32,6 +32,7 @@ export interface Run {
 
 export interface Result {
   readonly empty: boolean;
+  readonly rows: number;
   readonly more: boolean;
   readonly due: boolean;
 }
@@ -42,6 +43,8 @@ export class Attempt {
   readonly listing: Listing;
   head: Head;
   timedOut = false;
+  /** Keeps the time of day where it is, even for batches that read. */
+  clockStopped = false;
   readonly #owner: string;
   readonly #number: number;
   readonly #inFlight: { sentMs: number; verdict: Promise<boolean> }[] = [];
@@ -71,7 +74,10 @@ export class Attempt {
   send(mode: Mode): void {
     const { wiring, env, context, tracker, memory } = this.run;
     const sentMs = env.clock.now();
-    memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
+    // Timers that set themselves again would never catch up with a clock that moved while they fire.
+    const moves = mode.kind === 'retry' || (mode.kind === 'read' && !this.clockStopped);
+    if (moves || this.#settled + this.inFlight === 0)
+      memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
     const batch: Batch = {
       kind: 'batch',
       owner: this.#owner,
@@ -82,6 +88,7 @@ export class Attempt {
       txid: this.head.txid,
       progress: this.head.progress,
       nowMs: memory.nowMs,
+      sentMs,
       rowsMax: memory.size.rows,
       careful: memory.failures > 0 || mode.kind === 'retry',
       partitions: [],
@@ -113,11 +120,11 @@ export class Attempt {
     await this.listing.absorb(head.txid);
     const { last } = head;
     if (last?.attempt !== this.#number || last.sequence < this.#settled) {
-      return { empty: true, more: false, due: false };
+      return { empty: true, rows: 0, more: false, due: false };
     }
     memory.failures = 0;
     if (last.more || last.due) memory.size.onFull(tookMs);
-    return { empty: false, more: last.more, due: last.due };
+    return { empty: false, rows: last.rows, more: last.more, due: last.due };
   }
 
   /** One batch, with none in flight beside it. */

@@ -8,6 +8,7 @@ import type { Batch, BatchEnv, Deliver, Roll } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import { Attempt, type Memory } from './attempt.ts';
 import { BatchSize } from './batch-size.ts';
+import { convert } from './convert.ts';
 import { drain } from './drain.ts';
 import { bootstrap, readOn, readToEnd } from './reading.ts';
 import { retryLetters } from './retry-letters.ts';
@@ -106,7 +107,8 @@ async function runAttempt(attempt: Attempt): Promise<void> {
   const { sources } = wiring.plan;
   await attempt.listing.absorb(attempt.head.txid);
   await attempt.deliver();
-  if (attempt.head.progress.drain) await drain(attempt);
+  await convert(attempt);
+  if (attempt.head.progress.drain && !stopping.aborted) await drain(attempt);
   const tables = sources.filter((source) => source.bootstrap).map(({ name }) => name);
   if (tables.length > 0 && !memory.bootstrapped) await bootstrap(attempt, tables);
   if (stopping.aborted) return;

@@ -1,8 +1,11 @@
 import type { Step } from '../../contracts/plan.ts';
 import type { Horizon, Store } from '../../contracts/store.ts';
-import { laterHorizon } from '../committer.ts';
+import { latestEventTime } from '../clocks.ts';
+import { laterHorizon, NO_HORIZON } from '../progress.ts';
+import { NO_TIME } from '../protocol.ts';
 import { dueAt } from '../state/timer-queue.ts';
 import type { Attempt } from './attempt.ts';
+import { convert } from './convert.ts';
 
 async function horizonOver(store: Store, steps: readonly Step[], horizon: Horizon): Promise<Horizon> {
   for (const { name, operator } of steps) {
@@ -17,21 +20,31 @@ async function horizonOver(store: Store, steps: readonly Step[], horizon: Horizo
 /** Starts or resumes a drain: each state in turn fires all that is due up to the horizon. */
 export async function drain(attempt: Attempt): Promise<void> {
   const { wiring, env, stopping } = attempt.run;
-  const { drain: resumed, drained } = attempt.head.progress;
-  if (drained) return;
-  const steps = wiring.plan.steps.filter((_, index) => wiring.keepsWatermark(index));
-  let horizon = resumed?.horizon ?? (await horizonOver(env.store, steps, { event: null, wall: null }));
-  if (!resumed && horizon.event === null && horizon.wall === null) return;
+  const { progress } = attempt.head;
+  if (progress.drained) return;
+  const steps = wiring.plan.steps.filter(
+    ({ name }, index) => wiring.keepsWatermark(index) && (progress.drain?.left!.includes(name) ?? true),
+  );
+  let drain = progress.drain ?? {
+    name: '',
+    horizon: await horizonOver(env.store, steps, NO_HORIZON),
+    left: steps.map(({ name }) => name),
+  };
+  if (!progress.drain && drain.horizon.event === null && drain.horizon.wall === null) return;
 
-  const first = steps.findIndex(({ name }) => name === resumed?.name);
-  for (const step of steps.slice(Math.max(0, first))) {
+  const partitions = steps.some(({ operator }) => operator.ttl) ? await env.store.partitions() : [];
+  for (const step of steps) {
+    const { name } = step;
     // Asked once for each state: later, timers that set themselves again would push it on for ever.
-    if (step !== steps[first]) horizon = await horizonOver(env.store, [step], horizon);
-    for (let due = true; due;) {
+    if (name !== drain.name)
+      drain = { ...drain, name, horizon: await horizonOver(env.store, [step], drain.horizon) };
+    const expireTo = latestEventTime(wiring, name, progress, partitions) + 1;
+    while (drain.left!.includes(name)) {
       if (stopping.aborted) return;
-      ({ due } = await attempt.runBatch({ kind: 'drain', drain: { name: step.name, horizon } }));
-      horizon = attempt.head.progress.drain!.horizon;
+      await attempt.runBatch({ kind: 'drain', drain, expireTo });
+      drain = attempt.head.progress.drain!;
     }
   }
-  await attempt.runBatch({ kind: 'drain', drain: null });
+  await attempt.runBatch({ kind: 'drain', drain: null, expireTo: NO_TIME });
+  await convert(attempt);
 }

@@ -72,6 +72,7 @@ export class Listing {
       const context = {
         ...sourceContext(this.#env, this.#pipeline, name, follow),
         positions: listed.positions,
+        bootstrap: listed.planned.bootstrap,
       };
       const found = checked(
         name,

@@ -24,7 +24,7 @@ export async function readToEnd(
   const overlaps = env.settings.overlap && !wiring.hasIdleness;
   const ageMs = (): number => Math.abs(env.clock.now() - listing.listedMs);
   const readMode = (): Mode => ({ kind: 'read', sources, vacant: listing.vacant(sources), follow });
-  let last: Result = { empty: true, more: false, due: false };
+  let last: Result = { empty: true, rows: 0, more: false, due: false };
   let worked = false;
   for (;;) {
     if (attempt.inFlight === 0) {
@@ -45,6 +45,8 @@ export async function readToEnd(
     last = await attempt.settle();
     pace.settled(read && !last.more);
     worked ||= !last.empty;
+    // With the input at its end, a run that does not follow it waits for no further timer.
+    if (read) attempt.clockStopped = !follow && last.rows === 0;
     if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
   }
 }
@@ -52,6 +54,7 @@ export async function readToEnd(
 /** Reads tables to their end as a plain run would, even under `follow`, so that a missing one is an error. */
 export async function bootstrap(attempt: Attempt, sources: readonly string[]): Promise<void> {
   await readToEnd(attempt, sources);
+  attempt.clockStopped = false;
   // The other sources have not been listed yet.
   attempt.listing.stale = true;
   attempt.listing.listedMs = -Infinity;

@@ -4,9 +4,10 @@ import { encode } from '../../core/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../core/errors.ts';
 import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
-import type { Outcome, Retry } from '../protocol.ts';
+import type { Outcome, Retry, SinkRun } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
+import { sortable, type Cursor } from './cursor.ts';
 
 /** A row, and the place that could not take it. */
 export interface Mishap {
@@ -35,14 +36,37 @@ export class Changes {
   readonly late: LateRows[] = [];
   /** Whether a throw in user code sets the row aside, instead of failing the batch. */
   readonly setsAside: boolean;
+  /** Whether a throw may be laid on its row, which must then be kept as it was before the call. */
+  readonly keepsRows: boolean;
   readonly #work: Work;
   readonly #letters: Letter[] = [];
   readonly #outbox: { sink: string; rows: string }[] = [];
   readonly #pending = new Map<string, string[]>();
+  readonly #sinkRuns: SinkRun[] = [];
+  readonly #keyTypes = new Map<string, { types: number }>();
 
   constructor(work: Work) {
     this.#work = work;
     this.setsAside = work.env.settings.onError === 'dead-letter' || work.batch.mode.kind === 'retry';
+    this.keepsRows = this.setsAside || work.batch.careful;
+  }
+
+  /** Collects the types of the keys that are sent to a state. */
+  keyTypesOf(state: string): { types: number } {
+    if (!this.#keyTypes.has(state)) this.#keyTypes.set(state, { types: 0 });
+    return this.#keyTypes.get(state)!;
+  }
+
+  /** Like `writerFor`, for rows that the committer is to merge with other tasks'. */
+  orderedWriterFor(sink: string, cursor: Cursor): (text: string) => void {
+    const run: SinkRun = { sink, texts: [], turns: [], orders: [] };
+    return (text) => {
+      const { lane, offset } = cursor;
+      this.bytes += 2 * text.length + lane.order.length + 2 * ROW_BYTES;
+      if (run.texts.push(text) === 1) this.#sinkRuns.push(run);
+      run.turns.push(lane.wave, lane.turn);
+      run.orders.push(lane.order + sortable(offset));
+    };
   }
 
   /** A function that takes one sink's encoded rows. */
@@ -96,6 +120,8 @@ export class Changes {
   async report(state: Pick<WriteSet, 'entries' | 'timers' | 'partitions'>, outcome: Outcome): Promise<void> {
     const { batch, env, context, send } = this.#work;
     for (const [sink, texts] of this.#pending) this.#seal(sink, texts);
+    for (const { sink, texts } of this.#sinkRuns)
+      this.#work.meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
     for (const { keys } of state.entries ?? []) this.#work.meter.add(Figure.writes, keys.length);
     const writes = {
       ...state,
@@ -115,6 +141,10 @@ export class Changes {
       deadLetters,
       retried: this.removedLetters.length,
       late: this.late,
+      sinkRuns: this.#sinkRuns,
+      keyTypes: [...this.#keyTypes].flatMap(([name, { types }]) =>
+        types === 0 ? [] : [[name, types] as const],
+      ),
       ...outcome,
     });
   }

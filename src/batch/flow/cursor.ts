@@ -4,6 +4,10 @@ import { NO_TIME } from '../protocol.ts';
 export interface Lane {
   readonly order: string;
   readonly prefix: string;
+  /** Who set them going in this batch: a source task, or the timers of one step on one clock. */
+  readonly wave: number;
+  /** Their place in that wave. Rows that a keyed step makes of a row keep its wave and turn. */
+  readonly turn: number;
 }
 
 /** Below every character of a name, so that joined parts sort as their parts do. */
@@ -14,7 +18,7 @@ export const NO_LINE = -1;
 /** Describes the row that is passing through the fused operators, so that rows need no wrapper. */
 export class Cursor {
   time: number = NO_TIME;
-  lane: Lane = { order: '', prefix: '' };
+  lane: Lane = { order: '', prefix: '', wave: 0, turn: 0 };
   offset = 0;
   line: number = NO_LINE;
 

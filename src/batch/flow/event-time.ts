@@ -1,6 +1,7 @@
 import type { EventTimeNode } from '../../contracts/plan.ts';
 import { formatDuration, formatRoughly } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
+import { snapshot } from '../../core/snapshot.ts';
 import { NO_TIME } from '../protocol.ts';
 import { NO_LINE, originOf } from './cursor.ts';
 import type { Flow, Push } from './flow.ts';
@@ -10,12 +11,19 @@ export interface PartitionClock {
   watermark: number;
   prefix: string | null;
   line: number;
+  /** See `PartitionTime.latest`. */
+  latest: number | undefined;
 }
 
-export const newClock = (watermark: number = NO_TIME, prefix: string | null = null): PartitionClock => ({
+export const newClock = (
+  watermark: number = NO_TIME,
+  prefix: string | null = null,
+  latest?: number,
+): PartitionClock => ({
   watermark,
   prefix,
   line: NO_LINE,
+  latest,
 });
 
 export const raisedBy = ({ prefix, line }: PartitionClock): string | null =>
@@ -49,29 +57,33 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
   });
 
   return (row) => {
+    // A row can become a letter here without a throw.
+    const asRead = snapshot(row);
     let given, time;
     try {
       given = fn(row);
     } catch (error) {
-      return flow.threw(error, node, row);
+      return flow.threw(error, node, asRead);
     }
     if (stats.seen++ === 0) warnOfUnit(flow, node, given);
     try {
       time = toMs(given);
     } catch (error) {
       if (flow.clocks && !flow.clocks[slot]) timeless++;
-      return void changes.setAside('unreadable', messageOf(error), flow.mishap(node, row));
+      return void changes.setAside('unreadable', messageOf(error), flow.mishap(node, asRead));
     }
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
     if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
       const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
-      return void changes.setAside('future', cause, flow.mishap(node, row));
+      return void changes.setAside('future', cause, flow.mishap(node, asRead));
     }
     // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.
     const partition = flow.clocks ? (flow.clocks[slot] ??= newClock()) : newClock();
-    if (flow.clocks && partition.watermark < floor) Object.assign(partition, newClock(floor));
+    // The floor stays out of the partition's own watermark, which would keep it after the state that set it was reset.
+    const watermark = flow.clocks ? Math.max(partition.watermark, floor) : NO_TIME;
     const before = cursor.time;
-    if (time >= partition.watermark) {
+    if (time >= watermark) {
+      partition.latest = Math.max(time, partition.latest ?? partition.watermark + lagMs);
       if (time - lagMs > partition.watermark) {
         partition.watermark = time - lagMs;
         partition.prefix = cursor.lane.prefix;
@@ -80,20 +92,22 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
       cursor.time = time;
       next(row);
     } else {
-      const neededMs = partition.watermark + lagMs - time;
+      const neededMs = watermark + lagMs - time;
       stats.late++;
       if (neededMs > (stats.worst?.lagMs ?? 0)) {
-        stats.worst = { lagMs: neededMs, origin: cursor.origin, raisedBy: raisedBy(partition) };
+        const by = watermark > partition.watermark ? null : raisedBy(partition);
+        stats.worst = { lagMs: neededMs, origin: cursor.origin, raisedBy: by };
       }
       cursor.time = NO_TIME;
       if (stats.claimed) late(row);
-      else changes.setAside('late', lateCause(time, partition.watermark), flow.mishap(node, row));
+      else changes.setAside('late', lateCause(time, watermark), flow.mishap(node, asRead));
     }
     cursor.time = before;
   };
 }
 
 export function lateCause(time: number, watermark: number): string {
+  if (time === NO_TIME) return 'It was set aside before its stream had a time.';
   const [exact, rough] = [formatDuration(watermark - time), formatRoughly(watermark - time)];
   return `Its time ${formatTime(time)} is ${exact === rough ? exact : `${exact} (under ${rough})`} behind the watermark.`;
 }

@@ -1,7 +1,14 @@
 import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
 import { decode, encode } from '../../core/codec.ts';
-import { leastWatermark, NO_PARTITIONS, NO_TIME, type Retry, type Watermark } from '../protocol.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type NodeRetry,
+  type Retry,
+  type Watermark,
+} from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import { stateComponent, type Wiring } from '../wiring.ts';
 import type { Changes, Mishap } from './changes.ts';
@@ -12,17 +19,21 @@ import { mapAsync } from './map-async.ts';
 import { Outgoing } from './outgoing.ts';
 import { shuffle } from './shuffle.ts';
 
+/** Senders and waves are numbered by step, with room for so many in each. Those of sources come first. */
+export const TASKS_MAX: number = 2 ** 20;
+
 export type Push = (row: unknown) => void;
+
+export interface NodeLetter {
+  readonly letter: StoredLetter;
+  readonly retry: NodeRetry;
+}
 
 /** A tree of nodes, and the watermarks that enter it. */
 interface Root {
   readonly nodes: readonly Node[];
   readonly watermark: Watermark;
   watermarkAt?(node: EventTimeNode): Watermark;
-}
-
-function leafOf(node: Node): Node {
-  return 'next' in node && node.next[0] ? leafOf(node.next[0]) : node;
 }
 
 /** The fused operators of one sender for one batch, as a chain of closures. */
@@ -33,19 +44,22 @@ export class Flow {
   readonly changes: Changes;
   /** The watermarks of the partition being read, by slot. */
   clocks: (PartitionClock | undefined)[] | undefined;
+  /** The step whose output this is, or -1 in a source task. */
+  readonly step: number;
   readonly #sender: number;
+  readonly #writers = new Map<string, (text: string) => void>();
   readonly #outgoing = new Map<number, Outgoing>();
   readonly #entries = new Map<string, Push>();
   /** Parents first, so that one pass empties them all. */
   readonly #flushes: (() => Promise<void>)[] = [];
   readonly #atEnd: (() => void)[] = [];
 
-  /** `step` is the one whose output this is, or -1 in a source task. */
   constructor(wiring: Wiring, work: Work, changes: Changes, step: number) {
     this.wiring = wiring;
     this.work = work;
     this.changes = changes;
-    this.#sender = (step + 1) * 2 ** 20 + work.context.taskId;
+    this.step = step;
+    this.#sender = (step + 1) * TASKS_MAX + work.context.taskId;
   }
 
   compile(nodes: readonly Node[]): Push {
@@ -65,7 +79,7 @@ export class Flow {
       case 'shuffle':
         return shuffle(this, node, this.#outgoingTo(node.step));
       case 'sink': {
-        const write = this.changes.writerFor(node.name);
+        const write = this.#writerFor(node.name);
         return (row) => {
           let text;
           try {
@@ -103,6 +117,18 @@ export class Flow {
     }
   }
 
+  #writerFor(sink: string): (text: string) => void {
+    let write = this.#writers.get(sink);
+    if (!write) {
+      const { context } = this.work;
+      const isShared = context.tasksOf(context.componentId).length > 1;
+      const merges = isShared && this.wiring.plan.steps[this.step]?.operator.passes !== undefined;
+      write = merges ? this.changes.orderedWriterFor(sink, this.cursor) : this.changes.writerFor(sink);
+      this.#writers.set(sink, write);
+    }
+    return write;
+  }
+
   #warnOfFutureTime(node: Node, time: number): void {
     const message =
       `WARNING: ${node.id} gives rows the time ${formatTime(time)}, which is ahead of the clock, because windows ` +
@@ -114,7 +140,8 @@ export class Flow {
     let outgoing = this.#outgoing.get(step);
     if (!outgoing) {
       const tasks = this.work.context.tasksOf(stateComponent(this.wiring.plan.steps[step]!.name));
-      this.#outgoing.set(step, (outgoing = new Outgoing(this.work, step, this.#sender, tasks)));
+      outgoing = new Outgoing(this.work, step, this.#sender, tasks, this.wiring.needsOrder(step));
+      this.#outgoing.set(step, outgoing);
     }
     return outgoing;
   }
@@ -130,12 +157,7 @@ export class Flow {
 
   mishap(node: Node, row: unknown): Mishap {
     const { origin, time } = this.cursor;
-    return {
-      operator: node.id,
-      origin,
-      row,
-      retry: { at: 'node', node: node.id, leaf: leafOf(node).id, time },
-    };
+    return { operator: node.id, origin, row, retry: this.wiring.retryAt(node, time) };
   }
 
   threw(error: unknown, node: Node, row: unknown): void {
@@ -161,18 +183,20 @@ export class Flow {
   /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
   takeLetter(letter: StoredLetter, time: number): void {
     this.changes.removedLetters.push(letter.id);
-    this.cursor.moveTo({ order: SEPARATOR + sortable(letter.id), prefix: letter.origin }, 0, NO_LINE, time);
+    const lane = { order: SEPARATOR + sortable(letter.id), prefix: letter.origin, wave: 0, turn: letter.id };
+    this.cursor.moveTo(lane, 0, NO_LINE, time);
   }
 
-  /** Feeds in the letters that re-enter at these nodes. Every task has the nodes, so the first does it. */
-  retryAtNodes(): void {
-    if (this.work.context.taskIndex !== 0) return;
-    for (const { letter, retry } of this.retries()) {
-      const push = retry.at === 'node' && this.#entries.get(retry.node);
-      if (!push) continue;
-      this.takeLetter(letter, retry.time);
-      push(decode(letter.row));
-    }
+  /** The letters that re-enter at these nodes. */
+  retriesAtNodes(): NodeLetter[] {
+    return this.retries().flatMap(({ letter, retry }) =>
+      retry.at === 'node' && this.#entries.has(retry.node) ? { letter, retry } : [],
+    );
+  }
+
+  reenter({ letter, retry }: NodeLetter, row: unknown = decode(letter.row)): void {
+    this.takeLetter(letter, retry.time);
+    this.#entries.get(retry.node)!(row);
   }
 
   /** Sends the remaining chunks, and to each step an end marker with the least watermark that reaches it. */

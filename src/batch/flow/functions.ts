@@ -1,6 +1,7 @@
 // The stateless operators. Each catches only its own function's throw, never one from further on.
 import type { FunctionNode } from '../../contracts/plan.ts';
 import { LeisterError, preview } from '../../core/errors.ts';
+import { snapshot } from '../../core/snapshot.ts';
 import type { Flow, Push } from './flow.ts';
 
 /** An unawaited promise would count as a row, or as true. */
@@ -25,14 +26,16 @@ function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
 
 export function applyFunction(flow: Flow, node: FunctionNode, next: Push): Push {
   const { fn } = node;
+  const { keepsRows } = flow.changes;
   switch (node.kind) {
     case 'map':
       return (row) => {
+        const before = keepsRows ? snapshot(row) : row;
         let result;
         try {
           result = settled(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, row);
+          return flow.threw(error, node, before);
         }
         next(result);
       };
@@ -40,22 +43,24 @@ export function applyFunction(flow: Flow, node: FunctionNode, next: Push): Push 
     case 'peek': {
       const keepsAll = node.kind === 'peek';
       return (row) => {
+        const before = keepsRows ? snapshot(row) : row;
         let keep;
         try {
           keep = settled(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, row);
+          return flow.threw(error, node, before);
         }
         if (keep || keepsAll) next(row);
       };
     }
     case 'flatMap':
       return (row) => {
+        const before = keepsRows ? snapshot(row) : row;
         let rows;
         try {
           rows = rowsOf(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, row);
+          return flow.threw(error, node, before);
         }
         for (let i = 0; i < rows.length; i++) next(rows[i]);
       };

@@ -1,11 +1,12 @@
 import PQueue from 'p-queue';
 import type { MapAsyncNode } from '../../contracts/plan.ts';
 import { backoffMs, sleep } from '../../core/clock.ts';
+import { snapshot } from '../../core/snapshot.ts';
 import type { Lane } from './cursor.ts';
 import type { Flow, Push } from './flow.ts';
 
 interface Call {
-  readonly row: unknown;
+  row: unknown;
   readonly lane: Lane;
   readonly offset: number;
   readonly line: number;
@@ -21,9 +22,12 @@ export function mapAsync(flow: Flow, node: MapAsyncNode, next: Push): { push: Pu
   let doomed = false;
 
   async function run(call: Call): Promise<void> {
+    const given = call.row;
+    // A try that fails may have changed its row, so each further one gets a copy of the row as it came.
+    if (changes.keepsRows || node.retries > 0) call.row = snapshot(given);
     for (let failures = 1; !doomed && !work.signal.aborted; failures++) {
       try {
-        call.outcome = { value: await fn(call.row) };
+        call.outcome = { value: await fn(failures === 1 ? given : snapshot(call.row)) };
         return;
       } catch (error) {
         if (failures > node.retries) {

@@ -25,10 +25,12 @@ export class Outgoing {
   readonly #step: number;
   readonly #sender: number;
   readonly #tasks: readonly number[];
+  readonly #inOrder: boolean;
   readonly #open: Columns[];
   readonly #sent: number[];
 
-  constructor(work: Work, step: number, sender: number, tasks: readonly number[]) {
+  constructor(work: Work, step: number, sender: number, tasks: readonly number[], inOrder: boolean) {
+    this.#inOrder = inOrder;
     this.#work = work;
     this.#step = step;
     this.#sender = sender;
@@ -37,7 +39,7 @@ export class Outgoing {
     this.#sent = tasks.map(() => 0);
   }
 
-  /** `row` is given where `value` is not the row itself, and the batch is careful. */
+  /** `row` is given for all rows or none, and is `null` where `value` or nothing stands for it. */
   addRow(
     shuffle: number,
     key: string,
@@ -51,6 +53,7 @@ export class Outgoing {
     const provenance = (columns.provenance ??= {
       laneOrders: [],
       lanePrefixes: [],
+      laneTurns: [],
       lanes: [],
       offsets: [],
       lines: [],
@@ -61,6 +64,7 @@ export class Outgoing {
       columns.lane = cursor.lane;
       provenance.laneOrders.push(cursor.lane.order);
       provenance.lanePrefixes.push(cursor.lane.prefix);
+      if (this.#inOrder) provenance.laneTurns.push(cursor.lane.wave, cursor.lane.turn);
     }
     provenance.lanes.push(provenance.laneOrders.length - 1);
     provenance.offsets.push(cursor.offset);
@@ -110,8 +114,9 @@ export class Outgoing {
     columns.values.push(value);
     columns.length += key.length + (typeof value === 'string' ? value.length : 8);
     const rows = columns.keys.push(key);
-    if (rows >= this.#work.env.settings.chunkRowsMax || columns.length >= CHUNK_LENGTH_MAX)
-      this.#send(target);
+    if (rows < this.#work.env.settings.chunkRowsMax && columns.length < CHUNK_LENGTH_MAX) return;
+    this.#work.env.limitMet?.('chunk');
+    this.#send(target);
   }
 
   #send(target: number): void {

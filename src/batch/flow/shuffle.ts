@@ -2,7 +2,9 @@ import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { encode, toStored } from '../../core/codec.ts';
 import { encodeKey, hashText } from '../../core/key.ts';
+import { snapshot } from '../../core/snapshot.ts';
 import { QuietFailure } from '../failures.ts';
+import { keyTypes } from '../key-types.ts';
 import { NO_TIME } from '../protocol.ts';
 import { TextIndex } from '../state/text-index.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
@@ -22,7 +24,10 @@ export function shuffle(flow: Flow, node: ShuffleNode, outgoing: Outgoing): Push
 function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold?: Fold): Push {
   const { cursor, changes } = flow;
   const rowBytes = 3 * ROW_BYTES + flow.wiring.extraBytes(node.step);
-  const keepsRow = fold !== undefined && flow.work.batch.careful;
+  const { keepsRows } = changes;
+  // A fold leaves the row behind, unless the batch is careful. Without one, the key's function may have changed it.
+  const sendsRow = fold ? flow.work.batch.careful : keepsRows;
+  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
   const keyOf = node.key;
   let lane: Lane | undefined;
   let offset = 0;
@@ -30,16 +35,20 @@ function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
   return (row) => {
     sibling = cursor.lane === lane && cursor.offset === offset ? sibling + 1 : 0;
     ({ lane, offset } = cursor);
+    const text = sendsRow ? tryEncode(row) : undefined;
+    const before = keepsRows ? snapshot(row) : row;
     let key, value;
     try {
-      key = encodeKey(keyOf(row));
+      const given = keyOf(row);
+      key = encodeKey(given);
+      seen.types |= keyTypes(given);
       const lifted = fold ? fold.lift(row, cursor.time) : row;
       value = encode(fold?.pack ? fold.pack(lifted) : lifted);
     } catch (error) {
-      return flow.threw(error, node, row);
+      return flow.threw(error, node, before);
     }
     changes.bytes += key.length + 2 * value.length + rowBytes;
-    outgoing.addRow(index, key, value, cursor, sibling, keepsRow ? tryEncode(row) : undefined);
+    outgoing.addRow(index, key, value, cursor, sibling, !fold && text === value ? null : text);
   };
 }
 
@@ -71,6 +80,8 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
   const { cursor, changes, work } = flow;
   const keyOf = node.key;
   const extraBytes = flow.wiring.extraBytes(node.step);
+  const { keepsRows } = changes;
+  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
   const seed = hashText(work.batch.owner);
   const buckets = new Map<number, Bucket>();
   let lastId = 0;
@@ -107,6 +118,7 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
 
   return (row) => {
     const { time } = cursor;
+    const before = keepsRows ? snapshot(row) : row;
     let key, value, bucket, place, encoded;
     try {
       key = keyOf(row);
@@ -115,9 +127,10 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
       place = bucket.get(key);
       if (place < 0) encoded = encodeKey(key);
     } catch (error) {
-      return flow.threw(error, node, row);
+      return flow.threw(error, node, before);
     }
     if (encoded !== undefined) {
+      seen.types |= keyTypes(key);
       changes.bytes += 2 * encoded.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
       if (keys.length >= room) return send(encoded, value, time, time);
       bucket.add(key, encoded, keys.push(encoded) - 1);

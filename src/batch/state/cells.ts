@@ -2,6 +2,7 @@ import type { Operator } from '../../contracts/operator.ts';
 import type { EntryWrites, Store, Stored } from '../../contracts/store.ts';
 import { fromStored, toStored } from '../../core/codec.ts';
 import { assert } from '../../core/errors.ts';
+import { defaultSettings, type Limit } from '../settings.ts';
 import { RangeIndex } from './range-index.ts';
 import { TextIndex } from './text-index.ts';
 
@@ -23,7 +24,15 @@ class CellList {
 
 const CELL_BYTES = 20;
 const TEXT_BYTES = 24;
-const RANGED_BYTES = 128;
+
+interface CellsOptions {
+  readonly bytesMax: number;
+  /** The store holds nothing of this state. */
+  readonly empty: boolean;
+  readonly seed: number;
+  readonly rangeRows?: number;
+  readonly limitMet?: ((limit: Limit) => void) | undefined;
+}
 
 const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\n${subkey}`);
 const isPresent = (content: Content): content is Stored =>
@@ -43,6 +52,7 @@ export class Cells {
   readonly #name: string;
   readonly #operator: Operator;
   readonly #bytesMax: number;
+  readonly #limitMet: CellsOptions['limitMet'];
   #index: TextIndex;
   /**
    * A cell is a place in here, since an object each would double the memory. It has its content and its mark: twice
@@ -66,15 +76,16 @@ export class Cells {
     store: Store,
     name: string,
     operator: Operator,
-    { bytesMax, empty, seed }: { bytesMax: number; empty: boolean; seed: number },
+    { bytesMax, empty, seed, rangeRows = defaultSettings.rangeRows, limitMet }: CellsOptions,
   ) {
     this.#store = store;
     this.#name = name;
     this.#operator = operator;
     this.#bytesMax = bytesMax;
+    this.#limitMet = limitMet;
     this.#complete = empty;
     this.#index = new TextIndex(seed);
-    this.#ranges = operator.ranged ? new RangeIndex() : undefined;
+    this.#ranges = operator.ranged ? new RangeIndex(rangeRows) : undefined;
   }
 
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
@@ -85,9 +96,10 @@ export class Cells {
     if (8 * this.#deletions > this.#fields.length) {
       this.#keep((cell) => isUnsettled(cell) || isPresent(this.#fields[cell]));
     }
-    const rangedBytes = (this.#ranges?.size ?? 0) * RANGED_BYTES;
+    const rangedBytes = this.#ranges ? this.#ranges.bytes + this.#index.bytes : 0;
     const bytes = this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes;
-    if (bytes + rangedBytes + (this.#ranges ? this.#index.bytes : 0) <= this.#bytesMax) return;
+    if (bytes + rangedBytes <= this.#bytesMax) return;
+    if (this.#fields.length > 0) this.#limitMet?.('cache');
     // Dropping every settled cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
     this.#keep(isUnsettled);
     this.#complete = false;
@@ -146,6 +158,7 @@ export class Cells {
         const cell = this.#findOrAdd(range.key, subkey);
         if (this.#fields[cell] === undefined) this.#assign(cell, range.key, subkey, value);
       }
+      if (entries.length >= range.limit) this.#limitMet?.('range');
       this.#ranges!.cover(range, entries.length < range.limit ? undefined : entries.at(-1)![0]);
     });
   }

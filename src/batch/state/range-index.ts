@@ -2,8 +2,7 @@ import type { RangeRequest } from '../../contracts/store.ts';
 import { compareText } from '../../core/key.ts';
 import { sortedMap } from './sorted-map.ts';
 
-/** A limited read takes at least this many, so that a scan does not go to the store for every entry. */
-const PAGE_ROWS_MIN = 16;
+const PLACE_BYTES = 128;
 
 const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 
@@ -13,14 +12,21 @@ export class RangeIndex {
   readonly #live = sortedMap<string, string>(compareText);
   /** From start to end. Stretches neither overlap nor touch. */
   readonly #covered = sortedMap<string, string>(compareText);
+  readonly #pageRowsMin: number;
+  #coveredLength = 0;
   #missing: RangeRequest[] = [];
+
+  constructor(pageRowsMin: number) {
+    this.#pageRowsMin = pageRowsMin;
+  }
 
   get isMissing(): boolean {
     return this.#missing.length > 0;
   }
 
-  get size(): number {
-    return this.#live.size;
+  /** Without the text of the cells' places. A stretch costs memory even where it holds no cell. */
+  get bytes(): number {
+    return (this.#live.size + this.#covered.size) * PLACE_BYTES + this.#coveredLength;
   }
 
   update(key: string, subkey: string, present: boolean): void {
@@ -30,7 +36,7 @@ export class RangeIndex {
 
   /** An index of some of the cells, which covers nothing. */
   uncovered(keeps: (key: string, subkey: string) => boolean): RangeIndex {
-    const index = new RangeIndex();
+    const index = new RangeIndex(this.#pageRowsMin);
     this.#live.forEachPair((place, subkey) => {
       if (keeps(place.slice(0, -subkey.length - 1), subkey)) index.#live.set(place, subkey);
     });
@@ -44,7 +50,7 @@ export class RangeIndex {
       stretchEnd && compareText(stretchEnd, start) > 0 ? stretchEnd.slice(key.length + 1) : from;
     if (compareText(coveredTo, to) >= 0) return true;
     if (limit < Infinity && this.read(key, from, coveredTo, limit).length >= limit) return true;
-    this.#missing.push({ key, from: coveredTo, to, limit: Math.max(limit, PAGE_ROWS_MIN) });
+    this.#missing.push({ key, from: coveredTo, to, limit: Math.max(limit, this.#pageRowsMin) });
     return false;
   }
 
@@ -87,7 +93,9 @@ export class RangeIndex {
       if (compareText(stretch[0], start) < 0) start = stretch[0];
       if (compareText(stretch[1], end) > 0) end = stretch[1];
       this.#covered.delete(stretch[0]);
+      this.#coveredLength -= stretch[0].length + stretch[1].length;
     }
     this.#covered.set(start, end);
+    this.#coveredLength += start.length + end.length;
   }
 }

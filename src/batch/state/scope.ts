@@ -19,6 +19,7 @@ export class Scope implements Keyed, Needs {
   key = '';
   watermark: number = NO_TIME;
   readonly nowMs: number;
+  readonly pageRows: number;
   /** The rows that the call emitted, with their times and any orders of their own. */
   readonly rows: unknown[] = [];
   readonly times: number[] = [];
@@ -32,10 +33,15 @@ export class Scope implements Keyed, Needs {
   readonly #timerChanges: TimerChange[] = [];
   readonly #journal: [key: string, subkey: string, before: Content][] | undefined;
 
-  constructor(cells: Cells, queues: TimerQueues, nowMs: number, undoable: boolean) {
+  constructor(
+    cells: Cells,
+    queues: TimerQueues,
+    { nowMs, pageRows, undoable }: { nowMs: number; pageRows: number; undoable: boolean },
+  ) {
     this.#cells = cells;
     this.#queues = queues;
     this.nowMs = nowMs;
+    this.pageRows = pageRows;
     this.#journal = undoable ? [] : undefined;
   }
 

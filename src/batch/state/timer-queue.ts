@@ -1,9 +1,12 @@
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type { Store, StoredTimer, TimerWrites } from '../../contracts/store.ts';
 import { compareText } from '../../core/key.ts';
+import type { Limit } from '../settings.ts';
 import { sortedMap } from './sorted-map.ts';
 
 const TIMER_BYTES = 160;
+/** Beyond so many rows of one time, their order across keys gives way to the bound on memory. */
+const TIES_MAX = 50_000;
 
 /** The least reading of its clock at which a timer fires. */
 export const dueAt = ({ time, phase }: Pick<StoredTimer, 'time' | 'phase'>): number =>
@@ -29,6 +32,7 @@ interface TimerShare {
   readonly tasks: number;
   readonly bytesMax: number;
   readonly pageRows: number;
+  readonly limitMet?: ((limit: Limit) => void) | undefined;
 }
 
 /** One task's timers on one clock. Memory holds the earliest and the uncommitted; the rest are paged in. */
@@ -55,6 +59,7 @@ export class TimerQueue {
       { sequence, changes: this.#changes },
     ];
     if (this.#bytes <= this.#share.bytesMax) return;
+    this.#share.limitMet?.('timer cache');
     const timers = this.#timers;
     let lastKept: StoredTimer | 'none' = 'none';
     let keeping = true;
@@ -88,6 +93,19 @@ export class TimerQueue {
     return this.#timers.minKey();
   }
 
+  /** The timers with the time and phase of the first, highest id first. `undefined` asks for `loadPage`. */
+  tiedWithFirst(): StoredTimer[] | undefined {
+    const { time, phase } = this.first!;
+    const isTied = (timer: StoredTimer): boolean => timer.time === time && timer.phase === phase;
+    const tied: StoredTimer[] = [];
+    for (const timer of this.#timers.values()) {
+      if (!isTied(timer) || !this.#isLoaded(timer) || tied.push(timer) >= TIES_MAX) break;
+    }
+    if (tied.length < TIES_MAX && typeof this.#loadedTo !== 'string' && isTied(this.#loadedTo))
+      return undefined;
+    return tied.sort((a, b) => compareText(b.id, a.id));
+  }
+
   /** The timers in memory, in order. */
   upcoming(): Iterable<StoredTimer> {
     return this.#timers.values();
@@ -100,6 +118,7 @@ export class TimerQueue {
     for (const timer of page) {
       if (!this.#timers.has(timer) && !this.#isUnsettled(timer)) this.#put(timer);
     }
+    if (page.length >= limit) this.#share.limitMet?.('timer page');
     this.#loadedTo = page.length < limit ? 'all' : page.at(-1)!;
   }
 

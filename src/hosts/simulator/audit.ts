@@ -37,10 +37,11 @@ export class Audit {
   }
 
   /** Stands around the change that resets `names`. Only their positions may go, and those must. */
-  async resetting(names: readonly string[], alter: () => Promise<void>): Promise<void> {
+  async resetting(names: readonly string[], alter: () => Promise<boolean>): Promise<boolean> {
     const rewound = (await this.#store.partitions()).filter(({ source }) => names.includes(source));
-    await alter();
+    if (!(await alter())) return false;
     for (const { rows } of rewound) this.#rewound += rows;
+    return true;
   }
 
   save(): Ledger {

@@ -98,6 +98,7 @@ export class World {
       get: (store, name) => {
         const member: unknown = Reflect.get(store, name);
         if (typeof member !== 'function' || typeof name !== 'string') return member;
+        if (name === 'query') return (...args: Parameters<Store['query']>) => this.#query(actor, args);
         return (...args: unknown[]) =>
           this.#boundary.call({ actor, target: 'store', name }, (effect) => {
             if (name === 'commit') return this.#commit(args[0] as Commit, effect?.tear);
@@ -109,16 +110,25 @@ export class World {
     });
   }
 
+  async *#query(actor: Actor, args: Parameters<Store['query']>): ReturnType<Store['query']> {
+    yield* await this.#boundary.call({ actor, target: 'store', name: 'query' }, async () => {
+      const pages = [];
+      for await (const page of this.store.query(...args)) pages.push(page);
+      return pages;
+    });
+  }
+
   #partitionsOf(source: string): Map<string, unknown[]> {
     if (!this.#inputs.has(source)) this.#inputs.set(source, new Map());
     return this.#inputs.get(source)!;
   }
 
   /** The resets are done as soon as the store has them, whether or not the process lives to hear it. */
-  async #alter(change: Parameters<Store['alter']>[0]): Promise<void> {
-    if (this.resets.length === 0) return this.store.alter(change);
-    await this.audit.resetting(this.resets, () => this.store.alter(change));
-    this.resets = [];
+  async #alter(change: Parameters<Store['alter']>[0]): Promise<boolean> {
+    if (this.resets.length === 0 || change.reset.length === 0) return this.store.alter(change);
+    const done = await this.audit.resetting(this.resets, () => this.store.alter(change));
+    if (done) this.resets = [];
+    return done;
   }
 
   async #recover(owner: string, claim: boolean): ReturnType<Store['recover']> {

@@ -26,11 +26,13 @@ export class PostgresStore extends PostgresReader implements Store {
   /** The newest commit that this process has seen. */
   #seen: Pick<Head, 'lineage' | 'txid'> | undefined;
 
-  alter(change: Alteration): Promise<void> {
+  alter(change: Alteration): Promise<boolean> {
     const { pipeline, declare, reset } = change;
     const { s } = this;
     return this.db.transaction(async (session) => {
       const [head] = await session.query<HeadRow>(`SELECT ${HEAD} FROM ${s}.head FOR UPDATE`);
+      const progress = progressAfter(change, parseHead(head!));
+      if (!progress) return false;
       let rewound = false;
       for (const name of reset) {
         const partitions = await session.query(
@@ -58,8 +60,9 @@ export class PostgresStore extends PostgresReader implements Store {
       }
       await session.query(
         `UPDATE ${s}.head SET pipeline = $1, owner = '', attempt = attempt + 1, progress = $2`,
-        [pipeline, JSON.stringify(progressAfter(change, parseHead(head!).progress))],
+        [pipeline, JSON.stringify(progress)],
       );
+      return true;
     });
   }
 

@@ -51,16 +51,20 @@ type Staged = Omit<WriteSet, 'entries' | 'timers'> & {
 };
 
 export class RedisStore extends RedisReader implements Store {
-  async alter(alteration: Alteration): Promise<void> {
-    // Another run that keeps committing would win every time, so after a lost race it is fenced first.
-    while (!(await this.space.apply(await this.#altered(alteration)))) {
-      await this.space.apply({ set: { owner: '' }, raisesAttempt: true });
+  async alter(alteration: Alteration): Promise<boolean> {
+    for (let change; (change = await this.#altered(alteration));) {
+      if (await this.space.apply(change)) return true;
+      // Another run that keeps committing would win every time, so after a lost race it is fenced first.
+      if (!alteration.basis) await this.space.apply({ set: { owner: '' }, raisesAttempt: true });
     }
+    return false;
   }
 
-  async #altered(alteration: Alteration): Promise<Change> {
+  async #altered(alteration: Alteration): Promise<Change | undefined> {
     const { pipeline, declare, reset } = alteration;
     const head = await this.space.head();
+    const progress = progressAfter(alteration, head);
+    if (!progress) return undefined;
     const operations = new Operations();
     for (const table of reset.flatMap(tablesOf)) operations.drop(table);
     const rewound =
@@ -80,7 +84,7 @@ export class RedisStore extends RedisReader implements Store {
         pipeline,
         owner: '',
         names: [...names.values()],
-        progress: progressAfter(alteration, head.progress),
+        progress,
         ...(disarms && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
         ...markFields(reset.map((name) => [name, undefined])),
       },

@@ -40,9 +40,11 @@ export function openSqliteStore(path: string, options: { lineage?: string } = {}
 }
 
 class SqliteStore extends SqliteReader implements Store {
-  alter(change: Alteration): Promise<void> {
+  alter(change: Alteration): Promise<boolean> {
     const { file } = this;
     return file.write(() => {
+      const progress = progressAfter(change, this.readHead());
+      if (!progress) return false;
       let rewound = false;
       for (const name of change.reset) {
         for (const table of ['entries', 'timers']) {
@@ -60,7 +62,8 @@ class SqliteStore extends SqliteReader implements Store {
       }
       file
         .sql(`UPDATE head SET pipeline = ?, owner = '', attempt = attempt + 1, progress = ?`)
-        .run(change.pipeline, JSON.stringify(progressAfter(change, this.readHead().progress)));
+        .run(change.pipeline, JSON.stringify(progress));
+      return true;
     });
   }
 

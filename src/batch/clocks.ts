@@ -1,0 +1,110 @@
+// Which stored watermarks belong to which `eventTime`.
+import { allNodes, type EventTimeNode } from '../contracts/plan.ts';
+import type { ClockRecord } from '../contracts/program.ts';
+import type { PartitionRecord, Progress } from '../contracts/store.ts';
+import { hashText } from '../core/key.ts';
+import { NO_TIME } from './protocol.ts';
+import type { Wiring } from './wiring.ts';
+
+/** Where the node's watermark is in the `times` of its source's partitions. */
+export function placeOfClock({ program }: Progress, source: string, { slot }: EventTimeNode): number {
+  const record = program?.sources.find(({ name }) => name === source);
+  return record ? record.clocks.findIndex((clock) => clock.slot === slot) : slot;
+}
+
+/** The highest event time that has been read on the way to a state. */
+export function latestEventTime(
+  wiring: Wiring,
+  state: string,
+  progress: Progress,
+  partitions: readonly PartitionRecord[],
+): number {
+  let highest = NO_TIME;
+  for (const { node, root } of wiring.outline.places) {
+    if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(state)) continue;
+    const place = placeOfClock(progress, root, node);
+    for (const { source, times } of partitions) {
+      const time = source === root ? times[place] : undefined;
+      highest = Math.max(highest, time?.latest ?? (time?.watermark ?? NO_TIME) + node.lagMs);
+    }
+  }
+  return highest;
+}
+
+export function clocksOf({ outline }: Wiring, source: string): ClockRecord[] {
+  return outline.places.flatMap(({ node, root, above }) => {
+    if (node.kind !== 'eventTime' || root !== source) return [];
+    const { code, slot } = node;
+    return { feeds: outline.namesBelow([node]), code, path: hashText(JSON.stringify(above)), slot };
+  });
+}
+
+/** How alike two are, most telling first, or `undefined` if they have too little in common. */
+function likeness(
+  before: ClockRecord,
+  now: ClockRecord,
+  isState: (name: string) => boolean,
+): number[] | undefined {
+  const shared = now.feeds.filter((name) => before.feeds.includes(name));
+  const union = new Set([...before.feeds, ...now.feeds]).size;
+  const overlap = union === 0 ? 1 : shared.length / union;
+  const [sharesState, sameCode] = [shared.some(isState), before.code === now.code];
+  if (!sharesState && overlap < 1 && !(sameCode && overlap > 0)) return undefined;
+  const samePath = before.path === now.path;
+  return [sharesState, sameCode, overlap, samePath, before.slot !== null, before.slot === now.slot].map(
+    Number,
+  );
+}
+
+/** The stored clocks, each in its place and under its present description, followed by those that are new. */
+export function matchClocks(
+  stored: readonly ClockRecord[],
+  present: readonly ClockRecord[],
+  isState: (name: string) => boolean,
+): ClockRecord[] {
+  const pairs = stored.flatMap((before, place) =>
+    present.flatMap((now) => {
+      const score = likeness(before, now, isState);
+      return score ? { place, now, score } : [];
+    }),
+  );
+  pairs.sort((a, b) => b.score.map((part, i) => part - a.score[i]!).find((gap) => gap !== 0) ?? 0);
+  const matched = stored.map((clock): ClockRecord => ({ ...clock, slot: null }));
+  const unmatched = new Set(present);
+  for (const { place, now } of pairs) {
+    if (matched[place]!.slot === null && unmatched.delete(now)) matched[place] = now;
+  }
+  return [...matched, ...unmatched];
+}
+
+/**
+ * For a state that has no record of its clocks. They are in the program's order, unless the watermarks of the
+ * states right below each show another.
+ */
+export function inferClocks(
+  wiring: Wiring,
+  source: string,
+  { watermarks }: Progress,
+  partitions: readonly PartitionRecord[],
+): ClockRecord[] {
+  const present = clocksOf(wiring, source);
+  const own = partitions.filter((record) => record.source === source);
+  const count = own.reduce((most, { times }) => Math.max(most, times.length), present.length);
+  const lowest = Array.from({ length: count }, (_, place) =>
+    own.reduce((least, { times }) => Math.min(least, times[place]?.watermark ?? NO_TIME), Infinity),
+  );
+  const clocks = wiring.outline.places.filter(
+    ({ node, root }) => node.kind === 'eventTime' && root === source,
+  );
+  const places = clocks.map(({ node }, slot) => {
+    const below = allNodes([node]).flatMap((to) =>
+      to.kind === 'shuffle' ? wiring.plan.steps[to.step]!.name : [],
+    );
+    const fits = (time: number): boolean =>
+      watermarks.some(([name, own]) => own === time && below.includes(name));
+    return fits(lowest[slot]!) || !lowest.some(fits) ? slot : lowest.findIndex(fits);
+  });
+  const isSound = new Set(places).size === places.length;
+  const gone = { feeds: [source], code: 0, path: 0, slot: null };
+  return lowest.map((_, place) => present[isSound ? places.indexOf(place) : place] ?? gone);
+}

@@ -1,0 +1,117 @@
+// What a deploy does to the batch layer's own part of the checkpoint.
+import type { Conversion, ProgramRecord, SourceRecord, StateRecord } from '../../contracts/program.ts';
+import type { Drain, Progress } from '../../contracts/store.ts';
+import { clocksOf, inferClocks, latestEventTime, matchClocks } from '../clocks.ts';
+import { NO_TIME } from '../protocol.ts';
+import type { Deploy, OwnedState } from './deploy.ts';
+import { formOf } from './shapes.ts';
+import { sidesOf } from './sides.ts';
+
+/** The record of a state that stays. A state that no run has recorded yet has none. */
+export function recordOf({ head, kept }: Deploy, name: string): StateRecord | undefined {
+  return kept.has(name) ? head.progress.program?.states.find((state) => state.name === name) : undefined;
+}
+
+function sourceRecords({ wiring, states, head, kept, reset, partitions }: Deploy): SourceRecord[] {
+  const stored = head.txid > 0 ? (head.progress.program?.sources ?? []) : [];
+  const names = wiring.plan.sources.map(({ name }) => name);
+  const isState = (name: string): boolean => states.some((state) => state.name === name);
+  // One that was removed leaves its `resetAt`, as rows of its may still wait when its name is used again.
+  return [...new Set([...names, ...stored.map(({ name }) => name)])].map((name) => {
+    const before = stored.find((source) => source.name === name);
+    const resetAt = reset.includes(name) ? head.txid : before?.resetAt;
+    const present = clocksOf(wiring, name);
+    const clocks = !kept.has(name)
+      ? present
+      : before
+        ? matchClocks(before.clocks, present, isState)
+        : inferClocks(wiring, name, head.progress, partitions);
+    return { name, clocks, ...(resetAt && { resetAt }) };
+  });
+}
+
+function stateRecords(deploy: Deploy): StateRecord[] {
+  const { wiring, states, head, kept } = deploy;
+  const present = states.map(({ name, step, operator }): StateRecord => {
+    const sides = sidesOf(wiring.outline, step);
+    return {
+      name,
+      used: true,
+      feeds: wiring.outline.namesBelow(
+        wiring.plan.steps.flatMap((one) => (one.name === name ? one.nodes : [])),
+      ),
+      ...(sides && { sides }),
+      ...(operator.timed && { timed: true }),
+      ...(operator.ttl && { ttlMs: operator.ttl.ms }),
+      ...(formOf(operator, kept.get(name)) !== 'bare' && operator.stamped && { stamped: true }),
+    };
+  });
+  const unused = (head.progress.program?.states ?? []).filter(
+    ({ name }) => kept.has(name) && !states.some((state) => state.name === name),
+  );
+  return [...present, ...unused.map((record) => ({ ...record, used: false }))];
+}
+
+/** What a state's changed ttl asks for. `next` has the new program's record. */
+function conversionsOf(
+  deploy: Deploy,
+  { name, operator }: OwnedState,
+  next: Progress,
+  notices: string[],
+): Conversion[] {
+  const { wiring, kept, partitions } = deploy;
+  const { ttl } = operator;
+  if (!kept.has(name)) return [];
+  const form = formOf(operator, kept.get(name));
+  const conversions: Conversion[] = [];
+  if (ttl && ttl.clock !== form) {
+    const latest = latestEventTime(wiring, name, next, partitions);
+    const written = ttl.clock === 'wall' ? 'now' : latest === NO_TIME ? 'first watermark' : latest;
+    conversions.push({ of: 'keys', name, from: '', wraps: form === 'bare', written });
+    notices.push(`The ttl of "${name}" is new. For the keys that it holds, it counts from now.`);
+  } else if (ttl && ttl.ms < (recordOf(deploy, name)?.ttlMs ?? 0)) {
+    conversions.push({ of: 'keys', name, from: '', wraps: false });
+  }
+  if ((form === 'event' || form === 'wall') && form !== ttl?.clock) {
+    conversions.push({ of: 'timers', name });
+    if (!ttl) notices.push(`"${name}" no longer has a ttl. The keys that it holds stay.`);
+  }
+  return conversions;
+}
+
+/** An unfinished drain goes on for the states that it had left and that are still the same ones. */
+function drainOf({ head, states, kept }: Deploy, isAltered: boolean): Drain | null {
+  const { drain } = head.progress;
+  if (!drain) return null;
+  const names = states.map(({ name }) => name);
+  const left = drain.left ?? names.slice(Math.max(0, names.indexOf(drain.name)));
+  const isPartial = isAltered || names.some((name) => !kept.has(name));
+  return {
+    ...drain,
+    left: left.filter((name) => kept.has(name) && names.includes(name)),
+    ...(isPartial && { partial: true }),
+  };
+}
+
+export function nextProgress(deploy: Deploy, notices: string[]): Progress {
+  const { head, states, kept, reset } = deploy;
+  const { watermarks, drained, keyTypes = [], conversions: pending = [] } = head.progress;
+  const program: ProgramRecord = { sources: sourceRecords(deploy), states: stateRecords(deploy) };
+  const added = states.flatMap((state) =>
+    conversionsOf(deploy, state, { ...head.progress, program }, notices),
+  );
+  // A bolt has a watermark whatever its ttl. Another state's came with the ttl, and goes with it.
+  const losesWatermark = (name: string): boolean =>
+    added.some((one) => one.name === name && one.of === 'timers') &&
+    !states.find((state) => state.name === name)!.operator.usesWallTimers;
+  const isAltered = reset.length > 0 || states.some(({ name }) => recordOf(deploy, name)?.used === false);
+  const conversions = [...pending.filter(({ name }) => kept.has(name)), ...added];
+  return {
+    watermarks: watermarks.filter(([name]) => !losesWatermark(name)),
+    drain: drainOf(deploy, isAltered),
+    drained: drained && !isAltered,
+    program,
+    ...(conversions.length > 0 && { conversions }),
+    keyTypes: keyTypes.filter(([name]) => kept.has(name)),
+  };
+}

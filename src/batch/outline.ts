@@ -1,0 +1,85 @@
+// What each part of a plan is, apart from where it stands: the names around it, and the text of its functions.
+import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
+import type { Route } from '../contracts/program.ts';
+
+/** A node, and how rows come to it. */
+export interface Place {
+  readonly node: Node;
+  /** The name of the source or keyed step that it is under. */
+  readonly root: string;
+  /** That step's index, or -1 under a source. */
+  readonly step: number;
+  /** Whether that step only reads its state. */
+  readonly lookup: boolean;
+  readonly above: Route['steps'];
+}
+
+const LATE = ['late', 0] as const;
+
+export class Outline {
+  /** In the order in which the program's branches were written. */
+  readonly places: Place[] = [];
+  readonly #plan: Plan;
+
+  constructor(plan: Plan) {
+    this.#plan = plan;
+    const visit = (nodes: readonly Node[], from: Omit<Place, 'node'>): void => {
+      for (const node of nodes) {
+        this.places.push({ ...from, node });
+        const above = [...from.above, [node.kind, node.code] as const];
+        if ('next' in node) visit(node.next, { ...from, above });
+        if ('late' in node) visit(node.late, { ...from, above: [...above, LATE] });
+      }
+    };
+    for (const { name, nodes } of plan.sources)
+      visit(nodes, { root: name, step: -1, lookup: false, above: [] });
+    plan.steps.forEach(({ name, nodes }, step) =>
+      visit(nodes, { root: name, step, lookup: !this.owns(step), above: [] }),
+    );
+  }
+
+  /** Whether the step is the first of its name. */
+  owns(step: number): boolean {
+    const { steps } = this.#plan;
+    return steps.findIndex(({ name }) => name === steps[step]!.name) === step;
+  }
+
+  /** Every route that passes the place. */
+  routesThrough({ node }: Place): Route[] {
+    const below = new Set(allNodes([node]));
+    return this.places.flatMap(({ node: last, above }) =>
+      below.has(last) && !('next' in last && allNodes([last]).length > 1)
+        ? { steps: [...above, [last.kind, last.code] as const], end: this.#nameAt(last) ?? '' }
+        : [],
+    );
+  }
+
+  /** The states and sinks that rows reach from these nodes, however far downstream. */
+  namesBelow(nodes: readonly Node[]): string[] {
+    const names = new Set<string>();
+    const steps = new Set<number>();
+    const visit = (node: Node): void => {
+      const name = this.#nameAt(node);
+      if (name !== undefined && (node.kind !== 'shuffle' || this.owns(node.step))) names.add(name);
+      if (node.kind !== 'shuffle' || steps.has(node.step)) return;
+      steps.add(node.step);
+      allNodes(this.#plan.steps[node.step]!.nodes).forEach(visit);
+    };
+    allNodes(nodes).forEach(visit);
+    return [...names];
+  }
+
+  /** The shuffles that feed a step, and those that feed the steps before them. */
+  feedersOf(step: number, port: number): Place[] {
+    const into = (to: number): Place[] =>
+      this.places.filter(({ node }) => node.kind === 'shuffle' && node.step === to);
+    const found = new Set(into(step).filter(({ node }) => node.kind === 'shuffle' && node.port === port));
+    for (const place of found) for (const earlier of into(place.step)) found.add(earlier);
+    return [...found];
+  }
+
+  #nameAt(node: Node): string | undefined {
+    if (node.kind === 'sink') return node.name;
+    return node.kind === 'shuffle' ? this.#plan.steps[node.step]!.name : undefined;
+  }
+}

@@ -1,0 +1,81 @@
+// Stored, in `Progress`: what a state remembers of the programs that ran on it, so that the next one finds its
+// parts by what they are and not by where they stand. A `code` is a hash of a function's text.
+
+/** An `eventTime`. Its place in `SourceRecord.clocks` is its place in each partition's `times`, for good. */
+export interface ClockRecord {
+  /** The states and sinks that it feeds, however far downstream. */
+  readonly feeds: readonly string[];
+  readonly code: number;
+  /** The code of all the functions up to it. */
+  readonly path: number;
+  /** Its `slot` in the present program, or `null` if it has left. */
+  readonly slot: number | null;
+}
+
+export interface SourceRecord {
+  readonly name: string;
+  readonly clocks: readonly ClockRecord[];
+  /** The txid at which it was last reset. Rows that are read again get new order ids by it. */
+  readonly resetAt?: number;
+}
+
+/** What feeds one side of a join and not the other. */
+export interface SideRecord {
+  readonly names: readonly string[];
+  readonly codes: readonly number[];
+  /** Whether its branch was written before the other's. */
+  readonly first: boolean;
+}
+
+export interface StateRecord {
+  readonly name: string;
+  /** Whether the present program has it. */
+  readonly used: boolean;
+  readonly feeds: readonly string[];
+  readonly sides?: readonly SideRecord[];
+  readonly timed?: true;
+  readonly ttlMs?: number;
+  /** It has had a ttl, so its entries hold the time of their last write. */
+  readonly stamped?: true;
+}
+
+export interface ProgramRecord {
+  readonly sources: readonly SourceRecord[];
+  readonly states: readonly StateRecord[];
+}
+
+/** A pass over a state's keys, which gives each its timer under the present ttl. */
+export interface KeyConversion {
+  readonly of: 'keys';
+  readonly name: string;
+  /** The encoded key at which it goes on. */
+  readonly from: string;
+  /** The entries have no stamp yet. */
+  readonly wraps: boolean;
+  /** The time that each key counts as written at, if its own is not to stay. */
+  readonly written?: number | 'now' | 'first watermark';
+}
+
+/** Work that brings a state into line with a changed ttl, before anything is read. */
+export type Conversion =
+  | KeyConversion
+  /** Fires all the timers on the clocks that the state no longer follows. */
+  | { readonly of: 'timers'; readonly name: string };
+
+/** The steps from a source or keyed step to a named end, each with its kind and code. */
+export interface Route {
+  readonly steps: readonly (readonly [kind: string, code: number])[];
+  readonly end: string;
+}
+
+/** Where in a program a dead letter arose. */
+export interface Way {
+  /** The source or state that its branch starts from. */
+  readonly root: string;
+  readonly lookup: boolean;
+  /** How many steps of each route the row had passed. */
+  readonly passed: number;
+  readonly routes: readonly Route[];
+  /** A hash of the routes of each other step that only its code told apart from this one. */
+  readonly others: readonly number[];
+}
