@@ -12,7 +12,9 @@ export function windowOf(
   componentId: string,
 ): number {
   const { inputs } = runtime.topology.components.find(({ id }) => id === componentId)!;
-  const senders = new Set(inputs.flatMap(({ component }) => runtime.layout.tasksOf(component))).size;
+  let senders = 0;
+  for (const id of new Set(inputs.map(({ component }) => component)))
+    senders += runtime.layout.tasksOf(id).length;
   const capacity = runtime.config['topology.executor.receive.buffer.size'];
   return 2 * Math.max(1, Math.floor(capacity / Math.max(1, senders) / 2));
 }

@@ -22,9 +22,10 @@ export function layoutOf(topology: Topology, config: Config): Layout {
   const tasks: TaskSpec[] = [];
   const ids = new Map<string, readonly number[]>();
   const add = (componentId: string, count: number, component?: ComponentSpec): void => {
-    const own = Array.from({ length: count }, (_, taskIndex) => {
-      return tasks.push({ taskId: tasks.length + 1, taskIndex, componentId, component });
-    });
+    const own: number[] = [];
+    for (let taskIndex = 0; taskIndex < count; taskIndex++) {
+      own.push(tasks.push({ taskId: tasks.length + 1, taskIndex, componentId, component }));
+    }
     ids.set(componentId, Object.freeze(own));
   };
   for (const component of topology.components) {
@@ -41,6 +42,7 @@ export function layoutOf(topology: Topology, config: Config): Layout {
 }
 
 export function configOf(component: ComponentSpec, config: Config): Config {
+  if (Object.keys(component.config).length === 0 && Object.isFrozen(config)) return config;
   return Object.freeze({ ...config, ...component.config });
 }
 

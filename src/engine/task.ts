@@ -52,13 +52,17 @@ export abstract class Task implements Runnable {
     this.config = configOf(this.#component, runtime.config);
     this.debugging = this.config['topology.debug'];
     this.flow = new Flow(runtime, taskId);
+    const stopping = this.#stopping;
     this.context = Object.freeze({
       taskId,
       taskIndex,
       componentId,
       config: this.config,
       clock: runtime.clock,
-      signal: this.#stopping.signal,
+      // Made on first use, as few tasks ask for it and it is slow to make.
+      get signal() {
+        return stopping.signal;
+      },
       tasksOf: runtime.layout.tasksOf,
       componentOf: runtime.layout.componentOf,
       registerMetric: (name: string, read: () => number) => {

@@ -77,7 +77,7 @@ export class Worker {
       crash: (error, task) => this.crash(error, task),
       crashed: () => this.#crashed,
     };
-    this.#byId = Array.from({ length: layout.tasks.length + 1 }, () => undefined);
+    this.#byId = new Array<undefined>(layout.tasks.length + 1).fill(undefined);
     for (const taskId of taskIds) {
       const spec = layout.tasks[taskId - 1];
       assert(spec, `the topology has no task ${taskId}`);

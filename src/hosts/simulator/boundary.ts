@@ -1,7 +1,7 @@
 // Everything that a task does to the world outside it crosses this boundary, where faults and scripts step in.
 import type { Awaitable } from '../../contracts/source.ts';
 import type { Random } from '../../core/clock.ts';
-import type { Actor, Scheduler } from './scheduler.ts';
+import type { Actor, Outside, Scheduler } from './scheduler.ts';
 
 /** A moment at which something can go wrong. */
 export interface Point {
@@ -12,7 +12,7 @@ export interface Point {
   /** Whether the call has had its effect. A message has only `before`. */
   readonly phase: 'before' | 'after';
   /** The partition, sink or receiving task. */
-  readonly subject?: string;
+  readonly subject?: string | undefined;
 }
 
 export interface Effect {
@@ -40,11 +40,13 @@ export class Boundary {
 
   /** Mostly short and now and then long, so that tasks overtake each other in every order. */
   latencyMs(): number {
-    return Math.floor(this.#random() ** 4 * 8);
+    const square = this.#random() ** 2;
+    return Math.floor(square * square * 8);
   }
 
   /** Every interceptor sees the point, and the first effect counts. */
   reach(point: Point): Effect | undefined {
+    if (this.interceptors.size === 0) return undefined;
     let first: Effect | undefined;
     for (const interceptor of this.interceptors) {
       const effect = interceptor(point);
@@ -55,23 +57,35 @@ export class Boundary {
 
   /** Makes a call as if to another machine: it takes time on the way there, and again on the way back. */
   async call<T>(call: Omit<Point, 'phase'>, act: (effect: Effect | undefined) => Awaitable<T>): Promise<T> {
-    const { actor } = call;
+    const { actor, target, name, subject } = call;
     await actor.sleep(this.latencyMs());
-    const before = this.reach({ ...call, phase: 'before' });
+    const before = this.reach({ actor, target, name, subject, phase: 'before' });
     if (before || !actor.running) await obey(before, actor);
-    const result = await this.outside(actor, `The ${call.target}'s ${call.name}`, () => act(before));
-    const after = this.reach({ ...call, phase: 'after' });
+    const result = await this.outside(actor, call, () => act(before));
+    const after = this.reach({ actor, target, name, subject, phase: 'after' });
     if (after || !actor.running) await obey(after, actor);
     return result;
   }
 
   /** Runs code that may use real timers or I/O. Its outcome arrives at a virtual time that the seed picks. */
-  async outside<T>(actor: Actor, what: string, act: () => Awaitable<T>): Promise<T> {
-    const arrival = actor.sleep(this.latencyMs());
-    const work = (async () => act())();
-    this.#scheduler.waitFor(work, what);
-    await arrival;
-    return work;
+  outside<T>(actor: Actor, what: Outside, act: () => Awaitable<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      let arrive: () => void;
+      actor.after(this.latencyMs(), () => arrive());
+      const settled = this.#scheduler.waitFor(what);
+      const fail = (error: unknown): void => {
+        arrive = () => reject(error);
+        settled();
+      };
+      try {
+        Promise.resolve(act()).then((result) => {
+          arrive = () => resolve(result);
+          settled();
+        }, fail);
+      } catch (error) {
+        fail(error);
+      }
+    });
   }
 }
 

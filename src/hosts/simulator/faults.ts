@@ -261,16 +261,25 @@ export const FAULT_KINDS: FaultKind[] = Object.keys(FAULTS) as FaultKind[];
  */
 export function inject(sim: Simulation, faults: readonly Fault[]): FaultKind[] {
   const struck: FaultKind[] = [];
-  const armed = new Set(faults.map((fault) => ({ ...fault, skip: fault.skip ?? 0 })));
+  const armed = new Set(
+    faults.map(({ kind, txid = 1, skip = 0, variant = 0, during }) => ({
+      kind,
+      txid,
+      skip,
+      variant,
+      during,
+      rule: FAULTS[kind],
+    })),
+  );
   const base = sim.world.audit.txid;
   sim.disarm();
   if (armed.size === 0) return struck;
   sim.arm((point) => {
+    // Just after a commit, the batch at hand is still the one that committed.
+    const current =
+      sim.world.audit.txid - base + (point.name === 'commit' && point.phase === 'after' ? 0 : 1);
     for (const fault of armed) {
-      const { kind, txid = 1, variant = 0, during } = fault;
-      const rule = FAULTS[kind];
-      // Just after a commit, the batch at hand is still the one that committed.
-      const current = sim.world.audit.txid - base + (at('commit', 'after')(point) ? 0 : 1);
+      const { kind, txid, variant, during, rule } = fault;
       if ((current < txid && during !== 'start') || (during && !PERIODS[during](point, sim))) continue;
       if (!rule.applies(point, sim) || !sim.process?.isCurrent(point.actor)) continue;
       if (fault.skip-- > 0) continue;

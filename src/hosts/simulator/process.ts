@@ -13,6 +13,7 @@ import type { Layout } from '../../engine/layout.ts';
 import type { Message } from '../../engine/messages.ts';
 import { Worker } from '../../engine/worker.ts';
 import type { Boundary } from './boundary.ts';
+import { copyMessage } from './copy.ts';
 import { Actor } from './scheduler.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { World } from './world.ts';
@@ -54,6 +55,7 @@ export class SimulatedProcess {
   readonly #arrivals = new Map<number, number>();
   readonly #stop = new AbortController();
   #layout: Layout | undefined;
+  #shape: Topology | undefined;
 
   constructor(options: ProcessOptions) {
     this.#options = options;
@@ -126,7 +128,8 @@ export class SimulatedProcess {
     const plan = world.planFor(this.#main, this.#plans[0]!);
     const notices = await prepareStore(world.storeFor(this.#main), plan, { reset: world.resets });
     for (const message of notices) this.#notify(this.#main, { kind: 'notice', message });
-    this.#layout = layoutOf(this.#topology(this.#main, 0), config);
+    this.#shape = this.#topology(this.#main, 0);
+    this.#layout = layoutOf(this.#shape, config);
     for (const { taskId } of this.#layout.tasks) this.#launch(taskId);
   }
 
@@ -162,10 +165,11 @@ export class SimulatedProcess {
 
   #launch(taskId: number): void {
     const { config, random, scheduler } = this.#options;
-    const { componentId } = this.#layout!.tasks[taskId - 1]!;
+    const { componentId, component } = this.#layout!.tasks[taskId - 1]!;
     const actor = this.#actor(componentId, this.#label(taskId));
     const worker = new Worker({
-      topology: this.#topology(actor, this.#workerOf(taskId)),
+      // An acker makes no component, so any task's topology will do.
+      topology: component ? this.#topology(actor, this.#workerOf(taskId)) : this.#shape!,
       config,
       taskIds: [taskId],
       clock: this.#clock(actor),
@@ -195,7 +199,7 @@ export class SimulatedProcess {
     const { boundary, scheduler } = this.#options;
     // Tasks of one worker share what they send each other. Between workers it is copied.
     const isCopied = sent.kind === 'tuple' && this.#workerOf(sent.from) !== this.#workerOf(sent.to);
-    const message = isCopied ? { ...sent, values: structuredClone(sent.values) } : sent;
+    const message = isCopied ? { ...sent, values: copyMessage(sent.values) } : sent;
     const link = message.from * 65_536 + message.to;
     const arrivalMs = Math.max(scheduler.elapsedMs + boundary.latencyMs(), this.#arrivals.get(link) ?? 0);
     this.#arrivals.set(link, arrivalMs);
@@ -207,7 +211,7 @@ export class SimulatedProcess {
         target: 'network',
         name,
         phase: 'before',
-        subject: this.#label(message.to),
+        subject: this.#tasks.get(message.to)!.actor.label,
       });
       if (effect?.hold) void effect.hold.then(() => this.#main.after(0, () => this.#deliver(message)));
       else if (!effect?.drop) this.#deliver(message);

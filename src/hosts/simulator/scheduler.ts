@@ -8,11 +8,16 @@ const nextTick = process.nextTick.bind(process);
 /** Real work that takes longer than this is taken to hang. */
 const OUTSIDE_WAIT_MAX_MS = 60_000;
 const STEPS_PER_TURN = 512;
+const SETTLED = Promise.resolve();
 
 interface Event {
-  readonly timeMs: number;
+  timeMs: number;
   callback: (() => void) | undefined;
+  readonly actor: Actor | undefined;
 }
+
+/** Work outside the simulator, as a message would name it. */
+export type Outside = string | { readonly target: string; readonly name: string };
 
 export class Scheduler {
   /** Milliseconds since the simulation began. */
@@ -20,60 +25,78 @@ export class Scheduler {
   steps = 0;
   /** Latest first, so that the next event is popped. */
   readonly #events: Event[] = [];
-  readonly #outside = new Map<Promise<unknown>, string>();
+  readonly #outside: Outside[] = [];
+  #onSettled: (() => void) | undefined;
 
   /** Events of one time run in the order in which they were added. Gives a function that cancels. */
-  after(delayMs: number, callback: () => void): () => void {
-    const event: Event = { timeMs: this.elapsedMs + Math.max(0, delayMs), callback };
+  after(delayMs: number, callback: () => void, actor?: Actor): () => void {
+    const event: Event = { timeMs: 0, callback, actor };
+    this.add(event, delayMs);
+    return () => (event.callback = undefined);
+  }
+
+  add(event: Event, delayMs: number): void {
+    event.timeMs = this.elapsedMs + Math.max(0, delayMs);
     const events = this.#events;
     let index = events.length;
     for (; index > 0 && events[index - 1]!.timeMs <= event.timeMs; index--)
       events[index] = events[index - 1]!;
     events[index] = event;
-    return () => (event.callback = undefined);
   }
 
-  /** Stops virtual time until work outside the simulator has settled, however long that really takes. */
-  waitFor(work: Promise<unknown>, what: string): void {
-    const forget = (): void => void this.#outside.delete(settled);
-    const settled: Promise<void> = work.then(forget, forget);
-    this.#outside.set(settled, what);
+  /** Stops virtual time until the function that it gives is called, however long that really takes. */
+  waitFor(what: Outside): () => void {
+    this.#outside.push(what);
+    return () => {
+      this.#outside.splice(this.#outside.indexOf(what), 1);
+      if (this.#outside.length === 0) this.#onSettled?.();
+    };
   }
 
   /** Runs events until `done`. Says `false` if they ran out first. */
-  async runUntil(done: () => boolean): Promise<boolean> {
-    // A tick waits for the whole microtask queue only when it is asked for from within that queue.
-    await Promise.resolve();
-    for (;;) {
-      await new Promise(this.steps % STEPS_PER_TURN === 0 ? setImmediate : nextTick);
-      if (this.#outside.size > 0) {
-        await this.#outsideWork();
-        continue;
-      }
-      if (done()) return true;
-      let event = this.#events.pop();
-      while (event && !event.callback) event = this.#events.pop();
-      if (!event) return false;
-      this.elapsedMs = event.timeMs;
-      this.steps++;
-      event.callback!();
-    }
+  runUntil(done: () => boolean): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      const step = (): void => {
+        try {
+          if (this.#outside.length > 0) return void this.#outsideWork().then(pause, reject);
+          if (done()) return resolve(true);
+          if (!this.#runNext()) return resolve(false);
+          // A tick waits for the whole microtask queue only when it is asked for from within that queue.
+          void SETTLED.then(pause);
+        } catch (error) {
+          reject(error);
+        }
+      };
+      const pause = (): void =>
+        void (this.steps % STEPS_PER_TURN === 0 ? setImmediate(step) : nextTick(step));
+      void SETTLED.then(pause);
+    });
   }
 
-  async #outsideWork(): Promise<void> {
-    let timer;
-    const hung = new Promise((_, reject) => {
-      timer = setTimeout(() => {
-        const [what] = this.#outside.values();
+  #runNext(): boolean {
+    let event = this.#events.pop();
+    while (event && (!event.callback || event.actor?.alive === false)) event = this.#events.pop();
+    if (!event) return false;
+    this.elapsedMs = event.timeMs;
+    this.steps++;
+    if (!event.actor?.parks(event)) event.callback!();
+    return true;
+  }
+
+  #outsideWork(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        const work = this.#outside[0]!;
+        const what = typeof work === 'string' ? work : `The ${work.target}'s ${work.name}`;
         const message = `${what} has not settled after ${OUTSIDE_WAIT_MAX_MS / 1000} s. Give it a timeout, or a stand-in for the test.`;
         reject(new LeisterError('TEST_HUNG', message));
       }, OUTSIDE_WAIT_MAX_MS);
+      this.#onSettled = () => {
+        this.#onSettled = undefined;
+        clearTimeout(timer);
+        resolve();
+      };
     });
-    try {
-      await Promise.race([Promise.all(this.#outside.keys()), hung]);
-    } finally {
-      clearTimeout(timer);
-    }
   }
 }
 
@@ -85,7 +108,7 @@ export class Actor {
   /** For people, such as `state:counts #2`. */
   readonly label: string;
   readonly #scheduler: Scheduler;
-  #parked: (() => void)[] | undefined;
+  #parked: Event[] | undefined;
 
   constructor(scheduler: Scheduler, component: string, label: string) {
     this.#scheduler = scheduler;
@@ -98,17 +121,12 @@ export class Actor {
   }
 
   after(delayMs: number, callback: () => void): () => void {
-    let cancelled = false;
-    const run = (): void => {
-      if (cancelled || !this.alive) return;
-      if (this.#parked) this.#parked.push(run);
-      else callback();
-    };
-    const cancel = this.#scheduler.after(delayMs, run);
-    return () => {
-      cancelled = true;
-      cancel();
-    };
+    return this.#scheduler.after(delayMs, callback, this);
+  }
+
+  /** A frozen actor keeps an event that is due until it thaws. */
+  parks(event: Event): boolean {
+    return this.#parked?.push(event) !== undefined;
   }
 
   sleep(delayMs: number): Promise<void> {
@@ -122,7 +140,7 @@ export class Actor {
   thaw(): void {
     const parked = this.#parked ?? [];
     this.#parked = undefined;
-    for (const run of parked) this.#scheduler.after(0, run);
+    for (const event of parked) this.#scheduler.add(event, 0);
   }
 
   kill(): void {
