@@ -75,7 +75,6 @@ export interface Way {
   readonly lookup: boolean;
   /** How many steps of each route the row had passed. */
   readonly passed: number;
-  readonly routes: readonly Route[];
-  /** A hash of the routes of each other step that only its code told apart from this one. */
-  readonly others: readonly number[];
+  /** `others` has, for each other step that only its code tells from this one on the route, hashes of that code. */
+  readonly routes: readonly (Route & { readonly others: readonly (readonly number[])[] })[];
 }

@@ -1,0 +1,163 @@
+// A letter holds its row as it was before the call, and a retry counts it where it belongs or leaves it a letter.
+import { count, last, reducer, session, sum } from 'leister';
+import { expect, test } from 'vitest';
+import { at, byKey, deploys, sink, timed, windows } from './deploys.ts';
+
+const SET_ASIDE = { onError: 'dead-letter' } as const;
+const RETRY = { retryDeadLetters: true };
+const fail = () => JSON.parse('{');
+
+const PLACES = {
+  map: (rows, fn) => rows.map(fn),
+  filter: (rows, fn) => rows.filter(fn),
+  peek: (rows, fn) => rows.peek(fn),
+  flatMap: (rows, fn) => rows.flatMap((row) => [fn(row)]),
+  mapAsync: (rows, fn) => rows.mapAsync(async (row) => fn(row), { concurrency: 2, retries: 2 }),
+  eventTime: (rows, fn) => rows.eventTime((row) => (fn(row), 0), { lag: 0 }),
+  groupBy: (rows, fn) => rows.groupBy((row) => (fn(row), 0)).dedupe('once', { ttl: 5 }),
+  bolt: (rows, fn) => byKey(rows).statefulBolt('bolt', () => ({ execute: (row, { emit }) => emit(fn(row)) })),
+  combiner: (rows, fn) =>
+    rows
+      .persistentAggregate(
+        'total',
+        sum((row) => fn(row).price.cents),
+      )
+      .newValues(),
+  reducer: (rows, fn) =>
+    rows
+      .persistentAggregate('total', reducer({ init: 0, reduce: (_, row) => fn(row).price.cents }))
+      .newValues(),
+};
+
+test.each(Object.keys(PLACES))(
+  'a row that %s changed before it threw is changed once by the retry',
+  async (place) => {
+    const { run } = deploys();
+    const job = (check: () => void) => (from) =>
+      PLACES[place](from(), (row) => {
+        row.price.cents *= 100;
+        row.tags.add(row.tags.size);
+        check();
+        return row;
+      })
+        .map((row) => row.value ?? row.price.cents)
+        .sink('out', sink);
+    const row = { k: 'a', price: { cents: 5 }, tags: new Set() };
+    expect((await run(job(fail), [row], SET_ASIDE)).letters).toEqual([['error', row]]);
+    const { sinks, letters } = await run(
+      job(() => {}),
+      [],
+      RETRY,
+    );
+    expect([sinks.out, letters]).toEqual([[500], []]);
+  },
+);
+
+test('a key function that changes its row does so once for a row that a bolt sets aside', async () => {
+  const { run } = deploys();
+  const job = (check: () => void) => (from) =>
+    from()
+      .groupBy((row) => (row.k += '!'))
+      .statefulBolt('bolt', () => ({ execute: (row, { emit }) => (check(), emit(row.k)) }))
+      .sink('out', sink);
+  await run(job(fail), at('a@1'), SET_ASIDE);
+  expect(
+    (
+      await run(
+        job(() => {}),
+        [],
+        RETRY,
+      )
+    ).sinks.out,
+  ).toEqual(['a!']);
+});
+
+test('each try of a mapAsync gets the row as it came', async () => {
+  let tries = 0;
+  const flaky = async (row) => ((row.t *= 100), ++tries < 3 ? fail() : row.t);
+  const job = (from) => from().mapAsync(flaky, { concurrency: 1, retries: 2 }).sink('out', sink);
+  expect((await deploys().run(job, at('a@5'))).sinks.out).toEqual([500]);
+});
+
+test('a letter finds its own branch among look-alikes, or stays', async () => {
+  const [broken, mended, other] = [() => fail(), (n) => n * 10, (n) => -n];
+  const job =
+    (...fns) =>
+    (from) => {
+      const rows = from();
+      const [first, ...rest] = fns.map((fn) => rows.map(fn));
+      first.merge(...rest).sink('out', sink);
+    };
+  const { run } = deploys();
+  await run(job(broken, other), [1], SET_ASIDE);
+  for (const unclear of [job(other), job(mended, (n) => 0 - n)]) {
+    expect(await run(unclear, [], RETRY)).toMatchObject({ sinks: { out: [-1] }, letters: [['error', 1]] });
+  }
+  expect(await run(job(other, mended), [], RETRY)).toMatchObject({ sinks: { out: [-1, 10] }, letters: [] });
+});
+
+test('a letter stays when a step that it had passed moves behind it', async () => {
+  const [toCents, check] = [(n) => n * 100, (n) => (n > 100 ? fail() : n)];
+  const job = (first, second) => (from) => from().map(first).map(second).sink('out', sink);
+  const { run } = deploys();
+  await run(job(toCents, check), [5], SET_ASIDE);
+  const { letters, said } = await run(job(check, toCents), [], RETRY);
+  expect([letters, said]).toEqual([[['error', 500]], expect.stringContaining('stay as they are')]);
+});
+
+const times = (refused: number[]) =>
+  reducer({
+    init: [],
+    reduce: (all: number[], row: any) => (refused.includes(row.t) ? fail() : [...all, row.t]),
+  });
+
+test('a retried row counts in its own session only', async () => {
+  const job = (refused: number[]) => (from) =>
+    timed(from()).window(session(10)).aggregate('visits', times(refused)).sink('out', sink);
+  const { run } = deploys();
+  await run(job([1, 101]), at('a@0 a@1 b@1 a@100 a@101 a@102'), SET_ASIDE);
+  const { sinks, letters } = await run(job([]), [], { ...RETRY, drain: true });
+  expect(windows(sinks.out)).toEqual(['a[0,11)=0', 'a[100,112)=100,101,102', 'b[1,11)=']);
+  expect(letters).toEqual(at('a@1 b@1').map((row) => ['late', row]));
+});
+
+test('a retried row does not count in what its key began after it had expired', async () => {
+  const job = (refused: number[]) => (from) =>
+    void timed(from()).persistentAggregate('recent', times(refused), { ttl: 10 });
+  const { run } = deploys();
+  await run(job([1, 101]), at('a@0 a@1 b@1 a@100 a@101 c@102'), SET_ASIDE);
+  const { state, letters } = await run(job([]), [], RETRY);
+  expect([state('recent'), letters]).toEqual([{ a: [100, 101] }, at('a@1 b@1').map((row) => ['late', row])]);
+});
+
+test('a letter of a state that was reset to another kind stays', async () => {
+  const { run } = deploys();
+  const bolt = () => ({ execute: fail });
+  await run((from) => void timed(from()).statefulBolt('it', bolt, { order: 'eventTime' }), at('a@1'), {
+    ...SET_ASIDE,
+    drain: true,
+  });
+  const job = (from) => void timed(from()).window(session(10)).aggregate('it', count());
+  expect((await run(job, [], { ...RETRY, reset: ['it'] })).letters).toEqual([['error', { k: 'a', t: 1 }]]);
+});
+
+test.each([1, 3])(
+  'a retried letter sees a mended table on %i workers, or the run says that it does not',
+  async (workers) => {
+    const job = (from) => {
+      const shops = byKey(from('list', { bootstrap: true })).persistentAggregate('shops', last());
+      const found = from().stateQuery(shops, (row) => row.k);
+      found.groupBy(({ value }) => value.t).persistentAggregate('sales', count());
+      found
+        .map(({ value }) => value)
+        .map((shop) => shop.t)
+        .sink('far', sink);
+      found.sink('all', sink);
+    };
+    const { run } = deploys();
+    await run(job, { list: at('a@1'), in: at('a@0 b@0 c@0') }, { ...SET_ASIDE, workers });
+    const { state, sinks, letters, said } = await run(job, { list: at('b@2 c@2') }, { ...RETRY, workers });
+    expect([state('sales'), sinks.all.length, letters.length]).toEqual([{ 1: 1, 2: 2 }, 3, 2]);
+    expect(said).toMatch(/map > map hold what stateQuery looked up in "shops"/);
+  },
+);

@@ -1,0 +1,82 @@
+// Programs that run, and are most likely not what was meant.
+import { count, last, max, mean, pipeline, pushSource, start, tumblingCount } from 'leister';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { tempDir } from '../support/files.ts';
+import { at, byKey, deploys, sink } from './deploys.ts';
+
+const counted = (from) =>
+  void from()
+    .groupBy((key) => key)
+    .persistentAggregate('counts', count());
+
+test.each([
+  [[42, 42n], '42 and 42n'],
+  [['42', 43], "42 and '42'"],
+  [[true, 'true'], "true and 'true'"],
+  [
+    [
+      ['eu', 1n],
+      ['eu', '1'],
+    ],
+    "42n and '42' in part 2",
+  ],
+])('keys %o bring a warning, in one run or in two', async (keys, mix) => {
+  expect((await deploys().run(counted, keys, { workers: 2 })).said).toContain(
+    `"counts" has keys of types that print alike and never match, such as ${mix} `,
+  );
+  const { run } = deploys();
+  expect((await run(counted, [keys[0]])).said).toBe('');
+  expect((await run(counted, [keys[1]])).said).toContain(mix);
+});
+
+test('a lookup by another type than the table has brings a warning', async () => {
+  const job = (from) => {
+    const table = from('table', { bootstrap: true })
+      .groupBy((id) => id)
+      .persistentAggregate('shops', last());
+    from()
+      .stateQuery(table, (id) => id)
+      .sink('out', sink);
+  };
+  expect((await deploys().run(job, { table: ['7'], in: [7] })).said).toMatch(/"shops" has keys of types/);
+});
+
+test('keys that cannot be mistaken for each other bring none', async () => {
+  const { said } = await deploys().run(counted, [1, 'a', null, true, '1st', [1n, 'x'], ['y', 2], []]);
+  expect(said).toBe('');
+});
+
+test('adding up newValues brings a warning, and keeping the latest does not', async () => {
+  const job = (from) => {
+    const updates = byKey(from()).persistentAggregate('counts', count()).newValues();
+    const values = updates.map(({ value }) => value);
+    values.persistentAggregate('average', { mean: mean((n: number) => n) });
+    values.window(tumblingCount(2)).aggregate('twos', count());
+    values.persistentAggregate(
+      'highest',
+      max((n: number) => n),
+    );
+    updates.groupBy(({ key }) => key).persistentAggregate('latest', last());
+  };
+  const { said } = await deploys().run(job, at('a@1'));
+  expect(said.match(/"\w+"(?= adds up the newValues\(\) of "counts")/g)).toEqual(['"average"', '"twos"']);
+});
+
+test.each([['votes'], ['tally'], ['votes', 'tally']])(
+  'resetting %s, of pushed rows, warns',
+  async (...reset) => {
+    const votes = pushSource<string>();
+    const poll = pipeline('poll', (p) => void p.source('votes', votes).persistentAggregate('tally', count()));
+    const said: string[] = [];
+    const options = { state: join(tempDir(), 'poll.db'), onNotice: (text: string) => said.push(text) };
+    const first = await start(poll, { ...options, follow: true });
+    await votes.push(['tea']);
+    await first.stop();
+    await (
+      await start(poll, { ...options, reset })
+    ).done;
+    const warnings = said.filter((text) => /^WARNING: .*cannot read (its rows|them) again/.test(text));
+    expect([warnings.length, said.join().includes('are read again')]).toEqual([reset.length, false]);
+  },
+);
