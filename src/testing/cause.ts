@@ -37,9 +37,10 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
     return `"${name}" depends on ${dependence}, which a model cannot foretell. Check it with an invariant.`;
   }
   if (schedule === reference) {
+    const input = schedule.actions?.length ? 'this input, with the actions above' : 'this input';
     return against === 'error'
-      ? `No fault is needed: the pipeline stops on this input. Handle such rows, or set them aside with onError: 'dead-letter'.`
-      : `No fault is needed: the pipeline and the ${against} disagree about this input.`;
+      ? `No fault is needed: the pipeline stops on ${input}. Handle such rows, or set them aside with onError: 'dead-letter'.`
+      : `No fault is needed: the pipeline and the ${against} disagree about ${input}.`;
   }
   const combining = subject.plan().steps.filter(({ operator }) => /combiner/.test(canonical(operator.shape)));
   const named = combining.filter(({ name }) =>
@@ -106,6 +107,7 @@ class Detective {
         index,
         keyed.key,
         keyed.watermark,
+        keyed.nowMs,
         canonical([value, time, port, order, id, phase, clock]),
       ];
       const did: unknown[] = [];

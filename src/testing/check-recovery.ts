@@ -3,9 +3,11 @@ import { LeisterError, preview } from '../core/errors.ts';
 import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
 import type { FaultKind } from '../hosts/simulator/faults.ts';
 import type { Pipeline } from '../pipeline/types.ts';
+import { ACTION_KINDS } from './actions.ts';
+import type { ActionKind } from './actions.ts';
 import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
-import { mayBeExempt } from './exemptions.ts';
+import { followsClock, mayBeExempt } from './exemptions.ts';
 import type { Dependence } from './exemptions.ts';
 import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Rows } from './options.ts';
@@ -27,6 +29,8 @@ export interface RecoveryOptions<
   readonly runs?: number;
   /** The most partitions that a plain array is dealt into. Default 3. */
   readonly partitions?: number;
+  /** Also stops, restores, resets, retries, drains and moves the clock, as an operator would. Default `false`. */
+  readonly actions?: boolean;
   /** The expected results, or some of them, computed from the input. */
   model?(
     inputs: I,
@@ -41,6 +45,10 @@ export interface RecoveryReport {
   readonly seed: number;
   /** How many of each kind really struck. */
   readonly faults: Record<FaultKind, number>;
+  /** With `actions`: how many of each kind were taken and had something to act on. */
+  readonly actions?: Record<ActionKind, number>;
+  /** With `actions`: the runs whose actions left a model or an invariant able to hold. Only those asked them. */
+  readonly modelled?: number;
   /** Results that may differ between runs, and so were compared only in the runs where they cannot. */
   readonly exempt: { readonly name: string; readonly dependsOn: Dependence; readonly comparedIn: number }[];
   /** Functions that were seen to read the clock or a random number, though no result showed it. */
@@ -72,16 +80,24 @@ export async function search(
   options: RecoveryOptions,
   extras: Extras,
 ): Promise<RecoveryReport> {
-  const { subject, plan } = await subjectOf(pipeline, options, ['runs', 'partitions', 'model', 'invariant']);
+  const { subject, plan } = await subjectOf(pipeline, options, [
+    'runs',
+    'partitions',
+    'actions',
+    'model',
+    'invariant',
+  ]);
   const {
     runs = 100,
     partitions = 3,
+    actions = false,
     seed = Math.floor(Math.random() * 2 ** 31),
     model,
     invariant,
   } = options;
   checkWhole(runs, 'runs', 1);
   checkWhole(partitions, 'partitions', 1, 64);
+  if (typeof actions !== 'boolean') refuse(`"actions" is ${preview(actions)}, but must be true or false.`);
   for (const [name, fn] of Object.entries({ model, invariant })) {
     if (fn !== undefined && typeof fn !== 'function')
       refuse(`"${name}" is ${preview(fn)}, but must be a function.`);
@@ -111,12 +127,17 @@ export async function search(
     if (isHung(verdict)) shrinkRuns = SHRINK_RUNS_MAX;
     return verdict !== undefined && !verdict.failure;
   };
-  const property = fc.asyncProperty(scenarios(inputs, { partitions, lockstep: mayBeExempt(plan) }), passes);
+  const isOfUse = (kind: ActionKind): boolean =>
+    actions && (kind !== 'drain' || subject.drain) && (kind !== 'clock' || followsClock(plan));
+  const limits = { partitions, lockstep: mayBeExempt(plan), actions: ACTION_KINDS.filter(isOfUse) };
+  const property = fc.asyncProperty(scenarios(inputs, limits), passes);
   await fc.check(property, { numRuns: runs, seed });
   if (misuse) throw misuse.error;
   if (!smallest) {
-    const warnings = await warningsOf(subject, schedulesOf(tally.largest!.scenario, subject.drain).reference);
-    return { runs: tally.runs, seed, faults: tally.faults, exempt: tally.exempt(), warnings };
+    const { reference } = schedulesOf({ ...tally.largest!.scenario, actions: [] }, subject.drain);
+    const warnings = await warningsOf(subject, reference);
+    const taken = actions && { actions: tally.actions, modelled: tally.modelled };
+    return { runs: tally.runs, seed, faults: tally.faults, ...taken, exempt: tally.exempt(), warnings };
   }
 
   // fast-check does not go back to what it has shrunk, though less input needs fewer faults, and the reverse.
@@ -132,7 +153,10 @@ export async function search(
   await fc.check(withInputs, { examples: [[scenario.inputs]], numRuns: 1, seed });
   await simplify();
   const { failure } = smallest;
-  const replay = { ...replayOf(failure.schedule, subject), ...pick(options, ['args', 'now']) };
+  const replay = {
+    ...replayOf(failure.schedule, subject),
+    ...pick(options, failure.schedule.laterMs ? ['args'] : ['args', 'now']),
+  };
   const story = storyOf(failure, {
     pipeline: plan.name,
     run: tally.runs + 1,
@@ -158,17 +182,23 @@ function arbitraryOf(input: unknown, source: string): fc.Arbitrary<unknown> {
 
 class Tally {
   runs = 0;
+  modelled = 0;
+  readonly actions = Object.fromEntries(ACTION_KINDS.map((kind) => [kind, 0])) as Record<ActionKind, number>;
   largest: { scenario: Scenario; rows: number } | undefined;
   readonly faults = Object.fromEntries(FAULT_KINDS.map((kind) => [kind, 0])) as Record<FaultKind, number>;
   readonly #skipped = new Map<string, { dependsOn: Dependence; runs: number }>();
 
-  add(scenario: Scenario, { trial, exempt }: Verdict): void {
+  add(scenario: Scenario, { schedule, trial, exempt, isModelled }: Verdict): void {
     const rows = trial.history.reduce((sum, step) => sum + (step.kind === 'commit' ? step.rows : 0), 0);
     if (rows > (this.largest?.rows ?? -1)) this.largest = { scenario, rows };
     for (const kind of trial.struck) this.faults[kind]++;
     for (const [name, dependsOn] of [...exempt.states, ...exempt.sinks]) {
       this.#skipped.set(name, { dependsOn, runs: (this.#skipped.get(name)?.runs ?? 0) + 1 });
     }
+    for (const [index, { kind }] of (schedule.actions ?? []).entries()) {
+      if (trial.outcomes[index] !== 'moot') this.actions[kind]++;
+    }
+    if (isModelled) this.modelled++;
     this.runs++;
   }
 

@@ -26,22 +26,29 @@ export function canonical(value: unknown, depth = 0): string {
   return `{${each(Object.entries(value)).sort().join()}}`;
 }
 
-/** The items of `a` that `b` has no partner for. */
-function surplus<T>(a: readonly T[], b: readonly T[]): T[] {
-  const counts = new Map<string, number>();
-  for (const text of b.map((item) => canonical(item))) counts.set(text, (counts.get(text) ?? 0) + 1);
-  return a.filter((item) => {
-    const text = canonical(item);
-    const left = counts.get(text) ?? 0;
-    counts.set(text, left - 1);
-    return left <= 0;
-  });
+/** The items of each list that have no partner in the other. */
+function unmatched<T>(found: readonly T[], expected: readonly T[]): { extra: T[]; missing: T[] } {
+  const [foundTexts, expectedTexts] = [found, expected].map((items) => items.map((item) => canonical(item)));
+  const surplus = (items: readonly T[], texts: string[], others: string[]): T[] => {
+    const counts = new Map<string, number>();
+    for (const text of others) counts.set(text, (counts.get(text) ?? 0) + 1);
+    return items.filter((_, index) => {
+      const left = counts.get(texts[index]!) ?? 0;
+      counts.set(texts[index]!, left - 1);
+      return left <= 0;
+    });
+  };
+  return {
+    extra: surplus(found, foundTexts!, expectedTexts!),
+    missing: surplus(expected, expectedTexts!, foundTexts!),
+  };
 }
 
 function rowDifferences(what: string, found: readonly unknown[], expected: readonly unknown[]): string[] {
+  const { extra, missing } = unmatched(found, expected);
   return [
-    ...surplus(found, expected).map((row) => `${what}: ${preview(row)} is extra`),
-    ...surplus(expected, found).map((row) => `${what}: ${preview(row)} is missing`),
+    ...extra.map((row) => `${what}: ${preview(row)} is extra`),
+    ...missing.map((row) => `${what}: ${preview(row)} is missing`),
   ];
 }
 
@@ -53,13 +60,13 @@ function stateDifferences(
   const idOf = ({ key, start, end }: StateEntry): string => canonical([key, start, end]);
   const where = ({ key, start, end }: StateEntry): string =>
     `state "${name}", key ${preview(key)}${start === undefined ? '' : ` in [${start}, ${end})`}`;
-  const missing = surplus(expected, found);
-  const extra = surplus(found, expected).map((entry) => {
+  const { extra, missing } = unmatched(found, expected);
+  const wrong = extra.map((entry) => {
     const index = missing.findIndex((other) => idOf(other) === idOf(entry));
     const wanted = index < 0 ? 'nothing' : preview(missing.splice(index, 1)[0]!.value);
     return `${where(entry)}: ${preview(entry.value)} instead of ${wanted}`;
   });
-  return [...extra, ...missing.map((entry) => `${where(entry)}: nothing instead of ${preview(entry.value)}`)];
+  return [...wrong, ...missing.map((entry) => `${where(entry)}: nothing instead of ${preview(entry.value)}`)];
 }
 
 /** One line for each way in which `found` is not as expected. */
@@ -79,12 +86,14 @@ export function differences(found: TestResult, expected: Expected, exempt: Exemp
   ];
 }
 
-/** Between two finished runs, dead letters are compared with their origins. */
+/** Between two finished runs, dead letters are compared with their origins, where those are fixed. */
 export function trialDifferences(found: Trial, expected: Trial, exempt: Exemptions): string[] {
   const lettersOf = ({ result, letterOperators }: Trial): object[] =>
-    result!.deadLetters
-      .filter((_, index) => !exempt.operators.has(letterOperators[index]!))
-      .map(({ reason, origin, row }) => ({ reason, origin, row }));
+    result!.deadLetters.flatMap(({ reason, origin, row }, index) => {
+      const operator = letterOperators[index]!;
+      if (exempt.operators.has(operator)) return [];
+      return exempt.origins.has(operator) ? { reason, row } : { reason, origin, row };
+    });
   const { states, sinks } = expected.result!;
   return [
     ...differences(found.result!, { states, sinks }, exempt),

@@ -5,21 +5,29 @@ import type { Node, Plan } from '../contracts/plan.ts';
 import type { Inputs } from '../hosts/simulator/world.ts';
 import { watchOperators } from './watch.ts';
 
-export type Dependence = 'batch cuts' | 'arrival order';
+export type Dependence = 'batch cuts' | 'arrival order' | 'the clock';
 
 export interface Exemptions {
   readonly states: ReadonlyMap<string, Dependence>;
   readonly sinks: ReadonlyMap<string, Dependence>;
   /** Those whose dead letters may differ: states by name, other operators by id. */
   readonly operators: ReadonlyMap<string, Dependence>;
+  /** The operators after a join. A pair has the origin of whichever of its rows came second. */
+  readonly origins: ReadonlySet<string>;
 }
 
-export const NO_EXEMPTIONS: Exemptions = { states: new Map(), sinks: new Map(), operators: new Map() };
+export const NO_EXEMPTIONS: Exemptions = {
+  states: new Map(),
+  sinks: new Map(),
+  operators: new Map(),
+  origins: new Set(),
+};
 
 /** One path by which rows come to a step. */
 interface Feed {
   readonly varies: Dependence | undefined;
   readonly isOrdered: boolean;
+  readonly isJoined: boolean;
   readonly bootstrap: 'only' | 'none' | 'some';
 }
 
@@ -28,6 +36,17 @@ export interface TimerUse {
   /** The steps that set a timer which fires between batches, rather than at its place among the rows. */
   readonly steps: Set<number>;
 }
+
+/** What the runs of a scenario showed. */
+export interface Conditions {
+  readonly timerSteps: ReadonlySet<number>;
+  /** Tasks fell behind each other in firing, so rows that waited left in no one order. */
+  readonly wasFiringCut?: boolean;
+  readonly runningClock?: boolean;
+}
+
+const readsClock = (node: Node): boolean =>
+  node.kind === 'processingTime' || (node.kind === 'eventTime' && node.idleAfterMs !== undefined);
 
 export function watchTimers(plan: Plan, use: TimerUse): Plan {
   return watchOperators(plan, (index, { operator }, keyed, call) =>
@@ -42,28 +61,36 @@ export function watchTimers(plan: Plan, use: TimerUse): Plan {
   );
 }
 
-export function exemptionsOf(plan: Plan, inputs: Inputs, timerSteps: ReadonlySet<number>): Exemptions {
+export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions): Exemptions {
+  const { timerSteps, wasFiringCut, runningClock } = conditions;
+  const origins = new Set<string>();
   const states = new Map<string, Dependence>();
   const sinks = new Map<string, Dependence>();
   const operators = new Map<string, Dependence>();
   const feeds = plan.steps.map((): (Feed & { node: string })[] => []);
-  const spread = (nodes: readonly Node[], feed: Feed): void => {
-    for (const node of allNodes(nodes)) {
+  const spread = (nodes: readonly Node[], given: Feed): void => {
+    for (const node of nodes) {
+      const feed = runningClock && readsClock(node) ? { ...given, varies: 'the clock' as const } : given;
+      if (feed.isJoined) origins.add(node.id);
       if (feed.varies) operators.set(node.id, feed.varies);
       if (node.kind === 'shuffle') feeds[node.step]!.push({ ...feed, node: node.id });
       if (node.kind === 'sink' && feed.varies) sinks.set(node.name, feed.varies);
+      if ('next' in node) spread(node.next, feed);
+      if ('late' in node) spread(node.late, feed);
     }
   };
   for (const { name, nodes, bootstrap } of plan.sources) {
     const isOrdered = Object.values(inputs[name] ?? {}).filter((rows) => rows.length > 0).length <= 1;
-    spread(nodes, { varies: undefined, isOrdered, bootstrap: bootstrap ? 'only' : 'none' });
+    spread(nodes, { varies: undefined, isOrdered, isJoined: false, bootstrap: bootstrap ? 'only' : 'none' });
   }
   plan.steps.forEach(({ name, operator, nodes }, index) => {
     const own = feeds[index]!;
     const owner = plan.steps.findIndex((step) => step.name === name);
     let varies = own.find((feed) => feed.varies)?.varies;
+    const isFedInOrder = own.length === 1 && own[0]!.isOrdered;
+    if (runningClock && operator.clocks?.includes('wall')) varies ??= 'the clock';
     if (timerSteps.has(index)) varies ??= 'batch cuts';
-    if (operator.byArrival && !(own.length === 1 && own[0]!.isOrdered)) varies ??= 'arrival order';
+    if (operator.byArrival && !isFedInOrder) varies ??= 'arrival order';
     if (owner === index && varies) states.set(name, varies);
     if (owner !== index) {
       // A query sees its own batch's updates, unless the state was complete before the first query.
@@ -75,26 +102,25 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, timerSteps: ReadonlySet
     if (varies) for (const id of [name, ...own.map(({ node }) => node)]) operators.set(id, varies);
     if (nodes.length > 0 && 'onFlush' in operator.create()) varies ??= 'batch cuts';
     const bootstrap = own.every((feed) => feed.bootstrap === 'none') ? 'none' : 'some';
-    spread(nodes, { varies, isOrdered: false, bootstrap });
+    const isOrdered =
+      operator.passes === 'arrival' ? isFedInOrder : operator.passes === 'time' && !wasFiringCut;
+    const isJoined = operator.shape.kind === 'join' || own.some((feed) => feed.isJoined);
+    if (isJoined) origins.add(name);
+    spread(nodes, { varies, isOrdered, isJoined, bootstrap });
   });
-  return { states, sinks, operators };
+  return { states, sinks, operators, origins };
 }
 
 /** What is exempt only because the rows were dealt into partitions: `found`, less what is so in any case. */
 export function beyond(found: Exemptions, inAnyCase: Exemptions): Exemptions {
-  const rest = (part: keyof Exemptions): Map<string, Dependence> =>
+  const rest = (part: 'states' | 'sinks' | 'operators'): Map<string, Dependence> =>
     new Map([...found[part]].filter(([name]) => !inAnyCase[part].has(name)));
-  return { states: rest('states'), sinks: rest('sinks'), operators: rest('operators') };
+  return { ...found, states: rest('states'), sinks: rest('sinks'), operators: rest('operators') };
 }
 
 export function followsClock({ sources, steps }: Plan): boolean {
   const nodes = [...sources, ...steps].flatMap((stage) => allNodes(stage.nodes));
-  return (
-    nodes.some(
-      (node) =>
-        node.kind === 'processingTime' || (node.kind === 'eventTime' && node.idleAfterMs !== undefined),
-    ) || steps.some(({ operator }) => operator.clocks?.includes('wall'))
-  );
+  return nodes.some(readsClock) || steps.some(({ operator }) => operator.clocks?.includes('wall'));
 }
 
 /** Whether any input could make a result of this plan exempt. */
@@ -103,5 +129,7 @@ export function mayBeExempt(plan: Plan): boolean {
   const wallSteps = plan.steps.flatMap(({ operator }, index) =>
     operator.clocks?.includes('wall') ? [index] : [],
   );
-  return exemptionsOf(plan, inputs, new Set(wallSteps)).operators.size > 0;
+  return (
+    exemptionsOf(plan, inputs, { timerSteps: new Set(wallSteps), wasFiringCut: true }).operators.size > 0
+  );
 }

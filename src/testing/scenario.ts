@@ -1,15 +1,19 @@
-// What fast-check generates and shrinks: input, partitions, batch cuts, workers and faults together.
+// What fast-check generates and shrinks: input, partitions, batch cuts, workers, faults and actions together.
 import fc from 'fast-check';
 import { FAULT_KINDS, FAULTS } from '../hosts/simulator/faults.ts';
 import type { FaultKind } from '../hosts/simulator/faults.ts';
+import { ACTION_KINDS } from './actions.ts';
+import type { Action, ActionKind } from './actions.ts';
 import { checkRows, isFlat, partitionsOf } from './options.ts';
 import type { Rows } from './options.ts';
 import { CUTTING_BITS } from './trial.ts';
-import type { Schedule } from './trial.ts';
+import type { Fault, Schedule } from './trial.ts';
 
 export interface Scenario {
   /** `batch` is taken modulo the number of batches, so that a fault still strikes as the input shrinks. */
   readonly faults: readonly { kind: FaultKind; batch: number; skip: number; variant: number }[];
+  /** `eighths` of the longest partition come first. `variant` picks the moment, or the length of a jump. */
+  readonly actions?: readonly { kind: ActionKind; eighths: number; variant: number }[];
   readonly workers: number;
   /** Row `i` of a plain array goes to partition `deal[i % deal.length]`. */
   readonly deal: readonly number[];
@@ -22,10 +26,13 @@ export interface Scenario {
 const FAULTS_MAX = 6;
 /** A latecomer waits for up to so many points, which spans a recovery and a batch or two. */
 const VARIANT_MAX = 150;
+const ACTIONS_MAX = 4;
+/** These can strike before there are tasks. */
+const START_FAULTS: readonly FaultKind[] = ['crash', 'rescale', 'store-error'];
 
 export function scenarios(
   inputs: Readonly<Record<string, fc.Arbitrary<unknown>>>,
-  limits: { partitions: number; lockstep: boolean },
+  limits: { partitions: number; lockstep: boolean; actions: readonly ActionKind[] },
 ): fc.Arbitrary<Scenario> {
   // Halving these numbers gives another schedule, not a simpler one, so `simplifications` tries only zero.
   const fault = fc.record({
@@ -44,14 +51,31 @@ export function scenarios(
     batchSize: fc.noBias(fc.constantFrom(1, 2, 3, 5, 100)),
     lockstep: limits.lockstep ? fc.noBias(fc.nat(2)).map((n) => n === 2) : fc.constant(false),
     seed: fc.noShrink(fc.noBias(fc.nat(2 ** 20 - 1))),
+    // Left out rather than empty, since drawing it would change what a seed gives.
+    ...(limits.actions.length > 0 && { actions: actionsOf(limits.actions) }),
+  }) as fc.Arbitrary<Scenario>;
+}
+
+function actionsOf(kinds: readonly ActionKind[]): fc.Arbitrary<Scenario['actions']> {
+  const action = fc.record({
+    kind: fc.constantFrom(...kinds),
+    eighths: fc.nat(5),
+    variant: fc.noShrink(fc.nat(2 * VARIANT_MAX)),
   });
+  return fc.noBias(fc.array(action, { maxLength: ACTIONS_MAX }));
 }
 
 /** Scenarios that are one step simpler. */
 export function* simplifications(scenario: Scenario): Generator<Scenario> {
-  const { faults, workers, deal, batchSize, seed, lockstep } = scenario;
+  const { faults, workers, deal, batchSize, seed, lockstep, actions = [] } = scenario;
   if (batchSize > 1) yield { ...scenario, batchSize: 1 };
   for (const index of faults.keys()) yield { ...scenario, faults: faults.toSpliced(index, 1) };
+  for (const [index, action] of actions.entries()) {
+    yield { ...scenario, actions: actions.toSpliced(index, 1) };
+    if (action.kind !== ACTION_KINDS[0])
+      yield { ...scenario, actions: actions.with(index, { ...action, kind: ACTION_KINDS[0]! }) };
+    if (action.variant > 0) yield { ...scenario, actions: actions.with(index, { ...action, variant: 0 }) };
+  }
   if (workers > 1) yield { ...scenario, workers: 1 };
   if (workers > 2) yield { ...scenario, workers: workers - 1 };
   if (deal.length > 0) yield { ...scenario, deal: [] };
@@ -72,9 +96,13 @@ export function* simplifications(scenario: Scenario): Generator<Scenario> {
 /**
  * The run with faults, and the one that it must equal. That one takes everything in a single batch on one worker.
  * In lockstep both take one row a batch on the same workers instead, so they are cut and ordered alike, and even
- * results that depend on cuts or arrival order must agree.
+ * results that depend on cuts or arrival order must agree. `jumpsMs` are the lengths that a jump may have.
  */
-export function schedulesOf(scenario: Scenario, drain: boolean): { faulty: Schedule; reference: Schedule } {
+export function schedulesOf(
+  scenario: Scenario,
+  drain: boolean,
+  jumpsMs: readonly number[] = [],
+): { faulty: Schedule; reference: Schedule } {
   const { workers, lockstep, deal } = scenario;
   const inputs = Object.fromEntries(
     Object.entries(scenario.inputs).map(([name, rows]) => [name, dealt(checkRows(rows, name), name, deal)]),
@@ -84,21 +112,60 @@ export function schedulesOf(scenario: Scenario, drain: boolean): { faulty: Sched
   const lengths = Object.values(inputs).flatMap((partitions) =>
     Object.values(partitions).map((p) => p.length),
   );
-  const batches = Math.max(1, Math.ceil(Math.max(0, ...lengths) / batchSize));
+  const longest = Math.max(0, ...lengths);
+  const actions = (scenario.actions ?? []).map(({ kind, eighths, variant }): Action => {
+    const rows = Math.ceil((longest * eighths) / 8);
+    if (kind === 'clock') return { kind, rows, ms: jumpsMs[variant % jumpsMs.length] ?? 0 };
+    const isMidRun = (kind === 'stop' || kind === 'restore') && variant % 4 > 0;
+    return isMidRun ? { kind, rows, after: (variant >> 1) * workers } : { kind, rows };
+  });
+  const parts = actions.length + 1;
+  const rowsLeft = Math.max(0, longest - actions.reduce((sum, { rows }) => sum + rows!, 0));
   const faults = scenario.faults
     .filter(({ kind }) => !(lockstep && (kind === 'rescale' || kind === 'recut')))
     .filter(({ kind }) => drain || kind !== 'crash-in-drain')
-    .map(({ kind, batch, skip, variant }) => ({
-      kind,
-      txid: 1 + (batch % batches),
-      skip: (skip * workers) % (FAULTS[kind].chances * (FAULTS[kind].chances > 1 ? workers : 1)),
-      variant,
-    }));
-  const faulty = { inputs, batchSize, workers, faults, seed };
-  return {
-    faulty,
-    reference: lockstep ? { ...faulty, faults: [] } : { inputs, workers: 1, faults: [], seed: 0 },
-  };
+    .map(({ kind, batch, skip, variant }): Fault => {
+      const index = batch % parts;
+      const part = parts > 1 && { part: index + 1 };
+      // Most actions have two starts, and the second is the one that resets or follows a restore.
+      if (part && START_FAULTS.includes(kind) && variant % 3 === 1)
+        return { kind, ...part, during: 'start', skip: skip % 20, variant };
+      const batches = Math.max(1, Math.ceil((actions[index]?.rows ?? rowsLeft) / batchSize));
+      // The run that an action makes comes after the part's own batches.
+      const txids = batches + (actions[index] ? 1 : 0);
+      return {
+        kind,
+        ...part,
+        txid: 1 + (Math.floor(batch / parts) % txids),
+        skip: (skip * workers) % (FAULTS[kind].chances * (FAULTS[kind].chances > 1 ? workers : 1)),
+        variant,
+      };
+    });
+  const faulty = { inputs, batchSize, workers, faults, actions, seed };
+  const calm = { faults: [], ...thatMatter(actions, lockstep) };
+  return { faulty, reference: lockstep ? { ...faulty, ...calm } : { inputs, workers: 1, seed: 0, ...calm } };
+}
+
+/**
+ * The actions that rightly change results. A stop and a restore must not, and after a reset all is as in a first run
+ * at that time of day. In lockstep the runs must still end at the same rows, as each ends with a batch of its own.
+ */
+function thatMatter(all: readonly Action[], lockstep: boolean): Pick<Schedule, 'actions' | 'laterMs'> {
+  const lastReset = all.findLastIndex(({ kind }) => kind === 'reset');
+  const actions: Action[] = [];
+  let [rows, laterMs] = [0, 0];
+  for (const [index, action] of all.entries()) {
+    rows += action.rows ?? 0;
+    if (index < lastReset) {
+      laterMs += action.ms ?? 0;
+      continue;
+    }
+    const matters = action.kind === 'drain' || action.kind === 'retry' || action.kind === 'clock';
+    if (!matters && !lockstep) continue;
+    actions.push(matters ? { ...action, rows } : { kind: 'stop', rows });
+    rows = 0;
+  }
+  return { actions, laterMs };
 }
 
 function dealt(rows: Rows, source: string, deal: readonly number[]): ReturnType<typeof partitionsOf> {

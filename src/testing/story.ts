@@ -52,8 +52,15 @@ function layoutOf({ workers, batchSize }: Schedule): string {
   return `${counted(workers, 'worker')}, ${batches}`;
 }
 
+/** A reference takes only the actions that rightly change results. */
+function takenBy({ actions = [] }: Schedule): string {
+  const kinds = actions.flatMap(({ kind }) => (kind === 'stop' ? [] : kind));
+  return kinds.length > 0 ? `, with the same ${[...new Set(kinds)].join(' and ')}` : '';
+}
+
 /** The options with which `runTest` repeats the run, less those that are defaults. */
-export function replayOf({ inputs, batchSize, workers, faults, seed }: Schedule, subject: Subject): object {
+export function replayOf(schedule: Schedule, subject: Subject): object {
+  const { inputs, batchSize, workers, faults, actions = [], laterMs, seed } = schedule;
   const flat = Object.entries(inputs).map(([source, partitions]) => {
     const isPlain = Object.keys(partitions).join() === source;
     return [source, isPlain ? partitions[source] : partitions] as const;
@@ -63,12 +70,14 @@ export function replayOf({ inputs, batchSize, workers, faults, seed }: Schedule,
     ...(batchSize !== undefined && { batchSize }),
     ...(workers > 1 && { workers }),
     ...(faults.length > 0 && {
-      faults: faults.map(({ kind, txid, skip, variant }) => ({
-        ...{ kind, txid },
+      faults: faults.map(({ skip, variant, ...rest }) => ({
+        ...rest,
         ...(skip ? { skip } : {}),
         ...(variant ? { variant } : {}),
       })),
     }),
+    ...(actions.length > 0 && { actions }),
+    ...(laterMs ? { now: subject.nowMs + laterMs } : {}),
     ...(seed !== 0 && { seed }),
     ...(!subject.drain && { drain: false }),
     ...(subject.onError !== 'stop' && { onError: subject.onError }),
@@ -98,7 +107,10 @@ export function storyOf(
   const sections: [string, string[]][] = [
     ['Smallest input', input],
     [`Steps (${layoutOf(schedule)})`, atMost(stepsOf(trial.history), STEPS_MAX)],
-    [against === 'reference' ? `${section} (${layoutOf(reference)})` : section, atMost(lines, LINES_MAX)],
+    [
+      against === 'reference' ? `${section} (${layoutOf(reference)}${takenBy(reference)})` : section,
+      atMost(lines, LINES_MAX),
+    ],
     ['Likely cause', wrapped(told.cause)],
     ['Replay', [`The whole search: ${told.seedHint}`, `This run alone: runTest(pipeline, ${replay})`]],
   ];

@@ -1,14 +1,21 @@
-// One simulated run from empty state to the end of the input, and what it left behind.
+// One schedule, simulated from empty state to the end of the input, and what it left behind.
 import type { Settings } from '../batch/settings.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason, Stored } from '../contracts/store.ts';
 import { decode } from '../core/codec.ts';
 import type { Key } from '../core/key.ts';
 import { inject } from '../hosts/simulator/faults.ts';
-import type { Fault, FaultKind } from '../hosts/simulator/faults.ts';
+import type { Fault as RunFault, FaultKind } from '../hosts/simulator/faults.ts';
 import { Simulation } from '../hosts/simulator/simulation.ts';
 import type { Happening } from '../hosts/simulator/simulation.ts';
 import type { Inputs } from '../hosts/simulator/world.ts';
+import { ACTIONS } from './actions.ts';
+import type { Action, Outcome } from './actions.ts';
+
+export interface Fault extends RunFault {
+  /** It is armed from the rows of this action until those of the next. Default 1; the last part follows them all. */
+  readonly part?: number;
+}
 
 export interface StateEntry {
   readonly key: Key;
@@ -49,6 +56,9 @@ export interface Schedule {
   readonly batchSize?: number | undefined;
   readonly workers: number;
   readonly faults: readonly Fault[];
+  readonly actions?: readonly Action[];
+  /** It starts so long after the subject's time of day. */
+  readonly laterMs?: number;
   /** Decides the races, and by its low bits which limits are made tight. */
   readonly seed: number;
 }
@@ -61,6 +71,10 @@ export interface Trial {
   readonly letterOperators: readonly string[];
   readonly history: readonly Happening[];
   readonly struck: readonly FaultKind[];
+  /** Of each action, as far as it came. */
+  readonly outcomes: readonly Outcome[];
+  /** A task left timers that were due for a later batch. */
+  readonly wasFiringCut: boolean;
 }
 
 /** The bit of a seed that limits a batch to a few timers. */
@@ -79,19 +93,60 @@ function limitsOf(seed: number): Partial<Settings> {
 }
 
 export async function runTrial(subject: Subject, schedule: Schedule): Promise<Trial> {
-  const { plan, drain, onError, nowMs, runningClock } = subject;
-  const { inputs, batchSize, workers, faults, seed } = schedule;
-  const settings = { ...limitsOf(seed), drain, onError, ...(batchSize === undefined ? {} : { batchSize }) };
-  const sim = new Simulation({ plan, inputs, workers, seed, settings, nowMs, stillClock: !runningClock });
-  const told = { history: sim.history, struck: inject(sim, faults) };
+  const { plan, drain, onError, runningClock } = subject;
+  const { batchSize, workers, faults, actions = [], laterMs = 0, seed } = schedule;
+  const settings = { ...limitsOf(seed), onError, ...(batchSize === undefined ? {} : { batchSize }) };
+  const nowMs = subject.nowMs + laterMs;
+  const sim = new Simulation({ plan, inputs: {}, workers, seed, settings, nowMs, stillClock: !runningClock });
+  const struck: FaultKind[][] = [];
+  const outcomes: Outcome[] = [];
+  const told = (): Omit<Trial, 'letterOperators'> => ({
+    history: sim.history,
+    struck: struck.flat(),
+    outcomes,
+    wasFiringCut: 'firing' in sim.limitsMet || 'batch bytes' in sim.limitsMet,
+  });
   try {
+    for (const [index, inputs] of partsOf(subject, schedule).entries()) {
+      const action = actions[index];
+      const before = sim.world.rows;
+      sim.world.append(inputs);
+      const rows = sim.world.rows - before;
+      if (actions.length > 0) sim.note(`A run starts, with ${rows} new row${rows === 1 ? '' : 's'} to read.`);
+      const own = faults.filter(({ part = 1 }) => part === index + 1);
+      struck.push(inject(sim, own));
+      if (action) outcomes.push(await ACTIONS[action.kind](sim, action));
+    }
+    sim.settings = { ...sim.settings, drain };
     await sim.finish();
-    return { ...told, ...(await resultOf(sim)) };
+    return { ...told(), ...(await resultOf(sim)) };
   } catch (error) {
-    return { ...told, error, letterOperators: [] };
+    return { ...told(), error, letterOperators: [] };
   } finally {
     await sim.close();
   }
+}
+
+/**
+ * The rows that come before each action, and the rest. Every partition is there from the start, and so is the whole
+ * of a lookup table, since results rightly depend on when those appear.
+ */
+function partsOf(subject: Subject, { inputs, actions = [] }: Schedule): Inputs[] {
+  if (actions.length === 0) return [inputs];
+  const tables = subject.plan().sources.flatMap(({ name, bootstrap }) => (bootstrap ? name : []));
+  let end = 0;
+  return [...actions, { rows: Infinity }].map(({ rows: count = 0 }, index) => {
+    const start = end;
+    end += count;
+    const cut = (source: string, rows: readonly unknown[]): readonly unknown[] =>
+      !tables.includes(source) ? rows.slice(start, end) : index === 0 ? rows : [];
+    return Object.fromEntries(
+      Object.entries(inputs).map(([source, partitions]) => [
+        source,
+        Object.fromEntries(Object.entries(partitions).map(([id, rows]) => [id, cut(source, rows)])),
+      ]),
+    );
+  });
 }
 
 const valueOf = (stored: Stored): unknown => (typeof stored === 'number' ? stored : decode(stored));

@@ -2,10 +2,12 @@
 import type { Plan } from '../contracts/plan.ts';
 import { messageOf, preview } from '../core/errors.ts';
 import type { Inputs } from '../hosts/simulator/world.ts';
+import type { Action, ActionKind } from './actions.ts';
 import { differences, trialDifferences } from './difference.ts';
 import type { Expected } from './difference.ts';
-import { beyond, exemptionsOf, followsClock, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
+import { beyond, exemptionsOf, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
 import type { Exemptions, TimerUse } from './exemptions.ts';
+import { jumpsOf } from './jumps.ts';
 import { checkNames, refuse } from './options.ts';
 import { schedulesOf } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
@@ -33,6 +35,9 @@ export interface Failure {
 
 export interface Verdict {
   readonly failure?: Failure;
+  readonly schedule: Schedule;
+  /** Whether the model and the invariant could hold, and so were asked. */
+  readonly isModelled?: boolean;
   readonly trial: Trial;
   readonly exempt: Exemptions;
 }
@@ -42,11 +47,13 @@ const FEW_TIMERS = 100;
 /** Beyond so many, a batch may leave some for the next, and lockstep no longer fixes the cuts. */
 const LOCKSTEP_TIMERS_MAX = 1000;
 
-export async function judge(
-  { subject, plan, model, invariant }: Judge,
-  scenario: Scenario,
-): Promise<Verdict> {
-  const { faulty: drawn, reference } = schedulesOf(scenario, subject.drain);
+export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> {
+  const { subject, plan, model, invariant } = rules;
+  const plain = (deal: readonly number[]): Schedule =>
+    schedulesOf({ ...scenario, actions: [], lockstep: false, deal }, subject.drain).reference;
+  const hasJump = scenario.actions?.some(({ kind }) => kind === 'clock');
+  const jumpsMs = hasJump ? await jumpsOf(subject, plain(scenario.deal)) : [];
+  const { faulty: drawn, reference } = schedulesOf(scenario, subject.drain, jumpsMs);
   const timers: TimerUse = { count: 0, steps: new Set() };
   const runningClock = subject.runningClock === true && !scenario.lockstep;
   const watched = { ...subject, runningClock, plan: () => watchTimers(subject.plan(), timers) };
@@ -58,6 +65,7 @@ export async function judge(
     exempt = NO_EXEMPTIONS,
   ): Verdict => ({
     failure: { against, lines, schedule, trial, reference, exempt },
+    schedule,
     trial,
     exempt,
   });
@@ -68,9 +76,17 @@ export async function judge(
   const trial = await runTrial(watched, faulty);
   if (!trial.result) return failed('error', [messageOf(trial.error)], faulty, trial);
 
-  const loose = exemptionsOf(plan, faulty.inputs, timers.steps);
+  const timerSteps = timers.steps;
+  const conditions = { timerSteps, wasFiringCut: calm.wasFiringCut || trial.wasFiringCut };
+  const loose = exemptionsOf(plan, faulty.inputs, conditions);
   const exempt = scenario.lockstep && timers.count <= LOCKSTEP_TIMERS_MAX ? NO_EXEMPTIONS : loose;
-  const lines = runningClock && followsClock(plan) ? [] : trialDifferences(trial, calm, exempt);
+  const clocked = runningClock ? exemptionsOf(plan, faulty.inputs, { ...conditions, runningClock }) : exempt;
+  const instead = comparable(scenario, reference, [calm, trial], clocked);
+  if (instead) return judge(rules, instead);
+
+  // What may follow a running clock is compared too. If only that differs, a still clock decides.
+  const lines = trialDifferences(trial, calm, clocked);
+  const isUndecided = runningClock && trialDifferences(trial, calm, exempt).length > 0;
   if (lines.length > 0) {
     // If even the reference does not repeat, the faults are not to blame.
     const again = await runTrial(watched, reference);
@@ -79,17 +95,46 @@ export async function judge(
     return failed('reference', lines, faulty, trial);
   }
 
-  const expected = model && checkModel(await model(scenario.inputs, faulty.inputs), calm.result);
+  const isModelled = !isBeyondModels(reference, calm);
+  const expected =
+    isModelled && model && checkModel(await model(scenario.inputs, faulty.inputs), calm.result);
   // A model knows nothing of the order in which dealt partitions arrive. For the rest it is taken at its word.
-  const undealt = schedulesOf({ ...scenario, deal: [] }, subject.drain).faulty.inputs;
-  const inAnyCase = exemptionsOf(plan, undealt, timers.steps);
+  const inAnyCase = exemptionsOf(plan, plain([]).inputs, { timerSteps });
   for (const [schedule, run] of [[reference, calm] as const, [faulty, trial] as const]) {
     const wrong = expected ? differences(run.result!, expected, beyond(loose, inAnyCase)) : [];
     if (wrong.length > 0) return failed('model', wrong, schedule, run, inAnyCase);
-    const breach = invariant && (await breachOf(() => invariant(run.result!, scenario.inputs)));
+    const breach =
+      isModelled && invariant ? await breachOf(() => invariant(run.result!, scenario.inputs)) : undefined;
     if (breach !== undefined) return failed('invariant', [breach], schedule, run);
   }
-  return { trial, exempt };
+  if (isUndecided) return judge({ ...rules, subject: { ...subject, runningClock: false } }, scenario);
+  return { schedule: faulty, trial, exempt, isModelled };
+}
+
+/** Where an action would let the two runs differ in any of their results, gives a scenario to judge instead. */
+function comparable(
+  scenario: Scenario,
+  reference: Schedule,
+  trials: readonly Trial[],
+  exempt: Exemptions,
+): Scenario | undefined {
+  const without = (unwanted: ActionKind): Scenario => ({
+    ...scenario,
+    actions: scenario.actions!.filter(({ kind }) => kind !== unwanted),
+  });
+  // With the same code, a letter goes through only if a state has changed. Then the order of the letters matters.
+  if (trials.some(({ outcomes }) => outcomes.includes('passed'))) return without('retry');
+  // Any state's timers may set how far a drain raises the watermarks, and so which later rows are late.
+  if (exempt.operators.size === 0 || !reference.actions?.some(({ kind }) => kind === 'drain'))
+    return undefined;
+  return scenario.lockstep ? without('drain') : { ...scenario, lockstep: true };
+}
+
+/** A model and an invariant are given the input alone, so they cannot know of an action that changes results. */
+function isBeyondModels({ actions = [], laterMs = 0 }: Schedule, { outcomes }: Trial): boolean {
+  const changes = ({ kind }: Action, index: number): boolean =>
+    kind === 'retry' ? outcomes[index] === 'changed' : kind !== 'stop' && outcomes[index] !== 'moot';
+  return laterMs > 0 || actions.some(changes);
 }
 
 async function breachOf(invariant: () => unknown): Promise<string | undefined> {

@@ -88,7 +88,7 @@ function abandon({ sim, variant, tell }: Strike, actor: Point['actor'], when: st
   tell(`The task ${actor.label} hangs ${when}, and is replaced.`);
   const wake = sim.process!.abandon(actor);
   void sim.afterPoints(variant).then(() => {
-    if (actor.alive) sim.history.push({ kind: 'note', text: `The old ${actor.label} wakes and carries on.` });
+    if (actor.alive) sim.note(`The old ${actor.label} wakes and carries on.`);
     wake();
   });
 }
@@ -245,8 +245,7 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
       const wake = sim.process!.freeze();
       sim.start();
       void sim.afterPoints(variant).then(() => {
-        if (point.actor.alive)
-          sim.history.push({ kind: 'note', text: 'The old process wakes and carries on.' });
+        if (point.actor.alive) sim.note('The old process wakes and carries on.');
         wake();
       });
     },

@@ -74,6 +74,8 @@ export class Simulation {
   #nowMs: number;
   /** All that were started since the last run ended. */
   #processes: SimulatedProcess[] = [];
+  /** The next recovery is not simply the start of a run. */
+  #hasBegun = false;
   #closed = false;
   #current: SimulatedProcess | undefined;
   #end: 'finished' | PortableError | undefined;
@@ -95,9 +97,9 @@ export class Simulation {
     this.world = new World(store, this.boundary, this.#random, {
       committed: (commit) => this.#committed(commit),
       refused: ({ txid }) =>
-        this.#note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
+        this.note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
       delivered: (sink, txid, again) => {
-        if (again) this.#note(`The sink "${sink}" is given txid ${txid} again, and skips it.`);
+        if (again) this.note(`The sink "${sink}" is given txid ${txid} again, and skips it.`);
         else this.#progressed();
       },
     });
@@ -161,6 +163,7 @@ export class Simulation {
     for (const process of this.#processes) process.kill();
     this.#processes = [];
     this.#current = undefined;
+    this.#hasBegun = false;
     this.#excuses = 0;
     this.#rowlessCommits = 0;
   }
@@ -201,9 +204,14 @@ export class Simulation {
     for (const remove of this.#disarms.splice(0)) remove();
   }
 
+  note(text: string): void {
+    this.history.push({ kind: 'note', text });
+  }
+
   /** Records that a fault struck. */
   struck(text: string): void {
     this.history.push({ kind: 'fault', text });
+    this.#hasBegun = true;
     this.#excuses++;
     this.#progressed();
   }
@@ -303,11 +311,12 @@ export class Simulation {
     const isCurrent = process === this.#current;
     if (isCurrent) this.events.push(event);
     if (event.kind === 'recovered') process.resumesDrain = this.world.audit.draining;
-    if (isCurrent && event.kind === 'recovered' && this.history.length > 0) {
-      this.#note(
+    if (isCurrent && event.kind === 'recovered' && this.#hasBegun) {
+      this.note(
         `The run recovers, and resumes ${event.txid > 0 ? `after txid ${event.txid}` : 'from the start'}.`,
       );
     }
+    if (isCurrent && event.kind === 'recovered') this.#hasBegun = true;
     if (event.kind !== 'finished' && event.kind !== 'fatal') return;
     process.kill();
     if (event.kind === 'fatal' && event.error.code === 'INTERNAL') this.#end = event.error;
@@ -316,7 +325,7 @@ export class Simulation {
       if (event.kind === 'finished') this.#end = 'finished';
       else if (this.#excuses-- <= 0) this.#end = event.error;
       else {
-        this.#note(`The run stops, and is started again: ${event.error.message}`);
+        this.note(`The run stops, and is started again: ${event.error.message}`);
         this.start();
       }
     }
@@ -326,10 +335,6 @@ export class Simulation {
     this.history.push({ kind: 'commit', txid, rows });
     this.#rowlessCommits = rows > 0 ? 0 : this.#rowlessCommits + 1;
     this.#progressed();
-  }
-
-  #note(text: string): void {
-    this.history.push({ kind: 'note', text });
   }
 
   #progressed(): void {
