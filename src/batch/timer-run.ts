@@ -30,6 +30,8 @@ interface Firing {
 export class TimerRun {
   readonly #run: StepRun;
   #emits = 0;
+  /** The waiting row that was handled by the last call, if one was. */
+  #released: StoredTimer | undefined;
 
   constructor(run: StepRun) {
     this.#run = run;
@@ -53,7 +55,7 @@ export class TimerRun {
       while (queue.needsPage) await queue.loadPage();
       let stored = queue.first;
       if (!stored || dueAt(stored) > time) return false;
-      if (fired >= firesMax || changes.bytes >= bytesMax) {
+      if ((fired >= firesMax || changes.bytes >= bytesMax) && !this.#rowBehind(stored)) {
         limitMet?.(fired >= firesMax ? 'firing' : 'batch bytes');
         return true;
       }
@@ -95,6 +97,12 @@ export class TimerRun {
     flow.changes.setAside('late', cause, mishap);
   }
 
+  /** A timer that a waiting row set for its own time fires straight after it, in its batch and in its place. */
+  #rowBehind({ time, phase, key }: StoredTimer): StoredTimer | undefined {
+    const row = this.#released;
+    return phase === Phase.At && row?.time === time && row.key === key ? row : undefined;
+  }
+
   /** Notes what the timers that are due will need, and says how many it looked at. */
   #declare(clock: TimerClock, timers: Iterable<StoredTimer>, time: number, most: number): number {
     let looked = 0;
@@ -121,8 +129,11 @@ export class TimerRun {
     const run = this.#run;
     const { scope, flow } = run;
     const { name, operator } = run.step;
-    const { key, time, phase, id } = stored;
+    const { key, time } = stored;
     const { clock } = timer;
+    const isInQueue = clock === 'event' && letterId === undefined;
+    const { id, phase } = (isInQueue && this.#rowBehind(stored)) || stored;
+    this.#released = isInQueue && stored.phase === Phase.After ? stored : undefined;
     scope.key = key;
     scope.actingFor = undefined;
     try {
@@ -144,7 +155,8 @@ export class TimerRun {
     let order = `${id}${SEPARATOR}${key}${SEPARATOR}${clock}${time}:${phase}`;
     // Any other timer can be set and fired again. The batch tells the firings apart, and sorts them as they came.
     const { attempt, sequence } = flow.work.batch;
-    if (phase !== Phase.After) order += sortable(attempt) + sortable(sequence) + sortable(this.#emits++);
+    if (stored.phase !== Phase.After)
+      order += sortable(attempt) + sortable(sequence) + sortable(this.#emits++);
     const origin = (scope.actingFor as Scope['actingFor'])?.origin ?? `${name}, key ${key}`;
     if (letterId === undefined) run.passOn(order, origin, run.waveOf(clock), time + phase / 4);
     else run.passOn(order, origin, 0, letterId);

@@ -31,7 +31,7 @@ export function wayOf(outline: Outline, place: Place): Way {
   const routes = outline.routesThrough(place).map((route) => ({
     ...route,
     others: lookAlikes(outline, way, route).flatMap(({ node, routes }) =>
-      node === place.node ? [] : [routes.map(hashOf)],
+      node === place.node ? [] : [[node.code, ...routes.map(hashOf)]],
     ),
   }));
   return { ...way, routes };
@@ -54,18 +54,21 @@ function nodeOn(outline: Outline, way: Way, route: Way['routes'][number], id: st
   }));
   // With fewer look-alikes than there were, an edited one may be any of them.
   const mayBeEdited = all.length > route.others.length;
+  const [, ownCode] = route.steps[way.passed]!;
+  const isOther = ({ node, hashes }: (typeof all)[number]): boolean =>
+    hashes.some((hash) => others.includes(hash)) || (node.code !== ownCode && others.includes(node.code));
   const possible = all.filter(
-    ({ edits, hashes }) =>
-      edits === 0 || (mayBeEdited && edits < Infinity && !hashes.some((hash) => others.includes(hash))),
+    (one) => one.edits === 0 || (mayBeEdited && one.edits < Infinity && !isOther(one)),
   );
   const fewest = Math.min(...possible.map(({ edits }) => edits));
   const best = possible.filter(({ edits }) => edits === fewest);
   if (best.length === 1 && !others.includes(hashOf(route))) return best[0]!.node;
   // Steps with the same text and the same end have only their order to go by.
-  const areTwins =
-    all.length === route.others.length + 1 &&
-    best.every(({ hashes }) => hashes.join() === best[0]!.hashes.join());
-  return areTwins && best.length > 1 ? best.find(({ node }) => node.id === id)?.node : undefined;
+  const twins = best.length > 0 ? best : all.filter(({ edits }) => edits < Infinity);
+  const areAlike = twins.length > 1 && twins.every(({ hashes }) => hashes.join() === twins[0]!.hashes.join());
+  return areAlike && all.length === route.others.length + 1
+    ? twins.find(({ node }) => node.id === id)?.node
+    : undefined;
 }
 
 /** `undefined` where the step has gone, or cannot be told from another. */

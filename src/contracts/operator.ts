@@ -152,6 +152,8 @@ export interface Operator {
   /** How many entries one row may write, where that is more than one, as in sliding windows. */
   readonly fanOut?: number;
   readonly ranged?: boolean;
+  /** With `ranged`: which subkeys a call needs depends on the call before, so a miss loads more of its key. */
+  readonly loadsKeys?: boolean;
   /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
   readonly byArrival?: boolean;
   /** Its output follows its input row by row: as they arrive, or in event-time order. */

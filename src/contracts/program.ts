@@ -75,6 +75,6 @@ export interface Way {
   readonly lookup: boolean;
   /** How many steps of each route the row had passed. */
   readonly passed: number;
-  /** `others` has, for each other step that only its code tells from this one on the route, hashes of that code. */
+  /** `others` has, for each other step that only its code tells from this one on the route, that code and its routes' hashes. */
   readonly routes: readonly (Route & { readonly others: readonly (readonly number[])[] })[];
 }

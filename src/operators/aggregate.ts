@@ -120,12 +120,8 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
     onFlush: emit,
     needsForTimer(timer, needs) {
       if (isWaiting(timer)) want(...unpark(aggregation, noteOf(timer)), needs);
-      else if (isSweep(timer)) wantSweep(timer.id, needs);
-      else if (needs.want('')) {
-        const entry = needs.get('') as Entry | undefined;
-        if (entry?.members && !isAlive(entry, ttl, timer.time + 1))
-          wantSweep(memberPrefix(entry.since), needs);
-      }
+      else if (isSweep(timer)) wantSweep(timer, needs);
+      else needs.want('');
     },
     isTooLate({ time }, keyed) {
       const entry = keyed.get('') as Entry | undefined;
@@ -153,6 +149,7 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
     timed: ordered,
     byArrival: !ordered && isOrdered(aggregation),
     ranged: mayHaveMembers(aggregation),
+    loadsKeys: aggregation.membersOf !== undefined,
     ...(ordered && { passes: 'time' }),
     emitsUpdates: true,
     addsUp: addsUp(aggregation),

@@ -54,6 +54,7 @@ export function countWindowOperator(spec: CountSpec, aggregation: Aggregation): 
     passes: 'arrival',
     addsUp: addsUp(aggregation),
     ranged: mayHaveMembers(aggregation),
+    loadsKeys: membersOf !== undefined,
     fold: { lift },
     show: (subkey, entry) => (subkey === '' ? { value: result((entry as Entry).open[0]) } : undefined),
     create: () => task,

@@ -69,9 +69,8 @@ export function isSweep(timer: Timer): boolean {
   return timer.phase === Phase.Cleanup && timer.id.startsWith('m');
 }
 
-/** Also for the call that will start a sweep, so that the two are loaded with other timers' state. */
-export function wantSweep(from: string, needs: Needs): void {
-  needs.wantRange(from, endOf(from), needs.pageRows);
+export function wantSweep(timer: Timer, needs: Needs): void {
+  needs.wantRange(timer.id, endOf(timer.id), needs.pageRows);
 }
 
 export function sweep(timer: Timer, keyed: Keyed): void {

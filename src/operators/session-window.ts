@@ -118,13 +118,8 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
       keyed.set(subkeyOf(session.end), session);
     },
     needsForTimer(timer, needs) {
-      if (isSweep(timer)) return wantSweep(timer.id, needs);
-      if (!isWaiting(timer)) {
-        const session =
-          needs.want(timer.id) && waiting ? (needs.get(timer.id) as Session | undefined) : undefined;
-        if (session?.members) wantSweep(memberPrefix(session.start), needs);
-        return;
-      }
+      if (isSweep(timer)) return wantSweep(timer, needs);
+      if (!isWaiting(timer)) return void needs.want(timer.id);
       if (!needs.wantRange(...endingAfter(timer.time, 1))) return;
       const found = sessionAt(timer.time, needs);
       const [{ membersOf }, lifted] = unpark(aggregation, noteOf(timer));
@@ -146,6 +141,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
     byArrival: merging !== undefined && isOrdered(merging),
     addsUp: addsUp(aggregation),
     ranged: true,
+    loadsKeys: true,
     clocks: ['event'],
     // Rows within one gap of each other are in one session, whatever else arrives.
     ...(!waiting && { fold: foldOf(aggregation, (time) => floorTo(time, gapMs)) }),

@@ -41,57 +41,60 @@ async function runBatches<T>(
   }
 }
 
-test('entries and ranges read as a plain map does', async () => {
-  const subkey = fc.oneof(fc.constant(''), fc.nat(60).map(String));
-  const step = fc.record({
-    action: fc.constantFrom('set', 'set', 'fill', 'delete', 'get', 'range', 'undone'),
-    key: fc.constantFrom('1', '12'),
-    subkey,
-    to: fc.oneof(subkey, fc.constant('~')),
-    limit: fc.constantFrom(1, 3, 20, Infinity),
-    value: fc.integer(),
-  });
-  await fc.assert(
-    fc.asyncProperty(batchesOf(step), fc.constantFrom(0, 4000, 1e9), async (batches, bytesMax) => {
-      const store = await ownedStore();
-      const model = { 1: new Map(), 12: new Map() };
-      let cells: Cells;
-      await runBatches(store, batches, {
-        async open() {
-          const empty = await store.isEmpty('s');
-          cells = new Cells(store, 's', { ranged: true } as any, { bytesMax, empty, seed: 1 });
-        },
-        async run(steps, sequence, settled) {
-          cells.begin(sequence, settled);
-          for (const { action, key, subkey, to, limit, value } of steps) {
-            if (action === 'get') {
-              while (!cells.want(key, subkey)) await cells.load();
-              expect(cells.get(key, subkey)).toBe(model[key].get(subkey));
-            } else if (action === 'range') {
-              while (!cells.wantRange(key, subkey, to, limit)) await cells.load();
-              const inRange = [...model[key]].filter(([at]) => at >= subkey && at < to);
-              expect(cells.range(key, subkey, to, limit)).toEqual(
-                inRange.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, limit),
-              );
-            } else if (action === 'undone') {
-              cells.write(key, subkey, cells.write(key, subkey, value));
-            } else {
-              for (const at of action === 'fill'
-                ? Array.from({ length: 40 }, (_, i) => String(i))
-                : [subkey]) {
-                cells.write(key, at, action === 'delete' ? null : value);
-                if (action === 'delete') model[key].delete(at);
-                else model[key].set(at, value);
+test.each([false, true])(
+  'entries and ranges read as a plain map does, with loadsKeys %s',
+  async (loadsKeys) => {
+    const subkey = fc.oneof(fc.constant(''), fc.nat(60).map(String));
+    const step = fc.record({
+      action: fc.constantFrom('set', 'set', 'fill', 'delete', 'get', 'range', 'undone'),
+      key: fc.constantFrom('1', '12'),
+      subkey,
+      to: fc.oneof(subkey, fc.constant('~')),
+      limit: fc.constantFrom(1, 3, 20, Infinity),
+      value: fc.integer(),
+    });
+    await fc.assert(
+      fc.asyncProperty(batchesOf(step), fc.constantFrom(0, 4000, 1e9), async (batches, bytesMax) => {
+        const store = await ownedStore();
+        const model = { 1: new Map(), 12: new Map() };
+        let cells: Cells;
+        await runBatches(store, batches, {
+          async open() {
+            const empty = await store.isEmpty('s');
+            cells = new Cells(store, 's', { ranged: true, loadsKeys } as any, { bytesMax, empty, seed: 1 });
+          },
+          async run(steps, sequence, settled) {
+            cells.begin(sequence, settled);
+            for (const { action, key, subkey, to, limit, value } of steps) {
+              if (action === 'get') {
+                while (!cells.want(key, subkey)) await cells.load();
+                expect(cells.get(key, subkey)).toBe(model[key].get(subkey));
+              } else if (action === 'range') {
+                while (!cells.wantRange(key, subkey, to, limit)) await cells.load();
+                const inRange = [...model[key]].filter(([at]) => at >= subkey && at < to);
+                expect(cells.range(key, subkey, to, limit)).toEqual(
+                  inRange.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, limit),
+                );
+              } else if (action === 'undone') {
+                cells.write(key, subkey, cells.write(key, subkey, value));
+              } else {
+                for (const at of action === 'fill'
+                  ? Array.from({ length: 40 }, (_, i) => String(i))
+                  : [subkey]) {
+                  cells.write(key, at, action === 'delete' ? null : value);
+                  if (action === 'delete') model[key].delete(at);
+                  else model[key].set(at, value);
+                }
               }
             }
-          }
-          return { entries: cells.takeWrites() };
-        },
-      });
-    }),
-    { seed: 1, numRuns: 150 },
-  );
-});
+            return { entries: cells.takeWrites() };
+          },
+        });
+      }),
+      { seed: 1, numRuns: 150 },
+    );
+  },
+);
 
 test('timers come out as from a sorted list', async () => {
   const timer = fc.record({

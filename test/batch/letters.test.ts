@@ -96,6 +96,21 @@ test('a letter finds its own branch among look-alikes, or stays', async () => {
   expect(await run(job(other, mended), [], RETRY)).toMatchObject({ sinks: { out: [-1, 10] }, letters: [] });
 });
 
+test('a letter of one side of a self-join is retried when that side takes the key of the other', async () => {
+  const key = (row) => row.k;
+  const job = (leftKey) => (from) => {
+    const rows = from().eventTime((row) => row.t, { lag: 10 });
+    rows
+      .groupBy(leftKey)
+      .join('pairs', rows.groupBy(key), { within: 5 })
+      .map(({ key }) => key)
+      .sink('out', sink);
+  };
+  const { run } = deploys();
+  await run(job(fail), at('a@1'), SET_ASIDE);
+  expect(await run(job(key), [], RETRY)).toMatchObject({ sinks: { out: ['a'] }, letters: [] });
+});
+
 test('a letter stays when a step that it had passed moves behind it', async () => {
   const [toCents, check] = [(n) => n * 100, (n) => (n > 100 ? fail() : n)];
   const job = (first, second) => (from) => from().map(first).map(second).sink('out', sink);

@@ -8,6 +8,10 @@ const seen = reducer({ init: [], reduce: (all: number[], row: any) => [...all, r
 const twice = () => ({
   execute: (row, { emit }) => [row, { ...row, k: row.k + 1, n: -row.n }].forEach(emit),
 });
+const echoes = () => ({
+  execute: (row, { emit, state, timers, time }) => (emit(row), state.set(row), timers.set(time)),
+  onTimer: (_, { emit, state }) => emit({ ...state.get(), k: state.get().k + 1, n: -state.get().n }),
+});
 const mirrored = (rows: any[]) => rows.flatMap((row) => [row, { ...row, n: -row.n }]);
 const inTime = (rows: any[]) => rows.toSorted((a, b) => a.t - b.t);
 
@@ -15,6 +19,10 @@ const inTime = (rows: any[]) => rows.toSorted((a, b) => a.t - b.t);
 const STEPS = {
   bolt: [(rows, name) => byKey(rows).statefulBolt(name, twice), mirrored],
   ordered: [(rows, name) => byKey(rows).statefulBolt(name, passes, { order: 'eventTime' }), inTime],
+  echo: [
+    (rows, name) => byKey(rows).statefulBolt(name, echoes, { order: 'eventTime' }),
+    (rows) => mirrored(inTime(rows)),
+  ],
   lookup: [
     (rows, name, from) =>
       rows
@@ -59,7 +67,7 @@ test('rows come through any keyed steps as they would through a list', async () 
         expect([state('seen').null, sinks.out.map(({ n }) => n)]).toEqual([expected, expected]);
       },
     ),
-    { seed: 1, numRuns: 25 },
+    { seed: 1, numRuns: 40 },
   );
 });
 

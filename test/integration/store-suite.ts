@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { start } from 'leister';
+import { countDistinct, defineSource, pipeline, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/app/open-store.ts';
 import { expectSame, program, randomText, tally, wordsOf, workspace } from '../e2e/workspace.ts';
@@ -210,6 +210,52 @@ export function storeSuite(server: () => Server) {
     const [one, other] = [await server().newState(), await server().newState()];
     expect(await history(() => [one, one])).toEqual(stayed);
     expect(await history((dir) => [other, join(dir, 'back.db')])).toEqual(stayed);
+  });
+
+  test('a ttl is added to every key, expires them, and is removed again', async () => {
+    const state = await server().newState();
+    const keys = [...Array.from({ length: 2500 }, (_, n) => `k${n}`), 'é'.repeat(3000), '😀'];
+    const rows = [...keys.map((k) => ({ k, t: 1 })), { k: 'a', t: 500 }];
+    async function run(more: typeof rows, options: { ttl?: number }) {
+      rows.push(...more);
+      const source = defineSource({
+        partitions: () => ['all'],
+        read: (_, from: number | undefined = 0) => ({ rows: rows.slice(from), position: rows.length }),
+      });
+      const job = pipeline('ttl', (p) => {
+        const keyed = p
+          .source('in', source)
+          .eventTime((row) => row.t, { lag: 0 })
+          .groupBy((row) => row.k);
+        keyed.persistentAggregate(
+          'counts',
+          countDistinct((row) => row.t),
+          options,
+        );
+      });
+      await (
+        await start(job, { state, onNotice() {} })
+      ).done;
+      return watch(state).values();
+    }
+    await run([], {});
+    const added = await run(
+      [
+        { k: 'a', t: 500 },
+        { k: 'a', t: 598 },
+        { k: 'b', t: 599 },
+      ],
+      { ttl: 100 },
+    );
+    expectSame(added, new Map([...keys.map((k) => [k, 1] as const), ['a', 2]]));
+    expect([...(await run([{ k: 'b', t: 600 }], { ttl: 100 }))]).toEqual([
+      ['a', 2],
+      ['b', 1],
+    ]);
+    expect([...(await run([{ k: 'a', t: 9000 }], {}))]).toEqual([
+      ['a', 3],
+      ['b', 2],
+    ]);
   });
 
   test("a topology's stateful bolt resumes from the server, and stops when another run takes over", async () => {

@@ -547,6 +547,22 @@ export function storeConformance(newState: () => Promise<string>) {
       expect(await store.nextDelivery('out')).toMatchObject({ txid: 1 });
     });
 
+    test('an alteration takes its progress, unless the head has moved since it was worked out', async () => {
+      const store = await owned();
+      const { attempt, txid } = await store.head();
+      const progress = { watermarks: [], drain: null, drained: true, keyTypes: [[ODD, 3] as const] };
+      const alter = (at: { attempt: number; txid: number }) =>
+        store.alter({ pipeline: 'p', declare: DECLARED, reset: ['s'], basis: { ...at, progress } });
+      await commit(store, put('"a"', 1));
+      const before = await store.head();
+      expect([await alter({ attempt, txid }), await alter({ attempt: attempt - 1, txid: txid + 1 })]).toEqual(
+        [false, false],
+      );
+      expect([await store.head(), await store.isEmpty('s')]).toEqual([before, false]);
+      expect(await alter(before)).toBe(true);
+      expect([(await store.head()).progress, await store.isEmpty('s')]).toEqual([progress, true]);
+    });
+
     test('rewinding a source disarms every dead letter but those of other sources', async () => {
       const store = await owned();
       const operators = ['in', 'in > map', 's > map', 'in "2"', 'in "2" > map', 'in "2"x'];

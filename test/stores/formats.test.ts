@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { MIGRATIONS } from '../../src/stores/sqlite/schema.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from './formats/every-state.mjs';
+import { midDrain, ROWS } from './formats/mid-drain.mjs';
 
 test.each(MIGRATIONS.map((_, i) => i + 1))(
   'a file of format %i resumes with every kind of state',
@@ -69,6 +70,37 @@ test.each(MIGRATIONS.map((_, i) => i + 1))(
       'b:13/14',
       'b:3/',
       'c:/11',
+    ]);
+  },
+);
+
+test.each([false, true])(
+  'a drain, timers and letters with no record of their program resume, reordered: %s',
+  async (reordered) => {
+    const state = join(tempDir(), 'state.db');
+    copyFileSync(join(import.meta.dirname, 'formats', '1-mid-drain.db'), state);
+    const out: Record<string, any[]> = {};
+    const write = (name: string, rows: any[]) => (out[name] ??= []).push(...rows);
+    const run = async (rows: object[], options: object) =>
+      (await start(midDrain(rows, { write, reordered }), { state, onNotice() {}, ...options })).done;
+
+    expect(await run(ROWS, { retryDeadLetters: true })).toMatchObject({
+      fromTxid: 2,
+      rows: 0,
+      deadLettersKept: 0,
+    });
+    // The row that waited, the wall timers, and then the letters.
+    expect(out).toEqual({
+      handled: [15, 'a', 'b', 2],
+      shipments: [{ key: null, start: 1000, end: 1010, value: 5 }],
+      checked: [3],
+    });
+
+    const later = { k: 'c', ordered: 1020, shipped: 2000 };
+    expect(await run([...ROWS, later], { drain: true })).toMatchObject({ rows: 1, deadLettersKept: 0 });
+    expect([out.orders, out.shipments[1]]).toEqual([
+      [{ key: 'c', start: 1020, end: 1030, value: 1 }],
+      { key: null, start: 2000, end: 2010, value: 1 },
     ]);
   },
 );

@@ -84,7 +84,9 @@ function drainOf({ head, states, kept }: Deploy, isAltered: boolean): Drain | nu
   const { drain } = head.progress;
   if (!drain) return null;
   const names = states.map(({ name }) => name);
-  const left = drain.left ?? names.slice(Math.max(0, names.indexOf(drain.name)));
+  const fromReached = (order: string[]): string[] => order.slice(Math.max(0, order.indexOf(drain.name)));
+  // A drain without the list went by its program's order, which is most likely this one's or the catalog's.
+  const left = drain.left ?? [...new Set([...fromReached(names), ...fromReached([...kept.keys()])])];
   const isPartial = isAltered || names.some((name) => !kept.has(name));
   return {
     ...drain,

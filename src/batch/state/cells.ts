@@ -85,7 +85,7 @@ export class Cells {
     this.#limitMet = limitMet;
     this.#complete = empty;
     this.#index = new TextIndex(seed);
-    this.#ranges = operator.ranged ? new RangeIndex(rangeRows) : undefined;
+    this.#ranges = operator.ranged ? new RangeIndex(rangeRows, operator.loadsKeys ?? false) : undefined;
   }
 
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
@@ -125,6 +125,7 @@ export class Cells {
     const cell = this.#findOrAdd(key, subkey);
     const content = this.#fields[cell];
     if (content !== undefined) return content !== false;
+    this.#ranges?.wantMoreOf(key);
     this.#fields[cell] = false;
     this.#missing.add(cell, key, subkey);
     return false;
@@ -246,7 +247,8 @@ export class Cells {
 
   #findOrAdd(key: string, subkey: string): number {
     if (this.#find(key, subkey) < 0) {
-      this.#last = (this.#complete ? this.#fields.push(null, 0) : this.#fields.push(undefined, 1)) - 2;
+      const isAbsent = this.#complete || (this.#operator.loadsKeys && this.#ranges!.covers(key, subkey));
+      this.#last = (isAbsent ? this.#fields.push(null, 0) : this.#fields.push(undefined, 1)) - 2;
       this.#index.add(idOf(key, subkey), this.#last);
     }
     return this.#last;

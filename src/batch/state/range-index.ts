@@ -3,6 +3,8 @@ import { compareText } from '../../core/key.ts';
 import { sortedMap } from './sorted-map.ts';
 
 const PLACE_BYTES = 128;
+/** Above the first character of every subkey. */
+const KEY_END = '\x7f';
 
 const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 
@@ -13,10 +15,12 @@ export class RangeIndex {
   /** From start to end. Stretches neither overlap nor touch. */
   readonly #covered = sortedMap<string, string>(compareText);
   readonly #pageRowsMin: number;
+  readonly #loadsKeys: boolean;
   #coveredLength = 0;
   #missing: RangeRequest[] = [];
 
-  constructor(pageRowsMin: number) {
+  constructor(pageRowsMin: number, loadsKeys: boolean) {
+    this.#loadsKeys = loadsKeys;
     this.#pageRowsMin = pageRowsMin;
   }
 
@@ -36,20 +40,40 @@ export class RangeIndex {
 
   /** An index of some of the cells, which covers nothing. */
   uncovered(keeps: (key: string, subkey: string) => boolean): RangeIndex {
-    const index = new RangeIndex(this.#pageRowsMin);
+    const index = new RangeIndex(this.#pageRowsMin, this.#loadsKeys);
     this.#live.forEachPair((place, subkey) => {
       if (keeps(place.slice(0, -subkey.length - 1), subkey)) index.#live.set(place, subkey);
     });
     return index;
   }
 
-  want(key: string, from: string, to: string, limit: number): boolean {
-    const start = placeOf(key, from);
+  /** The end of the stretch that holds the subkey, or the subkey if there is none. */
+  #coveredTo(key: string, subkey: string): string {
+    const start = placeOf(key, subkey);
     const stretchEnd = this.#covered.getPairOrNextLower(start)?.[1];
-    const coveredTo =
-      stretchEnd && compareText(stretchEnd, start) > 0 ? stretchEnd.slice(key.length + 1) : from;
+    return stretchEnd && compareText(stretchEnd, start) > 0 ? stretchEnd.slice(key.length + 1) : subkey;
+  }
+
+  covers(key: string, subkey: string): boolean {
+    return this.#coveredTo(key, subkey) !== subkey;
+  }
+
+  /**
+   * On a miss, where keys are loaded: asks for the key's next page too, so that it is soon all here and misses no
+   * more. Says whether that is its first page, which is most likely all that the miss needs.
+   */
+  wantMoreOf(key: string): boolean {
+    if (!this.#loadsKeys) return false;
+    const from = this.#coveredTo(key, '');
+    if (from !== KEY_END) this.#missing.push({ key, from, to: KEY_END, limit: this.#pageRowsMin });
+    return from === '';
+  }
+
+  want(key: string, from: string, to: string, limit: number): boolean {
+    const coveredTo = this.#coveredTo(key, from);
     if (compareText(coveredTo, to) >= 0) return true;
     if (limit < Infinity && this.read(key, from, coveredTo, limit).length >= limit) return true;
+    if (this.wantMoreOf(key)) return false;
     this.#missing.push({ key, from: coveredTo, to, limit: Math.max(limit, this.#pageRowsMin) });
     return false;
   }
