@@ -33,7 +33,11 @@ export function fingerprintOf({ sources, steps }: Plan): number {
     steps.map(({ name, nodes, operator }) => [name, nodes, operator.shape]),
   ];
   // Two loaders may print one function differently.
-  return hashText(JSON.stringify(parts, (field, value: unknown) => (field === 'code' ? undefined : value)));
+  return hashText(
+    JSON.stringify(parts, (field, value: unknown) =>
+      field === 'code' || field === 'picksField' ? undefined : value,
+    ),
+  );
 }
 
 export async function closeSources({ sources }: Plan, notice: (message: string) => void): Promise<void> {

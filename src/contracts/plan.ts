@@ -34,6 +34,8 @@ export interface EventTimeNode extends NodeBase {
   readonly slot: number;
   /** The user's function. A throw follows the error rules. */
   readonly fn: (row: unknown) => unknown;
+  /** The function does nothing but pick a field, so it cannot change its row. */
+  readonly picksField: boolean;
   /** Turns its result into whole epoch milliseconds. A throw makes the row an `unreadable` dead letter. */
   readonly toMs: (time: unknown) => number;
   readonly lagMs: number;

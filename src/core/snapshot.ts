@@ -19,8 +19,9 @@ export function snapshot<T>(row: T): T {
 function copyOf(value: unknown, depth: number): unknown {
   if (typeof value !== 'object' || value === null) return value;
   if (depth > DEPTH_MAX) throw TOO_DEEP;
-  // By name, so that objects from another realm count. One without a prototype has none.
-  const type = (Object.getPrototypeOf(value) as object | null)?.constructor?.name ?? 'Object';
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  // By name too, so that objects from another realm count.
+  const type = prototype === Object.prototype || prototype === null ? 'Object' : prototype.constructor?.name;
   if (type !== 'Object') return instanceCopyOf(value, type, depth + 1);
   const copy: Record<string, unknown> = { ...value };
   for (const field in copy) {

@@ -10,7 +10,9 @@ export type Timing = 'none' | 'some' | 'processing' | 'event';
 /** The place where a stream's rows come out. */
 export type Outlet = Vertex[];
 
-type Settings<N> = Omit<N, 'id' | 'code' | 'next' | 'late' | 'slot'> & { readonly next: Outlet };
+type Settings<N> = Omit<N, 'id' | 'code' | 'next' | 'late' | 'slot' | 'picksField'> & {
+  readonly next: Outlet;
+};
 
 export type Vertex =
   | Settings<FunctionNode>

@@ -112,7 +112,9 @@ function builderOf(
   };
 }
 
-const codeOf = (fn: unknown): number => hashText(String(fn).replace(/\s/g, ''));
+const textOf = (fn: unknown): string => String(fn).replace(/\s/g, '');
+const codeOf = (fn: unknown): number => hashText(textOf(fn));
+const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
 
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
   const ids = new Set<string>();
@@ -151,7 +153,16 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       }
       const slot = slots.push(vertex) - 1;
       const next = nodesOf(vertex.next, id, slots);
-      return { ...vertex, id, code, slot, next, late: nodesOf(vertex.late, `${id} > late`, slots) };
+      const picksField = PICKS_FIELD.test(textOf(vertex.fn));
+      return {
+        ...vertex,
+        id,
+        code,
+        slot,
+        picksField,
+        next,
+        late: nodesOf(vertex.late, `${id} > late`, slots),
+      };
     });
   }
 

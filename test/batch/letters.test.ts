@@ -72,6 +72,18 @@ test('a key function that changes its row does so once for a row that a bolt set
   ).toEqual(['a!']);
 });
 
+test('a row that eventTime changed and then found no time in, or late, is kept as it was read', async () => {
+  const job = (from) =>
+    from()
+      .eventTime((row) => (row.t *= 1000), { lag: 0 })
+      .sink('out', sink);
+  const { letters } = await deploys().run(job, [{ t: 'soon' }, { t: 2 }, { t: 1 }]);
+  expect(letters).toEqual([
+    ['unreadable', { t: 'soon' }],
+    ['late', { t: 1 }],
+  ]);
+});
+
 test('each try of a mapAsync gets the row as it came', async () => {
   let tries = 0;
   const flaky = async (row) => ((row.t *= 100), ++tries < 3 ? fail() : row.t);

@@ -36,7 +36,7 @@ export function formatTime(ms: number): string {
 /** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
 export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Push): Push {
   const { cursor, changes } = flow;
-  const { fn, toMs, lagMs, slot } = node;
+  const { fn, picksField, toMs, lagMs, slot } = node;
   const { clock } = flow.work.env;
   const floor = flow.floorOf(node);
   let latestMs = clock.now() + node.maxAheadMs;
@@ -58,7 +58,7 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
 
   return (row) => {
     // A row can become a letter here without a throw.
-    const asRead = snapshot(row);
+    const asRead = picksField ? row : snapshot(row);
     let given, time;
     try {
       given = fn(row);
