@@ -1,6 +1,6 @@
 import type { Plan } from '../contracts/plan.ts';
 import { TopologyBuilder } from '../core/builder.ts';
-import type { Topology } from '../core/topology.ts';
+import type { Bolt, Spout, Topology } from '../core/topology.ts';
 import { Committer } from './committer.ts';
 import { CoordinatorSpout } from './coordinator/spout.ts';
 import { KeyedStage } from './keyed-stage.ts';
@@ -11,48 +11,48 @@ import { SourceStage } from './source-stage.ts';
 import { StageBolt, type Stage } from './stage-bolt.ts';
 import { COMMITTER, COORDINATOR, readerOf, sinkComponent, stateComponent, Wiring } from './wiring.ts';
 
+/** Gives the function that makes a task of any of the plan's components. */
+export function componentsOf(wiring: Wiring, env: BatchEnv): (id: string) => Spout | Bolt {
+  const { plan } = wiring;
+  const userMetrics = userMetricsOf(plan);
+  const stageOf = (id: string): Stage => {
+    if (id === COMMITTER) return new Committer(wiring);
+    const step = plan.steps.find(({ name }) => stateComponent(name) === id);
+    return step ? new KeyedStage(wiring, step.name) : new SourceStage(wiring, id);
+  };
+  return (id) => {
+    if (id === COORDINATOR) return new CoordinatorSpout(wiring, env);
+    const sink = plan.sinks.find(({ name }) => sinkComponent(name) === id);
+    return sink
+      ? new SinkBolt(env, plan.name, sink.name, sink.sink)
+      : new StageBolt(env, () => stageOf(id), userMetrics);
+  };
+}
+
 /** A plan as ordinary spouts and bolts. Every stream is direct, since senders must count what each task gets. */
 export function buildTopology(plan: Plan, env: BatchEnv, parallelism: number): Topology {
   const wiring = new Wiring(plan);
-  const userMetrics = userMetricsOf(plan);
-  const bolt = (newStage: () => Stage) => () => new StageBolt(env, newStage, userMetrics);
+  const create = componentsOf(wiring, env);
   const builder = new TopologyBuilder();
-  builder.setSpout(COORDINATOR, () => new CoordinatorSpout(wiring, env)).pinToMainThread();
-
+  const addBolt = (
+    id: string,
+    tasks: number,
+    inputs: readonly string[],
+  ): ReturnType<typeof builder.setBolt> => {
+    const bolt = builder.setBolt(id, () => create(id) as Bolt, tasks);
+    for (const input of new Set([COORDINATOR, ...inputs])) bolt.directGrouping(input);
+    return bolt;
+  };
+  builder.setSpout(COORDINATOR, () => create(COORDINATOR) as Spout).pinToMainThread();
   for (const id of wiring.readers) {
-    const pinned = id === readerOf(true);
-    const reader = builder.setBolt(
-      id,
-      bolt(() => new SourceStage(wiring, id)),
-      pinned ? 1 : parallelism,
-    );
-    reader.directGrouping(COORDINATOR);
-    if (pinned) reader.pinToMainThread();
+    if (id === readerOf(true)) addBolt(id, 1, []).pinToMainThread();
+    else addBolt(id, parallelism, []);
   }
-
   for (const name of new Set(plan.steps.map((step) => step.name))) {
-    const state = builder.setBolt(
-      stateComponent(name),
-      bolt(() => new KeyedStage(wiring, name)),
-      wiring.isSerial(name) ? 1 : parallelism,
-    );
     const senders = plan.steps.flatMap((step, index) => (step.name === name ? wiring.senders[index]! : []));
-    for (const id of new Set([COORDINATOR, ...senders])) state.directGrouping(id);
+    addBolt(stateComponent(name), wiring.isSerial(name) ? 1 : parallelism, senders);
   }
-
-  const committer = builder.setBolt(
-    COMMITTER,
-    bolt(() => new Committer(wiring)),
-  );
-  committer.pinToMainThread();
-  for (const id of [COORDINATOR, ...wiring.readers, ...wiring.states]) committer.directGrouping(id);
-
-  for (const { name, sink } of plan.sinks) {
-    builder
-      .setBolt(sinkComponent(name), () => new SinkBolt(env, plan.name, name, sink))
-      .pinToMainThread()
-      .directGrouping(COORDINATOR)
-      .directGrouping(COMMITTER);
-  }
+  addBolt(COMMITTER, 1, [...wiring.readers, ...wiring.states]).pinToMainThread();
+  for (const { name } of plan.sinks) addBolt(sinkComponent(name), 1, [COMMITTER]).pinToMainThread();
   return builder.createTopology();
 }

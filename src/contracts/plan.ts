@@ -95,10 +95,11 @@ export interface Plan {
 }
 
 /** Every node of the trees, parents first. */
-export function allNodes(nodes: readonly Node[]): Node[] {
-  return nodes.flatMap((node) => [
-    node,
-    ...('next' in node ? allNodes(node.next) : []),
-    ...('late' in node ? allNodes(node.late) : []),
-  ]);
+export function allNodes(nodes: readonly Node[], found: Node[] = []): Node[] {
+  for (const node of nodes) {
+    found.push(node);
+    if ('next' in node) allNodes(node.next, found);
+    if ('late' in node) allNodes(node.late, found);
+  }
+  return found;
 }

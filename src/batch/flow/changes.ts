@@ -123,8 +123,11 @@ export class Changes {
     for (const { sink, texts } of this.#sinkRuns)
       this.#work.meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
     for (const { keys } of state.entries ?? []) this.#work.meter.add(Figure.writes, keys.length);
+    const { entries = [], timers = [], partitions = [] } = state;
     const writes = {
-      ...state,
+      entries,
+      timers,
+      partitions,
       outbox: this.#outbox,
       letters: this.#letters,
       removedLetters: this.removedLetters,

@@ -1,13 +1,15 @@
 // One run of the command: every task in a worker of its own, so that each can fail alone.
 import { prepareStore } from '../../batch/prepare.ts';
+import type { BatchEnv } from '../../batch/protocol.ts';
 import type { Limit, Settings } from '../../batch/settings.ts';
-import { buildTopology } from '../../batch/topology.ts';
+import { buildTopology, componentsOf } from '../../batch/topology.ts';
+import { Wiring } from '../../batch/wiring.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Clock, Random } from '../../core/clock.ts';
 import type { Config } from '../../core/config.ts';
 import { toPortable } from '../../core/errors.ts';
-import type { Topology } from '../../core/topology.ts';
+import type { ComponentSpec, Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
 import type { Layout } from '../../engine/layout.ts';
 import type { Message } from '../../engine/messages.ts';
@@ -128,7 +130,7 @@ export class SimulatedProcess {
     const plan = world.planFor(this.#main, this.#plans[0]!);
     const notices = await prepareStore(world.storeFor(this.#main), plan, { reset: world.resets });
     for (const message of notices) this.#notify(this.#main, { kind: 'notice', message });
-    this.#shape = this.#topology(this.#main, 0);
+    this.#shape = buildTopology(plan, this.#env(this.#main), workers);
     this.#layout = layoutOf(this.#shape, config);
     for (const { taskId } of this.#layout.tasks) this.#launch(taskId);
   }
@@ -137,11 +139,11 @@ export class SimulatedProcess {
     return { now: this.#options.now, setTimer: (delayMs, callback) => actor.after(delayMs, callback) };
   }
 
-  #topology(actor: Actor, worker: number): Topology {
-    const { world, random, settings, workers, limitMet } = this.#options;
+  #env(actor: Actor): BatchEnv {
+    const { world, random, settings, limitMet } = this.#options;
     const store = world.storeFor(actor);
     const notify = (event: RunEvent): void => this.#notify(actor, event);
-    const env = {
+    return {
       store,
       clock: this.#clock(actor),
       random,
@@ -150,7 +152,14 @@ export class SimulatedProcess {
       limitMet,
       stopSignal: this.#stop.signal,
     };
-    return buildTopology(world.planFor(actor, this.#plans[worker]!), env, workers);
+  }
+
+  /** The topology with one component bound to the actor. Building it whole for each task would be slow. */
+  #topology(actor: Actor, own: ComponentSpec, worker: number): Topology {
+    const wiring = new Wiring(this.#options.world.planFor(actor, this.#plans[worker]!));
+    const create = componentsOf(wiring, this.#env(actor));
+    const bound = { ...own, create: () => create(own.id) } as ComponentSpec;
+    return { ...this.#shape!, components: this.#shape!.components.map((one) => (one === own ? bound : one)) };
   }
 
   #workerOf(taskId: number): number {
@@ -169,7 +178,7 @@ export class SimulatedProcess {
     const actor = this.#actor(componentId, this.#label(taskId));
     const worker = new Worker({
       // An acker makes no component, so any task's topology will do.
-      topology: component ? this.#topology(actor, this.#workerOf(taskId)) : this.#shape!,
+      topology: component ? this.#topology(actor, component, this.#workerOf(taskId)) : this.#shape!,
       config,
       taskIds: [taskId],
       clock: this.#clock(actor),

@@ -40,12 +40,22 @@ export class SqliteReader implements StoreReader {
   }
 
   protected readHead(): Head {
-    const row = this.file
-      .sql<Raw<Head, 'progress' | 'last'>>(
+    const [pipeline, lineage, owner, attempt, txid, rows, progress, last] = this.file
+      .sql<[string | null, string, string, number, number, number, string, string]>(
         'SELECT pipeline, lineage, owner, attempt, txid, rows, progress, last FROM head',
       )
+      .raw()
       .get()!;
-    return { ...row, progress: JSON.parse(row.progress), last: JSON.parse(row.last) };
+    return {
+      pipeline,
+      lineage,
+      owner,
+      attempt,
+      txid,
+      rows,
+      progress: JSON.parse(progress),
+      last: JSON.parse(last),
+    };
   }
 
   catalog(): Promise<Declared[]> {
@@ -80,7 +90,9 @@ export class SqliteReader implements StoreReader {
            FROM partitions INDEXED BY partitions_by_txid WHERE txid > ? ORDER BY source, partition`,
         )
         .all(afterTxid)
-        .map((row) => ({ ...row, partition: JSON.parse(row.partition), times: JSON.parse(row.times) })),
+        .map((row) =>
+          Object.assign(row, { partition: JSON.parse(row.partition), times: JSON.parse(row.times) }),
+        ),
     );
   }
 
@@ -95,12 +107,11 @@ export class SqliteReader implements StoreReader {
           .all(...given, top);
         return;
       }
-      // One statement is one snapshot. It is prepared anew, because two scans may be open at once.
-      const text = `${where} ORDER BY ${IN_ORDER} LIMIT ?`;
-      const rows =
-        key === undefined
-          ? this.file.db.prepare<unknown[], StateRow>(text).iterate(...given, limit)
-          : this.file.sql<StateRow>(text).all(...given, limit);
+      // One statement is one snapshot. Two scans may be open at once, and the second needs one of its own.
+      const text = `${where} ORDER BY ${IN_ORDER} LIMIT +?`;
+      const kept = this.file.sql<StateRow>(text);
+      const statement = kept.busy ? this.file.db.prepare<unknown[], StateRow>(text) : kept;
+      const rows = key === undefined ? statement.iterate(...given, limit) : statement.all(...given, limit);
       let page: StateRow[] = [];
       for (const row of rows) {
         if (page.push(row) < PAGE_ROWS) continue;
@@ -134,7 +145,7 @@ export class SqliteReader implements StoreReader {
   letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
     return this.file.attempt(() =>
       this.file
-        .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT ?')
+        .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT +?')
         .all(afterId, limit),
     );
   }

@@ -69,7 +69,7 @@ class SqliteStore extends SqliteReader implements Store {
 
   recover(owner: string, claim: boolean): Promise<Head | undefined> {
     return this.file.write(() => {
-      if (!claim && this.readHead().owner !== owner) return undefined;
+      if (!claim && this.#readFence().owner !== owner) return undefined;
       this.file.sql('UPDATE head SET owner = ?, attempt = attempt + 1').run(owner);
       return this.readHead();
     });
@@ -124,7 +124,7 @@ class SqliteStore extends SqliteReader implements Store {
     const { owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = commit;
     const handles = commit.handles as readonly Staged[];
     return file.write(() => {
-      const head = this.readHead();
+      const head = this.#readFence();
       if (head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1) return 'fenced';
       const bulks = handles.map(({ bulk }) => bulk);
       writeBulk(file, bulks, (name) => this.#idOf(name));
@@ -210,7 +210,7 @@ class SqliteStore extends SqliteReader implements Store {
   ): Promise<boolean> {
     const { file } = this;
     return file.write(() => {
-      if (this.readHead().owner !== owner) return false;
+      if (this.#readFence().owner !== owner) return false;
       // If another task has delivered this txid already, its mark may be a later one.
       const repeated =
         delivered !== undefined &&
@@ -228,6 +228,11 @@ class SqliteStore extends SqliteReader implements Store {
           .sql('DELETE FROM dead_letters WHERE reason = coalesce(?, reason) AND id <= coalesce(?, id)')
           .run(reason ?? null, upToId ?? null).changes,
     );
+  }
+
+  /** The head without the parts that must be parsed. */
+  #readFence(): Pick<Head, 'owner' | 'attempt' | 'txid' | 'lineage'> {
+    return this.file.sql<Head>('SELECT owner, attempt, txid, lineage FROM head').get()!;
   }
 
   #idOf(name: string): number {
