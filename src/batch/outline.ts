@@ -1,6 +1,6 @@
 // What each part of a plan is, apart from where it stands: the names around it, and the text of its functions.
 import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
-import type { Route } from '../contracts/program.ts';
+import type { Link, Route } from '../contracts/program.ts';
 
 /** A node, and how rows come to it. */
 export interface Place {
@@ -54,19 +54,36 @@ export class Outline {
     );
   }
 
-  /** The states and sinks that rows reach from these nodes, however far downstream. */
-  namesBelow(nodes: readonly Node[]): string[] {
-    const names = new Set<string>();
+  /** These nodes, and all that rows reach from them: through any keyed step, or only through lookups. */
+  nodesBelow(nodes: readonly Node[], through: 'steps' | 'lookups' = 'steps'): Node[] {
+    const found = allNodes(nodes);
     const steps = new Set<number>();
-    const visit = (node: Node): void => {
-      const name = this.#nameAt(node);
-      if (name !== undefined && (node.kind !== 'shuffle' || this.owns(node.step))) names.add(name);
-      if (node.kind !== 'shuffle' || steps.has(node.step)) return;
+    for (const node of found) {
+      if (node.kind !== 'shuffle' || steps.has(node.step)) continue;
       steps.add(node.step);
-      allNodes(this.#plan.steps[node.step]!.nodes).forEach(visit);
-    };
-    allNodes(nodes).forEach(visit);
-    return [...names];
+      if (through === 'steps' || !this.owns(node.step)) allNodes(this.#plan.steps[node.step]!.nodes, found);
+    }
+    return found;
+  }
+
+  /** The states and sinks among `nodesBelow`. */
+  namesBelow(nodes: readonly Node[], through?: 'steps' | 'lookups'): string[] {
+    const ends = this.nodesBelow(nodes, through).filter(
+      (node) => node.kind !== 'shuffle' || this.owns(node.step),
+    );
+    return [...new Set(ends.flatMap((node) => this.#nameAt(node) ?? []))];
+  }
+
+  /** Every state and sink. */
+  get ends(): string[] {
+    return [...new Set([...this.#plan.steps, ...this.#plan.sinks].map(({ name }) => name))];
+  }
+
+  get links(): Link[] {
+    const { sources, steps } = this.#plan;
+    return [...sources, ...steps.filter((_, step) => this.owns(step))].flatMap(({ name, nodes }) =>
+      this.namesBelow(nodes, 'lookups').map((to): Link => [name, to]),
+    );
   }
 
   /** The shuffles that feed a step, and those that feed the steps before them. */

@@ -4,7 +4,13 @@ import { LeisterError } from '../core/errors.ts';
 import type { Deploy } from './deploy/deploy.ts';
 import { nextProgress } from './deploy/next-progress.ts';
 import { conflict, declarationOf } from './deploy/shapes.ts';
-import { checkKeptState, checkNewSources, checkUnusedName, describeReset } from './deploy/stored-rows.ts';
+import {
+  checkKeptState,
+  checkNewSources,
+  checkUnusedName,
+  describeReset,
+  sparedBy,
+} from './deploy/stored-rows.ts';
 import { trapsOf } from './deploy/traps.ts';
 import { Wiring } from './wiring.ts';
 
@@ -74,6 +80,7 @@ export async function reviewStore(
     pipeline: plan.name,
     declare,
     reset: [...reset, ...discarded.map(({ name }) => name)],
+    spared: reset.length > 0 ? sparedBy(deploy) : [],
     basis,
   };
   return { change, notices };

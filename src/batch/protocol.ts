@@ -208,5 +208,7 @@ export interface NodeRetry {
   /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */
   readonly leaf: string;
   readonly way?: Way;
+  /** See `Lane.key`. */
+  readonly key?: string;
   readonly time: number;
 }

@@ -160,7 +160,8 @@ export class StepRun {
     const { rows, times, orders } = this.scope;
     const { cursor } = this.flow;
     const suffix = SEPARATOR + this.step.name + SEPARATOR;
-    const lane: Lane = { order: order + suffix, prefix, wave, turn };
+    const key = this.step.operator.emitsUpdates ? this.scope.key : undefined;
+    const lane: Lane = { order: order + suffix, prefix, wave, turn, key };
     for (let i = 0; i < rows.length; i++) {
       const own = orders[i];
       if (own === undefined) cursor.moveTo(lane, i, NO_LINE, times[i]!);

@@ -27,7 +27,9 @@ function lookAlikes(
 }
 
 export function wayOf(outline: Outline, place: Place): Way {
-  const way = { root: place.root, lookup: place.lookup, passed: place.above.length };
+  const below = outline.namesBelow([place.node]);
+  const beside = outline.ends.filter((name) => !below.includes(name));
+  const way = { root: place.root, lookup: place.lookup, passed: place.above.length, below, beside };
   const routes = outline.routesThrough(place).map((route) => ({
     ...route,
     others: lookAlikes(outline, way, route).flatMap(({ node, routes }) =>
@@ -71,11 +73,15 @@ function nodeOn(outline: Outline, way: Way, route: Way['routes'][number], id: st
     : undefined;
 }
 
-/** `undefined` where the step has gone, or cannot be told from another. */
+/** `undefined` where the step has gone, cannot be told from another, or leads elsewhere. */
 export function nodeFor(outline: Outline, { node: id, leaf, way }: NodeRetry): Node | undefined {
   const withId = (wanted: string): Node | undefined =>
     outline.places.find(({ node }) => node.id === wanted)?.node;
   if (!way) return withId(leaf) && withId(id);
   const [found, ...rivals] = new Set(way.routes.flatMap((route) => nodeOn(outline, way, route, id) ?? []));
-  return rivals.length === 0 ? found : undefined;
+  if (!found || rivals.length > 0) return undefined;
+  // A name that has moved behind the step may have had the row already, and one that has moved away would miss it.
+  const below = outline.namesBelow([found]);
+  const hasMoved = (name: string): boolean => (below.includes(name) ? way.beside : way.below).includes(name);
+  return outline.ends.some(hasMoved) ? undefined : found;
 }

@@ -81,6 +81,8 @@ export interface PlannedSource {
  */
 export interface Step {
   readonly name: string;
+  /** What the ids of its nodes start with. */
+  readonly label: string;
   readonly operator: Operator;
   readonly nodes: readonly Node[];
 }

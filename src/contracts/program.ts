@@ -33,15 +33,21 @@ export interface StateRecord {
   readonly used: boolean;
   readonly feeds: readonly string[];
   readonly sides?: readonly SideRecord[];
+  /** Where rows wait: the code of the steps that are only before it, and of those that are only after it. */
+  readonly around?: { readonly before: readonly number[]; readonly after: readonly number[] };
   readonly timed?: true;
   readonly ttlMs?: number;
   /** It has had a ttl, so its entries hold the time of their last write. */
   readonly stamped?: true;
 }
 
+export type Link = readonly [from: string, to: string];
+
 export interface ProgramRecord {
   readonly sources: readonly SourceRecord[];
   readonly states: readonly StateRecord[];
+  /** The present program's names, and which passes rows straight to which. */
+  readonly links: readonly Link[];
 }
 
 /** A pass over a state's keys, which gives each its timer under the present ttl. */
@@ -75,6 +81,9 @@ export interface Way {
   readonly lookup: boolean;
   /** How many steps of each route the row had passed. */
   readonly passed: number;
+  /** The states and sinks that the row had still to reach from there, and the program's others. */
+  readonly below: readonly string[];
+  readonly beside: readonly string[];
   /** `others` has, for each other step that only its code tells from this one on the route, that code and its routes' hashes. */
   readonly routes: readonly (Route & { readonly others: readonly (readonly number[])[] })[];
 }

@@ -220,6 +220,8 @@ export interface Alteration {
   readonly pipeline: string;
   readonly declare: readonly Declared[];
   readonly reset: readonly string[];
+  /** The labels of the keyed steps that no source in `reset` feeds. */
+  readonly spared?: readonly string[];
   /** The head that it was worked out from, with the progress that is to replace that head's. */
   readonly basis?: Pick<Head, 'attempt' | 'txid' | 'progress'>;
 }
@@ -228,7 +230,7 @@ export interface Alteration {
 export interface Store extends StoreReader {
   /**
    * Atomically empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
-   * are read again, so its dead letters, and those of keyed steps, lose their `retry`. Says `false`, changing nothing,
+   * are read again, so its dead letters, and those of keyed steps that are not `spared`, lose their `retry`. Says `false`, changing nothing,
    * if the store has moved on from the `basis`.
    */
   alter(change: Alteration): Promise<boolean>;

@@ -176,10 +176,9 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       }
       return { ...source, nodes };
     }),
-    steps: graph.steps.map(({ name, query, operator, next }) => ({
-      name,
-      operator,
-      nodes: nodesOf(next, query ? unique(`stateQuery(${name})`) : name),
-    })),
+    steps: graph.steps.map(({ name, query, operator, next }) => {
+      const label = query ? unique(`stateQuery(${name})`) : name;
+      return { name, label, operator, nodes: nodesOf(next, label) };
+    }),
   };
 }

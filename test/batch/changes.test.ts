@@ -245,6 +245,15 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     const renamed = (from) => once(rowsOf(from), 'after').sink('out', sink);
     await expect(run(renamed, at('c@30'))).rejects.toThrow(/"before": it holds 2 rows .* never reach "out"/);
     await expect(run((from) => rowsOf(from).sink('out', sink))).rejects.toThrow(/"before"/);
+    const unmerged = (from) => {
+      const rows = rowsOf(from);
+      once(
+        rows.filter(() => false),
+        'before',
+      );
+      once(rows, 'after').sink('out', sink);
+    };
+    await expect(run(unmerged)).rejects.toThrow(/"before".* never reach "out"/);
     await run((from) => {
       const rows = rowsOf(from);
       once(
@@ -257,13 +266,42 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     expect(shown((await run(renamed, [], { drain: true })).sinks.out)).toBe('a@1 b@2 c@30');
   },
 
+  async 'A state, sink or step moves past a state that has waiting rows or open windows'() {
+    const once = (rows) => byKey(rows).dedupe('once', { ttl: 1000 });
+    const minutes = (rows) => tens(rows, 'minutes');
+    const double = (row) => ({ ...row, t: 2 * row.t });
+    const total = (rows) => void rows.persistentAggregate('total', count());
+    const beside = (holder) => (rows) => (holder(rows), total(rows));
+    const behind = (holder) => (rows) => total(holder(rows));
+    const moves = [
+      [beside(once), behind(once), /"once": what it holds \(1 row waiting.*"total" a second time/],
+      [behind(once), beside(once), /"once".* never reach "total"/],
+      [behind(minutes), beside(minutes), /"minutes": what it holds \(1 open window\).* never reach "total"/],
+      [
+        (rows) => total(once(rows.map(double))),
+        (rows) => total(once(rows).map(double)),
+        /pass a step a second time/,
+      ],
+      [(rows) => total(once(rows).map(double)), (rows) => total(once(rows.map(double))), /miss a step/],
+    ] as const;
+    for (const [before, after, refusal] of moves) {
+      const { run } = deploys();
+      const job = (wire) => (from) => wire(from().eventTime((row) => row.t, { lag: 0 }));
+      await run(job(before), at('a@1'));
+      await expect(run(job(after))).rejects.toThrow(refusal);
+      await run(job(before), [], { drain: true });
+      expect((await run(job(after), at('b@50'), { drain: true })).state('total')).toEqual({ null: 2 });
+    }
+  },
+
   async 'A source is renamed'({ run }) {
     await run(counts(), { in: at('a@1'), renamed: at('a@1') });
     const { state, said } = await run((from) => counts()(() => from('renamed')));
     expect(state('counts')).toEqual({ a: 2 });
     expect(said).toMatch(
-      /WARNING: if "renamed" is the source "in" under a new name, "counts" gets its rows a second time/,
+      /WARNING: if "renamed" is the source "in" under another name, "counts" gets its rows a second time/,
     );
+    expect((await run(counts())).said).toMatch(/WARNING: if "in" is the source "renamed" under another name/);
   },
 
   async 'A sink is renamed'({ run, deploy, sim }) {

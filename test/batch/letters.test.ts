@@ -188,3 +188,53 @@ test.each([1, 3])(
     expect(said).toMatch(/map > map hold what stateQuery looked up in "shops"/);
   },
 );
+
+test('rewinding a table leaves the letters of its lookups to be retried, and not its own', async () => {
+  const job = (limit: number) => (from) => {
+    const rates = byKey(from('list', { bootstrap: true })).persistentAggregate('rates', last());
+    rates.newValues().map(({ value }) => (value.t > limit ? fail() : value));
+    from()
+      .stateQuery(rates, (row) => row.k)
+      .map(({ value }) => (value.t > limit ? fail() : value.t))
+      .sink('out', sink);
+  };
+  const { run } = deploys();
+  await run(job(0), { list: at('a@7'), in: at('a@0') }, SET_ASIDE);
+  const { sinks, letters } = await run(job(9), [], { ...RETRY, reset: ['list', 'rates'] });
+  expect([sinks.out, letters]).toEqual([[7], [['error', { key: 'a', value: { k: 'a', t: 7 } }]]]);
+});
+
+test('a letter stays when a state that had its row has moved behind its step', async () => {
+  const job = (check, isBehind: boolean) => (from) => {
+    const rows = from();
+    const checked = rows.map(check);
+    checked.sink('out', sink);
+    (isBehind ? checked : rows).persistentAggregate('total', count());
+  };
+  const { run } = deploys();
+  await run(job(fail, false), [1], SET_ASIDE);
+  const moved = await run(job(String, true), [], RETRY);
+  expect([moved.state('total'), moved.letters]).toEqual([{ null: 1 }, [['error', 1]]]);
+  const back = await run(job(String, false), [], RETRY);
+  expect([back.state('total'), back.sinks.out]).toEqual([{ null: 1 }, ['1']]);
+});
+
+test.each([1, 3])(
+  'a retried row of newValues is never older than the last, on %i workers',
+  async (workers) => {
+    const job = (refused: number[]) => (from) =>
+      byKey(from())
+        .persistentAggregate(
+          'totals',
+          sum((row: any) => row.t),
+        )
+        .newValues()
+        .map(({ value }) => value)
+        .map((total) => (refused.includes(total) ? fail() : total))
+        .sink('out', sink);
+    const { run } = deploys();
+    await run(job([1, 2, 7]), at('a@1 a@1 a@98 b@7'), { ...SET_ASIDE, batchSize: 1 });
+    const { sinks, letters } = await run(job([]), [], { ...RETRY, workers });
+    expect([sinks.out.toSorted(), letters]).toEqual([[100, 100, 7], []]);
+  },
+);

@@ -3,7 +3,7 @@ import { count, last, max, mean, pipeline, pushSource, start, tumblingCount } fr
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { tempDir } from '../support/files.ts';
-import { at, byKey, deploys, sink } from './deploys.ts';
+import { at, byKey, deploys, sink, timed } from './deploys.ts';
 
 const counted = (from) =>
   void from()
@@ -80,3 +80,48 @@ test.each([['votes'], ['tally'], ['votes', 'tally']])(
     expect([warnings.length, said.join().includes('are read again')]).toEqual([reset.length, false]);
   },
 );
+
+test('a join whose sides have both changed beyond recognition brings a warning', async () => {
+  const job = (isLeft, isRight) => (from) => {
+    const rows = from().eventTime((row) => row.t, { lag: 0 });
+    byKey(rows.filter(isLeft)).join('pairs', byKey(rows.filter(isRight)), { within: 9 });
+  };
+  const { run } = deploys();
+  await run(
+    job(
+      ({ t }) => t < 5,
+      ({ t }) => t >= 5,
+    ),
+    at('a@1'),
+  );
+  expect(
+    (
+      await run(
+        job(
+          ({ t }) => t < 5,
+          ({ t }) => t > 4,
+        ),
+      )
+    ).said,
+  ).toBe('');
+  expect(
+    (
+      await run(
+        job(
+          ({ t }) => t > 3,
+          ({ t }) => t <= 3,
+        ),
+      )
+    ).said,
+  ).toMatch(/WARNING: both sides of the join "pairs"/);
+});
+
+test('rewinding a source names the states that will find its rows late', async () => {
+  const job = (from) => void timed(from()).dedupe('once', { ttl: 5 });
+  const { run } = deploys();
+  await run(job, at('a@1 a@9'));
+  expect((await run(job, [], { reset: ['in'] })).said).toMatch(
+    /WARNING: rows of "in" from before the watermark of "once"/,
+  );
+  expect((await run(job, [], { reset: ['in', 'once'] })).said).not.toMatch(/WARNING/);
+});

@@ -563,6 +563,20 @@ export function storeConformance(newState: () => Promise<string>) {
       expect([(await store.head()).progress, await store.isEmpty('s')]).toEqual([progress, true]);
     });
 
+    test('rewinding a source leaves the dead letters of spared steps armed', async () => {
+      const store = await owned();
+      const operators = ['s', 's > map', `${OTHER} > map`, 'stateQuery(s) > map', 'stateQuery(s)#2 > map'];
+      const letters = operators.map((operator) => letter('a', 'error', operator));
+      await commit(store, { letters, partitions: [partition('in', 'p')] });
+      await store.alter({
+        pipeline: 'p',
+        declare: DECLARED,
+        reset: ['in'],
+        spared: [OTHER, 'stateQuery(s)'],
+      });
+      expect((await allLetters(store)).map(({ retry }) => retry)).toEqual([null, null, '[1]', '[1]', null]);
+    });
+
     test('rewinding a source disarms every dead letter but those of other sources', async () => {
       const store = await owned();
       const operators = ['in', 'in > map', 's > map', 'in "2"', 'in "2" > map', 'in "2"x'];

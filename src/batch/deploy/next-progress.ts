@@ -4,6 +4,7 @@ import type { Drain, Progress } from '../../contracts/store.ts';
 import { clocksOf, inferClocks, latestEventTime, matchClocks } from '../clocks.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Deploy, OwnedState } from './deploy.ts';
+import { codeAround } from './rewiring.ts';
 import { formOf } from './shapes.ts';
 import { sidesOf } from './sides.ts';
 
@@ -32,7 +33,9 @@ function sourceRecords({ wiring, states, head, kept, reset, partitions }: Deploy
 
 function stateRecords(deploy: Deploy): StateRecord[] {
   const { wiring, states, head, kept } = deploy;
-  const present = states.map(({ name, step, operator }): StateRecord => {
+  const present = states.map((state): StateRecord => {
+    const { name, step, operator } = state;
+    const around = codeAround(wiring, state);
     const sides = sidesOf(wiring.outline, step);
     return {
       name,
@@ -41,6 +44,7 @@ function stateRecords(deploy: Deploy): StateRecord[] {
         wiring.plan.steps.flatMap((one) => (one.name === name ? one.nodes : [])),
       ),
       ...(sides && { sides }),
+      ...(around && around.before.length + around.after.length > 0 && { around }),
       ...(operator.timed && { timed: true }),
       ...(operator.ttl && { ttlMs: operator.ttl.ms }),
       ...(formOf(operator, kept.get(name)) !== 'bare' && operator.stamped && { stamped: true }),
@@ -98,7 +102,11 @@ function drainOf({ head, states, kept }: Deploy, isAltered: boolean): Drain | nu
 export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   const { head, states, kept, reset } = deploy;
   const { watermarks, drained, keyTypes = [], conversions: pending = [] } = head.progress;
-  const program: ProgramRecord = { sources: sourceRecords(deploy), states: stateRecords(deploy) };
+  const program: ProgramRecord = {
+    sources: sourceRecords(deploy),
+    states: stateRecords(deploy),
+    links: deploy.wiring.outline.links,
+  };
   const added = states.flatMap((state) =>
     conversionsOf(deploy, state, { ...head.progress, program }, notices),
   );

@@ -24,13 +24,19 @@ export function sidesOf(outline: Outline, step: number): SideRecord[] | undefine
 }
 
 /** By the names upstream; failing that by the functions' text; and for sides alike in both, by their order. */
-export function areSwapped(before: readonly SideRecord[], now: readonly SideRecord[]): boolean {
+export function compareSides(
+  before: readonly SideRecord[],
+  now: readonly SideRecord[],
+): 'same' | 'swapped' | 'unknown' {
   const gainBy = (part: (side: SideRecord) => readonly unknown[]): number =>
     [0, 1].reduce((gain, port) => {
       const old = part(before[port]!);
       return gain + shared(old, part(now[1 - port]!)) - shared(old, part(now[port]!));
     }, 0);
   const gain = gainBy((side) => side.names) || gainBy((side) => side.codes);
-  const areAlike = [...before, ...now].every(({ names, codes }) => names.length + codes.length === 0);
-  return areAlike ? before[0]!.first !== now[0]!.first : gain > 0;
+  if (gain !== 0) return gain > 0 ? 'swapped' : 'same';
+  const areAlike = (sides: readonly SideRecord[]): boolean =>
+    sides.every(({ names, codes }) => names.length + codes.length === 0);
+  if (!areAlike(before)) return 'unknown';
+  return areAlike(now) && before[0]!.first !== now[0]!.first ? 'swapped' : 'same';
 }

@@ -8,6 +8,8 @@ export interface Lane {
   readonly wave: number;
   /** Their place in that wave. Rows that a keyed step makes of a row keep its wave and turn. */
   readonly turn: number;
+  /** Under `newValues()`: the encoded key whose value they are made of. */
+  readonly key?: string | undefined;
 }
 
 /** Below every character of a name, so that joined parts sort as their parts do. */

@@ -156,8 +156,14 @@ export class Flow {
   }
 
   mishap(node: Node, row: unknown): Mishap {
-    const { origin, time } = this.cursor;
-    return { operator: node.id, origin, row, retry: this.wiring.retryAt(node, time) };
+    const { origin, time, lane } = this.cursor;
+    const retry = this.wiring.retryAt(node, time);
+    return {
+      operator: node.id,
+      origin,
+      row,
+      retry: lane.key === undefined ? retry : { ...retry, key: lane.key },
+    };
   }
 
   threw(error: unknown, node: Node, row: unknown): void {
@@ -181,9 +187,15 @@ export class Flow {
   }
 
   /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
-  takeLetter(letter: StoredLetter, time: number): void {
+  takeLetter(letter: StoredLetter, time: number, key?: string): void {
     this.changes.removedLetters.push(letter.id);
-    const lane = { order: SEPARATOR + sortable(letter.id), prefix: letter.origin, wave: 0, turn: letter.id };
+    const lane = {
+      order: SEPARATOR + sortable(letter.id),
+      prefix: letter.origin,
+      wave: 0,
+      turn: letter.id,
+      key,
+    };
     this.cursor.moveTo(lane, 0, NO_LINE, time);
   }
 
@@ -195,7 +207,7 @@ export class Flow {
   }
 
   reenter({ letter, retry }: NodeLetter, row: unknown = decode(letter.row)): void {
-    this.takeLetter(letter, retry.time);
+    this.takeLetter(letter, retry.time, retry.key);
     this.#entries.get(retry.node)!(row);
   }
 

@@ -44,11 +44,13 @@ export class PostgresStore extends PostgresReader implements Store {
         );
         rewound ||= partitions.length > 0;
       }
-      // An operator's id starts with its source or state. Only a source that is still named keeps its retries.
+      // An operator's id starts with its source or state. Only a source that is still named, or a spared step, keeps its retries.
       if (rewound) {
         await session.query(
-          `UPDATE ${s}.dead_letters SET retry = NULL WHERE NOT EXISTS (SELECT FROM ${s}.names WHERE kind = 'source'
-             AND starts_with(left(operator, -1) || ' > ', left(to_json(name)::text, -1) || ' > '))`,
+          `UPDATE ${s}.dead_letters SET retry = NULL WHERE NOT EXISTS (SELECT
+             FROM (SELECT name FROM ${s}.names WHERE kind = 'source' UNION SELECT unnest($1::text[])) roots
+             WHERE starts_with(left(operator, -1) || ' > ', left(to_json(name)::text, -1) || ' > '))`,
+          [change.spared ?? []],
         );
       }
       for (const entry of declare) {

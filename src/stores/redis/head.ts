@@ -2,7 +2,7 @@
 import type { Declared, Head, StoredLetter } from '../../contracts/store.ts';
 import { escaped } from './rows.ts';
 
-/** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources. */
+/** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources or steps. */
 export interface Rewind {
   readonly upToId: number;
   readonly sources: readonly string[];

@@ -73,6 +73,7 @@ export class RedisStore extends RedisReader implements Store {
 
     const kept = head.names.filter(({ name }) => !reset.includes(name));
     const sources = kept.filter(({ kind }) => kind === 'source').map(({ name }) => name);
+    sources.push(...(alteration.spared ?? []));
     const names = new Map<string, Declared>();
     for (const { name, kind, detail, fields } of [...kept, ...declare]) {
       names.set(name, { name, kind, detail, ...(fields && { fields }) });

@@ -30,9 +30,10 @@ type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly bulk: Bulk };
 
 const TIMERS = 'SELECT time, phase, key, id, value FROM timers WHERE name_id = ? AND clock = ?';
 
-/** An operator's id starts with its source or state. Only a source that is still named keeps its retries. */
+/** An operator's id starts with its source or state. Only a source that is still named, or a spared step, keeps its retries. */
 const DISARM_LETTERS = `UPDATE dead_letters SET retry = NULL WHERE NOT EXISTS
-  (SELECT 1 FROM names WHERE kind = 'source' AND instr(operator || ' > ', name || ' > ') = 1)`;
+  (SELECT 1 FROM (SELECT name FROM names WHERE kind = 'source' UNION SELECT value FROM json_each(?))
+   WHERE instr(operator || ' > ', name || ' > ') = 1)`;
 
 /** Creates or migrates the file as needed. The caller holds the lock against a second run. */
 export function openSqliteStore(path: string, options: { lineage?: string } = {}): Store {
@@ -53,7 +54,7 @@ class SqliteStore extends SqliteReader implements Store {
         if (file.sql('DELETE FROM partitions WHERE source = ?').run(name).changes > 0) rewound = true;
         file.sql('DELETE FROM names WHERE name = ?').run(name);
       }
-      if (rewound) file.sql(DISARM_LETTERS).run();
+      if (rewound) file.sql(DISARM_LETTERS).run(JSON.stringify(change.spared ?? []));
       for (const { name, kind, detail, fields } of change.declare) {
         const row = [kind, detail, fields ? JSON.stringify(fields) : null, name];
         if (file.sql('UPDATE names SET kind = ?, detail = ?, fields = ? WHERE name = ?').run(row).changes > 0)
