@@ -1,123 +1,105 @@
-// Tests the test kit: plants one fault at a time in a copy of the built engine, and requires the kit to find it.
-// Usage: npm run planted [-- PART_OF_A_NAME]
-import { spawnSync } from 'node:child_process';
+// Tests the searches: plants one fault at a time in a copy of the built engine, and requires that it is found.
+// Usage: npm run planted [-- PART_OF_A_NAME | --quick]
+import { execFile } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { FAULTS } from './planted-faults.mjs';
 
-const STORE = 'stores/sqlite/store.js';
-const STAGED = 'return { ...rest, bulk: toBulk(entries, timers) };';
+const SEEDS_MAX = 20_000;
+/** With --quick, every so many faults are sought. The edits of all are still checked. */
+const QUICK_STEP = 4;
+/** An edit that merely breaks the code would prove nothing. */
+const BROKEN_CODE = /(Type|Reference|Syntax)Error/;
 
-/** That part of a write set goes into the store as it is staged, ahead of the commit. */
-const early = (part) => [
-  STORE,
-  STAGED,
-  `this.#apply({ bulk: toBulk([], []), ${part}: rest.${part} }, this.readHead().txid + 1, 'early');
-   return { ...rest, ${part}: [], bulk: toBulk(entries, timers) };`,
-];
-
-/** Each has a name, the pipeline that it is sought with, and edits: the file, its text, and what replaces that. */
-const FAULTS = [
-  ['no fence', 'word-count', [STORE, 'head.owner !== owner || head.attempt !== attempt || ', '']],
-  ['positions committed apart from state', 'word-count', early('partitions')],
-  ['the outbox sent before the commit', 'word-count', early('outbox')],
-  ['dead letters stored before the commit', 'dead-letters', early('letters')],
-  [
-    'a cache kept across attempts',
-    'word-count',
-    ['batch/keyed-stage.js', 'export class', 'const kept = new WeakMap();\nexport class'],
-    ['batch/keyed-stage.js', 'this.#cells = new Cells(', 'this.#cells = kept.get(context) ?? new Cells('],
-    ['batch/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
-  ],
-  [
-    'timers not stored',
-    'tumbling',
-    ['batch/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
-  ],
-  [
-    'no chunk count',
-    'word-count',
-    ['batch/keyed-stage.js', ' && chunks.length >= expected', ''],
-    ['batch/keyed-stage.js', ' && chunks.length === expected', ''],
-  ],
-  [
-    'no rollback of a broken transaction',
-    'word-count',
-    ['stores/sqlite/connection.js', "'ROLLBACK'", "'COMMIT'"],
-  ],
-  [
-    "a partition's watermark forgotten in a recovery",
-    'tumbling',
-    ['batch/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
-  ],
-  [
-    'the outbox not emptied in a recovery',
-    'word-count',
-    ['batch/coordinator/coordinate.js', 'await attempt.deliver();', ''],
-  ],
-  [
-    'a delivery recorded before the write',
-    'word-count',
-    ['batch/sink-bolt.js', 'this.#txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
-  ],
-  [
-    'messages of an abandoned attempt accepted',
-    'word-count',
-    ['batch/stage-bolt.js', 'message.attempt < attempt.number || ', ''],
-  ],
-  ['a timeout taken for an ack', 'word-count', ['batch/coordinator/attempt.js', 'if (!acked)', 'if (false)']],
-];
-
+const { values, positionals } = parseArgs({
+  options: { quick: { type: 'boolean' } },
+  allowPositionals: true,
+});
+const [wanted] = positionals;
 const root = join(import.meta.dirname, '..', '..');
-const copy = mkdtempSync(join(tmpdir(), 'leister-planted-'));
-process.on('exit', () => rmSync(copy, { recursive: true, force: true }));
-for (const part of ['package.json', 'dist', 'test/soak'])
-  cpSync(join(root, part), join(copy, part), { recursive: true });
-symlinkSync(realpathSync(join(root, 'node_modules')), join(copy, 'node_modules'), 'junction');
 
-/** The story of the first failure, if there is one. */
-function search(pipeline) {
+/** The text of each file that a fault changes. */
+function edited({ name, edits }) {
+  const files = new Map();
+  for (const [file, text, replacement] of edits) {
+    const code = files.get(file) ?? readFileSync(join(root, 'dist', file), 'utf8');
+    if (code.split(text).length !== 2) throw new Error(`"${name}": dist/${file} must hold "${text}" once.`);
+    files.set(file, code.replace(text, replacement));
+  }
+  return files;
+}
+
+function copyOfProject() {
+  const copy = mkdtempSync(join(tmpdir(), 'leister-planted-'));
+  process.on('exit', () => rmSync(copy, { recursive: true, force: true }));
+  for (const part of ['package.json', 'dist', 'test/soak'])
+    cpSync(join(root, part), join(copy, part), { recursive: true });
+  symlinkSync(realpathSync(join(root, 'node_modules')), join(copy, 'node_modules'), 'junction');
+  return copy;
+}
+
+const node = (cwd, ...args) =>
+  new Promise((resolve) => {
+    execFile(process.execPath, args.map(String), { cwd }, (failure, stdout, stderr) =>
+      resolve({ failure, stdout, stderr }),
+    );
+  });
+
+async function seekWithKit(copy, pipeline) {
   for (const seed of [1, 2, 3]) {
-    const args = [
-      'test/soak/soak.mjs',
-      '--only',
-      'simulated',
-      '--pipeline',
-      pipeline,
-      '--seed',
-      String(seed),
-    ];
-    const { status, stderr } = spawnSync(process.execPath, args, { cwd: copy, encoding: 'utf8' });
-    if (status === 0) continue;
-    // An edit that merely breaks the code would prove nothing.
-    if (!stderr.includes('Smallest input') || /(Type|Reference|Syntax)Error/.test(stderr))
-      throw new Error(stderr);
-    return { seed, story: stderr.replace(/\n+\{.*\n$/, '') };
+    const args = ['--only', 'simulated', '--pipeline', pipeline, '--seed', seed];
+    const { failure, stderr } = await node(copy, 'test/soak/soak.mjs', ...args);
+    if (!failure) continue;
+    if (!stderr.includes('Smallest input') || BROKEN_CODE.test(stderr)) throw new Error(stderr);
+    const story = stderr.replace(/\n+\{.*\n$/, '');
+    const [, run] = /Found in run (\d+)/.exec(story);
+    const [, sign] = /\n(?:Error|Difference.*|Invariant)\n {2}(.*)/.exec(story);
+    return { where: `${pipeline}, seed ${seed}, run ${run}`, sign, story };
   }
   return undefined;
 }
 
-const wanted = process.argv[2];
-const chosen = FAULTS.filter(([name]) => name.includes(wanted ?? ''));
-let caught = 0;
-for (const [name, pipeline, ...edits] of chosen) {
-  for (const [file, text, replacement] of edits) {
-    const path = join(copy, 'dist', file);
-    const code = readFileSync(path, 'utf8');
-    if (code.split(text).length !== 2) throw new Error(`"${name}": dist/${file} must hold "${text}" once.`);
-    writeFileSync(path, code.replace(text, replacement));
-  }
-  const found = search(pipeline);
-  for (const [file] of edits) cpSync(join(root, 'dist', file), join(copy, 'dist', file));
-  if (!found) {
-    console.log(`MISSED  ${name}`);
-    continue;
-  }
-  caught++;
-  const [, run] = /Found in run (\d+)/.exec(found.story);
-  const [, sign] = /\n(?:Error|Difference.*|Invariant)\n {2}(.*)/.exec(found.story);
-  console.log(`caught  ${name} (seed ${found.seed}, run ${run}): ${sign}`);
-  if (wanted) console.log(`\n${found.story}\n`);
+async function firstFailure(project, ...args) {
+  const { failure, stdout, stderr } = await node(project, 'test/soak/generated/first-failure.mjs', ...args);
+  if (failure) throw new Error(stderr);
+  return JSON.parse(stdout);
 }
-console.log(`${caught} of ${chosen.length} planted faults were caught.`);
+
+async function seekWithGenerated(copy) {
+  const found = await firstFailure(copy, 1, SEEDS_MAX, ...(wanted ? ['--story'] : []));
+  if (!found) return undefined;
+  if (BROKEN_CODE.test(found.sign)) throw new Error(found.sign);
+  if (await firstFailure(root, found.seed, found.seed))
+    throw new Error(`Seed ${found.seed} fails with no fault planted.`);
+  return { ...found, where: `generated schedule ${found.seed}` };
+}
+
+const all = FAULTS.map((fault) => ({ ...fault, files: edited(fault) }));
+const chosen = all.filter(
+  ({ name }, index) => name.includes(wanted ?? '') && !(values.quick && index % QUICK_STEP),
+);
+const waiting = [...chosen];
+let caught = 0;
+
+async function work() {
+  const copy = copyOfProject();
+  for (let fault; (fault = waiting.shift());) {
+    const { name, pipeline, files } = fault;
+    for (const [file, code] of files) writeFileSync(join(copy, 'dist', file), code);
+    const found = await (pipeline ? seekWithKit(copy, pipeline) : seekWithGenerated(copy)).catch((cause) => {
+      throw new Error(`"${name}" could not be sought.`, { cause });
+    });
+    for (const file of files.keys()) cpSync(join(root, 'dist', file), join(copy, 'dist', file));
+    if (found) caught++;
+    console.log(found ? `caught  ${name} (${found.where}): ${found.sign}` : `MISSED  ${name}`);
+    if (found && wanted) console.log(`\n${found.story}\n`);
+  }
+}
+
+await Promise.all(Array.from({ length: Math.min(availableParallelism(), chosen.length) }, work));
+console.log(
+  `${caught} of ${chosen.length} planted faults were caught. The edits of all ${all.length} apply.`,
+);
 process.exitCode = caught === chosen.length && caught > 0 ? 0 : 1;

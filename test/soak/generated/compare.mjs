@@ -40,7 +40,11 @@ function requireLanes(name, actual, items) {
 export function compare(saved, { states, sinks, deadLetters }, sinkNames) {
   let compared = saved.letters.length;
   for (const [name, entries] of shownStates(saved)) {
-    requireSameBag(`The state "${name}"`, (states[name] ?? []).map(textOf), entries.map(textOf));
+    // A query shows a key as it was last written, so only the fields that every version had can be compared there.
+    const { node, steadyFields } = saved.states.get(name);
+    const shown = (entry) =>
+      textOf(node.isObject ? { ...entry, value: steadyFields.map((kind) => entry.value[kind]) } : entry);
+    requireSameBag(`The state "${name}"`, (states[name] ?? []).map(shown), entries.map(shown));
     compared += entries.length;
   }
   for (const name of sinkNames) {

@@ -1,15 +1,19 @@
-/** The choices that a generator makes, from fast-check's seeded randomness. */
+import { drawTheme } from './themes.mjs';
+
+/** The choices that the generator makes for one schedule, from fast-check's seeded randomness. */
 export class Dice {
   #random;
 
   constructor(random) {
     this.#random = random;
+    this.theme = drawTheme(this);
   }
 
   int = (min, max) => this.#random.nextInt(min, max);
   chance = (share) => this.int(0, 999) < share * 1000;
   pick = (items) => (items.length > 0 ? items[this.int(0, items.length - 1)] : undefined);
-  some = (min, max, make) => Array.from({ length: this.int(min, max) }, (_, index) => make(index));
+  times = (length, make) => Array.from({ length }, make);
+  some = (min, max, make) => this.times(this.int(min, max), make);
 
   /** Picks a key of the object, as often as its value says. */
   weighted(weights) {

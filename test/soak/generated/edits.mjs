@@ -186,7 +186,9 @@ export function drawEdit(dice, nodes, ids) {
   const graph = new Graph(nodes);
   const targetsOf = ({ fits }) => nodes.filter((node) => fits?.(node, graph));
   const possible = Object.entries(EDITS).filter(([, edit]) => targetsOf(edit).length > 0);
-  const kind = dice.weighted(Object.fromEntries(possible.map(([name, { weight }]) => [name, weight])));
+  const kind = dice.weighted(
+    Object.fromEntries(possible.map(([name, { weight }]) => [name, dice.theme.edits[name] ?? weight])),
+  );
   const target = dice.pick(targetsOf(EDITS[kind]));
   const builder = new Builder(dice, nodes, ids);
   return { kind, id: target.id, ...EDITS[kind].draw?.(target, { dice, graph, ids, builder }) };

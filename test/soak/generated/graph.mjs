@@ -7,6 +7,7 @@ const PASSING = new Set(['filter', 'peek', 'eventTime', 'late', 'processingTime'
 
 export const isKeyed = (node) => KEYED.has(node.op);
 export const isState = (node) => isKeyed(node) && node.op !== 'query';
+export const namesOf = (nodes) => nodes.flatMap(({ name }) => name ?? []);
 export const followsArrival = (kind) => kind === 'last' || kind === 'reducer';
 export const waitsInSession = (kind) => kind === 'reducer' || kind === 'countDistinct';
 
@@ -46,6 +47,9 @@ export class Graph {
   above = (node) => this.inputs(node).flatMap((input) => [input, ...this.above(input)]);
   below = (node) => this.readers(node).flatMap((reader) => [reader.node, ...this.below(reader.node)]);
 
+  /** The nearest named nodes upstream. */
+  feeders = (node) => this.inputs(node).flatMap((input) => (input.name ? [input] : this.feeders(input)));
+
   /** The nodes whose rows have the time that this one gives. */
   timedBy(node) {
     return this.readers(node)
@@ -82,8 +86,9 @@ export class Graph {
 
   /** Whether the result depends on the order of waiting rows that have one key and one time. */
   needsTieOrder(node) {
-    if (!this.waits(node)) return false;
     if (node.op === 'bolt') return node.traces;
+    if (!['session', 'dedupe', 'aggregate'].includes(node.op)) return false;
+
     if (node.op === 'session') return node.fields.includes('reducer');
     return node.op === 'dedupe' || node.fields.some(followsArrival) || this.readers(node).length > 0;
   }

@@ -165,7 +165,7 @@ class Player {
     if (refused.length === 0) {
       this.#count(model, run, seen, kinds);
       follow(model, { resets, retries: run.retries, drains: run.drain }, seen);
-      saved.program = graph.nodes;
+
       if (graph.nodes !== this.#versions.at(-1)) this.#versions.push(graph.nodes);
     }
     const sinks = seen.end === 'finished' ? graph.all('sink').map(({ name }) => name) : [];

@@ -15,6 +15,7 @@ const AGGREGATORS = {
 const FUNCTIONS = { map: 4, filter: 1, flatMap: 2, peek: 1, mapAsync: 2 };
 const STEPS = {
   function: 8,
+  twins: 1,
   merge: 2,
   aggregate: 6,
   window: 4,
@@ -28,7 +29,7 @@ const STEPS = {
 
 export const drawTtl = (dice) => dice.pick([2, 3, 5, 8, 13, 40]);
 export const drawLag = (dice) => dice.pick([0, 0, 1, 3, 6, 12]);
-export const drawField = (dice) => dice.weighted(AGGREGATORS);
+export const drawField = (dice) => dice.weighted({ ...AGGREGATORS, ...dice.theme.fields });
 
 /** In what order a node's rows come out: 'all' in one order, those of each 'key' in one, or 'none'. */
 function orderOf(graph, node) {
@@ -59,7 +60,7 @@ function isLikelyFixed(graph, node) {
   const isOrdered = order === 'all' || (order === 'key' && node.key === 'own' && input.key === 'own');
   if (graph.needsArrivalOrder(node) && !isOrdered) return false;
   const hasNoTies = ['window', 'session'].includes(input.op) && isOrdered;
-  return !graph.needsTieOrder(node) || hasRanks(graph, input) || hasNoTies;
+  return !graph.waits(node) || !graph.needsTieOrder(node) || hasRanks(graph, input) || hasNoTies;
 }
 
 /** Adds nodes to a program, each with an id that no version of the program has had. */
@@ -86,7 +87,7 @@ export class Builder {
   }
 
   source() {
-    return this.add('source', [], { partitions: this.#dice.pick([1, 1, 1, 2, 2, 3]) });
+    return this.add('source', [], { partitions: this.#dice.pick(this.#dice.theme.partitions) });
   }
 
   functionSettings() {
@@ -98,7 +99,7 @@ export class Builder {
     const dice = this.#dice;
     const idleAfter = dice.chance(0.2) ? dice.pick([3, 10]) : undefined;
     const node = this.add('eventTime', [input], { field, lag: drawLag(dice), idleAfter });
-    if (dice.chance(0.15)) this.add('sink', [this.add('late', [node])]);
+    if (dice.chance(0.07)) this.add('sink', [this.add('late', [node])]);
     return node;
   }
 
@@ -110,17 +111,20 @@ export class Builder {
 
   #bolt(hasTime) {
     const dice = this.#dice;
-    const clock = () => (hasTime && dice.chance(0.7) ? 'event' : 'wall');
-    const timer = dice.chance(0.5)
-      ? { clock: clock(), after: dice.pick([-2, 0, 0, 1, 4, 9, 25]) }
+    const clock = () => (hasTime && !dice.chance(dice.theme.wallTimer) ? 'event' : 'wall');
+    const timer = dice.chance(dice.theme.timer)
+      ? { clock: clock(), after: dice.pick(dice.theme.delays) }
       : undefined;
     return {
       order: hasTime ? dice.pick(['eventTime', 'eventTime', 'arrival', undefined]) : undefined,
-      ttl: dice.chance(0.25) ? drawTtl(dice) : undefined,
+      ttl: dice.chance(dice.theme.ttl) ? drawTtl(dice) : undefined,
       traces: dice.chance(0.6),
       emits: dice.pick([0, 1, 1, 1, 2]),
       timer,
-      rearm: timer && dice.chance(0.35) ? { clock: clock(), after: dice.pick([0, 3, 7, 7]) } : undefined,
+      rearm:
+        timer && dice.chance(dice.theme.rearm)
+          ? { clock: clock(), after: dice.pick([0, 3, 7, 7]) }
+          : undefined,
     };
   }
 
@@ -130,7 +134,8 @@ export class Builder {
     if (op === 'dedupe') return { ttl: drawTtl(dice) };
     if (op === 'join')
       return { within: dice.pick([0, 2, 5, 12]), type: dice.pick(['inner', 'left', 'outer']) };
-    if (op === 'aggregate') return { ...this.#fields(), ttl: dice.chance(0.4) ? drawTtl(dice) : undefined };
+    if (op === 'aggregate')
+      return { ...this.#fields(), ttl: dice.chance(dice.theme.ttl) ? drawTtl(dice) : undefined };
     const slide = op === 'countWindow' ? dice.int(1, 3) : dice.pick([2, 3, 5, 10]);
     return {
       ...this.#fields(),
@@ -149,6 +154,13 @@ export class Builder {
     return this.add('aggregate', [source], { key: 'own', fields: [dice.pick(['last', 'sum'])] });
   }
 
+  /** Two functions of one kind, in a row or side by side, which only their text and their ends tell apart. */
+  #twins(input) {
+    const [op, settings] = this.functionSettings();
+    const first = this.add(op, [input], settings);
+    return this.add(op, [this.#dice.chance(0.5) ? first : input], settings);
+  }
+
   /** Draws a step after `input`, which may be joined or merged with one of `others`. */
   step(input, others = []) {
     const dice = this.#dice;
@@ -156,12 +168,13 @@ export class Builder {
     const hasTime = graph.hasTime(input);
     const alike = others.filter((other) => other !== input && graph.timing(other) === graph.timing(input));
     for (;;) {
-      const op = dice.weighted(STEPS);
+      const op = dice.weighted({ ...STEPS, ...dice.theme.steps });
       const key = dice.weighted({ own: 6, one: 3, parity: 1 });
       if (op === 'function') {
         const [kind, settings] = this.functionSettings();
         return this.add(kind, [input], settings);
       }
+      if (op === 'twins') return this.#twins(input);
       if (op === 'query') return this.add(op, [input], { table: this.#table().id, key: 'own' });
       if (op === 'merge' && alike.length > 0) return this.add(op, [input, dice.pick(alike)]);
       if (op === 'merge' || (!hasTime && ['window', 'session', 'join'].includes(op))) continue;
@@ -179,7 +192,7 @@ export class Builder {
     for (const node of graph.nodes.slice()) {
       if (node.op === 'sink') continue;
       const isRead = graph.readers(node).some((reader) => reader.node.op !== 'late');
-      const share = node.op === 'aggregate' ? 0.15 : !isRead ? 1 : isKeyed(node) ? 0.2 : 0;
+      const share = node.op === 'aggregate' ? 0.15 : !isRead ? 1 : isKeyed(node) ? 0.1 : 0;
       if (this.#dice.chance(share)) this.add('sink', [node]);
     }
     return pruned(this.nodes);
@@ -200,7 +213,7 @@ function placesOf(node) {
 function withHabits(dice, nodes, flaws) {
   const graph = new Graph(nodes);
   const places = nodes.flatMap((node) => placesOf(node).map((where) => ({ node, where })));
-  const chosen = dice.some(flaws, flaws, () => dice.pick(places));
+  const chosen = dice.times(flaws, () => dice.pick(places));
   return nodes.map((node) => {
     const owns = graph.ownsRows(node);
     const where = chosen.find((place) => place?.node === node)?.where;
@@ -215,25 +228,28 @@ function withHabits(dice, nodes, flaws) {
 
 function drawOnce(dice, ids) {
   const builder = new Builder(dice, [], ids);
-  const timing = dice.weighted({ event: 14, none: 4, processing: 1 });
+  const { theme } = dice;
+  const timing = dice.weighted(theme.timings);
   const streams = dice
-    .some(1, dice.chance(0.4) ? 2 : 1, () => {
+    .times(dice.chance(theme.twoSources) ? 2 : 1, () => {
       let input = builder.source();
       if (dice.chance(0.15)) {
         const [op, settings] = builder.functionSettings();
         input = builder.add(op, [input], settings);
       }
       if (timing !== 'event') return [timing === 'none' ? input : builder.add('processingTime', [input])];
-      return (dice.chance(0.2) ? ['t', 'u'] : ['t']).map((field) => builder.eventTime(input, field));
+      return (dice.chance(theme.twoEventTimes) ? ['t', 'u'] : ['t']).map((field) =>
+        builder.eventTime(input, field),
+      );
     })
     .flat();
-  for (let steps = streams.length + dice.int(0, 3); steps > 0; steps--) {
+  for (let steps = Math.max(1, streams.length + dice.pick(theme.moreSteps)); steps > 0; steps--) {
     const graph = new Graph(builder.nodes);
     const unread = streams.filter((node) => graph.readers(node).every((reader) => reader.node.op === 'late'));
     const input = dice.chance(0.8) ? unread[0] : dice.pick(streams);
     streams.push(builder.step(input, streams));
   }
-  return withHabits(dice, builder.finish(), dice.pick([0, 0, 1, 1, 2]));
+  return withHabits(dice, builder.finish(), dice.pick(theme.flaws));
 }
 
 /** `ids` counts the ids that are taken. */

@@ -54,7 +54,9 @@ export async function soakGenerated({ seed, schedules, deadline, jobs }) {
     }
   }
 
-  const processes = Array.from({ length: jobs }, () => fork(join(import.meta.dirname, 'job.mjs')));
+  const processes = Array.from({ length: jobs }, () =>
+    fork(join(import.meta.dirname, 'job.mjs'), { execArgv: ['--max-semi-space-size=64'] }),
+  );
   try {
     await Promise.all(processes.map(work));
   } finally {

@@ -1,47 +1,59 @@
 // What a run does about a changed program and about resets, as docs/checkpoints.md has it.
 import { rowFunction } from '../code.mjs';
-import { isState } from '../graph.mjs';
+import { Graph, isState, namesOf } from '../graph.mjs';
+import { disarm } from './letters.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
 import { keepsSide, newState, nextDue, NO_TIME, remove } from './state.mjs';
 import { latestRead } from './time.mjs';
 
-const namesOf = (nodes) => nodes.flatMap(({ name }) => name ?? []);
+/** Whether what a state holds would miss a name that it is owed to, or reach one that has had it by another way. */
+function isRerouted(old, graph, name, resets) {
+  const [before, now] = [old, graph].map((one) => namesOf(one.below(one.named(name))));
+  const sourcesAbove = (other) => old.above(old.named(other)).filter(({ op }) => op === 'source');
+  const kept = namesOf(graph.nodes).filter((other) => old.named(other) && !resets.includes(other));
+  return kept.some((other) => {
+    if (before.includes(other) || !now.includes(other)) return before.includes(other) !== now.includes(other);
+    const feeders = namesOf(graph.feeders(graph.named(other)));
+    const lostFeeder = old.feeders(old.named(other)).some((feeder) => !feeders.includes(feeder.name));
+    return lostFeeder && sourcesAbove(other).some((source) => sourcesAbove(name).includes(source));
+  });
+}
 
 /** Why the program may not go on from a stored state, if it may not. */
-function objection(graph, name, state) {
+function objection({ old, graph, resets }, name, state) {
   const { node: before, ttl, feeds, timers, stored } = state;
   const node = graph.named(name);
+  const wasUsed = old.named(name) !== undefined;
+  const holdsRows = timers.some(({ item }) => item) || stored.some(({ side }) => keepsSide(before, side));
   if (!node) {
-    const holdsRows = timers.some(({ item }) => item) || stored.some(({ side }) => keepsSide(before, side));
-    return holdsRows && feeds.some(graph.named) ? 'rows wait in a name that is gone' : undefined;
+    return wasUsed && holdsRows && feeds.some(graph.named) ? 'rows wait in a name that is gone' : undefined;
   }
   if (node.size !== before.size) return 'another window';
   if (node.op === 'dedupe' && graph.ttl(node).clock !== ttl.clock)
     return 'a dedupe gains or loses event time';
   if (!node.isSwapped !== !before.isSwapped && stored.length > 0) return 'the sides of a join are swapped';
+  if (wasUsed && (holdsRows || state.windows.length > 0) && isRerouted(old, graph, name, resets))
+    return 'what a state holds would go another way';
   const needsTime = node.op === 'bolt' && timers.some(({ clock }) => clock === 'event');
   return needsTime && !graph.hasTime(node) ? 'a bolt loses its event time' : undefined;
 }
 
 /** The names for which a run is refused, each with the reason. */
 export function refusals(saved, graph, resets) {
+  const old = new Graph(saved.program);
   return [...saved.states].flatMap(([name, state]) => {
-    const reason = resets.includes(name) ? undefined : objection(graph, name, state);
+    const reason = resets.includes(name) ? undefined : objection({ old, graph, resets }, name, state);
     return reason ? [{ name, reason }] : [];
   });
 }
 
-function reset(saved, names) {
+function reset(saved, graph, names) {
   for (const name of names) {
-    saved.isDrained = false;
     saved.states.delete(name);
-    if (saved.drain) remove(saved.drain.left, (other) => other === name);
     const wasRead = [...(saved.sources.get(name)?.values() ?? [])].some(({ isRecorded }) => isRecorded);
     saved.sources.delete(name);
-    for (const letter of wasRead ? saved.letters : []) {
-      if (!letter.place?.source || letter.place.source === name) letter.place = undefined;
-    }
+    if (wasRead) disarm(saved.letters, name, [new Graph(saved.program), graph]);
   }
 }
 
@@ -54,7 +66,8 @@ function keepWatermarks(saved, graph) {
       const isKnown = (other) =>
         other.name && before?.feeds.includes(other.name) && (isState(other) || text === before.text);
       const feeds = graph.below(node);
-      if (!feeds.some(isKnown))
+      const feedsTheSame = String(namesOf(feeds).sort()) === String(before?.feeds.toSorted());
+      if (!feedsTheSame && !feeds.some(isKnown))
         for (const { marks } of saved.sources.get(source.name).values()) marks.delete(node.id);
       saved.eventTimes.set(id, { text, feeds: namesOf(feeds) });
     }
@@ -62,17 +75,28 @@ function keepWatermarks(saved, graph) {
 }
 
 export function deploy({ saved, graph }, resets) {
-  reset(saved, resets);
+  reset(saved, graph, resets);
+  const states = namesOf(graph.nodes.filter(isState));
+  const isAltered =
+    resets.length > 0 ||
+    states.some((name) => saved.states.has(name) && !namesOf(saved.program).includes(name));
+  if (isAltered) saved.isDrained = false;
+  if (saved.drain) {
+    saved.drain.isPartial ||= isAltered || states.some((name) => !saved.states.has(name));
+    remove(saved.drain.left, (name) => !saved.states.has(name) || !states.includes(name));
+  }
   for (const node of graph.nodes) {
     const { op, name } = node;
     if (op === 'source' && !saved.sources.has(name)) saved.sources.set(name, new Map());
     if (op === 'sink' && !saved.sinks.has(name)) saved.sinks.set(name, []);
     if (!isState(node)) continue;
     if (!saved.states.has(name)) saved.states.set(name, { ...newState(), ttl: graph.ttl(node) });
-    else if (!saved.names.includes(name)) saved.isDrained = false;
-    Object.assign(saved.states.get(name), { node, feeds: namesOf(graph.below(node)) });
+
+    const state = saved.states.get(name);
+    const steadyFields = node.fields?.filter((kind) => state.steadyFields?.includes(kind) ?? true);
+    Object.assign(state, { node, steadyFields, feeds: namesOf(graph.below(node)) });
   }
-  saved.names = namesOf(graph.nodes);
+  saved.program = graph.nodes;
   keepWatermarks(saved, graph);
 }
 
@@ -84,24 +108,27 @@ function changedTtls({ saved, graph }) {
 
 /** Brings the stored keys into line with a ttl that was added, changed or removed. */
 export function alignTtls(run) {
-  for (const node of changedTtls(run)) {
-    const pass = new Pass(run, 'still');
-    const step = pass.stepOf(node);
-    const { state, ttl } = step;
-    if (node.op === 'aggregate' && !step.waits) {
-      for (let timer; (timer = nextDue(state, 'event', Infinity));) {
-        if (timer.isTiedInKey) throw new Unfixed('rows of one time wait in no fixed order');
-        remove(state.timers, (other) => other === timer);
-        pass.fire({ ...step, ttl: undefined }, timer, []);
-      }
-    }
+  const steps = changedTtls(run).map((node) => new Pass(run, 'align').stepOf(node));
+  for (const { node, state, ttl } of steps) {
     if (ttl?.clock !== state.ttl?.clock) {
       const written = ttl && (ttl.clock === 'wall' ? run.nowMs : latestRead(run, node));
       if (written === NO_TIME && state.values.size > 0)
         throw new Unfixed('a ttl is added before any event time is read');
       for (const entry of state.values.values()) Object.assign(entry, { written, since: undefined });
+      // An aggregate's watermark came with its ttl.
+      if (node.op === 'aggregate' && state.ttl)
+        Object.assign(state, { watermark: NO_TIME, expiredTo: NO_TIME });
     }
     state.ttl = ttl;
+    const isPassed = ({ written }) =>
+      written + ttl.ms > state.expiredTo && written + ttl.ms <= state.watermark;
+    if (ttl?.clock === 'event' && [...state.values.values()].some(isPassed))
+      throw new Unfixed('a new ttl ends within what a drain has passed');
+  }
+  for (const { node, state, waits } of steps) {
+    if (node.op !== 'aggregate' || waits) continue;
+    const pass = new Pass(run, 'align');
+    for (let timer; (timer = nextDue(state, 'event', Infinity));) pass.fireInTurn(pass.stepOf(node), timer);
     pass.finish();
   }
 }

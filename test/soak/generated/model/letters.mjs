@@ -1,6 +1,6 @@
 // Where a dead letter was set aside, and where it goes back in after the program has changed.
 import { keyFunction, rowFunction } from '../code.mjs';
-import { isKeyed } from '../graph.mjs';
+import { isKeyed, namesOf } from '../graph.mjs';
 import { Unfixed } from './order.mjs';
 
 /** A lookup has no name but its table's. */
@@ -29,34 +29,73 @@ function describe(graph, root, way) {
   };
 }
 
+function allBranches(graph) {
+  const roots = graph.nodes.filter((node) => node.op === 'source' || isKeyed(node));
+  return roots.flatMap((root) =>
+    graph
+      .readers(root)
+      .flatMap((first) =>
+        waysFrom(graph, first).map((way) => ({ root, way, ...describe(graph, root, way) })),
+      ),
+  );
+}
+
+const alike = (all, branches) => all.filter(({ kinds }) => branches.some((branch) => branch.kinds === kinds));
+
+const namesFrom = (graph, node) => namesOf([node, ...graph.below(node)]);
+
+/** What every letter remembers of its program. */
+export const surroundings = (graph, root, node) => ({
+  root: nameOf(graph, root),
+  names: namesOf(graph.nodes),
+  downstream: namesFrom(graph, node),
+});
+
+/** Whether a name has moved into or out of what follows the letter's step, which is now `node`. */
+export function isRewired(graph, { names, downstream }, node) {
+  const now = namesFrom(graph, node);
+  return names.some((name) => graph.named(name) && downstream.includes(name) !== now.includes(name));
+}
+
+/** The rows of a source that is read again come back by themselves, so their letters are not retried. */
+export function disarm(letters, source, graphs) {
+  const fed = graphs.flatMap((graph) =>
+    graph.named(source) ? graph.below(graph.named(source)).map((node) => nameOf(graph, node)) : [],
+  );
+  for (const letter of letters)
+    if (letter.place && [source, ...fed].includes(letter.place.root)) letter.place = undefined;
+}
+
 /** `path` is the root of the item's branch, and the steps that it has taken up to the one that failed. */
 export function placeOf(graph, [root, ...steps]) {
   const failed = steps.at(-1);
   const before = steps.slice(0, -1);
+  const branches = waysFrom(graph, failed).map((rest) => describe(graph, root.node, [...before, ...rest]));
   return {
+    ...surroundings(graph, root.node, failed.node),
     id: failed.node.id,
-    port: failed.port,
-    source: root.node.op === 'source' ? root.node.name : undefined,
-    isKeyed: isKeyed(failed.node),
-    branches: waysFrom(graph, failed).map((rest) => describe(graph, root.node, [...before, ...rest])),
+    passed: before.filter(({ node }) => node.op !== 'merge').length,
+    branches,
+    others: alike(allBranches(graph), branches).map(({ ids }) => ids),
   };
 }
 
 /** The path by which a letter goes back in, or nothing if it stays. */
 export function pathBack(graph, place) {
-  const roots = graph.nodes.filter((node) => node.op === 'source' || isKeyed(node));
-  let isLookalike = false;
-  for (const root of roots) {
-    for (const way of graph.readers(root).flatMap((first) => waysFrom(graph, first))) {
-      const now = describe(graph, root, way);
-      if (place.branches.some(({ ids }) => ids === now.ids)) {
-        return [{ node: root }, ...way.slice(0, way.findIndex(({ node }) => node.id === place.id) + 1)];
-      }
-      // Steps that are all there, in another order, have been moved. A step with another text may be a mended one.
-      const isMoved = ({ texts }) => now.texts.some((text, i) => text !== texts[i] && texts.includes(text));
-      isLookalike ||= place.branches.some((branch) => branch.kinds === now.kinds && !isMoved(branch));
-    }
-  }
-  if (isLookalike) throw new Unfixed("a letter's step was replaced by one that may be the same step, mended");
-  return undefined;
+  const { id, passed, branches, others } = place;
+  const candidates = alike(allBranches(graph), branches);
+  const own = candidates.find(({ ids }) => branches.some((branch) => branch.ids === ids));
+  const isSettled = String(candidates.map(({ ids }) => ids).sort()) === String(others.toSorted());
+  // Unless a function has moved past the failed step, a look-alike may be the letter's branch, mended.
+  const hasCrossed = (old, now) =>
+    old.texts.some((text, i) => now.texts.includes(text) && i < passed !== now.texts.indexOf(text) < passed);
+  const isMoved = (now) => branches.every((old) => old.kinds !== now.kinds || hasCrossed(old, now));
+  const hasRival = own
+    ? candidates.some(({ way }) => !way.some(({ node }) => node.id === id))
+    : !candidates.every(isMoved);
+  const hasTwin = own && candidates.filter(({ kinds }) => kinds === own.kinds).length > 1;
+  if (!isSettled && (hasRival || hasTwin)) throw new Unfixed("a letter's branch cannot be told from another");
+  if (!own || isRewired(graph, place, graph.node(id))) return undefined;
+  if (own.root.op === 'aggregate') throw new Unfixed('a letter of newValues is retried');
+  return [{ node: own.root }, ...own.way.slice(0, own.way.findIndex(({ node }) => node.id === id) + 1)];
 }

@@ -25,5 +25,12 @@ export function compareRanks(a, b) {
   return compareText(a.source, b.source) || compareText(a.partition, b.partition) || a.serial - b.serial;
 }
 
+/** Starts the name of a lane whose order holds for steps, but not for sinks. */
+export const NOT_FOR_SINKS = '!';
+
 export const through = (node, item) => item.lanes.map((lane) => `${lane}>${node.id}`);
 export const keyLane = (node, key, kind = '') => `${node.id}${kind}:${key}`;
+
+/** Rows that came by different branches do not keep their order through a mapAsync. */
+export const throughAsync = ({ lanes, path }) =>
+  lanes.map((lane) => `${lane}>${path.map(({ node, port }) => `${node.id}.${port}`)}`);

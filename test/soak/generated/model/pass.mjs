@@ -3,8 +3,8 @@ import { compile, keyFunction, rowFunction, THROWN } from '../code.mjs';
 import { isKeyed } from '../graph.mjs';
 import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
-import { placeOf } from './letters.mjs';
-import { keyLane, requireOneLane, through, Unfixed } from './order.mjs';
+import { placeOf, surroundings } from './letters.mjs';
+import { keyLane, NOT_FOR_SINKS, requireOneLane, through, throughAsync, Unfixed } from './order.mjs';
 import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
 import { spansOf, STEPS } from './steps.mjs';
 import { floorOf, latestRead, watermarkInto } from './time.mjs';
@@ -21,7 +21,8 @@ export class Pass {
 
   /**
    * `run` is { saved, graph, nowMs, setsAside, isFiringCut, met }. The mode is 'read', which alone moves watermarks,
-   * 'still', 'retry' or 'drain'. A drain gives the `name` whose turn it is, and its `horizon`.
+   * 'still', 'retry', 'drain', or 'align', in which no timer fires. A drain gives the `name` whose turn it is, and its
+   * `horizon`.
    */
   constructor(run, mode, drain) {
     Object.assign(this, run, { mode, drain });
@@ -64,7 +65,10 @@ export class Pass {
         () => this.#setAside('error', item),
       );
     const next = (changes) => this.#forward(node, { ...item, ...changes });
-    if (op === 'sink') return this.saved.sinks.get(node.name).push({ row: item.row, lanes: item.lanes });
+    if (op === 'sink')
+      return this.saved.sinks
+        .get(node.name)
+        .push({ row: item.row, lanes: item.lanes.filter((lane) => !lane.startsWith(NOT_FOR_SINKS)) });
     if (op === 'late') return next();
     if (op === 'merge')
       return next({ rank: item.rank && { ...item.rank, branch: `${item.rank.branch} ${node.id}.${port}` } });
@@ -82,7 +86,7 @@ export class Pass {
     const { result } = called;
     if (op === 'eventTime') this.#eventTime(node, item, result);
     else if (op === 'map') next({ row: result });
-    else if (op === 'mapAsync') next({ row: result, lanes: through(node, item) });
+    else if (op === 'mapAsync') next({ row: result, lanes: throughAsync(item) });
     else if (op === 'flatMap') result.forEach((row) => next({ row }));
     else if (result || op === 'peek') next();
   }
@@ -148,7 +152,8 @@ export class Pass {
     const items = inbox.filter((item) => !item.timer);
     const recalled = inbox.filter((item) => item.timer);
     if (graph.needsArrivalOrder(node)) requireOneLane(inbox);
-    else if (graph.needsTieOrder(node) || node.op === 'bolt') requireOneLane(recalled);
+    const counts = ({ timer }) => STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
+    if (graph.needsTieOrder(node) || step.ttl || node.timer) requireOneLane(recalled.filter(counts));
     for (const item of items) {
       if (this.#isLate(step, item)) this.#setAside('late', item);
       else {
@@ -160,11 +165,10 @@ export class Pass {
       }
     }
     for (const { timer } of recalled) {
-      const counts = STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
-      if (counts) this.fire(step, timer, []);
+      if (counts({ timer })) this.#fire(step, timer, []);
       else this.saved.letters.push({ reason: 'late', row: timer.item.row });
     }
-    if (graph.keepsWatermark(node)) this.#moveTime(step);
+    if (graph.keepsWatermark(node) && this.mode !== 'align') this.#moveTime(step);
     for (const [key, time] of step.touched) {
       const value = resultOf(node, step.state.values.get(key).value);
       step.emit({ time, lanes: [keyLane(node, key)] }, { key, value });
@@ -192,10 +196,7 @@ export class Pass {
     }
     const clocks = { event: state.watermark, wall: Math.max(this.nowMs, horizon?.wall ?? NO_TIME) };
     for (const [clock, time] of Object.entries(clocks)) {
-      for (let timer; (timer = nextDue(state, clock, time));) {
-        remove(state.timers, (other) => other === timer);
-        this.fire(step, timer, this.#lanesOf(step, timer));
-      }
+      for (let timer; (timer = nextDue(state, clock, time));) this.fireInTurn(step, timer);
     }
     STEPS[node.op].closes?.(step);
     expire(step);
@@ -204,26 +205,35 @@ export class Pass {
     );
   }
 
-  #lanesOf({ node }, { clock, key, item, isTied, isTiedInKey }) {
-    if (isTiedInKey && (this.graph.needsTieOrder(node) || (node.traces && item)))
+  fireInTurn(step, timer) {
+    const { node, state } = step;
+    const { clock, key, item, isTied, isTiedInKey } = timer;
+    if (isTiedInKey && this.graph.needsTieOrder(node))
       throw new Unfixed('rows of one time wait in no fixed order');
-    if (isTiedInKey) return [];
-    return [keyLane(node, key, clock), ...(item && !isTied && !this.isFiringCut ? [`${node.id}`] : [])];
+    remove(state.timers, (other) => other === timer);
+    const acrossKeys =
+      item && !isTied && this.mode !== 'align' ? [`${this.isFiringCut ? NOT_FOR_SINKS : ''}${node.id}`] : [];
+    this.#fire(step, timer, isTiedInKey ? [] : [keyLane(node, key, clock), ...acrossKeys]);
   }
 
   /** Releases a row that has waited, or calls `onTimer`. */
-  fire(step, timer, lanes) {
+  #fire(step, timer, lanes) {
     const { node, state, hasTime } = step;
     const { key, item, clock } = timer;
     const call = () => {
       if (item) return STEPS[node.op].released(step, { ...item, lanes }, timer.lifted);
-      const wallTime = hasTime ? Math.max(timer.setAt ?? timer.time, state.watermark) : NO_TIME;
+      const wallTime = hasTime ? Math.max(timer.setAt ?? NO_TIME, state.watermark) : NO_TIME;
       const time = clock === 'event' ? timer.time : wallTime;
+      if (hasTime && time === NO_TIME) throw new Unfixed('a wall timer has no event time to give');
       for (const row of callBolt(step, key, time, { fired: timer })) step.emit({ time, lanes }, row);
     };
     const row = item ? item.row : { key, time: timer.time };
     this.#guarded(call, () =>
-      this.saved.letters.push({ reason: 'error', row, place: { name: node.name, timer, isKeyed: true } }),
+      this.saved.letters.push({
+        reason: 'error',
+        row,
+        place: { ...surroundings(this.graph, node, node), timer },
+      }),
     );
   }
 }

@@ -2,7 +2,7 @@
 // with the engine. Of the real run it is told only how far that got, and where results may depend on them, its cuts.
 import { compile, keyFunction } from '../code.mjs';
 import { alignTtls, deploy } from './deploy.mjs';
-import { pathBack } from './letters.mjs';
+import { isRewired, pathBack } from './letters.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
 import { lastDue, NO_TIME, remove } from './state.mjs';
@@ -16,9 +16,10 @@ export const nothingSaved = () => ({
   sinks: new Map(),
   eventTimes: new Map(),
   letters: [],
-  names: [],
+  /** As it was last run. */
+  program: [],
   rowsRead: 0,
-  /** One that is unfinished: { left, horizon }. */
+  /** One that is unfinished: { left, horizon, isPartial }. */
   drain: undefined,
   isDrained: false,
 });
@@ -75,12 +76,16 @@ function retry(run) {
   const letters = saved.letters.filter(({ place }) => place);
   let retried = 0;
   for (const letter of letters) {
-    const { name, timer } = letter.place;
-    const node = timer && graph.named(name);
+    const { root, timer } = letter.place;
+    const node = timer && graph.named(root);
     if (node?.op === 'aggregate' && !graph.waits(node))
       throw new Unfixed('a letter of a row that waited for a ttl that is gone');
     const path = !timer && pathBack(graph, letter.place);
-    if (!(timer ? node && (timer.clock === 'wall' || graph.hasTime(node)) : path)) {
+    if (
+      !(timer
+        ? node && (timer.clock === 'wall' || graph.hasTime(node)) && !isRewired(graph, letter.place, node)
+        : path)
+    ) {
       met('letters', 'stays: its branch has changed');
       continue;
     }
@@ -120,18 +125,17 @@ function drain(run, lastName) {
   }
   const { left, horizon } = saved.drain;
   for (const node of states.filter(({ name }) => left.includes(name))) {
-    if (node.name !== saved.drain.reached) reach(horizon, node);
-    saved.drain.reached = node.name;
+    reach(horizon, node);
     for (let isDue = true; isDue;) {
       const before = { ...horizon };
       const { leavesTimers } = new Pass(run, 'drain', { name: node.name, horizon }).finish();
       isDue = leavesTimers || horizon.event > before.event || horizon.wall > before.wall;
     }
-    if (node.name === lastName) return;
     remove(left, (name) => name === node.name);
+    if (node.name === lastName) return;
   }
   new Pass(run, 'drain').finish();
-  Object.assign(saved, { drain: undefined, isDrained: true });
+  Object.assign(saved, { drain: undefined, isDrained: !saved.drain.isPartial });
 }
 
 /**

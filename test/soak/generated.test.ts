@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+
+const SCHEDULES = 80;
+const search = './generated/search.mjs';
+
+test('generated programs agree with the model through deploys, resets, retries, drains and faults', async () => {
+  const { tryOut, explain } = await import(search);
+  const tally: Record<string, Record<string, number>> = {};
+  for (let seed = 1; seed <= SCHEDULES; seed++) {
+    const error = await tryOut(seed, tally);
+    if (error) expect.fail(await explain(seed, error));
+  }
+  expect(tally.schedules!.passed).toBeGreaterThan(0.9 * SCHEDULES);
+  for (const group of ['actions', 'deploys', 'refusals', 'letters', 'faults', 'limits']) {
+    expect(Object.keys(tally[group] ?? {}), group).not.toEqual([]);
+  }
+});

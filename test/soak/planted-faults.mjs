@@ -1,0 +1,233 @@
+// The faults that `npm run planted` puts into the built engine. An edit is a file of dist/, a text that the file holds
+// once, and what replaces that.
+const STORE = 'stores/sqlite/store.js';
+const DRAIN = 'batch/coordinator/drain.js';
+const EVENT_TIME = 'batch/flow/event-time.js';
+const NEXT_PROGRESS = 'batch/deploy/next-progress.js';
+const STORED_ROWS = 'batch/deploy/stored-rows.js';
+const TIMER_RUN = 'batch/timer-run.js';
+const STAGED = 'return { ...rest, bulk: toBulk(entries, timers) };';
+
+/** That part of a write set goes into the store as it is staged, ahead of the commit. */
+const early = (part) => [
+  STORE,
+  STAGED,
+  `this.#apply({ bulk: toBulk([], []), ${part}: rest.${part} }, this.readHead().txid + 1, 'early');
+   return { ...rest, ${part}: [], bulk: toBulk(entries, timers) };`,
+];
+
+/** For the test kit to find. Each has a name, the pipeline that it is sought with, and its edits. */
+const FOR_THE_KIT = [
+  ['no fence', 'word-count', [STORE, 'head.owner !== owner || head.attempt !== attempt || ', '']],
+  ['positions committed apart from state', 'word-count', early('partitions')],
+  ['the outbox sent before the commit', 'word-count', early('outbox')],
+  ['dead letters stored before the commit', 'dead-letters', early('letters')],
+  [
+    'a cache kept across attempts',
+    'word-count',
+    ['batch/keyed-stage.js', 'export class', 'const kept = new WeakMap();\nexport class'],
+    ['batch/keyed-stage.js', 'this.#cells = new Cells(', 'this.#cells = kept.get(context) ?? new Cells('],
+    ['batch/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
+  ],
+  [
+    'timers not stored',
+    'tumbling',
+    ['batch/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
+  ],
+  [
+    'no chunk count',
+    'word-count',
+    ['batch/keyed-stage.js', ' && chunks.length >= expected', ''],
+    ['batch/keyed-stage.js', ' && chunks.length === expected', ''],
+  ],
+  [
+    'no rollback of a broken transaction',
+    'word-count',
+    ['stores/sqlite/connection.js', "'ROLLBACK'", "'COMMIT'"],
+  ],
+  [
+    "a partition's watermark forgotten in a recovery",
+    'tumbling',
+    ['batch/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
+  ],
+  [
+    'the outbox not emptied in a recovery',
+    'word-count',
+    ['batch/coordinator/coordinate.js', 'await attempt.deliver();', ''],
+  ],
+  [
+    'a delivery recorded before the write',
+    'word-count',
+    ['batch/sink-bolt.js', 'this.#txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
+  ],
+  [
+    'messages of an abandoned attempt accepted',
+    'word-count',
+    ['batch/stage-bolt.js', 'message.attempt < attempt.number || ', ''],
+  ],
+  ['a timeout taken for an ack', 'word-count', ['batch/coordinator/attempt.js', 'if (!acked)', 'if (false)']],
+];
+
+/** For the generated search to find, which is told nothing about them. Each has a name and its edits. */
+const FOR_THE_SEARCH = [
+  // Identity
+  [
+    'watermarks found by position',
+    [
+      'batch/clocks.js',
+      'const score = likeness(before, now, isState);',
+      'const score = before.slot === now.slot && [1];',
+    ],
+  ],
+  [
+    'the watermarks of a removed eventTime forgotten',
+    ['batch/source-stage.js', 'return state.times[place] ?? {', 'return {'],
+  ],
+  [
+    "a state's watermark written into a partition's",
+    [EVENT_TIME, 'const before = cursor.time;', 'partition.watermark = watermark;\n$&'],
+  ],
+  ['swapped join sides accepted', [STORED_ROWS, 'sides && areSwapped(', 'false && areSwapped(']],
+  ['waiting rows stranded in a removed name', [STORED_ROWS, 'waiting > 0 && owed !== undefined', 'false']],
+  [
+    'waiting rows stranded without event time',
+    [STORED_ROWS, 'if (operator.usesWallTimers &&', 'if (false &&'],
+  ],
+
+  // A changed ttl
+  ['a changed ttl refused', ['batch/deploy/shapes.js', ' || forms?.has(saved.detail)', '']],
+  [
+    'stored keys given no expiry by a new ttl',
+    ['operators/ttl.js', 'armExpiry(written ?? entry.written, ttl, keyed);', 'if (written === undefined) $&'],
+  ],
+  ['a shorter ttl not applied to stored keys', [NEXT_PROGRESS, 'ttl && ttl.ms < (', 'false && ttl.ms < (']],
+  [
+    'waiting rows stranded by a removed ttl',
+    [NEXT_PROGRESS, "conversions.push({ of: 'timers', name });", ''],
+  ],
+  [
+    'a new ttl counted from the watermark',
+    [
+      'batch/clocks.js',
+      'time?.latest ?? (time?.watermark ?? NO_TIME) + node.lagMs',
+      'time?.watermark ?? NO_TIME',
+    ],
+  ],
+  [
+    'only the first page of keys converted',
+    ['batch/convert-keys.js', 'return keys[limit];', 'return undefined;'],
+  ],
+
+  // Order
+  [
+    'one order id for a timer that fires twice',
+    [TIMER_RUN, 'if (stored.phase !== Phase.After)', 'if (false)'],
+  ],
+  [
+    'one order id for a row that is read again',
+    ['batch/source-stage.js', 'record.resetAt === undefined ?', 'true ?'],
+  ],
+  [
+    'a keyed step takes rows sender by sender',
+    ['batch/step-run.js', 'const merges = wiring', 'const merges = false && wiring'],
+  ],
+  [
+    'a sink takes rows sender by sender',
+    ['batch/flow/flow.js', 'const merges = isShared', 'const merges = false'],
+  ],
+  ['waiting rows of one time released by key', [TIMER_RUN, 'if (keepsOrder && ', 'if (false && ']],
+  [
+    'tasks release waiting rows each at its own pace',
+    ['batch/wiring.js', "operator.passes === 'time' && dependsOnOrder(owner)", "operator.passes === 'never'"],
+  ],
+
+  [
+    'a timer overtakes the row that set it',
+    [TIMER_RUN, '(isInQueue && this.#rowBehind(stored)) || stored', 'stored'],
+  ],
+
+  // After a resume
+  [
+    'a key taken for loaded after its first page',
+    [
+      'batch/state/range-index.js',
+      'return this.#coveredTo(key, subkey) !== subkey;',
+      "return this.#coveredTo(key, '') !== '';",
+    ],
+  ],
+
+  // Dead letters
+  [
+    'a letter holds the row as a function left it',
+    ['batch/flow/functions.js', 'const { keepsRows } = flow.changes;', 'const keepsRows = false;'],
+  ],
+  [
+    'a letter holds the row as a key function left it',
+    ['batch/flow/shuffle.js', 'import { snapshot } from', 'const snapshot = (row) => row;\nimport {} from'],
+  ],
+  [
+    'a letter holds the row as eventTime left it',
+    [EVENT_TIME, 'asRead = picksField ? row : snapshot(row)', 'asRead = row'],
+  ],
+  [
+    'mapAsync tried again with a changed row',
+    ['batch/flow/map-async.js', 'failures === 1 ? given : snapshot(call.row)', 'given'],
+  ],
+  ["a letter's step found by position", ['batch/ways.js', 'if (!way)', 'if (true)']],
+  ['a letter retried across a moved step', ['batch/ways.js', 'crossed ? Infinity', 'false ? Infinity']],
+  [
+    'a retried row lands in another session',
+    ['operators/session-window.js', ' && found[1].start <= time', ''],
+  ],
+  [
+    'a retried row revives an expired value',
+    ['operators/aggregate.js', 'if (!ordered || entry?.restamped)', 'if (true)'],
+  ],
+  [
+    'a retried row keeps its old lookup',
+    ['batch/step-retries.js', 'timers ? undefined : lookupKeyOf(run, letter)', 'undefined'],
+  ],
+
+  // Drains, and the end of a run
+  [
+    'a throw in a drain retried for ever',
+    [
+      DRAIN,
+      '(progress.drain?.left.includes(name) ?? true)',
+      '(!progress.drain || [progress.drain.name, ...progress.drain.left].includes(name))',
+    ],
+    [
+      DRAIN,
+      'while (drain.left.includes(name))',
+      'for (let first = true; first || drain.left.includes(name); first = false)',
+    ],
+  ],
+  [
+    'a drain expires keys in event time',
+    [DRAIN, 'latestEventTime(wiring, name, progress, partitions) + 1', 'Infinity'],
+  ],
+  ['a drain expires keys by the clock', ['batch/keyed-stage.js', 'expireTo: nowMs', 'expireTo: Infinity']],
+  ['keys that a drain spared never expire', ['batch/progress.js', 'putOff.length > 0 &&', 'false &&']],
+  [
+    'a drain goes on for a state that was reset',
+    [NEXT_PROGRESS, 'kept.has(name) && names.includes(name)', 'names.includes(name)'],
+  ],
+  ['no drain after a reset or a return', [NEXT_PROGRESS, 'drained && !isAltered', 'drained']],
+  [
+    'no drain after a row has set a timer',
+    ['batch/progress.js', 'armed.event === null && armed.wall === null && ', ''],
+  ],
+  [
+    'the clock runs on at the end of the input',
+    ['batch/coordinator/reading.js', '!follow && last.rows === 0', 'false'],
+  ],
+  [
+    'timers on two clocks set each other for ever',
+    ['operators/stateful-bolt.js', 'fired.time : fired?.value;', 'fired.time : undefined;'],
+  ],
+];
+
+export const FAULTS = [
+  ...FOR_THE_KIT.map(([name, pipeline, ...edits]) => ({ name, pipeline, edits })),
+  ...FOR_THE_SEARCH.map(([name, ...edits]) => ({ name, edits })),
+];
