@@ -35,6 +35,21 @@ test('a throw in a later state of a drain stops the run, and the mended program 
   expect(windows((await run(job((w) => w))).sinks.out)).toEqual(['null[0,100)=2']);
 });
 
+test('a throw in the first batch of a drain stops the run, though wall timers fire between its tries', async () => {
+  const beat = () => ({
+    execute: (_, { timers, now }) => timers.set(now, { clock: 'wall' }),
+    onTimer: (_, { timers, now }) => timers.set(now + 1, { clock: 'wall' }),
+  });
+  const job = (from) => {
+    const rows = timed(from());
+    tens(rows, 'tens').map(() => JSON.parse('{'));
+    rows.statefulBolt('beat', beat);
+  };
+  await expect(deploys({ stillClock: false }).run(job, at('a@1'), { drain: true })).rejects.toThrow(
+    /tens > map failed/,
+  );
+});
+
 test('a reset of everything forgets an unfinished drain', async () => {
   const job = deploys();
   const program = (from) => chained(from).sink('out', sink);

@@ -16,6 +16,8 @@ export interface Memory {
   /** Never falls, even if the clock does. */
   nowMs: number;
   bootstrapped?: boolean;
+  /** The input has ended, and only the drain is left. */
+  draining?: boolean;
   /** The dead letters that this run has still to retry. */
   letters?: { afterId: number; readonly upToId: number };
 }

@@ -115,6 +115,9 @@ async function runAttempt(attempt: Attempt): Promise<void> {
   memory.bootstrapped = true;
   if (env.settings.retryDeadLetters) await retryLetters(attempt);
   const all = sources.map(({ name }) => name);
-  await (env.settings.follow ? readOn : readToEnd)(attempt, all);
-  if (env.settings.drain && !stopping.aborted) await drain(attempt);
+  // Reading again could commit wall timers between two failures of the drain, which would then never add up.
+  if (!memory.draining) await (env.settings.follow ? readOn : readToEnd)(attempt, all);
+  if (!env.settings.drain || stopping.aborted) return;
+  memory.draining = true;
+  await drain(attempt);
 }
