@@ -57,19 +57,22 @@ function reset(saved, graph, names) {
   }
 }
 
-function keepWatermarks(saved, graph) {
+/** Gives each eventTime the name under which a source's partitions keep its watermarks. */
+function findWatermarks(saved, graph) {
   for (const node of graph.all('eventTime')) {
     const text = rowFunction(node);
+    const below = graph.below(node);
+    const feeds = [...new Set(namesOf(below))].sort();
+    const isKnownAs = (before) =>
+      String(before.feeds) === String(feeds) ||
+      below.some((other) => before.feeds.includes(other.name) && (isState(other) || text === before.text));
     for (const source of graph.above(node).filter(({ op }) => op === 'source')) {
       const id = `${source.name} ${node.id}`;
-      const before = saved.eventTimes.get(id);
-      const isKnown = (other) =>
-        other.name && before?.feeds.includes(other.name) && (isState(other) || text === before.text);
-      const feeds = graph.below(node);
-      const feedsTheSame = String(namesOf(feeds).sort()) === String(before?.feeds.toSorted());
-      if (!feedsTheSame && !feeds.some(isKnown))
-        for (const { marks } of saved.sources.get(source.name).values()) marks.delete(node.id);
-      saved.eventTimes.set(id, { text, feeds: namesOf(feeds) });
+      const known = saved.eventTimes.filter((before) => before.id === id && isKnownAs(before));
+      if (known.length > 1) throw new Unfixed('an eventTime feeds what two earlier versions of it fed');
+      if (known.length === 0) saved.eventTimes.push({ id });
+      const record = Object.assign(known[0] ?? saved.eventTimes.at(-1), { text, feeds });
+      saved.markNames.set(id, saved.eventTimes.indexOf(record));
     }
   }
 }
@@ -97,7 +100,7 @@ export function deploy({ saved, graph }, resets) {
     Object.assign(state, { node, steadyFields, feeds: namesOf(graph.below(node)) });
   }
   saved.program = graph.nodes;
-  keepWatermarks(saved, graph);
+  findWatermarks(saved, graph);
 }
 
 function changedTtls({ saved, graph }) {

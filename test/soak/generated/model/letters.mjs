@@ -42,6 +42,10 @@ function allBranches(graph) {
 
 const alike = (all, branches) => all.filter(({ kinds }) => branches.some((branch) => branch.kinds === kinds));
 
+/** Whether the last step of a path gets the very row that its root emitted. */
+export const isAsEmitted = (path) =>
+  path.slice(1, -1).every(({ node }) => ['filter', 'peek', 'merge'].includes(node.op));
+
 const namesFrom = (graph, node) => namesOf([node, ...graph.below(node)]);
 
 /** What every letter remembers of its program. */
@@ -96,6 +100,6 @@ export function pathBack(graph, place) {
   const hasTwin = own && candidates.filter(({ kinds }) => kinds === own.kinds).length > 1;
   if (!isSettled && (hasRival || hasTwin)) throw new Unfixed("a letter's branch cannot be told from another");
   if (!own || isRewired(graph, place, graph.node(id))) return undefined;
-  if (own.root.op === 'aggregate') throw new Unfixed('a letter of newValues is retried');
+
   return [{ node: own.root }, ...own.way.slice(0, own.way.findIndex(({ node }) => node.id === id) + 1)];
 }

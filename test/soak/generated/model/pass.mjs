@@ -3,11 +3,11 @@ import { compile, keyFunction, rowFunction, THROWN } from '../code.mjs';
 import { isKeyed } from '../graph.mjs';
 import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
-import { placeOf, surroundings } from './letters.mjs';
+import { isAsEmitted, placeOf, surroundings } from './letters.mjs';
 import { keyLane, NOT_FOR_SINKS, requireOneLane, through, throughAsync, Unfixed } from './order.mjs';
-import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
+import { dueAt, expire, nextDue, NO_TIME, owedBy, remove } from './state.mjs';
 import { spansOf, STEPS } from './steps.mjs';
-import { floorOf, latestRead, watermarkInto } from './time.mjs';
+import { floorOf, latestRead, markOf, noteTime, watermarkInto } from './time.mjs';
 
 const DAY_MS = 86_400_000;
 
@@ -18,6 +18,7 @@ export class Pass {
   /** Whether a timer that is due was set too late for this pass to fire it. */
   leavesTimers = false;
   #inboxes = new Map();
+  #callbacks = [];
 
   /**
    * `run` is { saved, graph, nowMs, setsAside, isFiringCut, met }. The mode is 'read', which alone moves watermarks,
@@ -31,7 +32,8 @@ export class Pass {
 
   /** Hands an item that comes out of a source or keyed step to its branches. */
   emit(node, { time, lanes, rank, partition }, row) {
-    this.#forward(node, { row, time, lanes, rank, partition, path: [{ node }] });
+    const updateOf = node.op === 'aggregate' ? row.key : undefined;
+    this.#forward(node, { row, time, lanes, rank, partition, updateOf, path: [{ node }] });
   }
 
   #forward(node, item, toLate = false) {
@@ -42,7 +44,7 @@ export class Pass {
 
   #setAside(reason, item) {
     const place = reason === 'error' || reason === 'unreadable' ? placeOf(this.graph, item.path) : undefined;
-    this.saved.letters.push({ reason, row: item.row, time: item.time, place });
+    this.saved.letters.push({ reason, row: item.row, time: item.time, updateOf: item.updateOf, place });
   }
 
   #guarded(call, setAside) {
@@ -79,7 +81,8 @@ export class Pass {
         if (node.fields && !this.graph.waits(node)) lift(node, row);
         return result;
       });
-      return key && this.#inbox(node).push({ ...item, key: key.result, port });
+      const updateOf = isAsEmitted(item.path) ? item.updateOf : undefined;
+      return key && this.#inbox(node).push({ ...item, key: key.result, port, updateOf });
     }
     const called = call(compile(rowFunction(node)));
     if (!called) return;
@@ -95,13 +98,12 @@ export class Pass {
     if (typeof time !== 'number') return this.#setAside('unreadable', item);
     if (time > this.nowMs + DAY_MS) return this.#setAside('future', item);
     // A retried row belongs to no partition.
-    const marks = item.partition?.marks;
-    const { watermark = NO_TIME, latest = NO_TIME } = marks?.get(node.id) ?? {};
-    if (marks && time < Math.max(watermark, floorOf(this, node))) {
+    const { partition } = item;
+    if (partition && time < Math.max(markOf(this, node, partition).watermark, floorOf(this, node))) {
       const isTaken = this.graph.readers(node).some((reader) => reader.node.op === 'late');
       return isTaken ? this.#forward(node, { ...item, time: NO_TIME }, true) : this.#setAside('late', item);
     }
-    marks?.set(node.id, { watermark: Math.max(watermark, time - node.lag), latest: Math.max(latest, time) });
+    if (partition) noteTime(this, node, partition, time);
     this.#forward(node, { ...item, time });
   }
 
@@ -113,6 +115,11 @@ export class Pass {
   /** Has a state handle a timer, or a row that had waited, out of turn. */
   recall(node, timer) {
     this.#inbox(node).push({ key: timer.key, lanes: [], timer });
+  }
+
+  /** Calls back with a state once it has taken this pass's rows. */
+  afterRows(node, callback) {
+    this.#callbacks.push({ node, callback });
   }
 
   lookUp(node, key, row) {
@@ -154,6 +161,7 @@ export class Pass {
     if (graph.needsArrivalOrder(node)) requireOneLane(inbox);
     const counts = ({ timer }) => STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
     if (graph.needsTieOrder(node) || step.ttl || node.timer) requireOneLane(recalled.filter(counts));
+    const owed = this.saved.isDrained && owedBy(node, step.state);
     for (const item of items) {
       if (this.#isLate(step, item)) this.#setAside('late', item);
       else {
@@ -164,10 +172,12 @@ export class Pass {
         );
       }
     }
+    if (owed && owed !== owedBy(node, step.state)) this.saved.isDrained = false;
     for (const { timer } of recalled) {
       if (counts({ timer })) this.#fire(step, timer, []);
       else this.saved.letters.push({ reason: 'late', row: timer.item.row });
     }
+    for (const one of this.#callbacks) if (one.node === node) one.callback(step.state);
     if (graph.keepsWatermark(node) && this.mode !== 'align') this.#moveTime(step);
     for (const [key, time] of step.touched) {
       const value = resultOf(node, step.state.values.get(key).value);

@@ -1,10 +1,9 @@
 // The model: what the manual says that a run does. It has no batches, workers, store or faults, and shares no code
 // with the engine. Of the real run it is told only how far that got, and where results may depend on them, its cuts.
-import { compile, keyFunction } from '../code.mjs';
 import { alignTtls, deploy } from './deploy.mjs';
-import { isRewired, pathBack } from './letters.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
+import { retry } from './retry.mjs';
 import { lastDue, NO_TIME, remove } from './state.mjs';
 import { STEPS } from './steps.mjs';
 
@@ -14,7 +13,9 @@ export const nothingSaved = () => ({
   sources: new Map(),
   states: new Map(),
   sinks: new Map(),
-  eventTimes: new Map(),
+  /** What each eventTime has been known by, and which of those it is now. */
+  eventTimes: [],
+  markNames: new Map(),
   letters: [],
   /** As it was last run. */
   program: [],
@@ -40,7 +41,7 @@ function read(run, mode, sources, cut) {
     const partitions = saved.sources.get(node.name);
     for (const [id, rows] of Object.entries(inputs[node.name])) {
       if (!partitions.get(id)?.isRecorded)
-        partitions.set(id, { offset: 0, marks: new Map(), activeMs: nowMs });
+        partitions.set(id, { source: node.name, offset: 0, marks: new Map(), activeMs: nowMs });
       const partition = partitions.get(id);
       const end = cut ? (cut.get(`${node.name} ${id}`) ?? partition.offset) : rows.length;
       for (const row of rows.slice(partition.offset, end)) {
@@ -68,45 +69,6 @@ function readSources(run, mode, sources, cuts) {
   );
   const all = own.length > 0 ? own : [new Map()];
   for (const cut of all) settle(run, read(run, mode, sources, cut), mode === 'read' && cut === all.at(-1));
-}
-
-function retry(run) {
-  const { saved, graph, met } = run;
-  const pass = new Pass(run, 'retry');
-  const letters = saved.letters.filter(({ place }) => place);
-  let retried = 0;
-  for (const letter of letters) {
-    const { root, timer } = letter.place;
-    const node = timer && graph.named(root);
-    if (node?.op === 'aggregate' && !graph.waits(node))
-      throw new Unfixed('a letter of a row that waited for a ttl that is gone');
-    const path = !timer && pathBack(graph, letter.place);
-    if (
-      !(timer
-        ? node && (timer.clock === 'wall' || graph.hasTime(node)) && !isRewired(graph, letter.place, node)
-        : path)
-    ) {
-      met('letters', 'stays: its branch has changed');
-      continue;
-    }
-    remove(saved.letters, (other) => other === letter);
-    retried++;
-    met('letters', timer ? `retried in ${node.op}` : 'retried');
-    if (timer) pass.recall(node, timer);
-    else pass.enter({ row: lookedUpAgain(pass, path, letter.row), time: letter.time, lanes: [], path });
-  }
-  if (retried === 0) return;
-  if (retried > 1 && run.isPageCut && dependsOnCuts(run))
-    throw new Unfixed('letters are retried in several batches');
-  saved.isDrained = false;
-  settle(run, pass.finish(), false);
-}
-
-function lookedUpAgain(pass, [{ node: root }, ...steps], row) {
-  const isUntouched = steps.slice(0, -1).every(({ node }) => ['filter', 'peek', 'merge'].includes(node.op));
-  if (root.op !== 'query' || !isUntouched) return row;
-  pass.met('letters', 'looked up again');
-  return pass.lookUp(root, compile(keyFunction({ ...root, bad: undefined }, 0))(row.row), row.row);
 }
 
 /** Starts a drain or goes on with one. It is cut short after the state `lastName`, if that is given. */
@@ -152,7 +114,8 @@ export function perform(run, { resets, retries, drains, cuts, last }) {
   const tables = sources.filter(({ bootstrap }) => bootstrap);
   if (tables.length > 0) readSources(run, 'still', tables, cuts);
   if (last?.phase === 'tables') return;
-  if (retries) retry(run);
+  const pass = retries && retry(run, dependsOnCuts(run));
+  if (pass) settle(run, pass, false);
   const others = sources.filter(({ bootstrap }) => !bootstrap);
   readSources(run, 'read', others, cuts);
   if (drains && last?.phase !== 'read') drain(run, last?.name);

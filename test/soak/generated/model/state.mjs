@@ -75,3 +75,9 @@ export function lastDue(node, state, clock) {
     ...kept.map(({ time }) => time + node.within + 1),
   );
 }
+
+/** A text that changes when a row gives a state something more to emit. */
+export function owedBy(node, { timers, windows, stored }) {
+  const kept = stored.filter(({ side }) => keepsSide(node, side));
+  return `${timers.filter(({ item }) => item).length} ${kept.length} ${windows.map(({ key, end }) => [key, end]).sort()}`;
+}

@@ -3,6 +3,18 @@ import { dueAt, NO_TIME } from './state.mjs';
 
 const STILL = { time: NO_TIME };
 
+const markName = ({ saved }, node, { source }) => saved.markNames.get(`${source} ${node.id}`);
+
+/** A partition's { watermark, latest } under one eventTime. */
+export const markOf = (run, node, partition) =>
+  partition.marks.get(markName(run, node, partition)) ?? { watermark: NO_TIME, latest: NO_TIME };
+
+export function noteTime(run, node, partition, time) {
+  const { watermark, latest } = markOf(run, node, partition);
+  const mark = { watermark: Math.max(watermark, time - node.lag), latest: Math.max(latest, time) };
+  partition.marks.set(markName(run, node, partition), mark);
+}
+
 function least(watermarks) {
   const active = watermarks.filter(({ isIdle }) => !isIdle).map(({ time }) => time);
   return active.length > 0
@@ -20,9 +32,9 @@ function watermarkOut(pass, node) {
   if (node.op === 'source' || node.op === 'late') return STILL;
   if (node.op === 'processingTime') return mode === 'read' ? { time: nowMs } : STILL;
   if (node.op === 'eventTime') {
-    const of = ({ marks, activeMs, hasMore }) => ({
-      time: marks.get(node.id)?.watermark ?? NO_TIME,
-      isIdle: !hasMore && nowMs - activeMs >= node.idleAfter,
+    const of = (partition) => ({
+      time: markOf(pass, node, partition).watermark,
+      isIdle: !partition.hasMore && nowMs - partition.activeMs >= node.idleAfter,
     });
     return mode === 'read' ? least(partitionsAbove(pass, node).map(of)) : STILL;
   }
@@ -47,7 +59,7 @@ export function latestRead(run, node) {
   const givers = run.graph.all('eventTime').filter((giver) => run.graph.timedBy(giver).includes(node));
   return Math.max(
     ...givers.flatMap((giver) =>
-      partitionsAbove(run, giver).map(({ marks }) => marks.get(giver.id)?.latest ?? NO_TIME),
+      partitionsAbove(run, giver).map((partition) => markOf(run, giver, partition).latest),
     ),
   );
 }
