@@ -1,5 +1,5 @@
 // What each part of a plan is, apart from where it stands: the names around it, and the text of its functions.
-import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
+import { allNodes, type FunctionNode, type Node, type Plan } from '../contracts/plan.ts';
 import type { Link, Route } from '../contracts/program.ts';
 
 /** A node, and how rows come to it. */
@@ -12,6 +12,8 @@ export interface Place {
   /** Whether that step only reads its state. */
   readonly lookup: boolean;
   readonly above: Route['steps'];
+  /** The filters that a row has passed since it was last made anew. */
+  readonly filters: readonly FunctionNode[];
 }
 
 const LATE = ['late', 0] as const;
@@ -27,14 +29,16 @@ export class Outline {
       for (const node of nodes) {
         this.places.push({ ...from, node });
         const above = [...from.above, [node.kind, node.code] as const];
-        if ('next' in node) visit(node.next, { ...from, above });
-        if ('late' in node) visit(node.late, { ...from, above: [...above, LATE] });
+        const remakes = node.kind === 'map' || node.kind === 'flatMap' || node.kind === 'mapAsync';
+        const filters = remakes ? [] : node.kind === 'filter' ? [...from.filters, node] : from.filters;
+        if ('next' in node) visit(node.next, { ...from, above, filters });
+        if ('late' in node) visit(node.late, { ...from, above: [...above, LATE], filters });
       }
     };
     for (const { name, nodes } of plan.sources)
-      visit(nodes, { root: name, step: -1, lookup: false, above: [] });
+      visit(nodes, { root: name, step: -1, lookup: false, above: [], filters: [] });
     plan.steps.forEach(({ name, nodes }, step) =>
-      visit(nodes, { root: name, step, lookup: !this.owns(step), above: [] }),
+      visit(nodes, { root: name, step, lookup: !this.owns(step), above: [], filters: [] }),
     );
   }
 

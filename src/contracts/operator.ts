@@ -167,6 +167,8 @@ export interface Operator {
   /** It sets wall timers that do more than free state. */
   readonly usesWallTimers?: boolean;
   readonly ttl?: Ttl;
+  /** For a join: the port and the order of the stored row that an event timer belongs to. */
+  rowOfTimer?(id: string): Pick<Input, 'port' | 'order'>;
   /** The stored details that it can take over, whatever their ttl. Without them, only its own. */
   readonly forms?: ReadonlyMap<string, Form>;
   /** Stands in for an operator without a ttl on a state that has had one. It takes the same input. */

@@ -206,6 +206,12 @@ export interface StoreReader {
   openWindows(name: string): Promise<number>;
   /** The rows that wait for the watermark: the event timers of phase `After`. */
   waitingRows(name: string): Promise<number>;
+  /** The next timers in order, among the keys with `hashText(key) % tasks === task`. */
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    page: { after: StoredTimer | undefined; limit: number; task: number; tasks: number },
+  ): Promise<StoredTimer[]>;
   /** The last timer that is not a clean-up. */
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
   letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
@@ -240,12 +246,6 @@ export interface Store extends StoreReader {
   /** The values at `keys[i]` and `subkeys[i]`, with `null` for none. */
   readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]>;
   readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[subkey: string, value: Stored][][]>;
-  /** The next timers in order, among the keys with `hashText(key) % tasks === task`. */
-  readTimers(
-    name: string,
-    clock: TimerClock,
-    page: { after: StoredTimer | undefined; limit: number; task: number; tasks: number },
-  ): Promise<StoredTimer[]>;
   stage(fence: Fence, writes: WriteSet): Promise<Handle>;
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;

@@ -69,6 +69,7 @@ export function joinOperator(type: JoinType, withinMs: number): Operator {
     timed: true,
     ranged: true,
     clocks: ['event'],
+    rowOfTimer: (id) => ({ port: id[0] === SIDES[0] ? 0 : 1, order: id.slice(1 + TIME_TEXT_LENGTH) }),
     show: (subkey, stored) => ({
       value: {
         side: subkey[0] === SIDES[0] ? 'left' : 'right',

@@ -359,6 +359,27 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     for (const name of Object.keys(sides)) {
       await expect(run(job(name))).rejects.toThrow(`the join "${name}": its two sides have changed places`);
     }
+    const helped =
+      (...rests: number[]) =>
+      (from) => {
+        const rows = from();
+        const [left, right] = rests.map((rest) => timed(rows.filter((row) => row.t % 2 === rest)));
+        left.join('by rows', right, { within: 100 });
+      };
+    const other = deploys();
+    await other.run(helped(0, 1), at('a@2 b@3'));
+    await expect(other.run(helped(1, 0))).rejects.toThrow('its two sides have changed places');
+    expect((await other.run(helped(0, 1))).said).toBe('');
+    const selfJoin = (narrow) => (from) => {
+      const rows = from().eventTime((row) => row.t, { lag: 0 });
+      byKey(narrow(rows)).join('self', byKey(rows), { within: 100 });
+    };
+    const third = deploys();
+    await third.run(
+      selfJoin((rows) => rows),
+      at('a@2'),
+    );
+    expect((await third.run(selfJoin((rows) => rows.filter(({ t }) => t > 5)))).said).toBe('');
     const { sinks } = await run(job(), { payments: at('a@3'), in: at('a@3'), events: at('a@3') });
     expect(Object.values(sinks)).toEqual([['a@2 a@3'], ['a@2 a@3'], ['a@2 a@3']]);
   },

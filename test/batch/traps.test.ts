@@ -108,8 +108,8 @@ test('a join whose sides have both changed beyond recognition brings a warning',
     (
       await run(
         job(
-          ({ t }) => t > 3,
-          ({ t }) => t <= 3,
+          ({ t }) => t > 0,
+          ({ t }) => t <= 0,
         ),
       )
     ).said,

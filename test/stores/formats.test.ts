@@ -1,7 +1,7 @@
 // Every released storage format has a frozen file in formats/, and must resume to the results worked out here.
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openState, start } from 'leister';
+import { openState, pipeline, readCsv, readJsonl, start } from 'leister';
 import { expect, test } from 'vitest';
 import { MIGRATIONS } from '../../src/stores/sqlite/schema.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
@@ -21,8 +21,8 @@ test.each(MIGRATIONS.map((_, i) => i + 1))(
     expect(await saved.get('counts', ['x', 1n])).toBe(1);
 
     const out: any[] = [];
-    const pipeline = everyState(dir, { write: (rows: any[]) => out.push(...rows) });
-    const job = await start(pipeline, { state, drain: true, retryDeadLetters: true, onNotice() {} });
+    const program = everyState(dir, { write: (rows: any[]) => out.push(...rows) });
+    const job = await start(program, { state, drain: true, retryDeadLetters: true, onNotice() {} });
     // The unreadable and the late sale stay letters, and the word that threw is counted now.
     expect(await job.done).toMatchObject({ fromTxid: 1, rows: 4, deadLettersKept: 2 });
 
@@ -104,3 +104,18 @@ test.each([false, true])(
     ]);
   },
 );
+
+test("a join's sides are told apart by its rows where the state has no record of them", async () => {
+  const state = join(tempDir(), 'state.db');
+  copyFileSync(join(import.meta.dirname, 'formats', '1.db'), state);
+  const swapped = pipeline('every-state', (p) => {
+    const side = (name: string, source: any) =>
+      p
+        .source<any>(name, source)
+        .eventTime((row) => row.t, { lag: 5 })
+        .groupBy((row) => row.k);
+    const sales = side('sales', readCsv('sales.csv', { columns: { k: 'string' } }));
+    side('refunds', readJsonl('refunds.jsonl')).join('joined', sales, { within: 2, type: 'outer' });
+  });
+  await expect(start(swapped, { state, onNotice() {} })).rejects.toThrow('its two sides have changed places');
+});

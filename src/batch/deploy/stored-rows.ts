@@ -3,7 +3,7 @@ import type { StoreReader } from '../../contracts/store.ts';
 import { refuseChange, type Deploy, type OwnedState } from './deploy.ts';
 import { recordOf } from './next-progress.ts';
 import { reachedFrom, rewiringOf } from './rewiring.ts';
-import { compareSides, sidesOf } from './sides.ts';
+import { compareSides, holdsSwappedRows, sidesOf } from './sides.ts';
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -25,10 +25,10 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   const { name, step, operator } = state;
   const { store, wiring } = deploy;
   const record = recordOf(deploy, name);
-  const sides = record?.sides && sidesOf(wiring.outline, step);
-  const found = sides ? compareSides(record.sides!, sides) : 'same';
+  const sides = sidesOf(wiring.outline, step);
+  const found = !sides ? 'same' : record?.sides ? compareSides(record.sides, sides) : 'alike';
   const atRisk = found !== 'same' && (await holdsEntries(store, name));
-  if (atRisk && found === 'swapped') {
+  if (atRisk && (found === 'swapped' || (await holdsSwappedRows(store, wiring.outline, state)))) {
     refuseChange(
       `Cannot resume the join "${name}": its two sides have changed places, so the rows that it holds would be ` +
         'paired with rows of their own kind. Put the sides back, and swap left and right in a map after the join. ' +
@@ -54,7 +54,7 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
         `change it once a run with --drain has emptied "${name}". Or run with --reset ${name} to discard what it holds.`,
     );
   }
-  if (atRisk) {
+  if (atRisk && found === 'unknown') {
     return [
       `WARNING: both sides of the join "${name}" have changed beyond recognition. The rows that it holds stay on ` +
         'the side that they came by, so they pair wrongly if the sides have changed places.',

@@ -13,7 +13,17 @@ import type {
 import type { Database } from '../../io/postgres/database.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
 import { pagesOf } from './cursor.ts';
-import { fromText, HEAD, indexedKey, LAYOUTS, parseHead, parseName, parseRows } from './rows.ts';
+import {
+  fromText,
+  HEAD,
+  indexedKey,
+  LAYOUTS,
+  parseHead,
+  parseName,
+  parseRows,
+  placeOf,
+  startOf,
+} from './rows.ts';
 import type { HeadRow, NameRow } from './rows.ts';
 import { readSnapshot } from './snapshot.ts';
 
@@ -109,6 +119,24 @@ export class PostgresReader implements StoreReader {
 
   async #count(from: string, name: string): Promise<number> {
     return (await this.db.query<{ count: number }>(`SELECT count(*) FROM ${from}`, [name]))[0]!.count;
+  }
+
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const cursor = after
+      ? [after.time, after.phase, startOf(placeOf(after)), after.key, after.id]
+      : [-Infinity, 0, '', '', ''];
+    return this.db.query(
+      `SELECT time, phase, key, id, value FROM (
+         SELECT * FROM ${this.s}.timers WHERE name_id = ${this.nameId} AND clock = $2 AND hash % $3 = $4
+           AND (time, phase, place) >= ($6, $7, $8) AND (time, phase, key, id) > ($6, $7, $9, $10)
+         ORDER BY time, phase, place FETCH FIRST ($5::bigint) ROWS WITH TIES
+       ) page ORDER BY time, phase, key, id LIMIT $5`,
+      [name, clock, tasks, task, limit, ...cursor],
+    );
   }
 
   async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {

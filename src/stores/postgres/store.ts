@@ -1,4 +1,3 @@
-import type { TimerClock } from '../../contracts/operator.ts';
 import type {
   Alteration,
   Commit,
@@ -10,7 +9,6 @@ import type {
   RangeRequest,
   Store,
   Stored,
-  StoredTimer,
   WriteSet,
 } from '../../contracts/store.ts';
 import { LeisterError } from '../../core/errors.ts';
@@ -18,7 +16,7 @@ import { DURABLY } from '../../io/postgres/sql.ts';
 import { progressAfter } from '../rules.ts';
 import { commit, stage } from './commit.ts';
 import { PostgresReader } from './reader.ts';
-import { fromText, HEAD, indexedKey, parseHead, placeOf, restOf, shapeOf, startOf } from './rows.ts';
+import { fromText, HEAD, indexedKey, parseHead, restOf, shapeOf, startOf } from './rows.ts';
 import type { HeadRow } from './rows.ts';
 
 /** The row of `head` is the one lock: whatever needs an owner takes it first. */
@@ -150,24 +148,6 @@ export class PostgresStore extends PostgresReader implements Store {
       if (found[n - 1]!.length < ranges[n - 1]!.limit) found[n - 1]!.push([whole, fromText(value)]);
     }
     return found;
-  }
-
-  readTimers(
-    name: string,
-    clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
-  ): Promise<StoredTimer[]> {
-    const cursor = after
-      ? [after.time, after.phase, startOf(placeOf(after)), after.key, after.id]
-      : [-Infinity, 0, '', '', ''];
-    return this.db.query(
-      `SELECT time, phase, key, id, value FROM (
-         SELECT * FROM ${this.s}.timers WHERE name_id = ${this.nameId} AND clock = $2 AND hash % $3 = $4
-           AND (time, phase, place) >= ($6, $7, $8) AND (time, phase, key, id) > ($6, $7, $9, $10)
-         ORDER BY time, phase, place FETCH FIRST ($5::bigint) ROWS WITH TIES
-       ) page ORDER BY time, phase, key, id LIMIT $5`,
-      [name, clock, tasks, task, limit, ...cursor],
-    );
   }
 
   stage(fence: Fence, writes: WriteSet): Promise<Handle> {

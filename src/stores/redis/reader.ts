@@ -10,7 +10,7 @@ import type {
   StoredTimer,
   StoreReader,
 } from '../../contracts/store.ts';
-import { compareText } from '../../core/key.ts';
+import { compareText, hashText } from '../../core/key.ts';
 import { headOf, letterOf } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
 import { query, type Query } from './query.ts';
@@ -22,6 +22,7 @@ import {
   partitionOf,
   PARTITIONS,
   stateTable,
+  timerId,
   timerOf,
   timerTable,
   unescaped,
@@ -82,6 +83,22 @@ export class RedisReader implements StoreReader {
 
   async waitingRows(name: string): Promise<number> {
     return (await this.space.head())[`count:${timerTable(name, 'event')}`] ?? 0;
+  }
+
+  async readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const timers: StoredTimer[] = [];
+    for (let min = after ? `(${timerId(after)}` : '-'; timers.length < limit;) {
+      const size = Math.min(limit * tasks, Math.max(limit, PAGE_ROWS));
+      const rows = await this.range(timerTable(name, clock), min, '+', size);
+      for (const timer of rows.map(timerOf)) if (hashText(timer.key) % tasks === task) timers.push(timer);
+      if (rows.length < size) break;
+      min = `(${rows.at(-1)![0]}`;
+    }
+    return timers.slice(0, limit);
   }
 
   async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {

@@ -1,4 +1,3 @@
-import type { TimerClock } from '../../contracts/operator.ts';
 import type {
   Alteration,
   Commit,
@@ -11,11 +10,9 @@ import type {
   RangeRequest,
   Store,
   Stored,
-  StoredTimer,
   WriteSet,
 } from '../../contracts/store.ts';
 import { assert, UnreachableError } from '../../core/errors.ts';
-import { hashText } from '../../core/key.ts';
 import { checkpointOf, HISTORY_TXIDS, progressAfter } from '../rules.ts';
 import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { counted, rowsOf, type Change, type Columns } from './namespace.ts';
@@ -37,9 +34,6 @@ import {
   partsOf,
   stateTable,
   tablesOf,
-  timerId,
-  timerOf,
-  timerTable,
 } from './rows.ts';
 import { GET, RANGES } from './scripts.ts';
 import { PAGE_ROWS } from './view.ts';
@@ -127,22 +121,6 @@ export class RedisStore extends RedisReader implements Store {
     return found.map((columns, i) =>
       rowsOf(columns).map(([id, text]) => [id.slice(ranges[i]!.key.length + 1), entryValue(text)]),
     );
-  }
-
-  async readTimers(
-    name: string,
-    clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
-  ): Promise<StoredTimer[]> {
-    const timers: StoredTimer[] = [];
-    for (let min = after ? `(${timerId(after)}` : '-'; timers.length < limit;) {
-      const size = Math.min(limit * tasks, Math.max(limit, PAGE_ROWS));
-      const rows = await this.range(timerTable(name, clock), min, '+', size);
-      for (const timer of rows.map(timerOf)) if (hashText(timer.key) % tasks === task) timers.push(timer);
-      if (rows.length < size) break;
-      min = `(${rows.at(-1)![0]}`;
-    }
-    return timers.slice(0, limit);
   }
 
   async stage(fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {

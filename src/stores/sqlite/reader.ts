@@ -22,6 +22,8 @@ type Raw<T, Json extends keyof T> = Omit<T, Json> & Record<Json, string>;
 
 const SHOWN = `SELECT key, coalesce(shown, value) AS value, window_start AS start, window_end AS "end"
   FROM entries WHERE name_id = (SELECT id FROM names WHERE name = ?) AND (subkey = '' OR shown IS NOT NULL)`;
+const TIMERS = `SELECT time, phase, key, id, value FROM timers
+  WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ?`;
 const IN_ORDER = 'key, window_start, subkey';
 const MAGNITUDE = `CASE
   WHEN typeof(coalesce(shown, value)) <> 'text' THEN coalesce(shown, value)
@@ -135,10 +137,23 @@ export class SqliteReader implements StoreReader {
     return this.file.attempt(() => this.file.sql<{ rows: number }>(text).get(name)!.rows);
   }
 
+  readTimers(
+    name: string,
+    clock: TimerClock,
+    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+  ): Promise<StoredTimer[]> {
+    const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
+    return this.file.attempt(() =>
+      this.file
+        .sql<StoredTimer>(
+          `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
+        )
+        .all(name, CLOCK_IDS[clock], cursor, tasks, task, limit),
+    );
+  }
+
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    const text = `SELECT time, phase, key, id, value FROM timers
-      WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ? AND phase < ${Phase.Cleanup}
-      ORDER BY time DESC, phase DESC LIMIT 1`;
+    const text = `${TIMERS} AND phase < ${Phase.Cleanup} ORDER BY time DESC, phase DESC LIMIT 1`;
     return this.file.attempt(() => this.file.sql<StoredTimer>(text).get(name, CLOCK_IDS[clock]));
   }
 

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { TimerClock } from '../../contracts/operator.ts';
 import type {
   Alteration,
   Commit,
@@ -11,7 +10,6 @@ import type {
   RangeRequest,
   Store,
   Stored,
-  StoredTimer,
   WriteSet,
 } from '../../contracts/store.ts';
 import { assert } from '../../core/errors.ts';
@@ -19,7 +17,6 @@ import { progressAfter } from '../rules.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
 import { connectForWriting } from './connection.ts';
 import { SqliteReader } from './reader.ts';
-import { CLOCK_IDS } from './schema.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
 const HISTORY_TXIDS = 1000;
@@ -27,8 +24,6 @@ const HISTORY_POSITIONS = 16;
 
 /** SQLite has one writer, so a handle is the write set itself. */
 type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly bulk: Bulk };
-
-const TIMERS = 'SELECT time, phase, key, id, value FROM timers WHERE name_id = ? AND clock = ?';
 
 /** An operator's id starts with its source or state. Only a source that is still named, or a spared step, keeps its retries. */
 const DISARM_LETTERS = `UPDATE dead_letters SET retry = NULL WHERE NOT EXISTS
@@ -99,21 +94,6 @@ class SqliteStore extends SqliteReader implements Store {
         statement.all(id, key, from, to, limit === Infinity ? -1 : limit),
       );
     });
-  }
-
-  readTimers(
-    name: string,
-    clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<Store['readTimers']>[2],
-  ): Promise<StoredTimer[]> {
-    const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
-    return this.file.attempt(() =>
-      this.file
-        .sql<StoredTimer>(
-          `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
-        )
-        .all(this.#idOf(name), CLOCK_IDS[clock], cursor, tasks, task, limit),
-    );
   }
 
   async stage(_fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {
