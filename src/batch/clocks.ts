@@ -51,30 +51,44 @@ function likeness(
   const [sharesState, sameCode] = [shared.some(isState), before.code === now.code];
   if (!sharesState && overlap < 1 && !(sameCode && overlap > 0)) return undefined;
   const samePath = before.path === now.path;
-  return [sharesState, sameCode, overlap, samePath, before.slot !== null, before.slot === now.slot].map(
-    Number,
-  );
+  return [sharesState, sameCode, overlap, samePath, before.slot !== null].map(Number);
 }
 
-/** The stored clocks, each in its place and under its present description, followed by those that are new. */
+/**
+ * The stored clocks, each in its place and under its present description, followed by those that are new. One that
+ * could be any of several is `unclear`, and is new too: another's watermark would make rows late that are not.
+ */
 export function matchClocks(
   stored: readonly ClockRecord[],
   present: readonly ClockRecord[],
   isState: (name: string) => boolean,
-): ClockRecord[] {
-  const pairs = stored.flatMap((before, place) =>
+): { clocks: ClockRecord[]; unclear: ClockRecord[] } {
+  let pairs = stored.flatMap((before, place) =>
     present.flatMap((now) => {
       const score = likeness(before, now, isState);
-      return score ? { place, now, score } : [];
+      return score ? { before, place, now, score } : [];
     }),
   );
-  pairs.sort((a, b) => b.score.map((part, i) => part - a.score[i]!).find((gap) => gap !== 0) ?? 0);
+  const compare = (a: (typeof pairs)[number], b: typeof a): number =>
+    b.score.map((part, i) => part - a.score[i]!).find((gap) => gap !== 0) ?? 0;
   const matched = stored.map((clock): ClockRecord => ({ ...clock, slot: null }));
-  const unmatched = new Set(present);
-  for (const { place, now } of pairs) {
-    if (matched[place]!.slot === null && unmatched.delete(now)) matched[place] = now;
+  const unclear: ClockRecord[] = [];
+  pairs.sort((a, b) => compare(a, b) || (a.before.slot ?? 0) - (b.before.slot ?? 0));
+  while (pairs.length > 0) {
+    const first = pairs[0]!;
+    const best = pairs.filter((pair) => compare(first, pair) === 0);
+    const olds = best.filter(({ now }) => now === first.now);
+    const news = best.filter(({ before }) => before === first.before);
+    // As many as there were, with the text that they had, go by their order.
+    const isClear =
+      olds.length === news.length && (olds.length === 1 || first.before.code === first.now.code);
+    if (isClear) matched[first.place] = first.now;
+    else unclear.push(...news.map(({ now }) => now));
+    pairs = pairs.filter(({ before, now }) =>
+      isClear ? before !== first.before && now !== first.now : !unclear.includes(now),
+    );
   }
-  return [...matched, ...unmatched];
+  return { clocks: [...matched, ...present.filter((clock) => !matched.includes(clock))], unclear };
 }
 
 /**

@@ -26,6 +26,8 @@ import { TimerRun } from './timer-run.ts';
 import type { Wiring } from './wiring.ts';
 
 const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
+/** How often a run that is to end fires timers that have no hope of catching up. A batch counts for a fiftieth. */
+const HOPELESS_FIRES_MAX = 50_000;
 
 /** One task's share of one state. It runs the step that owns the state, then those that read it. */
 export class KeyedStage implements Stage {
@@ -36,6 +38,7 @@ export class KeyedStage implements Stage {
   readonly #queues: TimerQueues = {};
   #cells!: Cells;
   #watermark = NO_TIME;
+  #hopelessFires = 0;
 
   constructor(wiring: Wiring, name: string) {
     this.#wiring = wiring;
@@ -145,11 +148,13 @@ export class KeyedStage implements Stage {
     const { clocks = [], usesWallTimers } = step.operator;
     const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
     const expireTo = draining && mode.drain?.name === step.name ? mode.expireTo : time;
+    scope.wallMs = Math.max(nowMs, (usesWallTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
-    const wallTime = Math.max(nowMs, (usesWallTimers ? horizon.wall : null) ?? NO_TIME);
-    const wallDue = wall
-      ? await timers.fire('wall', wall, { time: wallTime, firesMax, expireTo: nowMs })
-      : false;
+    const wallDue =
+      wall && !this.#givesUp(flow.work)
+        ? await timers.fire('wall', wall, { time: scope.wallMs, firesMax, expireTo: nowMs })
+        : false;
+    if (scope.farBehind > 0) this.#hopelessFires += Math.max(scope.farBehind, HOPELESS_FIRES_MAX / 50);
 
     // Timers that are left may still emit. In a drain the next step waits until this one has fired everything.
     while (event?.needsPage) await event.loadPage();
@@ -160,6 +165,15 @@ export class KeyedStage implements Stage {
       outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time] }) },
       onward: draining ? NO_TIME : Math.min(time, earliest),
     };
+  }
+
+  #givesUp({ env }: Work): boolean {
+    if (env.settings.follow || this.#hopelessFires < HOPELESS_FIRES_MAX) return false;
+    const message =
+      `WARNING: a wall timer of "${this.#name}" sets itself again and again, far behind the clock. So that this run ` +
+      'ends, it and the later wall timers there stay in the state. In onTimer, set the next one from `now`.';
+    env.notify({ kind: 'notice', message });
+    return true;
   }
 
   /** Waits for every sender's end marker and all the chunks that it counts, and gives them in a fixed order. */

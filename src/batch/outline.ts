@@ -1,6 +1,7 @@
 // What each part of a plan is, apart from where it stands: the names around it, and the text of its functions.
 import { allNodes, type FunctionNode, type Node, type Plan } from '../contracts/plan.ts';
 import type { Link, Route } from '../contracts/program.ts';
+import { snapshot } from '../core/snapshot.ts';
 
 /** A node, and how rows come to it. */
 export interface Place {
@@ -14,6 +15,15 @@ export interface Place {
   readonly above: Route['steps'];
   /** The filters that a row has passed since it was last made anew. */
   readonly filters: readonly FunctionNode[];
+}
+
+/** Tries a stored row on filters. It tells apart branches that one helper has made with the same text. */
+export function passesAll(filters: readonly FunctionNode[], row: unknown): boolean {
+  try {
+    return filters.every(({ fn }) => fn(snapshot(row)));
+  } catch {
+    return false;
+  }
 }
 
 const LATE = ['late', 0] as const;

@@ -2,7 +2,7 @@
 import type { Node } from '../contracts/plan.ts';
 import type { Route, Way } from '../contracts/program.ts';
 import { hashText } from '../core/key.ts';
-import type { Outline, Place } from './outline.ts';
+import { passesAll, type Outline, type Place } from './outline.ts';
 import type { NodeRetry } from './protocol.ts';
 
 const isAlike = (a: Route, b: Route): boolean =>
@@ -17,12 +17,12 @@ function lookAlikes(
   outline: Outline,
   way: Omit<Way, 'routes'>,
   route: Route,
-): { node: Node; routes: Route[] }[] {
+): (Place & { routes: Route[] })[] {
   return outline.places.flatMap((place) => {
     if (place.root !== way.root || place.lookup !== way.lookup || place.above.length !== way.passed)
       return [];
     const routes = outline.routesThrough(place).filter((own) => isAlike(route, own));
-    return routes.length > 0 ? { node: place.node, routes } : [];
+    return routes.length > 0 ? { ...place, routes } : [];
   });
 }
 
@@ -47,10 +47,17 @@ function editsOf(before: Route, now: Route, passed: number): number {
   return crossed ? Infinity : edited.length;
 }
 
-function nodeOn(outline: Outline, way: Way, route: Way['routes'][number], id: string): Node | undefined {
+function nodeOn(
+  outline: Outline,
+  way: Way,
+  route: Way['routes'][number],
+  id: string,
+  row: unknown,
+): Node | undefined {
   const others = route.others.flat();
-  const all = lookAlikes(outline, way, route).map(({ node, routes }) => ({
+  const all = lookAlikes(outline, way, route).map(({ node, filters, routes }) => ({
     node,
+    filters,
     hashes: routes.map(hashOf),
     edits: Math.min(...routes.map((now) => editsOf(route, now, way.passed))),
   }));
@@ -65,20 +72,28 @@ function nodeOn(outline: Outline, way: Way, route: Way['routes'][number], id: st
   const fewest = Math.min(...possible.map(({ edits }) => edits));
   const best = possible.filter(({ edits }) => edits === fewest);
   if (best.length === 1 && !others.includes(hashOf(route))) return best[0]!.node;
-  // Steps with the same text and the same end have only their order to go by.
-  const twins = best.length > 0 ? best : all.filter(({ edits }) => edits < Infinity);
-  const areAlike = twins.length > 1 && twins.every(({ hashes }) => hashes.join() === twins[0]!.hashes.join());
-  return areAlike && all.length === route.others.length + 1
-    ? twins.find(({ node }) => node.id === id)?.node
+  // Only the row can tell the rest apart, by the filters before them. Failing that, equal ones go by their order.
+  const tied = best.length > 0 ? best : all.filter(({ edits }) => edits < Infinity);
+  const open = tied.filter(({ filters }) => passesAll(filters, row));
+  if (open.length === 1 && open[0]!.filters.length > 0 && tied.length > 1) return open[0]!.node;
+  const areEqual = tied.length > 1 && tied.every(({ hashes }) => hashes.join() === tied[0]!.hashes.join());
+  return areEqual && all.length === route.others.length + 1
+    ? open.find(({ node }) => node.id === id)?.node
     : undefined;
 }
 
 /** `undefined` where the step has gone, cannot be told from another, or leads elsewhere. */
-export function nodeFor(outline: Outline, { node: id, leaf, way }: NodeRetry): Node | undefined {
+export function nodeFor(
+  outline: Outline,
+  { node: id, leaf, way }: NodeRetry,
+  row: unknown,
+): Node | undefined {
   const withId = (wanted: string): Node | undefined =>
     outline.places.find(({ node }) => node.id === wanted)?.node;
   if (!way) return withId(leaf) && withId(id);
-  const [found, ...rivals] = new Set(way.routes.flatMap((route) => nodeOn(outline, way, route, id) ?? []));
+  const [found, ...rivals] = new Set(
+    way.routes.flatMap((route) => nodeOn(outline, way, route, id, row) ?? []),
+  );
   if (!found || rivals.length > 0) return undefined;
   // A name that has moved behind the step may have had the row already, and one that has moved away would miss it.
   const below = outline.namesBelow([found]);

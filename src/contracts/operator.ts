@@ -94,9 +94,10 @@ export interface Keyed extends Reads {
   set(subkey: string, value: unknown): void;
   /**
    * Sets or replaces a timer. `rearmed` marks one that a user's `onTimer` set: a drain does not extend its
-   * horizon for those, so that a timer which sets itself again ends.
+   * horizon for those, so that a timer which sets itself again ends. `follows` is the time of the timer on the same
+   * clock that led to it.
    */
-  setTimer(timer: Timer, rearmed?: boolean): void;
+  setTimer(timer: Timer, rearmed?: boolean, follows?: number): void;
   deleteTimer(timer: Timer): void;
   /** Sent on when the call has returned. A row made of several inputs gives an `order` made of all theirs. */
   emit(row: unknown, time: number, order?: string): void;

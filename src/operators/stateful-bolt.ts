@@ -118,7 +118,11 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
       timer.clock === 'event'
         ? [fired?.clock === 'event' ? fired.time + 1 : time, lastWall]
         : [(lastWall ?? -Infinity) + 1, hasTime ? time : undefined];
-    keyed.setTimer({ ...timer, time: Math.max(timer.time, earliest), value }, fired !== undefined);
+    keyed.setTimer(
+      { ...timer, time: Math.max(timer.time, earliest), value },
+      fired !== undefined,
+      timer.clock === 'wall' ? lastWall : undefined,
+    );
   }
 
   /** Runs `execute` for a row, or `onTimer` if a timer is given. */

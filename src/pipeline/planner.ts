@@ -113,7 +113,8 @@ function builderOf(
 }
 
 const textOf = (fn: unknown): string => String(fn).replace(/\s/g, '');
-const codeOf = (fn: unknown): number => hashText(textOf(fn));
+/** Stored. It leaves out what a formatter changes. */
+const codeOf = (fn: unknown): number => hashText(textOf(fn).replace(/[();,'"]/g, ''));
 const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
 
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {

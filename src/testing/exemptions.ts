@@ -51,11 +51,11 @@ const readsClock = (node: Node): boolean =>
 export function watchTimers(plan: Plan, use: TimerUse): Plan {
   return watchOperators(plan, (index, { operator }, keyed, call) =>
     call({
-      setTimer(timer, rearmed) {
+      setTimer(timer, ...rest) {
         use.count++;
         if (timer.phase !== Phase.Cleanup && (operator.byArrival || timer.clock === 'wall'))
           use.steps.add(index);
-        keyed.setTimer(timer, rearmed);
+        keyed.setTimer(timer, ...rest);
       },
     }),
   );

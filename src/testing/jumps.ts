@@ -21,8 +21,8 @@ export async function jumpsOf(subject: Subject, schedule: Schedule): Promise<num
   const watched = (): typeof plan =>
     watchOperators(subject.plan(), (_, __, keyed, call, argument) =>
       call({
-        setTimer(timer, rearmed) {
-          keyed.setTimer(timer, rearmed);
+        setTimer(timer, rearmed, follows) {
+          keyed.setTimer(timer, rearmed, follows);
           if (timer.clock !== 'wall' && !hasProcessingTime) return;
           // A drain fires timers ahead of the clock, so a period shows only against the timer before.
           const periodMs = timer.time - (argument as { time: number }).time;

@@ -112,6 +112,22 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
       byField(rows, 'ordered');
       byField(rows, 'shipped');
     };
+    const regions =
+      (...names: string[]) =>
+      (from) => {
+        const rows = from();
+        const [first, ...rest] = names.map((k) =>
+          rows.filter((row) => row.k === k).eventTime((row) => row.t, { lag: 0 }),
+        );
+        tens(byKey(first.merge(...rest))).sink('out', sink);
+      };
+    const other = deploys();
+    await other.run(regions('eu', 'us'), at('eu@500 us@1'));
+    const added = await other.run(regions('jp', 'us', 'eu'), at('jp@2 us@3'), { drain: true });
+    expect([windows(added.sinks.out), added.said]).toEqual([
+      ['eu[500,510)=1', 'jp[0,10)=1', 'us[0,10)=2'],
+      expect.stringContaining('cannot be told apart'),
+    ]);
     const { sinks, letters } = await run(job, [{ ordered: 2, shipped: 1002 }], { drain: true });
     expect([windows(sinks.ordered), windows(sinks.shipped), letters]).toEqual([
       ['null[0,10)=1'],
@@ -370,6 +386,19 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     await other.run(helped(0, 1), at('a@2 b@3'));
     await expect(other.run(helped(1, 0))).rejects.toThrow('its two sides have changed places');
     expect((await other.run(helped(0, 1))).said).toBe('');
+    const mapped =
+      (port: number, ...rests: number[]) =>
+      (from) => {
+        const rows = from();
+        const [left, right] = rests.map((rest, i) => {
+          const side = rows.filter((row) => row.t % 2 === rest);
+          return timed(i === port ? side.map((row) => ({ ...row })) : side);
+        });
+        left.join('by rows', right, { within: 100 });
+      };
+    await other.run(mapped(0, 0, 1));
+    await expect(other.run(mapped(0, 1, 0))).rejects.toThrow('its two sides have changed places');
+    expect((await other.run(mapped(1, 0, 1))).said).toBe('');
     const selfJoin = (narrow) => (from) => {
       const rows = from().eventTime((row) => row.t, { lag: 0 });
       byKey(narrow(rows)).join('self', byKey(rows), { within: 100 });

@@ -146,3 +146,19 @@ test.each([false, true])('timers that set each other across clocks end, with dra
     drain ? [-2, -1, 0, 1] : [-2, -1, 0],
   );
 });
+
+test.each([false, true])(
+  'a run ends though a wall timer renews itself from long ago, with drain %s',
+  async (drain) => {
+    const crawl = () => ({
+      execute: (_, { timers }) => timers.set(0, { clock: 'wall' }),
+      onTimer: (time, { state, timers }) => (state.set(time), timers.set(0, { clock: 'wall' })),
+    });
+    const job = (from) => void byKey(from()).statefulBolt('crawl', crawl);
+    const { run } = deploys();
+    const first = await run(job, at('a@1'), { drain, firesMax: 1 });
+    expect(first.said).toMatch(/WARNING: a wall timer of "crawl" sets itself again/);
+    // No firing is skipped: the next run goes on where this one stopped.
+    expect((await run(job, [], { firesMax: 1 })).state('crawl')).toEqual({ a: first.state('crawl').a + 50 });
+  },
+);

@@ -238,3 +238,19 @@ test.each([1, 3])(
     expect([sinks.out.toSorted(), letters]).toEqual([[100, 100, 7], []]);
   },
 );
+
+test('a letter of a branch that a helper made finds it by its filter, or stays', async () => {
+  const job =
+    (fees: Record<string, number>, check = () => {}) =>
+    (from) => {
+      const rows = from();
+      const [first, ...rest] = Object.entries(fees).map(([k, fee]) =>
+        rows.filter((row) => row.k === k).map((row) => (check(), row.t * fee)),
+      );
+      first.merge(...rest).sink('out', sink);
+    };
+  const { run } = deploys();
+  await run(job({ eu: 1, us: 2 }, fail), at('us@7'), SET_ASIDE);
+  expect((await run(job({ eu: 1, jp: 100 }), [], RETRY)).letters).toHaveLength(1);
+  expect(await run(job({ us: 2, jp: 100 }), [], RETRY)).toMatchObject({ sinks: { out: [14] }, letters: [] });
+});

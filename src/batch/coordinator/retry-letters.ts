@@ -6,14 +6,14 @@ import type { Wiring } from '../wiring.ts';
 import type { Attempt } from './attempt.ts';
 
 /** Where the letter re-enters the present program, if it can. */
-function reentryOf({ plan, outline }: Wiring, retry: Retry): Retry | undefined {
+function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry | undefined {
   switch (retry.at) {
     case 'source':
       return plan.sources.some(({ name, source }) => name === retry.source && source.reread)
         ? retry
         : undefined;
     case 'node': {
-      const node = nodeFor(outline, retry);
+      const node = nodeFor(outline, retry, decode(row));
       return node && { ...retry, node: node.id };
     }
     case 'timer': {
@@ -38,12 +38,14 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
     if (page.length === limit) env.limitMet?.('page');
     const letters = page.flatMap((letter): StoredLetter | [] => {
       if (letter.id > left.upToId || (letter.reason !== 'error' && letter.reason !== 'unreadable')) return [];
-      const retry = letter.retry === null ? undefined : reentryOf(wiring, decode(letter.retry) as Retry);
+      const retry =
+        letter.retry === null ? undefined : reentryOf(wiring, decode(letter.retry) as Retry, letter.row);
       if (retry) return { ...letter, retry: encode(retry) };
       const why =
         letter.retry === null
           ? 'a source was rewound since, or their rows could not be kept whole'
-          : 'the steps on its branch have changed. Retry them with the steps as they were, and only functions corrected';
+          : 'the steps on its branch have changed, or it cannot be told from a branch like it. Retry them with the steps ' +
+            'as they were, and the functions of one branch at a time corrected';
       env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} stay as they are: ${why}.` });
       return [];
     });

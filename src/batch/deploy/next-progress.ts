@@ -13,7 +13,10 @@ export function recordOf({ head, kept }: Deploy, name: string): StateRecord | un
   return kept.has(name) ? head.progress.program?.states.find((state) => state.name === name) : undefined;
 }
 
-function sourceRecords({ wiring, states, head, kept, reset, partitions }: Deploy): SourceRecord[] {
+function sourceRecords(
+  { wiring, states, head, kept, reset, partitions }: Deploy,
+  notices: string[],
+): SourceRecord[] {
   const stored = head.txid > 0 ? (head.progress.program?.sources ?? []) : [];
   const names = wiring.plan.sources.map(({ name }) => name);
   const isState = (name: string): boolean => states.some((state) => state.name === name);
@@ -22,11 +25,15 @@ function sourceRecords({ wiring, states, head, kept, reset, partitions }: Deploy
     const before = stored.find((source) => source.name === name);
     const resetAt = reset.includes(name) ? head.txid : before?.resetAt;
     const present = clocksOf(wiring, name);
-    const clocks = !kept.has(name)
-      ? present
-      : before
-        ? matchClocks(before.clocks, present, isState)
-        : inferClocks(wiring, name, head.progress, partitions);
+    const match = before && kept.has(name) ? matchClocks(before.clocks, present, isState) : undefined;
+    if (match && match.unclear.length > 0) {
+      notices.push(
+        `Some eventTime steps of "${name}" cannot be told apart any more, so they start without their partitions' ` +
+          'watermarks. Each holds time back until its next row.',
+      );
+    }
+    const clocks =
+      match?.clocks ?? (kept.has(name) ? inferClocks(wiring, name, head.progress, partitions) : present);
     return { name, clocks, ...(resetAt && { resetAt }) };
   });
 }
@@ -103,7 +110,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   const { head, states, kept, reset } = deploy;
   const { watermarks, drained, keyTypes = [], conversions: pending = [] } = head.progress;
   const program: ProgramRecord = {
-    sources: sourceRecords(deploy),
+    sources: sourceRecords(deploy, notices),
     states: stateRecords(deploy),
     links: deploy.wiring.outline.links,
   };

@@ -2,9 +2,8 @@
 import type { SideRecord } from '../../contracts/program.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { fromStored } from '../../core/codec.ts';
-import { snapshot } from '../../core/snapshot.ts';
 import { SEPARATOR } from '../flow/cursor.ts';
-import type { Outline } from '../outline.ts';
+import { passesAll, type Outline } from '../outline.ts';
 import type { OwnedState } from './deploy.ts';
 
 const only = <T>(own: readonly T[], other: readonly T[]): T[] =>
@@ -28,61 +27,64 @@ export function sidesOf(outline: Outline, step: number): SideRecord[] | undefine
   });
 }
 
-/** By the names upstream; failing that by the functions' text; and for sides alike in both, by their order. */
-export function compareSides(
-  before: readonly SideRecord[],
-  now: readonly SideRecord[],
-): 'same' | 'swapped' | 'alike' | 'unknown' {
-  const gainBy = (part: (side: SideRecord) => readonly unknown[]): number =>
-    [0, 1].reduce((gain, port) => {
-      const old = part(before[port]!);
-      return gain + shared(old, part(now[1 - port]!)) - shared(old, part(now[port]!));
-    }, 0);
-  const gain = gainBy((side) => side.names) || gainBy((side) => side.codes);
-  if (gain !== 0) return gain > 0 ? 'swapped' : 'same';
-  const areAlike = (sides: readonly SideRecord[]): boolean =>
-    sides.every(({ names, codes }) => names.length + codes.length === 0);
-  if (!areAlike(before)) return 'unknown';
-  return areAlike(now) && before[0]!.first !== now[0]!.first ? 'swapped' : 'alike';
-}
-
 const SAMPLE_ROWS = 32;
 
 /**
- * For sides that no record tells apart, as when one helper makes both: whether the rows that the join holds
- * would now get through the other side's filters and not their own, or came from a source that only the other has.
+ * What a sample of the join's rows says: above 0 if some fit only the other side and none only their own, below 0 for
+ * the reverse. A row fits by the source that it came from, and by the last filters that both sides have the text of.
  */
-export async function holdsSwappedRows(
+async function gainByRows(
   store: StoreReader,
   outline: Outline,
   { name, step, operator }: OwnedState,
-): Promise<boolean> {
-  const feeders = outline.places.filter(({ node }) => node.kind === 'shuffle' && node.step === step);
+  sides: readonly SideRecord[],
+): Promise<number> {
+  const signs = new Set<number>();
+  const weigh = (port: number, fits: (port: number) => boolean): void =>
+    void signs.add(Number(fits(1 - port)) - Number(fits(port)));
   const takes = (port: number, row: unknown): boolean =>
-    feeders.some(({ node, filters }) => {
-      try {
-        return node.kind === 'shuffle' && node.port === port && filters.every(({ fn }) => fn(snapshot(row)));
-      } catch {
-        return false;
-      }
+    outline.places.some(({ node, filters }) => {
+      if (node.kind !== 'shuffle' || node.step !== step || node.port !== port) return false;
+      // A filter that only one side has may be new, and then says nothing about the rows from before it.
+      const common = filters.filter(({ code }) => !sides[port]!.codes.includes(code));
+      return passesAll(common, row);
     });
-  const sides = sidesOf(outline, step)!;
-  let balance = 0;
-  // A filter that only one side has may be new, and then says nothing about the rows from before it.
-  const limit = sides.every(({ codes }) => codes.length === 0) ? SAMPLE_ROWS : 0;
-  for await (const page of store.query(name, { limit })) {
+  for await (const page of store.query(name, { limit: SAMPLE_ROWS })) {
     for (const { value } of page) {
       const { side, row } = fromStored(value) as { side: 'left' | 'right'; row: unknown };
-      const port = side === 'left' ? 0 : 1;
-      balance += Number(takes(1 - port, row)) - Number(takes(port, row));
+      weigh(side === 'left' ? 0 : 1, (port) => takes(port, row));
     }
   }
   const page = { after: undefined, limit: SAMPLE_ROWS, task: 0, tasks: 1 };
   for (const { id } of await store.readTimers(name, 'event', page)) {
     const { port, order } = operator.rowOfTimer!(id);
-    const isFrom = (side: SideRecord): number =>
-      Number(side.names.some((from) => order.startsWith(from + SEPARATOR)));
-    balance += isFrom(sides[1 - port]!) - isFrom(sides[port]!);
+    weigh(port, (side) => sides[side]!.names.some((from) => order.startsWith(from + SEPARATOR)));
   }
-  return balance > 0;
+  return Number(signs.has(1)) - Number(signs.has(-1));
+}
+
+/** By the names upstream, then the rows held, then the functions' text. Sides alike in all go by their order. */
+export async function compareSides(
+  store: StoreReader,
+  outline: Outline,
+  state: OwnedState,
+  before: readonly SideRecord[] | undefined,
+): Promise<'same' | 'swapped' | 'unknown'> {
+  const now = sidesOf(outline, state.step);
+  if (!now) return 'same';
+  const gainBy = (part: (side: SideRecord) => readonly unknown[]): number =>
+    (before ?? []).reduce(
+      (gain, side, port) =>
+        gain + shared(part(side), part(now[1 - port]!)) - shared(part(side), part(now[port]!)),
+      0,
+    );
+  const areAlike = (sides: readonly SideRecord[]): boolean =>
+    sides.every(({ names, codes }) => names.length + codes.length === 0);
+  if (before && areAlike(before) && areAlike(now) && before[0]!.first !== now[0]!.first) return 'swapped';
+  const gain =
+    gainBy((side) => side.names) ||
+    (await gainByRows(store, outline, state, now)) ||
+    gainBy((side) => side.codes);
+  if (gain !== 0) return gain > 0 ? 'swapped' : 'same';
+  return before && !areAlike(before) ? 'unknown' : 'same';
 }

@@ -3,7 +3,7 @@ import type { StoreReader } from '../../contracts/store.ts';
 import { refuseChange, type Deploy, type OwnedState } from './deploy.ts';
 import { recordOf } from './next-progress.ts';
 import { reachedFrom, rewiringOf } from './rewiring.ts';
-import { compareSides, holdsSwappedRows, sidesOf } from './sides.ts';
+import { compareSides } from './sides.ts';
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -22,13 +22,12 @@ async function heldBy(store: StoreReader, name: string): Promise<string[]> {
 
 /** For a state that the program has, and had before. */
 export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise<string[]> {
-  const { name, step, operator } = state;
+  const { name, operator } = state;
   const { store, wiring } = deploy;
   const record = recordOf(deploy, name);
-  const sides = sidesOf(wiring.outline, step);
-  const found = !sides ? 'same' : record?.sides ? compareSides(record.sides, sides) : 'alike';
+  const found = await compareSides(store, wiring.outline, state, record?.sides);
   const atRisk = found !== 'same' && (await holdsEntries(store, name));
-  if (atRisk && (found === 'swapped' || (await holdsSwappedRows(store, wiring.outline, state)))) {
+  if (atRisk && found === 'swapped') {
     refuseChange(
       `Cannot resume the join "${name}": its two sides have changed places, so the rows that it holds would be ` +
         'paired with rows of their own kind. Put the sides back, and swap left and right in a map after the join. ' +
@@ -54,7 +53,7 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
         `change it once a run with --drain has emptied "${name}". Or run with --reset ${name} to discard what it holds.`,
     );
   }
-  if (atRisk && found === 'unknown') {
+  if (atRisk) {
     return [
       `WARNING: both sides of the join "${name}" have changed beyond recognition. The rows that it holds stay on ` +
         'the side that they came by, so they pair wrongly if the sides have changed places.',

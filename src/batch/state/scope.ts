@@ -8,6 +8,8 @@ import { dueAt, type TimerQueue } from './timer-queue.ts';
 
 export type TimerQueues = Partial<Record<TimerClock, TimerQueue>>;
 
+const FAR_BEHIND_PERIODS = 100_000;
+
 interface TimerChange {
   readonly clock: TimerClock;
   readonly timer: StoredTimer;
@@ -24,6 +26,9 @@ export class Scope implements Keyed, Needs {
   readonly rows: unknown[] = [];
   readonly times: number[] = [];
   readonly orders: (string | undefined)[] = [];
+  /** How far wall timers fire in this batch, and how many were set again so far behind that as to be hopeless. */
+  wallMs: number;
+  farBehind = 0;
   deferred = false;
   actingFor: { origin: string; row: unknown } | undefined;
   /** The latest time due among this batch's timers that a drain must reach. */
@@ -40,7 +45,7 @@ export class Scope implements Keyed, Needs {
   ) {
     this.#cells = cells;
     this.#queues = queues;
-    this.nowMs = nowMs;
+    this.nowMs = this.wallMs = nowMs;
     this.pageRows = pageRows;
     this.#journal = undoable ? [] : undefined;
   }
@@ -67,7 +72,9 @@ export class Scope implements Keyed, Needs {
     this.#journal?.push([this.key, subkey, before]);
   }
 
-  setTimer(timer: Timer, rearmed = false): void {
+  setTimer(timer: Timer, rearmed = false, follows?: number): void {
+    if (follows !== undefined && this.wallMs - timer.time > FAR_BEHIND_PERIODS * (timer.time - follows))
+      this.farBehind++;
     this.#changeTimer(
       timer,
       timer.value === undefined ? null : encode(timer.value),
