@@ -94,6 +94,8 @@ const FOR_THE_SEARCH = [
     [STORED_ROWS, 'if (operator.usesWallTimers &&', 'if (false &&'],
   ],
 
+  ['held rows rerouted in silence', [STORED_ROWS, 'record?.used && rewiringOf(', 'false && rewiringOf(']],
+
   // A changed ttl
   ['a changed ttl refused', ['batch/deploy/shapes.js', ' || forms?.has(saved.detail)', '']],
   [
@@ -186,6 +188,16 @@ const FOR_THE_SEARCH = [
   [
     'a retried row keeps its old lookup',
     ['batch/step-retries.js', 'timers ? undefined : lookupKeyOf(run, letter)', 'undefined'],
+  ],
+
+  ['a letter retried on a rewired branch', ['batch/ways.js', 'outline.ends.some(hasMoved)', 'false']],
+  [
+    'a letter of newValues retried with its old value',
+    ['batch/step-retries.js', 'if (step.operator.emitsUpdates)', 'if (false)'],
+  ],
+  [
+    'a rewound source disarms the letters of other sources',
+    ['batch/prepare.js', 'reset.length > 0 ? sparedBy(deploy) : []', '[]'],
   ],
 
   // Drains, and the end of a run

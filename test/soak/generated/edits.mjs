@@ -35,6 +35,11 @@ function inserted(nodes, { id, node }) {
   );
 }
 
+function movedUp(nodes, { id }) {
+  const node = nodes.find((other) => other.id === id);
+  return inserted(bypassed(nodes, id), { id: node.from[0], node });
+}
+
 /** Another order of the same nodes, in which those of a lower rank come as early as they can. */
 function reordered(nodes, { ranks }) {
   const placed = [];
@@ -78,11 +83,18 @@ const EDITS = {
   'function moved': {
     weight: 4,
     fits: (node, graph) => isFunction(node) && isFunction(graph.inputs(node)[0]),
-    apply(nodes, { id }) {
-      const node = nodes.find((other) => other.id === id);
-      return inserted(bypassed(nodes, id), { id: node.from[0], node });
-    },
+    apply: movedUp,
   },
+  'function moved past a state': {
+    weight: 4,
+    fits: (node, graph) => isFunction(node) && isState(graph.inputs(node)[0]),
+    apply: movedUp,
+  },
+  'name moved past a state': setting(
+    4,
+    (node, graph) => node.name && node.from.length === 1 && isState(graph.inputs(node)[0]),
+    (node, { graph }) => ({ from: [graph.inputs(node)[0].from[0]] }),
+  ),
   'state added': {
     weight: 1,
     fits: (node) => node.op === 'sink' || isKeyed(node),

@@ -28,7 +28,7 @@ const STEPS = {
 };
 
 export const drawTtl = (dice) => dice.pick([2, 3, 5, 8, 13, 40]);
-export const drawLag = (dice) => dice.pick([0, 0, 1, 3, 6, 12]);
+export const drawLag = (dice) => dice.pick(dice.theme.lags);
 export const drawField = (dice) => dice.weighted({ ...AGGREGATORS, ...dice.theme.fields });
 
 /** In what order a node's rows come out: 'all' in one order, those of each 'key' in one, or 'none'. */
@@ -168,7 +168,9 @@ export class Builder {
     const hasTime = graph.hasTime(input);
     const alike = others.filter((other) => other !== input && graph.timing(other) === graph.timing(input));
     for (;;) {
-      const op = dice.weighted({ ...STEPS, ...dice.theme.steps });
+      const op =
+        (!this.nodes.some(isKeyed) && dice.theme.firstStep) ||
+        dice.weighted({ ...STEPS, ...dice.theme.steps });
       const key = dice.weighted({ own: 6, one: 3, parity: 1 });
       if (op === 'function') {
         const [kind, settings] = this.functionSettings();
@@ -213,7 +215,7 @@ function placesOf(node) {
 function withHabits(dice, nodes, flaws) {
   const graph = new Graph(nodes);
   const places = nodes.flatMap((node) => placesOf(node).map((where) => ({ node, where })));
-  const chosen = dice.times(flaws, () => dice.pick(places));
+  const chosen = dice.times(flaws, () => (dice.theme.flawsLast ? places.at(-1) : dice.pick(places)));
   return nodes.map((node) => {
     const owns = graph.ownsRows(node);
     const where = chosen.find((place) => place?.node === node)?.where;

@@ -20,7 +20,7 @@ export function callBolt(step, key, time, { row, fired }) {
     const timer = { clock, time: Math.max(at, earliest), key, setAt: hasTime ? time : undefined, lastWall };
     unset(clock, timer.time);
     state.timers.push(timer);
-    if (!fired) step.timerSet(clock, dueAt(timer));
+    if (!fired) step.owes(clock, dueAt(timer));
   }
 
   let value = alive(step, key, time)?.value;

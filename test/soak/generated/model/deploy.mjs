@@ -20,6 +20,26 @@ function isRerouted(old, graph, name, resets) {
   });
 }
 
+/** Whether a function has moved from before a state that passes rows on to behind it, or the other way. */
+function isOvertaken(old, graph, name) {
+  const changesRows = ({ op }) => ['map', 'flatMap', 'mapAsync', 'filter'].includes(op);
+  const [before, now] = [old, graph].map((one) => {
+    const node = one.named(name);
+    const passesRows = node.op === 'join' || (node.op !== 'session' && one.waits(node));
+    const [above, below] = [one.above, one.below].map((side) =>
+      (passesRows ? side(node) : []).filter(changesRows).map(rowFunction),
+    );
+    return {
+      above: above.filter((text) => !below.includes(text)),
+      below: below.filter((text) => !above.includes(text)),
+    };
+  });
+  return (
+    now.below.some((text) => before.above.includes(text)) ||
+    now.above.some((text) => before.below.includes(text))
+  );
+}
+
 /** Why the program may not go on from a stored state, if it may not. */
 function objection({ old, graph, resets }, name, state) {
   const { node: before, ttl, feeds, timers, stored } = state;
@@ -35,6 +55,7 @@ function objection({ old, graph, resets }, name, state) {
   if (!node.isSwapped !== !before.isSwapped && stored.length > 0) return 'the sides of a join are swapped';
   if (wasUsed && (holdsRows || state.windows.length > 0) && isRerouted(old, graph, name, resets))
     return 'what a state holds would go another way';
+  if (wasUsed && holdsRows && isOvertaken(old, graph, name)) return 'a function has moved past waiting rows';
   const needsTime = node.op === 'bolt' && timers.some(({ clock }) => clock === 'event');
   return needsTime && !graph.hasTime(node) ? 'a bolt loses its event time' : undefined;
 }

@@ -95,7 +95,7 @@ export function pathBack(graph, place) {
     old.texts.some((text, i) => now.texts.includes(text) && i < passed !== now.texts.indexOf(text) < passed);
   const isMoved = (now) => branches.every((old) => old.kinds !== now.kinds || hasCrossed(old, now));
   const hasRival = own
-    ? candidates.some(({ way }) => !way.some(({ node }) => node.id === id))
+    ? others.length > branches.length || candidates.some(({ way }) => !way.some(({ node }) => node.id === id))
     : !candidates.every(isMoved);
   const hasTwin = own && candidates.filter(({ kinds }) => kinds === own.kinds).length > 1;
   if (!isSettled && (hasRival || hasTwin)) throw new Unfixed("a letter's branch cannot be told from another");

@@ -5,7 +5,7 @@ import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
 import { isAsEmitted, placeOf, surroundings } from './letters.mjs';
 import { keyLane, NOT_FOR_SINKS, requireOneLane, through, throughAsync, Unfixed } from './order.mjs';
-import { dueAt, expire, nextDue, NO_TIME, owedBy, remove } from './state.mjs';
+import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
 import { spansOf, STEPS } from './steps.mjs';
 import { floorOf, latestRead, markOf, noteTime, watermarkInto } from './time.mjs';
 
@@ -19,14 +19,17 @@ export class Pass {
   leavesTimers = false;
   #inboxes = new Map();
   #callbacks = [];
+  /** A drain's, as it was before this pass drew it on. */
+  #horizon;
 
   /**
    * `run` is { saved, graph, nowMs, setsAside, isFiringCut, met }. The mode is 'read', which alone moves watermarks,
-   * 'still', 'retry', 'drain', or 'align', in which no timer fires. A drain gives the `name` whose turn it is, and its
+   * 'tables', 'still', 'retry', 'drain', or 'align', in which no timer fires. A drain gives the `name` whose turn it is, and its
    * `horizon`.
    */
   constructor(run, mode, drain) {
     Object.assign(this, run, { mode, drain });
+    this.#horizon = { ...drain?.horizon };
     this.setsAside ||= mode === 'retry';
   }
 
@@ -146,7 +149,7 @@ export class Pass {
       state: this.saved.states.get(node.name),
       touched: new Map(),
       emit: (item, row) => this.emit(node, item, row),
-      timerSet: (clock, time) => {
+      owes: (clock, time) => {
         this.saved.isDrained = false;
         if (drain?.name === node.name) drain.horizon[clock] = Math.max(drain.horizon[clock], time);
       },
@@ -161,7 +164,7 @@ export class Pass {
     if (graph.needsArrivalOrder(node)) requireOneLane(inbox);
     const counts = ({ timer }) => STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
     if (graph.needsTieOrder(node) || step.ttl || node.timer) requireOneLane(recalled.filter(counts));
-    const owed = this.saved.isDrained && owedBy(node, step.state);
+
     for (const item of items) {
       if (this.#isLate(step, item)) this.#setAside('late', item);
       else {
@@ -172,7 +175,7 @@ export class Pass {
         );
       }
     }
-    if (owed && owed !== owedBy(node, step.state)) this.saved.isDrained = false;
+
     for (const { timer } of recalled) {
       if (counts({ timer })) this.#fire(step, timer, []);
       else this.saved.letters.push({ reason: 'late', row: timer.item.row });
@@ -196,7 +199,7 @@ export class Pass {
 
   #moveTime(step) {
     const { node, state } = step;
-    const horizon = this.drain?.name === node.name ? { ...this.drain.horizon } : undefined;
+    const horizon = this.drain?.name === node.name ? this.#horizon : undefined;
     const watermark = horizon ? horizon.event : watermarkInto(this, node);
     if (watermark > state.watermark) {
       state.watermark = watermark;

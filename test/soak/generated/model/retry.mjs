@@ -48,19 +48,28 @@ function retryUpdate(pass, letter, path, sent) {
   });
 }
 
+/** A lookup sees the rows that the same retry brings to its table. */
+function retryLookup(pass, letter, path) {
+  const { node } = path[0];
+  const { row } = letter.row;
+  const key = compile(keyFunction({ ...node, bad: undefined }, 0))(row);
+  take(pass, letter, 'looked up again');
+  pass.afterRows(pass.graph.node(node.table), () =>
+    pass.enter({ row: pass.lookUp(node, key, row), time: letter.time, lanes: [], path }),
+  );
+}
+
 function retryOnBranch(pass, letter, sent) {
   const path = pathBack(pass.graph, letter.place);
-  const root = path?.[0].node;
-  let { row } = letter;
-  if (root?.op === 'aggregate') retryUpdate(pass, letter, path, sent);
-  else if (root) {
-    const looksUp = root.op === 'query' && isAsEmitted(path);
-    if (looksUp)
-      row = pass.lookUp(root, compile(keyFunction({ ...root, bad: undefined }, 0))(row.row), row.row);
-    take(pass, letter, looksUp ? 'looked up again' : 'retried');
-    pass.enter({ row, time: letter.time, lanes: [], path });
+  if (!path) return false;
+  const { op } = path[0].node;
+  if (op === 'aggregate') retryUpdate(pass, letter, path, sent);
+  else if (op === 'query' && isAsEmitted(path)) retryLookup(pass, letter, path);
+  else {
+    take(pass, letter, 'retried');
+    pass.enter({ row: letter.row, time: letter.time, lanes: [], path });
   }
-  return root !== undefined;
+  return true;
 }
 
 /** Gives the pass that the letters took, if any could be retried. */
@@ -75,7 +84,9 @@ export function retry(run, dependsOnCuts) {
   if (
     retried > 1 &&
     run.isPageCut &&
-    (dependsOnCuts || run.graph.all('aggregate').some((node) => run.graph.readers(node).length > 0))
+    (dependsOnCuts ||
+      run.graph.all('query').length > 0 ||
+      run.graph.all('aggregate').some((node) => run.graph.readers(node).length > 0))
   )
     throw new Unfixed('letters are retried in several batches');
   return retried > 0 ? pass.finish() : undefined;

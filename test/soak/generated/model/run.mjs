@@ -112,7 +112,7 @@ export function perform(run, { resets, retries, drains, cuts, last }) {
   if (saved.drain) drain(run);
   const sources = graph.all('source');
   const tables = sources.filter(({ bootstrap }) => bootstrap);
-  if (tables.length > 0) readSources(run, 'still', tables, cuts);
+  if (tables.length > 0) readSources(run, 'tables', tables, cuts);
   if (last?.phase === 'tables') return;
   const pass = retries && retry(run, dependsOnCuts(run));
   if (pass) settle(run, pass, false);

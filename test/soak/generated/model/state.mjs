@@ -32,7 +32,7 @@ export function nextDue(state, clock, time) {
     .sort((a, b) => a.time - b.time || dueAt(a) - dueAt(b) || compareRanks(a.item?.rank, b.item?.rank))[0];
 }
 
-export function wait(state, item, lifted) {
+export function wait({ state, owes }, item, lifted) {
   const timer = { clock: 'event', time: item.time, key: item.key, item, lifted };
   for (const other of state.timers) {
     if (!other.item || other.time !== item.time || isRanked(other.item, item)) continue;
@@ -40,6 +40,7 @@ export function wait(state, item, lifted) {
     if (other.key === item.key) timer.isTiedInKey = other.isTiedInKey = true;
   }
   state.timers.push(timer);
+  owes('event', dueAt(timer));
 }
 
 /** The key's entry, unless it has expired by the time of a row, or by the clock. */
@@ -74,10 +75,4 @@ export function lastDue(node, state, clock) {
     ...state.windows.map(({ end }) => end),
     ...kept.map(({ time }) => time + node.within + 1),
   );
-}
-
-/** A text that changes when a row gives a state something more to emit. */
-export function owedBy(node, { timers, windows, stored }) {
-  const kept = stored.filter(({ side }) => keepsSide(node, side));
-  return `${timers.filter(({ item }) => item).length} ${kept.length} ${windows.map(({ key, end }) => [key, end]).sort()}`;
 }

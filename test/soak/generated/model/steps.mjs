@@ -58,7 +58,7 @@ export const STEPS = {
   aggregate: {
     row(step, item) {
       const lifted = lift(step.node, item.row);
-      if (step.waits) return wait(step.state, item, lifted);
+      if (step.waits) return wait(step, item, lifted);
       count(step, item, lifted);
       step.touched.set(item.key, Math.max(item.time, step.touched.get(item.key) ?? item.time));
     },
@@ -72,10 +72,11 @@ export const STEPS = {
 
   window: {
     ...windows,
-    row({ node, state }, { key, time, row }) {
+    row({ node, state, owes }, { key, time, row }) {
       const part = reduce(node, lift(node, row));
       for (const [start, end] of spansOf(node, time)) {
         const open = state.windows.find((window) => window.key === key && window.start === start);
+        if (!open) owes('event', end);
         if (open) open.parts.push(part);
         else state.windows.push({ key, start, end, parts: [part] });
       }
@@ -84,12 +85,14 @@ export const STEPS = {
 
   session: {
     ...windows,
-    row({ node, state, waits }, item) {
+    row(step, item) {
+      const { node, state, waits } = step;
       const { key, time } = item;
       const lifted = lift(node, item.row);
-      if (waits) wait(state, item, lifted);
+      if (waits) wait(step, item, lifted);
       const touches = (other) => other.key === key && other.start < time + node.size && time < other.end;
       const joined = remove(state.windows, touches).sort((a, b) => a.start - b.start);
+      if (joined.every(({ end }) => end < time + node.size)) step.owes('event', time + node.size);
       state.windows.push({
         key,
         start: Math.min(time, ...joined.map(({ start }) => start)),
@@ -131,6 +134,7 @@ export const STEPS = {
         other.isMatched = true;
         emitPair(step, key, Math.max(time, other.time), [other.row, other.row].with(side, row));
       }
+      if (keepsSide(step.node, side)) step.owes('event', time + step.node.within + 1);
       stored.push({ key, side, time, row, isMatched: partners.length > 0 });
     },
     closes(step) {
@@ -151,13 +155,13 @@ export const STEPS = {
   },
 
   dedupe: {
-    row: (step, item) => (step.waits ? wait(step.state, item) : dedupe(step, item)),
+    row: (step, item) => (step.waits ? wait(step, item) : dedupe(step, item)),
     released: dedupe,
     shows: (_, state) => shownValues(state, ({ written }) => written),
   },
 
   bolt: {
-    row: (step, item) => (step.waits ? wait(step.state, item) : execute(step, item)),
+    row: (step, item) => (step.waits ? wait(step, item) : execute(step, item)),
     released: execute,
     shows: (_, state) => shownValues(state, ({ value }) => value),
   },

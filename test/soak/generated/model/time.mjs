@@ -30,7 +30,7 @@ function partitionsAbove({ graph, saved }, node) {
 function watermarkOut(pass, node) {
   const { graph, saved, nowMs, mode } = pass;
   if (node.op === 'source' || node.op === 'late') return STILL;
-  if (node.op === 'processingTime') return mode === 'read' ? { time: nowMs } : STILL;
+  if (node.op === 'processingTime') return mode === 'read' || mode === 'tables' ? { time: nowMs } : STILL;
   if (node.op === 'eventTime') {
     const of = (partition) => ({
       time: markOf(pass, node, partition).watermark,
