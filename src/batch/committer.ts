@@ -91,7 +91,9 @@ export class Committer implements Stage {
       if ((own | types) === own) continue;
       this.#keyTypes.set(name, own | types);
       const stored = this.#progress.keyTypes?.find(([state]) => state === name)?.[1] ?? 0;
-      const mix = mixedTypes(own | types | ((stored | types) === stored ? 0 : stored));
+      const { shuffles, plan } = this.#wiring;
+      const streams = shuffles.filter(({ step }) => plan.steps[step]!.name === name).length;
+      const mix = mixedTypes(own | types | ((stored | types) === stored ? 0 : stored), streams > 1);
       if (!mix) continue;
       const message =
         `WARNING: "${name}" has keys of types that print alike and never match, such as ${mix} (a number, a ` +

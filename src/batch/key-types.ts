@@ -22,10 +22,14 @@ export function keyTypes(key: unknown): number {
   return types;
 }
 
-/** Examples of the types that are mixed, as in `42 and 42n`, or nothing. */
-export function mixedTypes(types: number): string | undefined {
+/**
+ * Examples of the types that are mixed, as in `42 and 42n`, or nothing. Strings are printed in quotes, so one stream
+ * may well mean them apart: they count only where streams meet.
+ */
+export function mixedTypes(types: number, streamsMeet: boolean): string | undefined {
+  const families = streamsMeet ? [NUMBER | BIGINT | DIGITS, WORD | WORD_TEXT] : [NUMBER | BIGINT];
   for (let part = 0; part < PARTS; part++) {
-    for (const family of [NUMBER | BIGINT | DIGITS, WORD | WORD_TEXT]) {
+    for (const family of families) {
       const seen = TYPES.filter((_, bit) => (types >> (TYPES.length * part)) & family & (1 << bit));
       if (seen.length > 1) return seen.join(' and ') + (part > 0 ? ` in part ${part}` : '');
     }

@@ -1,7 +1,7 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
 import type { Shape, TimerClock } from '../contracts/operator.ts';
-import type { Conversion, Way } from '../contracts/program.ts';
+import type { Conversion, Reach, Way } from '../contracts/program.ts';
 import type {
   Drain,
   Fence,
@@ -199,6 +199,7 @@ export type Retry =
       readonly name: string;
       readonly clock: TimerClock;
       readonly timer: StoredTimer;
+      readonly reach?: Reach;
       readonly shape?: Pick<Shape, 'kind' | 'detail'>;
     };
 

@@ -7,6 +7,7 @@ import { Lookahead } from './lookahead.ts';
 import type { Scope } from './state/scope.ts';
 import { dueAt, type TimerQueue } from './state/timer-queue.ts';
 import type { StepRun } from './step-run.ts';
+import { reachOf } from './ways.ts';
 
 const FIRES_PER_BREATH = 1024;
 
@@ -145,7 +146,8 @@ export class TimerRun {
         row: { key: decode(key), time },
       };
       const { kind, detail } = operator.shape;
-      const retry = { at: 'timer', name, clock, timer: stored, shape: { kind, detail } } as const;
+      const reach = reachOf(flow.wiring.outline, run.step.nodes);
+      const retry = { at: 'timer', name, clock, timer: stored, reach, shape: { kind, detail } } as const;
       return flow.changes.threw(error, { operator: name, origin, row, retry });
     }
     scope.keep();

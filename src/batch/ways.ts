@@ -1,6 +1,6 @@
 // Finds the step at which a dead letter arose, in a program that may have changed since.
 import type { Node } from '../contracts/plan.ts';
-import type { Route, Way } from '../contracts/program.ts';
+import type { Reach, Route, Way } from '../contracts/program.ts';
 import { hashText } from '../core/key.ts';
 import { passesAll, type Outline, type Place } from './outline.ts';
 import type { NodeRetry } from './protocol.ts';
@@ -26,9 +26,21 @@ function lookAlikes(
   });
 }
 
+export function reachOf(outline: Outline, nodes: readonly Node[]): Reach {
+  const below = outline.namesBelow(nodes);
+  return { below, beside: outline.ends.filter((name) => !below.includes(name)) };
+}
+
+/** A name that has moved behind the nodes may have had the row already, and one that has moved away would miss it. */
+export function hasSameReach(outline: Outline, nodes: readonly Node[], before: Reach): boolean {
+  const { below, beside } = reachOf(outline, nodes);
+  return (
+    !below.some((name) => before.beside.includes(name)) && !beside.some((name) => before.below.includes(name))
+  );
+}
+
 export function wayOf(outline: Outline, place: Place): Way {
-  const below = outline.namesBelow([place.node]);
-  const beside = outline.ends.filter((name) => !below.includes(name));
+  const { below, beside } = reachOf(outline, [place.node]);
   const way = { root: place.root, lookup: place.lookup, passed: place.above.length, below, beside };
   const routes = outline.routesThrough(place).map((route) => ({
     ...route,
@@ -94,9 +106,5 @@ export function nodeFor(
   const [found, ...rivals] = new Set(
     way.routes.flatMap((route) => nodeOn(outline, way, route, id, row) ?? []),
   );
-  if (!found || rivals.length > 0) return undefined;
-  // A name that has moved behind the step may have had the row already, and one that has moved away would miss it.
-  const below = outline.namesBelow([found]);
-  const hasMoved = (name: string): boolean => (below.includes(name) ? way.beside : way.below).includes(name);
-  return outline.ends.some(hasMoved) ? undefined : found;
+  return found && rivals.length === 0 && hasSameReach(outline, [found], way) ? found : undefined;
 }

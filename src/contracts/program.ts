@@ -74,16 +74,19 @@ export interface Route {
   readonly end: string;
 }
 
+/** The states and sinks that a dead letter's row had still to reach, and the program's others. */
+export interface Reach {
+  readonly below: readonly string[];
+  readonly beside: readonly string[];
+}
+
 /** Where in a program a dead letter arose. */
-export interface Way {
+export interface Way extends Reach {
   /** The source or state that its branch starts from. */
   readonly root: string;
   readonly lookup: boolean;
   /** How many steps of each route the row had passed. */
   readonly passed: number;
-  /** The states and sinks that the row had still to reach from there, and the program's others. */
-  readonly below: readonly string[];
-  readonly beside: readonly string[];
   /** `others` has, for each other step that only its code tells from this one on the route, that code and its routes' hashes. */
   readonly routes: readonly (Route & { readonly others: readonly (readonly number[])[] })[];
 }

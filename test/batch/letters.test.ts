@@ -204,17 +204,27 @@ test('rewinding a table leaves the letters of its lookups to be retried, and not
   expect([sinks.out, letters]).toEqual([[7], [['error', { key: 'a', value: { k: 'a', t: 7 } }]]]);
 });
 
-test('a letter stays when a state that had its row has moved behind its step', async () => {
+test.each([
+  ['function', (rows, check) => rows.map(({ t }) => t).map(check), 1],
+  [
+    'waiting row',
+    (rows, check) =>
+      timed(rows).statefulBolt('bolt', () => ({ execute: ({ t }, { emit }) => emit(check(t)) }), {
+        order: 'eventTime',
+      }),
+    { k: 'a', t: 1 },
+  ],
+])('a letter of a %s stays when a state that had its row has moved behind its step', async (_, step, row) => {
   const job = (check, isBehind: boolean) => (from) => {
     const rows = from();
-    const checked = rows.map(check);
+    const checked = step(rows, check);
     checked.sink('out', sink);
     (isBehind ? checked : rows).persistentAggregate('total', count());
   };
   const { run } = deploys();
-  await run(job(fail, false), [1], SET_ASIDE);
+  await run(job(fail, false), at('a@1'), { ...SET_ASIDE, drain: true });
   const moved = await run(job(String, true), [], RETRY);
-  expect([moved.state('total'), moved.letters]).toEqual([{ null: 1 }, [['error', 1]]]);
+  expect([moved.state('total'), moved.letters]).toEqual([{ null: 1 }, [['error', row]]]);
   const back = await run(job(String, false), [], RETRY);
   expect([back.state('total'), back.sinks.out]).toEqual([{ null: 1 }, ['1']]);
 });

@@ -22,12 +22,18 @@ test.each([
     "42n and '42' in part 2",
   ],
 ])('keys %o bring a warning, in one run or in two', async (keys, mix) => {
-  expect((await deploys().run(counted, keys, { workers: 2 })).said).toContain(
+  const merged = (from) => counted(() => from().merge(from('more')));
+  expect((await deploys().run(merged, keys, { workers: 2 })).said).toContain(
     `"counts" has keys of types that print alike and never match, such as ${mix} `,
   );
   const { run } = deploys();
-  expect((await run(counted, [keys[0]])).said).toBe('');
-  expect((await run(counted, [keys[1]])).said).toContain(mix);
+  expect((await run(merged, [keys[0]])).said).toBe('');
+  expect((await run(merged, { more: [keys[1]] })).said).toContain(mix);
+});
+
+test('within one stream, only a number beside a bigint does', async () => {
+  expect((await deploys().run(counted, [7, '7', true, 'true'])).said).toBe('');
+  expect((await deploys().run(counted, [7, 7n])).said).toContain('42 and 42n');
 });
 
 test('a lookup by another type than the table has brings a warning', async () => {
@@ -43,7 +49,8 @@ test('a lookup by another type than the table has brings a warning', async () =>
 });
 
 test('keys that cannot be mistaken for each other bring none', async () => {
-  const { said } = await deploys().run(counted, [1, 'a', null, true, '1st', [1n, 'x'], ['y', 2], []]);
+  const merged = (from) => counted(() => from().merge(from('more')));
+  const { said } = await deploys().run(merged, [1, 'a', null, true, '1st', [1n, 'x'], ['y', 2], []]);
   expect(said).toBe('');
 });
 

@@ -1,7 +1,7 @@
 import type { StoredLetter } from '../../contracts/store.ts';
 import { decode, encode } from '../../core/codec.ts';
 import type { Retry } from '../protocol.ts';
-import { nodeFor } from '../ways.ts';
+import { hasSameReach, nodeFor } from '../ways.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Attempt } from './attempt.ts';
 
@@ -17,8 +17,9 @@ function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry 
       return node && { ...retry, node: node.id };
     }
     case 'timer': {
-      const operator = plan.steps.find(({ name }) => name === retry.name)?.operator;
-      if (!operator) return undefined;
+      const step = plan.steps.find(({ name }) => name === retry.name);
+      if (!step || (retry.reach && !hasSameReach(outline, step.nodes, retry.reach))) return undefined;
+      const { operator } = step;
       const { kind, detail } = retry.shape ?? operator.shape;
       const isSame =
         kind === operator.shape.kind && (detail === operator.shape.detail || operator.forms?.has(detail));
