@@ -38,6 +38,8 @@ export class KeyedStage implements Stage {
   readonly #queues: TimerQueues = {};
   #cells!: Cells;
   #watermark = NO_TIME;
+  /** Behind the watermark only where a drain has raised that. */
+  #expiredTo = NO_TIME;
   #hopelessFires = 0;
 
   constructor(wiring: Wiring, name: string) {
@@ -66,7 +68,7 @@ export class KeyedStage implements Stage {
   async #restore({ env, context, batch }: Work): Promise<void> {
     const name = this.#name;
     const { store, settings, limitMet } = env;
-    const { program, conversions = [], watermarks } = batch.progress;
+    const { program, conversions = [], watermarks, expiredTo = [] } = batch.progress;
     const stamped = program?.states.find((state) => state.name === name)?.stamped;
     this.#wiring.plan.steps.forEach((planned, index) => {
       if (planned.name !== name) return;
@@ -86,6 +88,7 @@ export class KeyedStage implements Stage {
       this.#queues[clock] = new TimerQueue(store, share);
     }
     this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
+    this.#expiredTo = new Map([...watermarks, ...expiredTo]).get(name) ?? NO_TIME;
   }
 
   async #runStep(run: StepRun, owns: boolean): Promise<Outcome> {
@@ -141,13 +144,15 @@ export class KeyedStage implements Stage {
     const draining = mode.kind === 'drain';
     const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
     const reached = typeof input === 'number' ? input : input.idleAt;
-    const time =
-      (scope.watermark =
-      this.#watermark =
-        Math.max(this.#watermark, reached, horizon.event ?? NO_TIME));
+    if (reached > this.#watermark) this.#expiredTo = reached;
+    const time = Math.max(this.#watermark, reached, horizon.event ?? NO_TIME);
+    scope.watermark = this.#watermark = time;
+    if (draining && mode.drain?.name === step.name) {
+      this.#expiredTo = Math.max(this.#expiredTo, Math.min(time, mode.expireTo));
+    }
+    const expireTo = this.#expiredTo;
     const { clocks = [], usesWallTimers } = step.operator;
     const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
-    const expireTo = draining && mode.drain?.name === step.name ? mode.expireTo : time;
     scope.wallMs = Math.max(nowMs, (usesWallTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
     const wallDue =
@@ -162,7 +167,7 @@ export class KeyedStage implements Stage {
     // Wall timers can come due as fast as they fire, so reading does not wait for them.
     due ||= earliest < time || (wallDue && draining);
     return {
-      outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time] }) },
+      outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time, expireTo] }) },
       onward: draining ? NO_TIME : Math.min(time, earliest),
     };
   }

@@ -1,7 +1,7 @@
 // What a batch does to the batch layer's own part of the checkpoint.
 import type { Conversion } from '../contracts/program.ts';
 import type { Drain, Horizon, Progress } from '../contracts/store.ts';
-import type { Batch, Report } from './protocol.ts';
+import { NO_TIME, type Batch, type Report } from './protocol.ts';
 import type { Wiring } from './wiring.ts';
 
 export function laterHorizon(a: Horizon, b: Partial<Horizon>): Horizon {
@@ -27,15 +27,19 @@ export function advance(
   reports: readonly Report[],
 ): Advance {
   const watermarks = new Map(before.watermarks);
+  const expiredTo = new Map(before.expiredTo);
   const keyTypes = new Map(before.keyTypes);
   let moved = false;
   let armed = NO_HORIZON;
   for (const { watermark, horizon, keyTypes: sent } of reports) {
     for (const [name, types] of sent) keyTypes.set(name, types | (keyTypes.get(name) ?? 0));
     if (horizon) armed = laterHorizon(armed, horizon);
-    if (!watermark || watermarks.get(watermark[0]) === watermark[1]) continue;
-    watermarks.set(...watermark);
-    moved ||= !wiring.clockDriven.has(watermark[0]);
+    if (!watermark) continue;
+    const [name, time, expired] = watermark;
+    moved ||= watermarks.get(name) !== time && !wiring.clockDriven.has(name);
+    watermarks.set(name, time);
+    if (expired < time) expiredTo.set(name, expired === NO_TIME ? null : expired);
+    else expiredTo.delete(name);
   }
   const due = reports.some((report) => report.due);
   const isQuiet =
@@ -43,6 +47,7 @@ export function advance(
   const progress = {
     ...before,
     watermarks: [...watermarks],
+    expiredTo: [...expiredTo],
     ...(keyTypes.size > 0 && { keyTypes: [...keyTypes] }),
     drained: before.drained && isQuiet,
   };

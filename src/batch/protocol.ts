@@ -153,7 +153,7 @@ export interface Outcome {
   readonly rows?: number;
   readonly more?: boolean;
   readonly due?: boolean;
-  readonly watermark?: readonly [name: string, time: number];
+  readonly watermark?: readonly [name: string, time: number, expiredTo: number];
   /** How far a drain must go to fire the timers set in this batch. */
   readonly horizon?: Horizon;
   /** The key at which a conversion goes on. */

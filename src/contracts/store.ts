@@ -119,6 +119,8 @@ export interface Progress {
   readonly drain: Drain | null;
   /** Nothing has happened since a drain ended that would give another one work. */
   readonly drained: boolean;
+  /** For each state whose watermark a drain has run ahead: how far event time has really come, for expiry. */
+  readonly expiredTo?: readonly (readonly [name: string, time: number | null])[];
   readonly program?: ProgramRecord;
   /** Those that are still to do, in order. */
   readonly conversions?: readonly Conversion[];

@@ -117,6 +117,19 @@ test.each(['wall', 'event'])('a drain that fires a far %s timer expires no key',
   expect(keysIn(await run(job, clock === 'wall' ? [] : at(`c@${DAY + 100}`)))).toEqual(['', '', '']);
 });
 
+test('a ttl that is added or shortened after a drain does not go by the time that the drain reached', async () => {
+  const remind = () => ({
+    execute: (_, { state, timers, time }) => (state.set(1), timers.set(time + DAY)),
+    onTimer() {},
+  });
+  const job = (options: object) => (from) => void timed(from()).statefulBolt('remind', remind, options);
+  const { run } = deploys();
+  await run(job({}), at('a@1'), { drain: true });
+  expect((await run(job({ ttl: 100 }))).state('remind')).toEqual({ a: 1 });
+  expect((await run(job({ ttl: 10 }))).state('remind')).toEqual({ a: 1 });
+  expect((await run(job({ ttl: 10 }), at(`b@${DAY + 100}`))).state('remind')).toEqual({});
+});
+
 test('a run ends though its wall timers come due faster than they fire', async () => {
   const beat = () => ({
     execute: (_, { timers, now }) => timers.set(now, { clock: 'wall' }),

@@ -32,7 +32,7 @@ export async function drain(attempt: Attempt): Promise<void> {
   };
   if (!progress.drain && drain.horizon.event === null && drain.horizon.wall === null) return;
 
-  const partitions = steps.some(({ operator }) => operator.ttl) ? await env.store.partitions() : [];
+  const partitions = await env.store.partitions();
   for (const step of steps) {
     const { name } = step;
     // Asked once for each state: later, timers that set themselves again would push it on for ever.

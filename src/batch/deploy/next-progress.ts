@@ -108,7 +108,7 @@ function drainOf({ head, states, kept }: Deploy, isAltered: boolean): Drain | nu
 
 export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   const { head, states, kept, reset } = deploy;
-  const { watermarks, drained, keyTypes = [], conversions: pending = [] } = head.progress;
+  const { watermarks, drained, expiredTo = [], keyTypes = [], conversions: pending = [] } = head.progress;
   const program: ProgramRecord = {
     sources: sourceRecords(deploy, notices),
     states: stateRecords(deploy),
@@ -125,6 +125,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   const conversions = [...pending.filter(({ name }) => kept.has(name)), ...added];
   return {
     watermarks: watermarks.filter(([name]) => !losesWatermark(name)),
+    expiredTo: expiredTo.filter(([name]) => kept.has(name) && !losesWatermark(name)),
     drain: drainOf(deploy, isAltered),
     drained: drained && !isAltered,
     program,
