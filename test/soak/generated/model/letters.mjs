@@ -80,7 +80,7 @@ export function placeOf(graph, [root, ...steps]) {
     id: failed.node.id,
     passed: before.filter(({ node }) => node.op !== 'merge').length,
     branches,
-    others: alike(allBranches(graph), branches).map(({ ids }) => ids),
+    others: alike(allBranches(graph), branches).map(({ ids, texts }) => ({ ids, texts })),
   };
 }
 
@@ -89,7 +89,8 @@ export function pathBack(graph, place) {
   const { id, passed, branches, others } = place;
   const candidates = alike(allBranches(graph), branches);
   const own = candidates.find(({ ids }) => branches.some((branch) => branch.ids === ids));
-  const isSettled = String(candidates.map(({ ids }) => ids).sort()) === String(others.toSorted());
+  const isSettled =
+    String(candidates.map(({ ids }) => ids).sort()) === String(others.map(({ ids }) => ids).sort());
   // Unless a function has moved past the failed step, a look-alike may be the letter's branch, mended.
   const hasCrossed = (old, now) =>
     old.texts.some((text, i) => now.texts.includes(text) && i < passed !== now.texts.indexOf(text) < passed);
@@ -98,7 +99,18 @@ export function pathBack(graph, place) {
     ? others.length > branches.length || candidates.some(({ way }) => !way.some(({ node }) => node.id === id))
     : !candidates.every(isMoved);
   const hasTwin = own && candidates.filter(({ kinds }) => kinds === own.kinds).length > 1;
-  if (!isSettled && (hasRival || hasTwin)) throw new Unfixed("a letter's branch cannot be told from another");
+  // Nothing is left to tell two apart when both were edited wherever they differed.
+  const textsOf = ({ ids }) => others.find((old) => old.ids === ids).texts;
+  const isBlurred = (rival) =>
+    rival !== own &&
+    rival.kinds === own.kinds &&
+    textsOf(own).some((text, i) => text !== textsOf(rival)[i]) &&
+    textsOf(own).every(
+      (text, i) =>
+        text === textsOf(rival)[i] || (text !== own.texts[i] && textsOf(rival)[i] !== rival.texts[i]),
+    );
+  if (isSettled ? own && candidates.some(isBlurred) : hasRival || hasTwin)
+    throw new Unfixed("a letter's branch cannot be told from another");
   if (!own || isRewired(graph, place, graph.node(id))) return undefined;
 
   return [{ node: own.root }, ...own.way.slice(0, own.way.findIndex(({ node }) => node.id === id) + 1)];
