@@ -87,7 +87,7 @@ const FOR_THE_SEARCH = [
     "a state's watermark written into a partition's",
     [EVENT_TIME, 'const before = cursor.time;', 'partition.watermark = watermark;\n$&'],
   ],
-  ['swapped join sides accepted', [STORED_ROWS, 'sides && areSwapped(', 'false && areSwapped(']],
+  ['swapped join sides accepted', [STORED_ROWS, "atRisk && found === 'swapped'", 'false']],
   ['waiting rows stranded in a removed name', [STORED_ROWS, 'waiting > 0 && owed !== undefined', 'false']],
   [
     'waiting rows stranded without event time',
@@ -187,18 +187,10 @@ const FOR_THE_SEARCH = [
   ],
   [
     'a retried row keeps its old lookup',
-    ['batch/step-retries.js', 'timers ? undefined : lookupKeyOf(run, letter)', 'undefined'],
+    ['batch/step-retries.js', 'const key = lookupKeyOf(run, letter);', 'const key = undefined;'],
   ],
 
-  ['a letter retried on a rewired branch', ['batch/ways.js', 'outline.ends.some(hasMoved)', 'false']],
-  [
-    'a letter of newValues retried with its old value',
-    ['batch/step-retries.js', 'if (step.operator.emitsUpdates)', 'if (false)'],
-  ],
-  [
-    'a rewound source disarms the letters of other sources',
-    ['batch/prepare.js', 'reset.length > 0 ? sparedBy(deploy) : []', '[]'],
-  ],
+  ['a letter retried on a rewired branch', ['batch/ways.js', ' && hasSameReach(outline, [found], way)', '']],
 
   // Drains, and the end of a run
   [
@@ -225,10 +217,6 @@ const FOR_THE_SEARCH = [
     [NEXT_PROGRESS, 'kept.has(name) && names.includes(name)', 'names.includes(name)'],
   ],
   ['no drain after a reset or a return', [NEXT_PROGRESS, 'drained && !isAltered', 'drained']],
-  [
-    'no drain after a row has set a timer',
-    ['batch/progress.js', 'armed.event === null && armed.wall === null && ', ''],
-  ],
   [
     'the clock runs on at the end of the input',
     ['batch/coordinator/reading.js', '!follow && last.rows === 0', 'false'],

@@ -62,7 +62,12 @@ async function seekWithKit(copy, pipeline) {
 }
 
 async function firstFailure(project, ...args) {
-  const { failure, stdout, stderr } = await node(project, 'test/soak/generated/first-failure.mjs', ...args);
+  const { failure, stdout, stderr } = await node(
+    project,
+    '--max-semi-space-size=64',
+    'test/soak/generated/first-failure.mjs',
+    ...args,
+  );
   if (failure) throw new Error(stderr);
   return JSON.parse(stdout);
 }

@@ -171,7 +171,7 @@ export class Builder {
       const op =
         (!this.nodes.some(isKeyed) && dice.theme.firstStep) ||
         dice.weighted({ ...STEPS, ...dice.theme.steps });
-      const key = dice.weighted({ own: 6, one: 3, parity: 1 });
+      const key = (isKeyed(input) && dice.theme.laterKeys) || dice.weighted({ own: 6, one: 3, parity: 1 });
       if (op === 'function') {
         const [kind, settings] = this.functionSettings();
         return this.add(kind, [input], settings);

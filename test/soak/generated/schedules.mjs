@@ -117,6 +117,7 @@ function drawSchedule(dice) {
     const edits = last && drawEdits(dice, versions, ids, last);
     const graph = new Graph(versions.at(-1));
     if (last?.drain && dice.chance(0.6)) time.now += 15;
+    if (last && dice.chance(theme.timeGoesBack)) time.now = Math.max(0, time.now - 12);
     const drain = dice.chance(left === 1 ? theme.lastDrain : theme.drain);
     const inDrain = drain && dice.chance(0.8);
     const isCut = left > 1 && dice.chance(drain ? theme.cutDrain : 0.1);

@@ -20,8 +20,7 @@ function retryInState(pass, letter) {
   if (!node) return false;
   if (node.op === 'aggregate' ? !graph.waits(node) : timer.clock === 'event' && !graph.hasTime(node))
     throw new Unfixed('a letter of a state that no longer follows event time');
-  if (isRewired(graph, letter.place, node))
-    throw new Unfixed('a letter of a state whose output has been rewired');
+  if (isRewired(graph, letter.place, node)) return false;
   take(pass, letter, `retried in ${node.op}`);
   pass.recall(node, timer);
   return true;
