@@ -70,11 +70,18 @@ export function refusals(saved, graph, resets) {
 }
 
 function reset(saved, graph, names) {
+  const graphs = [new Graph(saved.program), graph];
+  const wasRead = (name) =>
+    [...(saved.sources.get(name)?.values() ?? [])].some(({ isRecorded }) => isRecorded);
+  const rewound = names.filter(wasRead);
+  for (const name of rewound) disarm(saved.letters, name, graphs);
+  const armed = saved.letters.filter(({ place }) => place).map(({ place }) => ({ place }));
+  const isSource = (name) => graphs.some((one) => one.named(name)?.op === 'source');
+  if (rewound.length > 0) for (const name of names.filter(isSource)) disarm(armed, name, graphs);
+  if (armed.some(({ place }) => !place)) throw new Unfixed('a source that was never read is rewound');
   for (const name of names) {
     saved.states.delete(name);
-    const wasRead = [...(saved.sources.get(name)?.values() ?? [])].some(({ isRecorded }) => isRecorded);
     saved.sources.delete(name);
-    if (wasRead) disarm(saved.letters, name, [new Graph(saved.program), graph]);
   }
 }
 
