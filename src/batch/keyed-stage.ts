@@ -151,9 +151,9 @@ export class KeyedStage implements Stage {
       this.#expiredTo = Math.max(this.#expiredTo, Math.min(time, mode.expireTo));
     }
     const expireTo = this.#expiredTo;
-    const { clocks = [], usesWallTimers } = step.operator;
+    const { clocks = [], hasUserTimers } = step.operator;
     const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
-    scope.wallMs = Math.max(nowMs, (usesWallTimers ? horizon.wall : null) ?? NO_TIME);
+    scope.wallMs = Math.max(nowMs, (hasUserTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
     const wallDue =
       wall && !this.#givesUp(flow.work)

@@ -3,14 +3,9 @@ import type { Alteration, Declared, Store, StoreReader } from '../contracts/stor
 import { LeisterError } from '../core/errors.ts';
 import type { Deploy } from './deploy/deploy.ts';
 import { nextProgress } from './deploy/next-progress.ts';
+import { checkNewSources, describeReset, sparedBy } from './deploy/rereading.ts';
 import { conflict, declarationOf } from './deploy/shapes.ts';
-import {
-  checkKeptState,
-  checkNewSources,
-  checkUnusedName,
-  describeReset,
-  sparedBy,
-} from './deploy/stored-rows.ts';
+import { checkKeptState, checkUnusedName } from './deploy/stored-rows.ts';
 import { trapsOf } from './deploy/traps.ts';
 import { Wiring } from './wiring.ts';
 

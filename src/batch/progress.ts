@@ -86,7 +86,7 @@ function afterDrain({ plan }: Wiring, progress: Progress): Progress {
   const { horizon, partial } = progress.drain!;
   const putOff = plan.steps
     .filter(
-      ({ operator }) => horizon.wall !== null && operator.usesWallTimers && operator.ttl?.clock === 'wall',
+      ({ operator }) => horizon.wall !== null && operator.hasUserTimers && operator.ttl?.clock === 'wall',
     )
     .map(({ name }): Conversion => ({ of: 'keys', name, from: '', wraps: false }));
   return {

@@ -165,8 +165,8 @@ export interface Operator {
   readonly addsUp?: boolean;
   /** The clocks on which it may set timers. */
   readonly clocks?: readonly TimerClock[];
-  /** It sets wall timers that do more than free state. */
-  readonly usesWallTimers?: boolean;
+  /** A user's code sets timers in it, on any of its clocks. They do more than free state, whatever its ttl. */
+  readonly hasUserTimers?: boolean;
   readonly ttl?: Ttl;
   /** For a join: the port and the order of the stored row that an event timer belongs to. */
   rowOfTimer?(id: string): Pick<Input, 'port' | 'order'>;

@@ -190,7 +190,7 @@ export function statefulBoltOperator(settings: BoltSettings): Operator {
     byArrival: !ordered,
     passes: ordered ? 'time' : 'arrival',
     clocks: hasTime ? ['event', 'wall'] : ['wall'],
-    usesWallTimers: true,
+    hasUserTimers: true,
     forms: formsOf('a value'),
     ...(ttl
       ? { ttl, show: (_: string, entry: unknown) => ({ value: (entry as Expiring).value }) }

@@ -91,7 +91,7 @@ const FOR_THE_SEARCH = [
   ['waiting rows stranded in a removed name', [STORED_ROWS, 'waiting > 0 && owed !== undefined', 'false']],
   [
     'waiting rows stranded without event time',
-    [STORED_ROWS, 'if (operator.usesWallTimers &&', 'if (false &&'],
+    [STORED_ROWS, 'if (operator.hasUserTimers &&', 'if (false &&'],
   ],
 
   ['held rows rerouted in silence', [STORED_ROWS, 'record?.used && rewiringOf(', 'false && rewiringOf(']],

@@ -25,3 +25,5 @@ export interface Deploy {
 export function refuseChange(message: string): never {
   throw new LeisterError('STATE_SHAPE_CHANGED', message);
 }
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

@@ -120,7 +120,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   // A bolt has a watermark whatever its ttl. Another state's came with the ttl, and goes with it.
   const losesWatermark = (name: string): boolean =>
     added.some((one) => one.name === name && one.of === 'timers') &&
-    !states.find((state) => state.name === name)!.operator.usesWallTimers;
+    !states.find((state) => state.name === name)!.operator.hasUserTimers;
   const isAltered = reset.length > 0 || states.some(({ name }) => recordOf(deploy, name)?.used === false);
   const conversions = [...pending.filter(({ name }) => kept.has(name)), ...added];
   return {
