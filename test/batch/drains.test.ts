@@ -84,6 +84,22 @@ test('a window that is reset forgets a finished drain, though late rows have com
   expect([state('tens'), letters]).toEqual([{ a: 1 }, [['late', { k: 'a', t: 2 }]]]);
 });
 
+test('a window that a timer opens after a drain, with no row read, is drained by the next', async () => {
+  const twice = () => ({
+    execute: (_, { timers, now }) => timers.set(now + 10, { clock: 'wall' }),
+    onTimer: (time, { timers, emit }) =>
+      time === NOW + 10 ? timers.set(NOW + 20, { clock: 'wall' }) : emit('ring'),
+  });
+  const job = (from) =>
+    tens(byKey(from()).statefulBolt('twice', twice).processingTime(), 'tens').sink('out', sink);
+  const { run, sim } = deploys();
+  expect((await run(job, at('a@1'), { drain: true })).sinks.out).toEqual([]);
+  sim.advanceClock(20);
+  expect(windows((await run(job, [], { drain: true })).sinks.out)).toEqual([
+    `null[${NOW + 20},${NOW + 30})=1`,
+  ]);
+});
+
 test('a state that comes back after a drain is drained by the next', async () => {
   const { run } = deploys();
   const job =
