@@ -1,7 +1,6 @@
 // Finds the step at which a dead letter arose, in a program that may have changed since.
 import type { Node } from '../contracts/plan.ts';
 import type { Reach, Route, Way } from '../contracts/program.ts';
-import { hashText } from '../core/key.ts';
 import { passesAll, type Outline, type Place } from './outline.ts';
 import type { NodeRetry } from './protocol.ts';
 
@@ -10,7 +9,6 @@ const isAlike = (a: Route, b: Route): boolean =>
   a.steps.length === b.steps.length &&
   a.steps.every(([kind], i) => kind === b.steps[i]![0]);
 const codesOf = ({ steps }: Route): number[] => steps.map(([, code]) => code);
-const hashOf = (route: Route): number => hashText(codesOf(route).join());
 
 /** The steps that stand where the letter's did, on routes with the same kinds of step and the same end. */
 function lookAlikes(
@@ -45,7 +43,9 @@ export function wayOf(outline: Outline, place: Place): Way {
   const routes = outline.routesThrough(place).map((route) => ({
     ...route,
     others: lookAlikes(outline, way, route).flatMap(({ node, routes }) =>
-      node === place.node ? [] : [[node.code, ...routes.map(hashOf)]],
+      node === place.node
+        ? []
+        : [codesOf(routes.toSorted((a, b) => editsOf(route, a, 0) - editsOf(route, b, 0))[0]!)],
     ),
   }));
   return { ...way, routes };
@@ -66,29 +66,28 @@ function nodeOn(
   id: string,
   row: unknown,
 ): Node | undefined {
-  const others = route.others.flat();
-  const all = lookAlikes(outline, way, route).map(({ node, filters, routes }) => ({
-    node,
-    filters,
-    hashes: routes.map(hashOf),
-    edits: Math.min(...routes.map((now) => editsOf(route, now, way.passed))),
-  }));
+  const own = codesOf(route);
+  const all = lookAlikes(outline, way, route).map(({ node, filters, routes }) => {
+    const edits = routes.map((now) => editsOf(route, now, way.passed));
+    const fewest = Math.min(...edits);
+    return { node, filters, edits: fewest, codes: codesOf(routes[edits.indexOf(fewest)]!) };
+  });
   // With fewer look-alikes than there were, an edited one may be any of them.
   const mayBeEdited = all.length > route.others.length;
-  const [, ownCode] = route.steps[way.passed]!;
-  const isOther = ({ node, hashes }: (typeof all)[number]): boolean =>
-    hashes.some((hash) => others.includes(hash)) || (node.code !== ownCode && others.includes(node.code));
+  const isOther = ({ codes }: (typeof all)[number]): boolean =>
+    route.others.some((other) => other.some((code, i) => code !== own[i] && code === codes[i]));
+  const hadTwin = route.others.some((other) => other.join() === own.join());
   const possible = all.filter(
     (one) => one.edits === 0 || (mayBeEdited && one.edits < Infinity && !isOther(one)),
   );
   const fewest = Math.min(...possible.map(({ edits }) => edits));
   const best = possible.filter(({ edits }) => edits === fewest);
-  if (best.length === 1 && !others.includes(hashOf(route))) return best[0]!.node;
+  if (best.length === 1 && !hadTwin) return best[0]!.node;
   // Only the row can tell the rest apart, by the filters before them. Failing that, equal ones go by their order.
   const tied = best.length > 0 ? best : all.filter(({ edits }) => edits < Infinity);
   const open = tied.filter(({ filters }) => passesAll(filters, row));
   if (open.length === 1 && open[0]!.filters.length > 0 && tied.length > 1) return open[0]!.node;
-  const areEqual = tied.length > 1 && tied.every(({ hashes }) => hashes.join() === tied[0]!.hashes.join());
+  const areEqual = tied.length > 1 && tied.every(({ codes }) => codes.join() === tied[0]!.codes.join());
   return areEqual && all.length === route.others.length + 1
     ? open.find(({ node }) => node.id === id)?.node
     : undefined;

@@ -87,6 +87,6 @@ export interface Way extends Reach {
   readonly lookup: boolean;
   /** How many steps of each route the row had passed. */
   readonly passed: number;
-  /** `others` has, for each other step that only its code tells from this one on the route, that code and its routes' hashes. */
+  /** `others` has, for each other step that only its code tells from this one on the route, the code of its own route. */
   readonly routes: readonly (Route & { readonly others: readonly (readonly number[])[] })[];
 }

@@ -123,6 +123,28 @@ test('a letter of one side of a self-join is retried when that side takes the ke
   expect(await run(job(key), [], RETRY)).toMatchObject({ sinks: { out: ['a'] }, letters: [] });
 });
 
+test('letters after a merge are retried when their step and one of its inputs were corrected', async () => {
+  const job = (first, last) => (from) => {
+    const rows = from();
+    rows
+      .map(first)
+      .merge(rows.map((n) => -n))
+      .map(last)
+      .sink('out', sink);
+  };
+  const { run } = deploys();
+  await run(
+    job((n) => n, fail),
+    [1],
+    SET_ASIDE,
+  );
+  const mended = job(
+    (n) => n + 0,
+    (n) => 10 * n,
+  );
+  expect(await run(mended, [], RETRY)).toMatchObject({ sinks: { out: [10, -10] }, letters: [] });
+});
+
 test('a letter stays when a step that it had passed moves behind it', async () => {
   const [toCents, check] = [(n) => n * 100, (n) => (n > 100 ? fail() : n)];
   const job = (first, second) => (from) => from().map(first).map(second).sink('out', sink);

@@ -15,6 +15,8 @@ export interface Memory {
   failures: number;
   /** Never falls, even if the clock does. */
   nowMs: number;
+  /** Keeps `nowMs` where it is, even for batches that read and for a new attempt. */
+  clockStopped?: boolean;
   bootstrapped?: boolean;
   /** The input has ended, and only the drain is left. */
   draining?: boolean;
@@ -45,8 +47,6 @@ export class Attempt {
   readonly listing: Listing;
   head: Head;
   timedOut = false;
-  /** Keeps the time of day where it is, even for batches that read. */
-  clockStopped = false;
   readonly #owner: string;
   readonly #number: number;
   readonly #inFlight: { sentMs: number; verdict: Promise<boolean> }[] = [];
@@ -77,9 +77,8 @@ export class Attempt {
     const { wiring, env, context, tracker, memory } = this.run;
     const sentMs = env.clock.now();
     // Timers that set themselves again would never catch up with a clock that moved while they fire.
-    const moves = mode.kind === 'retry' || (mode.kind === 'read' && !this.clockStopped);
-    if (moves || this.#settled + this.inFlight === 0)
-      memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
+    const moves = mode.kind === 'read' || mode.kind === 'retry' || this.#settled + this.inFlight === 0;
+    if (moves && !memory.clockStopped) memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
     const batch: Batch = {
       kind: 'batch',
       owner: this.#owner,

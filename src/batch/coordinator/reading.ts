@@ -46,7 +46,7 @@ export async function readToEnd(
     pace.settled(read && !last.more);
     worked ||= !last.empty;
     // With the input at its end, a run that does not follow it waits for no further timer.
-    if (read) attempt.clockStopped = !follow && last.rows === 0;
+    if (read) attempt.run.memory.clockStopped = !follow && last.rows === 0;
     if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
   }
 }
@@ -54,7 +54,7 @@ export async function readToEnd(
 /** Reads tables to their end as a plain run would, even under `follow`, so that a missing one is an error. */
 export async function bootstrap(attempt: Attempt, sources: readonly string[]): Promise<void> {
   await readToEnd(attempt, sources);
-  attempt.clockStopped = false;
+  attempt.run.memory.clockStopped = false;
   // The other sources have not been listed yet.
   attempt.listing.stale = true;
   attempt.listing.listedMs = -Infinity;

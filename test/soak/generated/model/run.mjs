@@ -68,7 +68,12 @@ function readSources(run, mode, sources, cuts) {
     (cut) => !cut || sources.some(({ name }) => [...cut.keys()].some((id) => id.startsWith(`${name} `))),
   );
   const all = own.length > 0 ? own : [new Map()];
-  for (const cut of all) settle(run, read(run, mode, sources, cut), mode === 'read' && cut === all.at(-1));
+  for (const cut of all) {
+    const pass = read(run, mode, sources, cut);
+    settle(run, pass, mode === 'read' && cut === all.at(-1));
+    // The run reads once more, which passes on the watermarks that those timers held back.
+    if (pass.leavesTimers) settle(run, read(run, mode, sources, cut), true);
+  }
 }
 
 /** Starts a drain or goes on with one. It is cut short after the state `lastName`, if that is given. */
