@@ -201,6 +201,9 @@ export class Pass {
     const { node, state } = step;
     const horizon = this.drain?.name === node.name ? this.#horizon : undefined;
     const watermark = horizon ? horizon.event : watermarkInto(this, node);
+    const reached = horizon && step.ttl?.clock === 'event' ? latestRead(this, node) + 1 : NO_TIME;
+    if (reached > state.expiredTo && reached <= state.watermark)
+      throw new Unfixed('rows were read past a drained state that was out of the program');
     if (watermark > state.watermark) {
       state.watermark = watermark;
       state.expiredTo = horizon
