@@ -69,3 +69,6 @@ export interface StoreServer {
    */
   restore(url: string, snapshot: Snapshot, overwrite: boolean): Promise<void>;
 }
+
+/** A savepoint in memory, for a small state: the rows of each table. */
+export type Image = readonly (readonly [table: string, rows: readonly unknown[][]])[];

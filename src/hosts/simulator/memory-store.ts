@@ -1,10 +1,10 @@
 // The simulator's store: SQLite in memory, which can be copied and put back without a file.
+import type { Image } from '../../contracts/snapshot.ts';
 import type { Store } from '../../contracts/store.ts';
 import { assert } from '../../core/errors.ts';
 import type { Connection } from '../../stores/sqlite/connection.ts';
 import { SqliteReader } from '../../stores/sqlite/reader.ts';
 import { imageOf, loadImage } from '../../stores/sqlite/savepoint.ts';
-import type { Image } from '../../stores/sqlite/savepoint.ts';
 import { openSqliteStore } from '../../stores/sqlite/store.ts';
 
 const LINEAGE = 'simulated';

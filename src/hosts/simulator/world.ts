@@ -1,11 +1,11 @@
 // What outlives a crash: the store, the input, and what the sinks have taken. Tasks reach it across the boundary.
 import type { Node, Plan } from '../../contracts/plan.ts';
 import type { Sink } from '../../contracts/sink.ts';
+import type { Image } from '../../contracts/snapshot.ts';
 import type { Source } from '../../contracts/source.ts';
 import type { Commit, Store } from '../../contracts/store.ts';
 import type { Random } from '../../core/clock.ts';
 import { decode, encode } from '../../core/codec.ts';
-import type { Image } from '../../stores/sqlite/savepoint.ts';
 import { Audit } from './audit.ts';
 import type { Ledger } from './audit.ts';
 import type { Boundary } from './boundary.ts';

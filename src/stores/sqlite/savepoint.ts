@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'better-sqlite3';
+import type { Image } from '../../contracts/snapshot.ts';
 import { LeisterError } from '../../core/errors.ts';
 import { connect, migrate, type Connection } from './connection.ts';
 import { explain } from './errors.ts';
@@ -79,9 +80,6 @@ export function restoreSavepoint(from: Connection, path: string): number {
     db.prepare('UPDATE head SET lineage = ?').run(lineage);
   });
 }
-
-/** A savepoint in memory, for a small state: the rows of each table. */
-export type Image = readonly (readonly [table: string, rows: readonly unknown[][]])[];
 
 export function imageOf(file: Connection): Image {
   // The sequences come last, since filling another table moves them.
