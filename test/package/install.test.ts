@@ -105,6 +105,8 @@ async function servesItsDashboard(cwd, { node, env }) {
     const [url] = said.match(/http:\/\/127\.0\.0\.1:\d+\//)!;
     const page = await (await fetch(url)).text();
     const assets = page.match(/(?<=(src|href)=")page\/[^"]+/g)!;
+    // The page is served before the run has started.
+    await until(async () => (await fetch(`${url}healthz`)).ok);
     for (const path of [...assets, 'metrics']) expect((await fetch(url + path)).status, path).toBe(200);
   } finally {
     child.kill('SIGKILL');
