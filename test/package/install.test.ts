@@ -106,7 +106,7 @@ async function servesItsDashboard(cwd, { node, env }) {
     const page = await (await fetch(url)).text();
     const assets = page.match(/(?<=(src|href)=")page\/[^"]+/g)!;
     // The page is served before the run has started.
-    await until(async () => (await fetch(`${url}healthz`)).ok);
+    await until(async () => (await fetch(`${url}metrics`)).status !== 503);
     for (const path of [...assets, 'metrics']) expect((await fetch(url + path)).status, path).toBe(200);
   } finally {
     child.kill('SIGKILL');
