@@ -63,7 +63,7 @@ export class Outline {
     const below = new Set(allNodes([node]));
     return this.places.flatMap(({ node: last, above }) =>
       below.has(last) && !('next' in last && allNodes([last]).length > 1)
-        ? { steps: [...above, [last.kind, last.code] as const], end: this.#nameAt(last) ?? '' }
+        ? { steps: [...above, [this.#kindOf(last), last.code] as const], end: this.#nameAt(last) ?? '' }
         : [],
     );
   }
@@ -107,6 +107,11 @@ export class Outline {
     const found = new Set(into(step).filter(({ node }) => node.kind === 'shuffle' && node.port === port));
     for (const place of found) for (const earlier of into(place.step)) found.add(earlier);
     return [...found];
+  }
+
+  /** A lookup ends in its table's name too, but is no way into it. */
+  #kindOf(node: Node): string {
+    return node.kind === 'shuffle' && !this.owns(node.step) ? 'lookup' : node.kind;
   }
 
   #nameAt(node: Node): string | undefined {

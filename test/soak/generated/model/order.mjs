@@ -13,6 +13,15 @@ export function requireOneLane(items) {
   }
 }
 
+/** Several rows that one row gives on each of several branches have no fixed order after a keyed step. */
+export function requireNoInterleaving(items) {
+  for (const { rank } of items.filter((item) => item.rank)) {
+    const branches = items.flatMap((other) => (other.rank?.serial === rank.serial ? other.rank.branch : []));
+    if (new Set(branches).size > 1 && new Set(branches).size < branches.length)
+      throw new Unfixed('one row gives several rows on each of several branches');
+  }
+}
+
 /** Whether two rows of one time have a fixed order. */
 export function isRanked({ rank: a }, { rank: b }) {
   return Boolean(a && b) && (a.serial !== b.serial || a.branch === b.branch);

@@ -4,7 +4,15 @@ import { isKeyed } from '../graph.mjs';
 import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
 import { isAsEmitted, placeOf, surroundings } from './letters.mjs';
-import { keyLane, NOT_FOR_SINKS, requireOneLane, through, throughAsync, Unfixed } from './order.mjs';
+import {
+  keyLane,
+  NOT_FOR_SINKS,
+  requireNoInterleaving,
+  requireOneLane,
+  through,
+  throughAsync,
+  Unfixed,
+} from './order.mjs';
 import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
 import { spansOf, STEPS } from './steps.mjs';
 import { floorOf, latestRead, markOf, noteTime, watermarkInto } from './time.mjs';
@@ -162,6 +170,7 @@ export class Pass {
     const items = inbox.filter((item) => !item.timer);
     const recalled = inbox.filter((item) => item.timer);
     if (graph.needsArrivalOrder(node)) requireOneLane(inbox);
+    if (['bolt', 'dedupe', 'countWindow', 'query'].includes(node.op)) requireNoInterleaving(items);
     const counts = ({ timer }) => STEPS[node.op].stillCounts?.(step, timer.item) ?? true;
     if (graph.needsTieOrder(node) || step.ttl || node.timer) requireOneLane(recalled.filter(counts));
 

@@ -75,6 +75,7 @@ function retryOnBranch(pass, letter, sent) {
 export function retry(run, dependsOnCuts) {
   const pass = new Pass(run, 'retry');
   const sent = new Set();
+  const hasTimers = run.saved.letters.some(({ place }) => place?.timer);
   let retried = 0;
   for (const letter of run.saved.letters.filter(({ place }) => place)) {
     if (letter.place.timer ? retryInState(pass, letter) : retryOnBranch(pass, letter, sent)) retried++;
@@ -84,6 +85,7 @@ export function retry(run, dependsOnCuts) {
     retried > 1 &&
     run.isPageCut &&
     (dependsOnCuts ||
+      hasTimers ||
       run.graph.all('query').length > 0 ||
       run.graph.all('aggregate').some((node) => run.graph.readers(node).length > 0))
   )
