@@ -1,5 +1,6 @@
 // Lowest first. Imports point only to earlier lines, never along a line.
 const layers = [
+  ['base'],
   ['core'],
   ['engine'],
   ['contracts'],
@@ -7,7 +8,8 @@ const layers = [
   ['batch', 'operators', 'stores', 'connectors'],
   ['pipeline'],
   ['hosts'],
-  ['app'],
+  ['inspect'],
+  ['run'],
   ['ui', 'testing'],
   ['cli'],
 ];
@@ -32,7 +34,7 @@ module.exports = {
     {
       name: 'no-io-in-pure-layers',
       severity: 'error',
-      from: { path: '^src/(core|engine|contracts|batch|operators|pipeline)/' },
+      from: { path: '^src/(base|core|engine|contracts|batch|operators|pipeline)/' },
       to: { dependencyTypes: ['core'], pathNot: '^(node:)?util$' },
     },
     {

@@ -24,7 +24,7 @@ export default ts.config(
     },
   },
   {
-    files: ['src/{core,engine,contracts,batch,operators,pipeline}/**'],
+    files: ['src/{base,core,engine,contracts,batch,operators,pipeline}/**'],
     rules: {
       'no-restricted-globals': [
         'error',

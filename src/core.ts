@@ -1,10 +1,10 @@
 // leister/core: Storm's spouts, bolts and topologies.
-export { LocalCluster } from './app/local-cluster.ts';
-export type { TopologyInfo } from './app/local-cluster.ts';
-export type { ComponentInfo } from './app/topology-monitor.ts';
+export { LocalCluster } from './run/topology/local-cluster.ts';
+export type { TopologyInfo } from './run/topology/local-cluster.ts';
+export type { ComponentInfo } from './run/topology/monitor.ts';
 export { FailedError } from './core/basic-bolt.ts';
 export { TopologyBuilder } from './core/builder.ts';
-export { LeisterError } from './core/errors.ts';
+export { LeisterError } from './base/errors.ts';
 export { ReplayingSpout } from './core/replaying-spout.ts';
 export { isTick } from './core/topology.ts';
 export type {

@@ -1,8 +1,8 @@
 // Which stored watermarks belong to which `eventTime`.
+import { hashText } from '../base/key.ts';
 import { allNodes, type EventTimeNode } from '../contracts/plan.ts';
 import type { ClockRecord } from '../contracts/program.ts';
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
-import { hashText } from '../core/key.ts';
 import { NO_TIME } from './protocol.ts';
 import type { Wiring } from './wiring.ts';
 

@@ -6,7 +6,7 @@ import {
   messageOf,
   toPortable,
   UnreachableError,
-} from '../core/errors.ts';
+} from '../base/errors.ts';
 import type { BatchEnv } from './protocol.ts';
 
 /** Fails the batch without a word: its cause is reported elsewhere, or the retry will find it. */

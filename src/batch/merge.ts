@@ -1,5 +1,5 @@
 // Rows that several tasks have worked on, put back in the order that one task would have given them.
-import { compareText } from '../core/key.ts';
+import { compareText } from '../base/key.ts';
 import type { SinkRun } from './protocol.ts';
 
 /** One sender's rows, at the next of them. See `Lane` for the wave and the turn. */

@@ -1,7 +1,7 @@
 // What the batch layer measures, once a batch or a chunk and never once a row. It all goes out as task metrics.
+import type { Clock } from '../base/clock.ts';
+import { LeisterError, messageOf } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
-import type { Clock } from '../core/clock.ts';
-import { LeisterError, messageOf } from '../core/errors.ts';
 import type { TaskContext } from '../core/topology.ts';
 
 export const sourceNode = (name: string): string => `source:${name}`;

@@ -1,7 +1,7 @@
 // What each part of a plan is, apart from where it stands: the names around it, and the text of its functions.
+import { snapshot } from '../base/snapshot.ts';
 import { allNodes, type FunctionNode, type Node, type Plan } from '../contracts/plan.ts';
 import type { Link, Route } from '../contracts/program.ts';
-import { snapshot } from '../core/snapshot.ts';
 
 /** A node, and how rows come to it. */
 export interface Place {

@@ -1,4 +1,5 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
+import type { Clock, Random } from '../base/clock.ts';
 import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
 import type { Shape, TimerClock } from '../contracts/operator.ts';
 import type { Conversion, Reach, Way } from '../contracts/program.ts';
@@ -13,7 +14,6 @@ import type {
   StoredTimer,
   Store,
 } from '../contracts/store.ts';
-import type { Clock, Random } from '../core/clock.ts';
 import type { Limit, Settings } from './settings.ts';
 
 /** All that the batch layer is handed. */

@@ -1,4 +1,4 @@
-import { LeisterError, preview } from '../core/errors.ts';
+import { LeisterError, preview } from '../base/errors.ts';
 
 export interface Settings {
   readonly follow: boolean;

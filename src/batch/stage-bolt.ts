@@ -1,4 +1,4 @@
-import { sleep } from '../core/clock.ts';
+import { sleep } from '../base/clock.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { Failures, QuietFailure } from './failures.ts';
 import { Figure, Meter } from './meter.ts';

@@ -1,13 +1,13 @@
 import type { Plan } from '../contracts/plan.ts';
 import { TopologyBuilder } from '../core/builder.ts';
 import type { Bolt, Spout, Topology } from '../core/topology.ts';
-import { Committer } from './committer.ts';
+import { Committer } from './commit/committer.ts';
+import { SinkBolt } from './commit/sink-bolt.ts';
 import { CoordinatorSpout } from './coordinator/spout.ts';
-import { KeyedStage } from './keyed-stage.ts';
+import { KeyedStage } from './keyed/keyed-stage.ts';
 import { userMetricsOf } from './meter.ts';
 import type { BatchEnv } from './protocol.ts';
-import { SinkBolt } from './sink-bolt.ts';
-import { SourceStage } from './source-stage.ts';
+import { SourceStage } from './source/source-stage.ts';
 import { StageBolt, type Stage } from './stage-bolt.ts';
 import { COMMITTER, COORDINATOR, readerOf, sinkComponent, stateComponent, Wiring } from './wiring.ts';
 

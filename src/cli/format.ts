@@ -1,5 +1,5 @@
 // Rows as a table, JSON lines or CSV, a page at a time. Values are JSON, in the codec's tagged form.
-import { printable } from '../core/printable.ts';
+import { printable } from '../base/printable.ts';
 import type { Format } from './options.ts';
 import { printableLines, write } from './output.ts';
 import { isoTime } from './words.ts';

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
-import { isLeisterError } from '../core/errors.ts';
+import { isLeisterError } from '../base/errors.ts';
 import { flush, log, ReaderGone } from './output.ts';
 import { createProgram } from './program.ts';
 

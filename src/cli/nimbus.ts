@@ -1,8 +1,8 @@
 // What the commands that talk to Nimbus share.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLeisterError } from '../core/errors.ts';
-import { parseAddresses } from '../hosts/nimbus/address.ts';
-import { Nimbus } from '../hosts/nimbus/nimbus.ts';
+import { isLeisterError } from '../base/errors.ts';
+import { parseAddresses } from '../hosts/storm/nimbus/address.ts';
+import { Nimbus } from '../hosts/storm/nimbus/nimbus.ts';
 import { say } from './output.ts';
 import { plural, shellWord } from './words.ts';
 

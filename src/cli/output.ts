@@ -1,7 +1,7 @@
 // Data goes to stdout through `write`; messages go to stderr through `say`.
 import { fstatSync, writeFileSync } from 'node:fs';
-import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
-import { printable } from '../core/printable.ts';
+import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
+import { printable } from '../base/printable.ts';
 import { redact } from '../io/redact.ts';
 import type { LogFormat } from './options.ts';
 

@@ -1,7 +1,7 @@
 // The line that shows a run's progress on a terminal.
 import { createLogUpdate } from 'log-update';
+import { printable } from '../base/printable.ts';
 import type { CommitEvent, RunEvent } from '../contracts/events.ts';
-import { printable } from '../core/printable.ts';
 import { redact } from '../io/redact.ts';
 import { grouped, plural } from './words.ts';
 

@@ -1,10 +1,10 @@
 // Finds and opens the state that a reading command is about.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { openReader } from '../app/open-store.ts';
+import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
 import type { StoreReader } from '../contracts/store.ts';
-import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
 import { redactUrl } from '../io/redact.ts';
+import { openReader } from '../stores/open-store.ts';
 import { shellWord } from './words.ts';
 
 const FOLDER = 'state';

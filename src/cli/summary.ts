@@ -1,7 +1,7 @@
 // What a run says when it ends: what it did, what it set aside, and what time kept it from doing.
-import type { OpenWindows, RunSummary } from '../app/job.ts';
+import { formatDuration, formatRoughly } from '../base/duration.ts';
 import type { LateRows } from '../contracts/events.ts';
-import { formatDuration, formatRoughly } from '../core/duration.ts';
+import type { OpenWindows, RunSummary } from '../inspect/summary.ts';
 import { elapsed, grouped, isoTime, plural, shellWord } from './words.ts';
 
 export function summaryLines(summary: RunSummary, elapsedMs: number): string[] {

@@ -1,6 +1,6 @@
+import { LeisterError, preview } from '../base/errors.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
-import { LeisterError, preview } from '../core/errors.ts';
 
 /**
  * A source of your own: anything that can resume from a position. `read` gets the last position it returned, or

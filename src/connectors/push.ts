@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { decode, encode } from '../base/codec.ts';
+import { LeisterError, preview } from '../base/errors.ts';
 import type { ConnectorContext, Source } from '../contracts/source.ts';
-import { decode, encode } from '../core/codec.ts';
-import { LeisterError, preview } from '../core/errors.ts';
 import { SOLE, type Sole } from './sole.ts';
 
 /** A source that the application feeds, for instance from a request handler. */

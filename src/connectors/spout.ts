@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import type { Clock } from '../base/clock.ts';
+import { decode, encode } from '../base/codec.ts';
+import { LeisterError, messageOf, preview } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
+import { isPromise } from '../base/promise.ts';
 import type { ConnectorContext, ReadResult, Source } from '../contracts/source.ts';
 import { checkEmitOptions, checkFactory, checkInstance, readOutputs } from '../core/check.ts';
-import type { Clock } from '../core/clock.ts';
-import { decode, encode } from '../core/codec.ts';
 import { resolveConfig } from '../core/config.ts';
-import { LeisterError, messageOf, preview } from '../core/errors.ts';
-import { offerNearest } from '../core/nearest.ts';
-import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
+import { DEFAULT_STREAM } from '../core/topology.ts';
 import type { Factory, Spout, SpoutCollector, SpoutEmitOptions, Values } from '../core/topology.ts';
 import { SOLE, type Sole } from './sole.ts';
 

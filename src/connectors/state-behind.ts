@@ -1,5 +1,5 @@
+import { LeisterError } from '../base/errors.ts';
 import type { SinkContext } from '../contracts/sink.ts';
-import { LeisterError } from '../core/errors.ts';
 
 /**
  * For a sink's `open`, with the txid that its target holds for `context.lineage`. State that was put back from a

@@ -1,4 +1,4 @@
-import type { PortableError } from '../core/errors.ts';
+import type { PortableError } from '../base/errors.ts';
 import type { LetterReason, PartitionRecord } from './store.ts';
 
 /** The late rows of one `eventTime`. */

@@ -1,4 +1,4 @@
-import { isPromise } from './topology.ts';
+import { isPromise } from '../base/promise.ts';
 import type { BasicBolt, Bolt } from './topology.ts';
 
 // A brand instead of `instanceof`, because a user's module may load another copy of this package.

@@ -1,7 +1,7 @@
+import { preview, refuse } from '../base/errors.ts';
 import { fromBasicBolt } from './basic-bolt.ts';
-import { checkFactory, checkInstance, checkName, checkWiring, readOutputs, refuse } from './check.ts';
+import { checkFactory, checkInstance, checkName, checkWiring, readOutputs } from './check.ts';
 import { checkConfig, TASKS_MAX } from './config.ts';
-import { preview } from './errors.ts';
 import { DEFAULT_STREAM } from './topology.ts';
 import type {
   BasicBolt,
@@ -181,7 +181,8 @@ export class TopologyBuilder {
 
   /** Lets instances of exactly this class cross threads, at any depth in a tuple. */
   registerSerializer<T, Data>(type: Class<T>, serializer: Serializer<T, Data>): this {
-    if (typeof type !== 'function') refuse(`registerSerializer takes a class first, not ${preview(type)}.`);
+    if (typeof type !== 'function')
+      refuse('BAD_TOPOLOGY', `registerSerializer takes a class first, not ${preview(type)}.`);
     checkInstance(serializer, ['serialize', 'deserialize'], `the serializer of ${type.name}`);
     this.#serializers.set(type, serializer);
     return this;
@@ -201,10 +202,13 @@ export class TopologyBuilder {
 
   #add(id: string, kind: Draft['kind'], factory: Draft['factory'], executors: number): Draft {
     checkName(id, 'A component id');
-    if (this.#drafts.has(id)) refuse(`Two components have the id "${id}". Rename one.`);
+    if (this.#drafts.has(id)) refuse('BAD_TOPOLOGY', `Two components have the id "${id}". Rename one.`);
     checkFactory(factory, `"${id}"`);
     if (!Number.isInteger(executors) || executors < 1 || executors > TASKS_MAX) {
-      refuse(`"${id}" asks for ${preview(executors)} executors. Give a whole number from 1 to ${TASKS_MAX}.`);
+      refuse(
+        'BAD_TOPOLOGY',
+        `"${id}" asks for ${preview(executors)} executors. Give a whole number from 1 to ${TASKS_MAX}.`,
+      );
     }
     const draft: Draft = { id, kind, factory, executors, inputs: [], config: {}, pinned: false };
     this.#drafts.set(id, draft);
@@ -216,7 +220,10 @@ function finish({ id, kind, factory, executors, inputs, config, ...draft }: Draf
   const sample = factory();
   checkInstance(sample, REQUIRED[kind], `"${id}"`);
   if (kind !== 'statefulBolt' && kind !== 'spout' && 'initState' in sample) {
-    refuse(`"${id}" has initState, which is called only for a stateful bolt. Add it with setStatefulBolt.`);
+    refuse(
+      'BAD_TOPOLOGY',
+      `"${id}" has initState, which is called only for a stateful bolt. Add it with setStatefulBolt.`,
+    );
   }
   const own = checkConfig(sample.getComponentConfiguration?.() ?? {}, `the settings of "${id}"`, 'component');
   const streams = readOutputs(id, sample.outputs);

@@ -1,29 +1,34 @@
 // What is refused when a topology is built or used.
-import { distance } from 'fastest-levenshtein';
-import { LeisterError, preview } from './errors.ts';
-import { offerNearest } from './nearest.ts';
-import { isPromise } from './topology.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
+import { isPromise } from '../base/promise.ts';
 import type { ComponentSpec, Input, StreamSpec } from './topology.ts';
-
-export function refuse(problem: string): never {
-  throw new LeisterError('BAD_TOPOLOGY', problem);
-}
 
 export function checkName(name: unknown, what: string): void {
   if (typeof name === 'string' && name !== '' && !name.startsWith('__')) return;
-  refuse(`${what} is ${preview(name)}. Give text that is not empty and does not start with "__".`);
+  refuse(
+    'BAD_TOPOLOGY',
+    `${what} is ${preview(name)}. Give text that is not empty and does not start with "__".`,
+  );
 }
 
 export function checkFactory(factory: unknown, what: string): void {
   if (typeof factory === 'function' && !/^class\b/.test(String(factory))) return;
-  refuse(`Each task needs its own instance, so give ${what} a function that makes one: () => new Thing().`);
+  refuse(
+    'BAD_TOPOLOGY',
+    `Each task needs its own instance, so give ${what} a function that makes one: () => new Thing().`,
+  );
 }
 
 export function checkInstance(instance: unknown, methods: readonly string[], what: string): void {
-  if (isPromise(instance)) refuse(`The factory of ${what} is async. Do the waiting in open or prepare.`);
+  if (isPromise(instance))
+    refuse('BAD_TOPOLOGY', `The factory of ${what} is async. Do the waiting in open or prepare.`);
   for (const method of methods) {
     if (typeof (instance as Record<string, unknown> | undefined)?.[method] === 'function') continue;
-    refuse(`Expected an object with the method ${method} for ${what}, but got ${preview(instance, 80)}.`);
+    refuse(
+      'BAD_TOPOLOGY',
+      `Expected an object with the method ${method} for ${what}, but got ${preview(instance, 80)}.`,
+    );
   }
 }
 
@@ -42,20 +47,6 @@ export function checkEmitOptions(id: string, options: unknown, own: string, othe
   );
 }
 
-/** A misspelt option would otherwise do nothing, unnoticed. */
-export function checkOptions(options: unknown, names: readonly string[], what: string, code = 'USAGE'): void {
-  const known = names.join(', ');
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw new LeisterError(code, `${what} takes an object { ${known} }, but got ${preview(options, 80)}.`);
-  }
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown === undefined) return;
-  const isNear = (name: string): boolean =>
-    name.startsWith(unknown) || distance(unknown, name) < Math.max(3, unknown.length / 2);
-  const hint = names.some(isNear) ? offerNearest(unknown, names) : `It takes ${known}.`;
-  throw new LeisterError(code, `${what} has no option ${JSON.stringify(unknown)}. ${hint}`);
-}
-
 function isFieldList(fields: unknown): fields is readonly string[] {
   return Array.isArray(fields) && fields.every((field) => typeof field === 'string');
 }
@@ -63,17 +54,18 @@ function isFieldList(fields: unknown): fields is readonly string[] {
 export function readOutputs(id: string, outputs: unknown = {}): Map<string, StreamSpec> {
   const example = `Write outputs: { default: ['word'] }, or { name: { fields: ['word'], direct: true } }.`;
   if (typeof outputs !== 'object' || outputs === null || Array.isArray(outputs)) {
-    refuse(`The outputs of "${id}" are ${preview(outputs)}. ${example}`);
+    refuse('BAD_TOPOLOGY', `The outputs of "${id}" are ${preview(outputs)}. ${example}`);
   }
   return new Map(
     Object.entries(outputs).map(([stream, declared]: [string, unknown]) => {
       checkName(stream, `A stream name of "${id}"`);
       const spec = (Array.isArray(declared) ? { fields: declared } : declared) as Partial<StreamSpec> | null;
       const fields = spec?.fields;
-      if (!isFieldList(fields)) refuse(`Stream "${stream}" of "${id}" is ${preview(declared)}. ${example}`);
+      if (!isFieldList(fields))
+        refuse('BAD_TOPOLOGY', `Stream "${stream}" of "${id}" is ${preview(declared)}. ${example}`);
       const twice = fields.find((field, index) => fields.indexOf(field) !== index);
       if (twice !== undefined)
-        refuse(`Stream "${stream}" of "${id}" has the field "${twice}" twice. Remove one.`);
+        refuse('BAD_TOPOLOGY', `Stream "${stream}" of "${id}" has the field "${twice}" twice. Remove one.`);
       return [stream, { fields: [...fields], direct: spec?.direct === true }];
     }),
   );
@@ -86,12 +78,15 @@ export function checkWiring(components: readonly ComponentSpec[]): void {
       checkInput(id, input, byId);
       const { component, stream } = input;
       if (inputs.findIndex((other) => other.component === component && other.stream === stream) < index) {
-        refuse(`Bolt "${id}" subscribes twice to stream "${stream}" of "${component}". Keep one grouping.`);
+        refuse(
+          'BAD_TOPOLOGY',
+          `Bolt "${id}" subscribes twice to stream "${stream}" of "${component}". Keep one grouping.`,
+        );
       }
     });
   }
   if (!components.some(({ kind }) => kind === 'spout'))
-    refuse('The topology has no spout. Add one with setSpout.');
+    refuse('BAD_TOPOLOGY', 'The topology has no spout. Add one with setSpout.');
 }
 
 function checkInput(id: string, input: Input, byId: ReadonlyMap<string, ComponentSpec>): void {
@@ -99,27 +94,36 @@ function checkInput(id: string, input: Input, byId: ReadonlyMap<string, Componen
   const source = byId.get(component);
   if (!source) {
     refuse(
+      'BAD_TOPOLOGY',
       `Bolt "${id}" subscribes to "${component}", which is not a component. ${offerNearest(component, byId.keys())}`,
     );
   }
   const subscribes = `Bolt "${id}" subscribes to stream "${stream}" of "${component}"`;
   const spec = source.streams.get(stream);
   if (!spec)
-    refuse(`${subscribes}, which is not among its outputs. ${offerNearest(stream, source.streams.keys())}`);
+    refuse(
+      'BAD_TOPOLOGY',
+      `${subscribes}, which is not among its outputs. ${offerNearest(stream, source.streams.keys())}`,
+    );
   if (spec.direct && grouping.kind !== 'direct')
-    refuse(`${subscribes}, which is direct. Use directGrouping.`);
+    refuse('BAD_TOPOLOGY', `${subscribes}, which is direct. Use directGrouping.`);
   if (!spec.direct && grouping.kind === 'direct') {
     refuse(
+      'BAD_TOPOLOGY',
       `${subscribes} with directGrouping, but it is not direct. Declare it as { fields, direct: true }.`,
     );
   }
   if (!('fields' in grouping)) return;
   if (!isFieldList(grouping.fields) || grouping.fields.length === 0) {
-    refuse(`${subscribes} by ${preview(grouping.fields)}. Give a list of field names, such as ['word'].`);
+    refuse(
+      'BAD_TOPOLOGY',
+      `${subscribes} by ${preview(grouping.fields)}. Give a list of field names, such as ['word'].`,
+    );
   }
   const unknown = grouping.fields.find((field) => !spec.fields.includes(field));
   if (unknown !== undefined) {
     refuse(
+      'BAD_TOPOLOGY',
       `${subscribes} by "${unknown}", which is not among its fields. ${offerNearest(unknown, spec.fields)}`,
     );
   }

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
-import { LeisterError, preview } from './errors.ts';
-import { offerNearest } from './nearest.ts';
+import { preview, refuse } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
 
 interface Settings {
   readonly 'topology.name': string;
@@ -78,22 +78,21 @@ function hasMisspeltPrefix(key: string): boolean {
 
 /** One layer's settings, checked. `where` names it in errors. An `undefined` value sets nothing. */
 export function checkConfig(layer: unknown, where: string, scope?: 'component'): Partial<Config> {
-  const refuse = (problem: string): never => {
-    throw new LeisterError('BAD_CONFIG', `In ${where}, ${problem}`);
-  };
+  const badConfig = (problem: string): never => refuse('BAD_CONFIG', `In ${where}, ${problem}`);
   if (typeof layer !== 'object' || layer === null || Array.isArray(layer)) {
-    return refuse(`expected keys with values, but found ${preview(layer)}.`);
+    return badConfig(`expected keys with values, but found ${preview(layer)}.`);
   }
   const entries = Object.entries(layer).filter(([, value]) => value !== undefined);
   for (const [key, value] of entries) {
-    if (key === 'topology') refuse('write each key in full, such as "topology.workers", without nesting.');
+    if (key === 'topology') badConfig('write each key in full, such as "topology.workers", without nesting.');
     if (!key.startsWith('topology.') && !hasMisspeltPrefix(key)) continue;
     const [fallback, type, allowed] =
-      rules.get(key) ?? refuse(`${JSON.stringify(key)} is not a setting. ${offerNearest(key, rules.keys())}`);
+      rules.get(key) ??
+      badConfig(`${JSON.stringify(key)} is not a setting. ${offerNearest(key, rules.keys())}`);
     if (scope && scope !== allowed)
-      refuse(`"${key}" cannot be set for one component. Set it for the topology.`);
+      badConfig(`"${key}" cannot be set for one component. Set it for the topology.`);
     if (!type.accepts(value) && !(value === null && fallback === null)) {
-      refuse(`"${key}" is ${preview(value)}, but must be ${type.wanted}.`);
+      badConfig(`"${key}" is ${preview(value)}, but must be ${type.wanted}.`);
     }
   }
   return Object.fromEntries(entries);

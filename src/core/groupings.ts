@@ -1,6 +1,6 @@
-import type { Random } from './clock.ts';
-import { LeisterError, preview } from './errors.ts';
-import { hashText } from './key.ts';
+import type { Random } from '../base/clock.ts';
+import { LeisterError, preview } from '../base/errors.ts';
+import { hashText } from '../base/key.ts';
 import type { Grouping, TaskContext, Values } from './topology.ts';
 
 /** The receivers of one tuple among one subscriber's tasks. `task` is the sender's choice on a direct stream. */

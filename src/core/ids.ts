@@ -1,7 +1,7 @@
 // Root and edge ids have 64 bits. They travel as two int32 halves, which V8 keeps unboxed.
 import Long from 'long';
-import type { Random } from './clock.ts';
-import { preview } from './errors.ts';
+import type { Random } from '../base/clock.ts';
+import { preview } from '../base/errors.ts';
 
 /** Random halves from the sfc32 generator, which stays in integers. It is seeded from the host's randomness. */
 export class IdSource {

@@ -1,12 +1,13 @@
-import { checkOptions, refuse } from './check.ts';
+import { backoffMs } from '../base/clock.ts';
+import { parseDuration } from '../base/duration.ts';
+import type { Duration } from '../base/duration.ts';
+import { preview, refuse } from '../base/errors.ts';
+import { checkOptions } from '../base/options.ts';
+import { isPromise } from '../base/promise.ts';
+import { Queue } from '../base/queue.ts';
 import { CircuitBreaker } from './circuit-breaker.ts';
-import { backoffMs } from './clock.ts';
-import { parseDuration } from './duration.ts';
-import type { Duration } from './duration.ts';
-import { preview } from './errors.ts';
 import { describeMessageId } from './ids.ts';
-import { Queue } from './queue.ts';
-import { DEFAULT_STREAM, isPromise } from './topology.ts';
+import { DEFAULT_STREAM } from './topology.ts';
 import type { Outputs, Spout, SpoutCollector, SpoutEmitOptions, TaskContext, Values } from './topology.ts';
 
 export interface DeadMessage {
@@ -74,13 +75,14 @@ export class ReplayingSpout implements Spout {
     options: ReplayOptions = {},
   ) {
     if (typeof inner?.nextTuple !== 'function')
-      refuse(`ReplayingSpout wraps a spout, not ${preview(inner, 80)}.`);
+      refuse('BAD_TOPOLOGY', `ReplayingSpout wraps a spout, not ${preview(inner, 80)}.`);
     checkOptions(options, ['retries', 'backoff', 'maxBackoff', 'onDeadLetter', 'breaker'], 'ReplayingSpout');
     const { retries = 10, backoff = 100, maxBackoff = '10s', breaker = {} } = options;
     checkOptions(breaker || {}, ['window', 'failureRate', 'cooldown'], "ReplayingSpout's breaker");
     const { window = 40, failureRate = 0.5, cooldown = '5s' } = breaker || {};
     const need = (valid: boolean, name: string, value: unknown, wanted: string): void => {
-      if (!valid) refuse(`ReplayingSpout's ${name} is ${preview(value)}, but must be ${wanted}.`);
+      if (!valid)
+        refuse('BAD_TOPOLOGY', `ReplayingSpout's ${name} is ${preview(value)}, but must be ${wanted}.`);
     };
     need(retries >= 0 && Math.floor(retries) === retries, 'retries', retries, 'a whole number from 0');
     need(Number.isInteger(window) && window > 0, 'breaker.window', window, 'a whole number from 1');

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.ts';
+import type { Clock } from '../base/clock.ts';
 import type { Config } from './config.ts';
 
 /** A tuple's fields by name. They are declared as strings, so their types are not known here. */
@@ -198,8 +198,4 @@ export function isTopology(value: unknown): value is Topology {
 
 export function isTick(tuple: Tuple): boolean {
   return tuple.stream === TICK_STREAM;
-}
-
-export function isPromise(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === 'object' && typeof (value as PromiseLike<unknown> | null)?.then === 'function';
 }

@@ -1,12 +1,13 @@
+import { LeisterError, preview } from '../base/errors.ts';
+import { isPromise } from '../base/promise.ts';
+import { Queue } from '../base/queue.ts';
 import { checkEmitOptions } from '../core/check.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { DEFAULT_STREAM, isPromise, SYSTEM_COMPONENT, TICK_STREAM } from '../core/topology.ts';
+import { DEFAULT_STREAM, SYSTEM_COMPONENT, TICK_STREAM } from '../core/topology.ts';
 import type { Bolt, BoltCollector, BoltEmitOptions, Tuple, Values } from '../core/topology.ts';
-import { windowOf } from './flow.ts';
+import { windowOf } from './back-pressure.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TupleMessage } from './messages.ts';
 import { Capacity, record } from './metrics.ts';
-import { Queue } from '../core/queue.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
 import type { TracedTree, TupleTrace } from './trace.ts';

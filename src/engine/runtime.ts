@@ -1,6 +1,6 @@
-import type { Clock, Random } from '../core/clock.ts';
+import type { Clock, Random } from '../base/clock.ts';
+import type { PortableError } from '../base/errors.ts';
 import type { Config } from '../core/config.ts';
-import type { PortableError } from '../core/errors.ts';
 import type { IdSource } from '../core/ids.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Layout } from './layout.ts';

@@ -1,5 +1,5 @@
-import type { Clock } from '../core/clock.ts';
-import { Queue } from '../core/queue.ts';
+import type { Clock } from '../base/clock.ts';
+import { Queue } from '../base/queue.ts';
 
 export interface Runnable {
   /** Whether it is in the scheduler's queue. Only the scheduler writes this. */

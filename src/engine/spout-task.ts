@@ -1,12 +1,13 @@
+import { isPromise } from '../base/promise.ts';
+import { Queue } from '../base/queue.ts';
 import { checkEmitOptions } from '../core/check.ts';
 import { messageTimeoutMs } from '../core/config.ts';
 import { describeMessageId, formatId } from '../core/ids.ts';
-import { DEFAULT_STREAM, isPromise } from '../core/topology.ts';
+import { DEFAULT_STREAM } from '../core/topology.ts';
 import type { Spout, SpoutEmitOptions, Values } from '../core/topology.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
 import { record } from './metrics.ts';
-import { Queue } from '../core/queue.ts';
 import { OpenTrees } from './open-trees.ts';
 import type { Tree } from './open-trees.ts';
 import type { Runtime } from './runtime.ts';

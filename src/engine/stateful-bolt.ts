@@ -1,7 +1,7 @@
-import { decode, encode } from '../core/codec.ts';
-import { LeisterError } from '../core/errors.ts';
-import { encodeKey } from '../core/key.ts';
-import { isPromise } from '../core/topology.ts';
+import { decode, encode } from '../base/codec.ts';
+import { LeisterError } from '../base/errors.ts';
+import { encodeKey } from '../base/key.ts';
+import { isPromise } from '../base/promise.ts';
 import type {
   Bolt,
   BoltCollector,

@@ -1,11 +1,11 @@
+import { LeisterError, preview, toPortable } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
 import type { Config } from '../core/config.ts';
-import { LeisterError, preview, toPortable } from '../core/errors.ts';
 import { createChooser } from '../core/groupings.ts';
 import type { Chooser } from '../core/groupings.ts';
 import { formatId } from '../core/ids.ts';
-import { offerNearest } from '../core/nearest.ts';
 import type { ComponentSpec, StreamSpec, TaskContext, Values } from '../core/topology.ts';
-import { Flow, windowOf } from './flow.ts';
+import { Flow, windowOf } from './back-pressure.ts';
 import { configOf } from './layout.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message } from './messages.ts';

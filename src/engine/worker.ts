@@ -1,6 +1,6 @@
-import type { Clock, Random } from '../core/clock.ts';
+import type { Clock, Random } from '../base/clock.ts';
+import { assert } from '../base/errors.ts';
 import type { Config } from '../core/config.ts';
-import { assert } from '../core/errors.ts';
 import { IdSource } from '../core/ids.ts';
 import { ACKER_COMPONENT } from '../core/topology.ts';
 import type { Topology } from '../core/topology.ts';

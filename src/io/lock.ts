@@ -1,6 +1,6 @@
 import { rmSync, statSync } from 'node:fs';
 import Database from 'better-sqlite3';
-import { codeOf } from '../core/errors.ts';
+import { codeOf } from '../base/errors.ts';
 
 const TRIES_MAX = 20;
 

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
 
 const programs = new Set<string>();
 

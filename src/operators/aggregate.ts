@@ -1,6 +1,6 @@
 // persistentAggregate, and stateQuery, which reads it.
+import { decode } from '../base/codec.ts';
 import type { Keyed, Needs, Operator, OperatorTask, Shape, Ttl } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
 import {
   addsUp,
   type Aggregation,

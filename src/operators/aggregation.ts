@@ -1,7 +1,6 @@
 // What operators see of an aggregator, or of an object of them.
+import { preview, refuse } from '../base/errors.ts';
 import type { Fold } from '../contracts/operator.ts';
-import { preview } from '../core/errors.ts';
-import { refuse } from './checks.ts';
 import type { Members } from './members.ts';
 import { asciiJson } from './subkeys.ts';
 
@@ -53,7 +52,7 @@ function unwrap(value: unknown): Aggregation | undefined {
 function refuseAggregator(value: unknown, what: string): never {
   const advice =
     typeof value === 'function' ? 'Call it, as in count().' : 'Use one such as count() or sum(fn).';
-  return refuse(`${what} is ${preview(value, 80)}, which is not an aggregator. ${advice}`);
+  return refuse('BAD_PLAN', `${what} is ${preview(value, 80)}, which is not an aggregator. ${advice}`);
 }
 
 export function aggregationOf(value: unknown, name: string): Aggregation {
@@ -63,7 +62,8 @@ export function aggregationOf(value: unknown, name: string): Aggregation {
   if (entries.length === 0) refuseAggregator(value, `The aggregator of "${name}"`);
   return objectOf(
     entries.map(([field, inner]) => {
-      if (field === '__proto__') refuse(`"${name}" cannot have a field named __proto__. Rename it.`);
+      if (field === '__proto__')
+        refuse('BAD_PLAN', `"${name}" cannot have a field named __proto__. Rename it.`);
       return [field, unwrap(inner) ?? refuseAggregator(inner, `The field "${field}" of "${name}"`)];
     }),
   );

@@ -1,8 +1,8 @@
-import { decode, encode } from '../core/codec.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { compareText, encodeKey, isKeyPart, type Key } from '../core/key.ts';
+import { decode, encode } from '../base/codec.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { compareText, encodeKey, isKeyPart, type Key } from '../base/key.ts';
 import { type Aggregation, type Aggregator, toAggregator } from './aggregation.ts';
-import { checkCount, checkOptions, checkSyncFunction, notPromise, refuse } from './checks.ts';
+import { checkCount, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { addExact, divideExact, type Exact, exactOf, roundExact } from './exact-sum.ts';
 import { asciiJson, copy } from './subkeys.ts';
 
@@ -52,6 +52,7 @@ function comparable(value: unknown, type: string): Numeric | null {
 export function count(...nothing: []): Aggregator<unknown, number> {
   if (nothing.length > 0) {
     refuse(
+      'BAD_PLAN',
       'count takes no argument. To count some rows, use filter before it, or sum((row) => test ? 1 : 0).',
     );
   }
@@ -161,7 +162,8 @@ export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
 
 /** The row that arrived last. Within a partition that is the last one read; across partitions it is not fixed. */
 export function last<T>(...nothing: []): Aggregator<T, T> {
-  if (nothing.length > 0) refuse('last takes no argument: it keeps the whole row. Use map to keep less.');
+  if (nothing.length > 0)
+    refuse('BAD_PLAN', 'last takes no argument: it keeps the whole row. Use map to keep less.');
   return toAggregator<T, T, unknown, unknown>({
     type: 'last',
     plain: true,
@@ -208,7 +210,7 @@ function returned<A>(value: A, what: string): A {
 /** Gives a fresh copy of a starting value each time, since user code may change it in place. */
 function starter<A>(start: A | (() => A), what: string): () => A {
   if (start === undefined)
-    refuse(`${what} is missing. Give the starting value, or a function that makes it.`);
+    refuse('BAD_PLAN', `${what} is missing. Give the starting value, or a function that makes it.`);
   if (typeof start === 'function') checkSyncFunction(start, what);
   const value = copy(typeof start === 'function' ? returned((start as () => A)(), what) : start);
   return () => copy(value);

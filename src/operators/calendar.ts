@@ -1,8 +1,7 @@
 // Windows that follow a time zone's wall clock. "Wall" times are local times written as if they were UTC.
 import { Info, type Zone } from 'luxon';
-import { DAY_MS } from '../core/duration.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { refuse } from './checks.ts';
+import { DAY_MS } from '../base/duration.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
 
 const HOUR_MS = 3_600_000;
 const CACHED_BOUNDARIES_MAX = 50_000;
@@ -20,6 +19,7 @@ function zoneOf(name: unknown): Zone {
   // The machine's own zone is refused, since results would then differ between machines.
   if (zone?.isValid && zone.type !== 'system') return zone;
   return refuse(
+    'BAD_PLAN',
     `The zone ${preview(name, 80)} is not known. Give an IANA name such as 'Europe/London', or 'UTC'.`,
   );
 }

@@ -1,27 +1,23 @@
 // Checks on what a user hands to the pipeline API. Programs run without a type check, so nothing is assumed.
 import { types } from 'node:util';
-import { checkOptions as checkAnyOptions } from '../core/check.ts';
-import { type Duration, parseDuration } from '../core/duration.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { isPromise } from '../core/topology.ts';
+import { type Duration, parseDuration } from '../base/duration.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { checkOptions as checkAnyOptions } from '../base/options.ts';
+import { isPromise } from '../base/promise.ts';
 
 /** About 9,500 years. Any time plus any duration is then still an exact number. */
 const DURATION_MAX_MS = 3e14;
 
 const ASYNC_ADVICE = 'Do the waiting in a mapAsync before it, or in a sink after it.';
 
-export function refuse(message: string): never {
-  throw new LeisterError('BAD_PLAN', message);
-}
-
 export function checkFunction(fn: unknown, what: string): void {
-  if (typeof fn !== 'function') refuse(`${what} must be a function, but is ${preview(fn, 80)}.`);
+  if (typeof fn !== 'function') refuse('BAD_PLAN', `${what} must be a function, but is ${preview(fn, 80)}.`);
 }
 
 export function checkSyncFunction(fn: unknown, what: string): void {
   checkFunction(fn, what);
   if (types.isAsyncFunction(fn))
-    refuse(`${what} is async, but must give its result at once. ${ASYNC_ADVICE}`);
+    refuse('BAD_PLAN', `${what} is async, but must give its result at once. ${ASYNC_ADVICE}`);
 }
 
 /** Passes on what a user's function returned, unless it is a promise. */
@@ -38,16 +34,22 @@ export function checkOptions(options: unknown, known: readonly string[], what: s
 
 export function checkChoice<const T>(value: T, choices: readonly T[], what: string): T {
   if (choices.includes(value)) return value;
-  return refuse(`${what} is ${preview(value, 80)}. Use ${choices.map((c) => preview(c)).join(' or ')}.`);
+  return refuse(
+    'BAD_PLAN',
+    `${what} is ${preview(value, 80)}. Use ${choices.map((c) => preview(c)).join(' or ')}.`,
+  );
 }
 
 export function checkCount(value: number, what: string, least = 1): number {
   if (Number.isSafeInteger(value) && value >= least) return value;
-  return refuse(`${what} is ${preview(value, 80)}. Give a whole number, ${least} or more.`);
+  return refuse('BAD_PLAN', `${what} is ${preview(value, 80)}. Give a whole number, ${least} or more.`);
 }
 
 export function checkDuration(duration: Duration, what: string, minMs = 0): number {
   const ms = parseDuration(duration, what, minMs);
   if (ms <= DURATION_MAX_MS) return ms;
-  return refuse(`${what} is ${preview(duration)}, which is thousands of years. Numbers are milliseconds.`);
+  return refuse(
+    'BAD_PLAN',
+    `${what} is ${preview(duration)}, which is thousands of years. Numbers are milliseconds.`,
+  );
 }

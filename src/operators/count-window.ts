@@ -1,6 +1,6 @@
 // Count windows. A window is named by the number of the row that fires it.
+import { decode } from '../base/codec.ts';
 import type { Operator, OperatorTask } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
 import { addsUp, type Aggregation, mayHaveMembers } from './aggregation.ts';
 import { windowShape } from './fixed-window.ts';
 import { freeAllMembers, memberPrefix, Members, wantAllMembers, wantMembers } from './members.ts';

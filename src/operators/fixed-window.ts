@@ -1,6 +1,6 @@
 // Tumbling and sliding windows: an accumulator and a timer for each open window.
+import { decode } from '../base/codec.ts';
 import { type Operator, type OperatorTask, Phase, type Shape } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
 import { addsUp, type Aggregation, fieldTypes, foldOf, isOrdered } from './aggregation.ts';
 import type { Span } from './calendar.ts';
 import { memberPrefix, Members, NO_MEMBERS, wantMembers } from './members.ts';

@@ -1,7 +1,7 @@
 // An interval join. Each row is stored by side and time, and meets the other side's rows when it arrives.
+import { decode } from '../base/codec.ts';
+import { formatDuration } from '../base/duration.ts';
 import { type Input, type Keyed, type Operator, type OperatorTask, Phase } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
-import { formatDuration } from '../core/duration.ts';
 import { copy, TIME_TEXT_LENGTH, timeAt, timeText } from './subkeys.ts';
 
 export type JoinType = 'inner' | 'left' | 'outer';

@@ -2,6 +2,9 @@
 //
 // Accumulators merge as rows arrive. Those that cannot (reducer, countDistinct) get each row once the watermark
 // is past it. Its session can then no longer grow backwards, so two such accumulators never meet.
+import { decode } from '../base/codec.ts';
+import { assert } from '../base/errors.ts';
+import { snapshot } from '../base/snapshot.ts';
 import {
   type Keyed,
   type Operator,
@@ -10,9 +13,6 @@ import {
   type Reads,
   type Timer,
 } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
-import { assert } from '../core/errors.ts';
-import { snapshot } from '../core/snapshot.ts';
 import { addsUp, type Aggregation, foldOf, isOrdered, objectOf, park, unpark } from './aggregation.ts';
 import { floorTo } from './calendar.ts';
 import { windowShape } from './fixed-window.ts';

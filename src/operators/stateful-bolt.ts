@@ -1,3 +1,7 @@
+import { decode } from '../base/codec.ts';
+import { isLeisterError, LeisterError } from '../base/errors.ts';
+import type { Key } from '../base/key.ts';
+import { type Time, toEpochMs } from '../base/time.ts';
 import {
   type Keyed,
   type Operator,
@@ -7,10 +11,6 @@ import {
   type TimerClock,
   type Ttl,
 } from '../contracts/operator.ts';
-import { decode } from '../core/codec.ts';
-import { isLeisterError, LeisterError } from '../core/errors.ts';
-import type { Key } from '../core/key.ts';
-import { type Time, toEpochMs } from '../core/time.ts';
 import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { copy } from './subkeys.ts';
 import {

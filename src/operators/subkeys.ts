@@ -1,5 +1,5 @@
 // Subkeys that sort by time, and helpers that every operator uses.
-import { decode, encode } from '../core/codec.ts';
+import { decode, encode } from '../base/codec.ts';
 
 export const TIME_TEXT_LENGTH = 17;
 

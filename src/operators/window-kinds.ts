@@ -1,7 +1,7 @@
-import { DAY_MS, type Duration, formatDuration } from '../core/duration.ts';
-import { preview } from '../core/errors.ts';
+import { DAY_MS, type Duration, formatDuration } from '../base/duration.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { calendarSpans, floorTo, type Span } from './calendar.ts';
-import { checkCount, checkDuration, checkOptions, refuse } from './checks.ts';
+import { checkCount, checkDuration, checkOptions } from './checks.ts';
 
 /** A window in time, made by `tumbling`, `sliding` or `session`. */
 export interface TimeWindow {
@@ -50,6 +50,7 @@ export function specOf(kind: unknown): WindowSpec {
   return (
     (kind as { [SPEC]?: WindowSpec } | null | undefined)?.[SPEC] ??
     refuse(
+      'BAD_PLAN',
       `window got ${preview(kind, 80)}. Give tumbling(size), sliding(size, slide), session(gap), ` +
         `tumblingCount(n) or slidingCount(n, slide).`,
     )
@@ -59,16 +60,18 @@ export function specOf(kind: unknown): WindowSpec {
 function checkSlide(size: number, slide: number, label: string): void {
   if (slide > size) {
     refuse(
+      'BAD_PLAN',
       `${label} slides further than its size, so some rows would be in no window. The size comes first.`,
     );
   }
   if (size / slide > OVERLAP_MAX) {
-    refuse(`${label} would add each row to over ${OVERLAP_MAX} windows. Use a longer slide.`);
+    refuse('BAD_PLAN', `${label} would add each row to over ${OVERLAP_MAX} windows. Use a longer slide.`);
   }
 }
 
 function checkNoMore(extra: readonly unknown[], usage: string): void {
-  if (extra[0] !== undefined) refuse(`${usage} takes nothing more, but also got ${preview(extra[0], 80)}.`);
+  if (extra[0] !== undefined)
+    refuse('BAD_PLAN', `${usage} takes nothing more, but also got ${preview(extra[0], 80)}.`);
 }
 
 function gcd(a: number, b: number): number {
@@ -107,6 +110,7 @@ export function tumbling(size: Duration, options: { zone?: string } = {}): TimeW
     if (options.zone === undefined) return epochWindows(length, length);
     if (DAY_MS % length !== 0) {
       refuse(
+        'BAD_PLAN',
         `tumbling(${preview(size)}) with a zone must divide a day. Otherwise use 'week', 'month' or no zone.`,
       );
     }

@@ -1,8 +1,7 @@
 // What a pipeline's function has built: a graph, which the planner unfolds into a tree under each source and step.
+import { preview, refuse } from '../base/errors.ts';
 import type { Operator } from '../contracts/operator.ts';
 import type { EventTimeNode, FunctionNode, MapAsyncNode, Plan, PlannedSource } from '../contracts/plan.ts';
-import { preview } from '../core/errors.ts';
-import { refuse } from '../operators/checks.ts';
 
 /** Which time a stream's rows have. `some` is a merge of rows with and without one. */
 export type Timing = 'none' | 'some' | 'processing' | 'event';
@@ -38,10 +37,13 @@ interface GraphStep {
 
 export function checkName(name: unknown, what: string): void {
   if (typeof name !== 'string' || name.trim() === '') {
-    refuse(`${what} takes a name as its first argument, but got ${preview(name, 80)}.`);
+    refuse('BAD_PLAN', `${what} takes a name as its first argument, but got ${preview(name, 80)}.`);
   }
   if (/[\p{Cc}\p{Cs}\u2028\u2029]/u.test(name)) {
-    refuse(`The name ${JSON.stringify(name)} of ${what} has a control or broken character. Use plain text.`);
+    refuse(
+      'BAD_PLAN',
+      `The name ${JSON.stringify(name)} of ${what} has a control or broken character. Use plain text.`,
+    );
   }
 }
 
@@ -59,6 +61,7 @@ export class Graph {
   checkOpen(what: string): void {
     if (this.finished) {
       refuse(
+        'BAD_PLAN',
         `${what} was called after the pipeline's function had returned. Build the whole pipeline inside it.`,
       );
     }
@@ -70,6 +73,7 @@ export class Graph {
     const holder = this.#names.get(name);
     if (holder) {
       refuse(
+        'BAD_PLAN',
         `The name "${name}" is used twice, by ${holder} and by ${what}. Checkpoints go by name, so rename one.`,
       );
     }

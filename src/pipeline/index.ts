@@ -3,8 +3,8 @@ export { defineSink, defineSource } from '../connectors/define.ts';
 export { type PushSource, pushSource } from '../connectors/push.ts';
 export type { Sink } from '../contracts/sink.ts';
 export type { Source } from '../contracts/source.ts';
-export type { Duration } from '../core/duration.ts';
-export type { Key } from '../core/key.ts';
+export type { Duration } from '../base/duration.ts';
+export type { Key } from '../base/key.ts';
 export type { Aggregator } from '../operators/aggregation.ts';
 export {
   combiner,

@@ -1,5 +1,5 @@
+import { refuse } from '../base/errors.ts';
 import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
-import { refuse } from '../operators/checks.ts';
 
 /** A finished table never moves its watermark again, so rows that wait for it would miss every lookup. */
 export function checkLookupTables({ sources, steps }: Pick<Plan, 'sources' | 'steps'>): void {
@@ -12,6 +12,7 @@ export function checkLookupTables({ sources, steps }: Pick<Plan, 'sources' | 'st
       const waiting = waitsIn ?? (operator.timed ? name : undefined);
       if (waiting !== undefined && sharers.length > 1) {
         refuse(
+          'BAD_PLAN',
           `The newest rows of the bootstrap source "${source}" would wait in "${waiting}" for a watermark, and ` +
             `lookups in "${name}" would miss them. Leave eventTime out on the way from "${source}" to "${name}".`,
         );

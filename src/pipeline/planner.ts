@@ -1,10 +1,10 @@
 // From a pipeline to a plan. It is pure, so every worker comes to the same plan.
+import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { hashText } from '../base/key.ts';
+import { isPromise } from '../base/promise.ts';
 import { checkSource } from '../connectors/define.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { hashText } from '../core/key.ts';
-import { isPromise } from '../core/topology.ts';
-import { checkChoice, checkFunction, checkOptions, checkSyncFunction, refuse } from '../operators/checks.ts';
+import { checkChoice, checkFunction, checkOptions, checkSyncFunction } from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
 import { checkLookupTables } from './lookups.ts';
 import { RowStream } from './stream.ts';
@@ -40,7 +40,7 @@ export function planOf(
   options: PlanOptions = {},
 ): Plan & { unusedArgs: string[]; missingArgs: string[] } {
   if (!isPipeline(pipeline))
-    refuse(`${preview(pipeline, 80)} is not a pipeline. Make one with pipeline(name, build).`);
+    refuse('BAD_PLAN', `${preview(pipeline, 80)} is not a pipeline. Make one with pipeline(name, build).`);
   const { name } = pipeline;
   const graph = new Graph();
   const unusedArgs = new Set(Object.keys(options.args ?? {}));
@@ -52,11 +52,13 @@ export function planOf(
   if (isPromise(built)) {
     built.then(undefined, () => {});
     refuse(
+      'BAD_PLAN',
       `The function of the pipeline "${name}" is async. Do the waiting at the top of the module instead.`,
     );
   }
-  if (graph.sources.length === 0) refuse(`The pipeline "${name}" has no source. Add p.source(name, source).`);
-  for (const message of graph.unfinished.values()) refuse(message);
+  if (graph.sources.length === 0)
+    refuse('BAD_PLAN', `The pipeline "${name}" has no source. Add p.source(name, source).`);
+  for (const message of graph.unfinished.values()) refuse('BAD_PLAN', message);
   const stages = unfold(graph);
   checkLookupTables(stages);
   return {
@@ -90,7 +92,7 @@ function builderOf(
       checkName(name, 'metric');
       checkSyncFunction(read, `The second argument of the metric "${name}"`);
       if (graph.metrics.some((other) => other.name === name))
-        refuse(`The metric "${name}" is given twice. Rename one.`);
+        refuse('BAD_PLAN', `The metric "${name}" is given twice. Rename one.`);
       graph.metrics.push({ name, read });
     },
     arg(name, fallback) {
@@ -142,12 +144,14 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       if (vertex.kind !== 'eventTime') return { ...vertex, id, code, next: nodesOf(vertex.next, id, slots) };
       if (!slots) {
         refuse(
+          'BAD_PLAN',
           `${id}: eventTime cannot follow groupBy or stateQuery, since lateness is judged in the order a ` +
             `partition is read. Move it up to the source; results keep their time from there on.`,
         );
       }
       if (slots.includes(vertex)) {
         refuse(
+          'BAD_PLAN',
           `${id}: one source reaches this eventTime by two paths, so its rows have no single order. ` +
             `Put eventTime before the stream branches.`,
         );
@@ -172,6 +176,7 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       const nodes = nodesOf(next, source.name, []);
       if (nodes.length === 0) {
         refuse(
+          'BAD_PLAN',
           `Nothing reads the source "${source.name}", so its rows would be used up. Use it or remove it.`,
         );
       }

@@ -1,11 +1,11 @@
 // The streams behind types.ts. Each call checks its arguments and adds to the graph.
+import type { Duration } from '../base/duration.ts';
+import { preview, refuse } from '../base/errors.ts';
+import { toEpochMs } from '../base/time.ts';
 import { checkSink } from '../connectors/define.ts';
 import type { Operator, Ttl } from '../contracts/operator.ts';
 import type { FunctionNode } from '../contracts/plan.ts';
 import type { Sink } from '../contracts/sink.ts';
-import type { Duration } from '../core/duration.ts';
-import { preview } from '../core/errors.ts';
-import { toEpochMs } from '../core/time.ts';
 import { aggregateOperator, stateQueryOperator } from '../operators/aggregate.ts';
 import { aggregationOf } from '../operators/aggregation.ts';
 import {
@@ -15,7 +15,6 @@ import {
   checkFunction,
   checkOptions,
   checkSyncFunction,
-  refuse,
 } from '../operators/checks.ts';
 import { countWindowOperator } from '../operators/count-window.ts';
 import { dedupeOperator } from '../operators/dedupe.ts';
@@ -47,6 +46,7 @@ function hasTime(timing: Timing): boolean {
 function requireTime(timing: Timing, what: string): void {
   if (hasTime(timing)) return;
   refuse(
+    'BAD_PLAN',
     timing === 'some'
       ? `${what} needs a time for every row, but is fed by a merge of streams with and without one. ` +
           `Give each of them eventTime(fn, { lag }) or processingTime().`
@@ -67,8 +67,9 @@ function checkSameGraph(
   what: string,
   wanted: string,
 ): void {
-  if (!other) refuse(`${what} takes ${wanted}, but got ${preview(value, 80)}.`);
-  if (other !== own) refuse(`${what} got part of another pipeline. Make both inside the same function.`);
+  if (!other) refuse('BAD_PLAN', `${what} takes ${wanted}, but got ${preview(value, 80)}.`);
+  if (other !== own)
+    refuse('BAD_PLAN', `${what} got part of another pipeline. Make both inside the same function.`);
 }
 
 /** Adds a keyed step that the inputs feed, one port each. */
@@ -276,7 +277,7 @@ export class RowStream {
     checkOptions(options, ['lag', 'idleAfter', 'maxAhead'], 'eventTime');
     const { lag, idleAfter, maxAhead = '1d' } = options;
     if (lag === undefined)
-      refuse(`eventTime needs a lag: how far out of order rows may be, such as '10s', or 0.`);
+      refuse('BAD_PLAN', `eventTime needs a lag: how far out of order rows may be, such as '10s', or 0.`);
     const settings = {
       lagMs: checkDuration(lag, 'The lag of eventTime'),
       idleAfterMs:
@@ -288,7 +289,7 @@ export class RowStream {
 
   late(): RowStream {
     if (!this.#late)
-      refuse('late() must be called on the result of eventTime itself. Keep that in a variable.');
+      refuse('BAD_PLAN', 'late() must be called on the result of eventTime itself. Keep that in a variable.');
     return new RowStream({ graph: this.#place.graph, outlet: this.#late, timing: 'none' });
   }
 

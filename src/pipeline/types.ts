@@ -1,9 +1,9 @@
 // The typed surface of a pipeline. Each call returns a new stream, and a stream may feed any number of them.
+import type { Duration } from '../base/duration.ts';
+import type { Key } from '../base/key.ts';
+import type { Time } from '../base/time.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
-import type { Duration } from '../core/duration.ts';
-import type { Key } from '../core/key.ts';
-import type { Time } from '../core/time.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
 import type { JoinType } from '../operators/join.ts';
 import type { KeyedBolt } from '../operators/stateful-bolt.ts';

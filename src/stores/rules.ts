@@ -1,6 +1,6 @@
 // What every store does alike.
+import { LeisterError } from '../base/errors.ts';
 import type { Alteration, Checkpoint, Commit, Head, PartitionRecord, Progress } from '../contracts/store.ts';
-import { LeisterError } from '../core/errors.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
 export const HISTORY_TXIDS = 1000;

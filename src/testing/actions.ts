@@ -1,7 +1,7 @@
 // What an operator does between the parts of the input, as plain data, and how a simulation takes it.
-import { formatDuration } from '../core/duration.ts';
+import { formatDuration } from '../base/duration.ts';
 import type { Settings } from '../batch/settings.ts';
-import type { Simulation } from '../hosts/simulator/simulation.ts';
+import type { Simulation } from './simulator/simulation.ts';
 
 export type ActionKind = 'stop' | 'restore' | 'reset' | 'retry' | 'drain' | 'clock';
 

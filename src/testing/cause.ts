@@ -1,7 +1,7 @@
 // Finds the likely cause of a failure, by running it again with the user's functions under watch.
+import { isLeisterError, preview } from '../base/errors.ts';
 import type { Input, Keyed, Timer } from '../contracts/operator.ts';
 import type { Node, Plan, Step } from '../contracts/plan.ts';
-import { isLeisterError, preview } from '../core/errors.ts';
 import { canonical } from './difference.ts';
 import { runTrial } from './trial.ts';
 import type { Schedule, Subject } from './trial.ts';

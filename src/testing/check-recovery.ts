@@ -1,7 +1,5 @@
 import fc from 'fast-check';
-import { LeisterError, preview } from '../core/errors.ts';
-import { FAULT_KINDS } from '../hosts/simulator/faults.ts';
-import type { FaultKind } from '../hosts/simulator/faults.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
 import type { Pipeline } from '../pipeline/types.ts';
 import { ACTION_KINDS } from './actions.ts';
 import type { ActionKind } from './actions.ts';
@@ -9,10 +7,12 @@ import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
 import { followsClock, mayBeExempt } from './exemptions.ts';
 import type { Dependence } from './exemptions.ts';
-import { checkRows, checkWhole, refuse, sourceNames, subjectOf } from './options.ts';
+import { checkRows, checkWhole, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Rows } from './options.ts';
 import { scenarios, schedulesOf, simplifications } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
+import { FAULT_KINDS } from './simulator/faults.ts';
+import type { FaultKind } from './simulator/faults.ts';
 import { replayOf, storyOf } from './story.ts';
 import type { TestResult } from './trial.ts';
 import { judge } from './verdict.ts';
@@ -97,13 +97,15 @@ export async function search(
   } = options;
   checkWhole(runs, 'runs', 1);
   checkWhole(partitions, 'partitions', 1, 64);
-  if (typeof actions !== 'boolean') refuse(`"actions" is ${preview(actions)}, but must be true or false.`);
+  if (typeof actions !== 'boolean')
+    refuse('USAGE', `"actions" is ${preview(actions)}, but must be true or false.`);
   for (const [name, fn] of Object.entries({ model, invariant })) {
     if (fn !== undefined && typeof fn !== 'function')
-      refuse(`"${name}" is ${preview(fn)}, but must be a function.`);
+      refuse('USAGE', `"${name}" is ${preview(fn)}, but must be a function.`);
   }
   const given = new Map(Object.entries(options.inputs));
-  if (given.size === 0) refuse(`"inputs" is empty. Give rows for one of: ${sourceNames(plan).join(', ')}.`);
+  if (given.size === 0)
+    refuse('USAGE', `"inputs" is empty. Give rows for one of: ${sourceNames(plan).join(', ')}.`);
   const inputs = Object.fromEntries(
     sourceNames(plan).map((name) => [name, arbitraryOf(given.get(name), name)]),
   );

@@ -1,5 +1,5 @@
 // Compares results as multisets: the order of rows, of an object's fields and of a Map's or Set's members is free.
-import { preview } from '../core/errors.ts';
+import { preview } from '../base/errors.ts';
 import type { Exemptions } from './exemptions.ts';
 import type { DeadLetter, StateEntry, TestResult, Trial } from './trial.ts';
 

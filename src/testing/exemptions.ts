@@ -2,7 +2,7 @@
 import { Phase } from '../contracts/operator.ts';
 import { allNodes } from '../contracts/plan.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
-import type { Inputs } from '../hosts/simulator/world.ts';
+import type { Inputs } from './simulator/world.ts';
 import { watchOperators } from './watch.ts';
 
 export type Dependence = 'batch cuts' | 'arrival order' | 'the clock';

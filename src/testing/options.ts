@@ -1,11 +1,11 @@
 // The options that `runTest` and `checkRecovery` share, and the checks on them.
-import { loadPipeline } from '../app/pipeline-module.ts';
+import { DAY_MS } from '../base/duration.ts';
+import { preview, refuse } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
 import type { Plan } from '../contracts/plan.ts';
-import { DAY_MS } from '../core/duration.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { offerNearest } from '../core/nearest.ts';
 import { planOf } from '../pipeline/planner.ts';
 import type { Pipeline } from '../pipeline/types.ts';
+import { loadPipeline } from '../run/pipeline/load-pipeline.ts';
 import type { Subject } from './trial.ts';
 
 /** A source's rows, or its rows by partition. */
@@ -22,20 +22,17 @@ export interface CommonOptions {
   readonly seed?: number;
 }
 
-export function refuse(problem: string): never {
-  throw new LeisterError('USAGE', problem);
-}
-
 export function checkNames(given: object, known: readonly string[], what: string): void {
   for (const name of Object.keys(given)) {
-    if (!known.includes(name)) refuse(`${JSON.stringify(name)} is not ${what}. ${offerNearest(name, known)}`);
+    if (!known.includes(name))
+      refuse('USAGE', `${JSON.stringify(name)} is not ${what}. ${offerNearest(name, known)}`);
   }
 }
 
 export function checkWhole(value: unknown, name: string, min: number, max: number = 2 ** 31 - 1): void {
   if (value === undefined || (Number.isInteger(value) && Number(value) >= min && Number(value) <= max))
     return;
-  refuse(`"${name}" is ${preview(value)}, but must be a whole number from ${min} to ${max}.`);
+  refuse('USAGE', `"${name}" is ${preview(value)}, but must be a whole number from ${min} to ${max}.`);
 }
 
 /** Checks the shared options; `own` names the caller's others. */
@@ -47,6 +44,7 @@ export async function subjectOf(
   const inputs: unknown = (options as Partial<typeof options> | undefined)?.inputs;
   if (typeof inputs !== 'object' || inputs === null || Array.isArray(inputs)) {
     refuse(
+      'USAGE',
       `"inputs" is ${preview(inputs)}. Give the rows by the name of their source: { inputs: { text: ... } }.`,
     );
   }
@@ -57,13 +55,13 @@ export async function subjectOf(
     onError = 'stop',
     now = Math.ceil(Date.now() / DAY_MS) * DAY_MS,
   } = options;
-  if (typeof drain !== 'boolean') refuse(`"drain" is ${preview(drain)}, but must be true or false.`);
+  if (typeof drain !== 'boolean') refuse('USAGE', `"drain" is ${preview(drain)}, but must be true or false.`);
   if (onError !== 'stop' && onError !== 'dead-letter') {
-    refuse(`"onError" is ${preview(onError)}, but must be 'stop' or 'dead-letter'.`);
+    refuse('USAGE', `"onError" is ${preview(onError)}, but must be 'stop' or 'dead-letter'.`);
   }
   const nowMs = now instanceof Date ? now.getTime() : now;
   if (!Number.isSafeInteger(nowMs))
-    refuse(`"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
+    refuse('USAGE', `"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
   checkWhole(options.seed, 'seed', -(2 ** 31));
   const pipeline = target instanceof URL ? await loadPipeline(target) : target;
   const subject = { plan: () => planOf(pipeline, { args, placeholderArgs: true }), drain, onError, nowMs };
@@ -81,6 +79,7 @@ export function checkRows(rows: unknown, source: string): Rows {
     Object.prototype.toString.call(rows) === '[object Object]' && Object.values(rows!).every(Array.isArray);
   if (Array.isArray(rows) || isByPartition) return rows as Rows;
   return refuse(
+    'USAGE',
     `The input of "${source}" is ${preview(rows, 80)}. Give an array of rows, or an object with one array for each partition.`,
   );
 }

@@ -1,19 +1,11 @@
-import { preview } from '../core/errors.ts';
-import { offerNearest } from '../core/nearest.ts';
-import { FAULT_KINDS, PERIODS } from '../hosts/simulator/faults.ts';
+import { preview, refuse } from '../base/errors.ts';
+import { offerNearest } from '../base/nearest.ts';
 import type { Pipeline } from '../pipeline/types.ts';
 import { ACTION_KINDS } from './actions.ts';
 import type { Action } from './actions.ts';
-import {
-  checkNames,
-  checkRows,
-  checkWhole,
-  partitionsOf,
-  refuse,
-  sourceNames,
-  subjectOf,
-} from './options.ts';
+import { checkNames, checkRows, checkWhole, partitionsOf, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Rows } from './options.ts';
+import { FAULT_KINDS, PERIODS } from './simulator/faults.ts';
 import { runTrial } from './trial.ts';
 import type { Fault, TestResult } from './trial.ts';
 
@@ -47,11 +39,11 @@ export async function runTest(pipeline: Pipeline | URL, options: TestOptions): P
 
 function checkList(list: unknown, option: string, kinds: readonly string[], example: string): void {
   if (!Array.isArray(list) || !list.every((item) => typeof (item as Fault | null)?.kind === 'string')) {
-    refuse(`"${option}s" is ${preview(list)}, but must be a list such as [${example}].`);
+    refuse('USAGE', `"${option}s" is ${preview(list)}, but must be a list such as [${example}].`);
   }
   for (const { kind } of list as { kind: string }[]) {
     if (!kinds.includes(kind))
-      refuse(`${JSON.stringify(kind)} is not a kind of ${option}. ${offerNearest(kind, kinds)}`);
+      refuse('USAGE', `${JSON.stringify(kind)} is not a kind of ${option}. ${offerNearest(kind, kinds)}`);
   }
 }
 
@@ -64,7 +56,10 @@ function checkFaults(faults: readonly Fault[], parts: number): void {
     checkWhole(fault.variant, 'variant', 0);
     checkWhole(fault.part, 'part', 1, parts);
     if (fault.during !== undefined && !Object.hasOwn(PERIODS, fault.during)) {
-      refuse(`"during" is ${preview(fault.during)}, but must be one of ${Object.keys(PERIODS).join(', ')}.`);
+      refuse(
+        'USAGE',
+        `"during" is ${preview(fault.during)}, but must be one of ${Object.keys(PERIODS).join(', ')}.`,
+      );
     }
   }
 }
@@ -79,6 +74,9 @@ function checkActions(actions: readonly Action[]): void {
     checkWhole(after, 'after', 0);
     checkWhole(ms, 'ms', 0, Number.MAX_SAFE_INTEGER);
     if (kind === 'clock' && ms === undefined)
-      refuse(`The action "clock" needs the length of its jump, as in { kind: 'clock', ms: 60_000 }.`);
+      refuse(
+        'USAGE',
+        `The action "clock" needs the length of its jump, as in { kind: 'clock', ms: 60_000 }.`,
+      );
   }
 }

@@ -1,8 +1,8 @@
 // The first rows of a pipeline's real sources, as input for a recovery test.
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
+import { isLeisterError, LeisterError, messageOf } from '../base/errors.ts';
 import type { Plan, PlannedSource } from '../contracts/plan.ts';
-import { isLeisterError, LeisterError, messageOf } from '../core/errors.ts';
 import type { Rows } from './options.ts';
 
 const PARTITIONS_MAX = 4;

@@ -1,11 +1,11 @@
 // What fast-check generates and shrinks: input, partitions, batch cuts, workers, faults and actions together.
 import fc from 'fast-check';
-import { FAULT_KINDS, FAULTS } from '../hosts/simulator/faults.ts';
-import type { FaultKind } from '../hosts/simulator/faults.ts';
 import { ACTION_KINDS } from './actions.ts';
 import type { Action, ActionKind } from './actions.ts';
 import { checkRows, isFlat, partitionsOf } from './options.ts';
 import type { Rows } from './options.ts';
+import { FAULT_KINDS, FAULTS } from './simulator/faults.ts';
+import type { FaultKind } from './simulator/faults.ts';
 import { CUTTING_BITS } from './trial.ts';
 import type { Fault, Schedule } from './trial.ts';
 

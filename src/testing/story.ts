@@ -1,7 +1,7 @@
 // A failure as text: the smallest input, the steps, the difference, the likely cause and how to replay it.
 import { inspect } from 'node:util';
-import { preview } from '../core/errors.ts';
-import type { Happening } from '../hosts/simulator/simulation.ts';
+import { preview } from '../base/errors.ts';
+import type { Happening } from './simulator/simulation.ts';
 import type { Schedule, Subject } from './trial.ts';
 import type { Failure } from './verdict.ts';
 

@@ -1,16 +1,16 @@
 // One schedule, simulated from empty state to the end of the input, and what it left behind.
+import { decode } from '../base/codec.ts';
+import type { Key } from '../base/key.ts';
 import type { Settings } from '../batch/settings.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason, Stored } from '../contracts/store.ts';
-import { decode } from '../core/codec.ts';
-import type { Key } from '../core/key.ts';
-import { inject } from '../hosts/simulator/faults.ts';
-import type { Fault as RunFault, FaultKind } from '../hosts/simulator/faults.ts';
-import { Simulation } from '../hosts/simulator/simulation.ts';
-import type { Happening } from '../hosts/simulator/simulation.ts';
-import type { Inputs } from '../hosts/simulator/world.ts';
 import { ACTIONS } from './actions.ts';
 import type { Action, Outcome } from './actions.ts';
+import { inject } from './simulator/faults.ts';
+import type { Fault as RunFault, FaultKind } from './simulator/faults.ts';
+import { Simulation } from './simulator/simulation.ts';
+import type { Happening } from './simulator/simulation.ts';
+import type { Inputs } from './simulator/world.ts';
 
 export interface Fault extends RunFault {
   /** It is armed from the rows of this action until those of the next. Default 1; the last part follows them all. */

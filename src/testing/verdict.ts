@@ -1,16 +1,16 @@
 // Runs one scenario with and without its faults, and judges it.
+import { messageOf, preview, refuse } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
-import { messageOf, preview } from '../core/errors.ts';
-import type { Inputs } from '../hosts/simulator/world.ts';
 import type { Action, ActionKind } from './actions.ts';
 import { differences, trialDifferences } from './difference.ts';
 import type { Expected } from './difference.ts';
 import { beyond, exemptionsOf, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
 import type { Exemptions, TimerUse } from './exemptions.ts';
 import { jumpsOf } from './jumps.ts';
-import { checkNames, refuse } from './options.ts';
+import { checkNames } from './options.ts';
 import { schedulesOf } from './scenario.ts';
 import type { Scenario } from './scenario.ts';
+import type { Inputs } from './simulator/world.ts';
 import { FIRING_BIT, runTrial } from './trial.ts';
 import type { Schedule, Subject, TestResult, Trial } from './trial.ts';
 
@@ -151,6 +151,7 @@ function checkModel(expected: Expected, result: TestResult): Expected {
   const lists = [...Object.values(states), ...Object.values(sinks), ...(deadLetters ? [deadLetters] : [])];
   if (lists.length === 0 || !lists.every(Array.isArray)) {
     refuse(
+      'USAGE',
       `The model returned ${preview(expected, 80)}. Return the parts of a result that you expect, as in ` +
         `{ states: { counts: [{ key: 'a', value: 2 }] }, sinks: { report: [] } }.`,
     );

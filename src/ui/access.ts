@@ -1,7 +1,7 @@
 // Who may ask. On loopback, any program of this machine; anywhere else, only who has the token.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { MiddlewareHandler } from 'hono';
-import { LeisterError } from '../core/errors.ts';
+import { LeisterError } from '../base/errors.ts';
 
 export interface Address {
   readonly port: number;

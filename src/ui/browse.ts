@@ -1,9 +1,9 @@
 // Keys and dead letters, a page at a time.
-import { keysFor } from '../app/key-text.ts';
-import { hasTimeWindows, isState, storedJson } from '../app/stored.ts';
+import { LeisterError, preview } from '../base/errors.ts';
+import { compareText } from '../base/key.ts';
 import type { Declared, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
-import { LeisterError, preview } from '../core/errors.ts';
-import { compareText } from '../core/key.ts';
+import { keysFor } from '../inspect/key-text.ts';
+import { hasTimeWindows, isState, storedJson } from '../inspect/stored.ts';
 import { rowsOf, type QueryOptions } from './scans.ts';
 import type { Entry, EntryPage, LetterPage } from './shapes.ts';
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { within } from '../hosts/local/thread-member.ts';
 import { redact } from '../io/redact.ts';
 

@@ -4,12 +4,13 @@ import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
-import type { Observer } from '../app/job.ts';
-import { defaultStatePath } from '../app/open-store.ts';
-import type { TopologyView } from '../app/topology-monitor.ts';
-import { codeOf, LeisterError, messageOf } from '../core/errors.ts';
+import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
+import type { Notice } from '../base/notices.ts';
 import { within } from '../hosts/local/thread-member.ts';
 import { redact } from '../io/redact.ts';
+import type { Observer } from '../run/pipeline/job.ts';
+import type { TopologyView } from '../run/topology/monitor.ts';
+import { defaultStatePath } from '../stores/open-store.ts';
 import { checkAddress, type Address } from './access.ts';
 import { insightInto, PipelineProbe } from './pipeline-probe.ts';
 import type { Insight, Probe } from './probe.ts';
@@ -32,13 +33,13 @@ const REMEDIES: Record<string, string> = {
 /** Listens first, so that a port in use stops the command before it touches any state. It then watches one thing. */
 export class Dashboard {
   readonly #server: Server;
-  readonly #notice: (message: string) => void;
+  readonly #notice: Notice;
   readonly #closing = new AbortController();
   #watched: Watched | undefined;
   #watching: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(token: string | undefined, notice: (message: string) => void) {
+  private constructor(token: string | undefined, notice: Notice) {
     const routes = createRoutes(token, () => this.#watched);
     // The user's code shares this thread, and must keep Node's own Request and Response.
     const listener = getRequestListener(routes.fetch, { overrideGlobalObjects: false });
@@ -46,7 +47,7 @@ export class Dashboard {
     this.#notice = notice;
   }
 
-  static async listen(address: Address, notice: (message: string) => void): Promise<Dashboard> {
+  static async listen(address: Address, notice: Notice): Promise<Dashboard> {
     checkAddress(address);
     const { port, host = '127.0.0.1', token } = address;
     const dashboard = new Dashboard(token, notice);

@@ -1,8 +1,8 @@
-import type { PipelineView } from '../app/job.ts';
-import { holderOf, partitionId } from '../app/summary.ts';
 import { Figure } from '../batch/meter.ts';
 import { COORDINATOR, Wiring } from '../batch/wiring.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
+import { holderOf, partitionId } from '../inspect/summary.ts';
+import type { PipelineView } from '../run/pipeline/job.ts';
 import { graphOf, type Gauge } from './pipeline-graph.ts';
 import { total, type Insight, type Probe, type Reading } from './probe.ts';
 import type { RunLog } from './run-log.ts';

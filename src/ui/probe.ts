@@ -1,8 +1,8 @@
 // What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
-import type { Listed } from '../app/summary.ts';
 import type { Shape } from '../contracts/operator.ts';
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
+import type { Listed } from '../inspect/summary.ts';
 import type { Commit, Component, Edge, Lag, Overview, State } from './shapes.ts';
 
 export interface ComponentReading extends Omit<

@@ -2,8 +2,8 @@
 import { readFile } from 'node:fs/promises';
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
-import { codeOf, LeisterError, messageOf, preview, UnreachableError } from '../core/errors.ts';
-import { printable } from '../core/printable.ts';
+import { codeOf, LeisterError, messageOf, preview, UnreachableError, refuse } from '../base/errors.ts';
+import { printable } from '../base/printable.ts';
 import { redact } from '../io/redact.ts';
 import { requireLoopbackHost, requireToken } from './access.ts';
 import { entryOf, findState, lookUp, pageOfEntries, pageOfLetters } from './browse.ts';
@@ -126,7 +126,7 @@ async function keyRoute(
   asJson: string | undefined,
 ): Promise<Response> {
   if (![undefined, '', 'true', 'false'].includes(asJson))
-    refuse(`json is ${preview(asJson)}. Give true or false.`);
+    refuse('USAGE', `json is ${preview(asJson)}. Give true or false.`);
   const state = await findState(reader, c.req.param('name')!);
   return json(c, await lookUp(reader, state, key, asJson === '' || asJson === 'true'));
 }
@@ -135,9 +135,9 @@ async function entriesRoute(c: Context, { reader, scanner }: StoreWatch): Promis
   const { prefix = '', after, ...given } = parameters(c, 'prefix', 'after', 'limit', 'top');
   const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
   const top = whole('top', given.top, 1, LIMIT_MAX);
-  if (/[^ -\uffff]/.test(after ?? '')) refuse('after takes the "next" of the page before.');
+  if (/[^ -\uffff]/.test(after ?? '')) refuse('USAGE', 'after takes the "next" of the page before.');
   if (top && Object.keys(c.req.query()).length > 1)
-    refuse('top ranks the whole state, so it takes no other parameter.');
+    refuse('USAGE', 'top ranks the whole state, so it takes no other parameter.');
   const { name } = await findState(reader, c.req.param('name')!);
   if (top) return { entries: (await scanner.rows(name, { top })).map(entryOf), next: null };
   return pageOfEntries((options) => scanner.rows(name, options), { prefix, after, limit });
@@ -154,16 +154,12 @@ function json(c: Context, body: unknown, status: 200 | 400 | 404 | 500 | 503 = 2
   return c.body(`${printable(JSON.stringify(body))}\n`, status, { 'Content-Type': 'application/json' });
 }
 
-function refuse(problem: string): never {
-  throw new LeisterError('USAGE', problem);
-}
-
 /** A misspelt parameter is refused, since ignoring it would answer another question. */
 function parameters<Name extends string>(c: Context, ...names: Name[]): Partial<Record<Name, string>> {
   const given = c.req.query();
   const unknown = Object.keys(given).find((name) => !names.includes(name as Name));
   if (unknown !== undefined)
-    refuse(`There is no parameter ${preview(unknown)} here. There are: ${names.join(', ')}.`);
+    refuse('USAGE', `There is no parameter ${preview(unknown)} here. There are: ${names.join(', ')}.`);
   return given as Partial<Record<Name, string>>;
 }
 
@@ -176,5 +172,5 @@ function whole(
   if (text === undefined) return undefined;
   if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
   const range = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `from ${min}`;
-  return refuse(`${name} is ${preview(text)}. Give a whole number ${range}.`);
+  return refuse('USAGE', `${name} is ${preview(text)}. Give a whole number ${range}.`);
 }

@@ -1,9 +1,9 @@
-import type { Listed } from '../app/summary.ts';
-import { partitionId } from '../app/summary.ts';
 import type { CommitEvent, RunEvent } from '../contracts/events.ts';
 import { SYSTEM_COMPONENT } from '../core/topology.ts';
 import { createHistogram, record, type Histogram } from '../engine/metrics.ts';
 import type { Report } from '../engine/runtime.ts';
+import type { Listed } from '../inspect/summary.ts';
+import { partitionId } from '../inspect/summary.ts';
 import { redact } from '../io/redact.ts';
 import type { Problem } from './shapes.ts';
 

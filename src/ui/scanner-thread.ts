@@ -1,6 +1,6 @@
 // The entry of the scanner's thread.
 import { parentPort, workerData } from 'node:worker_threads';
-import { toPortable } from '../core/errors.ts';
+import { toPortable } from '../base/errors.ts';
 import type { Answer } from './scanner.ts';
 import { connect, scansOf, type Scan } from './scans.ts';
 

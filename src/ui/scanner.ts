@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
+import { fromPortable, UnreachableError, type PortableError } from '../base/errors.ts';
 import type { StateRow } from '../contracts/store.ts';
-import { fromPortable, UnreachableError, type PortableError } from '../core/errors.ts';
 import { within } from '../hosts/local/thread-member.ts';
 import type { Census, QueryOptions, Scan } from './scans.ts';
 

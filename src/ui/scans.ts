@@ -1,7 +1,7 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
-import { openReader } from '../app/open-store.ts';
-import { hasTimeWindows, isState } from '../app/stored.ts';
 import type { Counts, StateRow, StoreReader } from '../contracts/store.ts';
+import { hasTimeWindows, isState } from '../inspect/stored.ts';
+import { openReader } from '../stores/open-store.ts';
 
 export type QueryOptions = NonNullable<Parameters<StoreReader['query']>[1]>;
 

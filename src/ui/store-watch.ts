@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { hasTimeWindows, isState } from '../app/stored.ts';
-import { partitionId, type Listed } from '../app/summary.ts';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
+import { hasTimeWindows, isState } from '../inspect/stored.ts';
+import { partitionId, type Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
 import { Cached, type Known } from './cached.ts';
 import { shapeInWords, type Insight } from './probe.ts';

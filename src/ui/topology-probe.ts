@@ -1,8 +1,8 @@
-import type { TopologyView } from '../app/topology-monitor.ts';
 import { DEFAULT_STREAM, SYSTEM_COMPONENT, type Input } from '../core/topology.ts';
 import { configOf } from '../engine/layout.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
 import { redact } from '../io/redact.ts';
+import type { TopologyView } from '../run/topology/monitor.ts';
 import { total, type ComponentReading, type EdgeReading, type Probe, type Reading } from './probe.ts';
 import type { Metric, Outcomes, Problem } from './shapes.ts';
 

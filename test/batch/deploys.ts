@@ -2,8 +2,8 @@
 import { defineSink, defineSource, pipeline } from 'leister';
 import { onTestFinished } from 'vitest';
 import { defaultSettings, type Settings } from '../../src/batch/settings.ts';
-import { inject, type Fault } from '../../src/hosts/simulator/faults.ts';
-import { Simulation } from '../../src/hosts/simulator/simulation.ts';
+import { inject, type Fault } from '../../src/testing/simulator/faults.ts';
+import { Simulation } from '../../src/testing/simulator/simulation.ts';
 import { planOf } from '../../src/pipeline/planner.ts';
 import { resultOf } from '../../src/testing/trial.ts';
 

@@ -5,7 +5,7 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { openReader, takeStore } from '../../dist/app/open-store.js';
+import { openReader, takeStore } from '../../dist/stores/open-store.js';
 import { startPostgres } from '../integration/servers/postgres.mjs';
 import * as cluster from '../storm/cluster/index.mjs';
 import { fixed, median } from './harness/numbers.mjs';

@@ -4,15 +4,15 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { parseAddresses } from '../../src/hosts/nimbus/address.ts';
-import { Nimbus } from '../../src/hosts/nimbus/nimbus.ts';
-import { lastReport } from '../../src/hosts/nimbus/reports.ts';
+import { parseAddresses } from '../../src/hosts/storm/nimbus/address.ts';
+import { Nimbus } from '../../src/hosts/storm/nimbus/nimbus.ts';
+import { lastReport } from '../../src/hosts/storm/nimbus/reports.ts';
 import { formatOutcome } from '../../src/hosts/storm/outcome.ts';
 import { leister } from '../support/cli.ts';
 import { root, tempDir } from '../support/files.ts';
 
 // Built, because a user's module is loaded against the built package.
-const { checkProgram } = await import(join(root, 'dist/app/storm-package.js'));
+const { checkProgram } = await import(join(root, 'dist/run/storm/package.js'));
 
 const state = 'postgres://app:s3cret@127.0.0.1/streams';
 const counting = (source: string, rest = '', name = 'counting') => `

@@ -4,8 +4,8 @@ import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Sink } from '../../src/contracts/sink.ts';
-import { decode, encode } from '../../src/core/codec.ts';
-import { isUnreachable } from '../../src/core/errors.ts';
+import { decode, encode } from '../../src/base/codec.ts';
+import { isUnreachable } from '../../src/base/errors.ts';
 import { workspace } from '../e2e/workspace.ts';
 import { root } from '../support/files.ts';
 

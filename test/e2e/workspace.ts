@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { openReader } from '../../dist/app/open-store.js';
+import { openReader } from '../../dist/stores/open-store.js';
 import { launch, leister, rowsOf } from '../support/cli.ts';
 import { root, tempDir } from '../support/files.ts';
 

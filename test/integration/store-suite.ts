@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countDistinct, defineSource, pipeline, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
-import { openReader } from '../../src/app/open-store.ts';
+import { openReader } from '../../src/stores/open-store.ts';
 import { expectSame, program, randomText, tally, wordsOf, workspace } from '../e2e/workspace.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../stores/formats/every-state.mjs';
 import { collect } from '../stores/support.ts';

@@ -6,8 +6,8 @@ import { count, defineSink, openState, pipeline, pushSource, readLines, start, w
 import { writePostgres } from 'leister/postgres';
 import { readRedisStream, writeRedis } from 'leister/redis';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { openReader } from '../../src/app/open-store.ts';
-import { planSubmission } from '../../src/app/storm-submission.ts';
+import { openReader } from '../../src/stores/open-store.ts';
+import { planSubmission } from '../../src/run/storm/submission.ts';
 import { collect } from '../stores/support.ts';
 import { until } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decode, encode } from '../../src/core/codec.ts';
+import { decode, encode } from '../../src/base/codec.ts';
 import { addExact, divideExact, type Exact, exactOf, roundExact } from '../../src/operators/exact-sum.ts';
 import { exactQuotient } from './fractions.ts';
 

@@ -1,7 +1,7 @@
 // Work is counted, not timed: the size of all the state that operators read and write.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Scope } from '../../src/batch/state/scope.ts';
-import { encode } from '../../src/core/codec.ts';
+import { Scope } from '../../src/batch/keyed/state/scope.ts';
+import { encode } from '../../src/base/codec.ts';
 import { count, countDistinct, session, type Stream, tumbling } from '../../src/index.ts';
 import { savedRuns } from './saved.ts';
 

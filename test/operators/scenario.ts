@@ -1,6 +1,6 @@
 // Random inputs and ways to run them. Each property compares a run with a plain computation over the same rows.
 import fc from 'fast-check';
-import { encode } from '../../src/core/codec.ts';
+import { encode } from '../../src/base/codec.ts';
 import {
   defineSink,
   defineSource,
@@ -8,7 +8,7 @@ import {
   type PipelineBuilder,
   type Stream,
 } from '../../src/pipeline/index.ts';
-import { FAULT_KINDS } from '../../src/hosts/simulator/faults.ts';
+import { FAULT_KINDS } from '../../src/testing/simulator/faults.ts';
 import { runTest } from '../../src/testing.ts';
 
 export interface Row {

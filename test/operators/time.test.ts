@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { DateTime } from 'luxon';
 import { expect, test } from 'vitest';
-import { parseIso, toEpochMs } from '../../src/core/time.ts';
+import { parseIso, toEpochMs } from '../../src/base/time.ts';
 
 test('ISO text in any offset reads as the instant it was made from', () => {
   const instants = fc.integer({ min: Date.parse('0001-01-02'), max: Date.parse('9999-12-30') });

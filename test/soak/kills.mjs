@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { seededRandom } from '../../dist/hosts/simulator/random.js';
+import { seededRandom } from '../../dist/testing/simulator/random.js';
 import { openSqliteReader } from '../../dist/stores/sqlite/open.js';
 
 const bin = join(import.meta.dirname, '..', '..', 'dist', 'bin.js');

@@ -2,10 +2,10 @@
 // once, and what replaces that.
 const STORE = 'stores/sqlite/store.js';
 const DRAIN = 'batch/coordinator/drain.js';
-const EVENT_TIME = 'batch/flow/event-time.js';
+const EVENT_TIME = 'batch/chain/event-time.js';
 const NEXT_PROGRESS = 'batch/deploy/next-progress.js';
 const STORED_ROWS = 'batch/deploy/stored-rows.js';
-const TIMER_RUN = 'batch/timer-run.js';
+const TIMER_RUN = 'batch/keyed/timer-run.js';
 const STAGED = 'return { ...rest, bulk: toBulk(entries, timers) };';
 
 /** That part of a write set goes into the store as it is staged, ahead of the commit. */
@@ -25,20 +25,24 @@ const FOR_THE_KIT = [
   [
     'a cache kept across attempts',
     'word-count',
-    ['batch/keyed-stage.js', 'export class', 'const kept = new WeakMap();\nexport class'],
-    ['batch/keyed-stage.js', 'this.#cells = new Cells(', 'this.#cells = kept.get(context) ?? new Cells('],
-    ['batch/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
+    ['batch/keyed/keyed-stage.js', 'export class', 'const kept = new WeakMap();\nexport class'],
+    [
+      'batch/keyed/keyed-stage.js',
+      'this.#cells = new Cells(',
+      'this.#cells = kept.get(context) ?? new Cells(',
+    ],
+    ['batch/keyed/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
   ],
   [
     'timers not stored',
     'tumbling',
-    ['batch/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
+    ['batch/keyed/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
   ],
   [
     'no chunk count',
     'word-count',
-    ['batch/keyed-stage.js', ' && chunks.length >= expected', ''],
-    ['batch/keyed-stage.js', ' && chunks.length === expected', ''],
+    ['batch/keyed/keyed-stage.js', ' && chunks.length >= expected', ''],
+    ['batch/keyed/keyed-stage.js', ' && chunks.length === expected', ''],
   ],
   [
     'no rollback of a broken transaction',
@@ -48,7 +52,7 @@ const FOR_THE_KIT = [
   [
     "a partition's watermark forgotten in a recovery",
     'tumbling',
-    ['batch/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
+    ['batch/source/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
   ],
   [
     'the outbox not emptied in a recovery',
@@ -58,7 +62,7 @@ const FOR_THE_KIT = [
   [
     'a delivery recorded before the write',
     'word-count',
-    ['batch/sink-bolt.js', 'this.#txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
+    ['batch/commit/sink-bolt.js', 'this.#txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
   ],
   [
     'messages of an abandoned attempt accepted',
@@ -81,7 +85,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'the watermarks of a removed eventTime forgotten',
-    ['batch/source-stage.js', 'return state.times[place] ?? {', 'return {'],
+    ['batch/source/source-stage.js', 'return state.times[place] ?? {', 'return {'],
   ],
   [
     "a state's watermark written into a partition's",
@@ -117,7 +121,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'only the first page of keys converted',
-    ['batch/convert-keys.js', 'return keys[limit];', 'return undefined;'],
+    ['batch/keyed/convert-keys.js', 'return keys[limit];', 'return undefined;'],
   ],
 
   // Order
@@ -127,15 +131,15 @@ const FOR_THE_SEARCH = [
   ],
   [
     'one order id for a row that is read again',
-    ['batch/source-stage.js', 'record.resetAt === undefined ?', 'true ?'],
+    ['batch/source/source-stage.js', 'record.resetAt === undefined ?', 'true ?'],
   ],
   [
     'a keyed step takes rows sender by sender',
-    ['batch/step-run.js', 'const merges = wiring', 'const merges = false && wiring'],
+    ['batch/keyed/step-run.js', 'const merges = wiring', 'const merges = false && wiring'],
   ],
   [
     'a sink takes rows sender by sender',
-    ['batch/flow/flow.js', 'const merges = isShared', 'const merges = false'],
+    ['batch/chain/chain.js', 'const merges = isShared', 'const merges = false'],
   ],
   ['waiting rows of one time released by key', [TIMER_RUN, 'if (keepsOrder && ', 'if (false && ']],
   [
@@ -152,7 +156,7 @@ const FOR_THE_SEARCH = [
   [
     'a key taken for loaded after its first page',
     [
-      'batch/state/range-index.js',
+      'batch/keyed/state/range-index.js',
       'return this.#coveredTo(key, subkey) !== subkey;',
       "return this.#coveredTo(key, '') !== '';",
     ],
@@ -161,11 +165,11 @@ const FOR_THE_SEARCH = [
   // Dead letters
   [
     'a letter holds the row as a function left it',
-    ['batch/flow/functions.js', 'const { keepsRows } = flow.changes;', 'const keepsRows = false;'],
+    ['batch/chain/functions.js', 'const { keepsRows } = flow.changes;', 'const keepsRows = false;'],
   ],
   [
     'a letter holds the row as a key function left it',
-    ['batch/flow/shuffle.js', 'import { snapshot } from', 'const snapshot = (row) => row;\nimport {} from'],
+    ['batch/chain/shuffle.js', 'import { snapshot } from', 'const snapshot = (row) => row;\nimport {} from'],
   ],
   [
     'a letter holds the row as eventTime left it',
@@ -173,7 +177,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'mapAsync tried again with a changed row',
-    ['batch/flow/map-async.js', 'failures === 1 ? given : snapshot(call.row)', 'given'],
+    ['batch/chain/map-async.js', 'failures === 1 ? given : snapshot(call.row)', 'given'],
   ],
   ["a letter's step found by position", ['batch/ways.js', 'if (!way)', 'if (true)']],
   ['a letter retried across a moved step', ['batch/ways.js', 'crossed ? Infinity', 'false ? Infinity']],
@@ -187,7 +191,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'a retried row keeps its old lookup',
-    ['batch/step-retries.js', 'const key = lookupKeyOf(run, letter);', 'const key = undefined;'],
+    ['batch/keyed/step-retries.js', 'const key = lookupKeyOf(run, letter);', 'const key = undefined;'],
   ],
 
   ['a letter retried on a rewired branch', ['batch/ways.js', ' && hasSameReach(outline, [found], way)', '']],
@@ -210,8 +214,11 @@ const FOR_THE_SEARCH = [
     'a drain expires keys in event time',
     [DRAIN, 'latestEventTime(wiring, name, progress, partitions) + 1', 'Infinity'],
   ],
-  ['a drain expires keys by the clock', ['batch/keyed-stage.js', 'expireTo: nowMs', 'expireTo: Infinity']],
-  ['keys that a drain spared never expire', ['batch/progress.js', 'putOff.length > 0 &&', 'false &&']],
+  [
+    'a drain expires keys by the clock',
+    ['batch/keyed/keyed-stage.js', 'expireTo: nowMs', 'expireTo: Infinity'],
+  ],
+  ['keys that a drain spared never expire', ['batch/commit/progress.js', 'putOff.length > 0 &&', 'false &&']],
   [
     'a drain goes on for a state that was reset',
     [NEXT_PROGRESS, 'kept.has(name) && names.includes(name)', 'names.includes(name)'],

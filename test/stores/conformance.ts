@@ -3,9 +3,9 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { joinStore, openReader, takeStore } from '../../src/app/open-store.ts';
+import { joinStore, openReader, takeStore } from '../../src/stores/open-store.ts';
 import type { Store, StoredTimer, StoreReader } from '../../src/contracts/store.ts';
-import { encodeKey, hashText } from '../../src/core/key.ts';
+import { encodeKey, hashText } from '../../src/base/key.ts';
 import { tempDir } from '../support/files.ts';
 import { collect, commit, NAMES, nextCommit, ownedStore, put } from './support.ts';
 

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'vitest';
-import { openReader } from '../../dist/app/open-store.js';
+import { openReader } from '../../dist/stores/open-store.js';
 import { bin } from '../support/cli.ts';
 import { root } from '../support/files.ts';
 import * as cluster from './cluster/index.mjs';

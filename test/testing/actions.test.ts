@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { count, pipeline, tumbling, type Stream } from 'leister';
 import { checkRecovery, runTest } from 'leister/testing';
 import { expect, test } from 'vitest';
-import { sink, source } from '../hosts/simulator/support.ts';
+import { sink, source } from './simulator/support.ts';
 
 const over = (build: (rows: Stream<number>) => unknown) =>
   pipeline('suspect', (p) => void build(p.source('in', source<number>())));

@@ -4,7 +4,7 @@ import { checkRecovery, runTest } from 'leister/testing';
 import { describe, expect, test } from 'vitest';
 import { search } from '../../src/testing/check-recovery.ts';
 import { canonical } from '../../src/testing/difference.ts';
-import { countWords, sink, source, wordCount } from '../hosts/simulator/support.ts';
+import { countWords, sink, source, wordCount } from './simulator/support.ts';
 import { cases } from '../soak/pipelines.mjs';
 
 const numbers = { in: fc.array(fc.nat(9)) };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { count, pipeline, readLines, sum, tumbling, writeJsonl } from 'leister';
 import { runTest } from 'leister/testing';
 import { afterEach, expect, test, vi } from 'vitest';
-import { sink, source, wordCount } from '../hosts/simulator/support.ts';
+import { sink, source, wordCount } from './simulator/support.ts';
 
 afterEach(() => void vi.useRealTimers());
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { planOf } from '../../src/pipeline/planner.ts';
 import type { Scenario } from '../../src/testing/scenario.ts';
 import { judge } from '../../src/testing/verdict.ts';
-import { sink, source } from '../hosts/simulator/support.ts';
+import { sink, source } from './simulator/support.ts';
 
 const over = (build: (rows: Stream<number>) => unknown) =>
   pipeline('suspect', (p) => void build(p.source('in', source<number>())));

@@ -4,7 +4,7 @@ import { defineSource, pipeline } from 'leister';
 import { expect, test } from 'vitest';
 import { planOf } from '../../src/pipeline/planner.ts';
 import { sampleSources } from '../../src/testing/sample.ts';
-import { sink } from '../hosts/simulator/support.ts';
+import { sink } from './simulator/support.ts';
 import { leister } from '../support/cli.ts';
 import { parseJsonl, tempDir } from '../support/files.ts';
 

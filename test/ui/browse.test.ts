@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { defineSource, pipeline, count, sliding, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
-import { openReader } from '../../src/app/open-store.ts';
+import { openReader } from '../../src/stores/open-store.ts';
 import { pageOfEntries, pageOfLetters } from '../../src/ui/browse.ts';
 import { rowsOf } from '../../src/ui/scans.ts';
 import { tempDir } from '../support/files.ts';

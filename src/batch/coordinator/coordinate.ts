@@ -1,6 +1,6 @@
-import { backoffMs, sleep } from '../../core/clock.ts';
-import { formatDuration } from '../../core/duration.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { backoffMs, sleep } from '../../base/clock.ts';
+import { formatDuration } from '../../base/duration.ts';
+import { LeisterError } from '../../base/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { Failures } from '../failures.ts';
 import { Pace } from '../meter.ts';

@@ -1,9 +1,9 @@
 import type { Step } from '../../contracts/plan.ts';
 import type { Horizon, Store } from '../../contracts/store.ts';
 import { latestEventTime } from '../clocks.ts';
-import { laterHorizon, NO_HORIZON } from '../progress.ts';
+import { laterHorizon, NO_HORIZON } from '../commit/progress.ts';
+import { dueAt } from '../keyed/state/timer-queue.ts';
 import { NO_TIME } from '../protocol.ts';
-import { dueAt } from '../state/timer-queue.ts';
 import type { Attempt } from './attempt.ts';
 import { convert } from './convert.ts';
 

@@ -1,11 +1,11 @@
+import { decode } from '../../base/codec.ts';
+import { LeisterError, messageOf, preview } from '../../base/errors.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
 import type { Partition } from '../../contracts/source.ts';
-import { decode } from '../../core/codec.ts';
-import { LeisterError, messageOf, preview } from '../../core/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
 import type { Assignment, BatchEnv } from '../protocol.ts';
-import { sourceContext } from '../source-stage.ts';
+import { sourceContext } from '../source/source-stage.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
 
 interface Listed {

@@ -1,4 +1,4 @@
-import { backoffMs, sleep } from '../../core/clock.ts';
+import { backoffMs, sleep } from '../../base/clock.ts';
 import { QuietFailure } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
 import type { Attempt, Result } from './attempt.ts';

@@ -1,5 +1,5 @@
+import { decode, encode } from '../../base/codec.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
-import { decode, encode } from '../../core/codec.ts';
 import type { Retry } from '../protocol.ts';
 import { hasSameReach, nodeFor } from '../ways.ts';
 import type { Wiring } from '../wiring.ts';

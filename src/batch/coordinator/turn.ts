@@ -1,6 +1,6 @@
 // On a cluster a replaced coordinator may live on, and shares the store's ownership with its successor. Either may
 // commit, but each recovery fences the other, so a coordinator first makes sure that it is its turn.
-import { backoffMs, sleep } from '../../core/clock.ts';
+import { backoffMs, sleep } from '../../base/clock.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import type { Run } from './attempt.ts';
 

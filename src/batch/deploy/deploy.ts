@@ -1,6 +1,6 @@
+import { LeisterError } from '../../base/errors.ts';
 import type { Operator } from '../../contracts/operator.ts';
 import type { Declared, Head, PartitionRecord, StoreReader } from '../../contracts/store.ts';
-import { LeisterError } from '../../core/errors.ts';
 import type { Wiring } from '../wiring.ts';
 
 /** A state of the program, by the step that owns it. */

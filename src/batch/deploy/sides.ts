@@ -1,8 +1,8 @@
 // Tells a join's two sides apart by what feeds them.
+import { fromStored } from '../../base/codec.ts';
 import type { SideRecord } from '../../contracts/program.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import { fromStored } from '../../core/codec.ts';
-import { SEPARATOR } from '../flow/cursor.ts';
+import { SEPARATOR } from '../chain/cursor.ts';
 import { passesAll, type Outline } from '../outline.ts';
 import type { OwnedState } from './deploy.ts';
 

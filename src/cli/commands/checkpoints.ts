@@ -1,4 +1,4 @@
-import { storedJson } from '../../app/stored.ts';
+import { storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';

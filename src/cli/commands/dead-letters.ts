@@ -1,6 +1,6 @@
-import { storedJson } from '../../app/stored.ts';
-import { purgeLetters } from '../../app/open-store.ts';
 import type { LetterReason, StoredLetter, StoreReader } from '../../contracts/store.ts';
+import { storedJson } from '../../inspect/stored.ts';
+import { purgeLetters } from '../../stores/open-store.ts';
 import { field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { codeOf, LeisterError, messageOf } from '../../core/errors.ts';
+import { codeOf, LeisterError, messageOf } from '../../base/errors.ts';
 import { say } from '../output.ts';
 import { shellWord } from '../words.ts';
 

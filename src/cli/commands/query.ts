@@ -1,8 +1,8 @@
-import { keysFor } from '../../app/key-text.ts';
-import { hasTimeWindows, isState, storedJson } from '../../app/stored.ts';
-import { queryRanked } from '../../app/top.ts';
+import { LeisterError } from '../../base/errors.ts';
 import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { keysFor } from '../../inspect/key-text.ts';
+import { hasTimeWindows, isState, storedJson } from '../../inspect/stored.ts';
+import { queryRanked } from '../../inspect/top.ts';
 import { type Column, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';

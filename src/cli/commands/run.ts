@@ -1,11 +1,12 @@
 import { pathToFileURL } from 'node:url';
-import type { Observer, RunSummary, StartOptions } from '../../app/job.ts';
-import { loadModule } from '../../app/load.ts';
-import { startObserved } from '../../app/start.ts';
+import { LeisterError, messageOf } from '../../base/errors.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
 import { checkConfig } from '../../core/config.ts';
-import { LeisterError, messageOf } from '../../core/errors.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
+import type { RunSummary } from '../../inspect/summary.ts';
+import { loadModule } from '../../run/load-module.ts';
+import type { Observer, StartOptions } from '../../run/pipeline/job.ts';
+import { startObserved, noticeTeller } from '../../run/pipeline/start.ts';
 import type { Dashboard } from '../../ui/dashboard.ts';
 import { announce, openDashboard } from '../dashboard.ts';
 import { printRecord } from '../format.ts';
@@ -93,7 +94,7 @@ async function runUntilStopped(
       `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset, and those of the dashboard and the log.`,
     );
   }
-  const { runTopology } = await import('../../app/topology-run.ts');
+  const { runTopology } = await import('../../run/topology/run-topology.ts');
   const stopping = new AbortController();
   void stopRequested().then(() => {
     say('Stopping once the tuples in flight are done. Ctrl-C again stops at once.');
@@ -119,7 +120,8 @@ async function runPipeline(
   watcher: Observer | undefined,
   mayDraw: boolean,
 ): Promise<RunSummary> {
-  const listeners = [noticeTeller(), ...(options.follow ? [setbackWatcher()] : [])];
+  const tell = noticeTeller((message, component) => log(message, { level: 'warn', component }));
+  const listeners = [tell, ...(options.follow ? [setbackWatcher()] : [])];
   if (watcher) listeners.push((event) => watcher.onEvent(event));
   let hideProgress: (() => void) | undefined;
   if (mayDraw && process.stderr.isTTY && process.env['TERM'] !== 'dumb') {
@@ -143,18 +145,6 @@ async function runPipeline(
   } finally {
     hideProgress?.();
   }
-}
-
-/** A failure that repeats is told once. */
-function noticeTeller(): (event: RunEvent) => void {
-  let failing: string | undefined;
-  return (event) => {
-    if (event.kind === 'notice') warn(event.message);
-    if (event.kind === 'retrying' && event.message !== failing) {
-      log(`Retrying: ${(failing = event.message)}`, { level: 'warn', component: event.component });
-    }
-    if (event.kind === 'commit') failing = undefined;
-  };
 }
 
 /** A run that follows its input may not end for weeks, so it tells of rows set aside as they first occur. */

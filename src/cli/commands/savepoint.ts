@@ -1,4 +1,4 @@
-import { savepointPath } from '../../app/open-store.ts';
+import { savepointPath } from '../../stores/open-store.ts';
 import { printRecord } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { say } from '../output.ts';

@@ -1,5 +1,5 @@
-import { hasTimeWindows, storedJson } from '../../app/stored.ts';
 import type { StoreReader } from '../../contracts/store.ts';
+import { hasTimeWindows, storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';

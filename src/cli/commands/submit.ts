@@ -1,8 +1,8 @@
-import { checkProgram, type Checked, type PackageOptions } from '../../app/storm-package.ts';
+import { isLeisterError, LeisterError, messageOf } from '../../base/errors.ts';
 import { checkConfig } from '../../core/config.ts';
-import { isLeisterError, LeisterError, messageOf } from '../../core/errors.ts';
-import { isLoopback, parseAddresses, type Address } from '../../hosts/nimbus/address.ts';
-import type { Cluster, Nimbus } from '../../hosts/nimbus/nimbus.ts';
+import { isLoopback, parseAddresses, type Address } from '../../hosts/storm/nimbus/address.ts';
+import type { Cluster, Nimbus } from '../../hosts/storm/nimbus/nimbus.ts';
+import { checkProgram, type Checked, type PackageOptions } from '../../run/storm/package.ts';
 import { commandLine, sayIfShort, waitOnNimbus, withNimbus, type NimbusOptions } from '../nimbus.ts';
 import { say } from '../output.ts';
 import { plural } from '../words.ts';

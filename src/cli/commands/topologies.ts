@@ -1,6 +1,6 @@
 // The commands for topologies that are on a cluster.
-import { LeisterError } from '../../core/errors.ts';
-import type { Nimbus, TopologySummary } from '../../hosts/nimbus/nimbus.ts';
+import { LeisterError } from '../../base/errors.ts';
+import type { Nimbus, TopologySummary } from '../../hosts/storm/nimbus/nimbus.ts';
 import { field, printRows, type Column } from '../format.ts';
 import { sayIfShort, waitOnNimbus, withNimbus, type NimbusOptions } from '../nimbus.ts';
 import type { Format } from '../options.ts';

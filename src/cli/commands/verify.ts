@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
-import { loadModule } from '../../app/load.ts';
-import { LeisterError, messageOf } from '../../core/errors.ts';
+import { LeisterError, messageOf } from '../../base/errors.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
+import { loadModule } from '../../run/load-module.ts';
 import { search } from '../../testing/check-recovery.ts';
 import type { RecoveryReport } from '../../testing/check-recovery.ts';
 import { arbitraryOf, sampleSources } from '../../testing/sample.ts';

@@ -1,6 +1,6 @@
 // A file's bytes by offset, decompressed if need be. No descriptor outlives the call that opened it.
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
-import { codeOf } from '../../core/errors.ts';
+import { codeOf } from '../../base/errors.ts';
 import { Inflater } from './gzip.ts';
 
 /** Each holds about 200 KiB and no descriptor. */

@@ -1,6 +1,6 @@
 import { readSync } from 'node:fs';
 import { createGunzip, type Gunzip } from 'node:zlib';
-import { codeOf } from '../../core/errors.ts';
+import { codeOf } from '../../base/errors.ts';
 
 /** Deflate expands at most a thousandfold, so this bounds what one step can produce. */
 const STEP_BYTES = 16 * 1024;

@@ -1,6 +1,6 @@
 // JSON text for files that other programs read and write: numbers keep every digit, and dates are ISO 8601.
 import { randomUUID } from 'node:crypto';
-import { encode } from '../../core/codec.ts';
+import { encode } from '../../base/codec.ts';
 
 /** Half of what a checkpoint can store, so that a row still fits inside a state's value. */
 const NESTING_MAX = 100;

@@ -1,7 +1,7 @@
 // Turns the files on disk and the stored positions into partitions.
 import { dirname, join } from 'node:path';
+import { LeisterError } from '../../base/errors.ts';
 import type { ListContext, Partition } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import type { Cursor, Pending, Position } from './cursor.ts';
 import { Found, Unsteady } from './found.ts';
 import { groupBy, homeOf, Matching } from './match.ts';

@@ -1,6 +1,6 @@
 // A file that no cursor claims is usually new. These are the cases in which reading it would count rows twice.
+import { LeisterError } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import type { Cursor } from './cursor.ts';
 import { type Found, Unsteady } from './found.ts';
 import { groupBy, homeOf, type Matching } from './match.ts';

@@ -1,5 +1,5 @@
 // Types do not guard JavaScript or values from `p.arg`, and an option that is ignored is a silent misread.
-import { LeisterError, preview } from '../../core/errors.ts';
+import { LeisterError, preview } from '../../base/errors.ts';
 
 export function checkChoice(what: string, option: string, value: unknown, choices: readonly unknown[]): void {
   if (value === undefined || choices.includes(value)) return;

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { isAbsolute, relative, resolve } from 'node:path';
-import { codeOf, isLeisterError, LeisterError, messageOf, preview } from '../../core/errors.ts';
+import { codeOf, isLeisterError, LeisterError, messageOf, preview } from '../../base/errors.ts';
 
 export function absolute(path: unknown, what: string): string {
   if (typeof path !== 'string' || path === '' || path.includes('\0')) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LeisterError } from '../../base/errors.ts';
 import type { Source } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { type Column, columnOf } from './csv/columns.ts';
 import { detect, type Layout } from './csv/header.ts';
 import { checkCsvOptions, type Columns, type CsvRow, type ReadCsvOptions, specsOf } from './csv/options.ts';

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { LeisterError, messageOf } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
-import { checkOptions } from '../../core/check.ts';
-import { LeisterError, messageOf } from '../../core/errors.ts';
 import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from './format.ts';
 import { isRecord, parseJson, parseTogether } from './json.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';

@@ -1,6 +1,6 @@
+import { LeisterError } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
-import { checkOptions } from '../../core/check.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { type Chunk, DAMAGED, type Parsed } from './format.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';

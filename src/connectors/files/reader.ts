@@ -1,6 +1,6 @@
 // Reads one block of one file, and moves its cursor past what was consumed.
+import { LeisterError } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { type Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, type Pending, PRINT_BYTES, tailPrint } from './cursor.ts';
 import type { Format, Parsed, Rejected } from './format.ts';

@@ -2,7 +2,7 @@
 import { type BigIntStats, existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, parse, relative, sep } from 'node:path';
 import { globSync } from 'tinyglobby';
-import { codeOf, LeisterError } from '../../core/errors.ts';
+import { codeOf, LeisterError } from '../../base/errors.ts';
 import { explain, shown } from './paths.ts';
 
 export interface Entry {

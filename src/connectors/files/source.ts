@@ -1,7 +1,7 @@
 // The source that every file format shares.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LeisterError } from '../../base/errors.ts';
 import type { ListContext, Partition, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { Content, Inflaters, versionOf } from './content.ts';
 import type { Cursor, Pending, Position } from './cursor.ts';

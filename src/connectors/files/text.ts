@@ -1,6 +1,6 @@
 // Bytes to text. Line ends are found in the bytes, so that positions are exact in every encoding.
 import { isAscii, isUtf8 } from 'node:buffer';
-import { LeisterError, preview } from '../../core/errors.ts';
+import { LeisterError, preview } from '../../base/errors.ts';
 
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be' | 'windows-1252' | (string & {});
 

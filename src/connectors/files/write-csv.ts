@@ -1,6 +1,6 @@
+import { LeisterError, preview, refuse } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 import type { Sink } from '../../contracts/sink.ts';
-import { checkOptions } from '../../core/check.ts';
-import { LeisterError, preview } from '../../core/errors.ts';
 import { isRecord, toJson } from './json.ts';
 import { checkChoice, checkDelimiter, checkStrings } from './options.ts';
 import { fileSink } from './sink.ts';
@@ -92,9 +92,7 @@ function spreader(
   const parents = new Set(
     columns.flatMap((column) => [...column.matchAll(/\./g)].map(({ index }) => column.slice(0, index))),
   );
-  const refuse = (why: string): never => {
-    throw new LeisterError('OUTPUT_COLUMNS', `Cannot write ${name}: ${why}`);
-  };
+  const badColumns = (why: string): never => refuse('OUTPUT_COLUMNS', `Cannot write ${name}: ${why}`);
   const visit = (record: Record<string, unknown>, prefix: string, cells: unknown[]): unknown[] => {
     for (const [field, value] of Object.entries(record)) {
       const path = prefix + field;
@@ -104,10 +102,10 @@ function spreader(
         visit(value, `${path}.`, cells);
       } else if (place !== undefined) {
         if (cells[place] !== null)
-          refuse(`two fields of a row belong in the column ${preview(path)}. Rename one.`);
+          badColumns(`two fields of a row belong in the column ${preview(path)}. Rename one.`);
         cells[place] = value;
       } else if (!chosen) {
-        refuse(
+        badColumns(
           `a row has the field ${preview(path)}, but the file's columns are ${preview(columns)}. ${MOVE_AWAY} ` +
             'To fix the columns beforehand, give writeCsv the option `columns`.',
         );

@@ -1,6 +1,6 @@
 // The part of Confluent's client that is used here. Its own types would make it a dependency of every build.
 import { isMainThread } from 'node:worker_threads';
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
 import { loadPeer } from '../../io/peer.ts';
 
 export type Properties = Record<string, unknown>;

@@ -1,7 +1,7 @@
 // Connections to one cluster. After any failure its user closes it and makes a new one, so that no client goes
 // on from a state that is unknown.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLeisterError, LeisterError, UnreachableError } from '../../core/errors.ts';
+import { isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
 import { redact } from '../../io/redact.ts';
 import { loadClient, nameOf } from './client.ts';
 import type { Admin, Callback, Client, ClientError, Connectable, Consumer, Library } from './client.ts';

@@ -1,5 +1,5 @@
 // Sorts the client's failures into those that waiting may cure and those that it cannot.
-import { isLeisterError, LeisterError, UnreachableError } from '../../core/errors.ts';
+import { isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
 import { redact } from '../../io/redact.ts';
 import type { ClientError } from './client.ts';
 import type { Settings } from './options.ts';

@@ -1,5 +1,5 @@
 // Reads partitions one at a time and from any offset, over one consumer, which delivers them all mixed.
-import { LeisterError, UnreachableError } from '../../core/errors.ts';
+import { LeisterError, UnreachableError } from '../../base/errors.ts';
 import { Bell } from './bell.ts';
 import { nameOf, type Consumer, type Message, type Offset } from './client.ts';
 import type { Cluster, Topic } from './cluster.ts';

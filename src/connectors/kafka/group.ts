@@ -1,5 +1,5 @@
 // A consumer group's offsets. The group is never joined: who reads a partition is decided here, not by Kafka.
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
 import { Bell } from './bell.ts';
 import { nameOf, type ClientError, type Consumer, type Offset, type TopicPartition } from './client.ts';
 import type { Cluster } from './cluster.ts';

@@ -1,4 +1,4 @@
-import { Queue } from '../../core/queue.ts';
+import { Queue } from '../../base/queue.ts';
 import { nameOf, type Message, type TopicPartition } from './client.ts';
 
 /** What a message costs in memory beside its bytes. */

@@ -1,7 +1,7 @@
 // Where writeKafka records its txids: a compacted topic, written in the same transaction as the rows. A
 // consumer group's offsets could be too, but they expire, and the rows' own topic has a retention.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LeisterError, UnreachableError } from '../../core/errors.ts';
+import { LeisterError, UnreachableError } from '../../base/errors.ts';
 import { nameOf } from './client.ts';
 import type { Cluster } from './cluster.ts';
 import { Feed } from './feed.ts';

@@ -1,6 +1,7 @@
 // Copies committed positions to a consumer group, for lag tools. They are never read back, and a failure here
 // holds nothing up.
-import { isLeisterError, isUnreachable, messageOf } from '../../core/errors.ts';
+import { isLeisterError, isUnreachable, messageOf } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
 import { Bell } from './bell.ts';
 import { nameOf, type Offset } from './client.ts';
 import { Cluster } from './cluster.ts';
@@ -16,7 +17,7 @@ export class Mirror {
   #sentMs = -Infinity;
   #closed = false;
 
-  constructor(settings: Settings, group: string, notice: (message: string) => void) {
+  constructor(settings: Settings, group: string, notice: Notice) {
     this.#running = this.#run(settings, group, notice);
   }
 
@@ -32,7 +33,7 @@ export class Mirror {
     return this.#running;
   }
 
-  async #run(settings: Settings, name: string, notice: (message: string) => void): Promise<void> {
+  async #run(settings: Settings, name: string, notice: Notice): Promise<void> {
     let cluster = new Cluster(settings);
     let group = new Group(cluster, name);
     for (let last = false; !last;) {

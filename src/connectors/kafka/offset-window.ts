@@ -1,4 +1,4 @@
-import { Queue } from '../../core/queue.ts';
+import { Queue } from '../../base/queue.ts';
 
 /** One partition's records from its committed offset on: which are acked, and so how far it may be committed. */
 export class OffsetWindow {

@@ -1,7 +1,7 @@
 // How to reach a cluster, and the checks that all three connectors share. No message here shows a credential.
 import { createPrivateKey } from 'node:crypto';
-import { checkOptions } from '../../core/check.ts';
-import { LeisterError, preview } from '../../core/errors.ts';
+import { LeisterError, preview } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 import { checkChoice } from '../files/options.ts';
 import type { Properties } from './client.ts';
 

@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
+import { messageOf } from '../../base/errors.ts';
 import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import type { Partition, SourceContext, Unreadable } from '../../contracts/source.ts';
-import { messageOf } from '../../core/errors.ts';
 import type { Message } from './client.ts';
 import { Cluster } from './cluster.ts';
 import { Feed, recreated } from './feed.ts';

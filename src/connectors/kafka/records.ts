@@ -1,9 +1,9 @@
 // Turns Kafka's messages into rows, for readKafka and KafkaSpout.
 import { isUtf8 } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { decode, encode } from '../../base/codec.ts';
+import { LeisterError } from '../../base/errors.ts';
 import type { Awaitable } from '../../contracts/source.ts';
-import { decode, encode } from '../../core/codec.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { parseJson } from '../files/json.ts';
 import { checkChoice } from '../files/options.ts';
 import { describeIssues } from '../files/read-jsonl.ts';

@@ -1,5 +1,5 @@
 // Turns rows into Kafka's messages.
-import { LeisterError, preview } from '../../core/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import { isRecord, toJson } from '../files/json.ts';
 import type { Format } from './records.ts';
 import type { Outgoing } from './transactions.ts';
@@ -17,33 +17,33 @@ export interface RenderOptions<T> {
 }
 
 export function render<T>(row: T, topic: string, options: RenderOptions<T>): Outgoing {
-  const refuse = (part: string, found: unknown, wanted: string): never => {
-    throw new LeisterError(
+  const badPart = (part: string, found: unknown, wanted: string): never =>
+    refuse(
       'BAD_ROW',
       `Cannot write ${preview(row)} to the topic "${topic}": its ${part} is ${preview(found, 80)}, but must be ` +
         `${wanted}. The row is kept: correct the option "${part}" of writeKafka and run again.`,
     );
-  };
   const { format = 'json' } = options;
 
   const key = options.key?.(row) ?? null;
-  if (key instanceof Promise) refuse('key', key, 'given without waiting');
+  if (key instanceof Promise) badPart('key', key, 'given without waiting');
 
   const value = options.value ? options.value(row) : row;
   // A misspelt field would otherwise delete its key from a compacted topic.
   if (value === undefined || value instanceof Promise)
-    refuse('value', value, 'a value, or null for a tombstone');
-  if (value !== null && format === 'text' && typeof value !== 'string') refuse('value', value, 'text');
-  if (value !== null && format === 'bytes' && !(value instanceof Uint8Array)) refuse('value', value, 'bytes');
+    badPart('value', value, 'a value, or null for a tombstone');
+  if (value !== null && format === 'text' && typeof value !== 'string') badPart('value', value, 'text');
+  if (value !== null && format === 'bytes' && !(value instanceof Uint8Array))
+    badPart('value', value, 'bytes');
 
   const time = options.timestamp?.(row);
   const timestamp = time instanceof Date ? time.getTime() : time;
   // The client takes 0 to mean now.
   if (options.timestamp && !(Number.isSafeInteger(timestamp) && timestamp! > 0))
-    refuse('timestamp', time, 'a Date or whole epoch milliseconds above 0');
+    badPart('timestamp', time, 'a Date or whole epoch milliseconds above 0');
 
   const headers = options.headers?.(row);
-  if (options.headers && !isRecord(headers)) refuse('headers', headers, 'an object');
+  if (options.headers && !isRecord(headers)) badPart('headers', headers, 'an object');
 
   return {
     topic,
@@ -56,7 +56,7 @@ export function render<T>(row: T, topic: string, options: RenderOptions<T>): Out
       Object.entries(headers).flatMap(([name, item]) => {
         if (item === undefined) return [];
         if (typeof item !== 'string' && !(item instanceof Uint8Array))
-          refuse('headers', headers, 'text or bytes');
+          badPart('headers', headers, 'text or bytes');
         return [{ [name]: bytesOf(item) }];
       }),
   };

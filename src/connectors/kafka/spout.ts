@@ -1,7 +1,7 @@
-import { backoffMs } from '../../core/clock.ts';
-import { parseDuration, type Duration } from '../../core/duration.ts';
-import { isUnreachable, LeisterError, messageOf, preview } from '../../core/errors.ts';
-import { Queue } from '../../core/queue.ts';
+import { backoffMs } from '../../base/clock.ts';
+import { parseDuration, type Duration } from '../../base/duration.ts';
+import { isUnreachable, LeisterError, messageOf, preview } from '../../base/errors.ts';
+import { Queue } from '../../base/queue.ts';
 import { ReplayingSpout, type ReplayOptions } from '../../core/replaying-spout.ts';
 import { DEFAULT_STREAM } from '../../core/topology.ts';
 import type { Outputs, Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';

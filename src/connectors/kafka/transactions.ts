@@ -39,7 +39,7 @@ export class Transactions {
     const producer = await cluster.producer(id, topics[0]!, DEFAULTS);
     const transactions = new Transactions(cluster, producer, topics);
     try {
-      await transactions.#patiently((done) => producer.initTransactions(SLICE_MS, done));
+      await transactions.#retrying((done) => producer.initTransactions(SLICE_MS, done));
     } catch (error) {
       throw cluster.explain(error, `start transactions as "${id}"`);
     }
@@ -51,8 +51,8 @@ export class Transactions {
     try {
       await this.#cluster.call((done) => producer.beginTransaction(done));
       for (let sent = 0; (sent = this.#produce(records, sent)) < records.length;)
-        await this.#patiently((done) => producer.flush(SLICE_MS, done));
-      await this.#patiently((done) => producer.commitTransaction(SLICE_MS, done));
+        await this.#retrying((done) => producer.flush(SLICE_MS, done));
+      await this.#retrying((done) => producer.commitTransaction(SLICE_MS, done));
     } catch (error) {
       const cause = clientCode(error) === CODE.state ? await this.#causeOfState(error) : error;
       // Left open, it would hold back the topic's readers until it timed out.
@@ -86,7 +86,7 @@ export class Transactions {
   }
 
   /** These calls go on where they left off. Between them, a broker or topic that is gone ends the wait. */
-  async #patiently(start: (done: Callback) => unknown): Promise<void> {
+  async #retrying(start: (done: Callback) => unknown): Promise<void> {
     for (let slices = 1; ; slices++) {
       try {
         return await this.#cluster.call(start);

@@ -1,5 +1,5 @@
+import { LeisterError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { checkChoice } from '../files/options.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Cluster } from './cluster.ts';

@@ -1,7 +1,7 @@
 // The table in which a database remembers the last txid that it took from each sink. Its columns are a stored format.
+import { refuse } from '../../base/errors.ts';
 import type { Delivery } from '../../contracts/sink.ts';
 import type { ConnectorContext } from '../../contracts/source.ts';
-import { LeisterError } from '../../core/errors.ts';
 import type { Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import type { Session } from '../../io/postgres/session.ts';
@@ -35,20 +35,19 @@ export class Deliveries {
 
   async #lastTxid(db: Database, lineage: string, creates: boolean): Promise<number> {
     const create = `CREATE TABLE IF NOT EXISTS ${this.#table} (${COLUMNS})`;
-    const refuse = (why: string): never => {
-      throw new LeisterError(
+    const badTable = (why: string): never =>
+      refuse(
         'BAD_TABLE',
         `The sink "${this.#sink.name}" cannot keep its txids in ${this.#table} at ${db.where}: ${why}. ` +
           `Give this user SELECT, INSERT and UPDATE on a table made with: ${create}`,
       );
-    };
     const holds = async (condition: string, name: string): Promise<boolean> =>
       (await db.query(`SELECT WHERE ${condition}`, [name])).length > 0;
     try {
       if (!(await holds('to_regclass($1) IS NOT NULL', this.#table))) {
         if (!creates) {
           const may = await holds(`has_schema_privilege(to_regnamespace($1), 'CREATE')`, this.#schema);
-          return may ? 0 : refuse(`permission denied for schema ${this.#schema}`);
+          return may ? 0 : badTable(`permission denied for schema ${this.#schema}`);
         }
         await db.transaction(async (session) => {
           await session.query(lockName(this.#table));
@@ -61,7 +60,7 @@ export class Deliveries {
       return (await db.query<{ txid: number }>(text, [lineage, this.#sink.name]))[0]?.txid ?? 0;
     } catch (error) {
       if (!(error instanceof PostgresError)) throw error;
-      return refuse(error.said);
+      return badTable(error.said);
     }
   }
 

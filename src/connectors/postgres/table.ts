@@ -1,6 +1,6 @@
 // The table that a sink writes to, as the server describes it.
-import { LeisterError } from '../../core/errors.ts';
-import { offerNearest } from '../../core/nearest.ts';
+import { refuse } from '../../base/errors.ts';
+import { offerNearest } from '../../base/nearest.ts';
 import type { Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import { quoteName } from '../../io/postgres/sql.ts';
@@ -38,9 +38,8 @@ export function quotedName({ table, schema }: Target): string {
 export async function describeTable(db: Database, target: Target, sink: string): Promise<Table> {
   const { key = [] } = target;
   const name = quotedName(target);
-  const refuse = (why: string): never => {
-    throw new LeisterError('BAD_TABLE', `The sink "${sink}" cannot write to ${name} at ${db.where}: ${why}`);
-  };
+  const badTable = (why: string): never =>
+    refuse('BAD_TABLE', `The sink "${sink}" cannot write to ${name} at ${db.where}: ${why}`);
   const [found] = await db.query<Omit<Table, 'columns'> & { columns: string; lacks: string; role: string }>(
     `SELECT relnamespace::regnamespace::text AS schema, format('%s.%I', relnamespace::regnamespace, relname) AS sql,
        relpersistence = 'u' AS unlogged, quote_ident(current_user) AS role,
@@ -61,18 +60,18 @@ export async function describeTable(db: Database, target: Target, sink: string):
     const dotted = target.table.includes('.')
       ? ` Give a schema apart, as { schema: 'shop', table: 'orders' }.`
       : '';
-    return refuse(`there is no such table. Create it first. Names are case-sensitive.${dotted}`);
+    return badTable(`there is no such table. Create it first. Names are case-sensitive.${dotted}`);
   }
-  if (found.lacks) refuse(`permission denied. Run: GRANT ${found.lacks} ON ${found.sql} TO ${found.role}`);
+  if (found.lacks) badTable(`permission denied. Run: GRANT ${found.lacks} ON ${found.sql} TO ${found.role}`);
   const columns = new Map((JSON.parse(found.columns) as Column[]).map((column) => [column.name, column]));
   const table = { ...found, columns };
   if (key.length === 0) return table;
-  const keys = key.map((part) => columns.get(part) ?? refuse(noColumn(table, part)));
+  const keys = key.map((part) => columns.get(part) ?? badTable(noColumn(table, part)));
   const list = keys.map(({ sql }) => sql).join(', ');
   // Only the planner knows whether an index fits.
   await db.query(`EXPLAIN ${insertText(table, keys, key)}`, ['[]']).catch((error: unknown) => {
     if (!(error instanceof PostgresError)) throw error;
-    refuse(
+    badTable(
       error.sqlState === '42P10'
         ? `an upsert needs a unique index on its key. Run: CREATE UNIQUE INDEX ON ${table.sql} (${list})`
         : `${error.said}.`,

@@ -1,5 +1,5 @@
 // A row's values as JSON text, from which the server reads each by its column's type.
-import { preview } from '../../core/errors.ts';
+import { preview } from '../../base/errors.ts';
 
 /** How a column takes a value. */
 export type ColumnKind = 'json' | 'timestamp' | 'other';

@@ -1,7 +1,7 @@
+import { LeisterError, preview, refuse } from '../../base/errors.ts';
+import { offerNearest } from '../../base/nearest.ts';
 import type { Sink } from '../../contracts/sink.ts';
 import type { ConnectorContext } from '../../contracts/source.ts';
-import { LeisterError, preview } from '../../core/errors.ts';
-import { offerNearest } from '../../core/nearest.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import { refuseStateBehind } from '../state-behind.ts';
@@ -26,23 +26,21 @@ export interface WritePostgresOptions<T> {
 const OPTIONS = ['url', 'table', 'schema', 'key', 'row'];
 
 function checkOptions<T>(options: WritePostgresOptions<T>): void {
-  const refuse = (what: string): never => {
-    throw new LeisterError('USAGE', `writePostgres ${what}`);
-  };
+  const badOption = (what: string): never => refuse('USAGE', `writePostgres ${what}`);
   if (typeof options?.url !== 'string' || typeof options.table !== 'string') {
-    refuse(`takes { url: 'postgres://...', table: 'name' }.`);
+    badOption(`takes { url: 'postgres://...', table: 'name' }.`);
   }
   for (const name of Object.keys(options)) {
-    if (!OPTIONS.includes(name)) refuse(`has no option "${name}". ${offerNearest(name, OPTIONS)}`);
+    if (!OPTIONS.includes(name)) badOption(`has no option "${name}". ${offerNearest(name, OPTIONS)}`);
   }
   const { url, key, row } = options;
   parametersOf(url);
   quotedName(options);
   const isList = Array.isArray(key) && key.length > 0 && new Set(key).size === key.length;
   if (key !== undefined && !(isList && key.every((name) => typeof name === 'string'))) {
-    refuse(`takes as key an array of different column names, and was given ${preview(key)}.`);
+    badOption(`takes as key an array of different column names, and was given ${preview(key)}.`);
   }
-  if (row !== undefined && typeof row !== 'function') refuse('takes as row a function.');
+  if (row !== undefined && typeof row !== 'function') badOption('takes as row a function.');
 }
 
 async function findTable(db: Database, target: Target, context: ConnectorContext): Promise<Table> {

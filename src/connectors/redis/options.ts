@@ -1,5 +1,5 @@
-import { checkOptions } from '../../core/check.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 
 /** What was given in place of the options is not repeated, since it is most likely a URL with a password. */
 export function checkRedisOptions(options: unknown, names: readonly string[], what: string): void {

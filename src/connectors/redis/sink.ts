@@ -1,6 +1,6 @@
+import { isLeisterError, LeisterError, preview } from '../../base/errors.ts';
+import { isPromise } from '../../base/promise.ts';
 import type { Delivery, Sink, SinkCheckContext } from '../../contracts/sink.ts';
-import { isLeisterError, LeisterError, preview } from '../../core/errors.ts';
-import { isPromise } from '../../core/topology.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection, type Argument } from '../../io/redis/connection.ts';
 import { warningsAbout } from '../../io/redis/settings.ts';

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import { LeisterError, preview } from '../../base/errors.ts';
 import type { ListContext, ReadContext, ReadResult, Source, Unreadable } from '../../contracts/source.ts';
-import { LeisterError, preview } from '../../core/errors.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
 import { checkRedisOptions } from './options.ts';

@@ -1,8 +1,8 @@
 // What a user may write to Redis for a row. Each call is checked here, and becomes commands for the sink's script.
-import { checkOptions } from '../../core/check.ts';
-import { encode } from '../../core/codec.ts';
-import { parseDuration } from '../../core/duration.ts';
-import { LeisterError, preview } from '../../core/errors.ts';
+import { encode } from '../../base/codec.ts';
+import { parseDuration } from '../../base/duration.ts';
+import { preview, refuse } from '../../base/errors.ts';
+import { checkOptions } from '../../base/options.ts';
 
 /** A key, a field's name or a member. */
 type Name = string | number | bigint | Uint8Array;
@@ -38,14 +38,13 @@ const FIELDS_MAX = 3000;
 const INTEGER_MAX = 9_200_000_000_000_000_000n;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
-function refuse(problem: string): never {
-  throw new LeisterError('BAD_ROW', problem);
-}
-
 function textOf(value: unknown, what: string): Argument {
   if (typeof value === 'string') {
     if (!LONE_SURROGATE.test(value)) return value;
-    refuse(`${what} is ${preview(value, 60)}, which has half a surrogate pair. Use toWellFormed().`);
+    refuse(
+      'BAD_ROW',
+      `${what} is ${preview(value, 60)}, which has half a surrogate pair. Use toWellFormed().`,
+    );
   }
   if (value instanceof Uint8Array) return Buffer.from(value);
   if (
@@ -53,7 +52,7 @@ function textOf(value: unknown, what: string): Argument {
     value === undefined ||
     Number.isNaN(value instanceof Date ? value.getTime() : value)
   ) {
-    refuse(`${what} is ${preview(value)}, which Redis cannot hold.`);
+    refuse('BAD_ROW', `${what} is ${preview(value)}, which Redis cannot hold.`);
   }
   if (value instanceof Date) return value.toISOString();
   const isPlain = typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean';
@@ -63,13 +62,14 @@ function textOf(value: unknown, what: string): Argument {
 function nameOf(name: unknown, what: string): Argument {
   if (['string', 'number', 'bigint'].includes(typeof name) || name instanceof Uint8Array)
     return textOf(name, what);
-  refuse(`${what} is ${preview(name, 60)}. Give text, a number or bytes.`);
+  refuse('BAD_ROW', `${what} is ${preview(name, 60)}. Give text, a number or bytes.`);
 }
 
 function integerOf(by: unknown): string {
   const fits = typeof by === 'bigint' ? -INTEGER_MAX < by && by < INTEGER_MAX : Number.isSafeInteger(by);
   if (fits) return String(by);
   refuse(
+    'BAD_ROW',
     `The increment is ${preview(by, 60)}. Give a whole number, such as cents, or a bigint below 9.2e18.`,
   );
 }
@@ -77,19 +77,25 @@ function integerOf(by: unknown): string {
 /** Some servers refuse a subnormal number, as out of range. */
 function scoreOf(score: unknown): string {
   if (Number.isFinite(score) && (score === 0 || Math.abs(score as number) >= 1e-300)) return String(score);
-  refuse(`The score is ${preview(score, 60)}. Give a finite number, no nearer to zero than 1e-300, or 0.`);
+  refuse(
+    'BAD_ROW',
+    `The score is ${preview(score, 60)}. Give a finite number, no nearer to zero than 1e-300, or 0.`,
+  );
 }
 
 /** Redis's EXPIRE counts seconds and Leister counts milliseconds, so a bare number could delete a key far too soon. */
 function expiryOf(after: string): string {
   const ms = parseDuration(after, 'The time to expiry', 1);
   if (/[a-z]/.test(String(after))) return String(ms);
-  refuse(`The time to expiry is ${preview(after)}, which has no unit. Write '${ms}s' or '${ms}ms'.`);
+  refuse(
+    'BAD_ROW',
+    `The time to expiry is ${preview(after)}, which has no unit. Write '${ms}s' or '${ms}ms'.`,
+  );
 }
 
 function fieldsOf(fields: unknown): [string, unknown][] {
   if (Object.prototype.toString.call(fields) === '[object Object]') return Object.entries(fields as object);
-  refuse(`The fields are ${preview(fields, 60)}. Give an object, such as { value: row }.`);
+  refuse('BAD_ROW', `The fields are ${preview(fields, 60)}. Give an object, such as { value: row }.`);
 }
 
 const pairOf = ([field, value]: [string, unknown]): Argument[] => [
@@ -106,6 +112,7 @@ function withoutExtras(writer: RedisWriter): RedisWriter {
       if (given.length <= method.length) return method(...given);
       const extra = preview(given[method.length], 60);
       refuse(
+        'BAD_ROW',
         `${name} takes ${method.length === 1 ? '1 argument' : `${method.length} arguments`}, and was also given ${extra}. ` +
           'Make one call for each value, and use expire for a time to live.',
       );
@@ -126,11 +133,14 @@ export function newWriter(add: (command: (string | Uint8Array)[]) => void): Redi
       checkOptions(options, ['maxLength'], 'xAdd');
       const { maxLength } = options;
       if (maxLength !== undefined && !(Number.isSafeInteger(maxLength) && maxLength > 0)) {
-        refuse(`maxLength is ${preview(maxLength)}. Give a whole number above zero.`);
+        refuse('BAD_ROW', `maxLength is ${preview(maxLength)}. Give a whole number above zero.`);
       }
       const present = fieldsOf(fields).filter(([, value]) => value !== null && value !== undefined);
       if (present.length === 0 || present.length > FIELDS_MAX) {
-        refuse(`An entry needs from 1 to ${FIELDS_MAX} fields that are not null, and has ${present.length}.`);
+        refuse(
+          'BAD_ROW',
+          `An entry needs from 1 to ${FIELDS_MAX} fields that are not null, and has ${present.length}.`,
+        );
       }
       const trim = maxLength === undefined ? [] : ['MAXLEN', String(maxLength)];
       run('XADD', key, ...trim, '*', ...present.flatMap(pairOf));

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
-import { backoffMs } from '../../core/clock.ts';
+import { backoffMs } from '../../base/clock.ts';
+import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
-import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../core/errors.ts';
 import { SYSTEM_COMPONENT } from '../../core/topology.ts';
 import type { Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
@@ -10,10 +10,10 @@ import type { Layout } from '../../engine/layout.ts';
 import { addCounters } from '../../engine/metrics.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Checkpoints, Report, TaskRef } from '../../engine/runtime.ts';
+import { Station } from './linked-worker.ts';
+import type { Listener, Member, Snapshot } from './linked-worker.ts';
 import { fingerprint, MAIN, place } from './placement.ts';
 import type { Shape } from './placement.ts';
-import { Station } from './station.ts';
-import type { Listener, Member, Snapshot } from './station.ts';
 import { ThreadMember, within } from './thread-member.ts';
 import type { Entry } from './thread-member.ts';
 

@@ -1,5 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
-import { LeisterError, messageOf } from '../../core/errors.ts';
+import { LeisterError, messageOf } from '../../base/errors.ts';
 import type { Values } from '../../core/topology.ts';
 import type { Message, TupleMessage } from '../../engine/messages.ts';
 import type { Serializers } from './serializers.ts';

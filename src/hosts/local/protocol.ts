@@ -1,9 +1,9 @@
 // What a worker thread and its supervisor say to each other. Tuples go over links instead.
 import type { MessagePort } from 'node:worker_threads';
-import type { PortableError } from '../../core/errors.ts';
+import type { PortableError } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report, StateChange, TaskRef } from '../../engine/runtime.ts';
-import type { Assignment, Snapshot } from './station.ts';
+import type { Assignment, Snapshot } from './linked-worker.ts';
 
 export interface ThreadData {
   readonly assignment: Assignment;

@@ -1,6 +1,6 @@
 // Threads exchange structured clones, which would turn an instance of a user's class into a plain object.
-import { DEPTH_MAX } from '../../core/codec.ts';
-import { LeisterError } from '../../core/errors.ts';
+import { DEPTH_MAX } from '../../base/codec.ts';
+import { LeisterError } from '../../base/errors.ts';
 import type { Class, Serializer, Topology } from '../../core/topology.ts';
 
 const MARK = '\0serializer';
@@ -25,7 +25,7 @@ function unpackError({ error, fields }: { error: Error; fields: [string, unknown
 
 const CLONED_WHOLE = [Date, RegExp, ArrayBuffer, SharedArrayBuffer];
 
-function refuse(what: string, advice: string): never {
+function notSendable(what: string, advice: string): never {
   throw new LeisterError('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
 }
 
@@ -42,9 +42,9 @@ export class Serializers {
   /** A copy that a structured clone keeps whole. */
   pack(value: unknown, depth = 0): unknown {
     const type = typeof value;
-    if (type === 'function' || type === 'symbol') refuse(`a ${type}`, 'Send data only.');
+    if (type === 'function' || type === 'symbol') notSendable(`a ${type}`, 'Send data only.');
     if (type !== 'object' || value === null) return value;
-    if (depth > DEPTH_MAX) refuse('a circular or very deep value', 'Send an id in its place.');
+    if (depth > DEPTH_MAX) notSendable('a circular or very deep value', 'Send an id in its place.');
     const prototype: unknown = Object.getPrototypeOf(value);
     const index = this.#indexOf.get(prototype);
     if (index !== undefined) {
@@ -55,7 +55,7 @@ export class Serializers {
     if (value instanceof Error) return packError(value);
     if (ArrayBuffer.isView(value) || CLONED_WHOLE.some((type) => value instanceof type)) return value;
     const name = (value as object).constructor?.name || 'YourClass';
-    return refuse(
+    return notSendable(
       `an instance of ${name}`,
       `Send a plain object, or call builder.registerSerializer(${name}, { serialize, deserialize }).`,
     );

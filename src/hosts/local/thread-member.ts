@@ -1,10 +1,10 @@
 import { Worker as Thread } from 'node:worker_threads';
 import type { MessagePort } from 'node:worker_threads';
-import { formatDuration } from '../../core/duration.ts';
-import { fromPortable, LeisterError, messageOf, toPortable } from '../../core/errors.ts';
+import { formatDuration } from '../../base/duration.ts';
+import { fromPortable, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
+import type { Assignment, Listener, Member, Snapshot } from './linked-worker.ts';
 import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
-import type { Assignment, Listener, Member, Snapshot } from './station.ts';
 
 export interface Entry {
   /** A file that calls `serveThread`. */

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import { assert, fromPortable, LeisterError, toPortable } from '../../core/errors.ts';
-import type { PortableError } from '../../core/errors.ts';
+import { assert, fromPortable, LeisterError, toPortable } from '../../base/errors.ts';
+import type { PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
+import { Station } from './linked-worker.ts';
 import { fingerprint } from './placement.ts';
 import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
-import { Station } from './station.ts';
 
 interface Built {
   readonly topology: Topology;

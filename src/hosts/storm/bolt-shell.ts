@@ -1,6 +1,6 @@
 import { messageTimeoutMs } from '../../core/config.ts';
 import type { FlowMessage, Message, TupleMessage } from '../../engine/messages.ts';
-import { systemClock } from '../local/clock.ts';
+import { systemClock } from '../../io/system-clock.ts';
 import { BYTES_MAX, InFlight } from './in-flight.ts';
 import { frameOf, type Pipe } from './pipe.ts';
 import type { Life, Shell } from './shell.ts';

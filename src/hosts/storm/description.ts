@@ -1,6 +1,6 @@
 // A topology as Storm is told of it. Tasks route their own tuples, so to Storm every stream is direct.
+import { LeisterError } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
-import { LeisterError } from '../../core/errors.ts';
 import type { ComponentSpec, Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
 

@@ -1,13 +1,13 @@
 // Runs one of Storm's tasks: the engine in this process, with the multilang protocol as its transport.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { backoffMs, sleep } from '../../core/clock.ts';
+import { backoffMs, sleep } from '../../base/clock.ts';
+import { messageOf, toPortable, type PortableError } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
-import { messageOf, toPortable, type PortableError } from '../../core/errors.ts';
 import type { Topology } from '../../core/topology.ts';
 import type { Checkpoints } from '../../engine/runtime.ts';
 import { Worker } from '../../engine/worker.ts';
-import { systemClock } from '../local/clock.ts';
+import { systemClock } from '../../io/system-clock.ts';
 import { BoltShell } from './bolt-shell.ts';
 import { ROLE_KEY } from './description.ts';
 import type { Outcome } from './outcome.ts';

@@ -1,5 +1,5 @@
 // Storm queues a shell task's emits without limit, so the task itself must stop when its receivers fall behind.
-import { Queue } from '../../core/queue.ts';
+import { Queue } from '../../base/queue.ts';
 import type { FlowMessage, TupleMessage } from '../../engine/messages.ts';
 import type { Worker } from '../../engine/worker.ts';
 import type { Wire } from './wire.ts';

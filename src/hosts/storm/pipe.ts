@@ -2,7 +2,7 @@
 import { writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Worker } from 'node:worker_threads';
-import { codeOf } from '../../core/errors.ts';
+import { codeOf } from '../../base/errors.ts';
 import { INPUT_FD, OUTPUT_FD } from './description.ts';
 
 const END = '\nend\n';

@@ -1,9 +1,9 @@
 // The engine's messages as Storm's tuples. Each is one string, since Storm's JSON parser changes or refuses much else.
 import { Deserializer, Serializer } from 'node:v8';
+import { LeisterError } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { ACKER_COMPONENT, type Topology } from '../../core/topology.ts';
-import { windowOf } from '../../engine/flow.ts';
+import { windowOf } from '../../engine/back-pressure.ts';
 import { feedbackEdges, layoutOf, type Layout } from '../../engine/layout.ts';
 import type { FlowMessage, TupleMessage } from '../../engine/messages.ts';
 import { Serializers } from '../local/serializers.ts';

@@ -1,6 +1,7 @@
 import PQueue from 'p-queue';
-import { LeisterError } from '../../core/errors.ts';
-import { offerNearest } from '../../core/nearest.ts';
+import { LeisterError, refuse } from '../../base/errors.ts';
+import { offerNearest } from '../../base/nearest.ts';
+import type { Notice } from '../../base/notices.ts';
 import { redactUrl } from '../redact.ts';
 import { unreachable } from './errors.ts';
 import { Session } from './session.ts';
@@ -20,20 +21,18 @@ const PARAMETERS = [
 
 /** The client ignores what it does not know, so a misspelt `namespace` would start another state from nothing. */
 function checkParameters(parameters: URLSearchParams): URLSearchParams {
-  const refuse = (why: string): never => {
-    throw new LeisterError('USAGE', `Cannot use this PostgreSQL URL: ${why}`);
-  };
+  const badUrl = (why: string): never => refuse('USAGE', `Cannot use this PostgreSQL URL: ${why}`);
   let afterPassword = false;
   for (const [name, value] of parameters) {
     if (!PARAMETERS.includes(name)) {
       // The name may be the rest of the password.
-      if (afterPassword) refuse('a parameter after its password is unknown. In a password, write & as %26.');
+      if (afterPassword) badUrl('a parameter after its password is unknown. In a password, write & as %26.');
       const advice = /schema|search_path/i.test(name)
         ? 'The schema of a state is "namespace", and that of a table is the option "schema" of writePostgres.'
         : `${offerNearest(name, PARAMETERS)} If not, remove it.`;
-      refuse(`it has no parameter "${name}". ${advice}`);
+      badUrl(`it has no parameter "${name}". ${advice}`);
     }
-    if (value.includes('?namespace=')) refuse('it has a second "?". Join parameters with "&".');
+    if (value.includes('?namespace=')) badUrl('it has a second "?". Join parameters with "&".');
     afterPassword = name === 'password';
   }
   return parameters;
@@ -100,7 +99,7 @@ export class Database {
   }
 
   /** Refuses an old server, and tells of settings under which a power cut can lose commits. */
-  async check(notice?: (message: string) => void): Promise<{ encoding: string }> {
+  async check(notice?: Notice): Promise<{ encoding: string }> {
     const [server] = await this.query<{ version: number; encoding: string; fsync: boolean }>(
       `SELECT current_setting('server_version_num')::int / 10000 AS version,
          current_setting('server_encoding') AS encoding, current_setting('fsync')::bool AS fsync`,

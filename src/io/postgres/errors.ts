@@ -1,4 +1,4 @@
-import { codeOf, isUnreachable, LeisterError, UnreachableError } from '../../core/errors.ts';
+import { codeOf, isUnreachable, LeisterError, UnreachableError } from '../../base/errors.ts';
 import { redactedMessage } from '../redact.ts';
 
 /** The server refused a statement. */

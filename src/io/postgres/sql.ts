@@ -1,6 +1,6 @@
 // Pieces of SQL text. Values never go into it: they are parameters.
-import { LeisterError } from '../../core/errors.ts';
-import { hashText } from '../../core/key.ts';
+import { LeisterError } from '../../base/errors.ts';
+import { hashText } from '../../base/key.ts';
 
 /** The server would cut a longer name without a word, and two names could become one. */
 const NAME_BYTES_MAX = 63;

@@ -1,8 +1,8 @@
 // From a redis:// or rediss:// URL to what a connection needs.
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
-import { LeisterError, messageOf } from '../../core/errors.ts';
-import { offerNearest } from '../../core/nearest.ts';
+import { LeisterError, messageOf } from '../../base/errors.ts';
+import { offerNearest } from '../../base/nearest.ts';
 
 export interface Address {
   /** The server and database, without credentials or parameters. */
@@ -19,7 +19,7 @@ export interface Address {
 const TLS_FILES = ['ca', 'cert', 'key'] as const;
 
 /** No part of a URL that does not parse is repeated, since any part of it may be the password. */
-function refuse(problem: string): never {
+function badUrl(problem: string): never {
   throw new LeisterError('USAGE', `Cannot use this Redis URL: ${problem}`);
 }
 
@@ -33,7 +33,7 @@ export function parseAddress(text: unknown, extra: readonly string[] = []): Addr
     /^(\/\d{0,9})?$/.test(url.pathname) &&
     !/[@#]/.test(url.search + url.hash);
   if (!isSound) {
-    refuse(
+    badUrl(
       'write it as redis://user:password@host:6379/0, or rediss:// for TLS. All but the host may be left out. ' +
         'In a password, write / ? # % as %2F %3F %23 %25.',
     );
@@ -41,7 +41,7 @@ export function parseAddress(text: unknown, extra: readonly string[] = []): Addr
   const parameters = url.searchParams;
   const known = ['passwordEnv', ...TLS_FILES, ...extra];
   for (const name of parameters.keys()) {
-    if (!known.includes(name)) refuse(`it has no parameter "${name}". ${offerNearest(name, known)}`);
+    if (!known.includes(name)) badUrl(`it has no parameter "${name}". ${offerNearest(name, known)}`);
   }
   const host = url.hostname.replace(/^\[(.*)\]$/, '$1');
   const port = Number(url.port || 6379);
@@ -62,15 +62,15 @@ function unescaped(text: string): string | undefined {
   try {
     return decodeURIComponent(text) || undefined;
   } catch {
-    refuse('a % in its user or password must be written as %25.');
+    badUrl('a % in its user or password must be written as %25.');
   }
 }
 
 function passwordOf(url: URL): string | undefined {
   const variable = url.searchParams.get('passwordEnv');
   if (variable === null) return unescaped(url.password);
-  if (url.password) refuse('it has both a password and passwordEnv. Keep one.');
-  return process.env[variable] || refuse('the environment variable that passwordEnv names is not set.');
+  if (url.password) badUrl('it has both a password and passwordEnv. Keep one.');
+  return process.env[variable] || badUrl('the environment variable that passwordEnv names is not set.');
 }
 
 function tlsOf(url: URL, host: string): Address['tls'] {
@@ -78,11 +78,11 @@ function tlsOf(url: URL, host: string): Address['tls'] {
   for (const name of TLS_FILES) {
     const path = url.searchParams.get(name);
     if (path === null) continue;
-    if (url.protocol === 'redis:') refuse(`"${name}" is for TLS. Start the URL with rediss://.`);
+    if (url.protocol === 'redis:') badUrl(`"${name}" is for TLS. Start the URL with rediss://.`);
     try {
       tls[name] = readFileSync(path);
     } catch (error) {
-      refuse(`its "${name}" file cannot be read: ${messageOf(error)}`);
+      badUrl(`its "${name}" file cannot be read: ${messageOf(error)}`);
     }
   }
   return url.protocol === 'rediss:' ? tls : undefined;

@@ -2,7 +2,7 @@
 // whether a write may be sent twice is for its caller to know.
 import { createHash } from 'node:crypto';
 import type * as Redis from 'redis';
-import { isUnreachable, UnreachableError } from '../../core/errors.ts';
+import { isUnreachable, UnreachableError } from '../../base/errors.ts';
 import { loadPeer } from '../peer.ts';
 import type { Address } from './address.ts';
 import { explain, RedisRefusal } from './errors.ts';

@@ -1,5 +1,5 @@
 // Which of a Redis server's failures are worth waiting out, and what to tell the user about the rest.
-import { codeOf, isLeisterError, LeisterError, UnreachableError } from '../../core/errors.ts';
+import { codeOf, isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
 import { redactedMessage } from '../redact.ts';
 import type { Address } from './address.ts';
 

@@ -1,9 +1,9 @@
 // From the contract's records to the tables' rows, and back. Text that may hold NUL or a lone surrogate, which
 // PostgreSQL cannot, is stored as JSON.
 import { createHash } from 'node:crypto';
+import { hashText } from '../../base/key.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
 import type { Declared, Head, Stored, StoredTimer } from '../../contracts/store.ts';
-import { hashText } from '../../core/key.ts';
 import type { Parameters } from '../../io/postgres/sql.ts';
 
 /** An index entry takes at most 2,704 bytes, and this many code points at most 1,024. Part of the format. */

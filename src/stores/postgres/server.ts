@@ -1,6 +1,6 @@
 // The ways into state on PostgreSQL: to read it, to run on it, and to restore it.
+import { LeisterError } from '../../base/errors.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { lockName, quoteName } from '../../io/postgres/sql.ts';

@@ -1,3 +1,4 @@
+import { LeisterError } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
@@ -11,7 +12,6 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
 import { progressAfter } from '../rules.ts';
 import { commit, stage } from './commit.ts';

@@ -1,5 +1,5 @@
 // One state's keys on a server, and the calls that reach them.
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
 import type { RedisConnection, Script } from '../../io/redis/connection.ts';
 import { RedisRefusal } from '../../io/redis/errors.ts';
 import { newerFormat, noState, stateExists } from '../rules.ts';

@@ -1,7 +1,7 @@
 // `leister query` on Redis: a state's shown entries as of one commit.
+import { fromStored } from '../../base/codec.ts';
+import { isLeisterError } from '../../base/errors.ts';
 import type { StateRow, Stored, StoreReader } from '../../contracts/store.ts';
-import { fromStored } from '../../core/codec.ts';
-import { isLeisterError } from '../../core/errors.ts';
 import type { Namespace } from './namespace.ts';
 import { entryOf, stateTable } from './rows.ts';
 import { PAGE_ROWS, View } from './view.ts';

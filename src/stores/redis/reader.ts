@@ -1,3 +1,4 @@
+import { compareText, hashText } from '../../base/key.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
@@ -10,7 +11,6 @@ import type {
   StoredTimer,
   StoreReader,
 } from '../../contracts/store.ts';
-import { compareText, hashText } from '../../core/key.ts';
 import { headOf, letterOf } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
 import { query, type Query } from './query.ts';

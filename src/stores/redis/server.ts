@@ -1,8 +1,8 @@
 // The ways into state on a Redis server.
 import { randomUUID } from 'node:crypto';
+import { isLeisterError, LeisterError, preview } from '../../base/errors.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
 import type { Head } from '../../contracts/store.ts';
-import { isLeisterError, LeisterError, preview } from '../../core/errors.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
 import { warningsAbout } from '../../io/redis/settings.ts';

@@ -1,7 +1,7 @@
 // Savepoints out of Redis and into it.
+import { isLeisterError } from '../../base/errors.ts';
 import type { Snapshot, SnapshotPage } from '../../contracts/snapshot.ts';
 import type { Checkpoint, Head } from '../../contracts/store.ts';
-import { isLeisterError } from '../../core/errors.ts';
 import { stateExists } from '../rules.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
 import { headOf, letterOf, listOfFields, markField, markFields, type HeadFields } from './head.ts';

@@ -1,3 +1,4 @@
+import { assert, UnreachableError } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
@@ -12,7 +13,6 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { assert, UnreachableError } from '../../core/errors.ts';
 import { checkpointOf, HISTORY_TXIDS, progressAfter } from '../rules.ts';
 import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { counted, rowsOf, type Change, type Columns } from './namespace.ts';

@@ -1,8 +1,8 @@
 // Reads one commit in pages while a run goes on. Redis has no snapshots, so a reader sets a pin: until it is
 // released or its lease ends, each commit keeps for it the rows that it replaces.
 import { randomUUID } from 'node:crypto';
-import { messageOf } from '../../core/errors.ts';
-import { compareText } from '../../core/key.ts';
+import { messageOf } from '../../base/errors.ts';
+import { compareText } from '../../base/key.ts';
 import { isDenied } from '../../io/redis/errors.ts';
 import { fieldsOfList, type HeadFields } from './head.ts';
 import { readInterrupted, rowsOf, type Columns, type Namespace, type Stamp } from './namespace.ts';

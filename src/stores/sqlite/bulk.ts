@@ -1,7 +1,7 @@
 // Reads and writes of many entries. They go in key order, so that neighbours share B-tree pages.
+import { nearKeyOrder } from '../../base/key-order.ts';
+import { hashText } from '../../base/key.ts';
 import type { EntryWrites, Stored, TimerWrites } from '../../contracts/store.ts';
-import { hashText } from '../../core/key.ts';
-import { nearKeyOrder } from '../../core/key-order.ts';
 import type { Connection } from './connection.ts';
 import { CLOCK_IDS } from './schema.ts';
 

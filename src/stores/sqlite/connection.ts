@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3';
-import { LeisterError } from '../../core/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
 import { explain, notOurs } from './errors.ts';
 import { APPLICATION_ID, MIGRATIONS, type Migration } from './schema.ts';
 

@@ -1,4 +1,4 @@
-import { codeOf, isLeisterError, LeisterError, messageOf, UnreachableError } from '../../core/errors.ts';
+import { codeOf, isLeisterError, LeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
 
 export function notOurs(path: string, what: string): LeisterError {
   return new LeisterError(

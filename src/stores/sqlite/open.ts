@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { isLeisterError, LeisterError } from '../../base/errors.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import { isLeisterError, LeisterError } from '../../core/errors.ts';
 import { tryLock } from '../../io/lock.ts';
 import { noState, stateExists } from '../rules.ts';
 import { connect, formatOf, migrate, type Connection } from './connection.ts';

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'better-sqlite3';
+import { LeisterError } from '../../base/errors.ts';
 import type { Image } from '../../contracts/snapshot.ts';
-import { LeisterError } from '../../core/errors.ts';
 import { connect, migrate, type Connection } from './connection.ts';
 import { explain } from './errors.ts';
 

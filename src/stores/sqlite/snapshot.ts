@@ -1,7 +1,7 @@
 // A savepoint is a SQLite file whatever the store. This turns a snapshot into one, and one into a snapshot.
 import { randomUUID } from 'node:crypto';
+import { hashText } from '../../base/key.ts';
 import type { Snapshot, SnapshotPage, SnapshotRows } from '../../contracts/snapshot.ts';
-import { hashText } from '../../core/key.ts';
 import { connect, migrate, type Connection } from './connection.ts';
 import { explain } from './errors.ts';
 import { connectToNewest } from './open.ts';

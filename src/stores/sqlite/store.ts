@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { assert } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
@@ -12,7 +13,6 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { assert } from '../../core/errors.ts';
 import { progressAfter } from '../rules.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
 import { connectForWriting } from './connection.ts';

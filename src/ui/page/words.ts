@@ -1,5 +1,5 @@
 // Numbers, times and data as the page shows them.
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../base/printable.ts';
 import type { Lag } from '../shapes.ts';
 
 const DATA_LENGTH_MAX = 400;

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { readCsv, readJsonl, readLines } from '../../../src/connectors/files/index.ts';
 import type { Source } from '../../../src/contracts/source.ts';
-import { isLeisterError } from '../../../src/core/errors.ts';
+import { isLeisterError } from '../../../src/base/errors.ts';
 import { hasShared, jsonlFile, shared, tempDir } from '../../support/files.ts';
 import { fileWith, readAll, reader } from './harness.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planSubmission } from '../../../src/app/storm-submission.ts';
+import { planSubmission } from '../../../src/run/storm/submission.ts';
 import { count, defineSink, fromSpout, pipeline, readLines } from '../../../src/index.ts';
 
 const state = 'postgres://app:hunter2@db/state';

@@ -5,7 +5,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
-import { planSubmission } from '../../../src/app/storm-submission.ts';
+import { planSubmission } from '../../../src/run/storm/submission.ts';
 import { root, tempDir } from '../../support/files.ts';
 
 /** As Storm numbers them: by the components' names. */
@@ -19,7 +19,7 @@ export async function startTask(
   const cwd = tempDir();
   const { files, topology } = planSubmission((await import(program.href)).default, options);
   const entry = `
-    import { runStormTask } from '${pathToFileURL(join(root, 'dist/app/storm-task.js'))}';
+    import { runStormTask } from '${pathToFileURL(join(root, 'dist/run/storm/task.js'))}';
     runStormTask(() => import('${module}').then((module) => module.default));`;
   const all = { ...files, 'task.mjs': entry, 'orders.json': JSON.stringify(orders) };
   for (const [name, text] of Object.entries(all)) writeFileSync(join(cwd, name), text);

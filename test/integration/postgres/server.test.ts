@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { start } from 'leister';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { joinStore, openReader, takeStore } from '../../../src/app/open-store.ts';
+import { joinStore, openReader, takeStore } from '../../../src/stores/open-store.ts';
 import { Session } from '../../../src/io/postgres/session.ts';
 import { MIGRATIONS } from '../../../src/stores/postgres/schema.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../../stores/formats/every-state.mjs';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { decode, encode } from '../../../src/core/codec.ts';
+import { decode, encode } from '../../../src/base/codec.ts';
 import { count, pipeline, start } from '../../../src/index.ts';
 import { readRedisStream } from '../../../src/redis.ts';
 import { until } from '../../support/cli.ts';

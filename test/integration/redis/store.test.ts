@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { takeStore } from '../../../src/app/open-store.ts';
+import { takeStore } from '../../../src/stores/open-store.ts';
 import { redisServer } from '../../../src/stores/redis/server.ts';
 import { storeConformance } from '../../stores/conformance.ts';
 import { collect, commit, NAMES, nextCommit, put } from '../../stores/support.ts';

@@ -1,6 +1,6 @@
 // The real engine in the simulator: one run at a time, and what can be seen of it afterwards.
-import { inject } from '../../../dist/hosts/simulator/faults.js';
-import { Simulation } from '../../../dist/hosts/simulator/simulation.js';
+import { inject } from '../../../dist/testing/simulator/faults.js';
+import { Simulation } from '../../../dist/testing/simulator/simulation.js';
 import * as L from '../../../dist/pipeline/index.js';
 import { planOf } from '../../../dist/pipeline/planner.js';
 import { resultOf } from '../../../dist/testing/trial.js';

@@ -1,6 +1,6 @@
 // A schedule is a program and a few runs, each with its input, settings, faults and the operator's actions before it.
 import fc from 'fast-check';
-import { FAULT_KINDS, FAULTS } from '../../../dist/hosts/simulator/faults.js';
+import { FAULT_KINDS, FAULTS } from '../../../dist/testing/simulator/faults.js';
 import { Dice } from './dice.mjs';
 import { applyEdit, drawEdit, MEND, UNDO } from './edits.mjs';
 import { Graph } from './graph.mjs';

@@ -1,5 +1,5 @@
 // How a cell becomes a value of its column's type.
-import { preview } from '../../../core/errors.ts';
+import { preview } from '../../../base/errors.ts';
 import { adviseOnNumber, type DecimalMark, readBigint, readNumber } from './numbers.ts';
 import type { ColumnSpec, ReadCsvOptions } from './options.ts';
 import { adviseOnTime, type DateOrder, timeReader } from './times.ts';

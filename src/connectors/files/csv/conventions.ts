@@ -1,5 +1,5 @@
 // Settles what "1,234" or "01/02/2024" means from the cells that can be read in only one way.
-import { LeisterError, preview } from '../../../core/errors.ts';
+import { LeisterError, preview } from '../../../base/errors.ts';
 import type { Column } from './columns.ts';
 import type { Layout } from './header.ts';
 import { Records } from './records.ts';

@@ -1,5 +1,5 @@
 // Finds a CSV file's delimiter and header, and the place of each wanted column.
-import { LeisterError, preview } from '../../../core/errors.ts';
+import { LeisterError, preview } from '../../../base/errors.ts';
 import { type Chunk, endsLine } from '../format.ts';
 import { repaired } from '../text.ts';
 import type { ReadCsvOptions } from './options.ts';

@@ -1,5 +1,5 @@
-import { checkOptions } from '../../../core/check.ts';
-import { LeisterError, preview } from '../../../core/errors.ts';
+import { LeisterError, preview } from '../../../base/errors.ts';
+import { checkOptions } from '../../../base/options.ts';
 import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
 

@@ -1,5 +1,5 @@
 // Turns the records below a header into rows.
-import { preview } from '../../../core/errors.ts';
+import { preview } from '../../../base/errors.ts';
 import { type Chunk, DAMAGED, type Parsed, type Rejected } from '../format.ts';
 import { isDamaged, repaired } from '../text.ts';
 import { type Column, complaint } from './columns.ts';

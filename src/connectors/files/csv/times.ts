@@ -1,8 +1,8 @@
 // Times in CSV cells, as epoch milliseconds.
 import type { Zone } from 'luxon';
-import { DAY_MS } from '../../../core/duration.ts';
-import { LeisterError, messageOf, preview } from '../../../core/errors.ts';
-import { daysSinceEpoch, parseIso, TIME_MAX_MS } from '../../../core/time.ts';
+import { DAY_MS } from '../../../base/duration.ts';
+import { LeisterError, messageOf, preview, refuse } from '../../../base/errors.ts';
+import { daysSinceEpoch, parseIso, TIME_MAX_MS } from '../../../base/time.ts';
 import { readNumber } from './numbers.ts';
 import type { ColumnSpec } from './options.ts';
 
@@ -70,20 +70,19 @@ async function byTokens(
   toInstant: ToInstant,
 ): Promise<(text: string) => number> {
   const { DateTime } = await import('luxon');
-  const refuse = (why: string): never => {
-    throw new LeisterError(
+  const badFormat = (why: string): never =>
+    refuse(
       'USAGE',
       `The format ${preview(format)} of the column "${column.name}" ${why}. Write it like 'dd/MM/yyyy HH:mm:ss'.`,
     );
-  };
   const tokens = String(format).replace(/'[^']*'/g, '');
   // Luxon would fill what is missing from today's date, or with January.
   const isWhole = /y/.test(tokens) && (/o/.test(tokens) || (/[ML]/.test(tokens) && /d/.test(tokens)));
   const isMonth = /y/.test(tokens) && /[ML]/.test(tokens) && !/[DHhm]/.test(tokens);
-  if (!isWhole && !isMonth) refuse('needs a year (yyyy), a month (MM) and a day (dd); mm is minutes');
+  if (!isWhole && !isMonth) badFormat('needs a year (yyyy), a month (MM) and a day (dd); mm is minutes');
   if (/h/.test(tokens) && !/a/.test(tokens))
-    refuse('has a 12-hour clock (h) without AM or PM (a); H counts to 23');
-  if (/m/.test(tokens) && !/[Hh]/.test(tokens)) refuse('has minutes (m) without hours (H)');
+    badFormat('has a 12-hour clock (h) without AM or PM (a); H counts to 23');
+  if (/m/.test(tokens) && !/[Hh]/.test(tokens)) badFormat('has minutes (m) without hours (H)');
   const options = { locale: 'en-US', zone: 'utc' };
   const parser = DateTime.buildFormatParser(format, options);
   const namesZone = /[Zz]/.test(tokens);
@@ -97,7 +96,7 @@ async function byTokens(
       if (!time.isValid) return NaN;
       return namesZone ? time.toMillis() : toInstant(time.toMillis());
     } catch (error) {
-      return refuse(`cannot be used: ${messageOf(error)}`);
+      return badFormat(`cannot be used: ${messageOf(error)}`);
     }
   };
 }

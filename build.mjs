@@ -1,0 +1,71 @@
+// Makes a bare clone runnable: installs the dependencies if they are missing, and builds dist/ if it is stale.
+import { spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+
+const root = import.meta.dirname;
+const tsc = join(root, 'node_modules/typescript/bin/tsc');
+const src = join(root, 'src');
+const dist = join(root, 'dist');
+const stamp = join(dist, '.tsbuildinfo');
+const pathsIn = (folder) => fs.readdirSync(folder, { recursive: true });
+
+function run(command, args, options) {
+  // Standard output stays free for the program that follows.
+  const { status } = spawnSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+function stale() {
+  if (!fs.existsSync(stamp)) return true;
+  const builtMs = fs.statSync(stamp).mtimeMs;
+  return ['.', ...pathsIn(src)].some((path) => fs.statSync(join(src, path)).mtimeMs > builtMs);
+}
+
+/** The compiler leaves behind what it made of a file that is gone, and `npm pack` would ship it. */
+function removeOrphans() {
+  for (const path of pathsIn(dist)) {
+    const sources = [path, path.replace(/\.(js|d\.ts)$/, '.ts')];
+    if (path.startsWith('.') || sources.some((source) => fs.existsSync(join(src, source)))) continue;
+    fs.rmSync(join(dist, path), { recursive: true, force: true });
+  }
+}
+
+/** The dashboard's page is bundled with its libraries, so that it needs no network and an install needs none of them. */
+async function buildPage() {
+  // Not imported above, since it may only just have been installed.
+  const { build } = await import('esbuild');
+  const outdir = join(dist, 'ui/page');
+  await build({
+    absWorkingDir: root,
+    entryPoints: ['src/ui/page/main.ts', 'src/ui/page/style.css'],
+    outdir,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2023',
+    logLevel: 'warning',
+  });
+  const licence = (name) =>
+    `${name}\n\n${fs.readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
+  const libraries = ['uplot', '@dagrejs/dagre', '@dagrejs/graphlib'];
+  fs.writeFileSync(join(outdir, 'LICENSES.txt'), libraries.map(licence).join('\n\n'));
+}
+
+if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_modules/.package-lock.json'))) {
+  console.error('Installing dependencies. Without a prebuilt binary, SQLite compiles for a few minutes.');
+  run('npm', ['ci', '--include=dev'], { shell: process.platform === 'win32' });
+}
+if (stale()) {
+  const started = new Date();
+  run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp]);
+  // Whatever is not TypeScript, such as the dashboard's HTML, goes as it is.
+  fs.cpSync(src, dist, {
+    recursive: true,
+    filter: (path) => !/(\.ts|tsconfig\.json|README\.md)$/.test(path),
+  });
+  removeOrphans();
+  await buildPage();
+  fs.chmodSync(join(dist, 'bin.js'), 0o755);
+  fs.utimesSync(stamp, started, started);
+}

@@ -1,0 +1,153 @@
+// Values as JSON text. What JSON cannot hold becomes `{ "$tag": ... }`, or is refused by name.
+import { LeisterError } from './errors.ts';
+
+export const DEPTH_MAX = 200;
+const LENGTH_MAX = 2 ** 27;
+
+const TAGS = new Set([
+  '$bigint',
+  '$number',
+  '$undefined',
+  '$date',
+  '$map',
+  '$set',
+  '$bytes',
+  '$buffer',
+  '$object',
+]);
+
+/** Text that `decode` turns into an equal value. Throws `NOT_STORABLE` for anything that would change. */
+export function encode(value: unknown): string {
+  const text = JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
+  return text.length <= LENGTH_MAX
+    ? text
+    : notStorable(`A value of over ${LENGTH_MAX} characters`, [], 'Spread it over several keys.');
+}
+
+export function decode(text: string): unknown {
+  const parsed: unknown = JSON.parse(text);
+  return text.includes('{"$') ? untag(parsed) : parsed;
+}
+
+/** Like `encode`, but a number that JSON keeps stands for itself, which spares counters any text. */
+export function toStored(value: unknown): string | number {
+  return typeof value === 'number' && isPlain(value, 0) ? value : encode(value);
+}
+
+export function fromStored(stored: string | number): unknown {
+  return typeof stored === 'number' ? stored : decode(stored);
+}
+
+function isRecord(value: object): value is Record<string, unknown> {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // The last test admits plain objects from another realm, such as a test runner's.
+  return (
+    prototype === Object.prototype || prototype === null || isForeignObjectPrototype(prototype as object)
+  );
+}
+
+function isForeignObjectPrototype(prototype: object): boolean {
+  return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object';
+}
+
+/** The fast path: whether `JSON.stringify` alone keeps the value. */
+function isPlain(value: unknown, depth: number): boolean {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (typeof value !== 'object' || depth > 32) return false;
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) if (!isPlain(value[i], depth + 1)) return false;
+    return value.constructor === Array && Object.values(value).length === value.length;
+  }
+  if (!isRecord(value)) return false;
+  for (const field in value) {
+    if (field.charCodeAt(0) === 0x24 || !isPlain(value[field], depth + 1)) return false;
+  }
+  return true;
+}
+
+function notStorable(what: string, path: readonly string[], advice = ''): never {
+  const where = path.length > 0 ? ` at ${path.slice(0, 8).join('')}` : '';
+  throw new LeisterError(
+    'NOT_STORABLE',
+    `${what}${where} cannot be stored. ` +
+      (advice || 'Use plain objects, arrays, strings, numbers, booleans, bigint, Date, Map, Set or bytes.'),
+  );
+}
+
+function tag(value: unknown, path: string[], parents: Set<object>): unknown {
+  switch (typeof value) {
+    case 'undefined':
+      return { $undefined: true };
+    case 'bigint':
+      return { $bigint: String(value) };
+    case 'number':
+      if (Object.is(value, -0)) return { $number: '-0' };
+      return Number.isFinite(value) ? value : { $number: String(value) };
+    case 'function':
+    case 'symbol':
+      return notStorable(`A ${typeof value}`, path);
+  }
+  if (typeof value !== 'object' || value === null) return value;
+  if (parents.has(value)) notStorable('A circular reference', path, 'Store an id in its place.');
+  if (parents.size >= DEPTH_MAX) notStorable(`A value nested over ${DEPTH_MAX} deep`, path, 'Flatten it.');
+  parents.add(value);
+  const tagged = tagObject(value, path, (child, step) => {
+    path.push(step);
+    const result = tag(child, path, parents);
+    path.pop();
+    return result;
+  });
+  parents.delete(value);
+  return tagged;
+}
+
+function tagObject(value: object, path: string[], inner: (child: unknown, step: string) => unknown): unknown {
+  if (isRecord(value)) {
+    const fields = Object.entries(value).map(([field, child]) => [field, inner(child, `.${field}`)] as const);
+    return fields.length === 1 && TAGS.has(fields[0]![0]) ? { $object: fields } : Object.fromEntries(fields);
+  }
+  const list = (items: Iterable<unknown>): unknown[] => Array.from(items, (item, i) => inner(item, `[${i}]`));
+  const className = value.constructor?.name || 'an unnamed class';
+  if (Array.isArray(value) && className === 'Array') {
+    const extra = Object.keys(value).find((field) => !/^\d+$/.test(field));
+    if (extra) notStorable(`An array with the extra field "${extra}"`, path, 'Copy its items: [...array].');
+    return list(value);
+  }
+  if (value instanceof Date && className === 'Date') return { $date: value.toJSON() };
+  if (value instanceof Map && className === 'Map') return { $map: list(value) };
+  if (value instanceof Set && className === 'Set') return { $set: list(value) };
+  if (Buffer.isBuffer(value)) return { $buffer: value.toString('base64') };
+  if (value instanceof Uint8Array) return { $bytes: Buffer.from(value).toString('base64') };
+  return notStorable(`An instance of ${className}`, path);
+}
+
+function untag(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(untag);
+  const fields: [string, unknown][] = Object.entries(value);
+  if (fields.length === 1) {
+    const [name, body] = fields[0]!;
+    switch (name) {
+      case '$undefined':
+        return undefined;
+      case '$bigint':
+        return BigInt(body as string);
+      case '$number':
+        return Number(body);
+      case '$date':
+        return new Date((body as string | null) ?? NaN);
+      case '$map':
+        return new Map(untag(body) as [unknown, unknown][]);
+      case '$set':
+        return new Set(untag(body) as unknown[]);
+      case '$buffer':
+        return Buffer.from(body as string, 'base64');
+      case '$bytes':
+        return new Uint8Array(Buffer.from(body as string, 'base64'));
+      case '$object':
+        return Object.fromEntries(untag(body) as [string, unknown][]);
+    }
+  }
+  return Object.fromEntries(fields.map(([field, child]) => [field, untag(child)]));
+}

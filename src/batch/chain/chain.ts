@@ -1,0 +1,237 @@
+import { decode, encode } from '../../base/codec.ts';
+import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
+import type { StoredLetter } from '../../contracts/store.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type NodeRetry,
+  type Retry,
+  type Watermark,
+} from '../protocol.ts';
+import type { Work } from '../stage-bolt.ts';
+import { stateComponent, type Wiring } from '../wiring.ts';
+import type { Changes, Mishap } from './changes.ts';
+import { Cursor, NO_LINE, SEPARATOR, sortable } from './cursor.ts';
+import { eventTime, formatTime, type PartitionClock } from './event-time.ts';
+import { applyFunction } from './functions.ts';
+import { mapAsync } from './map-async.ts';
+import { Outgoing } from './outgoing.ts';
+import { shuffle } from './shuffle.ts';
+
+/** Senders and waves are numbered by step, with room for so many in each. Those of sources come first. */
+export const TASKS_MAX: number = 2 ** 20;
+
+export type Push = (row: unknown) => void;
+
+export interface NodeLetter {
+  readonly letter: StoredLetter;
+  readonly retry: NodeRetry;
+}
+
+/** A tree of nodes, and the watermarks that enter it. */
+interface Root {
+  readonly nodes: readonly Node[];
+  readonly watermark: Watermark;
+  watermarkAt?(node: EventTimeNode): Watermark;
+}
+
+/** The fused operators of one sender for one batch, as a chain of closures. */
+export class Flow {
+  readonly cursor: Cursor = new Cursor();
+  readonly wiring: Wiring;
+  readonly work: Work;
+  readonly changes: Changes;
+  /** The watermarks of the partition being read, by slot. */
+  clocks: (PartitionClock | undefined)[] | undefined;
+  /** The step whose output this is, or -1 in a source task. */
+  readonly step: number;
+  readonly #sender: number;
+  readonly #writers = new Map<string, (text: string) => void>();
+  readonly #outgoing = new Map<number, Outgoing>();
+  readonly #entries = new Map<string, Push>();
+  /** Parents first, so that one pass empties them all. */
+  readonly #flushes: (() => Promise<void>)[] = [];
+  readonly #atEnd: (() => void)[] = [];
+
+  constructor(wiring: Wiring, work: Work, changes: Changes, step: number) {
+    this.wiring = wiring;
+    this.work = work;
+    this.changes = changes;
+    this.step = step;
+    this.#sender = (step + 1) * TASKS_MAX + work.context.taskId;
+  }
+
+  compile(nodes: readonly Node[]): Push {
+    const pushes = nodes.map((node) => {
+      const push = this.#compileNode(node);
+      this.#entries.set(node.id, push);
+      return push;
+    });
+    if (pushes.length === 1) return pushes[0]!;
+    return (row) => {
+      for (const push of pushes) push(row);
+    };
+  }
+
+  #compileNode(node: Node): Push {
+    switch (node.kind) {
+      case 'shuffle':
+        return shuffle(this, node, this.#outgoingTo(node.step));
+      case 'sink': {
+        const write = this.#writerFor(node.name);
+        return (row) => {
+          let text;
+          try {
+            text = encode(row);
+          } catch (error) {
+            return this.threw(error, node, row);
+          }
+          write(text);
+        };
+      }
+      case 'eventTime':
+        return eventTime(this, node, this.compile(node.next), this.compile(node.late));
+      case 'processingTime': {
+        const { cursor } = this;
+        const time = Math.max(this.work.batch.nowMs, this.floorOf(node));
+        const next = this.compile(node.next);
+        let ahead = time - this.work.batch.nowMs > 1000;
+        return (row) => {
+          if (ahead) this.#warnOfFutureTime(node, time);
+          ahead = false;
+          const before = cursor.time;
+          cursor.time = time;
+          next(row);
+          cursor.time = before;
+        };
+      }
+      case 'mapAsync': {
+        const place = this.#flushes.length;
+        const { push, flush } = mapAsync(this, node, this.compile(node.next));
+        this.#flushes.splice(place, 0, flush);
+        return push;
+      }
+      default:
+        return applyFunction(this, node, this.compile(node.next));
+    }
+  }
+
+  #writerFor(sink: string): (text: string) => void {
+    let write = this.#writers.get(sink);
+    if (!write) {
+      const { context } = this.work;
+      const isShared = context.tasksOf(context.componentId).length > 1;
+      const merges = isShared && this.wiring.plan.steps[this.step]?.operator.passes !== undefined;
+      write = merges ? this.changes.orderedWriterFor(sink, this.cursor) : this.changes.writerFor(sink);
+      this.#writers.set(sink, write);
+    }
+    return write;
+  }
+
+  #warnOfFutureTime(node: Node, time: number): void {
+    const message =
+      `WARNING: ${node.id} gives rows the time ${formatTime(time)}, which is ahead of the clock, because windows ` +
+      'up to then have fired. Each --drain moves it on again: leave --drain out, and the clock closes windows.';
+    this.work.env.notify({ kind: 'notice', message });
+  }
+
+  #outgoingTo(step: number): Outgoing {
+    let outgoing = this.#outgoing.get(step);
+    if (!outgoing) {
+      const tasks = this.work.context.tasksOf(stateComponent(this.wiring.plan.steps[step]!.name));
+      outgoing = new Outgoing(this.work, step, this.#sender, tasks, this.wiring.needsOrder(step));
+      this.#outgoing.set(step, outgoing);
+    }
+    return outgoing;
+  }
+
+  /** The highest watermark downstream. No row may go on with a time below it. */
+  floorOf(node: EventTimeNode | ProcessingTimeNode): number {
+    const names = this.wiring.statesUnder(node);
+    return this.work.batch.progress.watermarks.reduce(
+      (floor, [name, time]) => (names.includes(name) ? Math.max(floor, time) : floor),
+      NO_TIME,
+    );
+  }
+
+  mishap(node: Node, row: unknown): Mishap {
+    const { origin, time, lane } = this.cursor;
+    const retry = this.wiring.retryAt(node, time);
+    return {
+      operator: node.id,
+      origin,
+      row,
+      retry: lane.key === undefined ? retry : { ...retry, key: lane.key },
+    };
+  }
+
+  threw(error: unknown, node: Node, row: unknown): void {
+    this.changes.threw(error, this.mishap(node, row));
+  }
+
+  atEnd(callback: () => void): void {
+    this.#atEnd.push(callback);
+  }
+
+  /** Finishes the async calls of the rows pushed so far. */
+  async flush(): Promise<void> {
+    for (const flush of this.#flushes) await flush();
+  }
+
+  /** The dead letters that this batch retries, with where each re-enters. */
+  retries(): { letter: StoredLetter; retry: Retry }[] {
+    const { mode } = this.work.batch;
+    if (mode.kind !== 'retry') return [];
+    return mode.letters.map((letter) => ({ letter, retry: decode(letter.retry!) as Retry }));
+  }
+
+  /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
+  takeLetter(letter: StoredLetter, time: number, key?: string): void {
+    this.changes.removedLetters.push(letter.id);
+    const lane = {
+      order: SEPARATOR + sortable(letter.id),
+      prefix: letter.origin,
+      wave: 0,
+      turn: letter.id,
+      key,
+    };
+    this.cursor.moveTo(lane, 0, NO_LINE, time);
+  }
+
+  /** The letters that re-enter at these nodes. */
+  retriesAtNodes(): NodeLetter[] {
+    return this.retries().flatMap(({ letter, retry }) =>
+      retry.at === 'node' && this.#entries.has(retry.node) ? { letter, retry } : [],
+    );
+  }
+
+  reenter({ letter, retry }: NodeLetter, row: unknown = decode(letter.row)): void {
+    this.takeLetter(letter, retry.time, retry.key);
+    this.#entries.get(retry.node)!(row);
+  }
+
+  /** Sends the remaining chunks, and to each step an end marker with the least watermark that reaches it. */
+  async end(roots: readonly Root[]): Promise<void> {
+    await this.flush();
+    for (const callback of this.#atEnd) callback();
+    const { mode, nowMs } = this.work.batch;
+    const least = new Map<number, Watermark>();
+    const visit = (root: Root, nodes: readonly Node[], watermark: Watermark): void => {
+      for (const node of nodes) {
+        if (node.kind === 'shuffle') {
+          least.set(node.step, leastWatermark(least.get(node.step) ?? NO_PARTITIONS, watermark));
+        } else if (node.kind === 'eventTime') {
+          visit(root, node.next, root.watermarkAt!(node));
+          visit(root, node.late, NO_TIME);
+        } else if (node.kind === 'processingTime') {
+          visit(root, node.next, mode.kind === 'read' ? nowMs : NO_TIME);
+        } else if (node.kind !== 'sink') {
+          visit(root, node.next, watermark);
+        }
+      }
+    };
+    for (const root of roots) visit(root, root.nodes, root.watermark);
+    for (const [step, watermark] of least) this.#outgoing.get(step)!.end(watermark);
+  }
+}

@@ -1,0 +1,153 @@
+import { encode, toStored } from '../../base/codec.ts';
+import { encodeKey, hashText } from '../../base/key.ts';
+import { snapshot } from '../../base/snapshot.ts';
+import type { Fold } from '../../contracts/operator.ts';
+import type { ShuffleNode } from '../../contracts/plan.ts';
+import { QuietFailure } from '../failures.ts';
+import { keyTypes } from '../key-types.ts';
+import { TextIndex } from '../keyed/state/text-index.ts';
+import { NO_TIME } from '../protocol.ts';
+import type { Flow, Push } from './chain.ts';
+import { ROW_BYTES, tryEncode } from './changes.ts';
+import type { Lane } from './cursor.ts';
+import type { Outgoing } from './outgoing.ts';
+
+/** Sends a node's rows to their keyed tasks, combined first where the operator allows it. */
+export function shuffle(flow: Flow, node: ShuffleNode, outgoing: Outgoing): Push {
+  const { fold } = flow.wiring.plan.steps[node.step]!.operator;
+  const index = flow.wiring.shuffles.indexOf(node);
+  return fold?.combine && !flow.work.batch.careful
+    ? combined(flow, node, index, outgoing, fold)
+    : oneByOne(flow, node, index, outgoing, fold);
+}
+
+function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold?: Fold): Push {
+  const { cursor, changes } = flow;
+  const rowBytes = 3 * ROW_BYTES + flow.wiring.extraBytes(node.step);
+  const { keepsRows } = changes;
+  // A fold leaves the row behind, unless the batch is careful. Without one, the key's function may have changed it.
+  const sendsRow = fold ? flow.work.batch.careful : keepsRows;
+  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
+  const keyOf = node.key;
+  let lane: Lane | undefined;
+  let offset = 0;
+  let sibling = 0;
+  return (row) => {
+    sibling = cursor.lane === lane && cursor.offset === offset ? sibling + 1 : 0;
+    ({ lane, offset } = cursor);
+    const text = sendsRow ? tryEncode(row) : undefined;
+    const before = keepsRows ? snapshot(row) : row;
+    let key, value;
+    try {
+      const given = keyOf(row);
+      key = encodeKey(given);
+      seen.types |= keyTypes(given);
+      const lifted = fold ? fold.lift(row, cursor.time) : row;
+      value = encode(fold?.pack ? fold.pack(lifted) : lifted);
+    } catch (error) {
+      return flow.threw(error, node, before);
+    }
+    changes.bytes += key.length + 2 * value.length + rowBytes;
+    outgoing.addRow(index, key, value, cursor, sibling, !fold && text === value ? null : text);
+  };
+}
+
+/** Where each key's partial result is. Simple keys are told apart as they are, so only a new one is encoded. */
+class Bucket {
+  readonly #byText: TextIndex;
+  readonly #bySimpleKey = new Map<unknown, number>();
+  readonly #byArrayKey = new Map<string, number>();
+
+  constructor(seed: number) {
+    this.#byText = new TextIndex(seed);
+  }
+
+  get(key: unknown): number {
+    if (typeof key === 'string') return this.#byText.get(key);
+    return (isSimple(key) ? this.#bySimpleKey.get(key) : this.#byArrayKey.get(encodeKey(key))) ?? -1;
+  }
+
+  add(key: unknown, encoded: string, place: number): void {
+    if (typeof key === 'string') this.#byText.add(key, place);
+    else if (isSimple(key)) this.#bySimpleKey.set(key, place);
+    else this.#byArrayKey.set(encoded, place);
+  }
+}
+
+const isSimple = (key: unknown): boolean => typeof key !== 'object' || key === null;
+
+function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold: Fold): Push {
+  const { cursor, changes, work } = flow;
+  const keyOf = node.key;
+  const extraBytes = flow.wiring.extraBytes(node.step);
+  const { keepsRows } = changes;
+  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
+  const seed = hashText(work.batch.owner);
+  const buckets = new Map<number, Bucket>();
+  let lastId = 0;
+  let last: Bucket | undefined;
+  const bucketAt = (id: number): Bucket => {
+    if (id === lastId && last) return last;
+    last = buckets.get((lastId = id));
+    if (!last) buckets.set(id, (last = new Bucket(seed)));
+    return last;
+  };
+  const only = fold.bucket ? undefined : bucketAt(0);
+  const keys: string[] = [];
+  const partials: unknown[] = [];
+  const times: number[] = [];
+  const lastTimes: number[] = [];
+  // Each row that folds makes room for one more key. So keys that seldom repeat go straight on, which is cheaper.
+  let room = 4 * work.env.settings.chunkRowsMax;
+
+  function send(key: string, partial: unknown, time: number, lastTime: number): void {
+    let stored;
+    try {
+      stored = toStored(fold.pack ? fold.pack(partial) : partial);
+    } catch {
+      throw new QuietFailure();
+    }
+    outgoing.addCombined(index, key, stored, time, lastTime);
+  }
+
+  flow.atEnd(() => {
+    buckets.clear();
+    keys.forEach((key, place) => send(key, partials[place], times[place]!, lastTimes[place]!));
+    keys.length = partials.length = 0;
+  });
+
+  return (row) => {
+    const { time } = cursor;
+    const before = keepsRows ? snapshot(row) : row;
+    let key, value, bucket, place, encoded;
+    try {
+      key = keyOf(row);
+      value = fold.lift(row, time);
+      bucket = only ?? bucketAt(fold.bucket!(time));
+      place = bucket.get(key);
+      if (place < 0) encoded = encodeKey(key);
+    } catch (error) {
+      return flow.threw(error, node, before);
+    }
+    if (encoded !== undefined) {
+      seen.types |= keyTypes(key);
+      changes.bytes += 2 * encoded.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
+      if (keys.length >= room) return send(encoded, value, time, time);
+      bucket.add(key, encoded, keys.push(encoded) - 1);
+      partials.push(value);
+      times.push(time);
+      lastTimes.push(time);
+      return;
+    }
+    room++;
+    try {
+      partials[place] = fold.combine!(partials[place], value);
+    } catch {
+      // The partial may be half changed. A careful retry finds the row, and can undo its call.
+      throw new QuietFailure();
+    }
+    if (time === NO_TIME) return;
+    if (time > lastTimes[place]!) lastTimes[place] = time;
+    else if (time < times[place]!) times[place] = time;
+  };
+}

@@ -1,0 +1,206 @@
+import { assert } from '../../base/errors.ts';
+import { hashText } from '../../base/key.ts';
+import type { OperatorTask, TimerClock } from '../../contracts/operator.ts';
+import type { Step } from '../../contracts/plan.ts';
+import type { Conversion } from '../../contracts/program.ts';
+import type { Horizon } from '../../contracts/store.ts';
+import { Flow } from '../chain/chain.ts';
+import { Changes } from '../chain/changes.ts';
+import { Figure } from '../meter.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type Chunk,
+  type Outcome,
+  type Watermark,
+} from '../protocol.ts';
+import type { Stage, Work } from '../stage-bolt.ts';
+import type { Wiring } from '../wiring.ts';
+import { convertKeys } from './convert-keys.ts';
+import { Cells } from './state/cells.ts';
+import { Scope, type TimerQueues } from './state/scope.ts';
+import { dueAt, TimerQueue } from './state/timer-queue.ts';
+import { retryInStep } from './step-retries.ts';
+import { StepRun } from './step-run.ts';
+import { TimerRun } from './timer-run.ts';
+
+const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
+/** How often a run that is to end fires timers that have no hope of catching up. A batch counts for a fiftieth. */
+const HOPELESS_FIRES_MAX = 50_000;
+
+/** One task's share of one state. It runs the step that owns the state, then those that read it. */
+export class KeyedStage implements Stage {
+  readonly #wiring: Wiring;
+  readonly #name: string;
+  readonly #steps: { index: number; step: Step; task: OperatorTask }[] = [];
+  /** Also those of a clock that the state no longer follows, until its timers are gone. */
+  readonly #queues: TimerQueues = {};
+  #cells!: Cells;
+  #watermark = NO_TIME;
+  /** Behind the watermark only where a drain has raised that. */
+  #expiredTo = NO_TIME;
+  #hopelessFires = 0;
+
+  constructor(wiring: Wiring, name: string) {
+    this.#wiring = wiring;
+    this.#name = name;
+  }
+
+  async run(work: Work): Promise<void> {
+    const { sequence, settled, nowMs } = work.batch;
+    if (sequence === 1) await this.#restore(work);
+    const queues = Object.values(this.#queues);
+    for (const part of [this.#cells, ...queues]) part.begin(sequence, settled);
+    const changes = new Changes(work);
+    const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
+    let outcome: Outcome | undefined;
+    for (const { index, step, task } of this.#steps) {
+      const flow = new Flow(this.#wiring, work, changes, index);
+      const run = new StepRun(step, task, this.#cells, new Scope(this.#cells, this.#queues, options), flow);
+      const own = await this.#runStep(run, outcome === undefined);
+      outcome ??= own;
+    }
+    const timers = queues.flatMap((queue) => queue.writes());
+    await changes.report({ entries: this.#cells.takeWrites(), timers }, outcome!);
+  }
+
+  async #restore({ env, context, batch }: Work): Promise<void> {
+    const name = this.#name;
+    const { store, settings, limitMet } = env;
+    const { program, conversions = [], watermarks, expiredTo = [] } = batch.progress;
+    const stamped = program?.states.find((state) => state.name === name)?.stamped;
+    this.#wiring.plan.steps.forEach((planned, index) => {
+      if (planned.name !== name) return;
+      const operator = (stamped && planned.operator.stamped) || planned.operator;
+      this.#steps.push({ index, step: { ...planned, operator }, task: operator.create() });
+    });
+    const { operator } = this.#steps[0]!.step;
+    const clocks = conversions.some((one) => one.name === name) ? CLOCKS : (operator.clocks ?? []);
+    const tasks = context.tasksOf(context.componentId).length;
+    const bytesMax = settings.cacheBytes / this.#wiring.states.length / tasks / (1 + clocks.length);
+    const empty = await store.isEmpty(name);
+    const { rangeRows, chunkRowsMax: pageRows } = settings;
+    const seed = hashText(batch.owner);
+    this.#cells = new Cells(store, name, operator, { bytesMax, empty, seed, rangeRows, limitMet });
+    for (const clock of clocks) {
+      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, pageRows, limitMet };
+      this.#queues[clock] = new TimerQueue(store, share);
+    }
+    this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
+    this.#expiredTo = new Map([...watermarks, ...expiredTo]).get(name) ?? NO_TIME;
+  }
+
+  async #runStep(run: StepRun, owns: boolean): Promise<Outcome> {
+    const { flow, scope, step } = run;
+    const { work } = flow;
+    const { mode, rowsMax } = work.batch;
+    const { chunks, watermark } = await this.#gather(work, flow.step);
+    scope.watermark = this.#watermark;
+    const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
+    await run.apply(chunks);
+    work.meter.add(Figure.rows, rows);
+    const timers = owns ? new TimerRun(run) : undefined;
+    await retryInStep(run, timers);
+    const firesMax = rows + Math.min(work.env.settings.firesMax, rowsMax);
+    let outcome: Outcome = {};
+    let onward = watermark;
+    if (timers && mode.kind === 'convert') {
+      // No timer is due until every key is in line with the program, so time stands still.
+      if (mode.conversion.name === step.name)
+        outcome = await this.#convert(run, timers, mode.conversion, firesMax);
+      onward = NO_TIME;
+    } else if (timers && this.#wiring.keepsWatermark(flow.step)) {
+      ({ outcome, onward } = await this.#advance(run, timers, watermark, firesMax));
+    }
+    run.flushDeferred();
+    await flow.end([{ nodes: step.nodes, watermark: onward }]);
+    // A later step's timers must not draw a drain on: its rows may come from timers that set themselves again.
+    if (mode.kind === 'drain' && mode.drain?.name !== step.name) return outcome;
+    const orNull = (time: number): number | null => (time === NO_TIME ? null : time);
+    return { ...outcome, horizon: { event: orNull(scope.horizon.event), wall: orNull(scope.horizon.wall) } };
+  }
+
+  async #convert(run: StepRun, timers: TimerRun, conversion: Conversion, firesMax: number): Promise<Outcome> {
+    if (conversion.of === 'keys') {
+      const convertFrom = await convertKeys(run, conversion);
+      return { convertFrom, due: convertFrom !== undefined };
+    }
+    let due = false;
+    for (const clock of CLOCKS.filter((one) => !run.step.operator.clocks?.includes(one))) {
+      due ||= await timers.fire(clock, this.#queues[clock]!, { time: Infinity, firesMax });
+    }
+    return { due };
+  }
+
+  /** Moves the watermark and fires what is due. `onward` is the watermark for the steps after it. */
+  async #advance(
+    { flow, scope, step }: StepRun,
+    timers: TimerRun,
+    input: Watermark,
+    firesMax: number,
+  ): Promise<{ outcome: Outcome; onward: number }> {
+    const { mode, nowMs } = flow.work.batch;
+    const draining = mode.kind === 'drain';
+    const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
+    const reached = typeof input === 'number' ? input : input.idleAt;
+    if (reached > this.#watermark) this.#expiredTo = reached;
+    const time = Math.max(this.#watermark, reached, horizon.event ?? NO_TIME);
+    scope.watermark = this.#watermark = time;
+    if (draining && mode.drain?.name === step.name) {
+      this.#expiredTo = Math.max(this.#expiredTo, Math.min(time, mode.expireTo));
+    }
+    const expireTo = this.#expiredTo;
+    const { clocks = [], hasUserTimers } = step.operator;
+    const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
+    scope.wallMs = Math.max(nowMs, (hasUserTimers ? horizon.wall : null) ?? NO_TIME);
+    let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
+    const wallDue =
+      wall && !this.#givesUp(flow.work)
+        ? await timers.fire('wall', wall, { time: scope.wallMs, firesMax, expireTo: nowMs })
+        : false;
+    if (scope.farBehind > 0) this.#hopelessFires += Math.max(scope.farBehind, HOPELESS_FIRES_MAX / 50);
+
+    // Timers that are left may still emit. In a drain the next step waits until this one has fired everything.
+    while (event?.needsPage) await event.loadPage();
+    const earliest = event?.first ? dueAt(event.first) - 1 : Infinity;
+    // Wall timers can come due as fast as they fire, so reading does not wait for them.
+    due ||= earliest < time || (wallDue && draining);
+    return {
+      outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time, expireTo] }) },
+      onward: draining ? NO_TIME : Math.min(time, earliest),
+    };
+  }
+
+  #givesUp({ env }: Work): boolean {
+    if (env.settings.follow || this.#hopelessFires < HOPELESS_FIRES_MAX) return false;
+    const message =
+      `WARNING: a wall timer of "${this.#name}" sets itself again and again, far behind the clock. So that this run ` +
+      'ends, it and the later wall timers there stay in the state. In onTimer, set the next one from `now`.';
+    env.notify({ kind: 'notice', message });
+    return true;
+  }
+
+  /** Waits for every sender's end marker and all the chunks that it counts, and gives them in a fixed order. */
+  async #gather(work: Work, step: number): Promise<{ chunks: Chunk[]; watermark: Watermark }> {
+    let endsLeft = this.#wiring.senders[step]!.reduce((sum, id) => sum + work.context.tasksOf(id).length, 0);
+    let expected = 0;
+    let watermark = NO_PARTITIONS;
+    const chunks: Chunk[] = [];
+    await work.until(() => {
+      for (const message of work.inbox.splice(0)) {
+        assert(message.kind !== 'report', 'a keyed task got a report');
+        if (message.step !== step) work.inbox.push(message);
+        else if (message.kind === 'chunk') chunks.push(message);
+        else {
+          endsLeft--;
+          expected += message.chunks;
+          watermark = leastWatermark(watermark, message.watermark);
+        }
+      }
+      return endsLeft <= 0 && chunks.length >= expected;
+    });
+    assert(endsLeft === 0 && chunks.length === expected, 'more chunks or end markers came than were sent');
+    return { chunks: chunks.sort((a, b) => a.sender - b.sender || a.index - b.index), watermark };
+  }
+}

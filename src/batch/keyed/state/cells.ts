@@ -1,0 +1,256 @@
+import { fromStored, toStored } from '../../../base/codec.ts';
+import { assert } from '../../../base/errors.ts';
+import type { Operator } from '../../../contracts/operator.ts';
+import type { EntryWrites, Store, Stored } from '../../../contracts/store.ts';
+import { defaultSettings, type Limit } from '../../settings.ts';
+import { RangeIndex } from './range-index.ts';
+import { TextIndex } from './text-index.ts';
+
+/** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
+export type Content = Stored | null | undefined | false;
+
+/** Cells, with the names that the index does not give back. */
+class CellList {
+  readonly cells: number[] = [];
+  readonly keys: string[] = [];
+  readonly subkeys: string[] = [];
+
+  add(cell: number, key: string, subkey: string): void {
+    this.cells.push(cell);
+    this.keys.push(key);
+    this.subkeys.push(subkey);
+  }
+}
+
+const CELL_BYTES = 20;
+const TEXT_BYTES = 24;
+
+interface CellsOptions {
+  readonly bytesMax: number;
+  /** The store holds nothing of this state. */
+  readonly empty: boolean;
+  readonly seed: number;
+  readonly rangeRows?: number;
+  readonly limitMet?: ((limit: Limit) => void) | undefined;
+}
+
+const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\n${subkey}`);
+const isPresent = (content: Content): content is Stored =>
+  typeof content === 'number' || typeof content === 'string';
+const bytesOf = (content: Content): number => (typeof content === 'string' ? TEXT_BYTES + content.length : 0);
+
+const plainDetails = (rows: number) => ({
+  subkeys: Array<string>(rows).fill(''),
+  shown: Array<Stored | null>(rows).fill(null),
+  starts: Array<number | null>(rows).fill(null),
+  ends: Array<number | null>(rows).fill(null),
+});
+
+/** One task's entries of one state: a bounded cache of the store, under the task's own uncommitted changes. */
+export class Cells {
+  readonly #store: Store;
+  readonly #name: string;
+  readonly #operator: Operator;
+  readonly #bytesMax: number;
+  readonly #limitMet: CellsOptions['limitMet'];
+  #index: TextIndex;
+  /**
+   * A cell is a place in here, since an object each would double the memory. It has its content and its mark: twice
+   * the batch that last wrote it, plus one if the store may have it once every staged batch is committed.
+   */
+  #fields: Content[] = [];
+  #ranges: RangeIndex | undefined;
+  #contentBytes = 0;
+  #deletions = 0;
+  /** Everything is in memory, because the state was empty and nothing was evicted. */
+  #complete: boolean;
+  #sequence = 0;
+  #written = new CellList();
+  #missing = new CellList();
+  /** A call mostly wants, gets and sets one cell. */
+  #lastKey = '';
+  #lastSubkey = '';
+  #last = -1;
+
+  constructor(
+    store: Store,
+    name: string,
+    operator: Operator,
+    { bytesMax, empty, seed, rangeRows = defaultSettings.rangeRows, limitMet }: CellsOptions,
+  ) {
+    this.#store = store;
+    this.#name = name;
+    this.#operator = operator;
+    this.#bytesMax = bytesMax;
+    this.#limitMet = limitMet;
+    this.#complete = empty;
+    this.#index = new TextIndex(seed);
+    this.#ranges = operator.ranged ? new RangeIndex(rangeRows, operator.loadsKeys ?? false) : undefined;
+  }
+
+  /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
+  begin(sequence: number, settled: number): void {
+    this.#sequence = sequence;
+    // Until the batch that wrote a cell is settled, the store may be behind.
+    const isUnsettled = (cell: number): boolean => this.#markOf(cell) >= 2 * (settled + 1);
+    if (8 * this.#deletions > this.#fields.length) {
+      this.#keep((cell) => isUnsettled(cell) || isPresent(this.#fields[cell]));
+    }
+    const rangedBytes = this.#ranges ? this.#ranges.bytes + this.#index.bytes : 0;
+    const bytes = this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes;
+    if (bytes + rangedBytes <= this.#bytesMax) return;
+    if (this.#fields.length > 0) this.#limitMet?.('cache');
+    // Dropping every settled cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
+    this.#keep(isUnsettled);
+    this.#complete = false;
+    this.#ranges &&= this.#ranges.uncovered((key, subkey) => this.#find(key, subkey) >= 0);
+  }
+
+  #keep(wanted: (cell: number) => boolean): void {
+    const fields: Content[] = [];
+    this.#contentBytes = this.#deletions = 0;
+    this.#index = this.#index.renumbered((cell) => {
+      if (!wanted(cell)) return -1;
+      const content = this.#fields[cell];
+      this.#contentBytes += bytesOf(content);
+      if (content === null) this.#deletions++;
+      return fields.push(content, this.#markOf(cell)) - 2;
+    });
+    this.#fields = fields;
+    this.#lastKey = '';
+  }
+
+  want(key: string, subkey: string): boolean {
+    if (this.#complete) return true;
+    const cell = this.#findOrAdd(key, subkey);
+    const content = this.#fields[cell];
+    if (content !== undefined) return content !== false;
+    this.#ranges?.wantMoreOf(key);
+    this.#fields[cell] = false;
+    this.#missing.add(cell, key, subkey);
+    return false;
+  }
+
+  wantRange(key: string, from: string, to: string, limit: number): boolean {
+    assert(this.#ranges, `"${this.#name}" reads a range without declaring it`);
+    return this.#complete || this.#ranges.want(key, from, to, limit);
+  }
+
+  get isMissing(): boolean {
+    return this.#missing.cells.length > 0 || (this.#ranges?.isMissing ?? false);
+  }
+
+  /** Reads all that is wanted and missing. */
+  async load(): Promise<void> {
+    const { cells, keys, subkeys } = this.#missing;
+    if (cells.length > 0) {
+      this.#missing = new CellList();
+      const values = await this.#store.readEntries(this.#name, keys, subkeys);
+      cells.forEach((cell, i) => {
+        this.#setInStore(cell, values[i] !== null);
+        this.#assign(cell, keys[i]!, subkeys[i]!, values[i]);
+      });
+    }
+    const ranges = this.#ranges?.takeMissing() ?? [];
+    if (ranges.length === 0) return;
+    (await this.#store.readRanges(this.#name, ranges)).forEach((entries, i) => {
+      const range = ranges[i]!;
+      for (const [subkey, value] of entries) {
+        const cell = this.#findOrAdd(range.key, subkey);
+        if (this.#fields[cell] === undefined) this.#assign(cell, range.key, subkey, value);
+      }
+      if (entries.length >= range.limit) this.#limitMet?.('range');
+      this.#ranges!.cover(range, entries.length < range.limit ? undefined : entries.at(-1)![0]);
+    });
+  }
+
+  get(key: string, subkey: string): unknown {
+    const cell = this.#find(key, subkey);
+    const content = cell < 0 ? undefined : this.#fields[cell];
+    if (isPresent(content)) return fromStored(content);
+    if (content !== null) assert(this.#complete, `"${this.#name}" read an entry that it had not wanted`);
+    return undefined;
+  }
+
+  range(key: string, from: string, to: string, limit: number): [string, unknown][] {
+    assert(this.wantRange(key, from, to, limit), `"${this.#name}" read a range that it had not wanted`);
+    return this.#ranges!.read(key, from, to, limit).map((subkey) => [subkey, this.get(key, subkey)]);
+  }
+
+  /** Gives what the cell held before. Writing that back undoes it, also where the store's value was never read. */
+  write(key: string, subkey: string, content: Content): Content {
+    const cell = this.#findOrAdd(key, subkey);
+    const mark = this.#markOf(cell);
+    if (mark < 2 * this.#sequence) {
+      this.#fields[cell + 1] = 2 * this.#sequence + (mark % 2);
+      this.#written.add(cell, key, subkey);
+    }
+    return this.#assign(cell, key, subkey, content);
+  }
+
+  /** This batch's changes. */
+  takeWrites(): EntryWrites[] {
+    const keys: string[] = [];
+    const values: (Stored | null)[] = [];
+    const written = this.#written;
+    const { show } = this.#operator;
+    let details: ReturnType<typeof plainDetails> | undefined;
+    for (let i = 0; i < written.cells.length; i++) {
+      const cell = written.cells[i]!;
+      const value = this.#fields[cell];
+      if (value === undefined || value === false) continue;
+      const inStore = this.#markOf(cell) % 2 === 1;
+      this.#setInStore(cell, value !== null);
+      if (value === null) this.#deletions++;
+      if (value === null && !inStore) continue;
+      const subkey = written.subkeys[i]!;
+      const shown = value === null ? undefined : show?.(subkey, fromStored(value));
+      if (shown || subkey !== '') details ??= plainDetails(keys.length);
+      keys.push(written.keys[i]!);
+      values.push(value);
+      if (!details) continue;
+      details.subkeys.push(subkey);
+      details.shown.push(shown ? toStored(shown.value) : null);
+      details.starts.push(shown?.start ?? null);
+      details.ends.push(shown?.end ?? null);
+    }
+    this.#written = new CellList();
+    return keys.length === 0 ? [] : [{ name: this.#name, keys, values, ...(details && { details }) }];
+  }
+
+  #assign(cell: number, key: string, subkey: string, content: Content): Content {
+    const before = this.#fields[cell];
+    this.#fields[cell] = content;
+    this.#contentBytes += bytesOf(content) - bytesOf(before);
+    if (this.#ranges && isPresent(content) !== isPresent(before)) {
+      this.#ranges.update(key, subkey, isPresent(content));
+    }
+    return before;
+  }
+
+  #markOf(cell: number): number {
+    return this.#fields[cell + 1] as number;
+  }
+
+  #setInStore(cell: number, inStore: boolean): void {
+    const mark = this.#markOf(cell);
+    this.#fields[cell + 1] = mark - (mark % 2) + (inStore ? 1 : 0);
+  }
+
+  /** The cell, or -1. */
+  #find(key: string, subkey: string): number {
+    if (key === this.#lastKey && subkey === this.#lastSubkey) return this.#last;
+    this.#lastKey = key;
+    this.#lastSubkey = subkey;
+    return (this.#last = this.#index.get(idOf(key, subkey)));
+  }
+
+  #findOrAdd(key: string, subkey: string): number {
+    if (this.#find(key, subkey) < 0) {
+      const isAbsent = this.#complete || (this.#operator.loadsKeys && this.#ranges!.covers(key, subkey));
+      this.#last = (isAbsent ? this.#fields.push(null, 0) : this.#fields.push(undefined, 1)) - 2;
+      this.#index.add(idOf(key, subkey), this.#last);
+    }
+    return this.#last;
+  }
+}

@@ -1,0 +1,128 @@
+import { encode, toStored } from '../../../base/codec.ts';
+import { assert } from '../../../base/errors.ts';
+import { Phase, type Keyed, type Needs, type Timer, type TimerClock } from '../../../contracts/operator.ts';
+import type { StoredTimer } from '../../../contracts/store.ts';
+import { NO_TIME } from '../../protocol.ts';
+import type { Cells, Content } from './cells.ts';
+import { dueAt, type TimerQueue } from './timer-queue.ts';
+
+export type TimerQueues = Partial<Record<TimerClock, TimerQueue>>;
+
+const FAR_BEHIND_PERIODS = 100_000;
+
+interface TimerChange {
+  readonly clock: TimerClock;
+  readonly timer: StoredTimer;
+  readonly action: 'set' | 'rearm' | 'delete';
+}
+
+/** What an operator sees during a call. Timers and emits wait for `keep`; writes can be taken back by `undo`. */
+export class Scope implements Keyed, Needs {
+  key = '';
+  watermark: number = NO_TIME;
+  readonly nowMs: number;
+  readonly pageRows: number;
+  /** The rows that the call emitted, with their times and any orders of their own. */
+  readonly rows: unknown[] = [];
+  readonly times: number[] = [];
+  readonly orders: (string | undefined)[] = [];
+  /** How far wall timers fire in this batch, and how many were set again so far behind that as to be hopeless. */
+  wallMs: number;
+  farBehind = 0;
+  deferred = false;
+  actingFor: { origin: string; row: unknown } | undefined;
+  /** The latest time due among this batch's timers that a drain must reach. */
+  readonly horizon: Record<TimerClock, number> = { event: NO_TIME, wall: NO_TIME };
+  readonly #cells: Cells;
+  readonly #queues: TimerQueues;
+  readonly #timerChanges: TimerChange[] = [];
+  readonly #journal: [key: string, subkey: string, before: Content][] | undefined;
+
+  constructor(
+    cells: Cells,
+    queues: TimerQueues,
+    { nowMs, pageRows, undoable }: { nowMs: number; pageRows: number; undoable: boolean },
+  ) {
+    this.#cells = cells;
+    this.#queues = queues;
+    this.nowMs = this.wallMs = nowMs;
+    this.pageRows = pageRows;
+    this.#journal = undoable ? [] : undefined;
+  }
+
+  want(subkey: string): boolean {
+    return this.#cells.want(this.key, subkey);
+  }
+
+  wantRange(from: string, to: string, limit: number = Infinity): boolean {
+    return this.#cells.wantRange(this.key, from, to, limit);
+  }
+
+  get(subkey: string): unknown {
+    return this.#cells.get(this.key, subkey);
+  }
+
+  range(from: string, to: string, limit: number = Infinity): [string, unknown][] {
+    return this.#cells.range(this.key, from, to, limit);
+  }
+
+  set(subkey: string, value: unknown): void {
+    const stored = value === undefined ? null : toStored(value);
+    const before = this.#cells.write(this.key, subkey, stored);
+    this.#journal?.push([this.key, subkey, before]);
+  }
+
+  setTimer(timer: Timer, rearmed = false, follows?: number): void {
+    if (follows !== undefined && this.wallMs - timer.time > FAR_BEHIND_PERIODS * (timer.time - follows))
+      this.farBehind++;
+    this.#changeTimer(
+      timer,
+      timer.value === undefined ? null : encode(timer.value),
+      rearmed ? 'rearm' : 'set',
+    );
+  }
+
+  deleteTimer(timer: Timer): void {
+    this.#changeTimer(timer, null, 'delete');
+  }
+
+  #changeTimer({ clock, time, phase, id }: Timer, value: string | null, action: TimerChange['action']): void {
+    assert(this.#queues[clock] && Number.isFinite(time), 'a timer without a declared clock or a finite time');
+    this.#timerChanges.push({ clock, timer: { time: time + 0, phase, key: this.key, id, value }, action });
+  }
+
+  emit(row: unknown, time: number, order?: string): void {
+    this.rows.push(row);
+    this.orders.push(order);
+    this.times.push(time);
+  }
+
+  defer(): void {
+    this.deferred = true;
+  }
+
+  actFor(origin: string, row: unknown): void {
+    this.actingFor = { origin, row };
+  }
+
+  /** The call returned. */
+  keep(): void {
+    if (this.#journal?.length) this.#journal.length = 0;
+    if (this.#timerChanges.length === 0) return;
+    for (const { clock, timer, action } of this.#timerChanges) {
+      if (action === 'delete') this.#queues[clock]!.delete(timer);
+      else this.#queues[clock]!.set(timer);
+      if (action === 'set' && timer.phase !== Phase.Cleanup) {
+        this.horizon[clock] = Math.max(this.horizon[clock], dueAt(timer));
+      }
+    }
+    this.#timerChanges.length = 0;
+  }
+
+  /** The call threw. */
+  undo(): void {
+    for (const write of this.#journal?.splice(0).reverse() ?? []) this.#cells.write(...write);
+    this.#timerChanges.length = this.rows.length = this.times.length = this.orders.length = 0;
+    this.deferred = false;
+  }
+}

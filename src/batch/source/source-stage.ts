@@ -1,0 +1,366 @@
+import { decode, encode } from '../../base/codec.ts';
+import { messageOf, preview, refuse } from '../../base/errors.ts';
+import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
+import type { SourceRecord } from '../../contracts/program.ts';
+import type { ReadResult, SourceContext } from '../../contracts/source.ts';
+import type { Letter, PartitionRecord, PartitionTime } from '../../contracts/store.ts';
+import { Flow, type Push } from '../chain/chain.ts';
+import { Changes } from '../chain/changes.ts';
+import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
+import { newClock, raisedBy, type PartitionClock } from '../chain/event-time.ts';
+import { callConnector } from '../failures.ts';
+import { Figure } from '../meter.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type Assignment,
+  type Batch,
+  type BatchEnv,
+  type Watermark,
+} from '../protocol.ts';
+import type { Stage, Work } from '../stage-bolt.ts';
+import { readerOf, type Wiring } from '../wiring.ts';
+
+/** Reading stops here, so that a backlog still commits often. */
+const READ_MS_MAX = 1000;
+/** How many unreadable rows a batch goes past in search of a partition's first readable one. */
+const SEARCH_ROWS_MAX = 1000;
+
+interface PartitionState {
+  /** Encoded, or as the source gave it if that is immutable. */
+  position: string | { readonly value: unknown } | null;
+  rows: number;
+  activeMs: number;
+  /** By slot. */
+  readonly clocks: (PartitionClock | undefined)[];
+  /** As they were stored, with those of an `eventTime` that has left the program. */
+  readonly times: readonly PartitionTime[];
+  /** Whether the store has a record of it. */
+  known: boolean;
+}
+
+/** One partition in one batch. */
+interface Reading extends Assignment {
+  readonly planned: PlannedSource;
+  readonly record: SourceRecord;
+  readonly state: PartitionState;
+  taken: number;
+  moved: boolean;
+  /** When a read last found nothing. */
+  emptyMs?: number;
+  progress?: { done: number; total: number };
+}
+
+export function sourceContext(env: BatchEnv, pipeline: string, name: string, follow: boolean): SourceContext {
+  return {
+    pipeline,
+    name,
+    follow,
+    notice: (message) => env.notify({ kind: 'notice', message }),
+  };
+}
+
+const idOf = (source: string, partition: string): string => JSON.stringify([source, partition]);
+const positionOf = ({ position }: PartitionState): unknown =>
+  typeof position === 'string' ? decode(position) : position?.value;
+
+/** Reads its partitions and runs the fused operators. A partition stays with one task for a whole attempt. */
+export class SourceStage implements Stage {
+  readonly #wiring: Wiring;
+  readonly #sources: Map<string, PlannedSource>;
+  readonly #partitions = new Map<string, PartitionState>();
+  readonly #vacantSinceMs = new Map<string, number>();
+  readonly #readable = new Set<string>();
+  readonly #records = new Map<string, SourceRecord>();
+  /** Where the round over the partitions goes on, so that a full batch starves none. */
+  #turn = 0;
+
+  constructor(wiring: Wiring, component: string) {
+    this.#wiring = wiring;
+    const own = wiring.plan.sources.filter(({ source }) => readerOf(source.pinned) === component);
+    this.#sources = new Map(own.map((planned) => [planned.name, planned]));
+  }
+
+  async run(work: Work): Promise<void> {
+    const { batch, env } = work;
+    if (batch.sequence === 1) this.#restore(batch, await env.store.partitions());
+    const changes = new Changes(work);
+    const flow = new Flow(this.#wiring, work, changes, -1);
+    const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, flow.compile(nodes)]));
+    const readings = batch.partitions.map((assignment) => this.#readingOf(assignment, batch.nowMs));
+    const firstUnreadable = new Map<string, Letter>();
+
+    const { rows, more } = await this.#readAll(flow, readings, pushes, firstUnreadable);
+    await this.#reread(flow, pushes);
+    // Every task has the nodes, so the first does it.
+    if (work.context.taskIndex === 0) for (const letter of flow.retriesAtNodes()) flow.reenter(letter);
+
+    await flow.end(
+      [...this.#sources.values()].map(({ name, nodes }) => ({
+        nodes,
+        watermark: NO_TIME,
+        watermarkAt: (node) => this.#watermarkAt(node, name, batch, readings),
+      })),
+    );
+    // With `idleAfter` an empty partition is recorded too, so that its idleness counts across runs.
+    const changed = readings.filter(
+      ({ moved, state }) => moved || (this.#wiring.hasIdleness && !state.known),
+    );
+    await changes.report(
+      { partitions: changed.map(recordOf) },
+      {
+        rows,
+        more,
+        readable: [...this.#readable],
+        firstUnreadable: [...firstUnreadable],
+        progress: readings.flatMap(({ source, partition, progress }) =>
+          progress ? [{ partition: idOf(source, partition), ...progress }] : [],
+        ),
+      },
+    );
+    for (const { state } of changed) state.known = true;
+  }
+
+  #watermarkAt(
+    node: EventTimeNode,
+    source: string,
+    { mode, nowMs }: Batch,
+    readings: readonly Reading[],
+  ): Watermark {
+    if (mode.kind !== 'read' || !mode.sources.includes(source)) return NO_TIME;
+    if (!mode.vacant.includes(source)) {
+      this.#vacantSinceMs.delete(source);
+      return watermarkOf(readings, source, node);
+    }
+    // A source whose files have not come yet holds time back as an empty partition does.
+    const sinceMs = this.#vacantSinceMs.get(source) ?? nowMs;
+    this.#vacantSinceMs.set(source, sinceMs);
+    return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? NO_PARTITIONS : NO_TIME;
+  }
+
+  #restore({ progress }: Batch, records: readonly PartitionRecord[]): void {
+    for (const record of progress.program!.sources) this.#records.set(record.name, record);
+    for (const { source, partition, position, rows, activeMs, times } of records) {
+      const clocks: PartitionState['clocks'] = [];
+      this.#records.get(source)?.clocks.forEach(({ slot }, place) => {
+        const time = times[place];
+        if (slot !== null && time)
+          clocks[slot] = newClock(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
+      });
+      this.#partitions.set(idOf(source, partition), { position, rows, activeMs, clocks, times, known: true });
+      if (rows > 0) this.#readable.add(source);
+    }
+  }
+
+  #readingOf(assignment: Assignment, nowMs: number): Reading {
+    const id = idOf(assignment.source, assignment.partition);
+    let state = this.#partitions.get(id);
+    if (!state) {
+      this.#partitions.set(
+        id,
+        (state = { position: null, rows: 0, activeMs: nowMs, clocks: [], times: [], known: false }),
+      );
+    }
+    const { source } = assignment;
+    const [planned, record] = [this.#sources.get(source)!, this.#records.get(source)!];
+    return { ...assignment, planned, record, state, taken: 0, moved: false };
+  }
+
+  /** Takes a piece from each partition in turn, until all are at their end or the batch is full. */
+  async #readAll(
+    flow: Flow,
+    readings: readonly Reading[],
+    pushes: ReadonlyMap<string, Push>,
+    firstUnreadable: Map<string, Letter>,
+  ): Promise<{ rows: number; more: boolean }> {
+    const { batch, env, context, breathe } = flow.work;
+    const { batchSize, batchBytes, chunkRowsMax } = env.settings;
+    const bytesMax = batchBytes / context.tasksOf(context.componentId).length;
+    // The batch's size is checked between pieces, so one piece must fit, whatever its rows turn into.
+    const rowBytes = Math.max(1, ...this.#wiring.plan.steps.map((_, step) => this.#wiring.extraBytes(step)));
+    const share = Math.max(256, Math.ceil(batch.rowsMax / readings.length));
+    const pieceRows = Math.min(chunkRowsMax, share, Math.ceil(bytesMax / rowBytes));
+    const untilMs = env.clock.now() + READ_MS_MAX;
+    const first = this.#turn % (readings.length || 1);
+    let round = [...readings.slice(first), ...readings.slice(0, first)];
+    let rows = 0;
+    let taken = 0;
+    let moved = false;
+    let more = false;
+    // A source that has given only unreadable rows is not judged on part of its partitions.
+    const unproven = (): boolean => [...firstUnreadable.keys()].some((name) => !this.#readable.has(name));
+    while (round.length > 0) {
+      const unfinished: Reading[] = [];
+      for (const reading of round) {
+        const searching = unproven() && reading.taken < SEARCH_ROWS_MAX;
+        const full = flow.changes.bytes >= bytesMax;
+        if (moved && (full || (!searching && (taken >= batch.rowsMax || env.clock.now() >= untilMs)))) {
+          if (full) env.limitMet?.('batch bytes');
+          this.#turn = readings.indexOf(reading);
+          return { rows, more: true };
+        }
+        const limit = Math.max(1, Math.min(pieceRows, batch.rowsMax - taken, batchSize - reading.taken));
+        const { result, advanced } = await this.#readPiece(flow, reading, limit);
+        if (!advanced) continue;
+        moved = true;
+        for (const { origin, cause, text } of result.unreadable ?? []) {
+          const { source, partition } = reading;
+          const retry = reading.planned.source.reread ? ({ at: 'source', source, partition } as const) : null;
+          const letter = flow.changes.setAside('unreadable', cause, {
+            operator: source,
+            origin,
+            row: text,
+            retry,
+          });
+          if (!firstUnreadable.has(source)) firstUnreadable.set(source, letter);
+        }
+        if (result.rows.length > 0) this.#readable.add(reading.source);
+        await pushPiece(flow, reading, result, pushes.get(reading.source)!, taken);
+        await breathe();
+        const count = result.rows.length + (result.unreadable?.length ?? 0);
+        rows += result.rows.length;
+        taken += count;
+        reading.taken += count;
+        if (reading.taken < batchSize || (unproven() && reading.taken < SEARCH_ROWS_MAX))
+          unfinished.push(reading);
+        else more = true;
+      }
+      round = unfinished;
+    }
+    return { rows, more };
+  }
+
+  async #readPiece(
+    flow: Flow,
+    reading: Reading,
+    limit: number,
+  ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
+    const { env, signal, batch, meter } = flow.work;
+    const { source, partition, hint, state, planned } = reading;
+    const what = `The source "${source}"`;
+    const askedMs = env.clock.now();
+    const follow = batch.mode.kind === 'read' && batch.mode.follow;
+    const context = { ...sourceContext(env, this.#wiring.plan.name, source, follow), hint };
+    signal.throwIfAborted();
+    meter.turnTo(Figure.reading(source));
+    const result = await callConnector(what, () =>
+      planned.source.read(partition, positionOf(state), limit, context),
+    );
+    signal.throwIfAborted();
+    meter.turnTo(Figure.busy);
+    const badRead = (problem: string): never =>
+      refuse('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
+    if (!Array.isArray(result?.rows)) badRead(`read() gave ${preview(result)}. Return { rows, position }.`);
+    let position = state.position;
+    try {
+      if (result.position !== undefined)
+        position = result.immutable ? { value: result.position } : encode(result.position);
+    } catch (error) {
+      badRead(`its position is not storable. ${messageOf(error)}`);
+    }
+    if (
+      result.rows.length === 0 &&
+      typeof result.position === 'number' &&
+      result.position < Number(state.position ?? NaN)
+    ) {
+      badRead(
+        `read() gave no rows, and moved back from ${Number(state.position)} to ${result.position}, so rows would be ` +
+          'counted again. With no rows, return the position that it was given.',
+      );
+    }
+    reading.progress = result.progress ?? reading.progress;
+    meter.add(Figure.rowsFrom(source), result.rows.length);
+    if (position === state.position) {
+      if (result.rows.length > 0 || result.unreadable?.length) {
+        badRead(
+          'read() gave rows without a new position, so they would be counted again. Return the position after them.',
+        );
+      }
+      reading.emptyMs = askedMs;
+      return { result, advanced: false };
+    }
+    state.position = position;
+    if (result.rows.length > 0) state.activeMs = env.clock.now();
+    reading.moved = true;
+    return { result, advanced: true };
+  }
+
+  /** Feeds in the dead letters that their source could not read. */
+  async #reread(flow: Flow, pushes: ReadonlyMap<string, Push>): Promise<void> {
+    if (flow.work.context.taskIndex !== 0) return;
+    for (const { letter, retry } of flow.retries()) {
+      if (retry.at !== 'source') continue;
+      const source = this.#sources.get(retry.source)?.source;
+      if (!source?.reread) continue;
+      const state = this.#partitions.get(idOf(retry.source, retry.partition));
+      let rows;
+      try {
+        rows = await source.reread(decode(letter.row) as string, state && positionOf(state));
+      } catch {
+        // Still unreadable, so its letter stays.
+        continue;
+      }
+      flow.takeLetter(letter, NO_TIME);
+      for (const row of rows) pushes.get(retry.source)!(row);
+    }
+  }
+}
+
+async function pushPiece(
+  flow: Flow,
+  reading: Reading,
+  result: ReadResult<unknown, unknown>,
+  push: Push,
+  turn: number,
+): Promise<void> {
+  const { cursor } = flow;
+  const { source, partition, label, state, record } = reading;
+  const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
+  const { numbers } = origin;
+  // Escaped, because an order is stored as text and an id may hold anything.
+  const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
+  const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
+  cursor.moveTo({ order, prefix: origin.prefix, wave: flow.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
+  flow.clocks = state.clocks;
+  const first = state.rows;
+  for (let i = 0; i < rows.length; i++) {
+    cursor.offset = first + i;
+    cursor.line = typeof numbers === 'number' ? numbers + i : numbers[i]!;
+    push(rows[i]);
+  }
+  state.rows += rows.length;
+  await flow.flush();
+  flow.clocks = undefined;
+}
+
+/** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
+function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
+  let least = NO_PARTITIONS;
+  for (const { source: name, state, emptyMs } of readings) {
+    if (name !== source) continue;
+    const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
+    const watermark = state.clocks[node.slot]?.watermark ?? NO_TIME;
+    least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
+  }
+  return least;
+}
+
+function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
+  const times = record.clocks.map(({ slot }, place): PartitionTime => {
+    const clock = slot === null ? undefined : state.clocks[slot];
+    if (!clock || clock.watermark === NO_TIME)
+      return state.times[place] ?? { watermark: null, raisedBy: null };
+    return { watermark: clock.watermark, raisedBy: raisedBy(clock), latest: clock.latest };
+  });
+  return {
+    source,
+    partition,
+    label,
+    position:
+      state.position && (typeof state.position === 'string' ? state.position : encode(state.position.value)),
+    rows: state.rows,
+    activeMs: state.activeMs,
+    times,
+  };
+}

@@ -1,0 +1,113 @@
+import { placeOfClock } from '../batch/clocks.ts';
+import { Wiring } from '../batch/wiring.ts';
+import { mergeLateRows, type CommitEvent, type LateRows } from '../contracts/events.ts';
+import { allNodes, type Plan } from '../contracts/plan.ts';
+import type { LetterReason, PartitionRecord, Progress, StoreReader } from '../contracts/store.ts';
+
+/** A state that has results to come, once its watermark moves on. */
+export interface Held {
+  readonly name: string;
+  readonly watermark: number | null;
+  /** The partition upstream with the lowest watermark. */
+  readonly heldBy: { readonly source: string; readonly partition: string } | null;
+}
+
+export interface OpenWindows extends Held {
+  readonly windows: number;
+}
+
+/** Rows that wait for their turn in event-time order, or in a left or outer join for a partner. */
+export interface WaitingRows extends Held {
+  readonly rows: number;
+}
+
+/** What one run did. */
+export interface RunSummary {
+  readonly pipeline: string;
+  /** Without its password. */
+  readonly state: string;
+  /** The txid at which it resumed; 0 for new state. */
+  readonly fromTxid: number;
+  readonly txid: number;
+  readonly rows: number;
+  readonly deadLetters: Partial<Record<LetterReason, number>>;
+  /** All dead letters in the store, earlier runs' too. */
+  readonly deadLettersKept: number;
+  readonly retried: number;
+  readonly late: readonly LateRows[];
+  readonly openWindows: readonly OpenWindows[];
+  readonly waitingRows: readonly WaitingRows[];
+  /** It ended by `stop`, not at the end of its input. */
+  readonly stopped: boolean;
+}
+
+export type Tally = Pick<RunSummary, 'deadLetters' | 'retried' | 'late'>;
+
+export function addCommit(tally: Tally, commit: CommitEvent): Tally {
+  const deadLetters = { ...tally.deadLetters };
+  for (const [reason, count] of Object.entries(commit.deadLetters) as [LetterReason, number][]) {
+    deadLetters[reason] = (deadLetters[reason] ?? 0) + count;
+  }
+  return {
+    deadLetters,
+    retried: tally.retried + commit.retried,
+    late: mergeLateRows([...tally.late, ...commit.late]),
+  };
+}
+
+export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'>;
+
+export const partitionId = ({ source, partition }: Listed): string => JSON.stringify([source, partition]);
+
+/** The partition upstream of a state with the lowest watermark. `records` are by `partitionId`. */
+export function holderOf(
+  wiring: Wiring,
+  { name, watermark: own }: Pick<Held, 'name' | 'watermark'>,
+  partitions: readonly Listed[],
+  records: ReadonlyMap<string, PartitionRecord>,
+  progress: Progress,
+): Listed | undefined {
+  let holder: Listed | undefined;
+  let least = Infinity;
+  for (const { name: source, nodes } of wiring.plan.sources) {
+    for (const node of allNodes(nodes)) {
+      if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(name)) continue;
+      const place = placeOfClock(progress, source, node);
+      for (const listed of partitions.filter((one) => one.source === source)) {
+        const watermark = records.get(partitionId(listed))?.times[place]?.watermark ?? -Infinity;
+        // A partition that is behind the operator and has an `idleAfter` was passed as idle.
+        const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
+        if (!passed && watermark < least) [least, holder] = [watermark, listed];
+      }
+    }
+  }
+  return holder;
+}
+
+/** What the watermark still holds back. `partitions` are those that exist now, read or not. */
+export async function unfinishedOf(
+  plan: Plan,
+  store: StoreReader,
+  partitions: readonly Listed[],
+): Promise<Pick<RunSummary, 'openWindows' | 'waitingRows'>> {
+  const wiring = new Wiring(plan);
+  const { progress } = await store.head();
+  const watermarks = new Map(progress.watermarks);
+  const records = new Map((await store.partitions()).map((record) => [partitionId(record), record]));
+
+  function held(name: string): Held {
+    const state = { name, watermark: watermarks.get(name) ?? null };
+    const holder = holderOf(wiring, state, partitions, records, progress);
+    return { ...state, heldBy: holder ? { source: holder.source, partition: holder.label } : null };
+  }
+
+  const openWindows: OpenWindows[] = [];
+  const waitingRows: WaitingRows[] = [];
+  for (const { name, operator } of plan.steps.filter((_, step) => wiring.keepsWatermark(step))) {
+    const windows = operator.shape.kind === 'window' ? await store.openWindows(name) : 0;
+    if (windows > 0) openWindows.push({ ...held(name), windows });
+    const rows = await store.waitingRows(name);
+    if (rows > 0) waitingRows.push({ ...held(name), rows });
+  }
+  return { openWindows, waitingRows };
+}

@@ -1,0 +1,23 @@
+import type { Clock } from '../base/clock.ts';
+
+// Node fires a longer timer at once.
+const DELAY_MAX_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  setTimer(delayMs, callback) {
+    if (delayMs <= 0) {
+      const immediate = setImmediate(callback);
+      return () => clearImmediate(immediate);
+    }
+    let timer: NodeJS.Timeout;
+    const wait = (leftMs: number): void => {
+      timer =
+        leftMs > DELAY_MAX_MS
+          ? setTimeout(wait, DELAY_MAX_MS, leftMs - DELAY_MAX_MS)
+          : setTimeout(callback, leftMs);
+    };
+    wait(delayMs);
+    return () => clearTimeout(timer);
+  },
+};

@@ -1,0 +1,56 @@
+import type { Key } from '../../base/key.ts';
+import type { RunEvent } from '../../contracts/events.ts';
+import type { Plan } from '../../contracts/plan.ts';
+import type { TaskStats } from '../../engine/metrics.ts';
+import type { Report } from '../../engine/runtime.ts';
+import type { RunSummary } from '../../inspect/summary.ts';
+
+/** The options of `leister run`. */
+export interface StartOptions {
+  /** A SQLite file, or a `postgres://` or `redis://` URL. Default: `state/<pipeline name>.db`. */
+  readonly state?: string;
+  readonly args?: Readonly<Record<string, string>>;
+  readonly follow?: boolean;
+  readonly drain?: boolean;
+  /** Above 1, `start` needs the module's URL. */
+  readonly workers?: number;
+  /** The most rows that one batch takes from a partition. */
+  readonly batchSize?: number;
+  readonly conf?: Readonly<Record<string, unknown>>;
+  readonly onError?: 'stop' | 'dead-letter';
+  /** A savepoint to restore first. The state must not exist, unless `overwrite` is set. */
+  readonly from?: string;
+  readonly overwrite?: boolean;
+  readonly reset?: readonly string[];
+  readonly retryDeadLetters?: boolean;
+  /** Hears warnings and failures that are being retried. Default: a line on stderr. */
+  readonly onNotice?: (message: string) => void;
+}
+
+/** For the command line, which shows more than a program is promised. */
+export interface Observer {
+  /** Ends the wait for a store that is out of reach at the start, when there is no job to stop yet. */
+  readonly signal?: AbortSignal;
+  onEvent(event: RunEvent): void;
+  onReport?(report: Report): void;
+  onRunning?(view: PipelineView): void;
+  /** Comes before the store is closed, so that other connections to it can close first. */
+  onClosing?(): Promise<void>;
+}
+
+/** A running pipeline, for the dashboard. */
+export interface PipelineView {
+  readonly plan: Plan;
+  readonly state: string;
+  readonly workers: number;
+  readonly run: { readonly restarts: number; stats(): Promise<TaskStats[]> };
+}
+
+export interface Job {
+  /** Rejects with the cause if the run fails. */
+  readonly done: Promise<RunSummary>;
+  /** Lets the batch in flight commit, then ends the run. */
+  stop(): Promise<RunSummary>;
+  /** The committed value of a key, or `undefined`. For a window, its open windows: `{ start, end, value }[]`. */
+  get<V = unknown>(name: string, key: Key): Promise<V | undefined>;
+}

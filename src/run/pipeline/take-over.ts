@@ -1,0 +1,75 @@
+// Takes a state for a pipeline. Where that stops a run or replaces its state, the pipeline is proved first.
+import { randomUUID } from 'node:crypto';
+import { isLeisterError, LeisterError } from '../../base/errors.ts';
+import { reviewStore } from '../../batch/deploy/prepare.ts';
+import type { Plan } from '../../contracts/plan.ts';
+import type { StoreReader } from '../../contracts/store.ts';
+import { isOnServer, openReader, takeStore, type TakenStore } from '../../stores/open-store.ts';
+import { openSavepointReader } from '../../stores/sqlite/open.ts';
+import { withSavepoint } from '../../stores/sqlite/snapshot.ts';
+import { lostRowWarnings } from './lost-rows.ts';
+import { proveRun, type ProofOptions, type Saved } from './prove.ts';
+
+interface Options extends ProofOptions {
+  readonly from?: string;
+  readonly overwrite?: boolean;
+}
+
+/** Any other run goes on until the caller alters the store, unless a savepoint was restored. */
+export async function takeStoreFor(plan: Plan, state: string, options: Options): Promise<TakenStore> {
+  const { from, overwrite } = options;
+  let warnings: string[] = [];
+  const beforeRestore = async (): Promise<void> =>
+    void (warnings = await reviewRestore(plan, state, options));
+  const onRestored = (): void => warnings.forEach((warning) => options.notice(warning));
+  const taken = await takeStore(state, { from, overwrite, beforeRestore, onRestored }, options);
+  // A file's lock has shown that no run has it.
+  if (from !== undefined || !isOnServer(state)) return taken;
+  try {
+    const store = taken.retryingStore;
+    const { pipeline, lineage } = await store.head();
+    if (pipeline !== null) await prove(plan, { reader: store, lineage, sinkMark: store.sinkMark }, options);
+    return taken;
+  } catch (error) {
+    await taken.release();
+    throw error;
+  }
+}
+
+/** Refuses a restore that no run could follow, or gives the warnings for it. */
+async function reviewRestore(plan: Plan, state: string, options: Options): Promise<string[]> {
+  const reader = openSavepointReader(options.from!);
+  try {
+    if (!options.overwrite) {
+      await reviewStore(reader, plan, options);
+      return await lostRowWarnings(plan, reader, undefined);
+    }
+    const names = await withSavepoint(options.from!, async (snapshot) => snapshot.names);
+    const sinkMark: Saved['sinkMark'] = async (sink) =>
+      names.find(({ name }) => name === sink)?.mark ?? undefined;
+    // A restore starts a lineage that no target has seen.
+    await prove(plan, { reader, lineage: randomUUID(), sinkMark }, options);
+    let replaced: StoreReader | undefined;
+    try {
+      replaced = await openReader(state, options);
+      return await lostRowWarnings(plan, reader, replaced);
+    } catch (error) {
+      if (!isLeisterError(error, 'NO_STATE') && !isLeisterError(error, 'STATE_CORRUPT')) throw error;
+      return await lostRowWarnings(plan, reader, undefined);
+    } finally {
+      await replaced?.close();
+    }
+  } finally {
+    await reader.close();
+  }
+}
+
+async function prove(plan: Plan, saved: Saved, options: Options): Promise<void> {
+  const unchecked = await proveRun(plan, saved, options);
+  if (options.signal?.aborted) {
+    throw new LeisterError('STOPPED', 'The run was stopped before it took the state, which is as it was.');
+  }
+  if (unchecked.length === 0) return;
+  const names = unchecked.map((name) => `"${name}"`).join(', ');
+  options.notice(`Not checked before taking the state, for want of a check(): ${names}.`);
+}

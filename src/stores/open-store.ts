@@ -1,0 +1,176 @@
+// From what the user gave as `--state` to a store.
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { LeisterError } from '../base/errors.ts';
+import { retryNotices, type Notice } from '../base/notices.ts';
+import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
+import type { Store, StoreReader } from '../contracts/store.ts';
+import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
+import { lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
+import { withSavepoint } from './sqlite/snapshot.ts';
+import { openSqliteStore } from './sqlite/store.ts';
+
+/** Characters that a file name cannot hold are escaped, so that two names never share a file. */
+export function defaultStatePath(pipelineName: string): string {
+  const safe = pipelineName.replace(/[%/\\:*?"<>|]/g, (c) => `%${c.charCodeAt(0).toString(16)}`);
+  return join('state', `${safe}.db`);
+}
+
+const postgres = async (): Promise<StoreServer> => (await import('./postgres/server.ts')).postgresServer;
+
+const redis = async (): Promise<StoreServer> => (await import('./redis/server.ts')).redisServer;
+
+/** By URL scheme. Each is loaded when it is first used. */
+const SERVERS = new Map<string, () => Promise<StoreServer>>([
+  ['postgres', postgres],
+  ['postgresql', postgres],
+  ['redis', redis],
+  ['rediss', redis],
+]);
+
+/** A run waits for its server without limit. Someone is waiting for a read. */
+const READ_WAIT_MS = 30_000;
+
+const toStderr = (): Notice => retryNotices((message) => console.error(`leister: ${message}`));
+const briefly = (): RetryOptions => ({ limitMs: READ_WAIT_MS, onRetry: toStderr() });
+
+/** A mistyped URL of a server counts too: as a path, it would put its password into a folder's name. */
+function schemeOf(state: string): string | undefined {
+  const [, scheme = '', slashes] = /^\s*([a-z][a-z\d+]+):(\/\/)?/i.exec(state) ?? [];
+  return slashes || SERVERS.has(scheme.toLowerCase()) ? scheme.toLowerCase() : undefined;
+}
+
+export const isOnServer = (state: string): boolean => schemeOf(state) !== undefined;
+
+/** `undefined` for a path. */
+async function serverOf(state: string): Promise<StoreServer | undefined> {
+  const scheme = schemeOf(state);
+  if (scheme === undefined) return undefined;
+  const load = SERVERS.get(scheme);
+  if (load && state.toLowerCase().startsWith(`${scheme}://`)) return load();
+  throw new LeisterError(
+    'USAGE',
+    load
+      ? `The URL of the state must start with ${scheme}://, with no space before it.`
+      : `There is no store for ${scheme}:// URLs. Give the path of a SQLite file, or a postgres:// or redis:// URL.`,
+  );
+}
+
+/** A URL inside other text, such as quotes or `jdbc:`; `user:password@host` or `host:port`; libpq's keywords. */
+const ADDRESS =
+  /[a-z\d]{2}:\/\/|^[^/\\]*:[^/\\]*@|^([^/\\]*@)?[\w.-]{2,}:\d+([/?]|$)|(^|\s)(host|dbname|password)=/i;
+
+function pathOf(state: string): string {
+  if (ADDRESS.test(state)) {
+    throw new LeisterError(
+      'USAGE',
+      "The state looks like a server's address. Write it as a URL that starts with postgres:// or redis://, " +
+        'or give the path of a SQLite file.',
+    );
+  }
+  if (state.trim() !== state || state === '' || state === ':memory:') {
+    throw new LeisterError(
+      'USAGE',
+      `"${state}" cannot hold state. Give the path of a file, with no space around it.`,
+    );
+  }
+  return state;
+}
+
+/** Refuses a URL where a savepoint's path is wanted. */
+export function savepointPath(path: string): string {
+  if (schemeOf(path) === undefined) return path;
+  throw new LeisterError(
+    'USAGE',
+    'A savepoint is a file whatever the store, so give its path. A URL goes after --state.',
+  );
+}
+
+/** Each call waits a while for a server that is out of reach. */
+export async function openReader(state: string, retry: RetryOptions = briefly()): Promise<StoreReader> {
+  const server = await serverOf(state);
+  if (!server) return openSqliteReader(pathOf(state));
+  return withRetries(await whileUnreachable(() => server.read(state), retry), retry);
+}
+
+/**
+ * A further connection for a run that already has the state, as its worker threads need. It waits for the server,
+ * but the store's calls try once.
+ */
+export async function joinStore(
+  state: string,
+  retry: RetryOptions = { onRetry: toStderr() },
+): Promise<Store> {
+  const server = await serverOf(state);
+  return server ? whileUnreachable(() => server.open(state), retry) : openSqliteStore(pathOf(state));
+}
+
+export interface TakenStore {
+  /** Its calls try once, as a batch needs. */
+  readonly store: Store;
+  /** The same store for use outside batches: its calls wait for a server that is out of reach. */
+  readonly retryingStore: Store;
+  /** Closes the store too. */
+  release(): Promise<void>;
+}
+
+interface Restore {
+  readonly from?: string;
+  readonly overwrite?: boolean;
+  /** May refuse the restore, which has changed nothing yet. */
+  readonly beforeRestore?: () => Promise<void>;
+  readonly onRestored?: () => void;
+}
+
+/**
+ * Takes the state for one run, restoring a savepoint first if asked. A file is locked. On a server nobody is kept
+ * out: the run takes over when it alters the store.
+ */
+export async function takeStore(
+  state: string,
+  { from, overwrite = false, beforeRestore, onRestored }: Restore = {},
+  retry: RetryOptions & { readonly notice?: Notice } = { onRetry: toStderr() },
+): Promise<TakenStore> {
+  if (from !== undefined) savepointPath(from);
+  const server = await serverOf(state);
+  if (server) {
+    if (from !== undefined) {
+      await beforeRestore?.();
+      const lineage = randomUUID();
+      const restore = (snapshot: Snapshot): Promise<void> => server.restore(state, snapshot, overwrite);
+      await whileUnreachable(() => withSavepoint(from, restore, lineage), retry);
+      onRestored?.();
+    }
+    const store = await whileUnreachable(() => server.open(state, retry.notice), retry);
+    return { store, retryingStore: withRetries(store, retry), release: () => store.close() };
+  }
+  const path = pathOf(state);
+  const lock = lockSqlite(path);
+  try {
+    if (from !== undefined) {
+      await beforeRestore?.();
+      await restoreSqlite(from, path, overwrite);
+      onRestored?.();
+    }
+    const store = openSqliteStore(path);
+    return { store, retryingStore: store, release: () => store.close().finally(() => lock.release()) };
+  } catch (error) {
+    lock.release();
+    throw error;
+  }
+}
+
+export async function purgeLetters(
+  state: string,
+  filter: Parameters<Store['purgeLetters']>[0],
+): Promise<number> {
+  // Opened for reading first, so that a wrong path is refused and not created.
+  const retry = briefly();
+  await (await openReader(state, retry)).close();
+  const store = await joinStore(state, retry);
+  try {
+    return await whileUnreachable(() => store.purgeLetters(filter), retry);
+  } finally {
+    await store.close();
+  }
+}

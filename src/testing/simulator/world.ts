@@ -1,0 +1,209 @@
+// What outlives a crash: the store, the input, and what the sinks have taken. Tasks reach it across the boundary.
+import type { Random } from '../../base/clock.ts';
+import { decode, encode } from '../../base/codec.ts';
+import type { Node, Plan } from '../../contracts/plan.ts';
+import type { Sink } from '../../contracts/sink.ts';
+import type { Image } from '../../contracts/snapshot.ts';
+import type { Source } from '../../contracts/source.ts';
+import type { Commit, Store } from '../../contracts/store.ts';
+import { Audit } from './audit.ts';
+import type { Ledger } from './audit.ts';
+import type { Boundary } from './boundary.ts';
+import { restoreStore, saveStore } from './memory-store.ts';
+import type { Actor } from './scheduler.ts';
+
+/** Rows by source and partition. */
+export type Inputs = Readonly<Record<string, Readonly<Record<string, readonly unknown[]>>>>;
+
+export interface Savepoint {
+  readonly txid: number;
+  readonly image: Image;
+  readonly ledger: Ledger;
+  readonly sinks: ReadonlyMap<string, readonly unknown[]>;
+}
+
+interface Witness {
+  committed(commit: Commit): void;
+  refused(commit: Commit): void;
+  delivered(sink: string, txid: number, again: boolean): void;
+}
+
+export class World {
+  readonly store: Store;
+  readonly audit: Audit;
+  /** Each txid's rows once, as a target keeps them that records the txid with the rows. */
+  readonly sinks: Map<string, unknown[]> = new Map();
+  /** The names that a start has yet to reset. */
+  resets: readonly string[] = [];
+  #restores = 0;
+  readonly #inputs = new Map<string, Map<string, unknown[]>>();
+  readonly #boundary: Boundary;
+  readonly #random: Random;
+  readonly #witness: Witness;
+
+  constructor(store: Store, boundary: Boundary, random: Random, witness: Witness) {
+    this.store = store;
+    this.audit = new Audit(store);
+    this.#boundary = boundary;
+    this.#random = random;
+    this.#witness = witness;
+  }
+
+  append(inputs: Inputs): void {
+    for (const [source, partitions] of Object.entries(inputs)) {
+      const held = this.#partitionsOf(source);
+      for (const [id, rows] of Object.entries(partitions)) held.set(id, [...(held.get(id) ?? []), ...rows]);
+    }
+  }
+
+  save(): Savepoint {
+    const sinks = new Map([...this.sinks].map(([name, rows]) => [name, [...rows]]));
+    return { txid: this.audit.txid, image: saveStore(this.store), ledger: this.audit.save(), sinks };
+  }
+
+  /** What the sinks were owed at the savepoint is in its outbox, and the next run delivers it. */
+  async restore({ image, ledger, sinks }: Savepoint): Promise<void> {
+    await restoreStore(this.store, image, `restored-${++this.#restores}`);
+    this.audit.restore(ledger);
+    this.sinks.clear();
+    for (const [name, rows] of sinks) this.sinks.set(name, [...rows]);
+  }
+
+  /** Has the audit check that all the input of these sources is committed. */
+  finished(sources: readonly string[]): Promise<void> {
+    return this.audit.finished(new Map(sources.map((name) => [name, this.#partitionsOf(name)])));
+  }
+
+  get rows(): number {
+    return [...this.#inputs.values()].flatMap((held) => [...held.values()]).reduce((n, r) => n + r.length, 0);
+  }
+
+  /** The plan as one task sees it. The user's own sources and sinks are never called. */
+  planFor(actor: Actor, plan: Plan): Plan {
+    const nodes = (list: readonly Node[]): Node[] => list.map((node) => this.#node(actor, node, nodes));
+    return {
+      ...plan,
+      sources: plan.sources.map((planned) => ({
+        ...planned,
+        source: this.#source(actor, planned.name, planned.source.pinned ?? false),
+        nodes: nodes(planned.nodes),
+      })),
+      steps: plan.steps.map((step) => ({ ...step, nodes: nodes(step.nodes) })),
+      sinks: plan.sinks.map(({ name }) => ({ name, sink: this.#sink(actor, name) })),
+    };
+  }
+
+  storeFor(actor: Actor): Store {
+    return new Proxy(this.store, {
+      get: (store, name) => {
+        const member: unknown = Reflect.get(store, name);
+        if (typeof member !== 'function' || typeof name !== 'string') return member;
+        if (name === 'query') return (...args: Parameters<Store['query']>) => this.#query(actor, args);
+        return (...args: unknown[]) =>
+          this.#boundary.call({ actor, target: 'store', name }, (effect) => {
+            if (name === 'commit') return this.#commit(args[0] as Commit, effect?.tear);
+            if (name === 'alter') return this.#alter(...(args as Parameters<Store['alter']>));
+            if (name === 'recover') return this.#recover(...(args as Parameters<Store['recover']>));
+            return Reflect.apply(member, store, args) as unknown;
+          });
+      },
+    });
+  }
+
+  async *#query(actor: Actor, args: Parameters<Store['query']>): ReturnType<Store['query']> {
+    yield* await this.#boundary.call({ actor, target: 'store', name: 'query' }, async () => {
+      const pages = [];
+      for await (const page of this.store.query(...args)) pages.push(page);
+      return pages;
+    });
+  }
+
+  #partitionsOf(source: string): Map<string, unknown[]> {
+    if (!this.#inputs.has(source)) this.#inputs.set(source, new Map());
+    return this.#inputs.get(source)!;
+  }
+
+  /** The resets are done as soon as the store has them, whether or not the process lives to hear it. */
+  async #alter(change: Parameters<Store['alter']>[0]): Promise<boolean> {
+    if (this.resets.length === 0 || change.reset.length === 0) return this.store.alter(change);
+    const done = await this.audit.resetting(this.resets, () => this.store.alter(change));
+    if (done) this.resets = [];
+    return done;
+  }
+
+  async #recover(owner: string, claim: boolean): ReturnType<Store['recover']> {
+    const head = await this.store.recover(owner, claim);
+    if (head) await this.audit.recovered(head);
+    return head;
+  }
+
+  async #commit(commit: Commit, tear: (() => void) | undefined): ReturnType<Store['commit']> {
+    const outcome = await this.store.commit(tear ? torn(commit, tear) : commit);
+    if (outcome === 'fenced') this.#witness.refused(commit);
+    else {
+      this.audit.committed(commit);
+      this.#witness.committed(commit);
+    }
+    return outcome;
+  }
+
+  #node(actor: Actor, node: Node, nodes: (list: readonly Node[]) => Node[]): Node {
+    if (!('next' in node)) return node;
+    const next = nodes(node.next);
+    if (node.kind === 'eventTime') return { ...node, next, late: nodes(node.late) };
+    if (node.kind !== 'mapAsync') return { ...node, next };
+    const what = `A call of "${node.id}"`;
+    return { ...node, next, fn: (row) => this.#boundary.outside(actor, what, () => node.fn(row)) };
+  }
+
+  #source(actor: Actor, name: string, pinned: boolean): Source<unknown, number> {
+    const held = this.#partitionsOf(name);
+    return {
+      pinned,
+      partitions: () =>
+        this.#boundary.call({ actor, target: 'source', name: 'partitions', subject: name }, () => [
+          ...held.keys(),
+        ]),
+      read: (partition, position = 0, limit) =>
+        this.#boundary.call({ actor, target: 'source', name: 'read', subject: partition }, () => {
+          // A source may give less than it is asked for, and a replay need not be cut as before.
+          const count = this.#random() < 0.25 ? 1 + Math.floor(this.#random() * Math.min(limit, 8)) : limit;
+          const rows = (held.get(partition) ?? []).slice(position, position + count).map(copyOf);
+          const origin = { prefix: `${partition}:`, numbers: position + 1 };
+          return { rows, position: rows.length > 0 ? position + rows.length : undefined, origin };
+        }),
+    };
+  }
+
+  #sink(actor: Actor, name: string): Sink<unknown> {
+    if (!this.sinks.has(name)) this.sinks.set(name, []);
+    return {
+      write: (rows, delivery) =>
+        this.#boundary.call({ actor, target: 'sink', name: 'write', subject: name }, () => {
+          const isNew = this.audit.delivered(name, rows, delivery);
+          if (isNew) for (const row of rows) this.sinks.get(name)!.push(row);
+          this.#witness.delivered(name, delivery.txid, !isNew);
+        }),
+    };
+  }
+}
+
+/** A real source makes its rows anew for each read, so user code may change them. */
+function copyOf(row: unknown): unknown {
+  if (typeof row !== 'object' || row === null) return row;
+  try {
+    return decode(encode(row));
+  } catch {
+    // An instance of the user's own class cannot be copied faithfully.
+    return row;
+  }
+}
+
+/** A commit that breaks off when the store comes to its progress, which it writes after the rows. */
+function torn(commit: Commit, tear: () => void): Commit {
+  const get = (): never => {
+    tear();
+    throw new Error('The commit was cut off');
+  };
+  return { ...commit, progress: new Proxy(commit.progress, { get }) };
+}
