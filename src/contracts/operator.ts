@@ -174,6 +174,8 @@ export interface Operator {
   readonly forms?: ReadonlyMap<string, Form>;
   /** Stands in for an operator without a ttl on a state that has had one. It takes the same input. */
   readonly stamped?: Operator;
+  /** Reads its state for a `stateQuery`. */
+  readonly lookup?: Operator;
   readonly fold?: Fold;
   /**
    * Called for each written entry, once a batch. With no answer, an entry under the subkey `''` is shown as it

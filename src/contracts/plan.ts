@@ -15,13 +15,13 @@ interface NodeBase {
 
 export interface FunctionNode extends NodeBase {
   readonly kind: 'map' | 'filter' | 'flatMap' | 'peek';
-  readonly fn: (row: unknown) => unknown;
+  fn(row: unknown): unknown;
   readonly next: readonly Node[];
 }
 
 export interface MapAsyncNode extends NodeBase {
   readonly kind: 'mapAsync';
-  readonly fn: (row: unknown) => unknown;
+  fn(row: unknown): unknown;
   readonly concurrency: number;
   readonly retries: number;
   readonly next: readonly Node[];
@@ -33,7 +33,7 @@ export interface EventTimeNode extends NodeBase {
   /** Counts this source's `eventTime` nodes from 0. `ClockRecord.slot` leads from it to what is stored. */
   readonly slot: number;
   /** The user's function. A throw follows the error rules. */
-  readonly fn: (row: unknown) => unknown;
+  fn(row: unknown): unknown;
   /** The function does nothing but pick a field, so it cannot change its row. */
   readonly picksField: boolean;
   /** Turns its result into whole epoch milliseconds. A throw makes the row an `unreadable` dead letter. */
@@ -54,7 +54,7 @@ export interface ProcessingTimeNode extends NodeBase {
 /** Sends rows to a keyed step. */
 export interface ShuffleNode extends NodeBase {
   readonly kind: 'shuffle';
-  readonly key: (row: unknown) => unknown;
+  key(row: unknown): unknown;
   /** An index into `Plan.steps`, above that of the step (if any) which this node is under. */
   readonly step: number;
   readonly port: number;

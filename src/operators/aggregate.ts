@@ -1,16 +1,20 @@
 // persistentAggregate, and stateQuery, which reads it.
 import { decode } from '../base/codec.ts';
+import type { Duration } from '../base/duration.ts';
 import type { Keyed, Needs, Operator, OperatorTask, Shape, Ttl } from '../contracts/operator.ts';
 import {
   addsUp,
-  type Aggregation,
   fieldTypes,
   foldOf,
   isOrdered,
   mayHaveMembers,
   park,
   unpark,
+  aggregationOf,
+  type Aggregation,
+  type Aggregators,
 } from './aggregation.ts';
+import { checkOptions } from './checks.ts';
 import {
   isSweep,
   memberPrefix,
@@ -21,20 +25,45 @@ import {
   wantMembers,
   wantSweep,
 } from './members.ts';
+import type { StepSpec, Timing } from './step.ts';
 import { copy } from './subkeys.ts';
 import {
   armExpiry,
   describeTtl,
   expire,
-  type Expiring,
   formsOf,
   isAlive,
   NEVER,
   readAlive,
   restamp,
   ttlTime,
+  ttlOf,
+  type Expiring,
 } from './ttl.ts';
 import { isWaiting, noteOf, release, wait } from './waiting.ts';
+
+export interface KeyValue<K, V> {
+  key: K;
+  value: V;
+}
+
+export interface AggregateOptions {
+  ttl?: Duration;
+}
+
+export function persistentAggregate<K, T, R>(
+  name: string,
+  aggregator: Aggregators<T, R>,
+  options: AggregateOptions = {},
+): StepSpec<KeyValue<K, R>> {
+  function operator(timing: Timing): Operator {
+    checkOptions(options, ['ttl'], `persistentAggregate "${name}"`);
+    const aggregation = aggregationOf(aggregator, name);
+    const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
+    return { ...aggregateOperator(aggregation, ttl), lookup: stateQueryOperator(aggregation, ttl) };
+  }
+  return { method: 'persistentAggregate', name, operator };
+}
 
 const PREFIX = memberPrefix('');
 
@@ -42,7 +71,7 @@ function shapeOf(aggregation: Aggregation, ttl: Ttl | undefined): Shape {
   return { kind: 'aggregate', detail: aggregation.type + describeTtl(ttl), ...fieldTypes(aggregation) };
 }
 
-export function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
+function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
   if (ttl) return expiringOperator(aggregation, ttl);
   const { add, result, membersOf } = aggregation;
   const task: OperatorTask = {
@@ -74,6 +103,7 @@ export function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined
   };
 }
 
+/** Stored for each key once there is a ttl. Without one, the bare accumulator is. */
 interface Entry extends Expiring {
   /** When it last started from empty, or `''` before the ttl. Members are stored under it, so a fresh start sees none. */
   readonly since: number | '';
@@ -163,7 +193,7 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
   };
 }
 
-export function stateQueryOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
+function stateQueryOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
   const task: OperatorTask = {
     needs: (_, needs) => void needs.want(''),
     onRow(input, keyed) {

@@ -2,11 +2,35 @@
 import { decode } from '../base/codec.ts';
 import type { Operator, OperatorTask } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, mayHaveMembers } from './aggregation.ts';
-import { windowShape } from './fixed-window.ts';
+import { checkCount } from './checks.ts';
 import { freeAllMembers, memberPrefix, Members, wantAllMembers, wantMembers } from './members.ts';
 import { copy } from './subkeys.ts';
-import type { CountSpec } from './window-kinds.ts';
+import {
+  windowShape,
+  checkNoMore,
+  checkSlide,
+  toWindowKind,
+  type CountSpec,
+  type CountWindow,
+} from './window-kinds.ts';
 
+/** Fires for every `n` rows of a key, in arrival order. Fewer than `n` stay open, even through a drain. */
+export function tumblingCount(n: number, ...nothing: []): CountWindow {
+  checkNoMore(nothing, 'tumblingCount(n)');
+  return slidingCount(checkCount(n, 'The size of tumblingCount'), n);
+}
+
+/** Fires at every `slide` rows of a key, over its last `n` rows, or as many as it has had. */
+export function slidingCount(n: number, slide: number, ...nothing: []): CountWindow {
+  checkNoMore(nothing, 'slidingCount(n, slide)');
+  checkCount(n, 'The size of slidingCount');
+  checkCount(slide, 'The slide of slidingCount');
+  const label = n === slide ? `tumblingCount(${n})` : `slidingCount(${n}, ${slide})`;
+  checkSlide(n, slide, label);
+  return toWindowKind({ type: 'count', label, size: n, slide });
+}
+
+/** Stored for each key. */
 interface Entry {
   rows: number;
   /** The accumulators, next to fire first. */

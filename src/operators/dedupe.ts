@@ -1,8 +1,24 @@
+import type { Duration } from '../base/duration.ts';
 import type { Keyed, Operator, OperatorTask, Ttl } from '../contracts/operator.ts';
-import { armExpiry, describeTtl, expire, type Expiring, isAlive, restamp } from './ttl.ts';
+import { checkOptions } from './checks.ts';
+import type { StepSpec, Timing } from './step.ts';
+import { armExpiry, describeTtl, expire, isAlive, restamp, ttlOf, type Expiring } from './ttl.ts';
 import { isWaiting, release, wait } from './waiting.ts';
 
-export function dedupeOperator(ttl: Ttl): Operator {
+export interface DedupeOptions {
+  ttl: Duration;
+}
+
+export function dedupe<T>(name: string, options: DedupeOptions): StepSpec<T> {
+  function operator(timing: Timing): Operator {
+    checkOptions(options, ['ttl'], `dedupe "${name}"`);
+    return dedupeOperator(ttlOf(options.ttl, timing, name));
+  }
+  return { method: 'dedupe', name, operator };
+}
+
+/** Stored: for each key, an `Expiring` with the time of the row that was passed. */
+function dedupeOperator(ttl: Ttl): Operator {
   const ordered = ttl.clock === 'event';
 
   function isFirst(time: number, keyed: Keyed): boolean {

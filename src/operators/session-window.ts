@@ -3,6 +3,7 @@
 // Accumulators merge as rows arrive. Those that cannot (reducer, countDistinct) get each row once the watermark
 // is past it. Its session can then no longer grow backwards, so two such accumulators never meet.
 import { decode } from '../base/codec.ts';
+import { formatDuration, type Duration } from '../base/duration.ts';
 import { assert } from '../base/errors.ts';
 import { snapshot } from '../base/snapshot.ts';
 import {
@@ -15,7 +16,7 @@ import {
 } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, foldOf, isOrdered, objectOf, park, unpark } from './aggregation.ts';
 import { floorTo } from './calendar.ts';
-import { windowShape } from './fixed-window.ts';
+import { checkDuration } from './checks.ts';
 import {
   isSweep,
   memberPrefix,
@@ -28,8 +29,16 @@ import {
 } from './members.ts';
 import { copy, timeText } from './subkeys.ts';
 import { isWaiting, noteOf, release, wait } from './waiting.ts';
-import type { SessionSpec } from './window-kinds.ts';
+import { windowShape, checkNoMore, toWindowKind, type SessionSpec, type TimeWindow } from './window-kinds.ts';
 
+/** A key's rows that are less than `gap` apart share a window, which ends `gap` after the last of them. */
+export function session(gap: Duration, ...nothing: []): TimeWindow {
+  checkNoMore(nothing, 'session(gap)');
+  const gapMs = checkDuration(gap, 'The gap of session', 1);
+  return toWindowKind({ type: 'session', label: `session(${formatDuration(gapMs)})`, gapMs });
+}
+
+/** Stored under `s` and its end. */
 interface Session {
   start: number;
   end: number;

@@ -1,4 +1,5 @@
 import { decode } from '../base/codec.ts';
+import type { Duration } from '../base/duration.ts';
 import { isLeisterError, LeisterError } from '../base/errors.ts';
 import type { Key } from '../base/key.ts';
 import { type Time, toEpochMs } from '../base/time.ts';
@@ -12,17 +13,19 @@ import {
   type Ttl,
 } from '../contracts/operator.ts';
 import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
+import { hasTime, requireTime, type StepSpec, type Timing } from './step.ts';
 import { copy } from './subkeys.ts';
 import {
   armExpiry,
   describeTtl,
   expire,
-  type Expiring,
   formsOf,
   NEVER,
   readAlive,
   restamp,
   ttlTime,
+  ttlOf,
+  type Expiring,
 } from './ttl.ts';
 import { isWaiting, release, wait } from './waiting.ts';
 
@@ -58,9 +61,31 @@ export interface KeyedBolt<T, State, Out, K = Key> {
   onTimer?(time: number, call: BoltCall<State, Out, K> & { readonly clock: TimerClock }): void;
 }
 
-export interface BoltSettings {
+export interface BoltOptions {
+  order?: 'arrival' | 'eventTime';
+  ttl?: Duration;
+}
+
+export function statefulBolt<K, T, State, Out>(
+  name: string,
+  factory: () => KeyedBolt<T, State, Out, K>,
+  options: BoltOptions = {},
+): StepSpec<Out> {
+  function operator(timing: Timing): Operator {
+    checkSyncFunction(factory, `The factory of "${name}", as in () => ({ execute(row, call) { ... } }),`);
+    checkOptions(options, ['order', 'ttl'], `statefulBolt "${name}"`);
+    const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
+    const order = options.order ?? (ttl?.clock === 'event' ? 'eventTime' : 'arrival');
+    const ordered = checkChoice(order, ['arrival', 'eventTime'], `The order of "${name}"`) === 'eventTime';
+    if (ordered) requireTime(timing, `"${name}", with order: 'eventTime',`);
+    return statefulBoltOperator({ name, factory, ordered, hasTime: hasTime(timing), ttl });
+  }
+  return { method: 'statefulBolt', name, operator };
+}
+
+interface BoltSettings {
   readonly name: string;
-  readonly factory: () => KeyedBolt<unknown, unknown, unknown>;
+  readonly factory: () => KeyedBolt<unknown, unknown, unknown, unknown>;
   /** Whether rows wait for event-time order. */
   readonly ordered: boolean;
   /** Whether every row has a time. */
@@ -130,8 +155,8 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
     let open = true;
     const live = (): Keyed =>
       open ? keyed : misuse('used state, timers or emit after its call had returned.');
-    const call: BoltCall<unknown, unknown> = {
-      key: decode(keyed.key) as Key,
+    const call: BoltCall<unknown, unknown, unknown> = {
+      key: decode(keyed.key),
       time: hasTime ? time : keyed.nowMs,
       now: keyed.nowMs,
       state: {
@@ -182,7 +207,8 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
   };
 }
 
-export function statefulBoltOperator(settings: BoltSettings): Operator {
+/** Stored: each key's value, in an `Expiring` once there is a ttl. */
+function statefulBoltOperator(settings: BoltSettings): Operator {
   const { ordered, hasTime, ttl } = settings;
   return {
     shape: { kind: 'stateful bolt', detail: `a value${describeTtl(ttl)}` },

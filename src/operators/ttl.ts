@@ -1,5 +1,8 @@
 // State that expires. A row judges expiry by its own time; the timer only frees the space.
+import type { Duration } from '../base/duration.ts';
 import { type Form, type Keyed, Phase, type Reads, type Timer, type Ttl } from '../contracts/operator.ts';
+import { checkDuration } from './checks.ts';
+import { requireTime, type Timing } from './step.ts';
 
 /** The ttl of a state that has had one, and has it no more. */
 export const NEVER: Ttl = { ms: Infinity, clock: 'wall' };
@@ -21,6 +24,13 @@ const FORM_TEXTS: Readonly<Record<Form, string>> = {
   wall: ' with a ttl by the clock',
   removed: ' whose ttl was removed',
 };
+
+/** Checks the option. A ttl follows event time if the stream has it. */
+export function ttlOf(ttl: Duration, timing: Timing, name: string): Ttl {
+  const ms = checkDuration(ttl, `The ttl of "${name}"`, 1);
+  if (timing === 'some') requireTime(timing, `The ttl of "${name}"`);
+  return { ms, clock: timing === 'event' ? 'event' : 'wall' };
+}
 
 export function describeTtl(ttl: Ttl | undefined): string {
   return FORM_TEXTS[ttl === NEVER ? 'removed' : (ttl?.clock ?? 'bare')];

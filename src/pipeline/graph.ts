@@ -1,10 +1,15 @@
 // What a pipeline's function has built: a graph, which the planner unfolds into a tree under each source and step.
 import { preview, refuse } from '../base/errors.ts';
 import type { Operator } from '../contracts/operator.ts';
-import type { EventTimeNode, FunctionNode, MapAsyncNode, Plan, PlannedSource } from '../contracts/plan.ts';
-
-/** Which time a stream's rows have. `some` is a merge of rows with and without one. */
-export type Timing = 'none' | 'some' | 'processing' | 'event';
+import type {
+  EventTimeNode,
+  FunctionNode,
+  MapAsyncNode,
+  Plan,
+  PlannedSource,
+  ShuffleNode,
+} from '../contracts/plan.ts';
+import { hasTime, type Timing } from '../operators/step.ts';
 
 /** The place where a stream's rows come out. */
 export type Outlet = Vertex[];
@@ -19,12 +24,7 @@ export type Vertex =
   | (Settings<EventTimeNode> & { readonly late: Outlet })
   | { readonly kind: 'processingTime'; readonly next: Outlet }
   | { readonly kind: 'merge'; readonly next: Outlet }
-  | {
-      readonly kind: 'shuffle';
-      readonly key: (row: unknown) => unknown;
-      readonly step: number;
-      readonly port: number;
-    }
+  | Omit<ShuffleNode, 'id' | 'code'>
   | { readonly kind: 'sink'; readonly name: string };
 
 interface GraphStep {
@@ -45,6 +45,27 @@ export function checkName(name: unknown, what: string): void {
       `The name ${JSON.stringify(name)} of ${what} has a control or broken character. Use plain text.`,
     );
   }
+}
+
+/** A stream's place in the graph. */
+export interface Tap {
+  readonly graph: Graph;
+  readonly outlet: Outlet;
+  readonly timing: Timing;
+}
+
+/** Rows on their way into a keyed step. */
+export interface KeyedTap extends Tap {
+  key(row: unknown): unknown;
+}
+
+/** The rows that a keyed step emits. */
+export type StepTap = Tap & Pick<GraphStep, 'name' | 'operator'>;
+
+export function mergedTiming(taps: readonly Tap[]): Timing {
+  return taps
+    .map(({ timing }) => timing)
+    .reduce((a, b) => (a === b ? a : hasTime(a) && hasTime(b) ? 'event' : 'some'));
 }
 
 export class Graph {
@@ -78,5 +99,20 @@ export class Graph {
       );
     }
     this.#names.set(name, what);
+  }
+
+  /** Refuses an argument that is not of the `wanted` kind, and so has no tap, or that is of another graph. */
+  own<T extends Tap>(tap: T | undefined, value: unknown, what: string, wanted: string): T {
+    if (!tap) refuse('BAD_PLAN', `${what} takes ${wanted}, but got ${preview(value, 80)}.`);
+    if (tap.graph === this) return tap;
+    return refuse('BAD_PLAN', `${what} got part of another pipeline. Make both inside the same function.`);
+  }
+
+  /** Adds a keyed step that the inputs feed, one port each. */
+  addStep(name: string, operator: Operator, inputs: readonly KeyedTap[], query = false): StepTap {
+    const next: Outlet = [];
+    const step = this.steps.push({ name, query, operator, next }) - 1;
+    inputs.forEach(({ outlet, key }, port) => outlet.push({ kind: 'shuffle', key, step, port }));
+    return { graph: this, outlet: next, timing: mergedTiming(inputs), name, operator };
   }
 }

@@ -19,24 +19,12 @@ export {
   topK,
 } from '../operators/aggregators.ts';
 export type { BoltCall, KeyedBolt } from '../operators/stateful-bolt.ts';
-export {
-  type CountWindow,
-  session,
-  sliding,
-  slidingCount,
-  type TimeWindow,
-  tumbling,
-  tumblingCount,
-} from '../operators/window-kinds.ts';
+export { tumbling, sliding } from '../operators/fixed-window.ts';
+export { session } from '../operators/session-window.ts';
+export { tumblingCount, slidingCount } from '../operators/count-window.ts';
+export type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 export { pipeline } from './planner.ts';
-export type {
-  Grouped,
-  Joined,
-  KeyValue,
-  Pipeline,
-  PipelineBuilder,
-  State,
-  Stream,
-  TimedStream,
-  WindowResult,
-} from './types.ts';
+export type { KeyValue } from '../operators/aggregate.ts';
+export type { Joined } from '../operators/join.ts';
+export type { WindowResult } from '../operators/window.ts';
+export type { Grouped, Pipeline, PipelineBuilder, State, Stream, TimedStream } from './types.ts';

@@ -85,7 +85,7 @@ function builderOf(
       const bootstrap = checkChoice(options.bootstrap ?? false, [true, false], `The bootstrap of "${name}"`);
       const next: Outlet = [];
       graph.sources.push({ name, source, bootstrap, next });
-      return new RowStream({ graph, outlet: next, timing: 'none' }) as never;
+      return new RowStream({ graph, outlet: next, timing: 'none' });
     },
     metric(name, read) {
       graph.checkOpen('metric');

@@ -4,10 +4,13 @@ import type { Key } from '../base/key.ts';
 import type { Time } from '../base/time.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
+import type { AggregateOptions, KeyValue } from '../operators/aggregate.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
-import type { JoinType } from '../operators/join.ts';
-import type { KeyedBolt } from '../operators/stateful-bolt.ts';
+import type { DedupeOptions } from '../operators/dedupe.ts';
+import type { JoinType, JoinOptions, JoinResult } from '../operators/join.ts';
+import type { KeyedBolt, BoltOptions } from '../operators/stateful-bolt.ts';
 import type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
+import type { WindowRow } from '../operators/window.ts';
 
 /** Made by `pipeline(name, build)`. Export it as a module's default, or hand it to `start`. */
 export interface Pipeline {
@@ -30,24 +33,8 @@ interface Takes<T> {
   write: (rows: T[], ...rest: never[]) => unknown;
 }
 
-export interface KeyValue<K, V> {
-  key: K;
-  value: V;
-}
-
-/** The result of the window `[start, end)`, in epoch milliseconds. Its own time is `end - 1`. */
-export interface WindowResult<K, V> {
-  key: K;
-  start: number;
-  end: number;
-  value: V;
-}
-
-export interface Joined<K, L, R> {
-  key: K;
-  left: L;
-  right: R;
-}
+export type MapAsyncOptions = { concurrency: number; retries?: number };
+export type EventTimeOptions = { lag: Duration; idleAfter?: Duration; maxAhead?: Duration };
 
 /** What can be done with rows by key. An ungrouped stream has the one key `null`. */
 export interface Aggregatable<K, T> {
@@ -59,7 +46,7 @@ export interface Aggregatable<K, T> {
   persistentAggregate<R>(
     name: string,
     aggregator: Aggregators<T, R>,
-    options?: { ttl?: Duration },
+    options?: AggregateOptions,
   ): State<K, R>;
   /** Needs `eventTime` or `processingTime`. A window fires once, when the watermark reaches its end. */
   window(kind: TimeWindow): Windowed<K, T, 'time'>;
@@ -78,10 +65,7 @@ export interface Stream<T> extends Aggregatable<null, T> {
    * Runs up to `concurrency` calls at a time in each task, and keeps the order of rows. A call that rejects is
    * tried `retries` more times (default 0). A replayed batch calls it again.
    */
-  mapAsync<U>(
-    fn: (row: T) => PromiseLike<U> | U,
-    options: { concurrency: number; retries?: number },
-  ): Stream<U>;
+  mapAsync<U>(fn: (row: T) => PromiseLike<U> | U, options: MapAsyncOptions): Stream<U>;
   /** The rows of all the streams. The result has a time only if each of them has. */
   merge<U extends unknown[]>(...streams: { [I in keyof U]: Stream<U[I]> }): Stream<T | U[number]>;
   groupBy<K extends Key>(fn: (row: T) => K): Grouped<K, T>;
@@ -90,10 +74,7 @@ export interface Stream<T> extends Aggregatable<null, T> {
    * and a row below it is late. A partition with nothing to read holds the others back until `idleAfter`. A row
    * more than `maxAhead` (default `'1d'`) past the clock is a dead letter.
    */
-  eventTime(
-    fn: (row: T) => Time,
-    options: { lag: Duration; idleAfter?: Duration; maxAhead?: Duration },
-  ): TimedStream<T>;
+  eventTime(fn: (row: T) => Time, options: EventTimeOptions): TimedStream<T>;
   /** Gives each row the time of the clock. Results then differ from run to run. */
   processingTime(): Stream<T>;
   /** Looks up each row's key, after its own batch's updates. `value` is `undefined` for a key that has none. */
@@ -116,7 +97,7 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
   statefulBolt<Value = unknown, Out = unknown>(
     name: string,
     factory: () => KeyedBolt<T, Value, Out, K>,
-    options?: { order?: 'arrival' | 'eventTime'; ttl?: Duration },
+    options?: BoltOptions,
   ): Stream<Out>;
   /**
    * Pairs rows of one key whose times differ by at most `within`. `'left'` also emits this side's rows that found
@@ -125,21 +106,18 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
   join<R, Type extends JoinType = 'inner'>(
     name: string,
     right: Grouped<K, R>,
-    options: { within: Duration; type?: Type },
-  ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
+    options: JoinOptions<Type>,
+  ): Stream<JoinResult<K, T, R, Type>>;
   /**
    * Passes a key's first row, and drops those less than `ttl` after it. With event time, first means earliest, and
    * a row is passed on once the watermark is past it; otherwise `ttl` follows the clock.
    */
-  dedupe(name: string, options: { ttl: Duration }): Stream<T>;
+  dedupe(name: string, options: DedupeOptions): Stream<T>;
 }
 
 export interface Windowed<K, T, Kind extends 'time' | 'count'> {
   /** Aggregates as rows arrive, emits each window when it fires, and then frees it. */
-  aggregate<R>(
-    name: string,
-    aggregator: Aggregators<T, R>,
-  ): Stream<Kind extends 'time' ? WindowResult<K, R> : KeyValue<K, R>>;
+  aggregate<R>(name: string, aggregator: Aggregators<T, R>): Stream<WindowRow<K, R, Kind>>;
 }
 
 /** The result of `persistentAggregate`. */

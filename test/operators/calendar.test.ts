@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type FixedSpec, specOf, tumbling } from '../../src/operators/window-kinds.ts';
+import { tumbling } from '../../src/operators/fixed-window.ts';
+import { specOf, type FixedSpec } from '../../src/operators/window-kinds.ts';
 
 const spanOf = (size: string, zone: string | undefined, time: number) =>
   (specOf(tumbling(size, { zone })) as FixedSpec).spans(time)[0]!;
