@@ -9,8 +9,17 @@ import {
 } from '../base/errors.ts';
 import type { BatchEnv } from './protocol.ts';
 
-/** Fails the batch without a word: its cause is reported elsewhere, or the retry will find it. */
-export class QuietFailure extends Error {}
+/** Ends an attempt without a word to the user: its cause is reported elsewhere, or the next attempt will find it. */
+export abstract class EndOfAttempt extends Error {}
+
+/** The store has gone on to a later attempt, or to another run. */
+export class Fenced extends EndOfAttempt {}
+
+/** A task has failed the batch, or it has timed out. */
+export class Abandoned extends EndOfAttempt {}
+
+/** A throw among folded rows can be laid on no row, until the batch is run again without folding. */
+export class RetryRowByRow extends EndOfAttempt {}
 
 /** A throw in a user's code. It is tried a few more times before it stops the run. */
 export class UserFailure extends LeisterError {
@@ -44,7 +53,7 @@ export async function callConnector<T>(what: string, call: () => T): Promise<Awa
     if (isUnreachable(error)) {
       throw new UnreachableError(`${what} is unreachable: ${messageOf(error)}`, { cause: error });
     }
-    if (isLeisterError(error) || error instanceof QuietFailure) throw error;
+    if (isLeisterError(error) || error instanceof EndOfAttempt) throw error;
     throw new UserFailure(
       `${what} failed`,
       error,
@@ -69,10 +78,10 @@ export class Failures {
 
   /** Tells the host, and says whether the run goes on. */
   report(error: unknown, txid: number, component?: string): boolean {
-    if (error instanceof QuietFailure) return true;
+    if (error instanceof EndOfAttempt) return true;
     const unreachable = isUnreachable(error);
     if (!unreachable) {
-      // An idle pipeline keeps its txid, and its rare mishaps must not add up to a stop.
+      // An idle pipeline keeps its txid, and its rare failures must not add up to a stop.
       const nowMs = this.#env.clock.now();
       const recent = nowMs - this.#lastMs < MEMORY_TIMEOUTS * Math.max(this.#env.settings.timeoutMs, 5000);
       this.#count = txid === this.#txid && recent ? this.#count + 1 : 1;

@@ -3,14 +3,14 @@ import { compareText } from '../base/key.ts';
 import type { SinkRun } from './protocol.ts';
 
 /** One sender's rows, at the next of them. See `Lane` for the wave and the turn. */
-export interface Run {
+export interface SenderRows {
   readonly wave: number;
   readonly turn: number;
   readonly order: string;
 }
 
 /** The run whose row is next. No run's own order changes, so neither does any key's. */
-export function earliest<R extends Run>(runs: readonly R[]): R {
+export function earliest<R extends SenderRows>(runs: readonly R[]): R {
   let first = runs[0]!;
   for (let i = 1; i < runs.length; i++) {
     const run = runs[i]!;

@@ -84,7 +84,7 @@ export class Pace {
   }
 
   /** A batch has succeeded. `caughtUp` says that it left nothing unread. */
-  settled(caughtUp: boolean): void {
+  succeeded(caughtUp: boolean): void {
     this.#failing = false;
     if (caughtUp) this.#caughtUpMs = this.#clock.now();
   }

@@ -1,8 +1,7 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { Clock, Random } from '../base/clock.ts';
 import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
-import type { Shape, TimerClock } from '../contracts/operator.ts';
-import type { Conversion, Reach, Way } from '../contracts/program.ts';
+import type { Conversion } from '../contracts/program.ts';
 import type {
   Drain,
   Fence,
@@ -11,7 +10,6 @@ import type {
   Letter,
   Progress,
   StoredLetter,
-  StoredTimer,
   Store,
 } from '../contracts/store.ts';
 import type { Limit, Settings } from './settings.ts';
@@ -82,7 +80,7 @@ export interface Batch extends BatchId, Fence {
   readonly kind: 'batch';
   readonly mode: Mode;
   /** Every batch up to this sequence is known to be committed or empty. */
-  readonly settled: number;
+  readonly confirmed: number;
   /** As the store last said. For sequence 1 they are exact. */
   readonly txid: number;
   readonly progress: Progress;
@@ -92,7 +90,7 @@ export interface Batch extends BatchId, Fence {
   /** For each source task. */
   readonly rowsMax: number;
   /** Rows are shuffled one by one and with their origins, so that a throw can be laid on its row. */
-  readonly careful: boolean;
+  readonly rowByRow: boolean;
   readonly partitions: readonly Assignment[];
 }
 
@@ -189,27 +187,3 @@ export interface Roll {
 }
 
 export type StageMessage = Chunk | End | Report;
-
-/** Stored: where a dead letter re-enters. */
-export type Retry =
-  | { readonly at: 'source'; readonly source: string; readonly partition: string }
-  | NodeRetry
-  | {
-      readonly at: 'timer';
-      readonly name: string;
-      readonly clock: TimerClock;
-      readonly timer: StoredTimer;
-      readonly reach?: Reach;
-      readonly shape?: Pick<Shape, 'kind' | 'detail'>;
-    };
-
-export interface NodeRetry {
-  readonly at: 'node';
-  readonly node: string;
-  /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */
-  readonly leaf: string;
-  readonly way?: Way;
-  /** See `Lane.key`. */
-  readonly key?: string;
-  readonly time: number;
-}

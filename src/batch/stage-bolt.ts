@@ -1,6 +1,6 @@
 import { sleep } from '../base/clock.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
-import { Failures, QuietFailure } from './failures.ts';
+import { Failures, EndOfAttempt, Abandoned } from './failures.ts';
 import { Figure, Meter } from './meter.ts';
 import {
   OUTPUTS,
@@ -25,7 +25,7 @@ export interface Work {
   /** Waits for messages until the inbox is as needed. */
   until(ready: () => boolean): Promise<void>;
   /** Lets timers and signals through during long work, and throws if the attempt is abandoned. */
-  breathe(): Promise<void>;
+  yieldThread(): Promise<void>;
 }
 
 /** A task's memory for one attempt. It gets the attempt's batches one by one, from the first. */
@@ -48,7 +48,7 @@ interface Attempt {
   wake?: () => void;
 }
 
-const BREATH_MS = 20;
+const YIELD_AFTER_MS = 20;
 
 /**
  * Runs a stage as a bolt. It holds each batch's tuple until the stage has finished it, so the acker completes
@@ -92,8 +92,8 @@ export class StageBolt implements Bolt {
       void this.#runAttempt(this.#attempt);
     }
     const attempt = this.#attempt;
-    // A batch was settled that this task never finished: it has restarted, and lost what it held.
-    if (message.attempt === attempt.number && message.kind === 'batch' && message.settled >= attempt.next) {
+    // A batch was confirmed that this task never finished: it has restarted, and lost what it held.
+    if (message.attempt === attempt.number && message.kind === 'batch' && message.confirmed >= attempt.next) {
       this.#abandon();
     }
     if (message.attempt < attempt.number || attempt.abort.signal.aborted) {
@@ -118,7 +118,7 @@ export class StageBolt implements Bolt {
   #abandon(): void {
     const attempt = this.#attempt;
     if (!attempt) return;
-    attempt.abort.abort(new QuietFailure());
+    attempt.abort.abort(new Abandoned());
     this.#meter.turnTo(undefined);
     for (const { tuple } of attempt.slots.values()) if (tuple) this.#collector.fail(tuple);
     attempt.slots.clear();
@@ -135,13 +135,13 @@ export class StageBolt implements Bolt {
       signal.throwIfAborted();
       meter.turnTo(Figure.busy);
     };
-    let breathedMs = clock.now();
-    const breathe = async (): Promise<void> => {
-      if (!signal.aborted && Math.abs(clock.now() - breathedMs) >= BREATH_MS) {
+    let yieldedMs = clock.now();
+    const yieldThread = async (): Promise<void> => {
+      if (!signal.aborted && Math.abs(clock.now() - yieldedMs) >= YIELD_AFTER_MS) {
         meter.turnTo(undefined);
         await sleep(clock, 0);
         if (!signal.aborted) meter.turnTo(Figure.busy);
-        breathedMs = clock.now();
+        yieldedMs = clock.now();
       }
       signal.throwIfAborted();
     };
@@ -153,7 +153,7 @@ export class StageBolt implements Bolt {
         await until(() => slot.batch !== undefined);
         const anchors = [slot.tuple!];
         txid = slot.batch!.txid;
-        breathedMs = clock.now();
+        yieldedMs = clock.now();
         await stage.run({
           batch: slot.batch!,
           env: this.#env,
@@ -169,7 +169,7 @@ export class StageBolt implements Bolt {
             this.#collector.emit({ message }, { anchors, task });
           },
           until,
-          breathe,
+          yieldThread,
         });
         signal.throwIfAborted();
         attempt.slots.delete(attempt.next);
@@ -177,7 +177,7 @@ export class StageBolt implements Bolt {
       }
     } catch (error) {
       // Whatever an abandoned attempt throws may come from reading a store that has moved on.
-      const moot = signal.aborted || error instanceof QuietFailure || (await this.#isSuperseded(attempt));
+      const moot = signal.aborted || error instanceof EndOfAttempt || (await this.#isSuperseded(attempt));
       if (signal.aborted) return;
       // While a source is being read, the activity is its name.
       const at = meter.activity === Figure.busy ? undefined : meter.activity;

@@ -1,8 +1,8 @@
 // Finds the step at which a dead letter arose, in a program that may have changed since.
 import type { Node } from '../contracts/plan.ts';
 import type { Reach, Route, Way } from '../contracts/program.ts';
+import type { NodeRetry } from '../contracts/retry.ts';
 import { passesAll, type Outline, type Place } from './outline.ts';
-import type { NodeRetry } from './protocol.ts';
 
 const isAlike = (a: Route, b: Route): boolean =>
   a.end === b.end &&

@@ -1,6 +1,6 @@
 import { allNodes, type Node, type Plan, type ShuffleNode } from '../contracts/plan.ts';
+import type { NodeRetry } from '../contracts/retry.ts';
 import { Outline } from './outline.ts';
-import type { NodeRetry } from './protocol.ts';
 import { wayOf } from './ways.ts';
 
 const leafOf = (node: Node): Node => ('next' in node && node.next[0] ? leafOf(node.next[0]) : node);
@@ -52,12 +52,12 @@ export class Wiring {
         .filter(({ nodes }) => allNodes(nodes).some((node) => node.kind === 'shuffle' && node.step === step))
         .map(({ component }) => component),
     );
-    const clocks = this.nodes.filter((node) => node.kind === 'processingTime');
-    this.clockDriven = new Set(clocks.flatMap((node) => this.statesUnder(node)));
+    const byClock = this.nodes.filter((node) => node.kind === 'processingTime');
+    this.clockDriven = new Set(byClock.flatMap((node) => this.statesUnder(node)));
     this.hasIdleness = this.nodes.some((node) => node.kind === 'eventTime' && node.idleAfterMs !== undefined);
     this.usesClock =
       this.hasIdleness ||
-      clocks.length > 0 ||
+      byClock.length > 0 ||
       plan.steps.some((step) => step.operator.clocks?.includes('wall'));
   }
 

@@ -30,7 +30,7 @@ export interface MapAsyncNode extends NodeBase {
 /** Only under a source, with no keyed step before it. */
 export interface EventTimeNode extends NodeBase {
   readonly kind: 'eventTime';
-  /** Counts this source's `eventTime` nodes from 0. `ClockRecord.slot` leads from it to what is stored. */
+  /** Counts this source's `eventTime` nodes from 0. `EventTimeRecord.slot` leads from it to what is stored. */
   readonly slot: number;
   /** The user's function. A throw follows the error rules. */
   fn(row: unknown): unknown;

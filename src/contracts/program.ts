@@ -2,7 +2,7 @@
 // parts by what they are and not by where they stand. A `code` is a hash of a function's text.
 
 /** An `eventTime`. Its place in `SourceRecord.clocks` is its place in each partition's `times`, for good. */
-export interface ClockRecord {
+export interface EventTimeRecord {
   /** The states and sinks that it feeds, however far downstream. */
   readonly feeds: readonly string[];
   readonly code: number;
@@ -14,7 +14,8 @@ export interface ClockRecord {
 
 export interface SourceRecord {
   readonly name: string;
-  readonly clocks: readonly ClockRecord[];
+  /** Its `eventTime`s, under the name that they are stored by. */
+  readonly clocks: readonly EventTimeRecord[];
   /** The txid at which it was last reset. Rows that are read again get new order ids by it. */
   readonly resetAt?: number;
 }

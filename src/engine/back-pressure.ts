@@ -1,7 +1,7 @@
 // Back-pressure by credit. A sender may be one window ahead of each receiver; beyond that its task is
 // given no more work. `emit` itself never waits, and the edge that closes a cycle has no window, so
 // whoever waits is waiting for a task further downstream, and that cannot deadlock.
-import type { FlowMessage } from './messages.ts';
+import type { CreditMessage } from './messages.ts';
 import type { Runtime } from './runtime.ts';
 
 const PROBE_MS = 250;
@@ -19,19 +19,19 @@ export function windowOf(
   return 2 * Math.max(1, Math.floor(capacity / Math.max(1, senders) / 2));
 }
 
-interface Lane {
+interface Account {
   readonly to: number;
   readonly window: number;
   sent: number;
   freed: number;
 }
 
-/** One task's account of what it has sent. */
-export class Flow {
+/** What one task has sent, and may still send, to each receiver. */
+export class Credits {
   readonly #runtime: Runtime;
   readonly #from: number;
-  readonly #lanes: Lane[] = [];
-  readonly #full = new Set<Lane>();
+  readonly #accounts: Account[] = [];
+  readonly #full = new Set<Account>();
   #probeDue = false;
   #congested = false;
   blocked = false;
@@ -42,13 +42,13 @@ export class Flow {
   }
 
   connect(to: number, window: number): void {
-    this.#lanes[to] = { to, window, sent: 0, freed: 0 };
+    this.#accounts[to] = { to, window, sent: 0, freed: 0 };
   }
 
   /** Tuples sent, by the receiving component's id. */
   sentByComponent(): Map<string, number> {
     const counts = new Map<string, number>();
-    this.#lanes.forEach(({ to, sent }) => {
+    this.#accounts.forEach(({ to, sent }) => {
       const id = this.#runtime.layout.componentOf(to)!;
       counts.set(id, (counts.get(id) ?? 0) + sent);
     });
@@ -57,21 +57,21 @@ export class Flow {
 
   /** Counts one more tuple, and returns its sequence number. */
   take(to: number): number {
-    const lane = this.#lanes[to]!;
-    if (++lane.sent - lane.freed >= lane.window) {
-      this.#full.add(lane);
+    const account = this.#accounts[to]!;
+    if (++account.sent - account.freed >= account.window) {
+      this.#full.add(account);
       this.blocked = true;
       if (!this.#probeDue) this.#probeLater();
     }
-    return lane.sent;
+    return account.sent;
   }
 
-  credit({ from, sequence }: FlowMessage): void {
-    const lane = this.#lanes[from];
+  grant({ from, sequence }: CreditMessage): void {
+    const account = this.#accounts[from];
     // A credit beyond what was sent was meant for this task before it restarted.
-    if (!lane || sequence > lane.sent || sequence <= lane.freed) return;
-    lane.freed = sequence;
-    if (lane.sent - lane.freed < lane.window) this.#full.delete(lane);
+    if (!account || sequence > account.sent || sequence <= account.freed) return;
+    account.freed = sequence;
+    if (account.sent - account.freed < account.window) this.#full.delete(account);
     this.blocked = this.#congested || this.#full.size > 0;
   }
 

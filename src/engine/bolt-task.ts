@@ -51,8 +51,8 @@ export class BoltTask extends Task {
   #tickQueued = false;
   readonly #collector: BoltCollector = {
     emit: (values, options) => this.#emit(values, options),
-    ack: (tuple) => this.#settle(this.#delivery(tuple, 'ack'), 'ack'),
-    fail: (tuple) => this.#settle(this.#delivery(tuple, 'fail'), 'fail'),
+    ack: (tuple) => this.#answer(this.#delivery(tuple, 'ack'), 'ack'),
+    fail: (tuple) => this.#answer(this.#delivery(tuple, 'fail'), 'fail'),
     resetTimeout: (tuple) => this.#tellAckers('reset', this.#delivery(tuple, 'reset the timeout of')),
     reportError: (error) => this.reportError(error),
   };
@@ -71,14 +71,14 @@ export class BoltTask extends Task {
 
   receive(message: Message): void {
     if (message.kind === 'tuple') this.#inbox.push(message);
-    else if (message.kind === 'credit') this.flow.credit(message);
+    else if (message.kind === 'credit') this.credits.grant(message);
     else if (message.kind === 'probe' && this.#inbox.length < this.#window) this.#credit(message);
     this.runtime.scheduler.wake(this);
   }
 
   step(): boolean {
     const { scheduler, layout } = this.runtime;
-    if (this.hold(this.flow.blocked) || !this.#prepared || this.running >= this.#concurrency) return false;
+    if (this.hold(this.credits.blocked) || !this.#prepared || this.running >= this.#concurrency) return false;
     const message = scheduler.stopped ? undefined : this.#inbox.shift();
     if (!message) return false;
     const isTick = message.from === SYSTEM_TASK;
@@ -214,7 +214,7 @@ export class BoltTask extends Task {
     return edges.length > 0 ? edges : undefined;
   }
 
-  #settle(tuple: Delivery, outcome: 'ack' | 'fail'): void {
+  #answer(tuple: Delivery, outcome: 'ack' | 'fail'): void {
     if (tuple.outcome) return;
     tuple.outcome = outcome;
     if (outcome === 'ack') this.counters.acked++;

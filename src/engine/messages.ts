@@ -30,12 +30,12 @@ export interface TreeMessage extends Envelope {
 }
 
 /** A `credit` frees a sender's tuples up to `sequence`. A sender that has waited long asks with a `probe`. */
-export interface FlowMessage extends Envelope {
+export interface CreditMessage extends Envelope {
   readonly kind: 'credit' | 'probe';
   readonly sequence: number;
 }
 
-export type Message = TupleMessage | TreeMessage | FlowMessage;
+export type Message = TupleMessage | TreeMessage | CreditMessage;
 
 /** Carries messages to the tasks of other workers, which take them in through `Worker.receive`. */
 export interface Transport {

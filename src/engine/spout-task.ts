@@ -45,7 +45,7 @@ export class SpoutTask extends Task {
   }
 
   /** Whether the spout has heard of the last `setActive`, and finished every callback. */
-  get settled(): boolean {
+  get activationDone(): boolean {
     return this.#active === this.#wanted && this.running === 0;
   }
 
@@ -59,7 +59,7 @@ export class SpoutTask extends Task {
   }
 
   receive(message: Message): void {
-    if (message.kind === 'credit') this.flow.credit(message);
+    if (message.kind === 'credit') this.credits.grant(message);
     else this.#onVerdict(message as TreeMessage);
     this.runtime.scheduler.wake(this);
   }
@@ -112,7 +112,7 @@ export class SpoutTask extends Task {
   }
 
   #mayAsk(): boolean {
-    const held = this.hold(this.#active && (this.flow.blocked || this.#pending.size >= this.#pendingMax));
+    const held = this.hold(this.#active && (this.credits.blocked || this.#pending.size >= this.#pendingMax));
     return !held && this.#active && !this.#asking && !this.#cancelWait;
   }
 

@@ -5,7 +5,7 @@ import { createChooser } from '../core/groupings.ts';
 import type { Chooser } from '../core/groupings.ts';
 import { formatId } from '../core/ids.ts';
 import type { ComponentSpec, StreamSpec, TaskContext, Values } from '../core/topology.ts';
-import { Flow, windowOf } from './back-pressure.ts';
+import { Credits, windowOf } from './back-pressure.ts';
 import { configOf } from './layout.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message } from './messages.ts';
@@ -32,7 +32,7 @@ export abstract class Task implements Runnable {
   protected readonly config: Config;
   protected readonly context: TaskContext;
   protected readonly counters: Counters = createCounters();
-  protected readonly flow: Flow;
+  protected readonly credits: Credits;
   protected readonly debugging: boolean;
   /** Async callbacks under way, other than `nextTuple`. */
   protected running = 0;
@@ -51,7 +51,7 @@ export abstract class Task implements Runnable {
     this.#component = component!;
     this.config = configOf(this.#component, runtime.config);
     this.debugging = this.config['topology.debug'];
-    this.flow = new Flow(runtime, taskId);
+    this.credits = new Credits(runtime, taskId);
     const stopping = this.#stopping;
     this.context = Object.freeze({
       taskId,
@@ -108,7 +108,7 @@ export abstract class Task implements Runnable {
   }
 
   setCongested(congested: boolean): void {
-    this.flow.setCongested(congested);
+    this.credits.setCongested(congested);
     this.runtime.scheduler.wake(this);
   }
 
@@ -131,7 +131,7 @@ export abstract class Task implements Runnable {
       backlog,
       capacity,
       heldMs: this.#held.read(this.runtime.scheduler.elapsedMs()),
-      sent: this.flow.sentByComponent(),
+      sent: this.credits.sentByComponent(),
       metrics: Object.fromEntries(metrics),
     };
   }
@@ -144,18 +144,18 @@ export abstract class Task implements Runnable {
 
   protected await(promise: PromiseLike<unknown>, then?: () => void): void {
     this.running++;
-    const settle = (): void => {
+    const finish = (): void => {
       if (--this.running === 0) this.#onRest?.();
       this.runtime.scheduler.wake(this);
     };
     promise.then(
       () => {
         then?.();
-        settle();
+        finish();
       },
       (error) => {
         this.runtime.crash(error, this);
-        settle();
+        finish();
       },
     );
   }
@@ -214,7 +214,7 @@ export abstract class Task implements Runnable {
         ...target,
       });
     }
-    const sequence = this.flow.take(to);
+    const sequence = this.credits.take(to);
     runtime.send({ kind: 'tuple', to, from: this.taskId, stream, values, edges, sequence, trace });
   }
 
@@ -254,7 +254,7 @@ export abstract class Task implements Runnable {
         const targets = runtime.layout.tasksOf(subscriber.id);
         const closesCycle = runtime.feedback.get(component)!.has(subscriber.id);
         const window = closesCycle ? Infinity : windowOf(runtime, subscriber.id);
-        for (const target of targets) this.flow.connect(target, window);
+        for (const target of targets) this.credits.connect(target, window);
         const sender = { context, random: runtime.random, isLocal: runtime.isLocal };
         this.#routes.get(stream)!.choosers.push(createChooser(grouping, targets, sender));
       }

@@ -29,7 +29,7 @@ interface Tree {
   messageId: string | undefined;
   outcome: Trace['outcome'];
   readonly events: TraceEvent[];
-  readonly tuples: Map<string, { emit?: TraceEvent; executed?: boolean; settled?: boolean }>;
+  readonly tuples: Map<string, { emit?: TraceEvent; executed?: boolean; answered?: boolean }>;
   frozen?: UnackedTuple[];
 }
 
@@ -55,8 +55,8 @@ export class Tracer {
       const tuple = tree.tuples.get(tupleId) ?? {};
       if (kind === 'emit') tuple.emit = event;
       else if (kind === 'execute') tuple.executed = true;
-      else tuple.settled = true;
-      if (tuple.emit && tuple.settled) tree.tuples.delete(tupleId);
+      else tuple.answered = true;
+      if (tuple.emit && tuple.answered) tree.tuples.delete(tupleId);
       else tree.tuples.set(tupleId, tuple);
       return undefined;
     }

@@ -111,8 +111,8 @@ export class Worker {
   }
 
   /** Whether every spout has been told of the last `setActive`. */
-  get settled(): boolean {
-    return this.#tasks.every((task) => !(task instanceof SpoutTask) || task.settled);
+  get activationDone(): boolean {
+    return this.#tasks.every((task) => !(task instanceof SpoutTask) || task.activationDone);
   }
 
   stats(): TaskStats[] {

@@ -1,4 +1,4 @@
-import { placeOfClock } from '../batch/clocks.ts';
+import { placeOfEventTime } from '../batch/event-times.ts';
 import { Wiring } from '../batch/wiring.ts';
 import { mergeLateRows, type CommitEvent, type LateRows } from '../contracts/events.ts';
 import { allNodes, type Plan } from '../contracts/plan.ts';
@@ -72,7 +72,7 @@ export function holderOf(
   for (const { name: source, nodes } of wiring.plan.sources) {
     for (const node of allNodes(nodes)) {
       if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(name)) continue;
-      const place = placeOfClock(progress, source, node);
+      const place = placeOfEventTime(progress, source, node);
       for (const listed of partitions.filter((one) => one.source === source)) {
         const watermark = records.get(partitionId(listed))?.times[place]?.watermark ?? -Infinity;
         // A partition that is behind the operator and has an `idleAfter` was passed as idle.

@@ -116,7 +116,7 @@ function builderOf(
 
 const textOf = (fn: unknown): string => String(fn).replace(/\s/g, '');
 /** Stored. It leaves out what a formatter changes. */
-const codeOf = (fn: unknown): number => hashText(textOf(fn).replace(/[();,'"]/g, ''));
+const hashOfCode = (fn: unknown): number => hashText(textOf(fn).replace(/[();,'"]/g, ''));
 const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
 
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
@@ -137,10 +137,10 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       if (vertex.kind === 'shuffle') {
         const { name, query } = graph.steps[vertex.step]!;
         const id = unique(`${path} > ${query ? 'stateQuery' : 'groupBy'}(${name})`);
-        return { ...vertex, id, code: codeOf(vertex.key) };
+        return { ...vertex, id, code: hashOfCode(vertex.key) };
       }
       const id = unique(`${path} > ${vertex.kind}`);
-      const code = 'fn' in vertex ? codeOf(vertex.fn) : 0;
+      const code = 'fn' in vertex ? hashOfCode(vertex.fn) : 0;
       if (vertex.kind !== 'eventTime') return { ...vertex, id, code, next: nodesOf(vertex.next, id, slots) };
       if (!slots) {
         refuse(

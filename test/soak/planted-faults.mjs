@@ -52,7 +52,7 @@ const FOR_THE_KIT = [
   [
     "a partition's watermark forgotten in a recovery",
     'tumbling',
-    ['batch/source/source-stage.js', 'newClock(time.watermark ?? NO_TIME', 'newClock(NO_TIME'],
+    ['batch/source/source-stage.js', 'newWatermark(time.watermark ?? NO_TIME', 'newWatermark(NO_TIME'],
   ],
   [
     'the outbox not emptied in a recovery',
@@ -78,7 +78,7 @@ const FOR_THE_SEARCH = [
   [
     'watermarks found by position',
     [
-      'batch/clocks.js',
+      'batch/event-times.js',
       'const score = likeness(before, now, isState);',
       'const score = before.slot === now.slot && [1];',
     ],
@@ -114,7 +114,7 @@ const FOR_THE_SEARCH = [
   [
     'a new ttl counted from the watermark',
     [
-      'batch/clocks.js',
+      'batch/event-times.js',
       'time?.latest ?? (time?.watermark ?? NO_TIME) + node.lagMs',
       'time?.watermark ?? NO_TIME',
     ],
@@ -165,7 +165,7 @@ const FOR_THE_SEARCH = [
   // Dead letters
   [
     'a letter holds the row as a function left it',
-    ['batch/chain/functions.js', 'const { keepsRows } = flow.changes;', 'const keepsRows = false;'],
+    ['batch/chain/functions.js', 'const { keepsRows } = chain.changes;', 'const keepsRows = false;'],
   ],
   [
     'a letter holds the row as a key function left it',

@@ -1,28 +1,19 @@
 import { decode, encode } from '../../base/codec.ts';
-import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
+import type { EventTimeNode, Node } from '../../contracts/plan.ts';
+import { retryOf, type Retry, type NodeRetry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
-import {
-  leastWatermark,
-  NO_PARTITIONS,
-  NO_TIME,
-  type NodeRetry,
-  type Retry,
-  type Watermark,
-} from '../protocol.ts';
-import type { Work } from '../stage-bolt.ts';
-import { stateComponent, type Wiring } from '../wiring.ts';
-import type { Changes, Mishap } from './changes.ts';
-import { Cursor, NO_LINE, SEPARATOR, sortable } from './cursor.ts';
-import { eventTime, formatTime, type PartitionClock } from './event-time.ts';
+import { leastWatermark, NO_PARTITIONS, NO_TIME, type Watermark } from '../protocol.ts';
+import { stateComponent } from '../wiring.ts';
+import { ChainContext, type Push } from './context.ts';
+import { NO_LINE, SEPARATOR, sortable } from './cursor.ts';
+import { eventTime, formatTime } from './event-time.ts';
 import { applyFunction } from './functions.ts';
 import { mapAsync } from './map-async.ts';
 import { Outgoing } from './outgoing.ts';
 import { shuffle } from './shuffle.ts';
 
 /** Senders and waves are numbered by step, with room for so many in each. Those of sources come first. */
-export const TASKS_MAX: number = 2 ** 20;
-
-export type Push = (row: unknown) => void;
+export const NUMBERS_PER_STEP: number = 2 ** 20;
 
 export interface NodeLetter {
   readonly letter: StoredLetter;
@@ -37,30 +28,12 @@ interface Root {
 }
 
 /** The fused operators of one sender for one batch, as a chain of closures. */
-export class Flow {
-  readonly cursor: Cursor = new Cursor();
-  readonly wiring: Wiring;
-  readonly work: Work;
-  readonly changes: Changes;
-  /** The watermarks of the partition being read, by slot. */
-  clocks: (PartitionClock | undefined)[] | undefined;
-  /** The step whose output this is, or -1 in a source task. */
-  readonly step: number;
-  readonly #sender: number;
+export class Chain extends ChainContext {
   readonly #writers = new Map<string, (text: string) => void>();
   readonly #outgoing = new Map<number, Outgoing>();
   readonly #entries = new Map<string, Push>();
   /** Parents first, so that one pass empties them all. */
   readonly #flushes: (() => Promise<void>)[] = [];
-  readonly #atEnd: (() => void)[] = [];
-
-  constructor(wiring: Wiring, work: Work, changes: Changes, step: number) {
-    this.wiring = wiring;
-    this.work = work;
-    this.changes = changes;
-    this.step = step;
-    this.#sender = (step + 1) * TASKS_MAX + work.context.taskId;
-  }
 
   compile(nodes: readonly Node[]): Push {
     const pushes = nodes.map((node) => {
@@ -140,38 +113,11 @@ export class Flow {
     let outgoing = this.#outgoing.get(step);
     if (!outgoing) {
       const tasks = this.work.context.tasksOf(stateComponent(this.wiring.plan.steps[step]!.name));
-      outgoing = new Outgoing(this.work, step, this.#sender, tasks, this.wiring.needsOrder(step));
+      const sender = (this.step + 1) * NUMBERS_PER_STEP + this.work.context.taskId;
+      outgoing = new Outgoing(this.work, step, sender, tasks, this.wiring.needsOrder(step));
       this.#outgoing.set(step, outgoing);
     }
     return outgoing;
-  }
-
-  /** The highest watermark downstream. No row may go on with a time below it. */
-  floorOf(node: EventTimeNode | ProcessingTimeNode): number {
-    const names = this.wiring.statesUnder(node);
-    return this.work.batch.progress.watermarks.reduce(
-      (floor, [name, time]) => (names.includes(name) ? Math.max(floor, time) : floor),
-      NO_TIME,
-    );
-  }
-
-  mishap(node: Node, row: unknown): Mishap {
-    const { origin, time, lane } = this.cursor;
-    const retry = this.wiring.retryAt(node, time);
-    return {
-      operator: node.id,
-      origin,
-      row,
-      retry: lane.key === undefined ? retry : { ...retry, key: lane.key },
-    };
-  }
-
-  threw(error: unknown, node: Node, row: unknown): void {
-    this.changes.threw(error, this.mishap(node, row));
-  }
-
-  atEnd(callback: () => void): void {
-    this.#atEnd.push(callback);
   }
 
   /** Finishes the async calls of the rows pushed so far. */
@@ -183,7 +129,7 @@ export class Flow {
   retries(): { letter: StoredLetter; retry: Retry }[] {
     const { mode } = this.work.batch;
     if (mode.kind !== 'retry') return [];
-    return mode.letters.map((letter) => ({ letter, retry: decode(letter.retry!) as Retry }));
+    return mode.letters.map((letter) => ({ letter, retry: retryOf(letter)! }));
   }
 
   /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
@@ -214,7 +160,7 @@ export class Flow {
   /** Sends the remaining chunks, and to each step an end marker with the least watermark that reaches it. */
   async end(roots: readonly Root[]): Promise<void> {
     await this.flush();
-    for (const callback of this.#atEnd) callback();
+    for (const callback of this.endings) callback();
     const { mode, nowMs } = this.work.batch;
     const least = new Map<number, Watermark>();
     const visit = (root: Root, nodes: readonly Node[], watermark: Watermark): void => {

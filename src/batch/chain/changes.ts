@@ -1,16 +1,17 @@
 import { encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
 import type { LateRows } from '../../contracts/events.ts';
+import type { Retry } from '../../contracts/retry.ts';
 import type { Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
 import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
-import type { Outcome, Retry, SinkRun } from '../protocol.ts';
+import type { Outcome, SinkRun } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import { sortable, type Cursor } from './cursor.ts';
 
 /** A row, and the place that could not take it. */
-export interface Mishap {
+export interface FailedRow {
   readonly operator: string;
   readonly origin: string;
   readonly row: unknown;
@@ -48,7 +49,7 @@ export class Changes {
   constructor(work: Work) {
     this.#work = work;
     this.setsAside = work.env.settings.onError === 'dead-letter' || work.batch.mode.kind === 'retry';
-    this.keepsRows = this.setsAside || work.batch.careful;
+    this.keepsRows = this.setsAside || work.batch.rowByRow;
   }
 
   /** Collects the types of the keys that are sent to a state. */
@@ -86,7 +87,7 @@ export class Changes {
     texts.length = 0;
   }
 
-  setAside(reason: LetterReason, cause: string, { operator, origin, row, retry }: Mishap): Letter {
+  setAside(reason: LetterReason, cause: string, { operator, origin, row, retry }: FailedRow): Letter {
     const text = tryEncode(row);
     const letter: Letter = {
       reason,
@@ -103,17 +104,17 @@ export class Changes {
   }
 
   /** Applies the error rules to a throw in user code. */
-  threw(error: unknown, mishap: Mishap): void {
+  threw(error: unknown, failed: FailedRow): void {
     if (isLeisterError(error, 'INTERNAL')) throw error;
     if (!this.setsAside) {
       throw new UserFailure(
-        `${mishap.operator} failed on the row ${preview(mishap.row)} from ${mishap.origin}`,
+        `${failed.operator} failed on the row ${preview(failed.row)} from ${failed.origin}`,
         error,
         'Nothing of this batch was committed. Fix the program and run again to resume here, ' +
           'or set such rows aside with --on-error dead-letter.',
       );
     }
-    this.setAside('error', messageOf(error), mishap);
+    this.setAside('error', messageOf(error), failed);
   }
 
   /** Stages the task's write set, and sends its handle to the committer. */

@@ -3,42 +3,19 @@ import { messageOf } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { EventTimeNode } from '../../contracts/plan.ts';
 import { NO_TIME } from '../protocol.ts';
-import type { Flow, Push } from './chain.ts';
-import { NO_LINE, originOf } from './cursor.ts';
-
-/** A partition's watermark under one `eventTime`, and the origin of the row that raised it, in two parts. */
-export interface PartitionClock {
-  watermark: number;
-  prefix: string | null;
-  line: number;
-  /** See `PartitionTime.latest`. */
-  latest: number | undefined;
-}
-
-export const newClock = (
-  watermark: number = NO_TIME,
-  prefix: string | null = null,
-  latest?: number,
-): PartitionClock => ({
-  watermark,
-  prefix,
-  line: NO_LINE,
-  latest,
-});
-
-export const raisedBy = ({ prefix, line }: PartitionClock): string | null =>
-  prefix === null ? null : originOf(prefix, line);
+import type { Push, ChainContext } from './context.ts';
+import { newWatermark, raisedBy } from './watermark.ts';
 
 export function formatTime(ms: number): string {
   return new Date(ms).toJSON() ?? `${ms} ms`;
 }
 
 /** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
-export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Push): Push {
-  const { cursor, changes } = flow;
+export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, late: Push): Push {
+  const { cursor, changes } = chain;
   const { fn, picksField, toMs, lagMs, slot } = node;
-  const { clock } = flow.work.env;
-  const floor = flow.floorOf(node);
+  const { clock } = chain.work.env;
+  const floor = chain.floorOf(node);
   let latestMs = clock.now() + node.maxAheadMs;
   const stats = {
     operator: node.id,
@@ -50,10 +27,10 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
   };
   changes.late.push(stats);
   let timeless = 0;
-  flow.atEnd(() => {
+  chain.atEnd(() => {
     if (timeless === 0 || timeless < stats.seen || floor > NO_TIME) return;
     const message = `WARNING: ${node.id} finds no valid time in any row, so all become dead letters. Check the field that it reads.`;
-    flow.work.env.notify({ kind: 'notice', message });
+    chain.work.env.notify({ kind: 'notice', message });
   });
 
   return (row) => {
@@ -63,24 +40,24 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
     try {
       given = fn(row);
     } catch (error) {
-      return flow.threw(error, node, asRead);
+      return chain.threw(error, node, asRead);
     }
-    if (stats.seen++ === 0) warnOfUnit(flow, node, given);
+    if (stats.seen++ === 0) warnOfUnit(chain, node, given);
     try {
       time = toMs(given);
     } catch (error) {
-      if (flow.clocks && !flow.clocks[slot]) timeless++;
-      return void changes.setAside('unreadable', messageOf(error), flow.mishap(node, asRead));
+      if (chain.watermarks && !chain.watermarks[slot]) timeless++;
+      return void changes.setAside('unreadable', messageOf(error), chain.failedRow(node, asRead));
     }
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
     if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
       const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
-      return void changes.setAside('future', cause, flow.mishap(node, asRead));
+      return void changes.setAside('future', cause, chain.failedRow(node, asRead));
     }
     // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.
-    const partition = flow.clocks ? (flow.clocks[slot] ??= newClock()) : newClock();
+    const partition = chain.watermarks ? (chain.watermarks[slot] ??= newWatermark()) : newWatermark();
     // The floor stays out of the partition's own watermark, which would keep it after the state that set it was reset.
-    const watermark = flow.clocks ? Math.max(partition.watermark, floor) : NO_TIME;
+    const watermark = chain.watermarks ? Math.max(partition.watermark, floor) : NO_TIME;
     const before = cursor.time;
     if (time >= watermark) {
       partition.latest = Math.max(time, partition.latest ?? partition.watermark + lagMs);
@@ -100,7 +77,7 @@ export function eventTime(flow: Flow, node: EventTimeNode, next: Push, late: Pus
       }
       cursor.time = NO_TIME;
       if (stats.claimed) late(row);
-      else changes.setAside('late', lateCause(time, watermark), flow.mishap(node, asRead));
+      else changes.setAside('late', lateCause(time, watermark), chain.failedRow(node, asRead));
     }
     cursor.time = before;
   };
@@ -119,11 +96,11 @@ const UNITS = [
 ];
 
 /** Warns of a number that would be a date from 1985 to 2128 in another unit. */
-function warnOfUnit(flow: Flow, node: EventTimeNode, given: unknown): void {
+function warnOfUnit(chain: ChainContext, node: EventTimeNode, given: unknown): void {
   if (typeof given !== 'number') return;
   const unit = UNITS.find(({ perSecond }) => given >= 5e8 * perSecond && given < 5e9 * perSecond);
   if (!unit) return;
-  flow.work.env.notify({
+  chain.work.env.notify({
     kind: 'notice',
     message: `The event times of ${node.id} look like ${unit.name}, but are read as epoch milliseconds. ${unit.fix}.`,
   });

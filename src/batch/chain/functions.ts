@@ -2,10 +2,10 @@
 import { LeisterError, preview } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { FunctionNode } from '../../contracts/plan.ts';
-import type { Flow, Push } from './chain.ts';
+import type { Push, ChainContext } from './context.ts';
 
 /** An unawaited promise would count as a row, or as true. */
-function settled(result: unknown, node: FunctionNode): unknown {
+function syncResult(result: unknown, node: FunctionNode): unknown {
   if (!(result instanceof Promise)) return result;
   result.catch(() => {});
   throw new LeisterError('BAD_RESULT', `${node.kind} returned a promise. For async work, use mapAsync.`);
@@ -13,7 +13,7 @@ function settled(result: unknown, node: FunctionNode): unknown {
 
 function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
   if (Array.isArray(result)) return result;
-  settled(result, node);
+  syncResult(result, node);
   // A generator is run to its end first, so that a throw midway has emitted nothing.
   if (typeof result === 'object' && result !== null && Symbol.iterator in result) {
     return [...(result as Iterable<unknown>)];
@@ -24,18 +24,18 @@ function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
   );
 }
 
-export function applyFunction(flow: Flow, node: FunctionNode, next: Push): Push {
+export function applyFunction(chain: ChainContext, node: FunctionNode, next: Push): Push {
   const { fn } = node;
-  const { keepsRows } = flow.changes;
+  const { keepsRows } = chain.changes;
   switch (node.kind) {
     case 'map':
       return (row) => {
         const before = keepsRows ? snapshot(row) : row;
         let result;
         try {
-          result = settled(fn(row), node);
+          result = syncResult(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, before);
+          return chain.threw(error, node, before);
         }
         next(result);
       };
@@ -46,9 +46,9 @@ export function applyFunction(flow: Flow, node: FunctionNode, next: Push): Push 
         const before = keepsRows ? snapshot(row) : row;
         let keep;
         try {
-          keep = settled(fn(row), node);
+          keep = syncResult(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, before);
+          return chain.threw(error, node, before);
         }
         if (keep || keepsAll) next(row);
       };
@@ -60,7 +60,7 @@ export function applyFunction(flow: Flow, node: FunctionNode, next: Push): Push 
         try {
           rows = rowsOf(fn(row), node);
         } catch (error) {
-          return flow.threw(error, node, before);
+          return chain.threw(error, node, before);
         }
         for (let i = 0; i < rows.length; i++) next(rows[i]);
       };

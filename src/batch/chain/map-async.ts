@@ -2,7 +2,7 @@ import PQueue from 'p-queue';
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { MapAsyncNode } from '../../contracts/plan.ts';
-import type { Flow, Push } from './chain.ts';
+import type { Push, ChainContext } from './context.ts';
 import type { Lane } from './cursor.ts';
 
 interface Call {
@@ -15,8 +15,12 @@ interface Call {
 }
 
 /** Holds rows until `flush`, which runs their calls side by side and passes the results on in order. */
-export function mapAsync(flow: Flow, node: MapAsyncNode, next: Push): { push: Push; flush(): Promise<void> } {
-  const { cursor, work, changes } = flow;
+export function mapAsync(
+  chain: ChainContext,
+  node: MapAsyncNode,
+  next: Push,
+): { push: Push; flush(): Promise<void> } {
+  const { cursor, work, changes } = chain;
   const { fn } = node;
   let calls: Call[] = [];
   let doomed = false;
@@ -54,7 +58,7 @@ export function mapAsync(flow: Flow, node: MapAsyncNode, next: Push): { push: Pu
         // A call has no outcome only when another's error is about to fail the batch.
         if (!outcome) continue;
         cursor.moveTo(lane, offset, line, time);
-        if ('error' in outcome) flow.threw(outcome.error, node, row);
+        if ('error' in outcome) chain.threw(outcome.error, node, row);
         else next(outcome.value);
       }
     },

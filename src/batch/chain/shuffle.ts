@@ -3,31 +3,37 @@ import { encodeKey, hashText } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
-import { QuietFailure } from '../failures.ts';
+import { RetryRowByRow } from '../failures.ts';
 import { keyTypes } from '../key-types.ts';
 import { TextIndex } from '../keyed/state/text-index.ts';
 import { NO_TIME } from '../protocol.ts';
-import type { Flow, Push } from './chain.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
+import type { Push, ChainContext } from './context.ts';
 import type { Lane } from './cursor.ts';
 import type { Outgoing } from './outgoing.ts';
 
 /** Sends a node's rows to their keyed tasks, combined first where the operator allows it. */
-export function shuffle(flow: Flow, node: ShuffleNode, outgoing: Outgoing): Push {
-  const { fold } = flow.wiring.plan.steps[node.step]!.operator;
-  const index = flow.wiring.shuffles.indexOf(node);
-  return fold?.combine && !flow.work.batch.careful
-    ? combined(flow, node, index, outgoing, fold)
-    : oneByOne(flow, node, index, outgoing, fold);
+export function shuffle(chain: ChainContext, node: ShuffleNode, outgoing: Outgoing): Push {
+  const { fold } = chain.wiring.plan.steps[node.step]!.operator;
+  const index = chain.wiring.shuffles.indexOf(node);
+  return fold?.combine && !chain.work.batch.rowByRow
+    ? combined(chain, node, index, outgoing, fold)
+    : oneByOne(chain, node, index, outgoing, fold);
 }
 
-function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold?: Fold): Push {
-  const { cursor, changes } = flow;
-  const rowBytes = 3 * ROW_BYTES + flow.wiring.extraBytes(node.step);
+function oneByOne(
+  chain: ChainContext,
+  node: ShuffleNode,
+  index: number,
+  outgoing: Outgoing,
+  fold?: Fold,
+): Push {
+  const { cursor, changes } = chain;
+  const rowBytes = 3 * ROW_BYTES + chain.wiring.extraBytes(node.step);
   const { keepsRows } = changes;
-  // A fold leaves the row behind, unless the batch is careful. Without one, the key's function may have changed it.
-  const sendsRow = fold ? flow.work.batch.careful : keepsRows;
-  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
+  // A fold leaves the row behind, unless the batch goes row by row. Without one, the key's function may have changed it.
+  const sendsRow = fold ? chain.work.batch.rowByRow : keepsRows;
+  const seen = changes.keyTypesOf(chain.wiring.plan.steps[node.step]!.name);
   const keyOf = node.key;
   let lane: Lane | undefined;
   let offset = 0;
@@ -45,7 +51,7 @@ function oneByOne(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
       const lifted = fold ? fold.lift(row, cursor.time) : row;
       value = encode(fold?.pack ? fold.pack(lifted) : lifted);
     } catch (error) {
-      return flow.threw(error, node, before);
+      return chain.threw(error, node, before);
     }
     changes.bytes += key.length + 2 * value.length + rowBytes;
     outgoing.addRow(index, key, value, cursor, sibling, !fold && text === value ? null : text);
@@ -76,12 +82,18 @@ class Bucket {
 
 const isSimple = (key: unknown): boolean => typeof key !== 'object' || key === null;
 
-function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoing, fold: Fold): Push {
-  const { cursor, changes, work } = flow;
+function combined(
+  chain: ChainContext,
+  node: ShuffleNode,
+  index: number,
+  outgoing: Outgoing,
+  fold: Fold,
+): Push {
+  const { cursor, changes, work } = chain;
   const keyOf = node.key;
-  const extraBytes = flow.wiring.extraBytes(node.step);
+  const extraBytes = chain.wiring.extraBytes(node.step);
   const { keepsRows } = changes;
-  const seen = changes.keyTypesOf(flow.wiring.plan.steps[node.step]!.name);
+  const seen = changes.keyTypesOf(chain.wiring.plan.steps[node.step]!.name);
   const seed = hashText(work.batch.owner);
   const buckets = new Map<number, Bucket>();
   let lastId = 0;
@@ -105,12 +117,12 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
     try {
       stored = toStored(fold.pack ? fold.pack(partial) : partial);
     } catch {
-      throw new QuietFailure();
+      throw new RetryRowByRow();
     }
     outgoing.addCombined(index, key, stored, time, lastTime);
   }
 
-  flow.atEnd(() => {
+  chain.atEnd(() => {
     buckets.clear();
     keys.forEach((key, place) => send(key, partials[place], times[place]!, lastTimes[place]!));
     keys.length = partials.length = 0;
@@ -127,7 +139,7 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
       place = bucket.get(key);
       if (place < 0) encoded = encodeKey(key);
     } catch (error) {
-      return flow.threw(error, node, before);
+      return chain.threw(error, node, before);
     }
     if (encoded !== undefined) {
       seen.types |= keyTypes(key);
@@ -143,8 +155,8 @@ function combined(flow: Flow, node: ShuffleNode, index: number, outgoing: Outgoi
     try {
       partials[place] = fold.combine!(partials[place], value);
     } catch {
-      // The partial may be half changed. A careful retry finds the row, and can undo its call.
-      throw new QuietFailure();
+      // The partial may be half changed. A row-by-row retry finds the row, and can undo its call.
+      throw new RetryRowByRow();
     }
     if (time === NO_TIME) return;
     if (time > lastTimes[place]!) lastTimes[place] = time;

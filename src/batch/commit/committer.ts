@@ -1,7 +1,7 @@
 import { LeisterError } from '../../base/errors.ts';
 import { mergeLateRows } from '../../contracts/events.ts';
 import type { Handle, LetterReason, Progress } from '../../contracts/store.ts';
-import { QuietFailure } from '../failures.ts';
+import { Fenced } from '../failures.ts';
 import { mixedTypes } from '../key-types.ts';
 import { mergeSinkRuns } from '../merge.ts';
 import type { Report } from '../protocol.ts';
@@ -63,7 +63,7 @@ export class Committer implements Stage {
       progress,
       handles,
     });
-    if (result === 'fenced') throw new QuietFailure();
+    if (result === 'fenced') throw new Fenced();
     this.#txid = txid;
 
     const deadLetters: Partial<Record<LetterReason, number>> = {};

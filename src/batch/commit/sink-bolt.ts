@@ -4,7 +4,7 @@ import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
 import type { Sink, SinkContext } from '../../contracts/sink.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../../core/topology.ts';
-import { callConnector, Failures, QuietFailure } from '../failures.ts';
+import { callConnector, Failures, Fenced } from '../failures.ts';
 import { Figure, Meter } from '../meter.ts';
 import type { BatchEnv, Deliver, Roll } from '../protocol.ts';
 import { sinkComponent } from '../wiring.ts';
@@ -19,7 +19,7 @@ export class SinkBolt implements Bolt {
   readonly #name: string;
   readonly #sink: Sink<unknown>;
   readonly #failures: Failures;
-  readonly #lane = new PQueue({ concurrency: 1 });
+  readonly #queue = new PQueue({ concurrency: 1 });
   #context: SinkContext<unknown> | undefined;
   #meter!: Meter;
   #owner = '';
@@ -43,7 +43,7 @@ export class SinkBolt implements Bolt {
   execute(tuple: Tuple, collector: BoltCollector): void {
     const message = tuple.values.message as Deliver | Roll;
     if (message.kind === 'roll') return collector.ack(tuple);
-    void this.#lane.add(async () => {
+    void this.#queue.add(async () => {
       this.#owner = message.owner;
       this.#meter.turnTo(Figure.busy);
       try {
@@ -68,9 +68,9 @@ export class SinkBolt implements Bolt {
 
   async cleanup(): Promise<void> {
     this.#closed = true;
-    this.#lane.clear();
+    this.#queue.clear();
     const idle = new AbortController();
-    void this.#lane.onIdle().then(() => idle.abort());
+    void this.#queue.onIdle().then(() => idle.abort());
     await sleep(this.#env.clock, CLOSE_WAIT_MS, idle.signal);
     await this.#close();
   }
@@ -107,7 +107,7 @@ export class SinkBolt implements Bolt {
       },
       committedTxid: async () => {
         const head = await this.#env.store.head();
-        if (head.lineage !== lineage) throw new QuietFailure();
+        if (head.lineage !== lineage) throw new Fenced();
         return head.txid;
       },
       notice: (message) => this.#env.notify({ kind: 'notice', message }),
@@ -117,7 +117,7 @@ export class SinkBolt implements Bolt {
   }
 
   async #update(change: { delivered?: number; mark?: string }): Promise<void> {
-    if (!(await this.#env.store.updateSink(this.#owner, this.#name, change))) throw new QuietFailure();
+    if (!(await this.#env.store.updateSink(this.#owner, this.#name, change))) throw new Fenced();
     this.#mark = change.mark ?? this.#mark;
   }
 

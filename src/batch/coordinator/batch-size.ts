@@ -21,7 +21,7 @@ export class BatchSize {
     this.rows = Math.min(ROWS_MAX, this.rows * factor);
   }
 
-  /** The retry is careful, which takes more memory a row. */
+  /** The retry goes row by row, which takes more memory a row. */
   onFailure(): void {
     this.rows = Math.min(this.rows, FIRST_ROWS);
   }

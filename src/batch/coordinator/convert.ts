@@ -3,7 +3,7 @@ import type { Attempt } from './attempt.ts';
 
 /** Runs the conversions that are still to do. Those of a state that the program lacks wait for its return. */
 export async function convert(attempt: Attempt): Promise<void> {
-  const { wiring, stopping } = attempt.run;
+  const { wiring, stopping } = attempt.coordinator;
   const names = [...new Set(wiring.plan.steps.map(({ name }) => name))].reverse();
   while (!stopping.aborted) {
     const { conversions = [] } = attempt.head.progress;

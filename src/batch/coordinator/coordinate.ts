@@ -4,23 +4,16 @@ import { LeisterError } from '../../base/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { Failures } from '../failures.ts';
 import { Pace } from '../meter.ts';
-import type { Batch, BatchEnv, Deliver, Roll } from '../protocol.ts';
+import type { BatchEnv } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
-import { Attempt, type Memory } from './attempt.ts';
+import { Attempt } from './attempt.ts';
 import { BatchSize } from './batch-size.ts';
 import { convert } from './convert.ts';
+import type { Memory, Tracker } from './coordinator.ts';
 import { drain } from './drain.ts';
 import { bootstrap, readOn, readToEnd } from './reading.ts';
 import { retryLetters } from './retry-letters.ts';
 import { awaitTurn } from './turn.ts';
-
-export interface Tracker {
-  /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
-  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean>;
-  /** Aborts when the spout is deactivated. Each activation brings a new one. */
-  readonly pause: AbortSignal;
-  onActivate(callback: () => void): void;
-}
 
 /** Runs attempts until the pipeline is finished or must stop. Any failure leads to a new attempt. */
 export async function coordinate(
@@ -54,14 +47,14 @@ export async function coordinate(
     const { pause } = tracker;
     // A deactivation ends the attempt as a stop does, with the batches in flight committed.
     const ending = AbortSignal.any([stopping.signal, pause]);
-    const run = { wiring, env, context, tracker, memory, pace, stopping: ending };
+    const coordinator = { wiring, env, context, tracker, memory, pace, stopping: ending };
     let attempt: Attempt | undefined;
     try {
       if (pause.aborted) {
         await activation(tracker, stopping.signal);
         continue;
       }
-      if (env.cluster) await awaitTurn(run, own);
+      if (env.cluster) await awaitTurn(coordinator, own);
       if (ending.aborted) continue;
       const head = await store.recover(owner, !claimed);
       if (!head)
@@ -71,7 +64,7 @@ export async function coordinate(
       env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
       // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
-      previous = attempt = new Attempt(run, head);
+      previous = attempt = new Attempt(coordinator, head);
       await runAttempt(attempt);
       if (pause.aborted) continue;
       break;
@@ -103,7 +96,7 @@ function activation(tracker: Tracker, stopping: AbortSignal): Promise<void> {
 }
 
 async function runAttempt(attempt: Attempt): Promise<void> {
-  const { env, wiring, memory, stopping } = attempt.run;
+  const { env, wiring, memory, stopping } = attempt.coordinator;
   const { sources } = wiring.plan;
   await attempt.listing.absorb(attempt.head.txid);
   await attempt.deliver();

@@ -1,7 +1,7 @@
 import type { Step } from '../../contracts/plan.ts';
 import type { Horizon, Store } from '../../contracts/store.ts';
-import { latestEventTime } from '../clocks.ts';
 import { laterHorizon, NO_HORIZON } from '../commit/progress.ts';
+import { latestEventTime } from '../event-times.ts';
 import { dueAt } from '../keyed/state/timer-queue.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Attempt } from './attempt.ts';
@@ -19,7 +19,7 @@ async function horizonOver(store: Store, steps: readonly Step[], horizon: Horizo
 
 /** Starts or resumes a drain: each state in turn fires all that is due up to the horizon. */
 export async function drain(attempt: Attempt): Promise<void> {
-  const { wiring, env, stopping } = attempt.run;
+  const { wiring, env, stopping } = attempt.coordinator;
   const { progress } = attempt.head;
   if (progress.drained) return;
   const steps = wiring.plan.steps.filter(

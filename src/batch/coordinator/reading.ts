@@ -1,7 +1,7 @@
 import { backoffMs, sleep } from '../../base/clock.ts';
-import { QuietFailure } from '../failures.ts';
+import { Fenced } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
-import type { Attempt, Result } from './attempt.ts';
+import type { Attempt, BatchResult } from './attempt.ts';
 
 /** How often partitions are listed on a backlog, and otherwise; the latter is also the usual poll. */
 const BACKLOG_LIST_MS = 10_000;
@@ -18,13 +18,13 @@ export async function readToEnd(
   sources: readonly string[],
   follow = false,
 ): Promise<boolean> {
-  const { env, wiring, pace, stopping } = attempt.run;
+  const { env, wiring, pace, stopping } = attempt.coordinator;
   const { listing } = attempt;
   // A partition back from idleness needs the watermarks of the batch before, so those cannot overlap.
   const overlaps = env.settings.overlap && !wiring.hasIdleness;
   const ageMs = (): number => Math.abs(env.clock.now() - listing.listedMs);
   const readMode = (): Mode => ({ kind: 'read', sources, vacant: listing.vacant(sources), follow });
-  let last: Result = { empty: true, rows: 0, more: false, due: false };
+  let last: BatchResult = { empty: true, rows: 0, more: false, due: false };
   let worked = false;
   for (;;) {
     if (attempt.inFlight === 0) {
@@ -42,11 +42,11 @@ export async function readToEnd(
     if (overlaps && read && last.more && !stopping.aborted && ageMs() < BACKLOG_LIST_MS) {
       attempt.send(readMode());
     }
-    last = await attempt.settle();
-    pace.settled(read && !last.more);
+    last = await attempt.confirm();
+    pace.succeeded(read && !last.more);
     worked ||= !last.empty;
     // With the input at its end, a run that does not follow it waits for no further timer.
-    if (read) attempt.run.memory.clockStopped = !follow && last.rows === 0;
+    if (read) attempt.coordinator.memory.clockStopped = !follow && last.rows === 0;
     if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
   }
 }
@@ -54,7 +54,7 @@ export async function readToEnd(
 /** Reads tables to their end as a plain run would, even under `follow`, so that a missing one is an error. */
 export async function bootstrap(attempt: Attempt, sources: readonly string[]): Promise<void> {
   await readToEnd(attempt, sources);
-  attempt.run.memory.clockStopped = false;
+  attempt.coordinator.memory.clockStopped = false;
   // The other sources have not been listed yet.
   attempt.listing.stale = true;
   attempt.listing.listedMs = -Infinity;
@@ -62,7 +62,7 @@ export async function bootstrap(attempt: Attempt, sources: readonly string[]): P
 
 /** Reads until the run is stopped, and between times waits on the sources or polls them. */
 export async function readOn(attempt: Attempt, sources: readonly string[]): Promise<void> {
-  const { env, wiring, pace, stopping } = attempt.run;
+  const { env, wiring, pace, stopping } = attempt.coordinator;
   const { listing } = attempt;
   const polls = wiring.usesClock || wiring.plan.sources.some(({ source }) => !source.wait);
   const wake = (): void => listing.woken.abort();
@@ -82,7 +82,7 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
         await pace.rest(sleep(env.clock, restMs, listing.woken.signal));
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
         if (listings % OWNER_CHECK_LISTINGS > 0) continue;
-        if ((await env.store.head()).attempt !== attempt.head.attempt) throw new QuietFailure();
+        if ((await env.store.head()).attempt !== attempt.head.attempt) throw new Fenced();
       }
     }
   } finally {

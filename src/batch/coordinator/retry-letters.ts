@@ -1,6 +1,6 @@
 import { decode, encode } from '../../base/codec.ts';
+import { retryOf, type Retry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
-import type { Retry } from '../protocol.ts';
 import { hasSameReach, nodeFor } from '../ways.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Attempt } from './attempt.ts';
@@ -31,7 +31,7 @@ function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry 
 
 /** Feeds the `unreadable` and `error` letters that existed when the run began through the program, once. */
 export async function retryLetters(attempt: Attempt): Promise<void> {
-  const { wiring, env, memory, stopping } = attempt.run;
+  const { wiring, env, memory, stopping } = attempt.coordinator;
   const left = (memory.letters ??= { afterId: 0, upToId: (await env.store.counts()).lastLetterId });
   while (left.afterId < left.upToId && !stopping.aborted) {
     const limit = Math.min(env.settings.pageRows, memory.size.rows);
@@ -39,8 +39,8 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
     if (page.length === limit) env.limitMet?.('page');
     const letters = page.flatMap((letter): StoredLetter | [] => {
       if (letter.id > left.upToId || (letter.reason !== 'error' && letter.reason !== 'unreadable')) return [];
-      const retry =
-        letter.retry === null ? undefined : reentryOf(wiring, decode(letter.retry) as Retry, letter.row);
+      const stored = retryOf(letter);
+      const retry = stored && reentryOf(wiring, stored, letter.row);
       if (retry) return { ...letter, retry: encode(retry) };
       const why =
         letter.retry === null

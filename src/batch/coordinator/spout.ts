@@ -1,7 +1,8 @@
 import type { Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
 import { OUTPUTS, type Batch, type BatchEnv, type Deliver, type Roll } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
-import { coordinate, type Tracker } from './coordinate.ts';
+import { coordinate } from './coordinate.ts';
+import type { Tracker } from './coordinator.ts';
 
 /** Gives the coordinator the acker: each message is a tracked tuple, and its verdict comes back as a promise. */
 export class CoordinatorSpout implements Spout, Tracker {
@@ -66,19 +67,19 @@ export class CoordinatorSpout implements Spout, Tracker {
   }
 
   ack(messageId: unknown): void {
-    this.#settle(messageId, true);
+    this.#answer(messageId, true);
   }
 
   fail(messageId: unknown): void {
-    this.#settle(messageId, false);
+    this.#answer(messageId, false);
   }
 
   close(): void {
     this.#closed.abort();
-    for (const messageId of this.#verdicts.keys()) this.#settle(messageId, false);
+    for (const messageId of this.#verdicts.keys()) this.#answer(messageId, false);
   }
 
-  #settle(messageId: unknown, acked: boolean): void {
+  #answer(messageId: unknown, acked: boolean): void {
     this.#verdicts.get(messageId)?.(acked);
     this.#verdicts.delete(messageId);
   }

@@ -2,23 +2,23 @@
 // commit, but each recovery fences the other, so a coordinator first makes sure that it is its turn.
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
-import type { Run } from './attempt.ts';
+import type { Coordinator } from './coordinator.ts';
 
 const ROLL_MS_FIRST = 500;
 const ROLL_MS_MAX = 4000;
 const ROLLS_BEFORE_NOTICE = 5;
 
 /** `own` is the attempt that this coordinator last began. It returns early if the run is stopping. */
-export async function awaitTurn(run: Run, own: number | undefined): Promise<void> {
-  await callRoll(run);
-  if (own !== undefined) await standBy(run, own);
+export async function awaitTurn(coordinator: Coordinator, own: number | undefined): Promise<void> {
+  await callRoll(coordinator);
+  if (own !== undefined) await standBy(coordinator, own);
 }
 
 /**
  * Waits until every task has answered one call. Acks go to the successor, so a replaced coordinator gets no further.
  * Nor does one whose batch would be lost: a task is still starting, or has stopped on an error.
  */
-async function callRoll({ wiring, env, context, tracker, stopping }: Run): Promise<void> {
+async function callRoll({ wiring, env, context, tracker, stopping }: Coordinator): Promise<void> {
   const sinks = wiring.plan.sinks.map(({ name }) => sinkComponent(name));
   const tasks = [COMMITTER, ...wiring.states, ...wiring.readers, ...sinks].flatMap((id) =>
     context.tasksOf(id),
@@ -36,7 +36,7 @@ async function callRoll({ wiring, env, context, tracker, stopping }: Run): Promi
 }
 
 /** A rival with a whole set of tasks has recovered since. It is left alone for as long as it keeps committing. */
-async function standBy({ env, stopping }: Run, own: number): Promise<void> {
+async function standBy({ env, stopping }: Coordinator, own: number): Promise<void> {
   for (let txid; !stopping.aborted;) {
     const head = await env.store.head();
     if (head.attempt === own || head.owner !== env.cluster!.owner || head.txid === txid) return;

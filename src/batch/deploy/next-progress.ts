@@ -1,7 +1,7 @@
 // What a deploy does to the batch layer's own part of the checkpoint.
 import type { Conversion, ProgramRecord, SourceRecord, StateRecord } from '../../contracts/program.ts';
 import type { Drain, Progress } from '../../contracts/store.ts';
-import { clocksOf, inferClocks, latestEventTime, matchClocks } from '../clocks.ts';
+import { eventTimesOf, inferEventTimes, latestEventTime, matchEventTimes } from '../event-times.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Deploy, OwnedState } from './deploy.ts';
 import { codeAround } from './rewiring.ts';
@@ -24,8 +24,8 @@ function sourceRecords(
   return [...new Set([...names, ...stored.map(({ name }) => name)])].map((name) => {
     const before = stored.find((source) => source.name === name);
     const resetAt = reset.includes(name) ? head.txid : before?.resetAt;
-    const present = clocksOf(wiring, name);
-    const match = before && kept.has(name) ? matchClocks(before.clocks, present, isState) : undefined;
+    const present = eventTimesOf(wiring, name);
+    const match = before && kept.has(name) ? matchEventTimes(before.clocks, present, isState) : undefined;
     if (match && match.unclear.length > 0) {
       notices.push(
         `Some eventTime steps of "${name}" cannot be told apart any more, so they start without their partitions' ` +
@@ -33,7 +33,7 @@ function sourceRecords(
       );
     }
     const clocks =
-      match?.clocks ?? (kept.has(name) ? inferClocks(wiring, name, head.progress, partitions) : present);
+      match?.clocks ?? (kept.has(name) ? inferEventTimes(wiring, name, head.progress, partitions) : present);
     return { name, clocks, ...(resetAt && { resetAt }) };
   });
 }

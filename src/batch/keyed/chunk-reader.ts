@@ -2,11 +2,11 @@ import { decode } from '../../base/codec.ts';
 import type { Input } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { originOf, sortable } from '../chain/cursor.ts';
-import { earliest, type Run } from '../merge.ts';
+import { earliest, type SenderRows } from '../merge.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
 
 /** Some of a step's rows, presented one at a time: the one at `index`. */
-export interface Rows extends Input, Run {
+export interface Rows extends Input, SenderRows {
   index: number;
   readonly keys: readonly string[];
   /** How much text they came as, roughly. */

@@ -6,8 +6,8 @@ import type { StepRun } from './step-run.ts';
  * Every task reads the same page, since nothing else is in flight.
  */
 export async function convertKeys(run: StepRun, conversion: KeyConversion): Promise<string | undefined> {
-  const { cells, scope, task, flow } = run;
-  const { env, batch } = flow.work;
+  const { cells, scope, task, chain } = run;
+  const { env, batch } = chain.work;
   const { name, from, wraps, written: at } = conversion;
   const written = at === 'now' ? batch.nowMs : at === 'first watermark' ? Infinity : at;
   const limit = Math.min(batch.rowsMax, 10 * env.settings.pageRows);

@@ -4,7 +4,7 @@ import type { OperatorTask, TimerClock } from '../../contracts/operator.ts';
 import type { Step } from '../../contracts/plan.ts';
 import type { Conversion } from '../../contracts/program.ts';
 import type { Horizon } from '../../contracts/store.ts';
-import { Flow } from '../chain/chain.ts';
+import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import { Figure } from '../meter.ts';
 import {
@@ -48,16 +48,16 @@ export class KeyedStage implements Stage {
   }
 
   async run(work: Work): Promise<void> {
-    const { sequence, settled, nowMs } = work.batch;
+    const { sequence, confirmed, nowMs } = work.batch;
     if (sequence === 1) await this.#restore(work);
     const queues = Object.values(this.#queues);
-    for (const part of [this.#cells, ...queues]) part.begin(sequence, settled);
+    for (const part of [this.#cells, ...queues]) part.begin(sequence, confirmed);
     const changes = new Changes(work);
     const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
     let outcome: Outcome | undefined;
     for (const { index, step, task } of this.#steps) {
-      const flow = new Flow(this.#wiring, work, changes, index);
-      const run = new StepRun(step, task, this.#cells, new Scope(this.#cells, this.#queues, options), flow);
+      const chain = new Chain(this.#wiring, work, changes, index);
+      const run = new StepRun(step, task, this.#cells, new Scope(this.#cells, this.#queues, options), chain);
       const own = await this.#runStep(run, outcome === undefined);
       outcome ??= own;
     }
@@ -92,10 +92,10 @@ export class KeyedStage implements Stage {
   }
 
   async #runStep(run: StepRun, owns: boolean): Promise<Outcome> {
-    const { flow, scope, step } = run;
-    const { work } = flow;
+    const { chain, scope, step } = run;
+    const { work } = chain;
     const { mode, rowsMax } = work.batch;
-    const { chunks, watermark } = await this.#gather(work, flow.step);
+    const { chunks, watermark } = await this.#gather(work, chain.step);
     scope.watermark = this.#watermark;
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
     await run.apply(chunks);
@@ -110,11 +110,11 @@ export class KeyedStage implements Stage {
       if (mode.conversion.name === step.name)
         outcome = await this.#convert(run, timers, mode.conversion, firesMax);
       onward = NO_TIME;
-    } else if (timers && this.#wiring.keepsWatermark(flow.step)) {
+    } else if (timers && this.#wiring.keepsWatermark(chain.step)) {
       ({ outcome, onward } = await this.#advance(run, timers, watermark, firesMax));
     }
     run.flushDeferred();
-    await flow.end([{ nodes: step.nodes, watermark: onward }]);
+    await chain.end([{ nodes: step.nodes, watermark: onward }]);
     // A later step's timers must not draw a drain on: its rows may come from timers that set themselves again.
     if (mode.kind === 'drain' && mode.drain?.name !== step.name) return outcome;
     const orNull = (time: number): number | null => (time === NO_TIME ? null : time);
@@ -135,12 +135,12 @@ export class KeyedStage implements Stage {
 
   /** Moves the watermark and fires what is due. `onward` is the watermark for the steps after it. */
   async #advance(
-    { flow, scope, step }: StepRun,
+    { chain, scope, step }: StepRun,
     timers: TimerRun,
     input: Watermark,
     firesMax: number,
   ): Promise<{ outcome: Outcome; onward: number }> {
-    const { mode, nowMs } = flow.work.batch;
+    const { mode, nowMs } = chain.work.batch;
     const draining = mode.kind === 'drain';
     const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
     const reached = typeof input === 'number' ? input : input.idleAt;
@@ -156,7 +156,7 @@ export class KeyedStage implements Stage {
     scope.wallMs = Math.max(nowMs, (hasUserTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
     const wallDue =
-      wall && !this.#givesUp(flow.work)
+      wall && !this.#givesUp(chain.work)
         ? await timers.fire('wall', wall, { time: scope.wallMs, firesMax, expireTo: nowMs })
         : false;
     if (scope.farBehind > 0) this.#hopelessFires += Math.max(scope.farBehind, HOPELESS_FIRES_MAX / 50);

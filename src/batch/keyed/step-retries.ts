@@ -9,33 +9,36 @@ import type { TimerRun } from './timer-run.ts';
 
 /** `timers` is given for the step that owns the state. */
 export async function retryInStep(run: StepRun, timers: TimerRun | undefined): Promise<void> {
-  const { flow, step } = run;
-  if (flow.work.batch.mode.kind !== 'retry') return;
-  for (const { letter, retry } of flow.retries()) {
+  const { chain, step } = run;
+  if (chain.work.batch.mode.kind !== 'retry') return;
+  for (const { letter, retry } of chain.retries()) {
     if (retry.at === 'timer' && retry.name === step.name)
       await timers?.retry(letter, retry.clock, retry.timer);
   }
   const updated = new Set<string>();
-  for (const letter of flow.retriesAtNodes()) {
+  for (const letter of chain.retriesAtNodes()) {
     if (step.operator.emitsUpdates) await retryUpdate(run, letter, updated);
     else if (timers || !(await retryLookup(run, letter))) {
       // Every task has the nodes, so the first does it.
-      if (flow.work.context.taskIndex === 0) flow.reenter(letter);
+      if (chain.work.context.taskIndex === 0) chain.reenter(letter);
     }
   }
 }
 
 /** The letter's row, if it is still the one that the step emitted. */
-function emittedRowOf({ flow }: StepRun, { letter, retry }: NodeLetter): Record<string, unknown> | undefined {
-  const { above } = flow.wiring.outline.places.find(({ node }) => node.id === retry.node)!;
+function emittedRowOf(
+  { chain }: StepRun,
+  { letter, retry }: NodeLetter,
+): Record<string, unknown> | undefined {
+  const { above } = chain.wiring.outline.places.find(({ node }) => node.id === retry.node)!;
   const isAsEmitted = above.every(
     ([kind]) => kind === 'filter' || kind === 'peek' || kind === 'processingTime',
   );
   return isAsEmitted ? (decode(letter.row) as Record<string, unknown>) : undefined;
 }
 
-function tell({ flow }: StepRun, { letter }: NodeLetter, what: string): void {
-  flow.work.env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} ${what}` });
+function tell({ chain }: StepRun, { letter }: NodeLetter, what: string): void {
+  chain.work.env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} ${what}` });
 }
 
 /** Takes the row that the last call emitted. */
@@ -47,7 +50,7 @@ function takeEmit({ scope }: StepRun): unknown {
 
 /** A row of `newValues()` may be out of date by now, so its branch gets the key's present value in its place. */
 async function retryUpdate(run: StepRun, letter: NodeLetter, updated: Set<string>): Promise<void> {
-  const { flow, scope, cells, task, step } = run;
+  const { chain, scope, cells, task, step } = run;
   const { retry } = letter;
   const row = emittedRowOf(run, letter);
   const key = retry.key ?? (row?.key === undefined ? undefined : encodeKey(row.key));
@@ -57,16 +60,16 @@ async function retryUpdate(run: StepRun, letter: NodeLetter, updated: Set<string
     return tell(run, letter, `stay as they are: they are values of "${step.name}" that may be out of date.`);
   }
   const branch = step.nodes.find((first) => allNodes([first]).some(({ id }) => id === retry.node))!.id;
-  if (updated.has(`${key}\n${branch}`)) return flow.takeLetter(letter.letter, retry.time);
+  if (updated.has(`${key}\n${branch}`)) return chain.takeLetter(letter.letter, retry.time);
   updated.add(`${key}\n${branch}`);
   scope.key = key;
   task.onFlush!(retry.time, scope);
-  flow.reenter({ letter: letter.letter, retry: { ...retry, node: branch, key } }, takeEmit(run));
+  chain.reenter({ letter: letter.letter, retry: { ...retry, node: branch, key } }, takeEmit(run));
 }
 
 /** Looks the row of a letter under a `stateQuery` up again. Says `false` if it cannot. */
 async function retryLookup(run: StepRun, letter: NodeLetter): Promise<boolean> {
-  const { flow, scope, cells, task, step } = run;
+  const { chain, scope, cells, task, step } = run;
   const { time } = letter.retry;
   const key = lookupKeyOf(run, letter);
   if (key === undefined) {
@@ -80,12 +83,12 @@ async function retryLookup(run: StepRun, letter: NodeLetter): Promise<boolean> {
   scope.key = key;
   for (task.needs(input, scope); cells.isMissing; task.needs(input, scope)) await cells.load();
   task.onRow(input, scope);
-  flow.reenter(letter, takeEmit(run));
+  chain.reenter(letter, takeEmit(run));
   return true;
 }
 
 function lookupKeyOf(run: StepRun, letter: NodeLetter): string | undefined {
-  const { wiring, step } = run.flow;
+  const { wiring, step } = run.chain;
   const emitted = emittedRowOf(run, letter);
   try {
     return emitted && encodeKey(wiring.shuffles.find((node) => node.step === step)!.key(emitted.row));

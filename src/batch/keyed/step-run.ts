@@ -3,11 +3,12 @@ import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import type { OperatorTask } from '../../contracts/operator.ts';
 import type { Step } from '../../contracts/plan.ts';
-import { TASKS_MAX, type Flow, type Push } from '../chain/chain.ts';
-import type { Mishap } from '../chain/changes.ts';
+import { NUMBERS_PER_STEP, type Chain } from '../chain/chain.ts';
+import type { FailedRow } from '../chain/changes.ts';
+import type { Push } from '../chain/context.ts';
 import { NO_LINE, SEPARATOR, sortable, type Lane } from '../chain/cursor.ts';
 import { lateCause } from '../chain/event-time.ts';
-import { QuietFailure } from '../failures.ts';
+import { RetryRowByRow } from '../failures.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
 import { rowsInTurn, rowsMerged, type Rows } from './chunk-reader.ts';
 import { Lookahead } from './lookahead.ts';
@@ -26,32 +27,33 @@ export class StepRun {
   readonly task: OperatorTask;
   readonly cells: Cells;
   readonly scope: Scope;
-  readonly flow: Flow;
+  readonly chain: Chain;
   readonly #push: Push;
   readonly #deferred = new Map<string, number>();
 
-  constructor(step: Step, task: OperatorTask, cells: Cells, scope: Scope, flow: Flow) {
+  constructor(step: Step, task: OperatorTask, cells: Cells, scope: Scope, chain: Chain) {
     this.step = step;
     this.task = task;
     this.cells = cells;
     this.scope = scope;
-    this.flow = flow;
-    this.#push = flow.compile(step.nodes);
+    this.chain = chain;
+    this.#push = chain.compile(step.nodes);
   }
 
   /** Whether the key belongs to this task. */
   owns(key: string): boolean {
-    const { context } = this.flow.work;
+    const { context } = this.chain.work;
     return hashText(key) % context.tasksOf(context.componentId).length === context.taskIndex;
   }
 
   /** Takes the chunks, which are sorted by sender, out of the list. */
   async apply(chunks: Chunk[]): Promise<void> {
     if (chunks.length === 0) return;
-    const { wiring, work, step } = this.flow;
+    const { wiring, work, step } = this.chain;
     // Source tasks have a wave each, so among themselves their order is that of the list.
     const lastSender = chunks.at(-1)!.sender;
-    const merges = wiring.needsOrder(step) && lastSender >= TASKS_MAX && lastSender !== chunks[0]!.sender;
+    const merges =
+      wiring.needsOrder(step) && lastSender >= NUMBERS_PER_STEP && lastSender !== chunks[0]!.sender;
     const lookahead = new Lookahead(chunks.reduce((sum, { rows }) => sum + rows, 0));
     const parts = merges
       ? rowsMerged(chunks, wiring.shuffles, work.env.settings.chunkRowsMax)
@@ -72,8 +74,8 @@ export class StepRun {
         lookahead.looked(looked);
         await this.cells.load();
       }
-      await this.flow.flush();
-      await work.breathe();
+      await this.chain.flush();
+      await work.yieldThread();
     }
   }
 
@@ -101,7 +103,7 @@ export class StepRun {
     const { keys } = input;
     for (; input.index < keys.length; input.index++) {
       if (this.#isLate(input)) {
-        this.flow.changes.setAside('late', lateCause(input.time, scope.watermark), this.#mishap(input));
+        this.chain.changes.setAside('late', lateCause(input.time, scope.watermark), this.#failedRow(input));
         continue;
       }
       scope.key = keys[input.index]!;
@@ -112,7 +114,7 @@ export class StepRun {
       } catch (error) {
         if (isLeisterError(error, 'INTERNAL')) throw error;
         scope.undo();
-        this.flow.changes.threw(error, this.#mishap(input));
+        this.chain.changes.threw(error, this.#failedRow(input));
         continue;
       }
       scope.keep();
@@ -122,12 +124,12 @@ export class StepRun {
     return true;
   }
 
-  #mishap(input: Rows): Mishap {
+  #failedRow(input: Rows): FailedRow {
     const { node, origin, time, sentRow } = input;
     const { fold } = this.step.operator;
-    // The row was left behind in the fold. A careful retry brings it along.
-    if (fold && !this.flow.work.batch.careful) throw new QuietFailure();
-    const retry = sentRow || !fold ? this.flow.wiring.retryAt(node, time) : null;
+    // The row was left behind in the fold. A row-by-row retry brings it along.
+    if (fold && !this.chain.work.batch.rowByRow) throw new RetryRowByRow();
+    const retry = sentRow || !fold ? this.chain.wiring.retryAt(node, time) : null;
     return { operator: node.id, origin, row: sentRow ? decode(sentRow) : input.sentValue, retry };
   }
 
@@ -140,7 +142,7 @@ export class StepRun {
 
   flushDeferred(): void {
     const { scope } = this;
-    const { attempt, sequence } = this.flow.work.batch;
+    const { attempt, sequence } = this.chain.work.batch;
     for (const [key, time] of this.#deferred) {
       scope.key = key;
       this.task.onFlush!(time, scope);
@@ -152,13 +154,13 @@ export class StepRun {
   }
 
   waveOf(kind: keyof typeof Wave): number {
-    return (this.flow.step + 1) * TASKS_MAX + Wave[kind];
+    return (this.chain.step + 1) * NUMBERS_PER_STEP + Wave[kind];
   }
 
   /** Sends on what the last call emitted. */
   passOn(order: string, prefix: string, wave: number, turn: number): void {
     const { rows, times, orders } = this.scope;
-    const { cursor } = this.flow;
+    const { cursor } = this.chain;
     const suffix = SEPARATOR + this.step.name + SEPARATOR;
     const key = this.step.operator.emitsUpdates ? this.scope.key : undefined;
     const lane: Lane = { order: order + suffix, prefix, wave, turn, key };

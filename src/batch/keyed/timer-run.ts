@@ -9,7 +9,7 @@ import type { Scope } from './state/scope.ts';
 import { dueAt, type TimerQueue } from './state/timer-queue.ts';
 import type { StepRun } from './step-run.ts';
 
-const FIRES_PER_BREATH = 1024;
+const YIELD_AFTER_FIRES = 1024;
 
 const timerOf = (clock: TimerClock, { time, phase, id, value }: StoredTimer): Timer => ({
   clock,
@@ -44,13 +44,13 @@ export class TimerRun {
     queue: TimerQueue,
     { time, firesMax, expireTo = time }: Firing,
   ): Promise<boolean> {
-    const { flow, cells, step } = this.#run;
-    const { changes, work, wiring } = flow;
+    const { chain, cells, step } = this.#run;
+    const { changes, work, wiring } = chain;
     const { settings, limitMet } = work.env;
     const bytesMax = changes.bytes + settings.batchBytes;
     const lookahead = new Lookahead(Math.min(settings.lookahead, firesMax));
     // The queue sorts one time's rows by key. They leave in their own order, from the end of this list.
-    const keepsOrder = step.operator.passes !== undefined && wiring.showsOrder(flow.step);
+    const keepsOrder = step.operator.passes !== undefined && wiring.showsOrder(chain.step);
     let tied: StoredTimer[] | undefined = [];
     for (let fired = 0; ;) {
       while (queue.needsPage) await queue.loadPage();
@@ -78,24 +78,24 @@ export class TimerRun {
       if (isPutOff) queue.set({ ...stored, time });
       else this.#onTimer(stored, timer);
       lookahead.called(1);
-      if (++fired % FIRES_PER_BREATH === 0) {
-        await flow.flush();
-        await work.breathe();
+      if (++fired % YIELD_AFTER_FIRES === 0) {
+        await chain.flush();
+        await work.yieldThread();
       }
     }
   }
 
   /** Calls a timer again that is a dead letter. */
   async retry(letter: StoredLetter, clock: TimerClock, stored: StoredTimer): Promise<void> {
-    const { flow, cells, task, scope, step } = this.#run;
+    const { chain, cells, task, scope, step } = this.#run;
     if (!task.onTimer || !this.#run.owns(stored.key)) return;
     const timer = timerOf(clock, stored);
     while (!this.#isLoaded(stored.key, timer)) await cells.load();
-    flow.takeLetter(letter, timer.time);
+    chain.takeLetter(letter, timer.time);
     if (!task.isTooLate?.(timer, scope)) return this.#onTimer(stored, timer, letter.id);
     const cause = `The result that its time ${formatTime(timer.time)} belongs to has ended.`;
-    const mishap = { operator: step.name, origin: letter.origin, row: decode(letter.row), retry: null };
-    flow.changes.setAside('late', cause, mishap);
+    const failed = { operator: step.name, origin: letter.origin, row: decode(letter.row), retry: null };
+    chain.changes.setAside('late', cause, failed);
   }
 
   /** A timer that a waiting row set for its own time fires straight after it, in its batch and in its place. */
@@ -110,7 +110,7 @@ export class TimerRun {
     for (const next of timers) {
       if (dueAt(next) > time) break;
       if (looked === most) {
-        this.#run.flow.work.env.limitMet?.('lookahead');
+        this.#run.chain.work.env.limitMet?.('lookahead');
         break;
       }
       this.#isLoaded(next.key, timerOf(clock, next));
@@ -128,7 +128,7 @@ export class TimerRun {
 
   #onTimer(stored: StoredTimer, timer: Timer, letterId?: number): void {
     const run = this.#run;
-    const { scope, flow } = run;
+    const { scope, chain } = run;
     const { name, operator } = run.step;
     const { key, time } = stored;
     const { clock } = timer;
@@ -146,9 +146,9 @@ export class TimerRun {
         row: { key: decode(key), time },
       };
       const { kind, detail } = operator.shape;
-      const reach = reachOf(flow.wiring.outline, run.step.nodes);
+      const reach = reachOf(chain.wiring.outline, run.step.nodes);
       const retry = { at: 'timer', name, clock, timer: stored, reach, shape: { kind, detail } } as const;
-      return flow.changes.threw(error, { operator: name, origin, row, retry });
+      return chain.changes.threw(error, { operator: name, origin, row, retry });
     }
     scope.keep();
     if (scope.deferred) run.defer(clock === 'event' ? time : scope.watermark);
@@ -156,7 +156,7 @@ export class TimerRun {
     // The id comes first: for a row that waited it is the row's order, which its emits keep.
     let order = `${id}${SEPARATOR}${key}${SEPARATOR}${clock}${time}:${phase}`;
     // Any other timer can be set and fired again. The batch tells the firings apart, and sorts them as they came.
-    const { attempt, sequence } = flow.work.batch;
+    const { attempt, sequence } = chain.work.batch;
     if (stored.phase !== Phase.After)
       order += sortable(attempt) + sortable(sequence) + sortable(this.#emits++);
     const origin = (scope.actingFor as Scope['actingFor'])?.origin ?? `${name}, key ${key}`;

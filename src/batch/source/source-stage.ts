@@ -4,10 +4,11 @@ import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
 import type { SourceRecord } from '../../contracts/program.ts';
 import type { ReadResult, SourceContext } from '../../contracts/source.ts';
 import type { Letter, PartitionRecord, PartitionTime } from '../../contracts/store.ts';
-import { Flow, type Push } from '../chain/chain.ts';
+import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
+import type { Push } from '../chain/context.ts';
 import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
-import { newClock, raisedBy, type PartitionClock } from '../chain/event-time.ts';
+import { newWatermark, raisedBy, type PartitionWatermark } from '../chain/watermark.ts';
 import { callConnector } from '../failures.ts';
 import { Figure } from '../meter.ts';
 import {
@@ -33,7 +34,7 @@ interface PartitionState {
   rows: number;
   activeMs: number;
   /** By slot. */
-  readonly clocks: (PartitionClock | undefined)[];
+  readonly watermarks: (PartitionWatermark | undefined)[];
   /** As they were stored, with those of an `eventTime` that has left the program. */
   readonly times: readonly PartitionTime[];
   /** Whether the store has a record of it. */
@@ -86,17 +87,17 @@ export class SourceStage implements Stage {
     const { batch, env } = work;
     if (batch.sequence === 1) this.#restore(batch, await env.store.partitions());
     const changes = new Changes(work);
-    const flow = new Flow(this.#wiring, work, changes, -1);
-    const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, flow.compile(nodes)]));
+    const chain = new Chain(this.#wiring, work, changes, -1);
+    const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, chain.compile(nodes)]));
     const readings = batch.partitions.map((assignment) => this.#readingOf(assignment, batch.nowMs));
     const firstUnreadable = new Map<string, Letter>();
 
-    const { rows, more } = await this.#readAll(flow, readings, pushes, firstUnreadable);
-    await this.#reread(flow, pushes);
+    const { rows, more } = await this.#readAll(chain, readings, pushes, firstUnreadable);
+    await this.#reread(chain, pushes);
     // Every task has the nodes, so the first does it.
-    if (work.context.taskIndex === 0) for (const letter of flow.retriesAtNodes()) flow.reenter(letter);
+    if (work.context.taskIndex === 0) for (const letter of chain.retriesAtNodes()) chain.reenter(letter);
 
-    await flow.end(
+    await chain.end(
       [...this.#sources.values()].map(({ name, nodes }) => ({
         nodes,
         watermark: NO_TIME,
@@ -142,13 +143,20 @@ export class SourceStage implements Stage {
   #restore({ progress }: Batch, records: readonly PartitionRecord[]): void {
     for (const record of progress.program!.sources) this.#records.set(record.name, record);
     for (const { source, partition, position, rows, activeMs, times } of records) {
-      const clocks: PartitionState['clocks'] = [];
+      const watermarks: PartitionState['watermarks'] = [];
       this.#records.get(source)?.clocks.forEach(({ slot }, place) => {
         const time = times[place];
         if (slot !== null && time)
-          clocks[slot] = newClock(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
+          watermarks[slot] = newWatermark(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
       });
-      this.#partitions.set(idOf(source, partition), { position, rows, activeMs, clocks, times, known: true });
+      this.#partitions.set(idOf(source, partition), {
+        position,
+        rows,
+        activeMs,
+        watermarks,
+        times,
+        known: true,
+      });
       if (rows > 0) this.#readable.add(source);
     }
   }
@@ -159,7 +167,7 @@ export class SourceStage implements Stage {
     if (!state) {
       this.#partitions.set(
         id,
-        (state = { position: null, rows: 0, activeMs: nowMs, clocks: [], times: [], known: false }),
+        (state = { position: null, rows: 0, activeMs: nowMs, watermarks: [], times: [], known: false }),
       );
     }
     const { source } = assignment;
@@ -169,12 +177,12 @@ export class SourceStage implements Stage {
 
   /** Takes a piece from each partition in turn, until all are at their end or the batch is full. */
   async #readAll(
-    flow: Flow,
+    chain: Chain,
     readings: readonly Reading[],
     pushes: ReadonlyMap<string, Push>,
     firstUnreadable: Map<string, Letter>,
   ): Promise<{ rows: number; more: boolean }> {
-    const { batch, env, context, breathe } = flow.work;
+    const { batch, env, context, yieldThread } = chain.work;
     const { batchSize, batchBytes, chunkRowsMax } = env.settings;
     const bytesMax = batchBytes / context.tasksOf(context.componentId).length;
     // The batch's size is checked between pieces, so one piece must fit, whatever its rows turn into.
@@ -194,20 +202,20 @@ export class SourceStage implements Stage {
       const unfinished: Reading[] = [];
       for (const reading of round) {
         const searching = unproven() && reading.taken < SEARCH_ROWS_MAX;
-        const full = flow.changes.bytes >= bytesMax;
+        const full = chain.changes.bytes >= bytesMax;
         if (moved && (full || (!searching && (taken >= batch.rowsMax || env.clock.now() >= untilMs)))) {
           if (full) env.limitMet?.('batch bytes');
           this.#turn = readings.indexOf(reading);
           return { rows, more: true };
         }
         const limit = Math.max(1, Math.min(pieceRows, batch.rowsMax - taken, batchSize - reading.taken));
-        const { result, advanced } = await this.#readPiece(flow, reading, limit);
+        const { result, advanced } = await this.#readPiece(chain, reading, limit);
         if (!advanced) continue;
         moved = true;
         for (const { origin, cause, text } of result.unreadable ?? []) {
           const { source, partition } = reading;
           const retry = reading.planned.source.reread ? ({ at: 'source', source, partition } as const) : null;
-          const letter = flow.changes.setAside('unreadable', cause, {
+          const letter = chain.changes.setAside('unreadable', cause, {
             operator: source,
             origin,
             row: text,
@@ -216,8 +224,8 @@ export class SourceStage implements Stage {
           if (!firstUnreadable.has(source)) firstUnreadable.set(source, letter);
         }
         if (result.rows.length > 0) this.#readable.add(reading.source);
-        await pushPiece(flow, reading, result, pushes.get(reading.source)!, taken);
-        await breathe();
+        await pushPiece(chain, reading, result, pushes.get(reading.source)!, taken);
+        await yieldThread();
         const count = result.rows.length + (result.unreadable?.length ?? 0);
         rows += result.rows.length;
         taken += count;
@@ -232,11 +240,11 @@ export class SourceStage implements Stage {
   }
 
   async #readPiece(
-    flow: Flow,
+    chain: Chain,
     reading: Reading,
     limit: number,
   ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
-    const { env, signal, batch, meter } = flow.work;
+    const { env, signal, batch, meter } = chain.work;
     const { source, partition, hint, state, planned } = reading;
     const what = `The source "${source}"`;
     const askedMs = env.clock.now();
@@ -287,9 +295,9 @@ export class SourceStage implements Stage {
   }
 
   /** Feeds in the dead letters that their source could not read. */
-  async #reread(flow: Flow, pushes: ReadonlyMap<string, Push>): Promise<void> {
-    if (flow.work.context.taskIndex !== 0) return;
-    for (const { letter, retry } of flow.retries()) {
+  async #reread(chain: Chain, pushes: ReadonlyMap<string, Push>): Promise<void> {
+    if (chain.work.context.taskIndex !== 0) return;
+    for (const { letter, retry } of chain.retries()) {
       if (retry.at !== 'source') continue;
       const source = this.#sources.get(retry.source)?.source;
       if (!source?.reread) continue;
@@ -301,28 +309,28 @@ export class SourceStage implements Stage {
         // Still unreadable, so its letter stays.
         continue;
       }
-      flow.takeLetter(letter, NO_TIME);
+      chain.takeLetter(letter, NO_TIME);
       for (const row of rows) pushes.get(retry.source)!(row);
     }
   }
 }
 
 async function pushPiece(
-  flow: Flow,
+  chain: Chain,
   reading: Reading,
   result: ReadResult<unknown, unknown>,
   push: Push,
   turn: number,
 ): Promise<void> {
-  const { cursor } = flow;
+  const { cursor } = chain;
   const { source, partition, label, state, record } = reading;
   const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
   const { numbers } = origin;
   // Escaped, because an order is stored as text and an id may hold anything.
   const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
   const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
-  cursor.moveTo({ order, prefix: origin.prefix, wave: flow.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
-  flow.clocks = state.clocks;
+  cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
+  chain.watermarks = state.watermarks;
   const first = state.rows;
   for (let i = 0; i < rows.length; i++) {
     cursor.offset = first + i;
@@ -330,8 +338,8 @@ async function pushPiece(
     push(rows[i]);
   }
   state.rows += rows.length;
-  await flow.flush();
-  flow.clocks = undefined;
+  await chain.flush();
+  chain.watermarks = undefined;
 }
 
 /** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
@@ -340,7 +348,7 @@ function watermarkOf(readings: readonly Reading[], source: string, node: EventTi
   for (const { source: name, state, emptyMs } of readings) {
     if (name !== source) continue;
     const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
-    const watermark = state.clocks[node.slot]?.watermark ?? NO_TIME;
+    const watermark = state.watermarks[node.slot]?.watermark ?? NO_TIME;
     least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
   }
   return least;
@@ -348,10 +356,9 @@ function watermarkOf(readings: readonly Reading[], source: string, node: EventTi
 
 function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
   const times = record.clocks.map(({ slot }, place): PartitionTime => {
-    const clock = slot === null ? undefined : state.clocks[slot];
-    if (!clock || clock.watermark === NO_TIME)
-      return state.times[place] ?? { watermark: null, raisedBy: null };
-    return { watermark: clock.watermark, raisedBy: raisedBy(clock), latest: clock.latest };
+    const own = slot === null ? undefined : state.watermarks[slot];
+    if (!own || own.watermark === NO_TIME) return state.times[place] ?? { watermark: null, raisedBy: null };
+    return { watermark: own.watermark, raisedBy: raisedBy(own), latest: own.latest };
   });
   return {
     source,

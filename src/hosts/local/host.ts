@@ -104,7 +104,7 @@ export class LocalRun {
   async setActive(active: boolean, waitMs: number): Promise<void> {
     this.active = active;
     this.#pause(this.#paused);
-    await this.#until(waitMs, (snapshots) => snapshots.every(({ settled }) => settled));
+    await this.#until(waitMs, (snapshots) => snapshots.every(({ activationDone }) => activationDone));
   }
 
   /** Pauses the spouts, and waits until no tree is open and no tuple is queued or on its way, or `waitMs`. */
@@ -115,7 +115,7 @@ export class LocalRun {
       const sent = snapshots.reduce((sum, { sent }) => sum + sent, 0);
       const received = snapshots.reduce((sum, { received }) => sum + received, 0);
       const idle = snapshots.every(
-        ({ settled, tasks }) => settled && tasks.every(({ backlog }) => backlog === 0),
+        ({ activationDone, tasks }) => activationDone && tasks.every(({ backlog }) => backlog === 0),
       );
       // Threads answer at different moments, so only two equal rounds prove that nothing moved in between.
       const quiet = idle && sent === received && sent === before;

@@ -26,7 +26,7 @@ export interface Listener {
 export interface Snapshot {
   readonly tasks: readonly TaskStats[];
   /** Whether the spouts have been told of the last activation or deactivation. */
-  readonly settled: boolean;
+  readonly activationDone: boolean;
   /** Messages to and from other threads. */
   readonly sent: number;
   readonly received: number;
@@ -115,7 +115,7 @@ export class Station implements Member {
     const links = [...this.#links.values()];
     return {
       tasks: this.#worker.stats(),
-      settled: this.#worker.settled,
+      activationDone: this.#worker.activationDone,
       sent: links.reduce((sum, { sent }) => sum + sent, 0),
       received: links.reduce((sum, { received }) => sum + received, 0),
     };

@@ -1,5 +1,5 @@
 import { messageTimeoutMs } from '../../core/config.ts';
-import type { FlowMessage, Message, TupleMessage } from '../../engine/messages.ts';
+import type { CreditMessage, Message, TupleMessage } from '../../engine/messages.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import { BYTES_MAX, InFlight } from './in-flight.ts';
 import { frameOf, type Pipe } from './pipe.ts';
@@ -35,7 +35,7 @@ export class BoltShell implements Shell {
   /** By sender: the probes of spouts, whose acks are their credits. */
   readonly #probes = new Map<number, { readonly id: string; readonly sequence: number }[]>();
   /** By sender: the last probe that came while the inbox held too many bytes. */
-  readonly #postponed = new Map<number, FlowMessage>();
+  readonly #postponed = new Map<number, CreditMessage>();
   #inboxBytes = 0;
   #output = '';
   #warned = false;
@@ -181,7 +181,7 @@ export class BoltShell implements Shell {
     if (probes.push({ id, sequence }) > PROBES_HELD_MAX) this.#fail([probes.shift()!.id]);
   }
 
-  #ackProbes({ to, sequence }: FlowMessage): void {
+  #ackProbes({ to, sequence }: CreditMessage): void {
     const probes = this.#probes.get(to) ?? [];
     for (const probe of probes) if (probe.sequence <= sequence) this.say({ command: 'ack', id: probe.id });
     this.#probes.set(

@@ -1,6 +1,6 @@
 // Storm queues a shell task's emits without limit, so the task itself must stop when its receivers fall behind.
 import { Queue } from '../../base/queue.ts';
-import type { FlowMessage, TupleMessage } from '../../engine/messages.ts';
+import type { CreditMessage, TupleMessage } from '../../engine/messages.ts';
 import type { Worker } from '../../engine/worker.ts';
 import type { Wire } from './wire.ts';
 
@@ -21,14 +21,14 @@ interface Lane {
 export class InFlight {
   readonly #wire: Wire;
   readonly #worker: Worker;
-  readonly #probe: (probe: FlowMessage) => void;
+  readonly #probe: (probe: CreditMessage) => void;
   readonly #lanes = new Map<string, Lane>();
   #bytes = 0;
   #unprobedBytes = 0;
   /** Set while the task is held. Probes and credits can be lost. */
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(wire: Wire, worker: Worker, probe: (probe: FlowMessage) => void) {
+  constructor(wire: Wire, worker: Worker, probe: (probe: CreditMessage) => void) {
     this.#wire = wire;
     this.#worker = worker;
     this.#probe = probe;
@@ -48,7 +48,7 @@ export class InFlight {
     this.#review();
   }
 
-  credit(credit: FlowMessage): void {
+  credit(credit: CreditMessage): void {
     const lane = this.#laneOf(credit.to, credit.from);
     // A credit beyond what was sent was meant for this task before it restarted.
     if (credit.sequence <= lane.sent) {

@@ -1,4 +1,4 @@
-import type { FlowMessage, Message } from '../../engine/messages.ts';
+import type { CreditMessage, Message } from '../../engine/messages.ts';
 import { InFlight } from './in-flight.ts';
 import { frameOf, type Pipe } from './pipe.ts';
 import type { Life, Shell } from './shell.ts';
@@ -18,7 +18,7 @@ const PENDING_HOLD_MS_MAX = 20;
 export class SpoutShell implements Shell {
   readonly #pipe: Pipe;
   /** By Storm's message id: a tuple's edges, or a probe. */
-  readonly #pending = new Map<string, readonly number[] | FlowMessage>();
+  readonly #pending = new Map<string, readonly number[] | CreditMessage>();
   #life: (Life & { inFlight: InFlight }) | undefined;
   #output = '';
   #nextId = 0;
@@ -102,7 +102,7 @@ export class SpoutShell implements Shell {
   };
 
   /** Ids are strings, because Storm's parser would change a large number. */
-  #track(sent: readonly number[] | FlowMessage): string {
+  #track(sent: readonly number[] | CreditMessage): string {
     const id = String(this.#nextId++);
     this.#pending.set(id, sent);
     return id;

@@ -5,7 +5,7 @@ import type { Config } from '../../core/config.ts';
 import { ACKER_COMPONENT, type Topology } from '../../core/topology.ts';
 import { windowOf } from '../../engine/back-pressure.ts';
 import { feedbackEdges, layoutOf, type Layout } from '../../engine/layout.ts';
-import type { FlowMessage, TupleMessage } from '../../engine/messages.ts';
+import type { CreditMessage, TupleMessage } from '../../engine/messages.ts';
 import { Serializers } from '../local/serializers.ts';
 import { FLOW_STREAM, hostOf } from './description.ts';
 
@@ -17,7 +17,7 @@ export interface StormContext {
 }
 
 export interface Packet {
-  readonly kind: 'tuple' | 'tracked' | FlowMessage['kind'];
+  readonly kind: 'tuple' | 'tracked' | CreditMessage['kind'];
   readonly from: number;
   readonly sequence: number;
   readonly body: string;
@@ -103,7 +103,7 @@ export class Wire {
     return this.#emit(to, stream, `${tracked ? 'tracked' : 'tuple'} ${from} ${sequence} ${body}`);
   }
 
-  emitOfFlow({ kind, from, to, sequence }: FlowMessage): Emit {
+  emitOfFlow({ kind, from, to, sequence }: CreditMessage): Emit {
     return this.#emit(to, FLOW_STREAM, `${kind} ${from} ${sequence} `);
   }
 

@@ -126,7 +126,7 @@ export class StoreCheckpoints implements Checkpoints {
   readonly #retry: RetryOptions;
   readonly #givingUp = new AbortController();
   #supersede!: (error: Error) => void;
-  readonly #lane = new PQueue({ concurrency: 1 });
+  readonly #queue = new PQueue({ concurrency: 1 });
   readonly #leases = new Map<number, number>();
   /** Undefined while it is not known whether the last commit landed. */
   #head: Head | undefined;
@@ -175,7 +175,7 @@ export class StoreCheckpoints implements Checkpoints {
 
   /** Changes are whole values, so a checkpoint whose reply was lost can be made again. */
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#lane.add(() => whileUnreachable(work, this.#retry));
+    return this.#queue.add(() => whileUnreachable(work, this.#retry));
   }
 
   #yield(): never {
@@ -191,7 +191,7 @@ export class StoreCheckpoints implements Checkpoints {
 
   async close(): Promise<void> {
     this.giveUp();
-    await this.#lane.onIdle();
+    await this.#queue.onIdle();
     await this.#release();
   }
 }

@@ -19,9 +19,9 @@ const batchesOf = <T>(step: fc.Arbitrary<T>) =>
 async function runBatches<T>(
   store: Store,
   batches: { steps: T[]; lag: number; restart: number }[],
-  task: { open(): Promise<void>; run(steps: T[], sequence: number, settled: number): Promise<WriteSet> },
+  task: { open(): Promise<void>; run(steps: T[], sequence: number, confirmed: number): Promise<WriteSet> },
 ) {
-  let [sequence, settled] = [0, 0];
+  let [sequence, confirmed] = [0, 0];
   let staged: WriteSet[] = [];
   const flush = async () => {
     for (const writes of staged) await commit(store, writes);
@@ -31,13 +31,13 @@ async function runBatches<T>(
     if (sequence === 0 || restart === 0) {
       await flush();
       await task.open();
-      [sequence, settled] = [0, 0];
+      [sequence, confirmed] = [0, 0];
     }
-    const writes = await task.run(steps, ++sequence, settled);
+    const writes = await task.run(steps, ++sequence, confirmed);
     await flush();
     staged.push(writes);
     if (lag < 2) await flush();
-    settled = lag === 0 ? sequence : sequence - 1;
+    confirmed = lag === 0 ? sequence : sequence - 1;
   }
 }
 
@@ -63,8 +63,8 @@ test.each([false, true])(
             const empty = await store.isEmpty('s');
             cells = new Cells(store, 's', { ranged: true, loadsKeys } as any, { bytesMax, empty, seed: 1 });
           },
-          async run(steps, sequence, settled) {
-            cells.begin(sequence, settled);
+          async run(steps, sequence, confirmed) {
+            cells.begin(sequence, confirmed);
             for (const { action, key, subkey, to, limit, value } of steps) {
               if (action === 'get') {
                 while (!cells.want(key, subkey)) await cells.load();
@@ -127,8 +127,8 @@ test('timers come out as from a sorted list', async () => {
               pageRows,
             });
           },
-          async run(steps, sequence, settled) {
-            queue.begin(sequence, settled);
+          async run(steps, sequence, confirmed) {
+            queue.begin(sequence, confirmed);
             for (const { action, timer } of steps) {
               if (action === 'fire') {
                 while (queue.needsPage) await queue.loadPage();

@@ -89,19 +89,19 @@ export class Cells {
   }
 
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
-  begin(sequence: number, settled: number): void {
+  begin(sequence: number, confirmed: number): void {
     this.#sequence = sequence;
-    // Until the batch that wrote a cell is settled, the store may be behind.
-    const isUnsettled = (cell: number): boolean => this.#markOf(cell) >= 2 * (settled + 1);
+    // Until the batch that wrote a cell is confirmed, the store may be behind.
+    const isUnconfirmed = (cell: number): boolean => this.#markOf(cell) >= 2 * (confirmed + 1);
     if (8 * this.#deletions > this.#fields.length) {
-      this.#keep((cell) => isUnsettled(cell) || isPresent(this.#fields[cell]));
+      this.#keep((cell) => isUnconfirmed(cell) || isPresent(this.#fields[cell]));
     }
     const rangedBytes = this.#ranges ? this.#ranges.bytes + this.#index.bytes : 0;
     const bytes = this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes;
     if (bytes + rangedBytes <= this.#bytesMax) return;
     if (this.#fields.length > 0) this.#limitMet?.('cache');
-    // Dropping every settled cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
-    this.#keep(isUnsettled);
+    // Dropping every confirmed cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
+    this.#keep(isUnconfirmed);
     this.#complete = false;
     this.#ranges &&= this.#ranges.uncovered((key, subkey) => this.#find(key, subkey) >= 0);
   }

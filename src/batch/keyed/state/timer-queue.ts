@@ -44,18 +44,18 @@ export class TimerQueue {
   /** Memory has every timer up to this one, or with `all` every timer there is. */
   #loadedTo: StoredTimer | 'none' | 'all' = 'none';
   #changes = new Map<string, Change>();
-  /** The changes of the batches that are not settled, this one included. */
-  #unsettled: { sequence: number; changes: Map<string, Change> }[] = [];
+  /** The changes of the batches that are not confirmed, this one included. */
+  #unconfirmed: { sequence: number; changes: Map<string, Change> }[] = [];
 
   constructor(store: Store, share: TimerShare) {
     this.#store = store;
     this.#share = share;
   }
 
-  begin(sequence: number, settled: number): void {
+  begin(sequence: number, confirmed: number): void {
     this.#changes = new Map();
-    this.#unsettled = [
-      ...this.#unsettled.filter((batch) => batch.sequence > settled),
+    this.#unconfirmed = [
+      ...this.#unconfirmed.filter((batch) => batch.sequence > confirmed),
       { sequence, changes: this.#changes },
     ];
     if (this.#bytes <= this.#share.bytesMax) return;
@@ -68,7 +68,7 @@ export class TimerQueue {
     for (const timer of timers.values()) {
       keeping &&= this.#bytes < this.#share.bytesMax / 2 && this.#isLoaded(timer);
       if (keeping) lastKept = timer;
-      if (keeping || this.#isUnsettled(timer)) this.#put(timer);
+      if (keeping || this.#isUnconfirmed(timer)) this.#put(timer);
     }
     this.#loadedTo = lastKept;
   }
@@ -116,7 +116,7 @@ export class TimerQueue {
     const after = typeof this.#loadedTo === 'string' ? undefined : this.#loadedTo;
     const page = await this.#store.readTimers(name, clock, { after, limit, task, tasks });
     for (const timer of page) {
-      if (!this.#timers.has(timer) && !this.#isUnsettled(timer)) this.#put(timer);
+      if (!this.#timers.has(timer) && !this.#isUnconfirmed(timer)) this.#put(timer);
     }
     if (page.length >= limit) this.#share.limitMet?.('timer page');
     this.#loadedTo = page.length < limit ? 'all' : page.at(-1)!;
@@ -159,8 +159,8 @@ export class TimerQueue {
     return typeof to === 'string' ? to === 'all' : compare(timer, to) <= 0;
   }
 
-  #isUnsettled(timer: StoredTimer): boolean {
+  #isUnconfirmed(timer: StoredTimer): boolean {
     const id = idOf(timer);
-    return this.#unsettled.some(({ changes }) => changes.has(id));
+    return this.#unconfirmed.some(({ changes }) => changes.has(id));
   }
 }

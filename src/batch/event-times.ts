@@ -1,15 +1,15 @@
 // Which stored watermarks belong to which `eventTime`.
 import { hashText } from '../base/key.ts';
 import { allNodes, type EventTimeNode } from '../contracts/plan.ts';
-import type { ClockRecord } from '../contracts/program.ts';
+import type { EventTimeRecord } from '../contracts/program.ts';
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import { NO_TIME } from './protocol.ts';
 import type { Wiring } from './wiring.ts';
 
 /** Where the node's watermark is in the `times` of its source's partitions. */
-export function placeOfClock({ program }: Progress, source: string, { slot }: EventTimeNode): number {
-  const record = program?.sources.find(({ name }) => name === source);
-  return record ? record.clocks.findIndex((clock) => clock.slot === slot) : slot;
+export function placeOfEventTime({ program }: Progress, source: string, { slot }: EventTimeNode): number {
+  const stored = program?.sources.find(({ name }) => name === source);
+  return stored ? stored.clocks.findIndex((record) => record.slot === slot) : slot;
 }
 
 /** The highest event time that has been read on the way to a state. */
@@ -22,7 +22,7 @@ export function latestEventTime(
   let highest = NO_TIME;
   for (const { node, root } of wiring.outline.places) {
     if (node.kind !== 'eventTime' || !wiring.statesUnder(node).includes(state)) continue;
-    const place = placeOfClock(progress, root, node);
+    const place = placeOfEventTime(progress, root, node);
     for (const { source, times } of partitions) {
       const time = source === root ? times[place] : undefined;
       highest = Math.max(highest, time?.latest ?? (time?.watermark ?? NO_TIME) + node.lagMs);
@@ -31,7 +31,7 @@ export function latestEventTime(
   return highest;
 }
 
-export function clocksOf({ outline }: Wiring, source: string): ClockRecord[] {
+export function eventTimesOf({ outline }: Wiring, source: string): EventTimeRecord[] {
   return outline.places.flatMap(({ node, root, above }) => {
     if (node.kind !== 'eventTime' || root !== source) return [];
     const { code, slot } = node;
@@ -41,8 +41,8 @@ export function clocksOf({ outline }: Wiring, source: string): ClockRecord[] {
 
 /** How alike two are, most telling first, or `undefined` if they have too little in common. */
 function likeness(
-  before: ClockRecord,
-  now: ClockRecord,
+  before: EventTimeRecord,
+  now: EventTimeRecord,
   isState: (name: string) => boolean,
 ): number[] | undefined {
   const shared = now.feeds.filter((name) => before.feeds.includes(name));
@@ -55,14 +55,14 @@ function likeness(
 }
 
 /**
- * The stored clocks, each in its place and under its present description, followed by those that are new. One that
+ * The stored records, each in its place and under its present description, followed by those that are new. One that
  * could be any of several is `unclear`, and is new too: another's watermark would make rows late that are not.
  */
-export function matchClocks(
-  stored: readonly ClockRecord[],
-  present: readonly ClockRecord[],
+export function matchEventTimes(
+  stored: readonly EventTimeRecord[],
+  present: readonly EventTimeRecord[],
   isState: (name: string) => boolean,
-): { clocks: ClockRecord[]; unclear: ClockRecord[] } {
+): { clocks: EventTimeRecord[]; unclear: EventTimeRecord[] } {
   let pairs = stored.flatMap((before, place) =>
     present.flatMap((now) => {
       const score = likeness(before, now, isState);
@@ -71,8 +71,8 @@ export function matchClocks(
   );
   const compare = (a: (typeof pairs)[number], b: typeof a): number =>
     b.score.map((part, i) => part - a.score[i]!).find((gap) => gap !== 0) ?? 0;
-  const matched = stored.map((clock): ClockRecord => ({ ...clock, slot: null }));
-  const unclear: ClockRecord[] = [];
+  const matched = stored.map((record): EventTimeRecord => ({ ...record, slot: null }));
+  const unclear: EventTimeRecord[] = [];
   pairs.sort((a, b) => compare(a, b) || (a.before.slot ?? 0) - (b.before.slot ?? 0));
   while (pairs.length > 0) {
     const first = pairs[0]!;
@@ -88,29 +88,29 @@ export function matchClocks(
       isClear ? before !== first.before && now !== first.now : !unclear.includes(now),
     );
   }
-  return { clocks: [...matched, ...present.filter((clock) => !matched.includes(clock))], unclear };
+  return { clocks: [...matched, ...present.filter((record) => !matched.includes(record))], unclear };
 }
 
 /**
- * For a state that has no record of its clocks. They are in the program's order, unless the watermarks of the
+ * For a state that has no record of its `eventTime`s. They are in the program's order, unless the watermarks of the
  * states right below each show another.
  */
-export function inferClocks(
+export function inferEventTimes(
   wiring: Wiring,
   source: string,
   { watermarks }: Progress,
   partitions: readonly PartitionRecord[],
-): ClockRecord[] {
-  const present = clocksOf(wiring, source);
+): EventTimeRecord[] {
+  const present = eventTimesOf(wiring, source);
   const own = partitions.filter((record) => record.source === source);
   const count = own.reduce((most, { times }) => Math.max(most, times.length), present.length);
   const lowest = Array.from({ length: count }, (_, place) =>
     own.reduce((least, { times }) => Math.min(least, times[place]?.watermark ?? NO_TIME), Infinity),
   );
-  const clocks = wiring.outline.places.filter(
+  const eventTimes = wiring.outline.places.filter(
     ({ node, root }) => node.kind === 'eventTime' && root === source,
   );
-  const places = clocks.map(({ node }, slot) => {
+  const places = eventTimes.map(({ node }, slot) => {
     const below = allNodes([node]).flatMap((to) =>
       to.kind === 'shuffle' ? wiring.plan.steps[to.step]!.name : [],
     );

@@ -1,0 +1,58 @@
+import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
+import { NO_TIME } from '../protocol.ts';
+import type { Work } from '../stage-bolt.ts';
+import type { Wiring } from '../wiring.ts';
+import type { Changes, FailedRow } from './changes.ts';
+import { Cursor } from './cursor.ts';
+import type { PartitionWatermark } from './watermark.ts';
+
+/** Hands a row to the next link of a chain. */
+export type Push = (row: unknown) => void;
+
+/** What every link of a chain works with. */
+export class ChainContext {
+  readonly cursor: Cursor = new Cursor();
+  readonly wiring: Wiring;
+  readonly work: Work;
+  readonly changes: Changes;
+  /** The watermarks of the partition being read, by slot. */
+  watermarks: (PartitionWatermark | undefined)[] | undefined;
+  /** The step whose output this is, or -1 in a source task. */
+  readonly step: number;
+  protected readonly endings: (() => void)[] = [];
+
+  constructor(wiring: Wiring, work: Work, changes: Changes, step: number) {
+    this.wiring = wiring;
+    this.work = work;
+    this.changes = changes;
+    this.step = step;
+  }
+
+  /** The highest watermark downstream. No row may go on with a time below it. */
+  floorOf(node: EventTimeNode | ProcessingTimeNode): number {
+    const names = this.wiring.statesUnder(node);
+    return this.work.batch.progress.watermarks.reduce(
+      (floor, [name, time]) => (names.includes(name) ? Math.max(floor, time) : floor),
+      NO_TIME,
+    );
+  }
+
+  failedRow(node: Node, row: unknown): FailedRow {
+    const { origin, time, lane } = this.cursor;
+    const retry = this.wiring.retryAt(node, time);
+    return {
+      operator: node.id,
+      origin,
+      row,
+      retry: lane.key === undefined ? retry : { ...retry, key: lane.key },
+    };
+  }
+
+  threw(error: unknown, node: Node, row: unknown): void {
+    this.changes.threw(error, this.failedRow(node, row));
+  }
+
+  atEnd(callback: () => void): void {
+    this.endings.push(callback);
+  }
+}

@@ -1,0 +1,20 @@
+import { NO_TIME } from '../protocol.ts';
+import { NO_LINE, originOf } from './cursor.ts';
+
+/** A partition's watermark under one `eventTime`, and the origin of the row that raised it, in two parts. */
+export interface PartitionWatermark {
+  watermark: number;
+  prefix: string | null;
+  line: number;
+  /** See `PartitionTime.latest`. */
+  latest: number | undefined;
+}
+
+export const newWatermark = (
+  watermark: number = NO_TIME,
+  prefix: string | null = null,
+  latest?: number,
+): PartitionWatermark => ({ watermark, prefix, line: NO_LINE, latest });
+
+export const raisedBy = ({ prefix, line }: PartitionWatermark): string | null =>
+  prefix === null ? null : originOf(prefix, line);

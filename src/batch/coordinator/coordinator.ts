@@ -1,0 +1,40 @@
+// What the coordinator's parts share.
+import type { TaskContext } from '../../core/topology.ts';
+import type { Pace } from '../meter.ts';
+import type { Batch, BatchEnv, Deliver, Roll } from '../protocol.ts';
+import type { Wiring } from '../wiring.ts';
+import type { BatchSize } from './batch-size.ts';
+
+export interface Tracker {
+  /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
+  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean>;
+  /** Aborts when the spout is deactivated. Each activation brings a new one. */
+  readonly pause: AbortSignal;
+  onActivate(callback: () => void): void;
+}
+
+/** What the coordinator keeps from one attempt to the next. */
+export interface Memory {
+  readonly size: BatchSize;
+  /** Failed attempts since a batch last succeeded. */
+  failures: number;
+  /** Never falls, even if the clock does. */
+  nowMs: number;
+  /** Keeps `nowMs` where it is, even for batches that read and for a new attempt. */
+  clockStopped?: boolean;
+  bootstrapped?: boolean;
+  /** The input has ended, and only the drain is left. */
+  draining?: boolean;
+  /** The dead letters that this run has still to retry. */
+  letters?: { afterId: number; readonly upToId: number };
+}
+
+export interface Coordinator {
+  readonly wiring: Wiring;
+  readonly env: BatchEnv;
+  readonly context: TaskContext;
+  readonly tracker: Tracker;
+  readonly memory: Memory;
+  readonly pace: Pace;
+  readonly stopping: AbortSignal;
+}

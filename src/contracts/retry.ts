@@ -1,0 +1,33 @@
+// Stored, in `Letter.retry`: a dead letter's way back into a program. Every later release must read what is here.
+import { decode } from '../base/codec.ts';
+import type { Shape, TimerClock } from './operator.ts';
+import type { Reach, Way } from './program.ts';
+import type { Letter, StoredTimer } from './store.ts';
+
+export type Retry =
+  | { readonly at: 'source'; readonly source: string; readonly partition: string }
+  | NodeRetry
+  | {
+      readonly at: 'timer';
+      readonly name: string;
+      readonly clock: TimerClock;
+      readonly timer: StoredTimer;
+      readonly reach?: Reach;
+      readonly shape?: Pick<Shape, 'kind' | 'detail'>;
+    };
+
+export interface NodeRetry {
+  readonly at: 'node';
+  readonly node: string;
+  /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */
+  readonly leaf: string;
+  readonly way?: Way;
+  /** Under `newValues()`: the encoded key whose value the row was made of. */
+  readonly key?: string;
+  readonly time: number;
+}
+
+/** `undefined` for a letter that cannot be retried. */
+export function retryOf({ retry }: Letter): Retry | undefined {
+  return retry === null ? undefined : (decode(retry) as Retry);
+}
