@@ -3,6 +3,7 @@ import { LeisterError } from '../base/errors.ts';
 import { encodeKey, type Key } from '../base/key.ts';
 import type { StoreReader } from '../contracts/store.ts';
 import { openReader } from '../stores/open-store.ts';
+import { isState } from './stored.ts';
 import { queryRanked } from './top.ts';
 
 /** A key's value. An open window also has its bounds. */
@@ -27,9 +28,7 @@ async function* entriesOf<V>(
   name: string,
   options?: { key?: string; top?: number },
 ): AsyncIterable<StateEntry<V>> {
-  const names = (await reader.catalog())
-    .filter(({ kind }) => kind !== 'source' && kind !== 'sink')
-    .map((entry) => entry.name);
+  const names = (await reader.catalog()).filter(isState).map((entry) => entry.name);
   if (!names.includes(name)) {
     throw new LeisterError(
       'NO_SUCH_STATE',

@@ -6,11 +6,6 @@ export function storedJson(stored: string | number | null): unknown {
   return typeof stored === 'string' ? JSON.parse(stored) : stored;
 }
 
-/** A count window has no start and end. */
-export function hasTimeWindows({ kind, detail }: Shape): boolean {
-  return kind === 'window' && !/^\w+Count\(/.test(detail);
-}
-
 export function isState({ kind }: Shape): boolean {
   return kind !== 'source' && kind !== 'sink';
 }

@@ -3,6 +3,7 @@ import { Wiring } from '../batch/wiring.ts';
 import { mergeLateRows, type CommitEvent, type LateRows } from '../contracts/events.ts';
 import { allNodes, type Plan } from '../contracts/plan.ts';
 import type { LetterReason, PartitionRecord, Progress, StoreReader } from '../contracts/store.ts';
+import { partitionId } from '../contracts/stored.ts';
 
 /** A state that has results to come, once its watermark moves on. */
 export interface Held {
@@ -56,8 +57,6 @@ export function addCommit(tally: Tally, commit: CommitEvent): Tally {
 }
 
 export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'>;
-
-export const partitionId = ({ source, partition }: Listed): string => JSON.stringify([source, partition]);
 
 /** The partition upstream of a state with the lowest watermark. `records` are by `partitionId`. */
 export function holderOf(

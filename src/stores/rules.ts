@@ -1,6 +1,15 @@
 // What every store does alike.
 import { LeisterError } from '../base/errors.ts';
-import type { Alteration, Checkpoint, Commit, Head, PartitionRecord, Progress } from '../contracts/store.ts';
+import type {
+  Alteration,
+  Checkpoint,
+  Commit,
+  Declared,
+  Head,
+  PartitionRecord,
+  Progress,
+} from '../contracts/store.ts';
+import { isChainedTo } from '../contracts/stored.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
 export const HISTORY_TXIDS = 1000;
@@ -31,6 +40,15 @@ export function progressAfter({ reset, basis }: Alteration, head: Head): Progres
   if (basis && (basis.attempt !== head.attempt || basis.txid !== head.txid)) return undefined;
   const { progress } = basis ?? head;
   return { ...progress, watermarks: progress.watermarks.filter(([name]) => !reset.includes(name)) };
+}
+
+/** The sources and keyed steps whose dead letters may still be retried after a rewind. `kept` is what was not reset. */
+export function retryRoots({ spared = [] }: Alteration, kept: readonly Omit<Declared, 'detail'>[]): string[] {
+  return [...kept.filter(({ kind }) => kind === 'source').map(({ name }) => name), ...spared];
+}
+
+export function keepsRetry(operator: string, roots: readonly string[]): boolean {
+  return roots.some((root) => isChainedTo(operator, root));
 }
 
 /** `where` must hold no password. */

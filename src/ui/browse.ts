@@ -2,8 +2,9 @@
 import { LeisterError, preview } from '../base/errors.ts';
 import { compareText } from '../base/key.ts';
 import type { Declared, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
+import { hasTimeWindows } from '../contracts/stored.ts';
 import { keysFor } from '../inspect/key-text.ts';
-import { hasTimeWindows, isState, storedJson } from '../inspect/stored.ts';
+import { isState, storedJson } from '../inspect/stored.ts';
 import { rowsOf, type QueryOptions } from './scans.ts';
 import type { Entry, EntryPage, LetterPage } from './shapes.ts';
 

@@ -2,7 +2,7 @@
 import { Figure, sourceNode } from '../batch/meter.ts';
 import { COMMITTER, readerOf, sinkComponent, stateComponent } from '../batch/wiring.ts';
 import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
-import { shapeInWords } from './probe.ts';
+import { shapeInWords } from '../contracts/stored.ts';
 import type { Component, Edge } from './shapes.ts';
 
 /** A metric of one of the topology's components. */

@@ -1,7 +1,8 @@
 import { Figure } from '../batch/meter.ts';
 import { COORDINATOR, Wiring } from '../batch/wiring.ts';
+import { partitionId } from '../contracts/stored.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
-import { holderOf, partitionId } from '../inspect/summary.ts';
+import { holderOf } from '../inspect/summary.ts';
 import type { PipelineView } from '../run/pipeline/job.ts';
 import { graphOf, type Gauge } from './pipeline-graph.ts';
 import { total, type Insight, type Probe, type Reading } from './probe.ts';

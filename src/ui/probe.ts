@@ -1,5 +1,4 @@
 // What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
-import type { Shape } from '../contracts/operator.ts';
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
 import type { Listed } from '../inspect/summary.ts';
@@ -47,10 +46,6 @@ export interface Probe {
   readonly kind: Overview['kind'];
   readonly name: string;
   read(): Promise<Reading>;
-}
-
-export function shapeInWords({ detail, fields }: Shape): string {
-  return fields ? detail.replace('an object of aggregators', () => Object.keys(fields).join(', ')) : detail;
 }
 
 export const total = <T>(items: Iterable<T>, read: (item: T) => number): number => {

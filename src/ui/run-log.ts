@@ -1,9 +1,9 @@
 import type { CommitEvent, RunEvent } from '../contracts/events.ts';
+import { partitionId } from '../contracts/stored.ts';
 import { SYSTEM_COMPONENT } from '../core/topology.ts';
 import { createHistogram, record, type Histogram } from '../engine/metrics.ts';
 import type { Report } from '../engine/runtime.ts';
 import type { Listed } from '../inspect/summary.ts';
-import { partitionId } from '../inspect/summary.ts';
 import { redact } from '../io/redact.ts';
 import type { Problem } from './shapes.ts';
 

@@ -1,10 +1,11 @@
 import { statSync } from 'node:fs';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows, isState } from '../inspect/stored.ts';
-import { partitionId, type Listed } from '../inspect/summary.ts';
+import { hasTimeWindows, partitionId, shapeInWords } from '../contracts/stored.ts';
+import { isState } from '../inspect/stored.ts';
+import type { Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
 import { Cached, type Known } from './cached.ts';
-import { shapeInWords, type Insight } from './probe.ts';
+import type { Insight } from './probe.ts';
 import { Scanner } from './scanner.ts';
 import { connect, type Census } from './scans.ts';
 import type { Partition, Saved, State } from './shapes.ts';

@@ -1,7 +1,8 @@
 import { LeisterError } from '../../base/errors.ts';
 import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
+import { hasTimeWindows } from '../../contracts/stored.ts';
 import { keysFor } from '../../inspect/key-text.ts';
-import { hasTimeWindows, isState, storedJson } from '../../inspect/stored.ts';
+import { isState, storedJson } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
 import { type Column, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';

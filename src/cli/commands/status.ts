@@ -1,5 +1,6 @@
 import type { StoreReader } from '../../contracts/store.ts';
-import { hasTimeWindows, storedJson } from '../../inspect/stored.ts';
+import { hasTimeWindows } from '../../contracts/stored.ts';
+import { storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';

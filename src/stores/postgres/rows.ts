@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { hashText } from '../../base/key.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
 import type { Declared, Head, Stored, StoredTimer } from '../../contracts/store.ts';
+import { partitionId } from '../../contracts/stored.ts';
 import type { Parameters } from '../../io/postgres/sql.ts';
 
 /** An index entry takes at most 2,704 bytes, and this many code points at most 1,024. Part of the format. */
@@ -97,7 +98,7 @@ export const LAYOUTS: { readonly [T in Table]: Layout<Rows[T]> } = {
   partitions: {
     table: 'partitions',
     columns: [
-      ['text', (row) => digestOf(json([row.source, row.partition]))],
+      ['text', (row) => digestOf(partitionId(row))],
       ['text', (row) => row.source],
       ['text', (row) => json(row.partition)],
       ['text', (row) => json(row.label)],

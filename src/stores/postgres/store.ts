@@ -2,6 +2,7 @@ import { LeisterError } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
+  Declared,
   Fence,
   Handle,
   Head,
@@ -12,8 +13,9 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
+import type { Session } from '../../io/postgres/session.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
-import { progressAfter } from '../rules.ts';
+import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
 import { commit, stage } from './commit.ts';
 import { PostgresReader } from './reader.ts';
 import { fromText, HEAD, indexedKey, parseHead, restOf, shapeOf, startOf } from './rows.ts';
@@ -42,15 +44,7 @@ export class PostgresStore extends PostgresReader implements Store {
         );
         rewound ||= partitions.length > 0;
       }
-      // An operator's id starts with its source or state. Only a source that is still named, or a spared step, keeps its retries.
-      if (rewound) {
-        await session.query(
-          `UPDATE ${s}.dead_letters SET retry = NULL WHERE NOT EXISTS (SELECT
-             FROM (SELECT name FROM ${s}.names WHERE kind = 'source' UNION SELECT unnest($1::text[])) roots
-             WHERE starts_with(left(operator, -1) || ' > ', left(to_json(name)::text, -1) || ' > '))`,
-          [change.spared ?? []],
-        );
-      }
+      if (rewound) await this.#endRetries(session, change);
       for (const entry of declare) {
         await session.query(
           `WITH known AS (UPDATE ${s}.names SET kind = $2, shape = $3 WHERE name = $1 RETURNING 1)
@@ -64,6 +58,17 @@ export class PostgresStore extends PostgresReader implements Store {
       );
       return true;
     });
+  }
+
+  /** There may be millions of letters, but only as many operators as the programs had steps. */
+  async #endRetries(session: Session, change: Alteration): Promise<void> {
+    const { s } = this;
+    const roots = retryRoots(change, await session.query<Declared>(`SELECT name, kind FROM ${s}.names`));
+    const rows = await session.query<{ json: string }>(
+      `SELECT DISTINCT operator AS json FROM ${s}.dead_letters`,
+    );
+    const ended = rows.map(({ json }) => json).filter((json) => !keepsRetry(JSON.parse(json), roots));
+    await session.query(`UPDATE ${s}.dead_letters SET retry = NULL WHERE operator = ANY ($1)`, [ended]);
   }
 
   override head(): Promise<Head> {

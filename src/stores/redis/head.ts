@@ -1,5 +1,6 @@
 // The head of a state: one hash, whose fields hold JSON.
 import type { Declared, Head, StoredLetter } from '../../contracts/store.ts';
+import { keepsRetry } from '../rules.ts';
 import { escaped } from './rows.ts';
 
 /** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources or steps. */
@@ -41,7 +42,8 @@ export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress
 /** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */
 export function letterOf(text: string, { rewinds }: HeadFields): StoredLetter {
   const letter = JSON.parse(text) as StoredLetter;
-  const isFrom = (source: string): boolean => `${letter.operator} > `.startsWith(`${source} > `);
-  const mayRetry = rewinds.every(({ upToId, sources }) => letter.id > upToId || sources.some(isFrom));
+  const mayRetry = rewinds.every(
+    ({ upToId, sources }) => letter.id > upToId || keepsRetry(letter.operator, sources),
+  );
   return mayRetry ? letter : { ...letter, retry: null };
 }

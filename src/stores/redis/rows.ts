@@ -3,6 +3,7 @@
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
 import type { Stored, StoredTimer } from '../../contracts/store.ts';
+import { partitionId } from '../../contracts/stored.ts';
 
 export type Row = readonly [id: string, text: string];
 
@@ -104,9 +105,6 @@ export function timerOf([id, text]: Row): StoredTimer {
     value: text[0] === '-' ? null : text.slice(1, -1),
   };
 }
-
-export const partitionId = ({ source, partition }: { source: string; partition: string }): string =>
-  JSON.stringify([source, partition]);
 
 export function partitionRow({ txid, ...record }: SnapshotRows['partitions']): Row {
   return [partitionId(record), `${txid}\n${JSON.stringify(record)}`];

@@ -13,7 +13,8 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { checkpointOf, HISTORY_TXIDS, progressAfter } from '../rules.ts';
+import { partitionId } from '../../contracts/stored.ts';
+import { checkpointOf, HISTORY_TXIDS, progressAfter, retryRoots } from '../rules.ts';
 import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { counted, rowsOf, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
@@ -28,7 +29,6 @@ import {
   outboxPartOf,
   outboxRow,
   outboxTable,
-  partitionId,
   partitionRow,
   PARTITIONS,
   partsOf,
@@ -66,13 +66,12 @@ export class RedisStore extends RedisReader implements Store {
     operations.remove(PARTITIONS, rewound.map(partitionId));
 
     const kept = head.names.filter(({ name }) => !reset.includes(name));
-    const sources = kept.filter(({ kind }) => kind === 'source').map(({ name }) => name);
-    sources.push(...(alteration.spared ?? []));
+    const sources = retryRoots(alteration, kept);
     const names = new Map<string, Declared>();
     for (const { name, kind, detail, fields } of [...kept, ...declare]) {
       names.set(name, { name, kind, detail, ...(fields && { fields }) });
     }
-    const disarms = rewound.length > 0 && head[`size:${LETTERS}`] !== undefined;
+    const endsRetries = rewound.length > 0 && head[`size:${LETTERS}`] !== undefined;
     return {
       expect: { lineage: head.lineage, attempt: head.attempt, txid: head.txid },
       set: {
@@ -80,7 +79,7 @@ export class RedisStore extends RedisReader implements Store {
         owner: '',
         names: [...names.values()],
         progress,
-        ...(disarms && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
+        ...(endsRetries && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
         ...markFields(reset.map((name) => [name, undefined])),
       },
       raisesAttempt: true,

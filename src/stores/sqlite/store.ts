@@ -3,6 +3,7 @@ import { assert } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
+  Declared,
   Fence,
   Handle,
   Head,
@@ -13,7 +14,7 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { progressAfter } from '../rules.ts';
+import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
 import { connectForWriting } from './connection.ts';
 import { SqliteReader } from './reader.ts';
@@ -24,11 +25,6 @@ const HISTORY_POSITIONS = 16;
 
 /** SQLite has one writer, so a handle is the write set itself. */
 type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly bulk: Bulk };
-
-/** An operator's id starts with its source or state. Only a source that is still named, or a spared step, keeps its retries. */
-const DISARM_LETTERS = `UPDATE dead_letters SET retry = NULL WHERE NOT EXISTS
-  (SELECT 1 FROM (SELECT name FROM names WHERE kind = 'source' UNION SELECT value FROM json_each(?))
-   WHERE instr(operator || ' > ', name || ' > ') = 1)`;
 
 /** Creates or migrates the file as needed. The caller holds the lock against a second run. */
 export function openSqliteStore(path: string, options: { lineage?: string } = {}): Store {
@@ -49,7 +45,7 @@ class SqliteStore extends SqliteReader implements Store {
         if (file.sql('DELETE FROM partitions WHERE source = ?').run(name).changes > 0) rewound = true;
         file.sql('DELETE FROM names WHERE name = ?').run(name);
       }
-      if (rewound) file.sql(DISARM_LETTERS).run(JSON.stringify(change.spared ?? []));
+      if (rewound) this.#endRetries(change);
       for (const { name, kind, detail, fields } of change.declare) {
         const row = [kind, detail, fields ? JSON.stringify(fields) : null, name];
         if (file.sql('UPDATE names SET kind = ?, detail = ?, fields = ? WHERE name = ?').run(row).changes > 0)
@@ -61,6 +57,16 @@ class SqliteStore extends SqliteReader implements Store {
         .run(change.pipeline, JSON.stringify(progress));
       return true;
     });
+  }
+
+  /** There may be millions of letters, but only as many operators as the programs had steps. */
+  #endRetries(change: Alteration): void {
+    const { file } = this;
+    const roots = retryRoots(change, file.sql<Declared>('SELECT name, kind FROM names').all());
+    const operators = file.sql<string>('SELECT DISTINCT operator FROM dead_letters').pluck().all();
+    file
+      .sql('UPDATE dead_letters SET retry = NULL WHERE operator IN (SELECT value FROM json_each(?))')
+      .run(JSON.stringify(operators.filter((operator) => !keepsRetry(operator, roots))));
   }
 
   recover(owner: string, claim: boolean): Promise<Head | undefined> {

@@ -1,0 +1,24 @@
+// Stored in format 1: how a checkpoint names things. That format keeps some facts only inside labels that were written
+// for people, and nothing but this file may read them out. Format 2 is to store them as data.
+import type { Shape } from './operator.ts';
+import type { PartitionRecord } from './store.ts';
+
+/** Stored: Redis keeps a partition's record under it, and PostgreSQL under its digest. */
+export function partitionId({ source, partition }: Pick<PartitionRecord, 'source' | 'partition'>): string {
+  return JSON.stringify([source, partition]);
+}
+
+/** Whether a letter's `operator`, such as `orders > map`, is this source or keyed step, or is chained to it. */
+export function isChainedTo(operator: string, root: string): boolean {
+  return `${operator} > `.startsWith(`${root} > `);
+}
+
+/** A count window, such as `tumblingCount(3) of sum`, has no start and end. */
+export function hasTimeWindows({ kind, detail }: Shape): boolean {
+  return kind === 'window' && !/^\w+Count\(/.test(detail);
+}
+
+/** A shape's `detail`, with the names of its fields where it has any. */
+export function shapeInWords({ detail, fields }: Shape): string {
+  return fields ? detail.replace('an object of aggregators', () => Object.keys(fields).join(', ')) : detail;
+}
