@@ -1,6 +1,5 @@
 // leister/core: Storm's spouts, bolts and topologies.
-export { LocalCluster } from './run/topology/local-cluster.ts';
-export type { TopologyInfo } from './run/topology/local-cluster.ts';
+export { LocalCluster, type TopologyInfo } from './run/topology/local-cluster.ts';
 export type { ComponentInfo } from './run/topology/monitor.ts';
 export { FailedError } from './core/basic-bolt.ts';
 export { TopologyBuilder } from './core/builder.ts';

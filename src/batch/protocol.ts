@@ -1,6 +1,6 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { Clock, Random } from '../base/clock.ts';
-import type { CommitEvent, LateRows, RunEvent } from '../contracts/events.ts';
+import type { CommitEvent, LateRows, RunEvent, LetterCounts } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type {
   Drain,
@@ -133,7 +133,6 @@ export interface Chunk extends BatchId {
 export interface End extends BatchId {
   readonly kind: 'end';
   readonly step: number;
-  readonly sender: number;
   readonly chunks: number;
   readonly watermark: Watermark;
 }
@@ -168,7 +167,7 @@ export interface Report extends BatchId, Outcome {
   readonly task: number;
   /** `null` when the task changed nothing. */
   readonly handle: Handle;
-  readonly deadLetters: CommitEvent['deadLetters'];
+  readonly deadLetters: LetterCounts;
   readonly retried: number;
   readonly late: readonly LateRows[];
   readonly sinkRuns: readonly SinkRun[];

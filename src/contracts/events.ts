@@ -18,13 +18,15 @@ export interface LateRows {
   } | null;
 }
 
+export type LetterCounts = Partial<Record<LetterReason, number>>;
+
 export interface CommitEvent {
   readonly kind: 'commit';
   readonly txid: number;
   readonly rows: number;
   /** From the start of the batch to its commit. */
   readonly tookMs: number;
-  readonly deadLetters: Partial<Record<LetterReason, number>>;
+  readonly deadLetters: LetterCounts;
   /** Dead letters that a retry removed, those that it wrote anew included. */
   readonly retried: number;
   readonly late: readonly LateRows[];
@@ -61,4 +63,11 @@ export function mergeLateRows(all: readonly LateRows[]): LateRows[] {
     });
   }
   return [...merged.values()];
+}
+
+export function sumLetterCounts(all: readonly LetterCounts[]): LetterCounts {
+  const sum: LetterCounts = {};
+  for (const [reason, count] of all.flatMap(Object.entries) as [LetterReason, number][])
+    sum[reason] = (sum[reason] ?? 0) + count;
+  return sum;
 }

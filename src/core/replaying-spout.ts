@@ -1,6 +1,5 @@
 import { backoffMs } from '../base/clock.ts';
-import { parseDuration } from '../base/duration.ts';
-import type { Duration } from '../base/duration.ts';
+import { parseDuration, type Duration } from '../base/duration.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { checkOptions } from '../base/options.ts';
 import { isPromise } from '../base/promise.ts';

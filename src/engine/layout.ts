@@ -1,6 +1,5 @@
 import type { Config } from '../core/config.ts';
-import { ACKER_COMPONENT } from '../core/topology.ts';
-import type { ComponentSpec, Topology } from '../core/topology.ts';
+import { ACKER_COMPONENT, type ComponentSpec, type Topology } from '../core/topology.ts';
 
 export interface TaskSpec {
   /** From 1, in the order of declaration, with the ackers last. */

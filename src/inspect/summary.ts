@@ -1,6 +1,6 @@
 import { placeOfEventTime } from '../batch/event-times.ts';
 import { Wiring } from '../batch/wiring.ts';
-import { mergeLateRows, type CommitEvent, type LateRows } from '../contracts/events.ts';
+import { mergeLateRows, sumLetterCounts, type CommitEvent, type LateRows } from '../contracts/events.ts';
 import { allNodes, type Plan } from '../contracts/plan.ts';
 import type { LetterReason, PartitionRecord, Progress, StoreReader } from '../contracts/store.ts';
 import { partitionId } from '../contracts/stored.ts';
@@ -45,12 +45,8 @@ export interface RunSummary {
 export type Tally = Pick<RunSummary, 'deadLetters' | 'retried' | 'late'>;
 
 export function addCommit(tally: Tally, commit: CommitEvent): Tally {
-  const deadLetters = { ...tally.deadLetters };
-  for (const [reason, count] of Object.entries(commit.deadLetters) as [LetterReason, number][]) {
-    deadLetters[reason] = (deadLetters[reason] ?? 0) + count;
-  }
   return {
-    deadLetters,
+    deadLetters: sumLetterCounts([tally.deadLetters, commit.deadLetters]),
     retried: tally.retried + commit.retried,
     late: mergeLateRows([...tally.late, ...commit.late]),
   };

@@ -3,8 +3,7 @@ import { isLeisterError, preview } from '../base/errors.ts';
 import type { Input, Keyed, Timer } from '../contracts/operator.ts';
 import type { Node, Plan, Step } from '../contracts/plan.ts';
 import { canonical } from './difference.ts';
-import { runTrial } from './trial.ts';
-import type { Schedule, Subject } from './trial.ts';
+import { runTrial, type Schedule, type Subject } from './trial.ts';
 import type { Failure } from './verdict.ts';
 import { overlay, watchOperators } from './watch.ts';
 

@@ -1,22 +1,16 @@
 import fc from 'fast-check';
 import { LeisterError, preview, refuse } from '../base/errors.ts';
 import type { Pipeline } from '../pipeline/types.ts';
-import { ACTION_KINDS } from './actions.ts';
-import type { ActionKind } from './actions.ts';
+import { ACTION_KINDS, type ActionKind } from './actions.ts';
 import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
-import { followsClock, mayBeExempt } from './exemptions.ts';
-import type { Dependence } from './exemptions.ts';
-import { checkRows, checkWhole, sourceNames, subjectOf } from './options.ts';
-import type { CommonOptions, Rows } from './options.ts';
-import { scenarios, schedulesOf, simplifications } from './scenario.ts';
-import type { Scenario } from './scenario.ts';
-import { FAULT_KINDS } from './simulator/faults.ts';
-import type { FaultKind } from './simulator/faults.ts';
+import { followsClock, mayBeExempt, type Dependence } from './exemptions.ts';
+import { checkRows, checkWhole, sourceNames, subjectOf, type CommonOptions, type Rows } from './options.ts';
+import { scenarios, schedulesOf, simplifications, type Scenario } from './scenario.ts';
+import { FAULT_KINDS, type FaultKind } from './simulator/faults.ts';
 import { replayOf, storyOf } from './story.ts';
 import type { TestResult } from './trial.ts';
-import { judge } from './verdict.ts';
-import type { Failure, Judge, Verdict } from './verdict.ts';
+import { judge, type Failure, type Judge, type Verdict } from './verdict.ts';
 
 type RowOf<R> = R extends Rows<infer T> ? T : never;
 

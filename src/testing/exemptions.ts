@@ -1,7 +1,6 @@
 // Which results may rightly differ between two runs that are cut or ordered differently.
 import { Phase } from '../contracts/operator.ts';
-import { allNodes } from '../contracts/plan.ts';
-import type { Node, Plan } from '../contracts/plan.ts';
+import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
 import type { Inputs } from './simulator/world.ts';
 import { watchOperators } from './watch.ts';
 

@@ -1,8 +1,7 @@
 // How far the clock must jump for something to happen in a pipeline.
 import { allNodes } from '../contracts/plan.ts';
 import { followsClock } from './exemptions.ts';
-import { runTrial } from './trial.ts';
-import type { Schedule, Subject } from './trial.ts';
+import { runTrial, type Schedule, type Subject } from './trial.ts';
 import { watchOperators } from './watch.ts';
 
 /** For a bolt that only reads `now`. */

@@ -1,13 +1,11 @@
 import { preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
 import type { Pipeline } from '../pipeline/types.ts';
-import { ACTION_KINDS } from './actions.ts';
-import type { Action } from './actions.ts';
+import { ACTION_KINDS, type Action } from './actions.ts';
 import { checkNames, checkRows, checkWhole, partitionsOf, sourceNames, subjectOf } from './options.ts';
 import type { CommonOptions, Rows } from './options.ts';
 import { FAULT_KINDS, PERIODS } from './simulator/faults.ts';
-import { runTrial } from './trial.ts';
-import type { Fault, TestResult } from './trial.ts';
+import { runTrial, type Fault, type TestResult } from './trial.ts';
 
 export interface TestOptions extends CommonOptions {
   /** By source: its rows, or an object of rows by partition. A source that is left out is empty. */

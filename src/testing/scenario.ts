@@ -1,13 +1,9 @@
 // What fast-check generates and shrinks: input, partitions, batch cuts, workers, faults and actions together.
 import fc from 'fast-check';
-import { ACTION_KINDS } from './actions.ts';
-import type { Action, ActionKind } from './actions.ts';
-import { checkRows, isFlat, partitionsOf } from './options.ts';
-import type { Rows } from './options.ts';
-import { FAULT_KINDS, FAULTS } from './simulator/faults.ts';
-import type { FaultKind } from './simulator/faults.ts';
-import { CUTTING_BITS } from './trial.ts';
-import type { Fault, Schedule } from './trial.ts';
+import { ACTION_KINDS, type Action, type ActionKind } from './actions.ts';
+import { checkRows, isFlat, partitionsOf, type Rows } from './options.ts';
+import { FAULT_KINDS, FAULTS, type FaultKind } from './simulator/faults.ts';
+import { CUTTING_BITS, type Fault, type Schedule } from './trial.ts';
 
 export interface Scenario {
   /** `batch` is taken modulo the number of batches, so that a fault still strikes as the input shrinks. */

@@ -1,6 +1,7 @@
 // A failure as text: the smallest input, the steps, the difference, the likely cause and how to replay it.
 import { inspect } from 'node:util';
 import { preview } from '../base/errors.ts';
+import { counted } from '../base/words.ts';
 import type { Happening } from './simulator/simulation.ts';
 import type { Schedule, Subject } from './trial.ts';
 import type { Failure } from './verdict.ts';
@@ -18,8 +19,6 @@ const HEADLINES: Record<Failure['against'], [headline: string, section: string]>
   model: ['does not give the results of its model', 'Difference from the model'],
   invariant: ['breaks its invariant', 'Invariant'],
 };
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 function atMost(lines: readonly string[], max: number): string[] {
   return lines.length <= max ? [...lines] : [...lines.slice(0, max), `… and ${lines.length - max} more`];

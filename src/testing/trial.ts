@@ -4,12 +4,9 @@ import type { Key } from '../base/key.ts';
 import type { Settings } from '../batch/settings.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason, Stored } from '../contracts/store.ts';
-import { ACTIONS } from './actions.ts';
-import type { Action, Outcome } from './actions.ts';
-import { inject } from './simulator/faults.ts';
-import type { Fault as RunFault, FaultKind } from './simulator/faults.ts';
-import { Simulation } from './simulator/simulation.ts';
-import type { Happening } from './simulator/simulation.ts';
+import { ACTIONS, type Action, type Outcome } from './actions.ts';
+import { inject, type Fault as RunFault, type FaultKind } from './simulator/faults.ts';
+import { Simulation, type Happening } from './simulator/simulation.ts';
 import type { Inputs } from './simulator/world.ts';
 
 export interface Fault extends RunFault {

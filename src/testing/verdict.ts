@@ -2,17 +2,14 @@
 import { messageOf, preview, refuse } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { Action, ActionKind } from './actions.ts';
-import { differences, trialDifferences } from './difference.ts';
-import type { Expected } from './difference.ts';
+import { differences, trialDifferences, type Expected } from './difference.ts';
 import { beyond, exemptionsOf, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
 import type { Exemptions, TimerUse } from './exemptions.ts';
 import { jumpsOf } from './jumps.ts';
 import { checkNames } from './options.ts';
-import { schedulesOf } from './scenario.ts';
-import type { Scenario } from './scenario.ts';
+import { schedulesOf, type Scenario } from './scenario.ts';
 import type { Inputs } from './simulator/world.ts';
-import { FIRING_BIT, runTrial } from './trial.ts';
-import type { Schedule, Subject, TestResult, Trial } from './trial.ts';
+import { FIRING_BIT, runTrial, type Schedule, type Subject, type TestResult, type Trial } from './trial.ts';
 
 export interface Judge {
   readonly subject: Subject;

@@ -1,6 +1,6 @@
 import { encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
-import type { LateRows } from '../../contracts/events.ts';
+import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
 import type { Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
 import { UserFailure } from '../failures.ts';
@@ -134,7 +134,7 @@ export class Changes {
       removedLetters: this.removedLetters,
     };
     const changed = Object.values(writes).some((list) => list.length > 0);
-    const deadLetters: Partial<Record<LetterReason, number>> = {};
+    const deadLetters: LetterCounts = {};
     for (const { reason } of this.#letters) deadLetters[reason] = (deadLetters[reason] ?? 0) + 1;
     send(context.tasksOf(COMMITTER)[0]!, {
       kind: 'report',

@@ -87,15 +87,7 @@ export class Outgoing {
     this.#tasks.forEach((task, target) => {
       if (this.#open[target]!.keys.length > 0) this.#send(target);
       const chunks = this.#sent[target]!;
-      this.#work.send(task, {
-        kind: 'end',
-        attempt,
-        sequence,
-        step: this.#step,
-        sender: this.#sender,
-        chunks,
-        watermark,
-      });
+      this.#work.send(task, { kind: 'end', attempt, sequence, step: this.#step, chunks, watermark });
     });
   }
 

@@ -1,6 +1,6 @@
 import { LeisterError } from '../../base/errors.ts';
-import { mergeLateRows } from '../../contracts/events.ts';
-import type { Handle, LetterReason, Progress } from '../../contracts/store.ts';
+import { mergeLateRows, sumLetterCounts } from '../../contracts/events.ts';
+import type { Handle, Progress } from '../../contracts/store.ts';
 import { Fenced } from '../failures.ts';
 import { mixedTypes } from '../key-types.ts';
 import { mergeSinkRuns } from '../merge.ts';
@@ -66,16 +66,12 @@ export class Committer implements Stage {
     if (result === 'fenced') throw new Fenced();
     this.#txid = txid;
 
-    const deadLetters: Partial<Record<LetterReason, number>> = {};
-    for (const [reason, count] of reports.flatMap((report) => Object.entries(report.deadLetters))) {
-      deadLetters[reason as LetterReason] = (deadLetters[reason as LetterReason] ?? 0) + count;
-    }
     env.notify({
       kind: 'commit',
       txid,
       rows,
       tookMs: Math.max(0, env.clock.now() - batch.sentMs),
-      deadLetters,
+      deadLetters: sumLetterCounts(reports.map((report) => report.deadLetters)),
       retried: total((report) => report.retried),
       late: mergeLateRows(reports.flatMap((report) => report.late)),
       progress: reports.flatMap((report) => report.progress ?? []),

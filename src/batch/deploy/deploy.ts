@@ -1,4 +1,3 @@
-import { LeisterError } from '../../base/errors.ts';
 import type { Operator } from '../../contracts/operator.ts';
 import type { Declared, Head, PartitionRecord, StoreReader } from '../../contracts/store.ts';
 import type { Wiring } from '../wiring.ts';
@@ -21,9 +20,3 @@ export interface Deploy {
   readonly kept: ReadonlyMap<string, Declared>;
   readonly partitions: readonly PartitionRecord[];
 }
-
-export function refuseChange(message: string): never {
-  throw new LeisterError('STATE_SHAPE_CHANGED', message);
-}
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,5 +1,6 @@
 // What follows from rows being read again, or not: after a reset, or when a source takes another's place.
-import { counted, type Deploy } from './deploy.ts';
+import { counted } from '../../base/words.ts';
+import type { Deploy } from './deploy.ts';
 import { reachedFrom } from './rewiring.ts';
 
 /** What a reset of a stored name does. */

@@ -1,7 +1,8 @@
 // Compares the shape of each name with the one that is stored.
+import { refuse } from '../../base/errors.ts';
 import type { Form, Operator } from '../../contracts/operator.ts';
 import type { Declared } from '../../contracts/store.ts';
-import { refuseChange, type Deploy } from './deploy.ts';
+import type { Deploy } from './deploy.ts';
 
 /** How a kept state's entries are stored. */
 export function formOf(operator: Operator, saved: Declared | undefined): Form {
@@ -42,7 +43,8 @@ export function declarationOf(
   const operator = states.find((state) => state.name === name)?.operator;
   const sides = conflict(before, entry, operator?.forms);
   if (sides) {
-    refuseChange(
+    refuse(
+      'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": it was saved as ${sides[0]}, but the pipeline now asks for ${sides[1]}. ` +
         `Change it back, give it a new name, or run with --reset ${name} to discard what was saved.`,
     );

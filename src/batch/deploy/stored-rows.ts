@@ -1,6 +1,8 @@
 // Changes that would strand or misread the rows that a state holds. Each is refused, or at the least named.
+import { refuse } from '../../base/errors.ts';
+import { counted } from '../../base/words.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import { counted, refuseChange, type Deploy, type OwnedState } from './deploy.ts';
+import type { Deploy, OwnedState } from './deploy.ts';
 import { recordOf } from './next-progress.ts';
 import { rewiringOf } from './rewiring.ts';
 import { compareSides } from './sides.ts';
@@ -26,7 +28,8 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   const found = await compareSides(store, wiring.outline, state, record?.sides);
   const atRisk = found !== 'same' && (await holdsEntries(store, name));
   if (atRisk && found === 'swapped') {
-    refuseChange(
+    refuse(
+      'STATE_SHAPE_CHANGED',
       `Cannot resume the join "${name}": its two sides have changed places, so the rows that it holds would be ` +
         'paired with rows of their own kind. Put the sides back, and swap left and right in a map after the join. ' +
         `Or run with --reset ${name} to discard those rows.`,
@@ -37,7 +40,8 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
     !operator.clocks!.includes('event') &&
     (await store.lastTimer(name, 'event'))
   ) {
-    refuseChange(
+    refuse(
+      'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": it holds rows or timers that wait for event time, but its stream no longer has a ` +
         'time, so they would wait for ever. Put eventTime back, or first run the program as it was with --drain. ' +
         `Or run with --reset ${name} to discard all that it holds.`,
@@ -46,7 +50,8 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   const harm = record?.used && rewiringOf(deploy, state, record);
   const held = harm ? await heldBy(store, name) : [];
   if (held.length > 0) {
-    refuseChange(
+    refuse(
+      'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": what it holds (${held.join(' and ')}) ${harm}. Wire the program as it was, and ` +
         `change it once a run with --drain has emptied "${name}". Or run with --reset ${name} to discard what it holds.`,
     );
@@ -80,7 +85,8 @@ export async function checkUnusedName(
   const waiting = await store.waitingRows(name);
   const owed = record?.used ? record.feeds.find((other) => names.includes(other)) : undefined;
   if (waiting > 0 && owed !== undefined) {
-    refuseChange(
+    refuse(
+      'STATE_SHAPE_CHANGED',
       `Cannot resume without "${name}": it holds ${counted(waiting, 'row')} waiting for the watermark, which would ` +
         `never reach "${owed}". Keep it in the program until they have left it, with .filter(() => false) before its ` +
         'groupBy so that it gets no more, and with its output merged in where it went. Or first run the program as ' +

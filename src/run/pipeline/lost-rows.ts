@@ -1,4 +1,5 @@
 // What a restore erases for good: the rows of sources that cannot be read again.
+import { counted } from '../../base/words.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { PartitionRecord, StoreReader } from '../../contracts/store.ts';
 
@@ -33,7 +34,7 @@ export async function lostRowWarnings(
     const gone = rowsOf(before) - rowsOf(after);
     const what =
       gone > 0
-        ? `At least ${gone === 1 ? '1 row' : `${gone} rows`} that it acknowledged ${gone === 1 ? 'is' : 'are'} gone ` +
+        ? `At least ${counted(gone, 'row')} that it acknowledged ${gone === 1 ? 'is' : 'are'} gone ` +
           `for good: the replaced state had ${rowsOf(before)}, and the savepoint has ${rowsOf(after)}.`
         : 'Any rows that it acknowledged and that the savepoint lacks are gone from this state.';
     return `WARNING: The source "${name}" cannot read its rows again. ${what} Send them again to count them.`;

@@ -2,8 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { codeOf, LeisterError, messageOf } from '../../base/errors.ts';
 import { checkConfig } from '../../core/config.ts';
-import { isTopology } from '../../core/topology.ts';
-import type { Topology } from '../../core/topology.ts';
+import { isTopology, type Topology } from '../../core/topology.ts';
 import { loadModule } from '../load-module.ts';
 
 export async function loadTopology(url: URL): Promise<Topology> {

@@ -4,18 +4,14 @@ import { formatDuration } from '../../base/duration.ts';
 import { LeisterError, messageOf, preview } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { checkOptions } from '../../base/options.ts';
-import { resolveConfig } from '../../core/config.ts';
-import type { Config } from '../../core/config.ts';
-import { isTopology, SYSTEM_COMPONENT } from '../../core/topology.ts';
-import type { Topology } from '../../core/topology.ts';
+import { resolveConfig, type Config } from '../../core/config.ts';
+import { isTopology, SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
 import { configOf } from '../../engine/layout.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Trace } from '../../engine/tracer.ts';
-import { startLocal } from '../../hosts/local/host.ts';
-import type { LocalRun } from '../../hosts/local/host.ts';
+import { startLocal, type LocalRun } from '../../hosts/local/host.ts';
 import { loadTopology, readStormYaml } from './load-topology.ts';
-import { Monitor } from './monitor.ts';
-import type { ComponentInfo, ReportedError, TopologyView } from './monitor.ts';
+import { Monitor, type ComponentInfo, type ReportedError, type TopologyView } from './monitor.ts';
 
 export interface ClusterOptions {
   /** Default: `storm.yaml` in the working directory, if there is one. */

@@ -10,14 +10,12 @@ import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Config } from '../../core/config.ts';
 import type { ComponentSpec, Topology } from '../../core/topology.ts';
-import { layoutOf } from '../../engine/layout.ts';
-import type { Layout } from '../../engine/layout.ts';
+import { layoutOf, type Layout } from '../../engine/layout.ts';
 import type { Message } from '../../engine/messages.ts';
 import { Worker } from '../../engine/worker.ts';
 import type { Boundary } from './boundary.ts';
 import { copyMessage } from './copy.ts';
-import { Actor } from './scheduler.ts';
-import type { Scheduler } from './scheduler.ts';
+import { Actor, type Scheduler } from './scheduler.ts';
 import type { World } from './world.ts';
 
 interface ProcessOptions {

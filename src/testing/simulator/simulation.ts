@@ -1,21 +1,17 @@
 // A pipeline's real coordinator, stages and store on a virtual clock. The seed decides every race.
 import type { Random } from '../../base/clock.ts';
-import { assert, fromPortable, LeisterError } from '../../base/errors.ts';
-import type { PortableError } from '../../base/errors.ts';
-import { defaultSettings } from '../../batch/settings.ts';
-import type { Limit, Settings } from '../../batch/settings.ts';
+import { assert, fromPortable, LeisterError, type PortableError } from '../../base/errors.ts';
+import { defaultSettings, type Limit, type Settings } from '../../batch/settings.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Commit, Store } from '../../contracts/store.ts';
 import { resolveConfig } from '../../core/config.ts';
-import { Boundary } from './boundary.ts';
-import type { Interceptor, Point } from './boundary.ts';
+import { Boundary, type Interceptor, type Point } from './boundary.ts';
 import { borrowStore, returnStore } from './memory-store.ts';
 import { SimulatedProcess } from './process.ts';
 import { seededRandom } from './random.ts';
 import { Scheduler } from './scheduler.ts';
-import { World } from './world.ts';
-import type { Inputs, Savepoint } from './world.ts';
+import { World, type Inputs, type Savepoint } from './world.ts';
 
 const TIMEOUT_MS = 30_000;
 /** With no fault and no progress for so long, in virtual time or in events, a run is stuck. */
