@@ -25,7 +25,7 @@ import {
   wantMembers,
   wantSweep,
 } from './members.ts';
-import type { StepSpec, Timing } from './step.ts';
+import type { Emitting, Site } from './step.ts';
 import { copy } from './subkeys.ts';
 import {
   armExpiry,
@@ -52,17 +52,14 @@ export interface AggregateOptions {
 }
 
 export function persistentAggregate<K, T, R>(
-  name: string,
+  { name, timing }: Site,
   aggregator: Aggregators<T, R>,
   options: AggregateOptions = {},
-): StepSpec<KeyValue<K, R>> {
-  function operator(timing: Timing): Operator {
-    checkOptions(options, ['ttl'], `persistentAggregate "${name}"`);
-    const aggregation = aggregationOf(aggregator, name);
-    const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
-    return { ...aggregateOperator(aggregation, ttl), lookup: stateQueryOperator(aggregation, ttl) };
-  }
-  return { method: 'persistentAggregate', name, operator };
+): Emitting<KeyValue<K, R>> {
+  checkOptions(options, ['ttl'], `persistentAggregate "${name}"`);
+  const aggregation = aggregationOf(aggregator, name);
+  const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
+  return { ...aggregateOperator(aggregation, ttl), lookup: stateQueryOperator(aggregation, ttl) };
 }
 
 const PREFIX = memberPrefix('');

@@ -1,7 +1,7 @@
 import type { Duration } from '../base/duration.ts';
-import type { Keyed, Operator, OperatorTask, Ttl } from '../contracts/operator.ts';
+import type { Keyed, OperatorTask } from '../contracts/operator.ts';
 import { checkOptions } from './checks.ts';
-import type { StepSpec, Timing } from './step.ts';
+import type { Emitting, Site } from './step.ts';
 import { armExpiry, describeTtl, expire, isAlive, restamp, ttlOf, type Expiring } from './ttl.ts';
 import { isWaiting, release, wait } from './waiting.ts';
 
@@ -9,16 +9,10 @@ export interface DedupeOptions {
   ttl: Duration;
 }
 
-export function dedupe<T>(name: string, options: DedupeOptions): StepSpec<T> {
-  function operator(timing: Timing): Operator {
-    checkOptions(options, ['ttl'], `dedupe "${name}"`);
-    return dedupeOperator(ttlOf(options.ttl, timing, name));
-  }
-  return { method: 'dedupe', name, operator };
-}
-
 /** Stored: for each key, an `Expiring` with the time of the row that was passed. */
-function dedupeOperator(ttl: Ttl): Operator {
+export function dedupe<T>({ name, timing }: Site, options: DedupeOptions): Emitting<T> {
+  checkOptions(options, ['ttl'], `dedupe "${name}"`);
+  const ttl = ttlOf(options.ttl, timing, name);
   const ordered = ttl.clock === 'event';
 
   function isFirst(time: number, keyed: Keyed): boolean {

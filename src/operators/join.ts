@@ -1,9 +1,9 @@
 // An interval join. Each row is stored by side and time, and meets the other side's rows when it arrives.
 import { decode } from '../base/codec.ts';
 import { formatDuration, type Duration } from '../base/duration.ts';
-import { type Input, type Keyed, type Operator, type OperatorTask, Phase } from '../contracts/operator.ts';
+import { Phase, type Input, type Keyed, type OperatorTask } from '../contracts/operator.ts';
 import { checkChoice, checkDuration, checkOptions } from './checks.ts';
-import { requireTime, type StepSpec, type Timing } from './step.ts';
+import { requireTime, type Emitting, type Site } from './step.ts';
 import { copy, TIME_TEXT_LENGTH, timeAt, timeText } from './subkeys.ts';
 
 export type JoinType = 'inner' | 'left' | 'outer';
@@ -26,21 +26,6 @@ export type JoinResult<K, L, R, Type extends JoinType> = Joined<
   Type extends 'inner' ? R : R | null
 >;
 
-export function join<K, L, R, Type extends JoinType>(
-  name: string,
-  options: JoinOptions<Type>,
-): StepSpec<JoinResult<K, L, R, Type>> {
-  function operator(left: Timing, right: Timing): Operator {
-    checkOptions(options, ['within', 'type'], `The join "${name}"`);
-    const type = checkChoice(options.type ?? 'inner', ['inner', 'left', 'outer'], `The type of "${name}"`);
-    const withinMs = checkDuration(options.within, `The within of "${name}"`);
-    requireTime(left, `The left side of the join "${name}"`);
-    requireTime(right, `The right side of the join "${name}"`);
-    return joinOperator(type, withinMs);
-  }
-  return { method: 'join', name, operator };
-}
-
 /** Stored under its side, time and order id. */
 interface Stored {
   readonly row: unknown;
@@ -50,7 +35,15 @@ interface Stored {
 
 const SIDES = ['l', 'r'] as const;
 
-function joinOperator(type: JoinType, withinMs: number): Operator {
+export function join<K, L, R, Type extends JoinType>(
+  { name, timing, others }: Site,
+  options: JoinOptions<Type>,
+): Emitting<JoinResult<K, L, R, Type>> {
+  checkOptions(options, ['within', 'type'], `The join "${name}"`);
+  const type = checkChoice(options.type ?? 'inner', ['inner', 'left', 'outer'], `The type of "${name}"`);
+  const withinMs = checkDuration(options.within, `The within of "${name}"`);
+  requireTime(timing, `The left side of the join "${name}"`);
+  requireTime(others[0]!, `The right side of the join "${name}"`);
   const keepsUnmatched = [type !== 'inner', type === 'outer'];
 
   function partners({ port, time }: Input): [from: string, to: string] {

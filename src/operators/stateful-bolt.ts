@@ -13,7 +13,7 @@ import {
   type Ttl,
 } from '../contracts/operator.ts';
 import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
-import { hasTime, requireTime, type StepSpec, type Timing } from './step.ts';
+import { hasTime, requireTime, type Emitting, type Site } from './step.ts';
 import { copy } from './subkeys.ts';
 import {
   armExpiry,
@@ -67,20 +67,17 @@ export interface BoltOptions {
 }
 
 export function statefulBolt<K, T, State, Out>(
-  name: string,
+  { name, timing }: Site,
   factory: () => KeyedBolt<T, State, Out, K>,
   options: BoltOptions = {},
-): StepSpec<Out> {
-  function operator(timing: Timing): Operator {
-    checkSyncFunction(factory, `The factory of "${name}", as in () => ({ execute(row, call) { ... } }),`);
-    checkOptions(options, ['order', 'ttl'], `statefulBolt "${name}"`);
-    const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
-    const order = options.order ?? (ttl?.clock === 'event' ? 'eventTime' : 'arrival');
-    const ordered = checkChoice(order, ['arrival', 'eventTime'], `The order of "${name}"`) === 'eventTime';
-    if (ordered) requireTime(timing, `"${name}", with order: 'eventTime',`);
-    return statefulBoltOperator({ name, factory, ordered, hasTime: hasTime(timing), ttl });
-  }
-  return { method: 'statefulBolt', name, operator };
+): Emitting<Out> {
+  checkSyncFunction(factory, `The factory of "${name}", as in () => ({ execute(row, call) { ... } }),`);
+  checkOptions(options, ['order', 'ttl'], `statefulBolt "${name}"`);
+  const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
+  const order = options.order ?? (ttl?.clock === 'event' ? 'eventTime' : 'arrival');
+  const ordered = checkChoice(order, ['arrival', 'eventTime'], `The order of "${name}"`) === 'eventTime';
+  if (ordered) requireTime(timing, `"${name}", with order: 'eventTime',`);
+  return statefulBoltOperator({ name, factory, ordered, hasTime: hasTime(timing), ttl });
 }
 
 interface BoltSettings {

@@ -1,21 +1,21 @@
-// How an operator joins a pipeline: its file makes a `StepSpec`, and the stream's method hands that to the graph.
+// How an operator joins a pipeline: its function gets a `Site` and the user's arguments, and checks them.
 import { refuse } from '../base/errors.ts';
 import type { Operator } from '../contracts/operator.ts';
 
 /** Which time a stream's rows have. `some` is a merge of rows with and without one. */
 export type Timing = 'none' | 'some' | 'processing' | 'event';
 
-/** A keyed step that emits rows of type `Out`. */
-export interface StepSpec<Out> {
-  /** The method that the user called, for messages. */
-  readonly method: string;
-  /** The name of its state. */
+/** Where an operator stands in a pipeline. */
+export interface Site {
+  /** The name of its state, which is known to be valid and free. */
   readonly name: string;
-  /** Checks the user's options and makes the operator, given the timing of each input. */
-  operator(timing: Timing, ...others: Timing[]): Operator;
-  /** Only for type inference. */
-  readonly '~emits'?: Out;
+  readonly timing: Timing;
+  /** The timing of each further input, such as a join's right side. */
+  readonly others: readonly Timing[];
 }
+
+/** An operator that emits rows of type `Out`. The field is only for type inference. */
+export type Emitting<Out> = Operator & { readonly '~emits'?: Out };
 
 export function hasTime(timing: Timing): boolean {
   return timing === 'event' || timing === 'processing';

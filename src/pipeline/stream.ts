@@ -3,6 +3,7 @@ import { refuse } from '../base/errors.ts';
 import type { Key } from '../base/key.ts';
 import { type Time, toEpochMs } from '../base/time.ts';
 import { checkSink } from '../connectors/define.ts';
+import type { Operator } from '../contracts/operator.ts';
 import type { FunctionNode } from '../contracts/plan.ts';
 import type { Sink } from '../contracts/sink.ts';
 import { type AggregateOptions, type KeyValue, persistentAggregate } from '../operators/aggregate.ts';
@@ -17,7 +18,7 @@ import {
 import { dedupe, type DedupeOptions } from '../operators/dedupe.ts';
 import { join, type JoinOptions, type JoinResult, type JoinType } from '../operators/join.ts';
 import { type BoltOptions, type KeyedBolt, statefulBolt } from '../operators/stateful-bolt.ts';
-import type { StepSpec } from '../operators/step.ts';
+import type { Emitting, Site } from '../operators/step.ts';
 import { type CountWindow, specOf, type TimeWindow } from '../operators/window-kinds.ts';
 import { windowAggregate } from '../operators/window.ts';
 import { type KeyedTap, mergedTiming, type Outlet, type StepTap, type Tap, type Vertex } from './graph.ts';
@@ -59,25 +60,20 @@ class GroupedStream<K, T> implements Grouped<K, T> {
   }
 
   /** The one way in for a keyed operator. `others` are its further inputs, such as a join's right side. */
-  #add(spec: StepSpec<unknown>, ...others: object[]): StepTap {
+  #add(method: string, name: string, make: (site: Site) => Operator, others: object[] = []): StepTap {
     const { graph, timing } = this.#tap;
-    graph.claim(spec.name, spec.method);
+    graph.claim(name, method);
     const taps = others.map((other) => {
       const tap = other instanceof GroupedStream ? other.#tap : undefined;
-      return graph.own(
-        tap,
-        other,
-        `The ${spec.method} "${spec.name}"`,
-        'the result of a groupBy as its other side',
-      );
+      return graph.own(tap, other, `The ${method} "${name}"`, 'the result of a groupBy as its other side');
     });
     for (const grouped of [this, ...others]) graph.unfinished.delete(grouped);
-    const operator = spec.operator(timing, ...taps.map((tap) => tap.timing));
-    return graph.addStep(spec.name, operator, [this.#tap, ...taps]);
+    const operator = make({ name, timing, others: taps.map((tap) => tap.timing) });
+    return graph.addStep(name, operator, [this.#tap, ...taps]);
   }
 
-  #step<Out>(spec: StepSpec<Out>, ...others: object[]): Stream<Out> {
-    return new RowStream(this.#add(spec, ...others));
+  #step<U>(method: string, name: string, make: (site: Site) => Emitting<U>, others?: object[]): Stream<U> {
+    return new RowStream(this.#add(method, name, make, others));
   }
 
   persistentAggregate<R>(
@@ -85,7 +81,8 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     aggregator: Aggregators<T, R>,
     options?: AggregateOptions,
   ): State<K, R> {
-    return new AggregateState(this.#add(persistentAggregate(name, aggregator, options)));
+    const tap = this.#add('persistentAggregate', name, (at) => persistentAggregate(at, aggregator, options));
+    return new AggregateState(tap);
   }
 
   window<W extends TimeWindow | CountWindow>(kind: W): Windowed<K, T, W['~window']> {
@@ -94,7 +91,7 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     const windowed: Windowed<K, T, W['~window']> = {
       aggregate: (name, aggregator) => {
         unfinished.delete(windowed);
-        return this.#step(windowAggregate(spec, name, aggregator));
+        return this.#step('aggregate', name, (at) => windowAggregate(at, spec, aggregator));
       },
     };
     unfinished.delete(this);
@@ -110,7 +107,7 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     factory: () => KeyedBolt<T, V, Out, K>,
     options?: BoltOptions,
   ): Stream<Out> {
-    return this.#step(statefulBolt(name, factory, options));
+    return this.#step('statefulBolt', name, (at) => statefulBolt(at, factory, options));
   }
 
   join<R, Type extends JoinType>(
@@ -118,11 +115,11 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     right: Grouped<K, R>,
     options: JoinOptions<Type>,
   ): Stream<JoinResult<K, T, R, Type>> {
-    return this.#step(join(name, options), right);
+    return this.#step('join', name, (at) => join(at, options), [right]);
   }
 
   dedupe(name: string, options: DedupeOptions): Stream<T> {
-    return this.#step(dedupe(name, options));
+    return this.#step('dedupe', name, (at) => dedupe(at, options));
   }
 }
 
