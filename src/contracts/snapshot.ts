@@ -13,7 +13,7 @@ import type {
   StoreReader,
 } from './store.ts';
 
-export interface SnapshotEntry {
+interface SnapshotEntry {
   readonly name: string;
   readonly key: string;
   readonly subkey: string;

@@ -190,6 +190,12 @@ export interface Counts {
   readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
 }
 
+/** By key, entries may start `from` some text, which need not be a whole key, and end after `limit` of them. */
+export type QueryOptions = { key?: string; top?: number; from?: string; limit?: number };
+export type TimerPage = { after: StoredTimer | undefined; limit: number; task: number; tasks: number };
+export type SinkChange = { delivered?: number; mark?: string };
+export type LetterFilter = { reason?: LetterReason; upToId?: number };
+
 /** What can be asked of a store while another process runs the pipeline. */
 export interface StoreReader {
   head(): Promise<Head>;
@@ -197,23 +203,13 @@ export interface StoreReader {
   counts(): Promise<Counts>;
   /** All of them, or those changed after a txid. */
   partitions(afterTxid?: number): Promise<PartitionRecord[]>;
-  /**
-   * The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. By key, they
-   * may start `from` some text, which need not be a whole key, and end after `limit` entries.
-   */
-  query(
-    name: string,
-    options?: { key?: string; top?: number; from?: string; limit?: number },
-  ): AsyncIterable<StateRow[]>;
+  /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
+  query(name: string, options?: QueryOptions): AsyncIterable<StateRow[]>;
   openWindows(name: string): Promise<number>;
   /** The rows that wait for the watermark: the event timers of phase `After`. */
   waitingRows(name: string): Promise<number>;
   /** The next timers in order, among the keys with `hashText(key) % tasks === task`. */
-  readTimers(
-    name: string,
-    clock: TimerClock,
-    page: { after: StoredTimer | undefined; limit: number; task: number; tasks: number },
-  ): Promise<StoredTimer[]>;
+  readTimers(name: string, clock: TimerClock, page: TimerPage): Promise<StoredTimer[]>;
   /** The last timer that is not a clean-up. */
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
   letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
@@ -255,7 +251,7 @@ export interface Store extends StoreReader {
   nextDelivery(sink: string): Promise<OutboxEntry | undefined>;
   sinkMark(sink: string): Promise<string | undefined>;
   /** Atomically removes a delivered txid and sets the mark. Says `false`, changing nothing, to a non-owner. */
-  updateSink(owner: string, sink: string, change: { delivered?: number; mark?: string }): Promise<boolean>;
+  updateSink(owner: string, sink: string, change: SinkChange): Promise<boolean>;
   /** Removes dead letters, by default all, and says how many. It needs no lock. */
-  purgeLetters(filter: { reason?: LetterReason; upToId?: number }): Promise<number>;
+  purgeLetters(filter: LetterFilter): Promise<number>;
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { LeisterError } from '../base/errors.ts';
 import { retryNotices, type Notice } from '../base/notices.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
-import type { Store, StoreReader } from '../contracts/store.ts';
+import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
 import { lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
 import { withSavepoint } from './sqlite/snapshot.ts';
@@ -160,10 +160,7 @@ export async function takeStore(
   }
 }
 
-export async function purgeLetters(
-  state: string,
-  filter: Parameters<Store['purgeLetters']>[0],
-): Promise<number> {
+export async function purgeLetters(state: string, filter: LetterFilter): Promise<number> {
   // Opened for reading first, so that a wrong path is refused and not created.
   const retry = briefly();
   await (await openReader(state, retry)).close();

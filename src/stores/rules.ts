@@ -8,6 +8,7 @@ import type {
   Head,
   PartitionRecord,
   Progress,
+  WriteSet,
 } from '../contracts/store.ts';
 import { isChainedTo } from '../contracts/stored.ts';
 
@@ -15,24 +16,33 @@ import { isChainedTo } from '../contracts/stored.ts';
 export const HISTORY_TXIDS = 1000;
 export const HISTORY_POSITIONS = 16;
 
-/** A commit's line in the history. `partitions` are those that it moved. */
-export function checkpointOf(
-  { txid, timeMs, rows, progress }: Commit,
-  deadLetters: number,
-  partitions: readonly Pick<PartitionRecord, 'source' | 'label' | 'position' | 'rows'>[],
-): Checkpoint {
-  const times = progress.watermarks.map(([, time]) => time);
-  const positions = partitions
+/** What the history keeps of the partitions that a commit moved. */
+export function positionsOf(partitions: readonly PartitionRecord[]): Checkpoint['positions'] {
+  return partitions
     .slice(0, HISTORY_POSITIONS)
     .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
-  return {
-    txid,
-    timeMs,
-    rows,
-    deadLetters,
-    watermark: times.length > 0 ? Math.min(...times) : null,
-    positions,
-  };
+}
+
+/** A commit's line in the history, from the write sets that it holds. */
+export function checkpointOf(
+  { txid, timeMs, rows, progress }: Commit,
+  writes: readonly Pick<WriteSet, 'letters' | 'partitions'>[],
+): Checkpoint {
+  const deadLetters = writes.reduce((sum, { letters = [] }) => sum + letters.length, 0);
+  const times = progress.watermarks.map(([, time]) => time);
+  const watermark = times.length > 0 ? Math.min(...times) : null;
+  const positions = positionsOf(writes.flatMap(({ partitions = [] }) => partitions));
+  return { txid, timeMs, rows, deadLetters, watermark, positions };
+}
+
+/** What the head keeps of a commit. */
+export function lastOf({ attempt, sequence, timeMs, rows, more, due }: Commit): Head['last'] {
+  return { attempt, sequence, timeMs, rows, more, due };
+}
+
+/** Without what else a store keeps beside it. */
+export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: Head): Head {
+  return { pipeline, lineage, owner, attempt, txid, rows, progress, last };
 }
 
 /** `undefined` if the alteration was worked out for another head. */

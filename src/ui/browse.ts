@@ -1,11 +1,11 @@
 // Keys and dead letters, a page at a time.
 import { LeisterError, preview } from '../base/errors.ts';
 import { compareText } from '../base/key.ts';
-import type { Declared, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
+import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows } from '../contracts/stored.ts';
 import { keysFor } from '../inspect/key-text.ts';
 import { isState, storedJson } from '../inspect/stored.ts';
-import { rowsOf, type QueryOptions } from './scans.ts';
+import { rowsOf } from './scans.ts';
 import type { Entry, EntryPage, LetterPage } from './shapes.ts';
 
 export async function findState(reader: StoreReader, name: string): Promise<Declared> {

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
 import { fromPortable, UnreachableError, type PortableError } from '../base/errors.ts';
-import type { StateRow } from '../contracts/store.ts';
+import type { QueryOptions, StateRow } from '../contracts/store.ts';
 import { within } from '../hosts/local/thread-member.ts';
-import type { Census, QueryOptions, Scan } from './scans.ts';
+import type { Census, Scan } from './scans.ts';
 
 export interface Answer {
   readonly value?: unknown;

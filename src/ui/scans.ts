@@ -1,10 +1,8 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
-import type { Counts, StateRow, StoreReader } from '../contracts/store.ts';
+import type { Counts, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows } from '../contracts/stored.ts';
 import { isState } from '../inspect/stored.ts';
 import { openReader } from '../stores/open-store.ts';
-
-export type QueryOptions = NonNullable<Parameters<StoreReader['query']>[1]>;
 
 export interface Census extends Counts {
   readonly tookMs: number;

@@ -4,6 +4,7 @@ import { hasTimeWindows, partitionId, shapeInWords } from '../contracts/stored.t
 import { isState } from '../inspect/stored.ts';
 import type { Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
+import { HISTORY_TXIDS } from '../stores/rules.ts';
 import { Cached, type Known } from './cached.ts';
 import type { Insight } from './probe.ts';
 import { Scanner } from './scanner.ts';
@@ -11,7 +12,6 @@ import { connect, type Census } from './scans.ts';
 import type { Partition, Saved, State } from './shapes.ts';
 
 const COMMITS_SHOWN = 20;
-const HISTORY_COMMITS = 1000;
 const READ_WAIT_MS = 2000;
 const CENSUS_WAIT_MS = 1000;
 /** Roughly what it takes to describe one partition. */
@@ -87,7 +87,7 @@ export class StoreWatch {
 
   /** A watermark may have stood still before the watch began. The history has the lowest of each commit. */
   async #reachedMs(watermark: number): Promise<number | undefined> {
-    const history = await this.reader.checkpoints(HISTORY_COMMITS);
+    const history = await this.reader.checkpoints(HISTORY_TXIDS);
     return history.findLast((checkpoint) => checkpoint.watermark === watermark)?.timeMs;
   }
 

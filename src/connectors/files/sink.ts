@@ -8,6 +8,7 @@ import { codeOf, LeisterError, UnreachableError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
+import { syncPath } from '../../io/sync-path.ts';
 import { readAt } from './content.ts';
 import { PRINT_BYTES, tailPrint } from './cursor.ts';
 import { absolute, explain, shown } from './paths.ts';
@@ -228,7 +229,7 @@ class Output<T, L> {
     this.#use(fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT));
     const stats = fs.fstatSync(this.#fd!, { bigint: true });
     if (stats.size > 0) this.#refuseContent(old, context.name);
-    syncFolder(dirname(path));
+    syncPath(dirname(path));
     const { lineage } = context;
     const mark = { path, inode: inodeOf(stats), length: 0, tail: tailPrint(Buffer.alloc(0)), lineage };
     this.#mark = old?.delivered ? { ...mark, delivered: old.delivered } : mark;
@@ -323,16 +324,5 @@ function checkFolder(folder: string): void {
   } catch (error) {
     if (codeOf(error) !== 'ENOENT' || dirname(folder) === folder) throw error;
     checkFolder(dirname(folder));
-  }
-}
-
-/** Makes a new file's name durable. Windows cannot open a folder, and does not need to. */
-function syncFolder(folder: string): void {
-  if (process.platform === 'win32') return;
-  const fd = fs.openSync(folder, 'r');
-  try {
-    fs.fsyncSync(fd);
-  } finally {
-    fs.closeSync(fd);
   }
 }

@@ -1,10 +1,10 @@
 // Staging and committing. Each is one statement, and a write set goes from its task straight to the server.
 import { randomUUID } from 'node:crypto';
-import type { Commit, Fence, Head, WriteSet } from '../../contracts/store.ts';
+import type { Commit, Fence, WriteSet } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
 import { unreachable } from '../../io/postgres/errors.ts';
 import { DURABLY, Parameters } from '../../io/postgres/sql.ts';
-import { checkpointOf, HISTORY_POSITIONS, HISTORY_TXIDS } from '../rules.ts';
+import { checkpointOf, HISTORY_POSITIONS, HISTORY_TXIDS, lastOf, positionsOf } from '../rules.ts';
 import { selectRows, type Rows, type Table } from './rows.ts';
 
 /** Gives the handle. Under a stale fence nothing is stored, since it could never be committed. */
@@ -36,9 +36,7 @@ export async function stage(db: Database, s: string, fence: Fence, writes: Write
   const deleted = timers.flatMap(({ name, clock, deleted }) =>
     deleted.map((timer) => ({ ...timer, name, clock, value: null })),
   );
-  const positions = partitions
-    .slice(0, HISTORY_POSITIONS)
-    .map(({ source, label, position, rows }) => JSON.stringify({ source, label, position, rows }));
+  const positions = positionsOf(partitions).map((moved) => JSON.stringify(moved));
   await db.query(
     `INSERT INTO ${s}.staged
      SELECT ${parameters.add(id, 'uuid')}, attempt, ${array('entries', entryRows)}, ${array('timers', set)},
@@ -118,12 +116,11 @@ const commitText = (s: string): string => `
   FROM ${s}.head, tally`;
 
 export async function commit(db: Database, s: string, batch: Commit): Promise<'committed' | 'fenced'> {
-  const { handles, owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = batch;
-  const last: Head['last'] = { attempt, sequence, timeMs, rows, more, due };
-  const { watermark } = checkpointOf(batch, 0, []);
+  const { handles, owner, attempt, txid, timeMs, rows, progress } = batch;
+  const { watermark } = checkpointOf(batch, []);
   const [result] = await db.query<{ won: boolean; lost: boolean }>(commitText(s), [
     ...[handles, owner, attempt, txid, rows],
-    ...[JSON.stringify(progress), JSON.stringify(last), timeMs, watermark],
+    ...[JSON.stringify(progress), JSON.stringify(lastOf(batch)), timeMs, watermark],
   ]);
   // The staging table is not logged, so a crash of the server empties it.
   if (result!.lost) throw unreachable(db.where, 'it restarted in the middle of a batch');

@@ -5,26 +5,27 @@ import type {
   Declared,
   Head,
   PartitionRecord,
+  QueryOptions,
   StateRow,
   StoredLetter,
   StoredTimer,
   StoreReader,
+  TimerPage,
 } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
+import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
 import { pagesOf } from './cursor.ts';
 import {
   fromText,
-  HEAD,
   indexedKey,
   LAYOUTS,
-  parseHead,
   parseName,
   parseRows,
   placeOf,
   startOf,
+  type NameRow,
 } from './rows.ts';
-import type { HeadRow, NameRow } from './rows.ts';
 import { readSnapshot } from './snapshot.ts';
 
 const VALUE = 'coalesce(shown, value)';
@@ -71,7 +72,7 @@ export class PostgresReader implements StoreReader {
     return parseRows('partitions', await this.db.query(text, [afterTxid]));
   }
 
-  async *query(name: string, options: Parameters<StoreReader['query']>[1] = {}): AsyncIterable<StateRow[]> {
+  async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     type Row = StateRow & { value: string };
     const parse = (rows: Row[]): StateRow[] => rows.map((row) => ({ ...row, value: fromText(row.value) }));
     const { key, top, from = '', limit } = options;
@@ -124,7 +125,7 @@ export class PostgresReader implements StoreReader {
   readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+    { after, limit, task, tasks }: TimerPage,
   ): Promise<StoredTimer[]> {
     const cursor = after
       ? [after.time, after.phase, startOf(placeOf(after)), after.key, after.id]

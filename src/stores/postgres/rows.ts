@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { hashText } from '../../base/key.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
-import type { Declared, Head, Stored, StoredTimer } from '../../contracts/store.ts';
+import type { Declared, Stored, StoredTimer } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import type { Parameters } from '../../io/postgres/sql.ts';
 
@@ -178,22 +178,6 @@ export function parseRows<T extends Table>(kind: T, rows: Raw[]): SnapshotRows[T
     for (const row of rows) if (row[field] !== null) row[field] = parse(row[field] as string);
   }
   return rows as unknown[] as SnapshotRows[T][];
-}
-
-export const HEAD = 'pipeline, lineage, owner, attempt, txid, rows, progress, last';
-export type HeadRow = Omit<Head, 'progress' | 'last'> & { progress: string; last: string };
-
-export function parseHead({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: HeadRow): Head {
-  return {
-    pipeline,
-    lineage,
-    owner,
-    attempt,
-    txid,
-    rows,
-    progress: JSON.parse(progress),
-    last: JSON.parse(last),
-  };
 }
 
 export type NameRow = { name: string; kind: string; shape: string; mark: string | null };

@@ -1,5 +1,6 @@
 // The ways into state on PostgreSQL: to read it, to run on it, and to restore it.
 import { LeisterError } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import type { Session } from '../../io/postgres/session.ts';
@@ -48,7 +49,7 @@ export const postgresServer: StoreServer = {
 /** Connects, and disconnects again if `use` throws. */
 async function enter<T>(
   url: string,
-  notice: ((message: string) => void) | undefined,
+  notice: Notice | undefined,
   use: (place: Place) => Promise<T>,
 ): Promise<T> {
   const namespace = parametersOf(url).get('namespace') ?? 'leister';

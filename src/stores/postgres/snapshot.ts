@@ -3,9 +3,9 @@ import type { Snapshot, SnapshotPage } from '../../contracts/snapshot.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { Parameters } from '../../io/postgres/sql.ts';
 import { stateExists } from '../rules.ts';
+import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { pagesOf } from './cursor.ts';
-import { HEAD, LAYOUTS, parseHead, parseName, parseRows, selectRows, shapeOf } from './rows.ts';
-import type { HeadRow, NameRow, Table } from './rows.ts';
+import { LAYOUTS, parseName, parseRows, selectRows, shapeOf, type NameRow, type Table } from './rows.ts';
 
 /** The session's transaction must see one moment, and stay open until the pages are read. */
 export async function readSnapshot(session: Session, s: string): Promise<Snapshot> {

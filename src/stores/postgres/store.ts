@@ -6,9 +6,10 @@ import type {
   Fence,
   Handle,
   Head,
-  LetterReason,
+  LetterFilter,
   OutboxEntry,
   RangeRequest,
+  SinkChange,
   Store,
   Stored,
   WriteSet,
@@ -16,10 +17,10 @@ import type {
 import type { Session } from '../../io/postgres/session.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
 import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
+import { deliveryOf, HEAD, parseHead, type HeadRow, type OutboxRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
 import { PostgresReader } from './reader.ts';
-import { fromText, HEAD, indexedKey, parseHead, restOf, shapeOf, startOf } from './rows.ts';
-import type { HeadRow } from './rows.ts';
+import { fromText, indexedKey, restOf, shapeOf, startOf } from './rows.ts';
 
 /** The row of `head` is the one lock: whatever needs an owner takes it first. */
 export class PostgresStore extends PostgresReader implements Store {
@@ -164,14 +165,12 @@ export class PostgresStore extends PostgresReader implements Store {
   }
 
   async nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
-    const parts = await this.db.query<{ txid: number; lineage: string; rows: string }>(
+    const parts = await this.db.query<OutboxRow>(
       `SELECT txid, lineage, rows FROM ${this.s}.outbox
        WHERE sink = $1 AND txid = (SELECT min(txid) FROM ${this.s}.outbox WHERE sink = $1) ORDER BY part`,
       [sink],
     );
-    return (
-      parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) }
-    );
+    return deliveryOf(parts);
   }
 
   async sinkMark(sink: string): Promise<string | undefined> {
@@ -179,11 +178,7 @@ export class PostgresStore extends PostgresReader implements Store {
     return (await this.db.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
   }
 
-  async updateSink(
-    owner: string,
-    sink: string,
-    { delivered, mark }: { delivered?: number; mark?: string },
-  ): Promise<boolean> {
+  async updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {
     // If another task has delivered this txid already, its mark may be a later one.
     const owned = await this.db.query(
       `WITH owned AS (SELECT FROM ${this.s}.head WHERE owner = $1 FOR SHARE),
@@ -199,7 +194,7 @@ export class PostgresStore extends PostgresReader implements Store {
     return owned.length > 0;
   }
 
-  async purgeLetters({ reason, upToId }: { reason?: LetterReason; upToId?: number }): Promise<number> {
+  async purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
     const [row] = await this.db.query<{ count: number }>(
       `WITH purged AS (
          DELETE FROM ${this.s}.dead_letters WHERE reason = coalesce($1, reason) AND id <= coalesce($2, id) RETURNING 1

@@ -4,7 +4,7 @@ import { keepsRetry } from '../rules.ts';
 import { escaped } from './rows.ts';
 
 /** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources or steps. */
-export interface Rewind {
+interface Rewind {
   readonly upToId: number;
   readonly sources: readonly string[];
 }
@@ -33,10 +33,6 @@ export function fieldsOfList(list: readonly string[]): HeadFields {
   const fields: Record<string, unknown> = {};
   for (let i = 0; i < list.length; i += 2) fields[list[i]!] = JSON.parse(list[i + 1]!);
   return fields as unknown as HeadFields;
-}
-
-export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: Head): Head {
-  return { pipeline, lineage, owner, attempt, txid, rows, progress, last };
 }
 
 /** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */

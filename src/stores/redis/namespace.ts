@@ -23,7 +23,7 @@ export interface Change {
   readonly grows?: boolean;
 }
 
-export const counted = (list: readonly string[]): string[] => [String(list.length), ...list];
+export const withLength = (list: readonly string[]): string[] => [String(list.length), ...list];
 
 export class Namespace {
   readonly connection: RedisConnection;
@@ -35,7 +35,7 @@ export class Namespace {
   #lost: LeisterError | undefined;
 
   /** A run never reads a replica, and refuses for good a server that has gone back behind what it once answered. */
-  constructor(connection: RedisConnection, shown: string, prefix: string, isRun = false) {
+  constructor(connection: RedisConnection, shown: string, prefix: string, isRun: boolean) {
     this.connection = connection;
     this.shown = shown;
     this.prefix = prefix;
@@ -77,8 +77,8 @@ export class Namespace {
   async apply(change: Change): Promise<{ removed: number; head: HeadFields } | undefined> {
     const { expect = {}, set = {}, raisesAttempt, operations = [], grows } = change;
     const start = [
-      ...counted(listOfFields(expect)),
-      ...counted(listOfFields(set)),
+      ...withLength(listOfFields(expect)),
+      ...withLength(listOfFields(set)),
       raisesAttempt ? '1' : '0',
     ];
     const reply = await this.run<[number, string[]] | null>(

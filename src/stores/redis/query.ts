@@ -1,14 +1,16 @@
 // `leister query` on Redis: a state's shown entries as of one commit.
 import { fromStored } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
-import type { StateRow, Stored, StoreReader } from '../../contracts/store.ts';
+import type { QueryOptions, StateRow, Stored } from '../../contracts/store.ts';
 import type { Namespace } from './namespace.ts';
 import { entryOf, stateTable } from './rows.ts';
 import { PAGE_ROWS, View } from './view.ts';
 
-export type Query = NonNullable<Parameters<StoreReader['query']>[1]>;
-
-export async function* query(space: Namespace, name: string, options: Query): AsyncGenerator<StateRow[]> {
+export async function* query(
+  space: Namespace,
+  name: string,
+  options: QueryOptions,
+): AsyncGenerator<StateRow[]> {
   const table = stateTable(name);
   const isSmall =
     options.key !== undefined ||
@@ -33,7 +35,7 @@ export async function* query(space: Namespace, name: string, options: Query): As
   }
 }
 
-async function* answer(view: View, table: string, options: Query): AsyncGenerator<StateRow[]> {
+async function* answer(view: View, table: string, options: QueryOptions): AsyncGenerator<StateRow[]> {
   const { key, top, from = '' } = options;
   let left = options.limit ?? Infinity;
   if (left <= 0) return;

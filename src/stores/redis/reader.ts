@@ -6,14 +6,17 @@ import type {
   Declared,
   Head,
   PartitionRecord,
+  QueryOptions,
   StateRow,
   StoredLetter,
   StoredTimer,
   StoreReader,
+  TimerPage,
 } from '../../contracts/store.ts';
-import { headOf, letterOf } from './head.ts';
+import { headOf } from '../rules.ts';
+import { letterOf } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
-import { query, type Query } from './query.ts';
+import { query } from './query.ts';
 import {
   CHECKPOINTS,
   LETTERS,
@@ -73,7 +76,7 @@ export class RedisReader implements StoreReader {
       );
   }
 
-  query(name: string, options: Query = {}): AsyncIterable<StateRow[]> {
+  query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     return query(this.space, name, options);
   }
 
@@ -88,7 +91,7 @@ export class RedisReader implements StoreReader {
   async readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+    { after, limit, task, tasks }: TimerPage,
   ): Promise<StoredTimer[]> {
     const timers: StoredTimer[] = [];
     for (let min = after ? `(${timerId(after)}` : '-'; timers.length < limit;) {

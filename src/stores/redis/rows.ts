@@ -29,27 +29,14 @@ export const numberId = (number: number): string => String(number).padStart(16, 
 
 export const entryId = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\0${subkey}`);
 
-export function entryText(
-  value: Stored,
-  shown: Stored | null,
-  start: number | null,
-  end: number | null,
-): string {
-  if (shown === null && start === null && end === null) return String(value);
-  return `${value}\n${shown ?? ''}\n${start ?? ''}\n${end ?? ''}\n`;
-}
+type Entry = Omit<SnapshotRows['entries'], 'name'>;
 
 /** Open windows are counted. */
-export function entryRow({
-  key,
-  subkey,
-  value,
-  shown,
-  start,
-  end,
-}: Omit<SnapshotRows['entries'], 'name'>): Row {
+export function entryRow({ key, subkey, value, shown, start, end }: Entry): Row {
+  const id = entryId(key, subkey);
+  if (shown === null && start === null && end === null) return [id, String(value)];
   const isWindow = end !== null && (subkey === '' || shown !== null);
-  return [entryId(key, subkey), entryText(value, shown, start, end) + (isWindow ? '*' : '')];
+  return [id, `${value}\n${shown ?? ''}\n${start ?? ''}\n${end ?? ''}\n${isWindow ? '*' : ''}`];
 }
 
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]\d+)?$/;
@@ -60,7 +47,7 @@ export function entryValue(text: string): Stored {
   return storedOf(end < 0 ? text : text.slice(0, end));
 }
 
-export function entryOf([id, text]: Row): Omit<SnapshotRows['entries'], 'name'> {
+export function entryOf([id, text]: Row): Entry {
   const cut = id.indexOf('\0');
   const [value, shown, start, end] = text.split('\n');
   return {

@@ -2,10 +2,10 @@
 import { isLeisterError } from '../../base/errors.ts';
 import type { Snapshot, SnapshotPage } from '../../contracts/snapshot.ts';
 import type { Checkpoint, Head } from '../../contracts/store.ts';
-import { stateExists } from '../rules.ts';
+import { headOf, stateExists } from '../rules.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
-import { headOf, letterOf, listOfFields, markField, markFields, type HeadFields } from './head.ts';
-import { counted, Namespace, rivalRestore } from './namespace.ts';
+import { letterOf, listOfFields, markField, markFields, type HeadFields } from './head.ts';
+import { Namespace, rivalRestore, withLength } from './namespace.ts';
 import { Operations } from './operations.ts';
 import {
   CHECKPOINTS,
@@ -90,7 +90,7 @@ export async function createHead(
     rewinds: [],
     ...markFields(names.flatMap(({ name, mark }) => (mark === null ? [] : [[name, mark]]))),
   });
-  await space.run(CREATE, [replaces ? '1' : '0', ...counted(fields)]);
+  await space.run(CREATE, [replaces ? '1' : '0', ...withLength(fields)]);
 }
 
 /** Builds a copy beside the state, and then swaps it in. A copy left by a killed restore goes with the next. */
@@ -113,7 +113,7 @@ export async function restore(space: Namespace, snapshot: Snapshot, overwrite: b
     }
     // If the head was evicted, the tables that it knew are still there.
     const stale = snapshot.names.flatMap(({ name }) => [...tablesOf(name), outboxTable(name)]);
-    const tables = counted([...stale, PARTITIONS, LETTERS, CHECKPOINTS]);
+    const tables = withLength([...stale, PARTITIONS, LETTERS, CHECKPOINTS]);
     await space.run(SWAP, [JSON.stringify(lineage), overwrite ? '1' : '0', ...tables], [copy.headKey]);
   } catch (error) {
     if (!isLeisterError(error, 'STATE_LOCKED')) await copy.run(CREATE, ['1', '0']).catch(() => {});

@@ -6,17 +6,18 @@ import type {
   Fence,
   Handle,
   Head,
-  LetterReason,
+  LetterFilter,
   OutboxEntry,
   RangeRequest,
+  SinkChange,
   Store,
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
-import { checkpointOf, HISTORY_TXIDS, progressAfter, retryRoots } from '../rules.ts';
-import { headOf, letterOf, markField, markFields, type HeadFields } from './head.ts';
-import { counted, rowsOf, type Change, type Columns } from './namespace.ts';
+import { checkpointOf, headOf, HISTORY_TXIDS, lastOf, progressAfter, retryRoots } from '../rules.ts';
+import { letterOf, markField, markFields, type HeadFields } from './head.ts';
+import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
 import { limitText, RedisReader } from './reader.ts';
 import {
@@ -106,7 +107,7 @@ export class RedisStore extends RedisReader implements Store {
     subkeys: readonly string[],
   ): Promise<(Stored | null)[]> {
     const ids = keys.map((key, i) => entryId(key, subkeys[i]!));
-    const texts = await this.space.run<(string | null)[]>(GET, [stateTable(name), ...counted(ids)]);
+    const texts = await this.space.run<(string | null)[]>(GET, [stateTable(name), ...withLength(ids)]);
     return texts.map((text) => (text === null ? null : entryValue(text)));
   }
 
@@ -136,7 +137,7 @@ export class RedisStore extends RedisReader implements Store {
   }
 
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {
-    const { owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = commit;
+    const { owner, attempt, txid, rows, progress } = commit;
     const handles = commit.handles as readonly Staged[];
     // What is taken from this head changes only with the lineage, attempt or txid, which the commit checks.
     const head = await this.space.head();
@@ -150,13 +151,7 @@ export class RedisStore extends RedisReader implements Store {
     const { operations, letterIdMax } = bookkeepingOf(commit, handles, head);
     const done = await this.space.apply({
       expect: { owner, attempt, txid: head.txid, lineage: head.lineage },
-      set: {
-        txid,
-        rows: head.rows + rows,
-        progress,
-        last: { attempt, sequence, timeMs, rows, more, due },
-        letterIdMax,
-      },
+      set: { txid, rows: head.rows + rows, progress, last: lastOf(commit), letterIdMax },
       operations: [...handles.map((handle) => handle.operations), operations.list],
       grows: true,
     });
@@ -181,12 +176,7 @@ export class RedisStore extends RedisReader implements Store {
     return (await this.space.head())[markField(sink)];
   }
 
-  async updateSink(
-    owner: string,
-    sink: string,
-    change: { delivered?: number; mark?: string },
-  ): Promise<boolean> {
-    const { delivered, mark } = change;
+  async updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {
     const done = await this.space.apply({
       expect: { owner },
       set: mark === undefined ? {} : markFields([[sink, mark]]),
@@ -198,13 +188,7 @@ export class RedisStore extends RedisReader implements Store {
   }
 
   /** In pages, so that the server is not held up. Letters that come meanwhile stay. */
-  async purgeLetters({
-    reason,
-    upToId = Infinity,
-  }: {
-    reason?: LetterReason;
-    upToId?: number;
-  }): Promise<number> {
+  async purgeLetters({ reason, upToId = Infinity }: LetterFilter): Promise<number> {
     const head = await this.space.head();
     const max = `[${numberId(Math.min(upToId, head.letterIdMax))}`;
     let removed = 0;
@@ -241,7 +225,7 @@ function bookkeepingOf(
       LETTERS,
       letters.map((letter) => jsonRow(letter.id, letter)),
     )
-    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, letters.length, partitions))])
+    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, handles))])
     .remove(CHECKPOINTS, txid > HISTORY_TXIDS ? [numberId(txid - HISTORY_TXIDS)] : []);
   const parts = new Map<string, number>();
   for (const { sink, rows } of handles.flatMap((handle) => handle.outbox ?? [])) {

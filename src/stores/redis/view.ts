@@ -13,7 +13,7 @@ const LEASE_MS = 120_000;
 export const PAGE_ROWS = 1000;
 const PAGE_CHARACTERS = 2 ** 21;
 
-export interface Range {
+interface Range {
   readonly min?: string;
   readonly max?: string;
   /** The size of the first page. Later ones follow the size of the rows. */

@@ -1,5 +1,6 @@
 import Database from 'better-sqlite3';
 import { LeisterError } from '../../base/errors.ts';
+import { newerFormat } from '../rules.ts';
 import { explain, notOurs } from './errors.ts';
 import { APPLICATION_ID, MIGRATIONS, type Migration } from './schema.ts';
 
@@ -61,12 +62,8 @@ export function formatOf(db: Database.Database, path: string, newest: number = M
     .get()!;
   if (id === 0 && version === 0 && tables === 0) return 0;
   if (id !== APPLICATION_ID) throw notOurs(path, "it is another program's SQLite database");
-  if (version <= newest) return version;
-  throw new LeisterError(
-    'STATE_NEWER',
-    `${path} was written by a newer Leister: it has format ${version}, and this one reads up to ${newest}. ` +
-      'Upgrade Leister to use it.',
-  );
+  if (version > newest) throw newerFormat(path, version, newest);
+  return version;
 }
 
 /** Brings a file to the newest format in one transaction, so that a crash leaves the old format whole. */

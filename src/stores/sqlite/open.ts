@@ -73,8 +73,8 @@ export function lockSqlite(path: string): { release(): void } {
   );
 }
 
-/** Makes `path` a copy of the savepoint, and gives its txid. The caller holds the lock. */
-export async function restoreSqlite(savepoint: string, path: string, overwrite: boolean): Promise<number> {
+/** Makes `path` a copy of the savepoint. The caller holds the lock. */
+export async function restoreSqlite(savepoint: string, path: string, overwrite: boolean): Promise<void> {
   const { file } = connectForReading(savepoint, 'savepoint');
   try {
     if (existsSync(path) && realpathSync(path) === realpathSync(savepoint)) {
@@ -84,7 +84,7 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
       );
     }
     await refuseToReplace(path, overwrite);
-    return restoreSavepoint(file, path);
+    restoreSavepoint(file, path);
   } finally {
     file.db.close();
   }

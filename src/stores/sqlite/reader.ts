@@ -5,11 +5,14 @@ import type {
   Declared,
   Head,
   PartitionRecord,
+  QueryOptions,
   StateRow,
   StoredLetter,
   StoredTimer,
   StoreReader,
+  TimerPage,
 } from '../../contracts/store.ts';
+import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import type { Connection } from './connection.ts';
 import { explain } from './errors.ts';
 import { writeSavepoint } from './savepoint.ts';
@@ -42,22 +45,7 @@ export class SqliteReader implements StoreReader {
   }
 
   protected readHead(): Head {
-    const [pipeline, lineage, owner, attempt, txid, rows, progress, last] = this.file
-      .sql<[string | null, string, string, number, number, number, string, string]>(
-        'SELECT pipeline, lineage, owner, attempt, txid, rows, progress, last FROM head',
-      )
-      .raw()
-      .get()!;
-    return {
-      pipeline,
-      lineage,
-      owner,
-      attempt,
-      txid,
-      rows,
-      progress: JSON.parse(progress),
-      last: JSON.parse(last),
-    };
+    return parseHead(this.file.sql<HeadRow>(`SELECT ${HEAD} FROM head`).get()!);
   }
 
   catalog(): Promise<Declared[]> {
@@ -98,7 +86,7 @@ export class SqliteReader implements StoreReader {
     );
   }
 
-  async *query(name: string, options: Parameters<StoreReader['query']>[1] = {}): AsyncIterable<StateRow[]> {
+  async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     const { key, top, from = '', limit = -1 } = options;
     const where = `${SHOWN} AND key ${key === undefined ? '>=' : '='} ?`;
     const given = [name, key ?? from];
@@ -140,7 +128,7 @@ export class SqliteReader implements StoreReader {
   readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: Parameters<StoreReader['readTimers']>[2],
+    { after, limit, task, tasks }: TimerPage,
   ): Promise<StoredTimer[]> {
     const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
     return this.file.attempt(() =>

@@ -1,20 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'better-sqlite3';
-import { LeisterError } from '../../base/errors.ts';
+import { codeOf, LeisterError } from '../../base/errors.ts';
 import type { Image } from '../../contracts/snapshot.ts';
+import { syncPath } from '../../io/sync-path.ts';
 import { connect, migrate, type Connection } from './connection.ts';
 import { explain } from './errors.ts';
-
-function sync(path: string): void {
-  const fd = openSync(path, 'r');
-  try {
-    fsyncSync(fd);
-  } finally {
-    closeSync(fd);
-  }
-}
 
 /** A file that is written under another name, so that its own holds all of it or stays as it was. */
 export class PartialFile {
@@ -31,11 +23,11 @@ export class PartialFile {
   }
 
   publish(): void {
-    if (process.platform !== 'win32') sync(this.path);
+    syncPath(this.path);
     // Left in place, another file's log would be replayed into this one.
     for (const suffix of ['-wal', '-shm']) rmSync(this.#target + suffix, { force: true });
     renameSync(this.path, this.#target);
-    if (process.platform !== 'win32') sync(dirname(this.path));
+    syncPath(dirname(this.path));
   }
 
   discard(): void {
@@ -55,7 +47,7 @@ function copy(from: Connection, path: string, finish: (db: Database.Database) =>
     partial.publish();
     return txid;
   } catch (error) {
-    const damaged = (error as { code?: string }).code?.startsWith('SQLITE_CORRUPT');
+    const damaged = codeOf(error)?.startsWith('SQLITE_CORRUPT');
     throw explain(error, damaged ? from.path : path);
   } finally {
     partial.discard();
@@ -73,8 +65,8 @@ export function writeSavepoint(from: Connection, path: string): number {
 }
 
 /** The copy gets a new lineage, since its later txids will not be those that followed the savepoint before. */
-export function restoreSavepoint(from: Connection, path: string): number {
-  return copy(from, path, (db) => {
+export function restoreSavepoint(from: Connection, path: string): void {
+  copy(from, path, (db) => {
     const lineage = randomUUID();
     migrate(db, from.path, lineage);
     db.prepare('UPDATE head SET lineage = ?').run(lineage);

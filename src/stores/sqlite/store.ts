@@ -2,26 +2,25 @@ import { randomUUID } from 'node:crypto';
 import { assert } from '../../base/errors.ts';
 import type {
   Alteration,
+  Checkpoint,
   Commit,
   Declared,
   Fence,
   Handle,
   Head,
-  LetterReason,
+  LetterFilter,
   OutboxEntry,
   RangeRequest,
+  SinkChange,
   Store,
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
+import { checkpointOf, HISTORY_TXIDS, keepsRetry, lastOf, progressAfter, retryRoots } from '../rules.ts';
+import { deliveryOf, type OutboxRow } from '../sql-rows.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
 import { connectForWriting } from './connection.ts';
 import { SqliteReader } from './reader.ts';
-
-/** How many txids `leister checkpoints` can list, and how many positions for each. */
-const HISTORY_TXIDS = 1000;
-const HISTORY_POSITIONS = 16;
 
 /** SQLite has one writer, so a handle is the write set itself. */
 type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly bulk: Bulk };
@@ -108,7 +107,7 @@ class SqliteStore extends SqliteReader implements Store {
 
   commit(commit: Commit): Promise<'committed' | 'fenced'> {
     const { file } = this;
-    const { owner, attempt, sequence, txid, timeMs, rows, more, due, progress } = commit;
+    const { owner, attempt, txid, rows, progress } = commit;
     const handles = commit.handles as readonly Staged[];
     return file.write(() => {
       const head = this.#readFence();
@@ -116,11 +115,10 @@ class SqliteStore extends SqliteReader implements Store {
       const bulks = handles.map(({ bulk }) => bulk);
       writeBulk(file, bulks, (name) => this.#idOf(name));
       for (const handle of handles) this.#apply(handle, txid, head.lineage);
-      const last: Head['last'] = { attempt, sequence, timeMs, rows, more, due };
       file
         .sql('UPDATE head SET txid = ?, rows = rows + ?, progress = ?, last = ?')
-        .run(txid, rows, JSON.stringify(progress), JSON.stringify(last));
-      this.#addToHistory(commit, handles);
+        .run(txid, rows, JSON.stringify(progress), JSON.stringify(lastOf(commit)));
+      this.#addToHistory(checkpointOf(commit, handles));
       return 'committed';
     });
   }
@@ -148,38 +146,17 @@ class SqliteStore extends SqliteReader implements Store {
     }
   }
 
-  #addToHistory({ txid, timeMs, rows, progress }: Commit, handles: readonly Staged[]): void {
-    const letters = handles.reduce((sum, handle) => sum + (handle.letters?.length ?? 0), 0);
-    const times = progress.watermarks.map(([, time]) => time);
-    const positions = handles
-      .flatMap((handle) => handle.partitions ?? [])
-      .slice(0, HISTORY_POSITIONS)
-      .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
+  #addToHistory({ txid, timeMs, rows, deadLetters, watermark, positions }: Checkpoint): void {
     this.file
       .sql('INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)')
-      .run(
-        txid,
-        timeMs,
-        rows,
-        letters,
-        times.length > 0 ? Math.min(...times) : null,
-        JSON.stringify(positions),
-      );
+      .run(txid, timeMs, rows, deadLetters, watermark, JSON.stringify(positions));
     this.file.sql('DELETE FROM checkpoints WHERE txid <= ?').run(txid - HISTORY_TXIDS);
   }
 
   nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
-    return this.file.attempt(() => {
-      const parts = this.file
-        .sql<{ txid: number; lineage: string; rows: string }>(
-          `SELECT txid, lineage, rows FROM outbox
-           WHERE sink = @sink AND txid = (SELECT min(txid) FROM outbox WHERE sink = @sink) ORDER BY id`,
-        )
-        .all({ sink });
-      return (
-        parts[0] && { txid: parts[0].txid, lineage: parts[0].lineage, parts: parts.map(({ rows }) => rows) }
-      );
-    });
+    const text = `SELECT txid, lineage, rows FROM outbox
+      WHERE sink = @sink AND txid = (SELECT min(txid) FROM outbox WHERE sink = @sink) ORDER BY id`;
+    return this.file.attempt(() => deliveryOf(this.file.sql<OutboxRow>(text).all({ sink })));
   }
 
   sinkMark(sink: string): Promise<string | undefined> {
@@ -190,11 +167,7 @@ class SqliteStore extends SqliteReader implements Store {
     );
   }
 
-  updateSink(
-    owner: string,
-    sink: string,
-    { delivered, mark }: { delivered?: number; mark?: string },
-  ): Promise<boolean> {
+  updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {
     const { file } = this;
     return file.write(() => {
       if (this.#readFence().owner !== owner) return false;
@@ -208,7 +181,7 @@ class SqliteStore extends SqliteReader implements Store {
     });
   }
 
-  purgeLetters({ reason, upToId }: { reason?: LetterReason; upToId?: number }): Promise<number> {
+  purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
     return this.file.write(
       () =>
         this.file
