@@ -3,6 +3,7 @@ import { decode, encode } from '../base/codec.ts';
 import { LeisterError, preview } from '../base/errors.ts';
 import type { ConnectorContext, Source } from '../contracts/source.ts';
 import { SOLE, type Sole } from './sole.ts';
+import { Wakeup } from './wakeup.ts';
 
 /** A source that the application feeds, for instance from a request handler. */
 export interface PushSource<T> extends Source<T> {
@@ -39,7 +40,7 @@ export function pushSource<T>(): PushSource<T> {
   let texts: string[] = [];
   let first = 0;
   let pushes: Push[] = [];
-  const sleepers = new Set<() => void>();
+  const changed = new Wakeup();
 
   function claim({ pipeline, name }: ConnectorContext): void {
     const claimant = `"${name}" of "${pipeline}"`;
@@ -50,10 +51,6 @@ export function pushSource<T>(): PushSource<T> {
       'BAD_PLAN',
       `One pushSource feeds both ${user} and ${claimant}. Give each its own.`,
     );
-  }
-
-  function wake(): void {
-    for (const sleeper of sleepers) sleeper();
   }
 
   const source: Source<T, Position> & Pick<PushSource<T>, 'push'> & { [SOLE]: Sole } = {
@@ -79,7 +76,7 @@ export function pushSource<T>(): PushSource<T> {
       for (const text of Array.from(rows, (row) => encode(row))) texts.push(text);
       await new Promise<void>((resolve, reject) => {
         pushes.push({ end: first + texts.length, resolve, reject });
-        wake();
+        changed.notify();
       });
     },
     // It has no settings that could be wrong.
@@ -102,18 +99,7 @@ export function pushSource<T>(): PushSource<T> {
         origin: { prefix: `${name}:`, numbers: from + 1 },
       };
     },
-    wait(_, signal) {
-      if (texts.length > 0 || signal.aborted) return undefined;
-      return new Promise<void>((resolve) => {
-        const sleeper = (): void => {
-          sleepers.delete(sleeper);
-          signal.removeEventListener('abort', sleeper);
-          resolve();
-        };
-        sleepers.add(sleeper);
-        signal.addEventListener('abort', sleeper);
-      });
-    },
+    wait: (_, signal) => (texts.length > 0 || signal.aborted ? undefined : changed.wait(Infinity, signal)),
     committed(_, position) {
       if (position.run !== run || position.next <= first) return;
       texts = texts.slice(position.next - first);
@@ -125,7 +111,7 @@ export function pushSource<T>(): PushSource<T> {
       const message = 'The run ended before these rows were confirmed, so some or all are not committed.';
       for (const push of pushes) push.reject(new LeisterError('STOPPED', message));
       [run, user, closed, texts, first, pushes] = [randomUUID(), undefined, true, [], 0, []];
-      wake();
+      changed.notify();
     },
   };
   return source as PushSource<T>;

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { Clock } from '../base/clock.ts';
 import { decode, encode } from '../base/codec.ts';
 import { LeisterError, messageOf, preview } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
@@ -9,7 +8,9 @@ import { checkEmitOptions, checkFactory, checkInstance, readOutputs } from '../c
 import { resolveConfig } from '../core/config.ts';
 import { DEFAULT_STREAM } from '../core/topology.ts';
 import type { Factory, Spout, SpoutCollector, SpoutEmitOptions, Values } from '../core/topology.ts';
+import { systemClock } from '../io/system-clock.ts';
 import { SOLE, type Sole } from './sole.ts';
+import { Wakeup } from './wakeup.ts';
 
 /** A spout cannot rewind, so a position means something only to the opening that gave it. */
 interface Position {
@@ -19,16 +20,8 @@ interface Position {
 
 const POLL_MS = 50;
 /** How long a run that does not follow waits on one `nextTuple`, before it takes the spout to be dry. */
-const PATIENCE_MS = 5000;
+const DRY_AFTER_MS = 5000;
 const READ_CHARS_MAX = 4_000_000;
-
-const clock: Clock = {
-  now: Date.now,
-  setTimer(delayMs, callback) {
-    const timer = setTimeout(callback, Math.min(delayMs, 2 ** 31 - 1));
-    return () => clearTimeout(timer);
-  },
-};
 
 /** An open spout, with what it has emitted that no commit holds yet. */
 class Opening {
@@ -37,7 +30,7 @@ class Opening {
   readonly #stream: string;
   readonly #context: ConnectorContext;
   readonly #closing = new AbortController();
-  readonly #watchers = new Set<() => void>();
+  readonly #changed = new Wakeup();
   /** Encoded, so that a replay is not affected by what an operator did to a row. */
   readonly #held: { readonly text: string; readonly messageId: unknown }[] = [];
   readonly #acks: unknown[] = [];
@@ -62,7 +55,7 @@ class Opening {
         taskIndex: 0,
         componentId: name,
         config: resolveConfig({ 'topology.name': pipeline }, this.#spout.getComponentConfiguration?.() ?? {}),
-        clock,
+        clock: systemClock,
         signal: this.#closing.signal,
         tasksOf: (componentId) => (componentId === name ? [1] : []),
         componentOf: (taskId) => (taskId === 1 ? name : undefined),
@@ -96,7 +89,7 @@ class Opening {
       if (asks++ > limit && !mayEndRun) break;
       const before = this.#emits;
       this.#ask();
-      if (this.#asking && this.#emits === before) await this.#change(mayEndRun ? PATIENCE_MS : 1);
+      if (this.#asking && this.#emits === before) await this.#change(mayEndRun ? DRY_AFTER_MS : 1);
       this.#rethrow();
       if (this.#emits > before) continue;
       if (this.#asking && mayEndRun) {
@@ -118,7 +111,7 @@ class Opening {
     while (dry() && !signal.aborted && !this.#closing.signal.aborted) {
       this.#ask();
       await this.#flushAcks();
-      if (dry() && this.#asking) await this.#change(2 ** 31, signal);
+      if (dry() && this.#asking) await this.#change(Infinity, signal);
       if (dry() && !this.#asking) await this.#change(POLL_MS, signal);
     }
   }
@@ -134,7 +127,7 @@ class Opening {
   /** What was not committed is failed, so that the spout can offer it again. */
   async close(): Promise<void> {
     this.#closing.abort();
-    this.#notify();
+    this.#changed.notify();
     try {
       await this.#spout.deactivate?.();
       await this.#flushAcks();
@@ -157,7 +150,7 @@ class Opening {
         `The spout of "${this.#context.name}" has no stream ${preview(stream)}. Declare it in outputs.`,
       );
     this.#emits++;
-    this.#notify();
+    this.#changed.notify();
     return [];
   }
 
@@ -165,7 +158,7 @@ class Opening {
     if (this.#asking || this.#thrown || this.#closing.signal.aborted) return;
     const answered = (): void => {
       this.#asking = false;
-      this.#notify();
+      this.#changed.notify();
     };
     const failed = (error: unknown): void => {
       this.#thrown = { error };
@@ -201,24 +194,9 @@ class Opening {
     return (this.#acking = this.#acking.then(flush, flush));
   }
 
-  #notify(): void {
-    for (const watcher of this.#watchers) watcher();
-  }
-
   /** Resolves when the spout emits or answers, or after the delay. */
   #change(delayMs: number, signal?: AbortSignal): Promise<void> {
-    if (signal?.aborted || this.#closing.signal.aborted) return Promise.resolve();
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        cancel();
-        this.#watchers.delete(wake);
-        signal?.removeEventListener('abort', wake);
-        resolve();
-      };
-      const cancel = clock.setTimer(delayMs, wake);
-      this.#watchers.add(wake);
-      signal?.addEventListener('abort', wake);
-    });
+    return this.#closing.signal.aborted ? Promise.resolve() : this.#changed.wait(delayMs, signal);
   }
 }
 

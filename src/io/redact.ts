@@ -16,23 +16,6 @@ export function redactUrl(url: string): string {
   return url.slice(0, start) + masked;
 }
 
-/** The passwords in a URL, as written and as decoded. */
-export function secretsOf(url: string): string[] {
-  const written = [
-    USER_INFO.exec(url.replace(PARAMETER, '$1'))?.[2],
-    ...Array.from(url.matchAll(PARAMETER), (match) => match[2]),
-  ];
-  return [...new Set(written.flatMap((secret) => (secret ? [secret, decoded(secret)] : [])))];
-}
-
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 /**
  * Masks the password of each URL in a text, and each of `secrets` wherever it stands. Give secrets only for text
  * from a client or server: masking a password such as "postgres" in our own words would reveal it.

@@ -17,7 +17,7 @@ const CLOSE_WAIT_MS = 5000;
 /** SQLite's calls block their thread, so long reads get one of their own, started by the first of them. */
 export class Scanner {
   readonly #state: string;
-  readonly #lane = new PQueue({ concurrency: 1 });
+  readonly #queue = new PQueue({ concurrency: 1 });
   #thread: Worker | undefined;
   #closed = false;
 
@@ -44,9 +44,9 @@ export class Scanner {
   }
 
   async #ask<T>(scan: Scan): Promise<T> {
-    if (this.#lane.size >= WAITING_MAX)
+    if (this.#queue.size >= WAITING_MAX)
       throw new UnreachableError('Too many reads are waiting. Try again later.');
-    return this.#lane.add(async () => {
+    return this.#queue.add(async () => {
       if (this.#closed) throw new UnreachableError('The run is ending.');
       const thread = (this.#thread ??= this.#spawn());
       thread.postMessage(scan);

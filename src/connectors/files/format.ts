@@ -10,7 +10,7 @@ export interface Chunk {
   /** Asking for a longer chunk would not bring more now. */
   readonly exhausted: boolean;
   /** A record that is still open after the last line end will never be completed. */
-  readonly settled: boolean;
+  readonly linesFinal: boolean;
   /** Nor will a last line without a line end. */
   readonly closed: boolean;
   /** Some line fails `isDamaged`. */

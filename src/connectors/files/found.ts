@@ -5,7 +5,7 @@ import { explain } from './paths.ts';
 import type { Entry } from './scan.ts';
 
 /** Coarser than any file system's clock: a file this old cannot change again without its times changing. */
-const SETTLED_MS = 2000;
+const STABLE_MS = 2000;
 
 /** How a file compares with what a cursor has read. `shorter` and `edited` files start with the same KiB. */
 type Likeness = 'same' | 'shorter' | 'edited' | 'other';
@@ -19,7 +19,7 @@ export class Found {
   readonly inode: string;
   readonly size: number;
   readonly stats: Entry['stats'];
-  readonly #settled: boolean;
+  readonly #stable: boolean;
   #head: Buffer | undefined;
   #gzip = false;
   readonly #compared = new Map<string, Likeness>();
@@ -29,7 +29,7 @@ export class Found {
     this.stats = stats;
     this.inode = String(stats.ino);
     this.size = Number(stats.size);
-    this.#settled = Date.now() - Number(stats.ctimeMs) > SETTLED_MS;
+    this.#stable = Date.now() - Number(stats.ctimeMs) > STABLE_MS;
   }
 
   get ageMs(): number {
@@ -42,7 +42,7 @@ export class Found {
   }
 
   isStillValid(entry: Entry): boolean {
-    return this.#settled && this.isAsIn(entry);
+    return this.#stable && this.isAsIn(entry);
   }
 
   /** The first KiB, decompressed. */

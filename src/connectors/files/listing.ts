@@ -7,7 +7,7 @@ import { Found, Unsteady } from './found.ts';
 import { groupBy, homeOf, Matching } from './match.ts';
 import { admit } from './newcomers.ts';
 import { shown } from './paths.ts';
-import { partsOf, settleRollbacks } from './rollback.ts';
+import { partsOf, resolveRollbacks } from './rollback.ts';
 import {
   compare,
   type Entry,
@@ -61,7 +61,7 @@ export class Lister {
   async #list(context: ListContext<Position>): Promise<Partition[]> {
     const earlier = this.#found;
     const found = (this.#found = new Map<string, Found>());
-    const look = (entry: Entry): Found => {
+    const foundOf = (entry: Entry): Found => {
       const known = earlier.get(entry.path);
       const file = known?.isStillValid(entry) ? known : new Found(entry);
       found.set(entry.path, file);
@@ -69,12 +69,12 @@ export class Lister {
     };
     const glob = isGlob(this.#pattern);
     const single = !glob || this.#options.sequence !== undefined;
-    const files = scan(this.#pattern).map(look);
+    const files = scan(this.#pattern).map(foundOf);
     const { cursors, foreign } = storedCursors(context.positions, single);
-    const rotatedOf = this.#rotatedFinder(files, look);
+    const rotatedOf = this.#rotatedFinder(files, foundOf);
     const matching = new Matching(cursors.values());
     await matching.run(files, rotatedOf);
-    const anew = await settleRollbacks(matching, {
+    const anew = await resolveRollbacks(matching, {
       context,
       rereads: context.bootstrap === true || this.#options.edited === 'reread',
       inOrder: context.positions.get(SINGLE)?.files ?? [],
@@ -106,7 +106,7 @@ export class Lister {
   }
 
   /** Finds, for a cursor, the files outside the pattern that are named like rotations of its file. */
-  #rotatedFinder(files: readonly Found[], look: (entry: Entry) => Found): (cursor: Cursor) => Found[] {
+  #rotatedFinder(files: readonly Found[], foundOf: (entry: Entry) => Found): (cursor: Cursor) => Found[] {
     const folders = new Map<string, Map<string, { path: string }[]>>();
     const rotated = new Map<string, Found | undefined>();
     let listed: Set<string> | undefined;
@@ -128,7 +128,7 @@ export class Lister {
       return (folders.get(folder)!.get(home) ?? []).flatMap(({ path }) => {
         if (!rotated.has(path)) {
           const entry = entryAt(path);
-          rotated.set(path, entry?.stats.isFile() ? look(entry) : undefined);
+          rotated.set(path, entry?.stats.isFile() ? foundOf(entry) : undefined);
         }
         return rotated.get(path) ?? [];
       });

@@ -49,7 +49,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
 
 /** A letter does not say which of a partition's files it is from, so all that can read it have to agree. */
 function reread(text: string, layouts: readonly Layout[], columns: readonly Column[] | undefined): Row[] {
-  const flags = { exhausted: true, settled: true, closed: true, damaged: false };
+  const flags = { exhausted: true, linesFinal: true, closed: true, damaged: false };
   const chunk: Chunk = { text, name: 'the dead letter', firstLine: 1, ...flags, notice() {} };
   const distinct = new Map(layouts.map((layout) => [JSON.stringify(layout), layout]));
   const results = [...distinct.values()].map((layout) => new Table(chunk, layout, columns).read(2));

@@ -2,8 +2,9 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { LeisterError, messageOf } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
+import { describeIssues, parseJson, parseTogether } from '../json.ts';
+import { checkSchema } from '../options.ts';
 import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from './format.ts';
-import { isRecord, parseJson, parseTogether } from './json.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';
 
@@ -21,11 +22,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
     kind: 'file-jsonl',
     check() {
       checkOptions(options, ['schema', ...FILE_OPTIONS], 'readJsonl');
-      if (schema === undefined || typeof schema?.['~standard']?.validate === 'function') return;
-      throw new LeisterError(
-        'USAGE',
-        'The "schema" of readJsonl must be a Standard Schema, such as z.object({...}).',
-      );
+      checkSchema('readJsonl', schema);
     },
     parse(chunk, _layout, limit) {
       const lines = splitLines(chunk.text);
@@ -128,12 +125,4 @@ async function validate<T>(
     }
   }
   return { ...parsed, rows, numbers, rejected: parsed.rejected.sort((a, b) => a.line - b.line) };
-}
-
-export function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
-  const parts = issues.slice(0, 5).map(({ message, path = [] }) => {
-    const field = path.map((step) => String(isRecord(step) ? step.key : step)).join('.');
-    return field ? `${field}: ${message}` : message;
-  });
-  return `It does not fit the schema: ${parts.join('; ')}`;
 }

@@ -23,7 +23,7 @@ export function partsOf(key: string): { name: string; number: number } {
 }
 
 /** Tells of each file that is rolled back. Gives those to read anew, which it takes from their old cursors. */
-export async function settleRollbacks(
+export async function resolveRollbacks(
   matching: Matching,
   { context, rereads, inOrder }: Circumstances,
 ): Promise<Set<Found>> {

@@ -1,8 +1,8 @@
 import { LeisterError, preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Sink } from '../../contracts/sink.ts';
-import { isRecord, toJson } from './json.ts';
-import { checkChoice, checkDelimiter, checkStrings } from './options.ts';
+import { isRecord, toJson } from '../json.ts';
+import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
 import { fileSink } from './sink.ts';
 
 export interface WriteCsvOptions {

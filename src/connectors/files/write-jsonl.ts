@@ -1,5 +1,5 @@
 import type { Sink } from '../../contracts/sink.ts';
-import { toJson } from './json.ts';
+import { toJson } from '../json.ts';
 import { fileSink } from './sink.ts';
 
 /** Appends each row to a file as one line of JSON, exactly once. */

@@ -17,7 +17,7 @@ export interface Topic {
 }
 
 /** `stable` is where the oldest open transaction begins, which is as far as a read-committed consumer gets. */
-export type Bound = 'first' | 'stable' | 'end';
+type Bound = 'first' | 'stable' | 'end';
 
 /**
  * A call holds one of libuv's four threads and cannot be cancelled, not even by the process's exit. So each is
@@ -56,12 +56,7 @@ export class Cluster {
   }
 
   /** Never joins `group`. Its `consume` does not wait. */
-  async consumer(
-    group: string,
-    topic: string,
-    defaults: Properties = {},
-    own: Properties = {},
-  ): Promise<Consumer> {
+  async consumer(group: string, topic: string, defaults: Properties, own: Properties): Promise<Consumer> {
     const { KafkaConsumer } = await loadClient();
     const properties = this.#properties(defaults, {
       'group.id': group,

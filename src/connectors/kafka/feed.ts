@@ -1,19 +1,19 @@
 // Reads partitions one at a time and from any offset, over one consumer, which delivers them all mixed.
 import { LeisterError, UnreachableError } from '../../base/errors.ts';
-import { Bell } from './bell.ts';
+import { Wakeup } from '../wakeup.ts';
 import { nameOf, type Consumer, type Message, type Offset } from './client.ts';
 import type { Cluster, Topic } from './cluster.ts';
 import { clientCode, CODE } from './errors.ts';
-import { Lane, sizeOf } from './lane.ts';
+import { PartitionBuffer, sizeOf } from './partition-buffer.ts';
 
 /** Messages up to `next`; or, with `lost`, the news that the log now begins at `next`. */
-export interface Taken {
+interface Taken {
   readonly messages: readonly Message[];
   readonly next: number;
   readonly lost: boolean;
 }
 
-export interface FeedOptions {
+interface FeedOptions {
   readonly topics: readonly string[];
   readonly group: string;
   /** What to do about a log that is no longer the one that was read. */
@@ -22,7 +22,7 @@ export interface FeedOptions {
 
 /** Fetching of a partition stops at its share of this, and goes on at half. */
 const HELD_BYTES_MAX = 32 << 20;
-const LANE_BYTES_MIN = 1 << 20;
+const BUFFER_BYTES_MIN = 1 << 20;
 const PULL_BYTES = 4 << 20;
 /** The consumer says when it has something. This is for when it does not. */
 const POLL_MS = 200;
@@ -48,19 +48,19 @@ export function recreated(topic: string, advice: string): LeisterError {
 
 export class Feed {
   /** By partition name. Filled by `survey`. */
-  readonly lanes: Map<string, Lane> = new Map();
+  readonly buffers: Map<string, PartitionBuffer> = new Map();
   surveyedMs: number = -Infinity;
-  /** Rings when a lane has changed, or the feed has failed. */
-  readonly changed: Bell = new Bell();
+  /** Notified when a buffer has changed, or the feed has failed. */
+  readonly changed: Wakeup = new Wakeup();
   readonly #cluster: Cluster;
   readonly #options: FeedOptions;
-  readonly #work = new Bell();
+  readonly #work = new Wakeup();
   readonly #ids = new Map<string, string>();
   #surveying: Promise<void> | undefined;
   #pumping = false;
   #workDue = false;
   /** The consumer has stopped fetching a partition, and may yet report it. */
-  #spoilt = false;
+  #needsNewConsumer = false;
   #failure: Error | undefined;
 
   constructor(cluster: Cluster, options: FeedOptions) {
@@ -82,8 +82,8 @@ export class Feed {
   }
 
   /** Starts fetching ahead. */
-  seek(lane: Lane, offset: number): void {
-    lane.seek(offset);
+  seek(buffer: PartitionBuffer, offset: number): void {
+    buffer.seek(offset);
     this.#wake();
     if (this.#pumping) return;
     this.#pumping = true;
@@ -92,39 +92,39 @@ export class Feed {
 
   /**
    * Gives nothing only at the end of the partition, or of `until` if that is further: a partition that is slow
-   * to arrive must not pass for an idle one. Calls for one lane must not overlap.
+   * to arrive must not pass for an idle one. Calls for one buffer must not overlap.
    */
-  async take(lane: Lane, offset: number, limit: number, until = 0): Promise<Taken> {
-    if (lane.cursor !== offset) this.seek(lane, offset);
-    if (!lane.confirmed) await this.survey();
+  async take(buffer: PartitionBuffer, offset: number, limit: number, until = 0): Promise<Taken> {
+    if (buffer.cursor !== offset) this.seek(buffer, offset);
+    if (!buffer.confirmed) await this.survey();
     for (let stalls = 0, sinceMs = performance.now(); ;) {
       if (this.#failure) throw this.#failure;
-      if (lane.fetched > offset || (!lane.overtaken && offset >= Math.max(lane.stable, until))) break;
-      if (lane.overtaken) return { messages: [], next: lane.first, lost: true };
-      if (performance.now() - sinceMs < STALL_MS) await this.changed.next(STALL_MS);
+      if (buffer.fetched > offset || (!buffer.overtaken && offset >= Math.max(buffer.stable, until))) break;
+      if (buffer.overtaken) return { messages: [], next: buffer.first, lost: true };
+      if (performance.now() - sinceMs < STALL_MS) await this.changed.wait(STALL_MS);
       else if (++stalls < STALLS_MAX) [, sinceMs] = [await this.survey(), performance.now()];
       else {
         throw new UnreachableError(
-          offset >= lane.stable
-            ? `Another writer's transaction is still open in ${lane.name}.`
-            : `Kafka has ${lane.name} up to offset ${lane.stable}, but sends nothing from offset ${offset}.`,
+          offset >= buffer.stable
+            ? `Another writer's transaction is still open in ${buffer.name}.`
+            : `Kafka has ${buffer.name} up to offset ${buffer.stable}, but sends nothing from offset ${offset}.`,
         );
       }
     }
-    const messages = lane.take(limit);
-    if (lane.fetching === 'no') this.#wake();
-    return { messages, next: lane.cursor!, lost: false };
+    const messages = buffer.take(limit);
+    if (buffer.fetching === 'no') this.#wake();
+    return { messages, next: buffer.cursor!, lost: false };
   }
 
   stop(error: Error = new UnreachableError('The connection to Kafka was closed.')): void {
     this.#failure ??= error;
     this.#wake();
-    this.changed.ring();
+    this.changed.notify();
   }
 
   #wake(): void {
     this.#workDue = true;
-    this.#work.ring();
+    this.#work.notify();
   }
 
   async #describe(): Promise<Topic[]> {
@@ -137,34 +137,35 @@ export class Feed {
   }
 
   async #survey(): Promise<void> {
-    const lanes = (await this.#describe()).flatMap(({ name: topic, id, partitions }) =>
+    const buffers = (await this.#describe()).flatMap(({ name: topic, id, partitions }) =>
       Array.from(
         { length: partitions },
-        (_, partition) => this.lanes.get(nameOf({ topic, partition })) ?? new Lane(topic, partition, id),
+        (_, partition) =>
+          this.buffers.get(nameOf({ topic, partition })) ?? new PartitionBuffer(topic, partition, id),
       ),
     );
-    const reached = lanes.map(({ fetched }) => fetched);
-    const first = await this.#cluster.offsets(lanes, 'first');
-    const stable = await this.#cluster.offsets(lanes, 'stable');
-    for (const [i, lane] of lanes.entries()) {
-      lane.first = first.get(lane.name)!;
-      lane.stable = stable.get(lane.name)!;
-      if (reached[i]! > lane.stable) await this.#checkReaches(lane, reached[i]!);
-      lane.confirmed ||= lane.fetched <= Math.max(lane.stable, reached[i]!);
-      this.#spoilt ||= lane.overtaken;
-      this.lanes.set(lane.name, lane);
+    const reached = buffers.map(({ fetched }) => fetched);
+    const first = await this.#cluster.offsets(buffers, 'first');
+    const stable = await this.#cluster.offsets(buffers, 'stable');
+    for (const [i, buffer] of buffers.entries()) {
+      buffer.first = first.get(buffer.name)!;
+      buffer.stable = stable.get(buffer.name)!;
+      if (reached[i]! > buffer.stable) await this.#checkReaches(buffer, reached[i]!);
+      buffer.confirmed ||= buffer.fetched <= Math.max(buffer.stable, reached[i]!);
+      this.#needsNewConsumer ||= buffer.overtaken;
+      this.buffers.set(buffer.name, buffer);
     }
     this.surveyedMs = performance.now();
-    this.changed.ring();
+    this.changed.notify();
   }
 
-  async #checkReaches(lane: Lane, offset: number): Promise<void> {
-    const end = (await this.#cluster.offsets([lane], 'end')).get(lane.name)!;
+  async #checkReaches(buffer: PartitionBuffer, offset: number): Promise<void> {
+    const end = (await this.#cluster.offsets([buffer], 'end')).get(buffer.name)!;
     if (offset <= end) return;
     await this.#describe();
     throw new LeisterError(
       'KAFKA_LOG_CHANGED',
-      `${lane.name} ends at offset ${end}, but was read up to ${offset}: Kafka has lost the end of its log. ` +
+      `${buffer.name} ends at offset ${end}, but was read up to ${offset}: Kafka has lost the end of its log. ` +
         this.#options.advice,
     );
   }
@@ -173,13 +174,13 @@ export class Feed {
   async #pump(): Promise<void> {
     const { group, topics } = this.#options;
     while (!this.#failure) {
-      this.#spoilt = false;
+      this.#needsNewConsumer = false;
       const consumer = await this.#cluster.consumer(group, topics[0]!, FETCH, {
         'enable.partition.eof': true,
         queue_non_empty_cb: () => this.#wake(),
       });
       await this.#fetch(consumer);
-      for (const lane of this.lanes.values()) lane.fetching = 'no';
+      for (const buffer of this.buffers.values()) buffer.fetching = 'no';
       await this.#cluster.release(consumer);
     }
   }
@@ -187,24 +188,24 @@ export class Feed {
   async #fetch(consumer: Consumer): Promise<void> {
     const ends: Offset[] = [];
     consumer.on('partition.eof', (end) => ends.push(end));
-    for (let count = 16; !this.#failure && !this.#spoilt;) {
+    for (let count = 16; !this.#failure && !this.#needsNewConsumer;) {
       this.#workDue = false;
       const messages = await this.#pull(consumer, count);
       // The consumer follows a topic's name, and would carry on in a new topic at the old one's offset.
-      if (messages.length > 0 || ends.some((end) => end.offset > this.lanes.get(nameOf(end))!.fetched))
+      if (messages.length > 0 || ends.some((end) => end.offset > this.buffers.get(nameOf(end))!.fetched))
         await this.#describe();
       let bytes = 0;
-      let lane: Lane | undefined;
+      let buffer: PartitionBuffer | undefined;
       for (const message of messages) {
-        if (lane?.partition !== message.partition || lane.topic !== message.topic)
-          lane = this.lanes.get(nameOf(message))!;
-        lane.add(message);
+        if (buffer?.partition !== message.partition || buffer.topic !== message.topic)
+          buffer = this.buffers.get(nameOf(message))!;
+        buffer.add(message);
         bytes += sizeOf(message);
       }
-      for (const end of ends) this.lanes.get(nameOf(end))!.reached(end.offset);
-      if (ends.splice(0).length + messages.length > 0) this.changed.ring();
+      for (const end of ends) this.buffers.get(nameOf(end))!.reached(end.offset);
+      if (ends.splice(0).length + messages.length > 0) this.changed.notify();
       if (messages.length > 0) count = Math.min(count * 4, Math.ceil((PULL_BYTES * messages.length) / bytes));
-      else if (!this.#workDue) await this.#work.next(POLL_MS);
+      else if (!this.#workDue) await this.#work.wait(POLL_MS);
     }
   }
 
@@ -219,7 +220,7 @@ export class Feed {
       // A topic that is gone, or a log that has moved, has a better explanation than the consumer's.
       await this.survey();
       if (clientCode(error) !== CODE.offsetReset) throw error;
-      if (this.#spoilt) return [];
+      if (this.#needsNewConsumer) return [];
       throw new LeisterError(
         'KAFKA_LOG_CHANGED',
         `Kafka has replaced records of ${this.#options.topics.join(', ')} that were already read, as it does ` +
@@ -229,21 +230,21 @@ export class Feed {
   }
 
   #assign(consumer: Consumer): void {
-    const bytesMax = Math.max(LANE_BYTES_MIN, HELD_BYTES_MAX / this.lanes.size);
-    const lanes = [...this.lanes.values()].filter(({ cursor }) => cursor !== undefined);
-    const stopping = lanes.filter(
+    const bytesMax = Math.max(BUFFER_BYTES_MIN, HELD_BYTES_MAX / this.buffers.size);
+    const buffers = [...this.buffers.values()].filter(({ cursor }) => cursor !== undefined);
+    const stopping = buffers.filter(
       ({ fetching, bytes }) => fetching === 'stale' || (fetching === 'yes' && bytes > bytesMax),
     );
     if (stopping.length > 0)
       consumer.incrementalUnassign(stopping.map(({ topic, partition }) => ({ topic, partition })));
-    for (const lane of stopping) lane.fetching = 'no';
-    const starting = lanes.filter(
+    for (const buffer of stopping) buffer.fetching = 'no';
+    const starting = buffers.filter(
       ({ fetching, bytes, overtaken }) => fetching === 'no' && bytes <= bytesMax / 2 && !overtaken,
     );
     if (starting.length > 0)
       consumer.incrementalAssign(
         starting.map(({ topic, partition, fetched: offset }) => ({ topic, partition, offset })),
       );
-    for (const lane of starting) lane.fetching = 'yes';
+    for (const buffer of starting) buffer.fetching = 'yes';
   }
 }

@@ -1,6 +1,6 @@
 // A consumer group's offsets. The group is never joined: who reads a partition is decided here, not by Kafka.
 import { LeisterError } from '../../base/errors.ts';
-import { Bell } from './bell.ts';
+import { Wakeup } from '../wakeup.ts';
 import { nameOf, type ClientError, type Consumer, type Offset, type TopicPartition } from './client.ts';
 import type { Cluster } from './cluster.ts';
 import { clientCode } from './errors.ts';
@@ -14,7 +14,7 @@ const UNKNOWN_MEMBER = 25;
 export class Group {
   readonly #cluster: Cluster;
   readonly #name: string;
-  readonly #bell = new Bell();
+  readonly #wakeup = new Wakeup();
   #consumer: Consumer | undefined;
   #answer: { error: ClientError | null | undefined } | undefined;
 
@@ -53,7 +53,7 @@ export class Group {
       // The answer comes only while the consumer is polled.
       for (let waitMs = 1, untilMs = performance.now() + 2 * TIMEOUT_MS; !this.#answer; waitMs *= 2) {
         if (performance.now() > untilMs) throw new Error('there was no answer');
-        await this.#bell.next(Math.min(waitMs, 100));
+        await this.#wakeup.wait(Math.min(waitMs, 100));
         await this.#cluster.call<unknown>((done) => consumer.consume(1, done));
       }
       const { error } = this.#answer;
@@ -76,7 +76,7 @@ export class Group {
     const consumer = await this.#cluster.consumer(this.#name, topic, limits, { offset_commit_cb: true });
     consumer.on('offset.commit', (error) => {
       this.#answer = { error };
-      this.#bell.ring();
+      this.#wakeup.notify();
     });
     return (this.#consumer = consumer);
   }

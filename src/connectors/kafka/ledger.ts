@@ -45,16 +45,21 @@ export async function readLedger(
   const feed = new Feed(cluster, { topics: [topic], group, advice: 'Run again.' });
   try {
     await feed.survey();
-    const lane = feed.lanes.get(nameOf({ topic, partition: LEDGER_PARTITION }))!;
+    const buffer = feed.buffers.get(nameOf({ topic, partition: LEDGER_PARTITION }))!;
     // To the end of the log, not of what is stable: an open transaction of another sink hides what follows it.
-    const end = (await cluster.offsets([lane], 'end')).get(lane.name)!;
+    const end = (await cluster.offsets([buffer], 'end')).get(buffer.name)!;
     let last: Buffer | null = null;
-    for (let offset = lane.first; offset < end;) {
-      const { messages, next } = await feed.take(lane, offset, Infinity, end);
+    for (let offset = buffer.first; offset < end;) {
+      const { messages, next } = await feed.take(buffer, offset, Infinity, end);
       for (const message of messages) if (message.key?.equals(key)) last = message.value;
       offset = next;
     }
-    return { txid: last ? txidOf(last, topic) : undefined, topicId: lane.topicId, first: lane.first, end };
+    return {
+      txid: last ? txidOf(last, topic) : undefined,
+      topicId: buffer.topicId,
+      first: buffer.first,
+      end,
+    };
   } finally {
     feed.stop();
   }

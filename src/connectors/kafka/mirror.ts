@@ -2,7 +2,7 @@
 // holds nothing up.
 import { isLeisterError, isUnreachable, messageOf } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
-import { Bell } from './bell.ts';
+import { Wakeup } from '../wakeup.ts';
 import { nameOf, type Offset } from './client.ts';
 import { Cluster } from './cluster.ts';
 import { Group, RECOMMIT_MS } from './group.ts';
@@ -12,7 +12,7 @@ const INTERVAL_MS = 1000;
 
 export class Mirror {
   readonly #offsets = new Map<string, { readonly offset: Offset; readonly topicId: string }>();
-  readonly #bell = new Bell();
+  readonly #wakeup = new Wakeup();
   readonly #running: Promise<void>;
   #sentMs = -Infinity;
   #closed = false;
@@ -29,7 +29,7 @@ export class Mirror {
   /** Sends what is left, if Kafka takes it at the first try. */
   close(): Promise<void> {
     this.#closed = true;
-    this.#bell.ring();
+    this.#wakeup.notify();
     return this.#running;
   }
 
@@ -37,7 +37,7 @@ export class Mirror {
     let cluster = new Cluster(settings);
     let group = new Group(cluster, name);
     for (let last = false; !last;) {
-      if (!this.#closed) await this.#bell.next(INTERVAL_MS);
+      if (!this.#closed) await this.#wakeup.wait(INTERVAL_MS);
       last = this.#closed;
       if (performance.now() - this.#sentMs < RECOMMIT_MS) continue;
       this.#sentMs = performance.now();

@@ -2,7 +2,7 @@
 import { createPrivateKey } from 'node:crypto';
 import { LeisterError, preview } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
-import { checkChoice } from '../files/options.ts';
+import { checkChoice } from '../options.ts';
 import type { Properties } from './client.ts';
 
 type Pem = string | Uint8Array;

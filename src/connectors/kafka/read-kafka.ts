@@ -5,9 +5,9 @@ import type { Partition, SourceContext, Unreadable } from '../../contracts/sourc
 import type { Message } from './client.ts';
 import { Cluster } from './cluster.ts';
 import { Feed, recreated } from './feed.ts';
-import type { Lane } from './lane.ts';
 import { Mirror } from './mirror.ts';
 import { checkText, settingsOf, topicsOf, type Settings } from './options.ts';
+import type { PartitionBuffer } from './partition-buffer.ts';
 import { checkReadOptions, fromLetter, onLoss, READ_OPTIONS, toLetter, toRecord } from './records.ts';
 import type { KafkaRecord, ReadOptions } from './records.ts';
 
@@ -103,11 +103,11 @@ class Reader {
   check({ positions }: ListContext<Position>): Promise<void> {
     return this.#using(async (feed) => {
       await feed.survey();
-      for (const lane of feed.lanes.values()) {
-        const position = positions.get(lane.name);
+      for (const buffer of feed.buffers.values()) {
+        const position = positions.get(buffer.name);
         if (!position) continue;
-        this.#checkTopic(lane, position);
-        if (position.offset < lane.first) onLoss(this.#options, lane.name, position.offset, lane.first);
+        this.#checkTopic(buffer, position);
+        if (position.offset < buffer.first) onLoss(this.#options, buffer.name, position.offset, buffer.first);
       }
     });
   }
@@ -115,14 +115,14 @@ class Reader {
   partitions({ positions, follow }: ListContext<Position>): Promise<Partition[]> {
     return this.#using(async (feed) => {
       if (!follow || isStale(feed)) await feed.survey();
-      const lanes = [...feed.lanes.values()];
-      for (const lane of lanes) {
-        const position = positions.get(lane.name) ?? this.#startOf(lane, lanes, positions);
-        this.#checkTopic(lane, position);
+      const buffers = [...feed.buffers.values()];
+      for (const buffer of buffers) {
+        const position = positions.get(buffer.name) ?? this.#startOf(buffer, buffers, positions);
+        this.#checkTopic(buffer, position);
         // All at once, instead of each when its turn to be read comes.
-        if (lane.cursor === undefined) feed.seek(lane, position.offset);
+        if (buffer.cursor === undefined) feed.seek(buffer, position.offset);
       }
-      return lanes.map(({ name }) => ({
+      return buffers.map(({ name }) => ({
         id: name,
         hint: positions.has(name) ? null : this.#starts.get(name),
       }));
@@ -137,20 +137,20 @@ class Reader {
   ): Promise<ReadResult<Read, Position>> {
     if (!this.#turns.has(name)) this.#turns.set(name, new PQueue({ concurrency: 1 }));
     const read = async (feed: Feed): Promise<ReadResult<Read, Position>> => {
-      if (!feed.lanes.has(name) || isStale(feed)) await feed.survey();
-      const lane = feed.lanes.get(name);
-      if (!lane) throw recreated(topicOf(name), this.#advice);
+      if (!feed.buffers.has(name) || isStale(feed)) await feed.survey();
+      const buffer = feed.buffers.get(name);
+      if (!buffer) throw recreated(topicOf(name), this.#advice);
       const position = saved ??
-        (context.hint as Position | null) ?? { offset: lane.first, topicId: lane.topicId };
-      this.#checkTopic(lane, position);
-      const { messages, next, lost } = await feed.take(lane, position.offset, limit);
+        (context.hint as Position | null) ?? { offset: buffer.first, topicId: buffer.topicId };
+      this.#checkTopic(buffer, position);
+      const { messages, next, lost } = await feed.take(buffer, position.offset, limit);
       // What goes before the first read from the start of a log was never promised.
       if (lost && (saved || position.skipped !== undefined))
         context.notice(onLoss(this.#options, name, position.offset, next));
       return {
         ...(await this.#rowsOf(messages, name)),
         position: saved?.offset === next ? undefined : { ...position, offset: next },
-        progress: { done: next, total: Math.max(lane.stable, lane.fetched, next) },
+        progress: { done: next, total: Math.max(buffer.stable, buffer.fetched, next) },
       };
     };
     return this.#turns.get(name)!.add(() => this.#using(read));
@@ -159,11 +159,8 @@ class Reader {
   async wait(name: string, signal: AbortSignal): Promise<void> {
     const feed = this.#link?.feed;
     if (!feed) return;
-    const ring = (): void => feed.changed.ring();
-    signal.addEventListener('abort', ring);
-    while (!signal.aborted && !feed.failed && !feed.lanes.get(name)?.behind)
-      await feed.changed.next(SURVEY_MS);
-    signal.removeEventListener('abort', ring);
+    while (!signal.aborted && !feed.failed && !feed.buffers.get(name)?.behind)
+      await feed.changed.wait(SURVEY_MS, signal);
   }
 
   committed(name: string, { offset, topicId }: Position): void {
@@ -179,13 +176,17 @@ class Reader {
     await Promise.all([...this.#closing, this.#mirror?.close()]);
   }
 
-  #startOf(lane: Lane, lanes: readonly Lane[], positions: ReadonlyMap<string, Position>): Position {
-    const { name, topic, topicId, partition } = lane;
+  #startOf(
+    buffer: PartitionBuffer,
+    buffers: readonly PartitionBuffer[],
+    positions: ReadonlyMap<string, Position>,
+  ): Position {
+    const { name, topic, topicId, partition } = buffer;
     let start = this.#starts.get(name);
     if (start) return start;
     let skipped: number | undefined;
     if (this.#options.start === 'latest') {
-      const own = lanes.filter((other) => other.topic === topic);
+      const own = buffers.filter((other) => other.topic === topic);
       const begun = own
         .map((other) => positions.get(other.name) ?? this.#starts.get(other.name))
         .find(Boolean);
@@ -193,14 +194,14 @@ class Reader {
     }
     start =
       partition < (skipped ?? 0)
-        ? { offset: lane.stable, topicId, skipped }
-        : { offset: lane.first, topicId };
+        ? { offset: buffer.stable, topicId, skipped }
+        : { offset: buffer.first, topicId };
     this.#starts.set(name, start);
     return start;
   }
 
-  #checkTopic(lane: Lane, { topicId }: Position): void {
-    if (topicId !== lane.topicId) throw recreated(lane.topic, this.#advice);
+  #checkTopic(buffer: PartitionBuffer, { topicId }: Position): void {
+    if (topicId !== buffer.topicId) throw recreated(buffer.topic, this.#advice);
   }
 
   async #rowsOf(

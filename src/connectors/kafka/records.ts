@@ -4,11 +4,10 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { decode, encode } from '../../base/codec.ts';
 import { LeisterError } from '../../base/errors.ts';
 import type { Awaitable } from '../../contracts/source.ts';
-import { parseJson } from '../files/json.ts';
-import { checkChoice } from '../files/options.ts';
-import { describeIssues } from '../files/read-jsonl.ts';
+import { describeIssues, parseJson } from '../json.ts';
+import { checkChoice, checkSchema } from '../options.ts';
 import type { Message } from './client.ts';
-import { usage, type KafkaConnection } from './options.ts';
+import type { KafkaConnection } from './options.ts';
 
 export type Format = 'json' | 'text' | 'bytes';
 export const FORMATS: readonly Format[] = ['json', 'text', 'bytes'];
@@ -47,8 +46,7 @@ export function checkReadOptions(what: string, options: ReadOptions): void {
   checkChoice(what, 'onLoss', options.onLoss, ['stop', 'skip']);
   checkChoice(what, 'format', options.format, FORMATS);
   checkChoice(what, 'keyFormat', options.keyFormat, ['text', 'bytes']);
-  if (options.schema !== undefined && typeof options.schema?.['~standard']?.validate !== 'function')
-    usage(`The "schema" of ${what} must be a Standard Schema, such as z.object({...}).`);
+  checkSchema(what, options.schema);
 }
 
 /** Stops, or gives the notice to show. */

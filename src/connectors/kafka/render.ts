@@ -1,6 +1,6 @@
 // Turns rows into Kafka's messages.
 import { preview, refuse } from '../../base/errors.ts';
-import { isRecord, toJson } from '../files/json.ts';
+import { isRecord, toJson } from '../json.ts';
 import type { Format } from './records.ts';
 import type { Outgoing } from './transactions.ts';
 

@@ -5,14 +5,14 @@ import { Queue } from '../../base/queue.ts';
 import { ReplayingSpout, type ReplayOptions } from '../../core/replaying-spout.ts';
 import { DEFAULT_STREAM } from '../../core/topology.ts';
 import type { Outputs, Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
-import { Bell } from './bell.ts';
+import { Wakeup } from '../wakeup.ts';
 import { nameOf, type Message } from './client.ts';
 import { Cluster } from './cluster.ts';
 import { Feed, recreated } from './feed.ts';
 import { Group, RECOMMIT_MS } from './group.ts';
-import type { Lane } from './lane.ts';
 import { OffsetWindow } from './offset-window.ts';
 import { checkText, settingsOf, topicsOf, usage, type Settings } from './options.ts';
+import type { PartitionBuffer } from './partition-buffer.ts';
 import { checkReadOptions, onLoss, rawRecord, READ_OPTIONS, toRecord } from './records.ts';
 import type { KafkaRecord, ReadOptions } from './records.ts';
 
@@ -54,7 +54,7 @@ export class KafkaSpout extends ReplayingSpout {
 
 interface Owned {
   /** Of the feed that first found it. Only its names and topic id are used. */
-  readonly place: Pick<Lane, 'topic' | 'partition' | 'topicId'>;
+  readonly place: Pick<PartitionBuffer, 'topic' | 'partition' | 'topicId'>;
   readonly window: OffsetWindow;
 }
 
@@ -74,7 +74,7 @@ class RecordSpout implements Spout {
   #context!: TaskContext;
   #collector!: SpoutCollector;
   /** What the loop sleeps on. */
-  #bell = new Bell();
+  #wakeup = new Wakeup();
   #running: Promise<void> | undefined;
   #fatal: { error: unknown } | undefined;
   #failures = 0;
@@ -108,19 +108,19 @@ class RecordSpout implements Spout {
     const record = this.#ready.shift();
     if (!record) return;
     this.#collector.emit(record, { messageId: `${nameOf(record)}@${record.offset}` });
-    if (this.#ready.length === READY_MAX / 2) this.#bell.ring();
+    if (this.#ready.length === READY_MAX / 2) this.#wakeup.notify();
   }
 
   ack(messageId: string): void {
     const [name, offset] = messageId.split('@');
     const { window } = this.#owned.get(name!)!;
     window.ack(Number(offset));
-    if (window.size >= this.#uncommittedMax) this.#bell.ring();
+    if (window.size >= this.#uncommittedMax) this.#wakeup.notify();
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    this.#bell.ring();
+    this.#wakeup.notify();
     await this.#running;
   }
 
@@ -128,7 +128,7 @@ class RecordSpout implements Spout {
     while (!this.#closed && !this.#fatal) {
       const cluster = new Cluster(this.#settings);
       const feed = new Feed(cluster, { topics: this.#topics, group: this.#options.group, advice: ADVICE });
-      this.#bell = feed.changed;
+      this.#wakeup = feed.changed;
       try {
         await this.#serve(feed, new Group(cluster, this.#options.group));
       } catch (error) {
@@ -137,8 +137,8 @@ class RecordSpout implements Spout {
       }
       feed.stop();
       await cluster.close();
-      this.#bell = new Bell();
-      if (!this.#closed && !this.#fatal) await this.#bell.next(backoffMs(++this.#failures, 100, 5000));
+      this.#wakeup = new Wakeup();
+      if (!this.#closed && !this.#fatal) await this.#wakeup.wait(backoffMs(++this.#failures, 100, 5000));
     }
   }
 
@@ -157,7 +157,7 @@ class RecordSpout implements Spout {
       const moved = await this.#read(feed);
       this.#failures = 0;
       if (!moved && !this.#closed && !this.#waitsForCommit)
-        await this.#bell.next(Math.min(this.#commitMs, SURVEY_MS));
+        await this.#wakeup.wait(Math.min(this.#commitMs, SURVEY_MS));
     }
     await this.#commit(group, false);
   }
@@ -172,26 +172,27 @@ class RecordSpout implements Spout {
   async #adopt(feed: Feed, group: Group): Promise<void> {
     await feed.survey();
     for (const [name, { place, window }] of this.#owned) {
-      const lane = feed.lanes.get(name);
-      if (lane?.topicId !== place.topicId) throw recreated(place.topic, ADVICE);
-      if (lane.cursor === undefined) feed.seek(lane, window.next);
+      const buffer = feed.buffers.get(name);
+      if (buffer?.topicId !== place.topicId) throw recreated(place.topic, ADVICE);
+      if (buffer.cursor === undefined) feed.seek(buffer, window.next);
     }
     const { taskIndex, componentId } = this.#context;
     const tasks = this.#context.tasksOf(componentId).length;
-    const fresh = [...feed.lanes.values()].filter(
+    const fresh = [...feed.buffers.values()].filter(
       ({ name, topic, partition }) =>
         !this.#owned.has(name) && (this.#topics.indexOf(topic) + partition) % tasks === taskIndex,
     );
     const saved = fresh.length > 0 ? await group.committed(fresh) : undefined;
-    for (const lane of fresh) {
-      const { name, topic, partition, topicId } = lane;
+    for (const buffer of fresh) {
+      const { name, topic, partition, topicId } = buffer;
       const committed = saved!.get(name);
-      const next = committed ?? (this.#options.start === 'latest' && !this.#begun ? lane.stable : lane.first);
+      const next =
+        committed ?? (this.#options.start === 'latest' && !this.#begun ? buffer.stable : buffer.first);
       this.#owned.set(name, {
         place: { topic, partition, topicId },
         window: new OffsetWindow(next, committed),
       });
-      feed.seek(lane, next);
+      feed.seek(buffer, next);
     }
     this.#begun = true;
   }
@@ -215,7 +216,7 @@ class RecordSpout implements Spout {
     for (const [name, { window }] of this.#owned) {
       const room = Math.min(this.#uncommittedMax - window.size, Math.ceil(READY_MAX / this.#owned.size));
       if (room <= 0 || this.#closed) continue;
-      const { messages, next, lost } = await feed.take(feed.lanes.get(name)!, window.next, room);
+      const { messages, next, lost } = await feed.take(feed.buffers.get(name)!, window.next, room);
       if (lost) this.#collector.reportError(onLoss(this.#options, name, window.next, next));
       const records = [];
       for (const message of messages) records.push(await this.#recordOf(message));

@@ -1,6 +1,6 @@
 import { LeisterError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
-import { checkChoice } from '../files/options.ts';
+import { checkChoice } from '../options.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Cluster } from './cluster.ts';
 import { ensureLedger, entryOf, LEDGER_PARTITION, readLedger, type Recorded } from './ledger.ts';

@@ -23,17 +23,8 @@ export class Deliveries {
     this.#sink = sink;
   }
 
-  /** Creates the table if need be, and gives the lineage's last txid, or 0. */
-  open(db: Database, lineage: string): Promise<number> {
-    return this.#lastTxid(db, lineage, true);
-  }
-
-  /** The same, but of a missing table it only asks whether the user could create it. */
-  check(db: Database, lineage: string): Promise<number> {
-    return this.#lastTxid(db, lineage, false);
-  }
-
-  async #lastTxid(db: Database, lineage: string, creates: boolean): Promise<number> {
+  /** The lineage's last txid, or 0. Unless it `creates` a missing table, it only asks whether the user could. */
+  async lastTxid(db: Database, lineage: string, { creates }: { creates: boolean }): Promise<number> {
     const create = `CREATE TABLE IF NOT EXISTS ${this.#table} (${COLUMNS})`;
     const badTable = (why: string): never =>
       refuse(

@@ -6,7 +6,7 @@ import { isRecord, toJson, Unfit } from './values.ts';
 const RUN_CHARACTERS_MAX = 2 ** 22;
 
 /** Neighbouring rows that have the same fields, as `insertText` takes them. */
-export interface Run {
+interface Run {
   readonly columns: readonly Column[];
   readonly json: string;
 }

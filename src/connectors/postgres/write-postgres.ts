@@ -1,7 +1,6 @@
 import { LeisterError, preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
-import type { Sink } from '../../contracts/sink.ts';
-import type { ConnectorContext } from '../../contracts/source.ts';
+import type { Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import { refuseStateBehind } from '../state-behind.ts';
@@ -43,7 +42,13 @@ function checkOptions<T>(options: WritePostgresOptions<T>): void {
   if (row !== undefined && typeof row !== 'function') badOption('takes as row a function.');
 }
 
-async function findTable(db: Database, target: Target, context: ConnectorContext): Promise<Table> {
+/** Refuses a table that cannot take rows, or is ahead of the state. Only if it `creates` does it write anything. */
+async function checkTarget(
+  db: Database,
+  target: Target,
+  context: SinkCheckContext<unknown>,
+  mode: { creates: boolean },
+): Promise<Table> {
   await db.check(context.notice);
   const table = await describeTable(db, target, context.name);
   if (table.unlogged) {
@@ -51,6 +56,8 @@ async function findTable(db: Database, target: Target, context: ConnectorContext
       `WARNING: ${table.sql} is an unlogged table, so a crash of its server empties it for good.`,
     );
   }
+  const deliveries = new Deliveries(table.schema, context);
+  await refuseStateBehind(context, await deliveries.lastTxid(db, context.lineage, mode));
   return table;
 }
 
@@ -69,23 +76,14 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
 
     async check(context) {
       const own = new Database(url);
-      try {
-        const { schema } = await findTable(own, options, context);
-        await refuseStateBehind(context, await new Deliveries(schema, context).check(own, context.lineage));
-      } finally {
-        own.close();
-      }
+      await checkTarget(own, options, context, { creates: false }).finally(() => own.close());
     },
 
     async open(context) {
       // Another run may have this sink open.
-      const open = (db = isOpen ? db! : new Database(url));
+      if (!isOpen) db = new Database(url);
       isOpen = true;
-      table = await findTable(open, options, context);
-      await refuseStateBehind(
-        context,
-        await new Deliveries(table.schema, context).open(open, context.lineage),
-      );
+      table = await checkTarget(db!, options, context, { creates: true });
     },
 
     async write(rows, delivery, context) {

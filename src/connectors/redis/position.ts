@@ -15,7 +15,7 @@ export interface Position {
 export type RawEntry = readonly [id: Buffer, fields: readonly Buffer[]];
 
 /** A stream at one instant. */
-export interface Sight {
+export interface StreamReading {
   readonly added: number;
   readonly length: number;
   /** `null` if it is empty. */
@@ -52,10 +52,10 @@ export type Finding =
   /** It has ids up to the position, but not the entries that were read. */
   | { readonly kind: 'rewritten' };
 
-export function examine(position: Position, sight: Sight): Finding {
-  const { added, length, firstId, current } = sight;
+export function examine(position: Position, reading: StreamReading): Finding {
+  const { added, length, firstId, current } = reading;
   if (added === 0) return { kind: position.passed === 0 ? 'sound' : 'renewed' };
-  if (compareIds(sight.lastId, position.id) < 0) return { kind: 'rewritten' };
+  if (compareIds(reading.lastId, position.id) < 0) return { kind: 'rewritten' };
   const unread = added - position.passed;
   if (firstId === null || compareIds(firstId, position.id) > 0) {
     if (length === unread) return { kind: 'sound' };
@@ -64,10 +64,10 @@ export function examine(position: Position, sight: Sight): Finding {
 
   const isSame =
     position.print === undefined ||
-    (current ? position.print === printOf(current) : compareIds(sight.deletedId, position.id) >= 0);
+    (current ? position.print === printOf(current) : compareIds(reading.deletedId, position.id) >= 0);
   // A position that has passed nothing has nothing behind it.
-  if (!isSame || position.passed === 0 || sight.entries.length > unread) return { kind: 'rewritten' };
+  if (!isSame || position.passed === 0 || reading.entries.length > unread) return { kind: 'rewritten' };
   // Entries that XDEL took from the middle are missed only at the end.
-  const count = sight.isEnd ? unread - sight.entries.length : 0;
+  const count = reading.isEnd ? unread - reading.entries.length : 0;
   return count > 0 ? { kind: 'removed', count } : { kind: 'sound' };
 }

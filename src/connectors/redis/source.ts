@@ -11,9 +11,9 @@ import {
   type Finding,
   type Position,
   type RawEntry,
-  type Sight,
+  type StreamReading,
 } from './position.ts';
-import { look } from './sight.ts';
+import { readStream } from './read-stream.ts';
 
 /** An entry of a Redis stream. */
 export interface RedisEntry<V = string> {
@@ -105,12 +105,12 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
   ): Promise<ReadResult<RedisEntry<unknown>, Position>> {
     const connection = this.#connection(null);
     const isLatest = !saved && this.#options.start === 'latest';
-    const sight = await look(connection, stream, (saved ?? START).id, isLatest ? 0 : limit);
+    const reading = await readStream(connection, stream, (saved ?? START).id, isLatest ? 0 : limit);
     const what = `stream ${JSON.stringify(stream)} at ${connection.address.shown}`;
-    if (sight.type !== 'stream' && sight.type !== 'none') {
-      throw new LeisterError('INPUT_FORMAT', `There is no ${what}: that key holds a ${sight.type}.`);
+    if (reading.type !== 'stream' && reading.type !== 'none') {
+      throw new LeisterError('INPUT_FORMAT', `There is no ${what}: that key holds a ${reading.type}.`);
     }
-    if (sight.type === 'none' && !saved?.passed) {
+    if (reading.type === 'none' && !saved?.passed) {
       if (context.follow) context.notice(`There is no ${what} yet. Waiting for it.`);
       else if (!saved) {
         throw new LeisterError(
@@ -121,24 +121,24 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     }
 
     const from = saved
-      ? this.#resume(saved, sight, what, context)
+      ? this.#resume(saved, reading, what, context)
       : isLatest
-        ? { id: sight.lastId, passed: sight.added }
-        : { id: START.id, passed: sight.added - sight.length };
-    const last = sight.entries.at(-1);
-    const passed = from.passed + sight.entries.length;
+        ? { id: reading.lastId, passed: reading.added }
+        : { id: START.id, passed: reading.added - reading.length };
+    const last = reading.entries.at(-1);
+    const passed = from.passed + reading.entries.length;
     return {
-      ...rowsOf(stream, sight.entries, this.#options.binary ?? false),
+      ...rowsOf(stream, reading.entries, this.#options.binary ?? false),
       position: last ? { id: String(last[0]), passed, print: printOf(last) } : from,
-      progress: { done: passed, total: sight.added },
+      progress: { done: passed, total: reading.added },
     };
   }
 
   /** The position, once entries that are lost are counted as passed. */
-  #resume(saved: Position, sight: Sight, what: string, context: ReadContext): Position {
-    const finding = examine(saved, sight);
+  #resume(saved: Position, reading: StreamReading, what: string, context: ReadContext): Position {
+    const finding = examine(saved, reading);
     if (finding.kind === 'sound') return saved;
-    const problem = `The ${what} ${describe(finding, saved, sight)}`;
+    const problem = `The ${what} ${describe(finding, saved, reading)}`;
     if (finding.kind === 'rewritten' || this.#options.onLoss !== 'skip') {
       const advice =
         finding.kind === 'rewritten'
@@ -149,7 +149,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     context.notice(`WARNING: ${problem} Going on with what is left.`);
     return finding.kind === 'removed'
       ? { ...saved, passed: saved.passed + finding.count }
-      : { id: saved.id, passed: sight.added - sight.length };
+      : { id: saved.id, passed: reading.added - reading.length };
   }
 
   /** It waits from the committed id, not from `$`, so an entry that comes while it connects still ends the wait. */
@@ -177,7 +177,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
   }
 }
 
-function describe(finding: Finding, { id }: Position, { added }: Sight): string {
+function describe(finding: Finding, { id }: Position, { added }: StreamReading): string {
   if (finding.kind === 'removed') {
     const entries = finding.count === 1 ? '1 entry' : `${finding.count} entries`;
     return `has lost ${entries} that had not been read, by trimming or deletion. It was read up to ${id}.`;

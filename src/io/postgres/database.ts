@@ -55,7 +55,7 @@ export class Database {
   /** The URL as it may be shown. */
   readonly where: string;
   readonly #url: string;
-  readonly #lanes = new PQueue({ concurrency: SESSIONS_MAX });
+  readonly #queue = new PQueue({ concurrency: SESSIONS_MAX });
   readonly #all = new Set<Session>();
   #idle: Session[] = [];
   #closed = false;
@@ -137,7 +137,7 @@ export class Database {
   }
 
   #borrow<T>(use: (session: Session) => Promise<T>): Promise<T> {
-    return this.#lanes.add(async () => {
+    return this.#queue.add(async () => {
       this.#idle = this.#idle.filter(({ usable }) => usable);
       const session = this.#idle.pop() ?? (await this.#connect());
       try {

@@ -5,9 +5,9 @@ import type { ColumnSpec, ReadCsvOptions } from './options.ts';
 import { adviseOnTime, type DateOrder, timeReader } from './times.ts';
 
 export interface Column extends ColumnSpec {
-  /** The two ways in which its cells may be written, when no option has settled which. */
+  /** The two ways in which its cells may be written, when no option has decided which. */
   readonly rivals?: readonly [string, string];
-  /** The way that an option has settled. */
+  /** The way that an option has decided. */
   readonly convention?: string;
   /** Takes a cell without spaces around it. Gives `undefined` if it is no such value. */
   read(text: string, convention: string | undefined): unknown;

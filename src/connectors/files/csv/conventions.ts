@@ -1,4 +1,4 @@
-// Settles what "1,234" or "01/02/2024" means from the cells that can be read in only one way.
+// Decides what "1,234" or "01/02/2024" means from the cells that can be read in only one way.
 import { LeisterError, preview } from '../../../base/errors.ts';
 import type { Column } from './columns.ts';
 import type { Layout } from './header.ts';
@@ -32,7 +32,7 @@ interface Tally {
 }
 
 /** Gives the column's convention, or nothing if it takes more text to tell. Throws rather than guess. */
-export function settle(question: Question): string | undefined {
+export function decideConvention(question: Question): string | undefined {
   const { asked, layout } = question;
   const rivals = asked.column.rivals!;
   const kin = question.columns.filter(({ column }) => column.rivals === rivals);

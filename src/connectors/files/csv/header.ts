@@ -80,7 +80,7 @@ export function detect(
   const { cells, line, lines, at, ended } = records[index]!;
   const rows = records.slice(index + 1);
   // What has been written so far may be only a title, or half a header.
-  if (rows.length === 0 && !(chunk.settled && (ended || named))) return undefined;
+  if (rows.length === 0 && !(chunk.linesFinal && (ended || named))) return undefined;
   if (rows.length === 0 && !named && !wanted && !chunk.closed) return undefined;
   if (cells.length > COLUMNS_MAX) {
     throw new LeisterError(

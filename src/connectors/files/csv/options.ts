@@ -1,6 +1,6 @@
 import { LeisterError, preview } from '../../../base/errors.ts';
 import { checkOptions } from '../../../base/options.ts';
-import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
+import { checkChoice, checkDelimiter, checkStrings } from '../../options.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
 
 interface Values {
@@ -11,7 +11,7 @@ interface Values {
   time: number;
 }
 
-export type CsvType = keyof Values;
+type CsvType = keyof Values;
 
 /** A column's type, with `?` when a cell may be empty. A time is read as epoch milliseconds. */
 export type CsvColumn =

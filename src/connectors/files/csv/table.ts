@@ -3,7 +3,7 @@ import { preview } from '../../../base/errors.ts';
 import { type Chunk, DAMAGED, type Parsed, type Rejected } from '../format.ts';
 import { isDamaged, repaired } from '../text.ts';
 import { type Column, complaint } from './columns.ts';
-import { hasDates, type Placed, settle } from './conventions.ts';
+import { decideConvention, hasDates, type Placed } from './conventions.ts';
 import { type Layout, namesOf, placeOf } from './header.ts';
 import { filledWidth, Records } from './records.ts';
 import { fitsYearFirst, isCount, isOddCount, likelierUnit } from './times.ts';
@@ -16,7 +16,7 @@ const FAULTS = {
     'A quote opens a cell but does not close it properly. A quote inside a quoted cell is written "".',
 };
 
-const UNSETTLED = Symbol('a convention is needed');
+const UNDECIDED = Symbol('a convention is needed');
 
 /** Reads one chunk. `columns` is absent when every column is wanted as text. */
 export class Table {
@@ -55,8 +55,8 @@ export class Table {
       if (!records.fault && this.#isNoRow(records)) continue;
       let result = this.#faultOf(records) ?? this.#rowOf(records.cells);
       // The survey starts a chunk of its own, so that what it sees does not depend on where this one began.
-      while (result === UNSETTLED && lines === 0 && this.#settle(line)) result = this.#rowOf(records.cells);
-      if (result === UNSETTLED) break;
+      while (result === UNDECIDED && lines === 0 && this.#decide(line)) result = this.#rowOf(records.cells);
+      if (result === UNDECIDED) break;
       if (typeof result === 'string') {
         rejected.push({ line, cause: result, text: repaired(records.source) });
       } else {
@@ -69,9 +69,9 @@ export class Table {
   }
 
   #mayBeUnfinished({ fault, ended, cells }: Records, linesBefore: number): boolean {
-    const { settled, closed } = this.#chunk;
+    const { linesFinal, closed } = this.#chunk;
     // The limit on a record's length counts from its own start.
-    if (fault === 'unclosed' && ended) return !settled || linesBefore > 0;
+    if (fault === 'unclosed' && ended) return !linesFinal || linesBefore > 0;
     return !ended && !closed && (fault === 'unclosed' || (!fault && cells.length < this.#needed));
   }
 
@@ -105,7 +105,7 @@ export class Table {
   }
 
   /** Gives the row, or why there is none. */
-  #rowOf(cells: readonly string[]): Row | string | typeof UNSETTLED {
+  #rowOf(cells: readonly string[]): Row | string | typeof UNDECIDED {
     const row = { ...this.#blank };
     if (!this.#placed) {
       const count = Math.min(cells.length, this.#names.length);
@@ -130,7 +130,7 @@ export class Table {
         const mayBeYearFirst = column.type === 'time' && value !== undefined && fitsYearFirst(text);
         if (mayBeYearFirst || value !== column.read(text, column.rivals[1])) {
           this.#doubt = { asked: placed, cell: text };
-          return UNSETTLED;
+          return UNDECIDED;
         }
       }
       if (value === undefined) return complaint(column, text, convention);
@@ -144,7 +144,7 @@ export class Table {
   }
 
   /** A small number among dates is a day number, a year or seconds, and not a moment in 1970. */
-  #checkCount(placed: Placed, text: string): string | typeof UNSETTLED | undefined {
+  #checkCount(placed: Placed, text: string): string | typeof UNDECIDED | undefined {
     const { column, index } = placed;
     const dated = this.#layout.dated?.[index];
     if (!isOddCount(text)) {
@@ -158,7 +158,7 @@ export class Table {
       this.#setDated(index, true);
     } else if (dated === undefined) {
       this.#doubt = { asked: placed, cell: text };
-      return UNSETTLED;
+      return UNDECIDED;
     } else if (dated) {
       return (
         `The column "${column.name}" holds ${preview(text, 80)}, a bare number among dates. It may be a year, a ` +
@@ -172,7 +172,7 @@ export class Table {
     this.#layout = { ...this.#layout, dated: { ...this.#layout.dated, [index]: dated } };
   }
 
-  #settle(line: number): boolean {
+  #decide(line: number): boolean {
     const { name, text, exhausted } = this.#chunk;
     const layout = this.#layout;
     const doubt = this.#doubt!;
@@ -190,7 +190,7 @@ export class Table {
       if (dated !== undefined) this.#setDated(doubt.asked.index, dated);
       return dated !== undefined;
     }
-    const convention = settle(question);
+    const convention = decideConvention(question);
     if (convention === undefined) return false;
     this.#layout = { ...layout, conventions: { ...layout.conventions, [doubt.asked.index]: convention } };
     return true;

@@ -12,7 +12,7 @@ export function sizeOf({ key, value, headers = [] }: Message): number {
 }
 
 /** One partition: what the broker holds of it, and what has been fetched ahead of its reader. */
-export class Lane implements TopicPartition {
+export class PartitionBuffer implements TopicPartition {
   readonly topic: string;
   readonly partition: number;
   readonly name: string;

@@ -1,10 +1,10 @@
 import { script, type RedisConnection } from '../../io/redis/connection.ts';
-import type { RawEntry, Sight } from './position.ts';
+import type { RawEntry, StreamReading } from './position.ts';
 
 const BYTES_MAX = 2 ** 22;
 
 /** One script, so that no trim comes between the counts and the entries. ARGV is the position's id and the limit. */
-const LOOK = script(
+const READ = script(
   'reads',
   `
 local stream, after, limit = KEYS[1], ARGV[1], tonumber(ARGV[2])
@@ -46,12 +46,12 @@ type Reply = [
 ];
 
 /** `type` is the key's. A key that is missing is seen as a stream to which nothing was ever added. */
-export async function look(
+export async function readStream(
   connection: RedisConnection,
   stream: string,
   after: string,
   limit: number,
-): Promise<Sight & { type: string }> {
+): Promise<StreamReading & { type: string }> {
   const [
     type,
     added = 0,
@@ -62,7 +62,7 @@ export async function look(
     current,
     entries = [],
     isEnd,
-  ] = await connection.run<Reply>(LOOK, [stream], [after, String(limit)], { bytes: true });
+  ] = await connection.run<Reply>(READ, [stream], [after, String(limit)], { bytes: true });
   return {
     type: String(type),
     added,

@@ -1,6 +1,7 @@
-// JSON text for files that other programs read and write: numbers keep every digit, and dates are ISO 8601.
+// JSON text that other programs read and write: numbers keep every digit, and dates are ISO 8601.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { randomUUID } from 'node:crypto';
-import { encode } from '../../base/codec.ts';
+import { encode } from '../base/codec.ts';
 
 /** Half of what a checkpoint can store, so that a row still fits inside a state's value. */
 const NESTING_MAX = 100;
@@ -95,4 +96,13 @@ function spell(value: unknown): string {
   if (!isRecord(value)) return encode(value);
   const fields = Object.entries(value).filter(([, item]) => item !== undefined);
   return `{${fields.map(([field, item]) => `${JSON.stringify(field)}:${toJson(item)}`).join(',')}}`;
+}
+
+/** Why a schema refused a value, as the cause of a dead letter. */
+export function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
+  const parts = issues.slice(0, 5).map(({ message, path = [] }) => {
+    const field = path.map((step) => String(isRecord(step) ? step.key : step)).join('.');
+    return field ? `${field}: ${message}` : message;
+  });
+  return `It does not fit the schema: ${parts.join('; ')}`;
 }

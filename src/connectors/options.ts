@@ -1,5 +1,6 @@
 // Types do not guard JavaScript or values from `p.arg`, and an option that is ignored is a silent misread.
-import { LeisterError, preview } from '../../base/errors.ts';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
 
 export function checkChoice(what: string, option: string, value: unknown, choices: readonly unknown[]): void {
   if (value === undefined || choices.includes(value)) return;
@@ -22,4 +23,9 @@ export function checkStrings(what: string, option: string, value: unknown): void
     'USAGE',
     `The "${option}" of ${what} must be a list of strings, not ${preview(value)}.`,
   );
+}
+
+export function checkSchema(what: string, schema: StandardSchemaV1 | undefined): void {
+  if (schema === undefined || typeof schema?.['~standard']?.validate === 'function') return;
+  refuse('USAGE', `The "schema" of ${what} must be a Standard Schema, such as z.object({...}).`);
 }
