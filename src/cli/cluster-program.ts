@@ -1,5 +1,5 @@
 // The names, options and help of the commands for a Storm cluster.
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import {
   argOption,
   formatOption,
@@ -9,17 +9,11 @@ import {
   pairs,
   positiveInteger,
   repeated,
+  wholeNumber,
 } from './options.ts';
 
 const topologies = (): Promise<typeof import('./commands/topologies.ts')> =>
   import('./commands/topologies.ts');
-
-function wholeNumber(min: number, max: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-    throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
-  };
-}
 
 export function addCluster(program: Command, examples: (...lines: string[]) => string): void {
   const command = (name: string, summary: string): Command =>

@@ -49,9 +49,11 @@ export function port(text: string): number {
   throw new InvalidArgumentError('It must be a port from 1 to 65535, or 0 for any that is free.');
 }
 
-export function seed(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) < 2 ** 31) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number from 0 to 2147483647.');
+export function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
+  };
 }
 
 export function repeated(text: string, earlier: readonly string[] = []): string[] {

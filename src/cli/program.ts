@@ -13,7 +13,7 @@ import {
   port,
   positiveInteger,
   repeated,
-  seed,
+  wholeNumber,
 } from './options.ts';
 import { printableLines } from './output.ts';
 
@@ -170,7 +170,7 @@ function addVerify(program: Command): void {
     .argument('<file>', 'a .ts, .mts, .js or .mjs module that exports a pipeline as default')
     .addOption(argOption())
     .option('--runs <n>', 'how many fault schedules to try', positiveInteger, 100)
-    .option('--seed <n>', 'replay the schedules of an earlier run', seed)
+    .option('--seed <n>', 'replay the schedules of an earlier run', wholeNumber(0, 2 ** 31 - 1))
     .option('--sample <rows>', 'rows to take from the start of each source', positiveInteger, 200)
     .addOption(onErrorOption())
     .addOption(formatOption())

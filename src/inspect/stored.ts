@@ -1,5 +1,6 @@
 // What the commands and the dashboard need to show a store's contents.
 import type { Shape } from '../contracts/operator.ts';
+import type { PartitionTime, StateRow } from '../contracts/store.ts';
 
 /** A store's JSON text as a value. Tags stay, so that it prints as JSON again without loss. */
 export function storedJson(stored: string | number | null): unknown {
@@ -8,4 +9,23 @@ export function storedJson(stored: string | number | null): unknown {
 
 export function isState({ kind }: Shape): boolean {
   return kind !== 'source' && kind !== 'sink';
+}
+
+/** An entry as JSON. Only an open window has bounds. */
+export interface Entry {
+  readonly key: unknown;
+  readonly start?: number;
+  readonly end?: number;
+  readonly value: unknown;
+}
+
+export function entryOf({ key, start, end, value }: StateRow): Entry {
+  const window = start !== null && end !== null && { start, end };
+  return { key: storedJson(key), ...window, value: storedJson(value) };
+}
+
+/** The least of a partition's watermarks, of which it has one for each `eventTime`. */
+export function leastWatermark(times: readonly PartitionTime[]): number | null {
+  const marks = times.flatMap(({ watermark }) => watermark ?? []);
+  return marks.length > 0 ? Math.min(...marks) : null;
 }

@@ -6,7 +6,7 @@ import type { LetterReason, PartitionRecord, Progress, StoreReader } from '../co
 import { partitionId } from '../contracts/stored.ts';
 
 /** A state that has results to come, once its watermark moves on. */
-export interface Held {
+interface Held {
   readonly name: string;
   readonly watermark: number | null;
   /** The partition upstream with the lowest watermark. */
@@ -18,7 +18,7 @@ export interface OpenWindows extends Held {
 }
 
 /** Rows that wait for their turn in event-time order, or in a left or outer join for a partner. */
-export interface WaitingRows extends Held {
+interface WaitingRows extends Held {
   readonly rows: number;
 }
 

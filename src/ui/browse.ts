@@ -4,9 +4,9 @@ import { compareText } from '../base/key.ts';
 import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows } from '../contracts/stored.ts';
 import { keysFor } from '../inspect/key-text.ts';
-import { isState, storedJson } from '../inspect/stored.ts';
+import { entryOf, isState, storedJson } from '../inspect/stored.ts';
 import { rowsOf } from './scans.ts';
-import type { Entry, EntryPage, LetterPage } from './shapes.ts';
+import type { EntryPage, LetterPage } from './shapes.ts';
 
 export async function findState(reader: StoreReader, name: string): Promise<Declared> {
   const states = (await reader.catalog()).filter(isState);
@@ -14,14 +14,6 @@ export async function findState(reader: StoreReader, name: string): Promise<Decl
   if (found) return found;
   const names = states.map((state) => state.name).join(', ') || 'none';
   throw new LeisterError('NOT_FOUND', `There is no state ${JSON.stringify(name)}. The names are: ${names}.`);
-}
-
-export function entryOf({ key, start, end, value }: StateRow): Entry {
-  return {
-    key: storedJson(key),
-    ...(start !== null && end !== null && { start, end }),
-    value: storedJson(value),
-  };
 }
 
 export async function lookUp(

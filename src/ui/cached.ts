@@ -1,6 +1,6 @@
 import { messageOf } from '../base/errors.ts';
-import { within } from '../hosts/local/thread-member.ts';
 import { redact } from '../io/redact.ts';
+import { within } from '../io/within.ts';
 
 const FRESH_MS = 500;
 /** A costly answer is kept for longer, so that loading it takes a tenth of the time at most. */

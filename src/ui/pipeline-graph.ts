@@ -8,12 +8,12 @@ import type { Component, Edge } from './shapes.ts';
 /** A metric of one of the topology's components. */
 export type Gauge = readonly [component: string, figure: string];
 
-export interface GraphNode extends Pick<Component, 'id' | 'name' | 'kind' | 'detail'> {
+interface GraphNode extends Pick<Component, 'id' | 'name' | 'kind' | 'detail'> {
   readonly busy: Gauge;
   readonly rows: readonly Gauge[];
 }
 
-export interface GraphEdge extends Omit<Edge, 'rows' | 'rowsPerSecond'> {
+interface GraphEdge extends Omit<Edge, 'rows' | 'rowsPerSecond'> {
   readonly rows: Gauge;
 }
 

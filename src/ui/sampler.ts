@@ -7,7 +7,7 @@ import type { Component, Edge, Overview, Percentiles, Point } from './shapes.ts'
 const WINDOW_SAMPLES = 5;
 const HISTORY_POINTS = 900;
 
-export type Figures = Omit<Overview, 'store' | 'storeError'>;
+type Figures = Omit<Overview, 'store' | 'storeError'>;
 
 interface Sample {
   readonly atMs: number;

@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
 import { fromPortable, UnreachableError, type PortableError } from '../base/errors.ts';
 import type { QueryOptions, StateRow } from '../contracts/store.ts';
-import { within } from '../hosts/local/thread-member.ts';
+import { within } from '../io/within.ts';
 import type { Census, Scan } from './scans.ts';
 
 export interface Answer {

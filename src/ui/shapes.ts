@@ -154,7 +154,7 @@ export interface EntryPage {
   readonly next: string | null;
 }
 
-export interface DeadLetter {
+interface DeadLetter {
   readonly id: number;
   readonly txid: number;
   readonly reason: string;

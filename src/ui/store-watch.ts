@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows, partitionId, shapeInWords } from '../contracts/stored.ts';
-import { isState } from '../inspect/stored.ts';
+import { isState, leastWatermark } from '../inspect/stored.ts';
 import type { Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
 import { HISTORY_TXIDS } from '../stores/rules.ts';
@@ -137,13 +137,12 @@ export class StoreWatch {
 
     const partitions = listed.map((partition): Partition => {
       const { rows = 0, activeMs = null, times = [] } = this.#records.get(partitionId(partition)) ?? {};
-      const marks = times.flatMap(({ watermark }) => watermark ?? []);
       return {
         source: partition.source,
         partition: partition.label,
         rows,
         lastRowMs: rows > 0 ? activeMs : null,
-        watermark: marks.length > 0 ? Math.min(...marks) : null,
+        watermark: leastWatermark(times),
         lag: insight?.lagOf(partition) ?? null,
         holds: holds.get(partition) ?? [],
       };

@@ -1,8 +1,8 @@
 import { LeisterError } from '../../base/errors.ts';
-import type { Declared, StateRow, StoreReader } from '../../contracts/store.ts';
+import type { Declared, StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows } from '../../contracts/stored.ts';
 import { keysFor } from '../../inspect/key-text.ts';
-import { isState, storedJson } from '../../inspect/stored.ts';
+import { entryOf, isState, type Entry } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
 import { type Column, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
@@ -14,19 +14,12 @@ interface QueryOptions extends ReadingOptions {
   readonly jsonKey?: boolean;
 }
 
-interface Row {
-  readonly key: unknown;
-  readonly start?: number | null;
-  readonly end?: number | null;
-  readonly value: unknown;
-}
-
 export async function query(name: string, keyText: string | undefined, options: QueryOptions): Promise<void> {
   await withReader(options.state, async (reader, state) => {
     const declared = findState(await reader.catalog(), name, state);
     const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, !!options.jsonKey);
-    async function* pages(): AsyncIterable<Row[]> {
-      for await (const page of queryRanked(reader, name, { key, top: options.top })) yield page.map(toRow);
+    async function* pages(): AsyncIterable<Entry[]> {
+      for await (const page of queryRanked(reader, name, { key, top: options.top })) yield page.map(entryOf);
     }
     const count = await printRows(options.format, columnsOf(declared), pages());
     if (count > 0) return;
@@ -67,16 +60,11 @@ async function findKey(reader: StoreReader, name: string, text: string, jsonOnly
   return present[0] ?? keys[0]!;
 }
 
-function toRow({ key, start, end, value }: StateRow): Row {
-  const window = start === null && end === null ? {} : { start, end };
-  return { key: storedJson(key), ...window, value: storedJson(value) };
-}
-
-function columnsOf(declared: Declared): Column<Row>[] {
-  const window = hasTimeWindows(declared) ? [field<Row>('start', 'time'), field<Row>('end', 'time')] : [];
+function columnsOf(declared: Declared): Column<Entry>[] {
+  const window = hasTimeWindows(declared) ? [field<Entry>('start', 'time'), field<Entry>('end', 'time')] : [];
   const values = Object.keys(declared.fields ?? {}).map((name) => ({
     name: `value.${name}`,
-    value: (row: Row) => (row.value as Record<string, unknown> | null)?.[name],
+    value: (row: Entry) => (row.value as Record<string, unknown> | null)?.[name],
   }));
-  return [field('key'), ...window, ...(values.length > 0 ? values : [field<Row>('value')])];
+  return [field('key'), ...window, ...(values.length > 0 ? values : [field<Entry>('value')])];
 }

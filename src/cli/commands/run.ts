@@ -1,13 +1,13 @@
 import { pathToFileURL } from 'node:url';
-import { LeisterError, messageOf } from '../../base/errors.ts';
+import { LeisterError } from '../../base/errors.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
-import { checkConfig } from '../../core/config.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
 import type { RunSummary } from '../../inspect/summary.ts';
 import { loadModule } from '../../run/load-module.ts';
 import type { Observer, StartOptions } from '../../run/pipeline/job.ts';
 import { startObserved, noticeTeller } from '../../run/pipeline/start.ts';
 import type { Dashboard } from '../../ui/dashboard.ts';
+import { checkConf } from '../conf.ts';
 import { announce, openDashboard } from '../dashboard.ts';
 import { printRecord } from '../format.ts';
 import { keepHeapTight } from '../heap.ts';
@@ -38,7 +38,7 @@ export async function run(
 ): Promise<void> {
   setLogFormat(logFormat);
   keepHeapTight();
-  checkConf(given.conf ?? {});
+  checkConf(given.conf);
   if (uiHost !== undefined && ui === undefined)
     throw new LeisterError('USAGE', '--ui-host goes with --ui PORT.');
   const dashboard = ui === undefined ? undefined : await openDashboard(ui, uiHost);
@@ -69,15 +69,6 @@ async function runFile(
   for (const line of warnings) warn(line);
   if (options.retryDeadLetters && summary.retried === 0) say('No dead letter could be taken back.');
   if (format) await printRecord(format, { ...summary, elapsedMs });
-}
-
-/** A wrong setting on the command line is wrong usage, unlike one in a program or a file. */
-function checkConf(conf: Readonly<Record<string, unknown>>): void {
-  try {
-    checkConfig(conf, '--conf');
-  } catch (cause) {
-    throw new LeisterError('USAGE', messageOf(cause), { cause });
-  }
 }
 
 async function runUntilStopped(

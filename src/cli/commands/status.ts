@@ -1,6 +1,6 @@
 import type { StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows } from '../../contracts/stored.ts';
-import { storedJson } from '../../inspect/stored.ts';
+import { leastWatermark, storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';
@@ -53,8 +53,7 @@ async function readStatus(reader: StoreReader, state: string) {
     }
   }
   const partitions = (await reader.partitions()).map(({ source, label, rows, position, times }) => {
-    const marks = times.flatMap(({ watermark }) => watermark ?? []);
-    const watermark = marks.length > 0 ? Math.min(...marks) : null;
+    const watermark = leastWatermark(times);
     return { source, partition: label, rows, watermark, position: storedJson(position) };
   });
   const totals = {

@@ -1,8 +1,8 @@
-import { isLeisterError, LeisterError, messageOf } from '../../base/errors.ts';
-import { checkConfig } from '../../core/config.ts';
+import { isLeisterError, LeisterError } from '../../base/errors.ts';
 import { isLoopback, parseAddresses, type Address } from '../../hosts/storm/nimbus/address.ts';
 import type { Cluster, Nimbus } from '../../hosts/storm/nimbus/nimbus.ts';
 import { checkProgram, type Checked, type PackageOptions } from '../../run/storm/package.ts';
+import { checkConf } from '../conf.ts';
 import { commandLine, sayIfShort, waitOnNimbus, withNimbus, type NimbusOptions } from '../nimbus.ts';
 import { say } from '../output.ts';
 import { plural } from '../words.ts';
@@ -16,11 +16,7 @@ interface Options extends NimbusOptions, Omit<PackageOptions, 'args'> {
 export async function submit(file: string, given: Options): Promise<void> {
   const { nimbus: addresses, arg, wait, check, ...options } = given;
   const seeds = parseAddresses(addresses);
-  try {
-    checkConfig(options.conf ?? {}, '--conf');
-  } catch (cause) {
-    throw new LeisterError('USAGE', messageOf(cause), { cause });
-  }
+  checkConf(options.conf);
   const checked = await checkProgram(file, { ...options, args: arg });
   if (wait && !checked.isPipeline) {
     throw new LeisterError('USAGE', '--wait is for pipelines. A topology runs until it is killed.');

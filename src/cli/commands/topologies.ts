@@ -47,7 +47,7 @@ export async function list(options: NimbusOptions & { readonly format?: Format }
 }
 
 /** Nimbus refuses a change to a topology that is in the middle of one, without saying why. */
-async function settled(nimbus: Nimbus, name: string): Promise<TopologySummary> {
+async function changeableTopology(nimbus: Nimbus, name: string): Promise<TopologySummary> {
   const topology = await nimbus.topology(name);
   if (topology.status === 'killed') throw new LeisterError('BUSY', `"${name}" is being killed.`);
   if (topology.status === 'rebalancing') {
@@ -58,7 +58,7 @@ async function settled(nimbus: Nimbus, name: string): Promise<TopologySummary> {
 
 export async function setActive(name: string, active: boolean, options: NimbusOptions): Promise<void> {
   await withNimbus(options, async (nimbus) => {
-    await settled(nimbus, name);
+    await changeableTopology(nimbus, name);
     await nimbus.setActive(name, active);
   });
   say(`"${name}" is ${active ? 'active' : 'inactive'}. Its workers hear of it within seconds.`);
@@ -70,7 +70,7 @@ export async function rebalance(
 ): Promise<void> {
   const { workers, delay } = options;
   const { id } = await withNimbus(options, async (nimbus) => {
-    const topology = await settled(nimbus, name);
+    const topology = await changeableTopology(nimbus, name);
     if (workers !== undefined) {
       sayIfShort(workers, topology.workers + (await nimbus.cluster()).freeSlots);
       if (workers > topology.tasks)

@@ -31,7 +31,6 @@ export interface ClientError {
 
 export interface Client {
   on(event: 'event.log', listener: (entry: { fac: string; message: string }) => void): unknown;
-  on(event: 'event.error', listener: (error: ClientError) => void): unknown;
   on(event: 'partition.eof', listener: (end: Offset) => void): unknown;
   on(event: 'offset.commit', listener: (error: ClientError | null | undefined) => void): unknown;
 }

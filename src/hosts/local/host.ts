@@ -1,6 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
-import { backoffMs } from '../../base/clock.ts';
 import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
 import { SYSTEM_COMPONENT } from '../../core/topology.ts';
@@ -10,11 +9,13 @@ import type { Layout } from '../../engine/layout.ts';
 import { addCounters } from '../../engine/metrics.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Checkpoints, Report, TaskRef } from '../../engine/runtime.ts';
-import { Station } from './linked-worker.ts';
-import type { Listener, Member, Snapshot } from './linked-worker.ts';
+import { within } from '../../io/within.ts';
+import { CLEANUP_GRACE_MS, failuresAfter, restartDelayMs } from '../restarts.ts';
+import { LinkedWorker } from './linked-worker.ts';
+import type { Listener, Member, WorkerStatus } from './linked-worker.ts';
 import { fingerprint, MAIN, place } from './placement.ts';
 import type { Shape } from './placement.ts';
-import { ThreadMember, within } from './thread-member.ts';
+import { ThreadMember } from './thread-member.ts';
 import type { Entry } from './thread-member.ts';
 
 interface LocalOptions extends Shape {
@@ -35,8 +36,6 @@ interface LocalOptions extends Shape {
   onUndrained?(busy: readonly TaskStats[], waitMs: number): void;
 }
 
-const BACKOFF_MAX_MS = 10_000;
-const CLEANUP_GRACE_MS = 5000;
 const POLL_MS = 5;
 
 /** One worker's place. Its member changes with each restart. */
@@ -46,11 +45,6 @@ interface Slot {
   failures: number;
   startedMs: number;
   restart?: NodeJS.Timeout;
-}
-
-/** Resolves once every thread has loaded the topology, and rejects with the error of one that could not. */
-export function startLocal(options: LocalOptions): Promise<LocalRun> {
-  return LocalRun.start(options);
 }
 
 /** A running topology, and the supervisor of its workers. */
@@ -85,6 +79,7 @@ export class LocalRun {
     this.done.catch(() => {});
   }
 
+  /** Resolves once every thread has loaded the topology, and rejects with the error of one that could not. */
   static async start(options: LocalOptions): Promise<LocalRun> {
     const run = new LocalRun(options);
     await run.#launch();
@@ -104,17 +99,17 @@ export class LocalRun {
   async setActive(active: boolean, waitMs: number): Promise<void> {
     this.active = active;
     this.#pause(this.#paused);
-    await this.#until(waitMs, (snapshots) => snapshots.every(({ activationDone }) => activationDone));
+    await this.#until(waitMs, (statuses) => statuses.every(({ activationDone }) => activationDone));
   }
 
   /** Pauses the spouts, and waits until no tree is open and no tuple is queued or on its way, or `waitMs`. */
   async drain(waitMs: number): Promise<void> {
     this.#pause(true);
     let before = -1;
-    const drained = await this.#until(waitMs, (snapshots) => {
-      const sent = snapshots.reduce((sum, { sent }) => sum + sent, 0);
-      const received = snapshots.reduce((sum, { received }) => sum + received, 0);
-      const idle = snapshots.every(
+    const drained = await this.#until(waitMs, (statuses) => {
+      const sent = statuses.reduce((sum, { sent }) => sum + sent, 0);
+      const received = statuses.reduce((sum, { received }) => sum + received, 0);
+      const idle = statuses.every(
         ({ activationDone, tasks }) => activationDone && tasks.every(({ backlog }) => backlog === 0),
       );
       // Threads answer at different moments, so only two equal rounds prove that nothing moved in between.
@@ -140,7 +135,7 @@ export class LocalRun {
       if (this.#stopping) return this.done;
       this.#homes = homes;
       const main = this.#slots.get(MAIN)?.member;
-      if (main instanceof Station) {
+      if (main instanceof LinkedWorker) {
         main.homes = homes;
         main.unlink();
       }
@@ -152,7 +147,7 @@ export class LocalRun {
 
   /** Each task's figures since the topology started. */
   async stats(): Promise<TaskStats[]> {
-    await this.#snapshots();
+    await this.#statuses();
     const all = new Map(this.#retired);
     for (const { member } of this.#slots.values()) {
       for (const task of member?.lastStats() ?? [])
@@ -211,7 +206,7 @@ export class LocalRun {
       const members = homes.map((home) => {
         const slot: Slot = { home, failures: 0, startedMs: 0 };
         this.#slots.set(home, slot);
-        return this.#seat(slot);
+        return this.#createMember(slot);
       });
       await new Promise((resolve, reject) => {
         this.#abortLaunch = (error) => (error ? reject(error) : resolve(undefined));
@@ -227,7 +222,7 @@ export class LocalRun {
   }
 
   /** Makes a slot's worker, and links it to all the others. */
-  #seat(slot: Slot): Member {
+  #createMember(slot: Slot): Member {
     const { topology, config, entry, checkpoints, checkTuples = false, onEvent, onReport } = this.#options;
     const assignment = { config, home: slot.home, homes: this.#homes, checkTuples };
     const listener: Listener = {
@@ -238,7 +233,7 @@ export class LocalRun {
     assert(slot.home === MAIN || entry, 'threads were asked for without an entry file');
     const member: Member =
       slot.home === MAIN
-        ? new Station(topology, assignment, listener)
+        ? new LinkedWorker(topology, assignment, listener)
         : new ThreadMember(entry!, assignment, fingerprint(topology), listener, onEvent);
     for (const peer of this.#slots.values()) {
       if (!peer.member) continue;
@@ -254,31 +249,27 @@ export class LocalRun {
     if (this.#abortLaunch && slot.home !== MAIN) return this.#abortLaunch(error);
     const { config, onRestart } = this.#options;
     this.#report(error, task, true);
-    // A tuple that kills its worker comes back only after a timeout, so a healthy life must outlast a few.
-    const healthyMs =
-      3000 * Math.max(config['topology.message.timeout.secs'], config['topology.worker.timeout.secs']);
-    slot.failures = performance.now() - slot.startedMs > healthyMs ? 1 : slot.failures + 1;
+    slot.failures = failuresAfter(slot.failures, slot.startedMs, config);
     const why = describe(error, task);
     const gone = this.#retire(slot, slot.home === MAIN ? CLEANUP_GRACE_MS : undefined).catch((later) =>
       this.#report(later),
     );
-    if (slot.failures > config['topology.worker.max.restarts']) {
+    const delayMs = restartDelayMs(slot.failures, config);
+    if (delayMs === undefined) {
       const times = slot.failures === 1 ? '' : ` ${slot.failures} times in a row`;
       const problem = `"${config['topology.name']}" stopped, because a worker failed${times}. ${why}`;
       return void this.#fail(new LeisterError('WORKER_FAILED', problem, { cause: error }));
     }
-    const delayMs =
-      backoffMs(slot.failures, config['topology.worker.restart.backoff.ms'], BACKOFF_MAX_MS) || 0;
     onRestart?.(why, delayMs);
     void gone.then(() => {
       if (this.#slots.get(slot.home) !== slot) return;
       slot.restart = setTimeout(() => {
         this.restarts++;
         try {
-          this.#seat(slot).start(this.active && !this.#paused);
+          this.#createMember(slot).start(this.active && !this.#paused);
           // Not at the crash: what is sent before the new worker is linked is lost too.
           const main = this.#slots.get(MAIN)?.member;
-          if (this.#options.failTreesOnRestart && main instanceof Station) main.failOpenTrees();
+          if (this.#options.failTreesOnRestart && main instanceof LinkedWorker) main.failOpenTrees();
         } catch (error) {
           void this.#fail(error);
         }
@@ -299,15 +290,15 @@ export class LocalRun {
     for (const { member } of this.#slots.values()) member?.setActive(this.active && !paused);
   }
 
-  #snapshots(): Promise<(Snapshot | undefined)[]> {
-    return Promise.all([...this.#slots.values()].map(async ({ member }) => member?.snapshot()));
+  #statuses(): Promise<(WorkerStatus | undefined)[]> {
+    return Promise.all([...this.#slots.values()].map(async ({ member }) => member?.status()));
   }
 
-  async #until(waitMs: number, test: (snapshots: readonly Snapshot[]) => boolean): Promise<boolean> {
+  async #until(waitMs: number, test: (statuses: readonly WorkerStatus[]) => boolean): Promise<boolean> {
     const deadlineMs = performance.now() + waitMs;
     while (!this.#stopping && performance.now() < deadlineMs) {
-      const snapshots = await this.#snapshots();
-      if (snapshots.every((snapshot) => snapshot !== undefined) && test(snapshots)) return true;
+      const statuses = await this.#statuses();
+      if (statuses.every((status) => status !== undefined) && test(statuses)) return true;
       await delay(POLL_MS);
     }
     return false;

@@ -23,7 +23,7 @@ export interface Listener {
   onCrash(error: unknown, task?: TaskRef): void;
 }
 
-export interface Snapshot {
+export interface WorkerStatus {
   readonly tasks: readonly TaskStats[];
   /** Whether the spouts have been told of the last activation or deactivation. */
   readonly activationDone: boolean;
@@ -38,14 +38,14 @@ export interface Member {
   start(active: boolean): void;
   setActive(active: boolean): void;
   /** Undefined when the worker does not answer. */
-  snapshot(): Promise<Snapshot | undefined>;
+  status(): Promise<WorkerStatus | undefined>;
   stop(): Promise<void>;
   /** The latest figures known, also after a stop. */
   lastStats(): readonly TaskStats[];
 }
 
 /** The engine on this thread, with the real clock and a link to each other thread. */
-export class Station implements Member {
+export class LinkedWorker implements Member {
   readonly #worker: Worker;
   readonly #links = new Map<number, Link>();
   readonly #connect: (port: MessagePort) => Link;
@@ -111,7 +111,7 @@ export class Station implements Member {
     this.#worker.crash(error);
   }
 
-  async snapshot(): Promise<Snapshot> {
+  async status(): Promise<WorkerStatus> {
     const links = [...this.#links.values()];
     return {
       tasks: this.#worker.stats(),

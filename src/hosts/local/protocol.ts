@@ -3,7 +3,7 @@ import type { MessagePort } from 'node:worker_threads';
 import type { PortableError } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report, StateChange, TaskRef } from '../../engine/runtime.ts';
-import type { Assignment, Snapshot } from './linked-worker.ts';
+import type { Assignment, WorkerStatus } from './linked-worker.ts';
 
 export interface ThreadData {
   readonly assignment: Assignment;
@@ -17,7 +17,7 @@ export interface ThreadData {
 export type Command =
   | { readonly kind: 'link'; readonly home: number; readonly port: MessagePort }
   | { readonly kind: 'start' | 'setActive'; readonly active: boolean }
-  | { readonly kind: 'snapshot' | 'stop' }
+  | { readonly kind: 'status' | 'stop' }
   | {
       readonly kind: 'answer';
       readonly id: number;
@@ -34,11 +34,11 @@ export type CheckpointCall =
       readonly changes: readonly StateChange[];
     };
 
-export type Notice =
+export type ThreadMessage =
   | { readonly kind: 'ready' }
   | { readonly kind: 'event'; readonly event: unknown }
   | { readonly kind: 'report'; readonly report: Report }
   | { readonly kind: 'call'; readonly id: number; readonly call: CheckpointCall }
-  | { readonly kind: 'snapshot'; readonly snapshot: Snapshot }
+  | { readonly kind: 'status'; readonly status: WorkerStatus }
   | { readonly kind: 'crash'; readonly error: PortableError; readonly task?: TaskRef }
   | { readonly kind: 'stopped'; readonly tasks: readonly TaskStats[]; readonly error?: PortableError };

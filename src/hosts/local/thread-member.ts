@@ -3,8 +3,9 @@ import type { MessagePort } from 'node:worker_threads';
 import { formatDuration } from '../../base/duration.ts';
 import { fromPortable, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
-import type { Assignment, Listener, Member, Snapshot } from './linked-worker.ts';
-import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
+import { within } from '../../io/within.ts';
+import type { Assignment, Listener, Member, WorkerStatus } from './linked-worker.ts';
+import type { CheckpointCall, Command, ThreadMessage, ThreadData } from './protocol.ts';
 
 export interface Entry {
   /** A file that calls `serveThread`. */
@@ -17,13 +18,6 @@ const ANSWER_MS = 1000;
 /** Compiling the user's module blocks the event loop, and is no sign of an endless loop. */
 const LOADING_SILENCE_MS = 60_000;
 
-/** The promise's value, or undefined if it takes longer than this. */
-export function within<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout;
-  const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, ms, undefined)));
-  return Promise.race([promise, late]).finally(() => clearTimeout(timer));
-}
-
 /** A worker thread, from the outside. */
 export class ThreadMember implements Member {
   /** Resolves once the thread has built its topology. A failure goes to `onCrash` instead. */
@@ -32,8 +26,8 @@ export class ThreadMember implements Member {
   readonly #listener: Listener;
   readonly #watchdog: NodeJS.Timeout;
   readonly #ended: Promise<Error | undefined>;
-  #asking: Promise<Snapshot | undefined> | undefined;
-  #onSnapshot: ((snapshot?: Snapshot) => void) | undefined;
+  #asking: Promise<WorkerStatus | undefined> | undefined;
+  #onStatus: ((status?: WorkerStatus) => void) | undefined;
   #stats: readonly TaskStats[] = [];
   #loaded = false;
   #stuck = false;
@@ -60,32 +54,32 @@ export class ThreadMember implements Member {
     this.#thread.on('error', (error) => listener.onCrash(error));
     this.#thread.on('exit', (code) => {
       onEnd();
-      this.#onSnapshot?.();
+      this.#onStatus?.();
       if (this.#stopping) return;
       const why = this.#loaded
         ? 'Remove the call to process.exit.'
         : 'Its module exited, or awaits for ever.';
       listener.onCrash(new LeisterError('WORKER_EXITED', `A worker thread exited with code ${code}. ${why}`));
     });
-    this.#thread.on('message', (notice: Notice) => {
-      switch (notice.kind) {
+    this.#thread.on('message', (message: ThreadMessage) => {
+      switch (message.kind) {
         case 'ready':
           this.#loaded = true;
           return onReady();
         case 'event':
-          return onEvent?.(notice.event);
+          return onEvent?.(message.event);
         case 'report':
-          return listener.onReport(notice.report);
+          return listener.onReport(message.report);
         case 'call':
-          return void this.#answer(notice.id, notice.call);
-        case 'snapshot':
-          this.#stats = notice.snapshot.tasks;
-          return this.#onSnapshot?.(notice.snapshot);
+          return void this.#answer(message.id, message.call);
+        case 'status':
+          this.#stats = message.status.tasks;
+          return this.#onStatus?.(message.status);
         case 'crash':
-          return listener.onCrash(fromPortable(notice.error), notice.task);
+          return listener.onCrash(fromPortable(message.error), message.task);
         case 'stopped':
-          this.#stats = notice.tasks;
-          return onEnd(notice.error && fromPortable(notice.error));
+          this.#stats = message.tasks;
+          return onEnd(message.error && fromPortable(message.error));
       }
     });
   }
@@ -102,13 +96,13 @@ export class ThreadMember implements Member {
     this.#tell({ kind: 'setActive', active });
   }
 
-  snapshot(): Promise<Snapshot | undefined> {
+  status(): Promise<WorkerStatus | undefined> {
     this.#asking ??= new Promise((resolve) => {
-      this.#onSnapshot = (snapshot) => {
+      this.#onStatus = (status) => {
         this.#asking = undefined;
-        resolve(snapshot);
+        resolve(status);
       };
-      this.#tell({ kind: 'snapshot' });
+      this.#tell({ kind: 'status' });
     });
     return within(ANSWER_MS, this.#asking);
   }

@@ -3,9 +3,9 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { assert, fromPortable, LeisterError, toPortable } from '../../base/errors.ts';
 import type { PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
-import { Station } from './linked-worker.ts';
+import { LinkedWorker } from './linked-worker.ts';
 import { fingerprint } from './placement.ts';
-import type { CheckpointCall, Command, Notice, ThreadData } from './protocol.ts';
+import type { CheckpointCall, Command, ThreadMessage, ThreadData } from './protocol.ts';
 
 interface Built {
   readonly topology: Topology;
@@ -14,8 +14,8 @@ interface Built {
 
 type Build = (data: unknown, notify: (event: unknown) => void) => Promise<Built>;
 
-function tell(notice: Notice): void {
-  parentPort!.postMessage(notice);
+function tell(message: ThreadMessage): void {
+  parentPort!.postMessage(message);
 }
 
 /** The body of a worker's entry file. `build` makes the same topology as the thread that started it. */
@@ -45,7 +45,7 @@ async function serve(build: Build, given: ThreadData): Promise<void> {
       calls.set(++lastId, { resolve, reject });
       tell({ kind: 'call', id: lastId, call });
     });
-  const station = new Station(built.topology, given.assignment, {
+  const linkedWorker = new LinkedWorker(built.topology, given.assignment, {
     checkpoints: {
       load: (taskId) => ask({ kind: 'load', taskId }),
       commit: (taskId, lease, changes) => ask({ kind: 'commit', taskId, lease, changes }),
@@ -53,20 +53,20 @@ async function serve(build: Build, given: ThreadData): Promise<void> {
     onReport: (report) => tell({ kind: 'report', report }),
     onCrash: (error, task) => tell({ kind: 'crash', error: toPortable(error), task }),
   });
-  process.on('uncaughtException', (error) => station.crash(error));
+  process.on('uncaughtException', (error) => linkedWorker.crash(error));
 
   parentPort!.on('message', (command: Command) => {
     switch (command.kind) {
       case 'link':
-        return station.link(command.home, command.port);
+        return linkedWorker.link(command.home, command.port);
       case 'start':
-        return station.start(command.active);
+        return linkedWorker.start(command.active);
       case 'setActive':
-        return station.setActive(command.active);
-      case 'snapshot':
-        return void station.snapshot().then((snapshot) => tell({ kind: 'snapshot', snapshot }));
+        return linkedWorker.setActive(command.active);
+      case 'status':
+        return void linkedWorker.status().then((status) => tell({ kind: 'status', status }));
       case 'stop':
-        return void stop(station, built);
+        return void stop(linkedWorker, built);
       case 'answer':
         if (command.error) calls.get(command.id)!.reject(fromPortable(command.error));
         else calls.get(command.id)!.resolve(command.value);
@@ -76,14 +76,14 @@ async function serve(build: Build, given: ThreadData): Promise<void> {
   tell({ kind: 'ready' });
 }
 
-async function stop(station: Station, built: Built): Promise<void> {
+async function stop(linkedWorker: LinkedWorker, built: Built): Promise<void> {
   let error: PortableError | undefined;
   try {
-    await station.stop().finally(() => built.close?.());
+    await linkedWorker.stop().finally(() => built.close?.());
   } catch (thrown) {
     error = toPortable(thrown);
   }
   // A thread prints through its parent, and what is still waiting would end with it.
   while (process.stdout.writableLength + process.stderr.writableLength > 0) await delay(1);
-  tell({ kind: 'stopped', tasks: station.lastStats(), error });
+  tell({ kind: 'stopped', tasks: linkedWorker.lastStats(), error });
 }

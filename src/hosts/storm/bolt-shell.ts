@@ -1,3 +1,4 @@
+import type { Notice } from '../../base/notices.ts';
 import { messageTimeoutMs } from '../../core/config.ts';
 import type { CreditMessage, Message, TupleMessage } from '../../engine/messages.ts';
 import { systemClock } from '../../io/system-clock.ts';
@@ -23,7 +24,7 @@ const PROBES_HELD_MAX = 256;
  */
 export class BoltShell implements Shell {
   readonly #pipe: Pipe;
-  readonly #warn: (text: string) => void;
+  readonly #warn: Notice;
   #life: (Life & { inFlight: InFlight }) | undefined;
   /** What came while there was no worker. Senders get no credit for it, which bounds it. */
   #early: Input[] | undefined = [];
@@ -40,7 +41,7 @@ export class BoltShell implements Shell {
   #output = '';
   #warned = false;
 
-  constructor(pipe: Pipe, warn: (text: string) => void) {
+  constructor(pipe: Pipe, warn: Notice) {
     this.#pipe = pipe;
     this.#warn = warn;
   }
@@ -81,9 +82,9 @@ export class BoltShell implements Shell {
         return inFlight.sent(message, emit.tuple[0].length);
       }
       case 'credit':
-        return wire.isInSpout(message.to) ? this.#ackProbes(message) : this.say(wire.emitOfFlow(message));
+        return wire.isInSpout(message.to) ? this.#ackProbes(message) : this.say(wire.emitOfCredit(message));
       case 'probe':
-        return this.say(wire.emitOfFlow(message));
+        return this.say(wire.emitOfCredit(message));
       case 'ack':
       case 'fail': {
         const root = message.rootHigh;

@@ -26,7 +26,7 @@ export interface StormTopology {
 }
 
 /** Carries probes downstream and credits upstream. */
-export const FLOW_STREAM = 'leister-flow';
+export const CREDIT_STREAM = 'leister-flow';
 /** In a component's conf: a task must speak as a spout or a bolt before it has loaded the program. */
 export const ROLE_KEY = 'leister.role';
 export const LAUNCHER_FILE = 'leister.sh';
@@ -80,8 +80,8 @@ export function describeTopology(
       hosts.get(one.id) === own ? [...one.streams.keys()] : [],
     );
     const inputs = edges.flatMap(({ from, to, stream }) => [
-      ...(to === own ? [stream, FLOW_STREAM].map((id) => ({ component: from.id, stream: id })) : []),
-      ...(from === own && own.kind !== 'spout' ? [{ component: to.id, stream: FLOW_STREAM }] : []),
+      ...(to === own ? [stream, CREDIT_STREAM].map((id) => ({ component: from.id, stream: id })) : []),
+      ...(from === own && own.kind !== 'spout' ? [{ component: to.id, stream: CREDIT_STREAM }] : []),
     ]);
     const tasks = layout.tasksOf(own.id).length;
     const kind = own.kind === 'spout' ? 'spout' : 'bolt';
@@ -90,7 +90,7 @@ export function describeTopology(
       kind,
       parallelism: tasks,
       conf: { 'topology.tasks': tasks, [ROLE_KEY]: kind },
-      streams: [...new Set([...streams, FLOW_STREAM])].map((id) => ({ id, fields: ['payload'] })),
+      streams: [...new Set([...streams, CREDIT_STREAM])].map((id) => ({ id, fields: ['payload'] })),
       inputs: [...new Map(inputs.map((input) => [JSON.stringify(input), input])).values()],
     };
   });

@@ -1,13 +1,15 @@
 // Runs one of Storm's tasks: the engine in this process, with the multilang protocol as its transport.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { backoffMs, sleep } from '../../base/clock.ts';
+import { sleep } from '../../base/clock.ts';
 import { messageOf, toPortable, type PortableError } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
 import type { Checkpoints } from '../../engine/runtime.ts';
 import { Worker } from '../../engine/worker.ts';
 import { systemClock } from '../../io/system-clock.ts';
+import { within } from '../../io/within.ts';
+import { CLEANUP_GRACE_MS, failuresAfter, restartDelayMs } from '../restarts.ts';
 import { BoltShell } from './bolt-shell.ts';
 import { ROLE_KEY } from './description.ts';
 import type { Outcome } from './outcome.ts';
@@ -38,8 +40,6 @@ interface Handshake {
   readonly context: StormContext;
 }
 
-const BACKOFF_MAX_MS = 10_000;
-const CLEANUP_GRACE_MS = 5000;
 /** Synchronous code may run for this many message timeouts, or for the worker timeout if that is longer. */
 const STUCK_TIMEOUTS = 10;
 
@@ -147,24 +147,17 @@ class Host implements StormTask {
         if (report.kind === 'debug') this.reporter.log('info', report.text);
       },
       onCrash: (error) => {
-        // As in a local run, a healthy life must outlast a few replays of a tuple that kills its task.
-        const healthyMs =
-          3000 * Math.max(config['topology.message.timeout.secs'], config['topology.worker.timeout.secs']);
-        this.#failures = performance.now() - startedMs > healthyMs ? 1 : this.#failures + 1;
-        if (this.#failures > config['topology.worker.max.restarts']) {
+        this.#failures = failuresAfter(this.#failures, startedMs, config);
+        const delayMs = restartDelayMs(this.#failures, config);
+        if (delayMs === undefined) {
           const times = this.#failures === 1 ? '' : ` ${this.#failures} times in a row`;
           const message = `"${this.componentId}" failed${times}. ${textOf(toPortable(error))}`;
           return this.end({ kind: 'stopped', message });
         }
         this.#report(toPortable(error));
         this.#detach(false);
-        const delayMs = backoffMs(
-          this.#failures,
-          config['topology.worker.restart.backoff.ms'],
-          BACKOFF_MAX_MS,
-        );
         void this.#stop(worker)
-          .then(() => sleep(systemClock, delayMs || 0))
+          .then(() => sleep(systemClock, delayMs))
           .then(() => this.#live(topology, config, checkpoints));
       },
     });
@@ -183,11 +176,10 @@ class Host implements StormTask {
   }
 
   async #withinGrace(work: Promise<void> | undefined): Promise<void> {
-    const done = new AbortController();
-    void Promise.resolve(work)
-      .catch((error) => this.reporter.log('error', `Cleaning up failed: ${messageOf(error)}`))
-      .finally(() => done.abort());
-    await sleep(systemClock, CLEANUP_GRACE_MS, done.signal);
+    const logged = Promise.resolve(work).catch((error) =>
+      this.reporter.log('error', `Cleaning up failed: ${messageOf(error)}`),
+    );
+    await within(CLEANUP_GRACE_MS, logged);
   }
 
   #report(error: PortableError): void {

@@ -8,7 +8,8 @@ import type { Wire } from './wire.ts';
 export const BYTES_MAX: number = 4 * 2 ** 20;
 const PROBE_MS = 250;
 
-interface Lane {
+/** What one task has sent to another. */
+interface Account {
   readonly from: number;
   readonly to: number;
   readonly window: number;
@@ -22,7 +23,7 @@ export class InFlight {
   readonly #wire: Wire;
   readonly #worker: Worker;
   readonly #probe: (probe: CreditMessage) => void;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #accounts = new Map<string, Account>();
   #bytes = 0;
   #unprobedBytes = 0;
   /** Set while the task is held. Probes and credits can be lost. */
@@ -35,24 +36,24 @@ export class InFlight {
   }
 
   sent({ from, to, sequence }: TupleMessage, bytes: number): void {
-    const lane = this.#laneOf(from, to);
+    const account = this.#accountOf(from, to);
     // Waiting on the edge that closes a cycle could deadlock.
-    if (lane.window === Infinity) return;
-    lane.sent = sequence;
-    lane.sizes.push(bytes);
+    if (account.window === Infinity) return;
+    account.sent = sequence;
+    account.sizes.push(bytes);
     this.#bytes += bytes;
     this.#unprobedBytes += bytes;
     // A spout hears of a credit only as the ack of a probe, so one must be there when the engine gives it.
-    if (this.#wire.isInSpout(from) && sequence % (lane.window >> 1) === 0) this.#ask(lane);
+    if (this.#wire.isInSpout(from) && sequence % (account.window >> 1) === 0) this.#ask(account);
     if (this.#unprobedBytes >= BYTES_MAX / 2) this.#askAll((one) => one.probed < one.sent);
     this.#review();
   }
 
   credit(credit: CreditMessage): void {
-    const lane = this.#laneOf(credit.to, credit.from);
+    const account = this.#accountOf(credit.to, credit.from);
     // A credit beyond what was sent was meant for this task before it restarted.
-    if (credit.sequence <= lane.sent) {
-      while (lane.sizes.length > lane.sent - credit.sequence) this.#bytes -= lane.sizes.shift()!;
+    if (credit.sequence <= account.sent) {
+      while (account.sizes.length > account.sent - credit.sequence) this.#bytes -= account.sizes.shift()!;
     }
     this.#worker.receive(credit);
     this.#review();
@@ -72,23 +73,23 @@ export class InFlight {
     this.#worker.setCongested(full);
   }
 
-  #askAll(wanted: (lane: Lane) => boolean): void {
+  #askAll(wanted: (account: Account) => boolean): void {
     this.#unprobedBytes = 0;
-    for (const lane of this.#lanes.values()) if (wanted(lane)) this.#ask(lane);
+    for (const account of this.#accounts.values()) if (wanted(account)) this.#ask(account);
   }
 
-  #ask(lane: Lane): void {
-    lane.probed = lane.sent;
-    this.#probe({ kind: 'probe', from: lane.from, to: lane.to, sequence: lane.sent });
+  #ask(account: Account): void {
+    account.probed = account.sent;
+    this.#probe({ kind: 'probe', from: account.from, to: account.to, sequence: account.sent });
   }
 
-  #laneOf(from: number, to: number): Lane {
+  #accountOf(from: number, to: number): Account {
     const key = `${from} ${to}`;
-    let lane = this.#lanes.get(key);
-    if (!lane) {
-      lane = { from, to, window: this.#wire.windowOf(from, to), sizes: new Queue(), sent: 0, probed: 0 };
-      this.#lanes.set(key, lane);
+    let account = this.#accounts.get(key);
+    if (!account) {
+      account = { from, to, window: this.#wire.windowOf(from, to), sizes: new Queue(), sent: 0, probed: 0 };
+      this.#accounts.set(key, account);
     }
-    return lane;
+    return account;
   }
 }

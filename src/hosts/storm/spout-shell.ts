@@ -39,7 +39,7 @@ export class SpoutShell implements Shell {
     const { command, id } = frame as Command;
     if (command === 'next') return this.#next();
     this.#lastEventMs = performance.now();
-    if (command === 'ack' || command === 'fail') this.#settle(id, command);
+    if (command === 'ack' || command === 'fail') this.#onVerdict(id, command);
     else {
       this.#active = command === 'activate';
       this.#life?.worker.setActive(this.#active);
@@ -56,7 +56,7 @@ export class SpoutShell implements Shell {
       this.say({ ...emit, id: message.edges && this.#track(message.edges) });
       inFlight.sent(message, emit.tuple[0].length);
     } else if (message.kind === 'probe' && this.#active) {
-      this.say({ ...wire.emitOfFlow(message), id: this.#track(message) });
+      this.say({ ...wire.emitOfCredit(message), id: this.#track(message) });
     }
   }
 
@@ -108,7 +108,7 @@ export class SpoutShell implements Shell {
     return id;
   }
 
-  #settle(id: string, kind: 'ack' | 'fail'): void {
+  #onVerdict(id: string, kind: 'ack' | 'fail'): void {
     const sent = this.#pending.get(id);
     if (!sent) return;
     this.#pending.delete(id);

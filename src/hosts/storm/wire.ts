@@ -7,7 +7,7 @@ import { windowOf } from '../../engine/back-pressure.ts';
 import { feedbackEdges, layoutOf, type Layout } from '../../engine/layout.ts';
 import type { CreditMessage, TupleMessage } from '../../engine/messages.ts';
 import { Serializers } from '../local/serializers.ts';
-import { FLOW_STREAM, hostOf } from './description.ts';
+import { CREDIT_STREAM, hostOf } from './description.ts';
 
 /** What Storm's handshake says of the tasks. */
 export interface StormContext {
@@ -23,7 +23,7 @@ export interface Packet {
   readonly body: string;
 }
 
-export interface Emit {
+interface Emit {
   readonly command: 'emit';
   readonly stream: string;
   readonly task: number;
@@ -103,8 +103,8 @@ export class Wire {
     return this.#emit(to, stream, `${tracked ? 'tracked' : 'tuple'} ${from} ${sequence} ${body}`);
   }
 
-  emitOfFlow({ kind, from, to, sequence }: CreditMessage): Emit {
-    return this.#emit(to, FLOW_STREAM, `${kind} ${from} ${sequence} `);
+  emitOfCredit({ kind, from, to, sequence }: CreditMessage): Emit {
+    return this.#emit(to, CREDIT_STREAM, `${kind} ${from} ${sequence} `);
   }
 
   packetOf(payload: string): Packet {

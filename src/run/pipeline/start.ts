@@ -3,7 +3,7 @@ import { withoutRepeats } from '../../base/notices.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import type { RunEvent } from '../../contracts/events.ts';
-import { startLocal } from '../../hosts/local/host.ts';
+import { LocalRun } from '../../hosts/local/host.ts';
 import { getValue, openState } from '../../inspect/open-state.ts';
 import { addCommit, unfinishedOf, type Listed, type Tally, type RunSummary } from '../../inspect/summary.ts';
 import { redactUrl } from '../../io/redact.ts';
@@ -135,7 +135,7 @@ export async function startObserved(
       workers,
       fingerprint: fingerprintOf(plan),
     };
-    run = await startLocal({
+    run = await LocalRun.start({
       topology: buildTopology(sharingSinks(plan), env, workers),
       config: { ...config, 'topology.name': plan.name },
       threads: workers > 1 ? workers : 0,

@@ -9,7 +9,7 @@ import { isTopology, SYSTEM_COMPONENT, type Topology } from '../../core/topology
 import { configOf } from '../../engine/layout.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Trace } from '../../engine/tracer.ts';
-import { startLocal, type LocalRun } from '../../hosts/local/host.ts';
+import { LocalRun } from '../../hosts/local/host.ts';
 import { loadTopology, readStormYaml } from './load-topology.ts';
 import { Monitor, type ComponentInfo, type ReportedError, type TopologyView } from './monitor.ts';
 
@@ -230,7 +230,7 @@ export class LocalCluster {
         : undefined;
     let run: LocalRun;
     try {
-      run = await startLocal({
+      run = await LocalRun.start({
         topology,
         config,
         checkpoints,

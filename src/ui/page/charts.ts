@@ -131,14 +131,14 @@ class Chart {
   }
 }
 
-let drawn: { readonly look: string; readonly charts: readonly Chart[] } | undefined;
+let drawn: { readonly signature: string; readonly charts: readonly Chart[] } | undefined;
 
 export function showCharts(parent: HTMLElement, overview: Overview, history: readonly Point[]): void {
   const specs = specsOf(overview);
-  const look = JSON.stringify([dark.matches, specs]);
-  if (drawn?.look !== look) {
+  const signature = JSON.stringify([dark.matches, specs]);
+  if (drawn?.signature !== signature) {
     for (const chart of drawn?.charts ?? []) chart.destroy();
-    drawn = { look, charts: specs.map((spec) => new Chart(parent, spec)) };
+    drawn = { signature, charts: specs.map((spec) => new Chart(parent, spec)) };
   }
   for (const chart of drawn.charts) chart.update(history);
 }

@@ -67,7 +67,7 @@ export function bar(share: number, tone: Tone | 'held'): HTMLElement {
 }
 
 /** A column's classes are `number`, `text` (it wraps) and `wide` (a narrow screen leaves it out). */
-export type Column<Row> = readonly [title: string, classes: string, cell: (row: Row) => Child | Child[]];
+type Column<Row> = readonly [title: string, classes: string, cell: (row: Row) => Child | Child[]];
 
 /** A column that is empty in every row is left out. */
 export function table<Row>(

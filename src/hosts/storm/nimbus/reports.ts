@@ -2,7 +2,7 @@
 import { redact } from '../../../io/redact.ts';
 import { parseOutcome } from '../outcome.ts';
 
-export interface TaskError {
+interface TaskError {
   readonly component: string;
   /** With a Java stack. */
   readonly text: string;
