@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { decode, encode } from '../base/codec.ts';
-import { LeisterError, preview } from '../base/errors.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
 import type { ConnectorContext, Source } from '../contracts/source.ts';
 import { SOLE, type Sole } from './sole.ts';
 import { Wakeup } from './wakeup.ts';
@@ -47,10 +47,7 @@ export function pushSource<T>(): PushSource<T> {
     user ??= claimant;
     closed = false;
     if (user === claimant) return;
-    throw new LeisterError(
-      'BAD_PLAN',
-      `One pushSource feeds both ${user} and ${claimant}. Give each its own.`,
-    );
+    refuse('BAD_PLAN', `One pushSource feeds both ${user} and ${claimant}. Give each its own.`);
   }
 
   const source: Source<T, Position> & Pick<PushSource<T>, 'push'> & { [SOLE]: Sole } = {
@@ -60,16 +57,10 @@ export function pushSource<T>(): PushSource<T> {
     [SOLE]: { maker: 'pushSource' },
     async push(rows) {
       if (!Array.isArray(rows)) {
-        throw new LeisterError(
-          'BAD_CALL',
-          `push takes an array of rows, but got ${preview(rows, 80)}. Write push([row]).`,
-        );
+        refuse('BAD_CALL', `push takes an array of rows, but got ${preview(rows, 80)}. Write push([row]).`);
       }
       if (closed) {
-        throw new LeisterError(
-          'STOPPED',
-          'The rows were not taken: the run has ended. With follow: true it waits for rows.',
-        );
+        refuse('STOPPED', 'The rows were not taken: the run has ended. With follow: true it waits for rows.');
       }
       if (rows.length === 0) return;
       // All are encoded first, so that one bad row refuses the whole push.

@@ -1,7 +1,7 @@
 import { decode, fromStored } from '../base/codec.ts';
-import { LeisterError } from '../base/errors.ts';
+import { refuse } from '../base/errors.ts';
 import { encodeKey, type Key } from '../base/key.ts';
-import type { StoreReader } from '../contracts/store.ts';
+import type { QueryOptions, StoreReader } from '../contracts/store.ts';
 import { openReader } from '../stores/open-store.ts';
 import { isState } from './stored.ts';
 import { queryRanked } from './top.ts';
@@ -26,14 +26,11 @@ export interface SavedState {
 async function* entriesOf<V>(
   reader: StoreReader,
   name: string,
-  options?: { key?: string; top?: number },
+  options: QueryOptions,
 ): AsyncIterable<StateEntry<V>> {
   const names = (await reader.catalog()).filter(isState).map((entry) => entry.name);
   if (!names.includes(name)) {
-    throw new LeisterError(
-      'NO_SUCH_STATE',
-      `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`,
-    );
+    refuse('NO_SUCH_STATE', `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`);
   }
   for await (const page of queryRanked(reader, name, options)) {
     for (const { key, value, start, end } of page) {

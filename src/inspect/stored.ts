@@ -1,6 +1,6 @@
 // What the commands and the dashboard need to show a store's contents.
 import type { Shape } from '../contracts/operator.ts';
-import type { PartitionTime, StateRow } from '../contracts/store.ts';
+import type { PartitionTime, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 
 /** A store's JSON text as a value. Tags stay, so that it prints as JSON again without loss. */
 export function storedJson(stored: string | number | null): unknown {
@@ -12,12 +12,7 @@ export function isState({ kind }: Shape): boolean {
 }
 
 /** An entry as JSON. Only an open window has bounds. */
-export interface Entry {
-  readonly key: unknown;
-  readonly start?: number;
-  readonly end?: number;
-  readonly value: unknown;
-}
+export type Entry = { key: unknown; start?: number; end?: number; value: unknown };
 
 export function entryOf({ key, start, end, value }: StateRow): Entry {
   const window = start !== null && end !== null && { start, end };
@@ -28,4 +23,10 @@ export function entryOf({ key, start, end, value }: StateRow): Entry {
 export function leastWatermark(times: readonly PartitionTime[]): number | null {
   const marks = times.flatMap(({ watermark }) => watermark ?? []);
   return marks.length > 0 ? Math.min(...marks) : null;
+}
+
+export async function rowsOf(reader: StoreReader, name: string, options: QueryOptions): Promise<StateRow[]> {
+  const pages = [];
+  for await (const page of reader.query(name, options)) pages.push(page);
+  return pages.flat();
 }

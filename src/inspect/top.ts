@@ -1,25 +1,24 @@
 // The highest values of a state. A store puts what it cannot rank last, by key, which must not pass for a ranking.
 import { fromStored } from '../base/codec.ts';
 import { LeisterError, preview } from '../base/errors.ts';
-import type { StateRow, StoreReader } from '../contracts/store.ts';
+import type { QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
+import { rowsOf } from './stored.ts';
 
 /** As `reader.query`, but with `top` it refuses an answer whose order would mean nothing. */
 export async function* queryRanked(
   reader: StoreReader,
   name: string,
-  options: { key?: string; top?: number } = {},
+  options: QueryOptions,
 ): AsyncIterable<StateRow[]> {
   const { key, top } = options;
   if (top === undefined) return yield* reader.query(name, options);
-  const pages: StateRow[][] = [];
-  for await (const page of reader.query(name, options)) pages.push(page);
-  const rows = pages.flat();
+  const rows = await rowsOf(reader, name, options);
   refuseUnranked(name, rows);
   // Nulls may have taken the places of other values that come later in the alphabet.
   if (rows.length === top && rows.some(({ value }) => (fromStored(value) ?? null) === null)) {
     for await (const page of reader.query(name, { key })) refuseUnranked(name, page);
   }
-  yield* pages;
+  yield rows;
 }
 
 function refuseUnranked(name: string, rows: readonly StateRow[]): void {

@@ -1,7 +1,7 @@
 // From what the user gave as `--state` to a store.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { LeisterError } from '../base/errors.ts';
+import { refuse } from '../base/errors.ts';
 import { retryNotices, type Notice } from '../base/notices.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
@@ -48,7 +48,7 @@ async function serverOf(state: string): Promise<StoreServer | undefined> {
   if (scheme === undefined) return undefined;
   const load = SERVERS.get(scheme);
   if (load && state.toLowerCase().startsWith(`${scheme}://`)) return load();
-  throw new LeisterError(
+  refuse(
     'USAGE',
     load
       ? `The URL of the state must start with ${scheme}://, with no space before it.`
@@ -62,17 +62,14 @@ const ADDRESS =
 
 function pathOf(state: string): string {
   if (ADDRESS.test(state)) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       "The state looks like a server's address. Write it as a URL that starts with postgres:// or redis://, " +
         'or give the path of a SQLite file.',
     );
   }
   if (state.trim() !== state || state === '' || state === ':memory:') {
-    throw new LeisterError(
-      'USAGE',
-      `"${state}" cannot hold state. Give the path of a file, with no space around it.`,
-    );
+    refuse('USAGE', `"${state}" cannot hold state. Give the path of a file, with no space around it.`);
   }
   return state;
 }
@@ -80,10 +77,7 @@ function pathOf(state: string): string {
 /** Refuses a URL where a savepoint's path is wanted. */
 export function savepointPath(path: string): string {
   if (schemeOf(path) === undefined) return path;
-  throw new LeisterError(
-    'USAGE',
-    'A savepoint is a file whatever the store, so give its path. A URL goes after --state.',
-  );
+  refuse('USAGE', 'A savepoint is a file whatever the store, so give its path. A URL goes after --state.');
 }
 
 /** Each call waits a while for a server that is out of reach. */

@@ -1,7 +1,7 @@
 // Who may ask. On loopback, any program of this machine; anywhere else, only who has the token.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { MiddlewareHandler } from 'hono';
-import { LeisterError } from '../base/errors.ts';
+import { refuse } from '../base/errors.ts';
 
 export interface Address {
   readonly port: number;
@@ -19,13 +19,10 @@ const LOOPBACK_HEADER = /^(127\.0\.0\.1|\[::1\]|localhost)(:\d+)?$/i;
 export function checkAddress({ host, token }: Address): void {
   const advice = `Set ${TOKEN_VARIABLE} to a secret, such as the output of: openssl rand -hex 16`;
   if (token === undefined && host !== undefined && !LOOPBACK.includes(host)) {
-    throw new LeisterError(
-      'USAGE',
-      `The dashboard shows your data, so on ${host} it needs a token. ${advice}`,
-    );
+    refuse('USAGE', `The dashboard shows your data, so on ${host} it needs a token. ${advice}`);
   }
   if (token !== undefined && (token.length < TOKEN_LENGTH_MIN || /[^!-~]/.test(token))) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `The token must be ${TOKEN_LENGTH_MIN} or more ASCII characters, with no spaces. ${advice}`,
     );

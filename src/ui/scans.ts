@@ -1,7 +1,7 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
 import type { Counts, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows } from '../contracts/stored.ts';
-import { isState } from '../inspect/stored.ts';
+import { isState, rowsOf } from '../inspect/stored.ts';
 import { openReader } from '../stores/open-store.ts';
 
 export interface Census extends Counts {
@@ -16,12 +16,6 @@ export type Scan =
 /** A server that is away is reported at once and not waited for, since the next request tries again. */
 export function connect(state: string): Promise<StoreReader> {
   return openReader(state, { limitMs: 0 });
-}
-
-export async function rowsOf(reader: StoreReader, name: string, options: QueryOptions): Promise<StateRow[]> {
-  const pages = [];
-  for await (const page of reader.query(name, options)) pages.push(page);
-  return pages.flat();
 }
 
 /** Runs scans on one store. States change only with a commit, so they are not counted again before the next. */

@@ -141,7 +141,7 @@ export interface Point {
   readonly lag: Readonly<Record<string, number>>;
 }
 
-export interface Entry {
+interface Entry {
   readonly key: unknown;
   readonly start?: number;
   readonly end?: number;

@@ -1,5 +1,5 @@
 import { pathToFileURL } from 'node:url';
-import { LeisterError, messageOf } from '../../base/errors.ts';
+import { messageOf, refuse } from '../../base/errors.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
 import { loadModule } from '../../run/load-module.ts';
 import { search } from '../../testing/check-recovery.ts';
@@ -24,7 +24,7 @@ export async function verify(file: string, options: VerifyOptions): Promise<void
   const { arg: args = {}, runs = 100, seed, sample: rowsMax = 200, onError, format } = options;
   const pipeline = await loadModule(pathToFileURL(file));
   if (!isPipeline(pipeline)) {
-    throw new LeisterError(
+    refuse(
       'BAD_MODULE',
       `${file} does not export a pipeline. Write "export default pipeline(name, ...)"; a topology cannot be verified.`,
     );
@@ -35,17 +35,14 @@ export async function verify(file: string, options: VerifyOptions): Promise<void
     // Only the sources need their arguments. One that was missing shows in the error by its placeholder.
     const name = plan.missingArgs.find((missing) => messageOf(error).includes(`<${missing}>`));
     if (name === undefined) throw error;
-    throw new LeisterError(
-      'USAGE',
-      `The pipeline needs the argument "${name}". Give it with --arg ${name}=...`,
-    );
+    refuse('USAGE', `The pipeline needs the argument "${name}". Give it with --arg ${name}=...`);
   });
   for (const name of plan.missingArgs) {
     say(`--arg ${name} was not given, and reads as "<${name}>". That will do if only a sink uses it.`);
   }
   for (const sample of samples) say(describe(sample));
   if (samples.every(({ rows }) => rows === 0)) {
-    throw new LeisterError(
+    refuse(
       'NO_SAMPLE',
       'The sources gave no rows, so nothing was verified. Point them at some input, or generate rows with checkRecovery from leister/testing.',
     );

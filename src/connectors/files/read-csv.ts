@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Source } from '../../contracts/source.ts';
 import { type Column, columnOf } from './csv/columns.ts';
 import { detect, type Layout } from './csv/header.ts';
@@ -37,10 +37,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
       return found.lines > 0 ? { ...nothing, ...found } : table.read(limit);
     },
     checkOverlong(_start, name) {
-      throw new LeisterError(
-        'INPUT_FORMAT',
-        `${name} is not CSV: its first line is longer than any header may be.`,
-      );
+      refuse('INPUT_FORMAT', `${name} is not CSV: its first line is longer than any header may be.`);
     },
     reread: async (text, layouts) => reread(text, layouts, await (prepared ??= prepare())),
   });
@@ -54,11 +51,7 @@ function reread(text: string, layouts: readonly Layout[], columns: readonly Colu
   const distinct = new Map(layouts.map((layout) => [JSON.stringify(layout), layout]));
   const results = [...distinct.values()].map((layout) => new Table(chunk, layout, columns).read(2));
   const [first, ...rest] = results.filter(({ rows, rejected }) => rows.length === 1 && rejected.length === 0);
-  if (!first)
-    throw new LeisterError('UNREADABLE', results[0]?.rejected[0]?.cause ?? 'It is not a whole row.');
+  if (!first) refuse('UNREADABLE', results[0]?.rejected[0]?.cause ?? 'It is not a whole row.');
   if (rest.every(({ rows }) => isDeepStrictEqual(rows, first.rows))) return first.rows;
-  throw new LeisterError(
-    'UNREADABLE',
-    'The files of this source have different headers, and it fits several.',
-  );
+  refuse('UNREADABLE', 'The files of this source have different headers, and it fits several.');
 }

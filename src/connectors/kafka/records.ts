@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { decode, encode } from '../../base/codec.ts';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Awaitable } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
 import { checkChoice, checkSchema } from '../options.ts';
@@ -54,10 +54,7 @@ export function onLoss(options: ReadOptions, partition: string, from: number, fi
   const offsets = first - from === 1 ? `offset ${from}` : `offsets ${from} to ${first - 1}`;
   const problem = `Kafka has removed ${offsets} of ${partition}, which had not been read.`;
   if (options.onLoss === 'skip') return `${problem} Going on from offset ${first}.`;
-  throw new LeisterError(
-    'KAFKA_LOST',
-    `${problem} To go on from offset ${first} all the same, set onLoss: 'skip'.`,
-  );
+  refuse('KAFKA_LOST', `${problem} To go on from offset ${first} all the same, set onLoss: 'skip'.`);
 }
 
 type AnyRecord = KafkaRecord<unknown, unknown>;
@@ -72,11 +69,11 @@ export function toRecord(message: Message, options: ReadOptions, onBigint: () =>
     if (format === 'json') value = parseJson(value as string, onBigint);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    throw new LeisterError('UNREADABLE', `It is not valid JSON: ${error.message}`);
+    refuse('UNREADABLE', `It is not valid JSON: ${error.message}`);
   }
   if (!schema) return withParts(message, key, value);
   const finish = (result: StandardSchemaV1.Result<unknown>): AnyRecord => {
-    if (result.issues) throw new LeisterError('UNREADABLE', describeIssues(result.issues));
+    if (result.issues) refuse('UNREADABLE', describeIssues(result.issues));
     return withParts(message, key, result.value);
   };
   const result = schema['~standard'].validate(value);
@@ -87,10 +84,7 @@ export function toRecord(message: Message, options: ReadOptions, onBigint: () =>
 function textOf(bytes: Buffer, part: string, option: string): string {
   const text = textOrBytes(bytes);
   if (typeof text === 'string') return text;
-  throw new LeisterError(
-    'UNREADABLE',
-    `Its ${part} is not UTF-8. To read it as it is, set ${option}: 'bytes'.`,
-  );
+  refuse('UNREADABLE', `Its ${part} is not UTF-8. To read it as it is, set ${option}: 'bytes'.`);
 }
 
 function textOrBytes(bytes: Buffer): string | Buffer {

@@ -1,6 +1,6 @@
 import { backoffMs } from '../../base/clock.ts';
 import { parseDuration, type Duration } from '../../base/duration.ts';
-import { isUnreachable, LeisterError, messageOf, preview } from '../../base/errors.ts';
+import { isUnreachable, messageOf, preview, refuse } from '../../base/errors.ts';
 import { Queue } from '../../base/queue.ts';
 import { ReplayingSpout, type ReplayOptions } from '../../core/replaying-spout.ts';
 import { DEFAULT_STREAM } from '../../core/topology.ts';
@@ -238,10 +238,7 @@ class RecordSpout implements Spout {
       const messageId = `${nameOf(message)}@${message.offset}`;
       const problem = `Cannot read ${messageId}. ${messageOf(error)}`;
       if (!this.#options.onDeadLetter)
-        throw new LeisterError(
-          'UNREADABLE',
-          `${problem}\nTo set such records aside, give ${WHAT} "onDeadLetter".`,
-        );
+        refuse('UNREADABLE', `${problem}\nTo set such records aside, give ${WHAT} "onDeadLetter".`);
       this.#collector.reportError(problem);
       await this.#options.onDeadLetter({
         messageId,

@@ -1,4 +1,4 @@
-import { isLeisterError, LeisterError, preview } from '../../base/errors.ts';
+import { isLeisterError, LeisterError, preview, refuse } from '../../base/errors.ts';
 import { isPromise } from '../../base/promise.ts';
 import type { Delivery, Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { parseAddress } from '../../io/redis/address.ts';
@@ -28,16 +28,10 @@ export function writeRedis<T>(options: Options<T>): Sink<T> {
   checkRedisOptions(options, ['url', 'write', 'txidKey'], 'writeRedis');
   const { url, write, txidKey = 'leister:txids' } = options;
   if (typeof write !== 'function') {
-    throw new LeisterError(
-      'USAGE',
-      `writeRedis needs a function, as in write: (row, redis) => redis.xAdd('results', row).`,
-    );
+    refuse('USAGE', `writeRedis needs a function, as in write: (row, redis) => redis.xAdd('results', row).`);
   }
   if (typeof txidKey !== 'string') {
-    throw new LeisterError(
-      'USAGE',
-      `The "txidKey" of writeRedis is ${preview(txidKey)}. Give the name of a key.`,
-    );
+    refuse('USAGE', `The "txidKey" of writeRedis is ${preview(txidKey)}. Give the name of a key.`);
   }
   let connection: RedisConnection | undefined;
   const connect = (): RedisConnection => (connection ??= new RedisConnection(parseAddress(url)));
@@ -102,7 +96,7 @@ function commandsOf<T>(
       const result = write(rows[row]!, writer);
       if (!isPromise(result)) continue;
       void result.then(undefined, () => {});
-      throw new LeisterError('BAD_ROW', 'The "write" of writeRedis must not be async. Wait in mapAsync.');
+      refuse('BAD_ROW', 'The "write" of writeRedis must not be async. Wait in mapAsync.');
     }
   } catch (error) {
     throw isLeisterError(error) ? rowRefused(sink, rows[row], error.message) : error;

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { LeisterError, preview } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import type { ListContext, ReadContext, ReadResult, Source, Unreadable } from '../../contracts/source.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
@@ -50,10 +50,7 @@ export function readRedisStream<Binary extends boolean = false>(
     const value = options[name as keyof typeof CHOICES];
     if (value === undefined || (choices as unknown[]).includes(value)) continue;
     const allowed = choices.map((choice) => preview(choice)).join(' or ');
-    throw new LeisterError(
-      'USAGE',
-      `The "${name}" of readRedisStream is ${preview(value)}. Give ${allowed}.`,
-    );
+    refuse('USAGE', `The "${name}" of readRedisStream is ${preview(value)}. Give ${allowed}.`);
   }
   const source: Source<RedisEntry<unknown>, Position> = new StreamSource(options);
   return source as Source<never>;
@@ -84,10 +81,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
   partitions({ positions }: { positions: ReadonlyMap<string, Position> }): string[] {
     const names = [this.#options.stream].flat();
     if (names.length === 0 || !names.every((name) => typeof name === 'string')) {
-      throw new LeisterError(
-        'USAGE',
-        'readRedisStream needs "stream": the key of a stream, or a list of them.',
-      );
+      refuse('USAGE', 'readRedisStream needs "stream": the key of a stream, or a list of them.');
     }
     this.#committed = new Map(positions);
     return [...new Set(names)];
@@ -108,15 +102,12 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     const reading = await readStream(connection, stream, (saved ?? START).id, isLatest ? 0 : limit);
     const what = `stream ${JSON.stringify(stream)} at ${connection.address.shown}`;
     if (reading.type !== 'stream' && reading.type !== 'none') {
-      throw new LeisterError('INPUT_FORMAT', `There is no ${what}: that key holds a ${reading.type}.`);
+      refuse('INPUT_FORMAT', `There is no ${what}: that key holds a ${reading.type}.`);
     }
     if (reading.type === 'none' && !saved?.passed) {
       if (context.follow) context.notice(`There is no ${what} yet. Waiting for it.`);
       else if (!saved) {
-        throw new LeisterError(
-          'INPUT_MISSING',
-          `There is no ${what}. Check the key, or wait for it with --follow.`,
-        );
+        refuse('INPUT_MISSING', `There is no ${what}. Check the key, or wait for it with --follow.`);
       }
     }
 
@@ -144,7 +135,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
         finding.kind === 'rewritten'
           ? `Bring its data back, or run with --reset ${context.name} to read the source anew.`
           : `To go on without what is lost, set onLoss: 'skip'.`;
-      throw new LeisterError('INPUT_LOST', `${problem} ${advice}`);
+      refuse('INPUT_LOST', `${problem} ${advice}`);
     }
     context.notice(`WARNING: ${problem} Going on with what is left.`);
     return finding.kind === 'removed'

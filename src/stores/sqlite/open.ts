@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { isLeisterError, LeisterError } from '../../base/errors.ts';
+import { isLeisterError, refuse } from '../../base/errors.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { tryLock } from '../../io/lock.ts';
 import { noState, stateExists } from '../rules.ts';
@@ -67,10 +67,7 @@ export function lockSqlite(path: string): { release(): void } {
     throw explain(error, path);
   }
   if (lock) return lock;
-  throw new LeisterError(
-    'STATE_LOCKED',
-    `Another run is using ${path}. Stop it first, or give this one its own --state.`,
-  );
+  refuse('STATE_LOCKED', `Another run is using ${path}. Stop it first, or give this one its own --state.`);
 }
 
 /** Makes `path` a copy of the savepoint. The caller holds the lock. */
@@ -78,10 +75,7 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
   const { file } = connectForReading(savepoint, 'savepoint');
   try {
     if (existsSync(path) && realpathSync(path) === realpathSync(savepoint)) {
-      throw new LeisterError(
-        'USAGE',
-        `${path} is both the savepoint and the state. Give --state another path.`,
-      );
+      refuse('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
     }
     await refuseToReplace(path, overwrite);
     restoreSavepoint(file, path);

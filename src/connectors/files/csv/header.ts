@@ -1,5 +1,5 @@
 // Finds a CSV file's delimiter and header, and the place of each wanted column.
-import { LeisterError, preview } from '../../../base/errors.ts';
+import { preview, refuse } from '../../../base/errors.ts';
 import { type Chunk, endsLine } from '../format.ts';
 import { repaired } from '../text.ts';
 import type { ReadCsvOptions } from './options.ts';
@@ -83,13 +83,10 @@ export function detect(
   if (rows.length === 0 && !(chunk.linesFinal && (ended || named))) return undefined;
   if (rows.length === 0 && !named && !wanted && !chunk.closed) return undefined;
   if (cells.length > COLUMNS_MAX) {
-    throw new LeisterError(
-      'INPUT_FORMAT',
-      `${chunk.name} has more than the limit of ${COLUMNS_MAX} columns.`,
-    );
+    refuse('INPUT_FORMAT', `${chunk.name} has more than the limit of ${COLUMNS_MAX} columns.`);
   }
   if (/^\s*\[?\s*\{\s*"/.test(chunk.text) && !named) {
-    throw new LeisterError('INPUT_FORMAT', `${chunk.name} holds JSON, not CSV. Read it with readJsonl.`);
+    refuse('INPUT_FORMAT', `${chunk.name} holds JSON, not CSV. Read it with readJsonl.`);
   }
   if (index > 0 && (named || !wanted)) {
     chunk.notice(
@@ -182,7 +179,7 @@ export function placeOf(name: string, { header }: Layout, file: string): number 
     const places = header.flatMap((cell, i) => (fold(cell) === wanted ? [i] : []));
     if (places.length === 1) return places[0]!;
     if (places.length === 0) continue;
-    throw new LeisterError(
+    refuse(
       'INPUT_FORMAT',
       `${file} has the column "${name}" more than once, as columns ${places.map((i) => i + 1).join(' and ')}. ` +
         'Rename all but one.',
@@ -190,7 +187,7 @@ export function placeOf(name: string, { header }: Layout, file: string): number 
   }
   const names = header.filter((cell) => cell !== '');
   const list = names.slice(0, 100).map((cell) => preview(cell, 80));
-  throw new LeisterError(
+  refuse(
     'INPUT_FORMAT',
     `${file} has no column "${name}". Its columns are ${list.join(', ') || 'unnamed'}${names.length > 100 ? ', …' : ''}. ` +
       'Correct `columns`, or give readCsv the option `delimiter`, or `header` with the names if the file has none.',
