@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../base/duration.ts';
-import { LeisterError, messageOf, preview } from '../../base/errors.ts';
+import { messageOf, preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { checkOptions } from '../../base/options.ts';
 import { resolveConfig, type Config } from '../../core/config.ts';
@@ -67,10 +67,6 @@ export const views: WeakMap<Promise<void>, TopologyView> = new WeakMap();
 
 const THREAD_ENTRY = new URL(`thread${extname(import.meta.url)}`, import.meta.url);
 
-function usage(problem: string): never {
-  throw new LeisterError('USAGE', problem);
-}
-
 /** Tuples are users' text, which must not steer a terminal. */
 export function printNotice(message: string): void {
   const escape = (char: string): string => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`;
@@ -100,11 +96,12 @@ export class LocalCluster {
     options: SubmitOptions = {},
   ): Promise<{ readonly done: Promise<void> }> {
     checkOptions(options, ['state', 'reset'], 'submitTopology');
-    if (this.#shutDown) usage('This cluster has been shut down. Make a new LocalCluster.');
+    if (this.#shutDown) refuse('USAGE', 'This cluster has been shut down. Make a new LocalCluster.');
     if (typeof name !== 'string' || !/^[^/.:\\\p{Cc}]+$/u.test(name)) {
-      usage(`${preview(name)} cannot name a topology. Give text without / . : or \\.`);
+      refuse('USAGE', `${preview(name)} cannot name a topology. Give text without / . : or \\.`);
     }
-    if (this.#topologies.has(name)) usage(`There is already a topology named "${name}". Kill it first.`);
+    if (this.#topologies.has(name))
+      refuse('USAGE', `There is already a topology named "${name}". Kill it first.`);
     const starting = this.#start(name, config, topology, options);
     this.#topologies.set(name, starting);
     try {
@@ -133,23 +130,31 @@ export class LocalCluster {
     return this.#change(name, async (submitted) => {
       checkOptions(options, ['workers', 'executors', 'waitSecs'], 'rebalance');
       if (typeof (options.executors ?? {}) !== 'object') {
-        usage(`executors is ${preview(options.executors)}. Give a number for each component: { count: 4 }.`);
+        refuse(
+          'USAGE',
+          `executors is ${preview(options.executors)}. Give a number for each component: { count: 4 }.`,
+        );
       }
       const { run, config, topology } = submitted;
       const { workers = run.shape.threads } = options;
       if (options.workers !== undefined) {
         resolveConfig({ 'topology.workers': workers });
         if (run.shape.threads === 0) {
-          usage(`"${name}" runs on the calling thread. To give it workers, submit its module's URL.`);
+          refuse(
+            'USAGE',
+            `"${name}" runs on the calling thread. To give it workers, submit its module's URL.`,
+          );
         }
       }
       const executors = new Map([...(run.shape.executors ?? []), ...Object.entries(options.executors ?? {})]);
       const ids = topology.components.map(({ id }) => id);
       for (const [id, count] of executors) {
-        if (!ids.includes(id)) usage(`"${name}" has no component "${id}". ${offerNearest(id, ids)}`);
+        if (!ids.includes(id))
+          refuse('USAGE', `"${name}" has no component "${id}". ${offerNearest(id, ids)}`);
         const tasks = run.layout.tasksOf(id).length;
         if (!Number.isInteger(count) || count < 1 || count > tasks) {
-          usage(
+          refuse(
+            'USAGE',
             `"${id}" cannot have ${preview(count)} executors. Give a whole number from 1 to its number of ` +
               `tasks, ${tasks}, which setNumTasks fixes at the submit.`,
           );
@@ -211,7 +216,8 @@ export class LocalCluster {
     const url = source instanceof URL ? source : undefined;
     const topology = url ? await loadTopology(url) : source;
     if (!isTopology(topology)) {
-      usage(
+      refuse(
+        'USAGE',
         `submitTopology takes a name, a configuration, and builder.createTopology() or a module's URL object, ` +
           `not ${preview(topology, 80)}.`,
       );
@@ -291,7 +297,7 @@ export class LocalCluster {
     const names = this.#topologies.keys();
     return (
       this.#topologies.get(name) ??
-      usage(`No topology is named ${preview(name)}. ${offerNearest(name, names)}`)
+      refuse('USAGE', `No topology is named ${preview(name)}. ${offerNearest(name, names)}`)
     );
   }
 
@@ -299,7 +305,7 @@ export class LocalCluster {
     const submitted = await this.#find(name);
     await submitted.changes.add(async () => {
       if (submitted.status === 'failed') await submitted.done;
-      if (submitted.status === 'killed') usage(`"${name}" has been killed.`);
+      if (submitted.status === 'killed') refuse('USAGE', `"${name}" has been killed.`);
       await change(submitted);
     });
   }
@@ -333,7 +339,8 @@ function describeUndrained(topology: Topology, busy: readonly TaskStats[], waitM
 
 function waitMsOf({ waitSecs }: KillOptions, config: Config): number {
   const secs = waitSecs ?? config['topology.message.timeout.secs'];
-  if (typeof secs !== 'number' || !(secs >= 0)) usage(`waitSecs is ${preview(secs)}. Give a number from 0.`);
+  if (typeof secs !== 'number' || !(secs >= 0))
+    refuse('USAGE', `waitSecs is ${preview(secs)}. Give a number from 0.`);
   return secs * 1000;
 }
 

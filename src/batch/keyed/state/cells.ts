@@ -3,8 +3,8 @@ import { assert } from '../../../base/errors.ts';
 import type { Operator } from '../../../contracts/operator.ts';
 import type { EntryWrites, Store, Stored } from '../../../contracts/store.ts';
 import { defaultSettings, type Limit } from '../../settings.ts';
+import { TextIndex } from '../../text-index.ts';
 import { RangeIndex } from './range-index.ts';
-import { TextIndex } from './text-index.ts';
 
 /** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
 export type Content = Stored | null | undefined | false;

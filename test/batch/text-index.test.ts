@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { TextIndex } from '../../../src/batch/keyed/state/text-index.ts';
+import { TextIndex } from '../../src/batch/text-index.ts';
 
 // Few units, so that texts meet: NULs pack to zero, and a wide unit packs as two narrow ones do.
 const unit = fc.constantFrom('\0', '\x01', 'a', '\xff', '\u0100', '\u0161', '\u6161', '\ud800', '\uffff');
