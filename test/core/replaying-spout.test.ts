@@ -65,6 +65,7 @@ test('without the breaker, the messages waiting for a replay are still bounded',
   const { clock, worker } = replay(spout.factory, { breaker: false, backoff: '1h' }, () => true);
   await clock.advance(1000);
   const taken = 5000 - spout.queue.length;
+  expect(taken).toBeGreaterThanOrEqual(1000);
   expect(taken).toBeLessThanOrEqual(1005);
   await worker.stop();
   expect(spout.failed()).toEqual(range(taken));

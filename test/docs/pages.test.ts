@@ -36,6 +36,7 @@ test.each(RUN)('the programs of %s print what it shows', async (page) => {
     if (!textOf(page).includes(`from './${name}'`)) unused.add(name);
   }
   const steps = blocks.filter(({ language }) => language === 'console').flatMap(stepsOf);
+  expect(steps).not.toEqual([]);
   for (const { command: line, shown } of steps) {
     const [command, ...args] = line.split(' ');
     for (const arg of args) unused.delete(arg);
@@ -72,6 +73,7 @@ test('whole programs on any page, and the examples, compile strictly against the
   const programs = PAGES.flatMap(blocksOf).filter(
     ({ language, text }) => language === 'ts' && /^import .* from 'leister[^]*^export default/m.test(text),
   );
+  expect(programs).not.toEqual([]);
   const shown = programs.map(({ text }, i) => {
     const name = `${i}-${/^\/\/ (\S+)\.m?ts\n/.exec(text)?.[1] ?? 'program'}.ts`;
     w.write(name, text);

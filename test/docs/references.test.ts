@@ -64,13 +64,17 @@ test('every link leads to a file and a heading', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const broken = PAGES.flatMap((page) =>
-    Array.from(prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g))
-      .filter(([, path, anchor]) => {
-        const target = path ? join(dirname(page), path) : page;
-        return !existsSync(join(root, target)) || (anchor && !anchorsOf(target).includes(anchor));
-      })
-      .map(([link]) => `${page}: ${link}`),
+  const links = PAGES.flatMap((page) =>
+    Array.from(prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g), ([link, path, anchor]) => ({
+      shown: `${page}: ${link}`,
+      target: path ? join(dirname(page), path) : page,
+      anchor,
+    })),
   );
-  expect(broken).toEqual([]);
+  expect(links.length).toBeGreaterThan(PAGES.length);
+  const broken = links.filter(
+    ({ target, anchor }) =>
+      !existsSync(join(root, target)) || (anchor && !anchorsOf(target).includes(anchor)),
+  );
+  expect(broken.map(({ shown }) => shown)).toEqual([]);
 });

@@ -1,7 +1,6 @@
 // A new run proves itself before it takes a server's state. Kafka's checks are in kafka/check.ts.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { count, defineSink, openState, pipeline, pushSource, readLines, start, writeJsonl } from 'leister';
 import { writePostgres } from 'leister/postgres';
 import { readRedisStream, writeRedis } from 'leister/redis';
@@ -34,7 +33,7 @@ async function read<T>(state: string, use: (reader: any) => Promise<T>) {
 }
 
 /** A run that follows a file into another, and has delivered its first row. */
-async function healthy(state: string) {
+async function healthy(state: string, sinkTo: (path: string) => any = writeJsonl) {
   const dir = tempDir();
   const [input, output] = [join(dir, 'in.txt'), join(dir, 'out.jsonl')];
   const notices: string[] = [];
@@ -57,7 +56,7 @@ async function healthy(state: string) {
   }
   writeFileSync(input, '');
   writeFileSync(output, '');
-  const job = await begin(copying(readLines(input), writeJsonl(output)));
+  const job = await begin(copying(readLines(input), sinkTo(output)));
   await flows();
   const fence = () => read(state, async (reader) => (await reader.head()).attempt);
   return { dir, input, output, notices, begin, flows, fence, job };
@@ -107,12 +106,22 @@ describe.each([
 
   test('a restore over a healthy run outlasts its lock on the output', async () => {
     const state = await newState();
-    const { dir, input, output, begin, flows, job } = await healthy(state);
+    // The first run keeps its lock until the second has asked for it.
+    let isAsked = false;
+    const { dir, input, output, begin, flows, job } = await healthy(state, (path) => {
+      const sink = writeJsonl(path);
+      let isOpen = false;
+      return {
+        ...sink,
+        open: (context) => ((isOpen = true), sink.open!(context)),
+        close: () => until(() => isAsked || !isOpen).then(() => sink.close!()),
+      };
+    });
     const from = join(dir, 'saved.db');
     await read(state, (reader) => reader.savepoint(from));
-    // By now the first run polls slowly, so it holds the lock for a while after the restore.
-    await sleep(1000);
-    const second = await begin(copying(readLines(input), writeJsonl(output)), { from, overwrite: true });
+    const sink = writeJsonl(output);
+    const asking = { ...sink, open: (context) => ((isAsked = true), sink.open!(context)) };
+    const second = await begin(copying(readLines(input), asking), { from, overwrite: true });
     await Promise.race([second.done, expect(job.done).rejects.toMatchObject({ code: 'SUPERSEDED' })]);
     await Promise.race([second.done, flows()]);
   });

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import {
   count,
   countDistinct,
@@ -98,15 +98,22 @@ test('a row that waits while the fields change goes to the fields it was read fo
 });
 
 test('a ttl by the clock forgets a key, and its distinct values, between runs', async () => {
-  const { run, get } = savedRuns<Row>();
+  const { run, get, stored } = savedRuns<Row>();
   const build = (rows: Stream<Row>) => {
     const grouped = rows.groupBy((row) => row.key);
     grouped.persistentAggregate('recent', times, { ttl: 20 });
     return grouped.dedupe('seen', { ttl: 20 });
   };
-  await run(at(1), build);
-  await new Promise((resolve) => setTimeout(resolve, 25));
-  expect((await run(at(2), build)).out).toEqual(at(2));
-  // On a slow machine the new value may have expired too, but it never includes the old.
-  expect([1, undefined]).toContain(await get('recent', 'a'));
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const runAt = async (nowMs: number, rows: Row[]) => {
+    vi.setSystemTime(nowMs);
+    return [(await run(rows, build)).out, await get('recent', 'a')];
+  };
+  expect(await runAt(1000, at(1))).toEqual([at(1), 1]);
+  expect(await runAt(1019, at(2))).toEqual([[], 2]);
+  expect(await runAt(1039, at(3))).toEqual([at(3), 1]);
+  // Once the timers of that moment have fired, the key is left in each state, with one distinct value.
+  expect(await runAt(1040, [])).toEqual([[], 1]);
+  expect(stored().entries).toBe(3);
 });

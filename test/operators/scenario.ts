@@ -105,7 +105,7 @@ export function groups(rows: Row[]) {
 }
 
 /** For comparing rows whose order is not promised. */
-export const bag = (rows: readonly unknown[] = []) => rows.map((row) => encode(row)).sort();
+export const bag = (rows: readonly unknown[]) => rows.map((row) => encode(row)).sort();
 
 /** Reads `a@1 b@5` as rows. */
 export function rowsOf(text: string) {

@@ -95,7 +95,7 @@ test('with no drain, a window has fired if every watermark reached its end, and 
         const watermark = Math.min(...parts.map((rows) => Math.max(...rows.map((row) => row.time)) - lag));
         const all = slidingWindows(onTime(parts, lag), 6, 3, choice);
         expect(bag(out)).toEqual(bag(all.filter(({ end }) => end <= watermark)));
-        const open = (states.windows ?? []).map(({ key, start, end, value }: any) => ({
+        const open = states.windows.map(({ key, start, end, value }: any) => ({
           key,
           start,
           end,

@@ -33,7 +33,9 @@ test('the tutorial works word for word', async () => {
   symlinkSync(join(root, 'node_modules'), join(clone, 'node_modules'));
   const type = openShell(clone, (await thisNode()).env());
 
-  for (const block of blocksOf('docs/tutorial.md')) {
+  const blocks = blocksOf('docs/tutorial.md');
+  expect(blocks.flatMap(stepsOf)).not.toEqual([]);
+  for (const block of blocks) {
     if (block.language !== 'console') {
       writeFileSync(join((await type('pwd')).printed.trim(), fileNameOf(block)), block.text);
       continue;

@@ -23,8 +23,8 @@ import {
   tumblingCount,
 } from '../../src/pipeline/index.ts';
 
-type Same<A, B> = (<X>() => X extends A ? 1 : 2) extends <X>() => X extends B ? 1 : 2 ? true : false;
-type Flat<T> = T extends object ? { [F in keyof T]: Flat<T[F]> } : T;
+export type Same<A, B> = (<X>() => X extends A ? 1 : 2) extends <X>() => X extends B ? 1 : 2 ? true : false;
+export type Flat<T> = T extends object ? { [F in keyof T]: Flat<T[F]> } : T;
 
 /** `rows<T>()(stream)` compiles only if the stream's rows are exactly `T`; `any` does not pass. */
 declare function rows<Wanted>(): <T>(

@@ -35,7 +35,9 @@ test('a module with no default export gives undefined', async () => {
 test('a file is run once, however often it is loaded', async () => {
   const url = pathToFileURL(join(tempDir(), 'a.ts'));
   writeFileSync(url, 'export default {};');
-  expect(await loadModule(url)).toBe(await loadModule(url));
+  const first = await loadModule(url);
+  expect(first).toEqual({});
+  expect(await loadModule(url)).toBe(first);
 });
 
 test('stacks keep the lines of the source', async () => {

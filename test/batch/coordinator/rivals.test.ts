@@ -1,6 +1,5 @@
 // Coordinators as a cluster has them: one owner for all, and possibly several alive.
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { getValue } from '../../../src/inspect/open-state.ts';
 import { prepareStore } from '../../../src/batch/deploy/prepare.ts';
@@ -9,20 +8,20 @@ import { buildTopology } from '../../../src/batch/topology.ts';
 import { resolveConfig } from '../../../src/core/config.ts';
 import { layoutOf } from '../../../src/engine/layout.ts';
 import { Worker } from '../../../src/engine/worker.ts';
-import { systemClock } from '../../../src/io/system-clock.ts';
 import { count, defineSource, pipeline } from '../../../src/index.ts';
 import { planOf } from '../../../src/pipeline/planner.ts';
 import { openSqliteStore } from '../../../src/stores/sqlite/store.ts';
-import { until } from '../../support/cli.ts';
+import { virtualClock } from '../../engine/harness.ts';
 import { tempDir } from '../../support/files.ts';
 
 const ROWS = 30;
 
 async function submitted() {
+  const clock = virtualClock();
   const source = defineSource({
     partitions: () => ['only'],
     async read(_, position: number | undefined = 0) {
-      await sleep(2);
+      await clock.sleep(2);
       return position < ROWS ? { rows: ['a'], position: position + 1 } : { rows: [], position };
     },
   });
@@ -42,7 +41,7 @@ async function submitted() {
     const [events, lost]: any[][] = [[], []];
     const env = {
       store,
-      clock: systemClock,
+      clock,
       random: Math.random,
       settings: { ...defaultSettings, batchSize: 1, timeoutMs },
       stopSignal: new AbortController().signal,
@@ -63,9 +62,14 @@ async function submitted() {
     onTestFinished(() => worker.stop());
     worker.start();
     const all = (kind: string) => events.filter((event) => event.kind === kind);
-    return { worker, lost, all, ended: () => until(() => all('finished')[0] ?? all('fatal')[0]) };
+    async function ended() {
+      const end = () => all('finished')[0] ?? all('fatal')[0];
+      for (const limitMs = clock.now() + 60_000; !end() && clock.now() < limitMs;) await clock.advance(50);
+      return end();
+    }
+    return { worker, lost, all, ended };
   }
-  return { store, start, counted: () => getValue(store, 'counts', 'a') };
+  return { clock, store, start, counted: () => getValue(store, 'counts', 'a') };
 }
 
 test('a coordinator that gets no acks never fences its successor', async () => {
@@ -104,12 +108,11 @@ test('a restarted coordinator does not take the store back from a later run', as
 });
 
 test('a deactivated coordinator starts no batch, and goes on when it is activated', async () => {
-  const { start, counted } = await submitted();
+  const { clock, start, counted } = await submitted();
   const run = start({
     onEvent: ({ kind, txid }) => kind === 'commit' && txid === 3 && run.worker.setActive(false),
   });
-  await until(() => run.all('commit').length >= 3);
-  await sleep(100);
+  await clock.advance(3_600_000);
   expect([await counted(), run.all('finished')]).toEqual([3, []]);
   run.worker.setActive(true);
   expect(await run.ended()).toEqual({ kind: 'finished' });

@@ -2,9 +2,8 @@ import { appendFileSync, readdirSync, readFileSync, utimesSync, writeFileSync } 
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
-import { describe, expect, expectTypeOf, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { type CsvColumn, readCsv, type ReadCsvOptions } from '../../../src/connectors/files/index.ts';
-import type { Source } from '../../../src/contracts/source.ts';
 import { hasShared, shared, tempDir } from '../../support/files.ts';
 import { fileWith, readAll, reader } from './harness.ts';
 
@@ -21,17 +20,9 @@ async function cells(column: CsvColumn, texts: string[], options: ReadCsvOptions
   });
 }
 
-test('the row type follows the columns', () => {
-  const columns = {
-    a: 'string',
-    b: 'number?',
-    c: 'bigint',
-    d: 'boolean',
-    e: { type: 'time?', zone: 'UTC' },
-  } as const;
-  type Row = { a: string; b: number | null; c: bigint; d: boolean; e: number | null };
-  expectTypeOf(readCsv('', { columns })).toEqualTypeOf<Source<Row>>();
-  expect(readCsv('', { columns }).kind).toBe('file-csv');
+// The row type is checked in types.check.ts.
+test('the source names its kind', () => {
+  expect(readCsv('').kind).toBe('file-csv');
 });
 
 describe('shape', () => {

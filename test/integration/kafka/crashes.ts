@@ -93,11 +93,8 @@ describe('crashes', () => {
           input,
           payments.slice(sent, (sent += count)).map((value) => ({ value, partition: value.time % 3 })),
         );
-      const abort = await (
-        await transactionalProducer()
-      )(input, values([{ shop: 'aborted', cents: 1, time: 0 }]));
-      await abort('abort');
-
+      const { transact } = await transactionalProducer();
+      await transact('abort', input, values([{ shop: 'aborted', cents: 1, time: 0 }]));
       await postgres.query('CREATE TABLE totals (shop text PRIMARY KEY, payments int, cents bigint)');
       await postgres.query('CREATE TABLE history (shop text, payments int, cents bigint)');
       const program = (name: string, rest: string) => `

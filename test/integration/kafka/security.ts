@@ -34,6 +34,7 @@ describe('TLS and SASL', () => {
     expect(JSON.stringify(await ok('run', 'relay.mjs', '--state', 's.db'))).not.toMatch(SECRET);
     expect((await consumeJson(to, 1)).sort()).toEqual([1, 1, 2, 2]);
     const state = readdirSync(cwd).filter((name) => name.startsWith('s.db'));
+    expect(state).toContain('s.db');
     expect(state.map((name) => readFileSync(path(name), 'latin1')).join()).not.toMatch(SECRET);
   });
 

@@ -1,4 +1,5 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Feed } from '../../../dist/connectors/kafka/feed.js';
 import { writeKafka } from '../../../dist/kafka.js';
 import { built, sinkConformance, type Row } from '../../connectors/sink-conformance.ts';
 import { until } from '../../support/cli.ts';
@@ -93,16 +94,16 @@ describe('writeKafka', () => {
     const instance = sinksOf({ topic, txidTopic });
     const first = instance();
     await first.write(1, ['a']);
-    const end = await (await transactionalProducer())(txidTopic, [{ key: 'other', value: 1 }]);
+    const { begin } = await transactionalProducer();
+    const end = await begin(txidTopic, [{ key: 'other', value: 1 }]);
     await first.write(2, ['b']);
+    const take = vi.spyOn(Feed.prototype, 'take');
+    onTestFinished(() => take.mockRestore());
+    let isSettled = false;
     const again = instance().write(2, ['b']);
-    // Once the first is fenced, the second has come to reading its record.
-    for (let txid = 3, fenced = false; !fenced; txid++)
-      fenced = await first.write(txid, [txid]).then(
-        () => false,
-        () => true,
-      );
-    await new Promise((resolve) => setTimeout(resolve, 1000));
+    again.catch(() => {}).finally(() => (isSettled = true));
+    // It has read up to the open transaction, and either waits there or has wrongly gone on.
+    await until(() => isSettled || take.mock.calls.some(([buffer, offset]) => offset >= buffer.stable));
     await end('abort');
     await again.catch(() => instance().write(2, ['b']));
     expect((await consumeJson(topic)).filter((value) => typeof value === 'string')).toEqual(['a', 'b']);

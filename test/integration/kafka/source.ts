@@ -82,14 +82,10 @@ describe('readKafka', () => {
 
   test('does not wait for offsets that are markers, aborted or in an open transaction', async () => {
     const topic = await newTopic();
-    const begin = await transactionalProducer();
+    const { begin, transact } = await transactionalProducer();
     await produce(topic, values(['a']));
-    await (
-      await begin(topic, values(['x']))
-    )('abort');
-    await (
-      await begin(topic, values(['b']))
-    )('commit');
+    await transact('abort', topic, values(['x']));
+    await transact('commit', topic, values(['b']));
     const commit = await begin(topic, values(['c']));
     const { ok, run, records, copied, group } = copier(topic);
     await ok(...run());
@@ -127,16 +123,10 @@ describe('readKafka', () => {
 
   test('gives no aborted row, whichever offset it resumes from', async () => {
     const topic = await newTopic();
-    const begin = await transactionalProducer();
-    await (
-      await begin(topic, values(['x']))
-    )('abort');
-    await (
-      await begin(topic, values(['y']))
-    )('abort');
-    await (
-      await begin(topic, values(['z']))
-    )('commit');
+    const { transact } = await transactionalProducer();
+    await transact('abort', topic, values(['x']));
+    await transact('abort', topic, values(['y']));
+    await transact('commit', topic, values(['z']));
     const { source, list, readAll } = sourceOf(topic);
     await list();
     const { position } = await readAll(`${topic}-0`);

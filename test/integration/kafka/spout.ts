@@ -34,22 +34,27 @@ export const committed = (group: string, offsets: number[]) =>
 
 describe('KafkaSpout', () => {
   test('commits an offset only when all before it are acked, and reads no further than its cap', async () => {
-    const [topic, group] = [await newTopic(), unique('group')];
+    const [topic, group] = [await newTopic(2), unique('group')];
     await produce(topic, values(range(100)));
-    const seen: number[] = [];
+    const seen: unknown[] = [];
     let release = () => {};
     await runSpout({ topic, group, maxUncommitted: 10 }, (tuple, collector) => {
       seen.push(tuple.values.value);
       if (tuple.values.value === 3) release = () => collector.ack(tuple);
       else collector.ack(tuple);
     });
-    await committed(group, [3]);
+    await committed(group, [3, 0]);
     await until(() => seen.length >= 13);
-    await new Promise((resolve) => setTimeout(resolve, 300));
-    expect([seen, await groupOffsets(group)]).toEqual([range(13), [3]]);
+    // Once a later record of the other partition is committed, the spout has had its chance to read and commit more.
+    await produce(topic, values(['later'], 1));
+    await until(async () => (await groupOffsets(group))[1] === 1);
+    expect([seen, await groupOffsets(group)]).toEqual([
+      [...range(13), 'later'],
+      [3, 1],
+    ]);
     release();
-    await committed(group, [100]);
-    expect(seen).toEqual(range(100));
+    await committed(group, [100, 1]);
+    expect(seen.filter((value) => value !== 'later')).toEqual(range(100));
   });
 
   test('retries with backoff, and hands over what it gives up on or cannot read', async () => {

@@ -123,7 +123,7 @@ export async function transactionalProducer() {
   onTestFinished(() => call(producer, 'disconnect', 0));
   await call(producer, 'initTransactions', WAIT_MS);
   /** Writes the records, and gives the function that ends their transaction and waits for its marker. */
-  return async (topic: string, records: Sent[]) => {
+  const begin = async (topic: string, records: Sent[]) => {
     await call(producer, 'beginTransaction');
     await send(producer, topic, records);
     return async (how: 'commit' | 'abort') => {
@@ -132,6 +132,9 @@ export async function transactionalProducer() {
       await until(async () => (await offsetOf(topic, 'end')) > end);
     };
   };
+  const transact = async (how: 'commit' | 'abort', topic: string, records: Sent[]) =>
+    (await begin(topic, records))(how);
+  return { begin, transact };
 }
 
 /** What a read-committed consumer sees, once the transactions that are open now have ended. */

@@ -2,15 +2,15 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { start } from 'leister';
 import pg from 'pg';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { joinStore, openReader, takeStore } from '../../../src/stores/open-store.ts';
 import { Session } from '../../../src/io/postgres/session.ts';
 import { MIGRATIONS } from '../../../src/stores/postgres/schema.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../../stores/formats/every-state.mjs';
 import { commit, NAMES, nextCommit, put } from '../../stores/support.ts';
+import { until } from '../../support/cli.ts';
 import { root, tempDir } from '../../support/files.ts';
 import { startPostgres } from '../servers/postgres.mjs';
 
@@ -152,8 +152,11 @@ test('a connection that is given up while the server is silent does not wait for
   server.pause();
   onTestFinished(() => void server.resume());
   const session = new Session(server.url, 'the server');
+  const connect = vi.spyOn(pg.Client.prototype, 'connect');
+  onTestFinished(() => connect.mockRestore());
   const connecting = session.connect();
-  await sleep(200);
+  // The client has sent its greeting, and waits for the answer.
+  await until(() => connect.mock.contexts.some((client: any) => client.connection.stream.bytesWritten > 0));
   session.end(new Error('given up'));
   await expect(connecting).rejects.toThrow('given up');
 });

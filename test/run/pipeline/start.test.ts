@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   combiner,
   count,
@@ -81,11 +80,11 @@ test('a second run in the same process is refused until the first has ended', as
 test('an idle run writes nothing, and a source with `wait` is not polled', async () => {
   const { options, state } = setUp();
   const rows = ['a'];
-  let reads = 0;
+  let [reads, listings] = [0, 0];
   let wake = () => {};
   const source = listSource(rows);
   const waiting = defineSource({
-    partitions: () => ['only'],
+    partitions: () => (listings++, ['only']),
     read: (...args: any[]) => (reads++, (source as any).read(...args)),
     wait: () => new Promise<void>((resolve) => (wake = resolve)),
   });
@@ -93,7 +92,9 @@ test('an idle run writes nothing, and a source with `wait` is not polled', async
   // One read finds the row, one the end, and one more batch finds nothing.
   await until(() => reads === 3);
   const written = statSync(`${state}-wal`);
-  await sleep(700);
+  // An idle run lists its partitions at the times when it would poll.
+  const listed = listings;
+  await until(() => listings >= listed + 3);
   expect([reads, statSync(`${state}-wal`).mtimeMs]).toEqual([3, written.mtimeMs]);
   rows.push('a');
   wake();

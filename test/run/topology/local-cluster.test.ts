@@ -301,7 +301,7 @@ test("a stateful bolt's map survives a new submit, and a changed task count is r
     });
     await until(() => spout.acked().length === count);
     await expect(makeCluster().cluster.submitTopology('t', {}, topology, { state })).rejects.toMatchObject({
-      name: 'LeisterError',
+      code: 'STATE_LOCKED',
     });
     await cluster.killTopology('t');
     return found.sort();
