@@ -1,5 +1,5 @@
 // Values as JSON text. What JSON cannot hold becomes `{ "$tag": ... }`, or is refused by name.
-import { LeisterError } from './errors.ts';
+import { refuse } from './errors.ts';
 
 export const DEPTH_MAX = 200;
 const LENGTH_MAX = 2 ** 27;
@@ -68,7 +68,7 @@ function isPlain(value: unknown, depth: number): boolean {
 
 function notStorable(what: string, path: readonly string[], advice = ''): never {
   const where = path.length > 0 ? ` at ${path.slice(0, 8).join('')}` : '';
-  throw new LeisterError(
+  refuse(
     'NOT_STORABLE',
     `${what}${where} cannot be stored. ` +
       (advice || 'Use plain objects, arrays, strings, numbers, booleans, bigint, Date, Map, Set or bytes.'),

@@ -1,4 +1,4 @@
-import { LeisterError, preview } from './errors.ts';
+import { preview, refuse } from './errors.ts';
 
 /** Milliseconds, or a string such as `'500ms'`, `'10s'`, `'5m'`, `'1h'`, `'7d'`. */
 export type Duration = number | string;
@@ -16,7 +16,7 @@ export function parseDuration(duration: Duration, what: string, minMs = 0): numb
     ms = Number((Number(match[1]) * UNIT_MS[(match[2] ?? 'ms') as keyof typeof UNIT_MS]).toFixed(4));
   }
   if (Number.isSafeInteger(ms) && ms >= minMs) return ms;
-  throw new LeisterError(
+  refuse(
     'BAD_PLAN',
     `${what} is ${preview(duration)}, which is not a duration${minMs > 0 ? ' above zero' : ''}. ` +
       `Give whole milliseconds, or a string such as '500ms', '10s', '5m', '1h' or '7d'.`,

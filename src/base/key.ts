@@ -1,5 +1,5 @@
 import { encode } from './codec.ts';
-import { LeisterError, preview } from './errors.ts';
+import { preview, refuse } from './errors.ts';
 
 type KeyPart = string | number | bigint | boolean | null;
 
@@ -18,7 +18,7 @@ export function isKeyPart(value: unknown): value is KeyPart {
 export function encodeKey(key: unknown): string {
   const text = typeof key === 'string' ? JSON.stringify(key) : encode(normalise(key));
   if (text.length <= KEY_LENGTH_MAX) return text;
-  throw new LeisterError(
+  refuse(
     'BAD_KEY',
     `The key ${preview(key, 60)} is over ${KEY_LENGTH_MAX} characters long. Group by a part of it, or by its hash.`,
   );
@@ -28,7 +28,7 @@ function normalise(key: unknown): unknown {
   // -0 and 0 are one key, as in a Map.
   if (isKeyPart(key)) return key === 0 ? 0 : key;
   if (Array.isArray(key) && Array.from(key).every(isKeyPart)) return Array.from(key, normalise);
-  throw new LeisterError(
+  refuse(
     'BAD_KEY',
     `${preview(key)} is not a key. A key is a string, number, bigint, boolean or null, or an array of those; ` +
       `for a field that may be missing, write "?? null".`,

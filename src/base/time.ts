@@ -1,6 +1,6 @@
 // Reads event times strictly. `Date.parse` would take 30 February, and read a time with no zone as local.
 import { types } from 'node:util';
-import { LeisterError, preview } from './errors.ts';
+import { preview, refuse } from './errors.ts';
 
 /** Epoch milliseconds, a `Date`, or an ISO 8601 string (UTC when it has no zone). */
 export type Time = number | Date | string;
@@ -17,7 +17,7 @@ export function toEpochMs(time: unknown): number {
   else if (typeof time === 'string') ms = parseIso(time);
   else if (types.isDate(time)) ms = time.getTime();
   if (Math.abs(ms) <= TIME_MAX_MS) return ms;
-  throw new LeisterError('BAD_TIME', `${preview(time, 80)} is not a time. ${adviceFor(time)}`);
+  refuse('BAD_TIME', `${preview(time, 80)} is not a time. ${adviceFor(time)}`);
 }
 
 function adviceFor(time: unknown): string {

@@ -1,6 +1,6 @@
 // What the batch layer measures, once a batch or a chunk and never once a row. It all goes out as task metrics.
 import type { Clock } from '../base/clock.ts';
-import { LeisterError, messageOf } from '../base/errors.ts';
+import { messageOf, refuse } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { TaskContext } from '../core/topology.ts';
 
@@ -114,7 +114,7 @@ export function userMetricsOf({ metrics = [] }: Plan): (context: TaskContext) =>
         try {
           return read();
         } catch (error) {
-          throw new LeisterError(
+          refuse(
             'BAD_METRIC',
             `The metric "${name}" has no value, because its function threw: ${messageOf(error)}`,
           );

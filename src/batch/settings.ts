@@ -1,4 +1,4 @@
-import { LeisterError, preview } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 
 export interface Settings {
   readonly follow: boolean;
@@ -73,7 +73,7 @@ export function settingsFrom(conf: Readonly<Record<string, unknown>>): Partial<S
   for (const [key, value] of Object.entries(conf)) {
     if (key.startsWith('topology.')) continue;
     if (!Object.hasOwn(KEYS, key)) {
-      throw new LeisterError(
+      refuse(
         'USAGE',
         `A pipeline has no configuration key "${key}". It takes ${Object.keys(KEYS).join(', ')} and ` +
           `topology.* keys. To give the program a value, use --arg.`,
@@ -87,5 +87,5 @@ export function settingsFrom(conf: Readonly<Record<string, unknown>>): Partial<S
 
 export function wholeNumber(value: unknown, what: string, min: number): number {
   if (typeof value === 'number' && Number.isSafeInteger(value) && value >= min) return value;
-  throw new LeisterError('USAGE', `${what} is ${preview(value)}. Give a whole number, ${min} or more.`);
+  refuse('USAGE', `${what} is ${preview(value)}. Give a whole number, ${min} or more.`);
 }

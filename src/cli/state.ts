@@ -1,7 +1,7 @@
 // Finds and opens the state that a reading command is about.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
+import { codeOf, LeisterError, messageOf, refuse } from '../base/errors.ts';
 import type { StoreReader } from '../contracts/store.ts';
 import { redactUrl } from '../io/redact.ts';
 import { openReader } from '../stores/open-store.ts';
@@ -14,13 +14,13 @@ export function chooseState(given: string | undefined): string {
   const found = stateFiles();
   if (found.length === 1) return found[0]!;
   if (found.length === 0) {
-    throw new LeisterError(
+    refuse(
       'NO_STATE',
       `There is no .db file in ${FOLDER}/. Run a pipeline here first, or name its state with --state PATH.`,
     );
   }
   const choices = found.map((path) => `\n  --state ${shellWord(path)}`).join('');
-  throw new LeisterError('USAGE', `${FOLDER}/ holds the state of several pipelines. Choose one:${choices}`);
+  refuse('USAGE', `${FOLDER}/ holds the state of several pipelines. Choose one:${choices}`);
 }
 
 function stateFiles(): string[] {

@@ -1,4 +1,4 @@
-import { LeisterError, preview } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
 
@@ -38,12 +38,11 @@ function checkMethods(
   optional: string[],
   advice: string,
 ): void {
-  if (typeof value !== 'object' || value === null) {
-    throw new LeisterError('BAD_PLAN', `${what} is ${preview(value, 80)}. ${advice}`);
-  }
+  if (typeof value !== 'object' || value === null)
+    refuse('BAD_PLAN', `${what} is ${preview(value, 80)}. ${advice}`);
   for (const name of [...needed, ...optional]) {
     const method = (value as Record<string, unknown>)[name];
     if (typeof method === 'function' || (method === undefined && optional.includes(name))) continue;
-    throw new LeisterError('BAD_PLAN', `${what} needs "${name}" to be a function. ${advice}`);
+    refuse('BAD_PLAN', `${what} needs "${name}" to be a function. ${advice}`);
   }
 }

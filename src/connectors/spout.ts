@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { decode, encode } from '../base/codec.ts';
-import { LeisterError, messageOf, preview } from '../base/errors.ts';
+import { messageOf, preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
 import { isPromise } from '../base/promise.ts';
 import type { ConnectorContext, ReadResult, Source } from '../contracts/source.ts';
@@ -145,7 +145,7 @@ class Opening {
     if (stream === this.#stream) this.#held.push({ text: encode(values), messageId });
     else if (Object.hasOwn(this.#spout.outputs ?? {}, stream)) this.#acks.push(messageId);
     else
-      throw new LeisterError(
+      refuse(
         'BAD_EMIT',
         `The spout of "${this.#context.name}" has no stream ${preview(stream)}. Declare it in outputs.`,
       );
@@ -210,7 +210,7 @@ function chooseStream(spout: Spout, given: string | undefined): string {
       : given === undefined
         ? `Choose one of ${preview(streams)} with fromSpout(factory, { stream }).`
         : `It has no stream "${given}". ${offerNearest(given, streams)}`;
-  throw new LeisterError('BAD_PLAN', `fromSpout reads one stream of its spout. ${advice}`);
+  refuse('BAD_PLAN', `fromSpout reads one stream of its spout. ${advice}`);
 }
 
 /**

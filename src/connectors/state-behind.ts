@@ -1,4 +1,4 @@
-import { LeisterError } from '../base/errors.ts';
+import { refuse } from '../base/errors.ts';
 import type { SinkContext } from '../contracts/sink.ts';
 
 /**
@@ -11,7 +11,7 @@ export async function refuseStateBehind(
 ): Promise<void> {
   const txid = await context.committedTxid();
   if (targetTxid <= txid) return;
-  throw new LeisterError(
+  refuse(
     'STATE_BEHIND',
     `The target of the sink "${context.name}" holds rows up to txid ${targetTxid}, but the state ends at txid ` +
       `${txid}: it has lost commits, or is an older copy. Bring the newer state back. Or take a savepoint and run ` +

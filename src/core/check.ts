@@ -1,5 +1,5 @@
 // What is refused when a topology is built or used.
-import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
 import { isPromise } from '../base/promise.ts';
 import type { ComponentSpec, Input, StreamSpec } from './topology.ts';
@@ -41,7 +41,7 @@ export function checkEmitOptions(id: string, options: unknown, own: string, othe
   if (fine) return;
   const example = own === 'anchors' ? '{ anchors: [tuple] }' : '{ messageId }';
   const names = [...new Set([own, other, 'stream', 'task'])].join(', ');
-  throw new LeisterError(
+  refuse(
     'BAD_EMIT',
     `"${id}" passed ${preview(options, 60)} to emit. Its options are ${names}, as in emit(values, ${example}).`,
   );

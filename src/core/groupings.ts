@@ -1,5 +1,5 @@
 import type { Random } from '../base/clock.ts';
-import { LeisterError, preview } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { hashText } from '../base/key.ts';
 import type { Grouping, TaskContext, Values } from './topology.ts';
 
@@ -52,7 +52,7 @@ export function createChooser(grouping: Grouping, targets: readonly number[], se
       return (values) => {
         const chosen = custom.chooseTasks(context.taskId, values);
         if (Array.isArray(chosen) && chosen.every((task: number) => targets.includes(task))) return chosen;
-        throw new LeisterError(
+        refuse(
           'BAD_EMIT',
           `A custom grouping on "${context.componentId}" chose ${preview(chosen)}. ` +
             `Return a list of the subscriber's task ids, which are ${preview(targets)}.`,

@@ -1,4 +1,4 @@
-import { LeisterError, preview } from '../base/errors.ts';
+import { LeisterError, preview, refuse } from '../base/errors.ts';
 import { isPromise } from '../base/promise.ts';
 import { Queue } from '../base/queue.ts';
 import { checkEmitOptions } from '../core/check.ts';
@@ -140,7 +140,7 @@ export class BoltTask extends Task {
 
   #delivery(tuple: unknown, verb: string): Delivery {
     if (tuple instanceof Delivery) return tuple;
-    throw new LeisterError(
+    refuse(
       'BAD_TUPLE',
       `"${this.componentId}" cannot ${verb} ${preview(tuple, 80)}. Pass the tuple itself, as execute received it.`,
     );
@@ -149,12 +149,8 @@ export class BoltTask extends Task {
   #emit(values: Values, options: BoltEmitOptions | undefined): readonly number[] {
     checkEmitOptions(this.componentId, options, 'anchors');
     const anchors = (options?.anchors ?? NO_ANCHORS) as readonly Delivery[];
-    if (!Array.isArray(anchors as unknown)) {
-      throw new LeisterError(
-        'BAD_EMIT',
-        `"${this.componentId}" must give anchors as a list: { anchors: [tuple] }.`,
-      );
-    }
+    if (!Array.isArray(anchors as unknown))
+      refuse('BAD_EMIT', `"${this.componentId}" must give anchors as a list: { anchors: [tuple] }.`);
     let trees: TracedTree[] | undefined;
     for (const anchor of anchors) {
       if (this.#delivery(anchor, 'anchor to').outcome === 'ack' && anchor.edges) this.#refuseAcked(anchor);

@@ -1,5 +1,5 @@
 import { decode, encode } from '../base/codec.ts';
-import { LeisterError } from '../base/errors.ts';
+import { refuse } from '../base/errors.ts';
 import { encodeKey } from '../base/key.ts';
 import { isPromise } from '../base/promise.ts';
 import type {
@@ -89,12 +89,8 @@ export class CheckpointingBolt implements Bolt {
 
   async prepare(context: TaskContext, collector: BoltCollector): Promise<void> {
     const { checkpoints } = this.#runtime;
-    if (!checkpoints) {
-      throw new LeisterError(
-        'BAD_TOPOLOGY',
-        `"${context.componentId}" is stateful, but this host has no store.`,
-      );
-    }
+    if (!checkpoints)
+      refuse('BAD_TOPOLOGY', `"${context.componentId}" is stateful, but this host has no store.`);
     this.#context = context;
     this.#outer = collector;
     this.#inner = {

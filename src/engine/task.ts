@@ -1,4 +1,4 @@
-import { LeisterError, preview, toPortable } from '../base/errors.ts';
+import { preview, refuse, toPortable } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
 import type { Config } from '../core/config.ts';
 import { createChooser, type Chooser } from '../core/groupings.ts';
@@ -64,7 +64,7 @@ export abstract class Task implements Runnable {
       componentOf: runtime.layout.componentOf,
       registerMetric: (name: string, read: () => number) => {
         if (typeof read !== 'function' || this.#metrics.has(name)) {
-          throw new LeisterError(
+          refuse(
             'BAD_METRIC',
             `"${componentId}" cannot register the metric ${preview(name)}. Give a new name, and a function that returns a number.`,
           );
@@ -239,7 +239,7 @@ export abstract class Task implements Runnable {
   }
 
   #refuse(stream: string, problem: string): never {
-    throw new LeisterError('BAD_EMIT', `"${this.componentId}" cannot emit on stream "${stream}": ${problem}`);
+    refuse('BAD_EMIT', `"${this.componentId}" cannot emit on stream "${stream}": ${problem}`);
   }
 
   #connect(): void {

@@ -20,7 +20,7 @@ export function entryOf({ key, start, end, value }: StateRow): Entry {
 }
 
 /** The least of a partition's watermarks, of which it has one for each `eventTime`. */
-export function leastWatermark(times: readonly PartitionTime[]): number | null {
+export function partitionWatermark(times: readonly PartitionTime[]): number | null {
   const marks = times.flatMap(({ watermark }) => watermark ?? []);
   return marks.length > 0 ? Math.min(...marks) : null;
 }

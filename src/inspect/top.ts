@@ -1,6 +1,6 @@
 // The highest values of a state. A store puts what it cannot rank last, by key, which must not pass for a ranking.
 import { fromStored } from '../base/codec.ts';
-import { LeisterError, preview } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import type { QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 import { rowsOf } from './stored.ts';
 
@@ -25,7 +25,7 @@ function refuseUnranked(name: string, rows: readonly StateRow[]): void {
   for (const row of rows) {
     const value = fromStored(row.value) ?? 0;
     if (typeof value === 'number' || typeof value === 'bigint') continue;
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `top ranks only numbers and bigints, but "${name}" holds ${preview(value, 80)} for the key ${row.key}. ` +
         'Leave out top and sort the entries yourself, or keep the number to rank by in a state of its own.',

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
+import { codeOf, LeisterError, messageOf, refuse } from '../base/errors.ts';
 
 const programs = new Set<string>();
 
@@ -31,7 +31,7 @@ export async function loadPeer<T>(name: string, purpose: string, load: () => Pro
       { cause },
     );
   }
-  throw new LeisterError('MISSING_PEER', `${purpose} needs the package "${name}". Run: npm install ${name}`);
+  refuse('MISSING_PEER', `${purpose} needs the package "${name}". Run: npm install ${name}`);
 }
 
 function isMissing(error: unknown, name: string): boolean {

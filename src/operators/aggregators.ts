@@ -1,5 +1,5 @@
 import { decode, encode } from '../base/codec.ts';
-import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { compareText, encodeKey, isKeyPart, type Key } from '../base/key.ts';
 import { type Aggregation, type Aggregator, toAggregator } from './aggregation.ts';
 import { checkCount, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
@@ -31,7 +31,7 @@ function badValue(value: unknown, type: string, wanted: string): never {
   if (value === undefined) advice = ' Check the name of the field; to skip rows without it, write "?? null".';
   else if (typeof value === 'string') advice = ' Convert it with Number(), or give the column a type.';
   else if (value instanceof Date) advice = ' Convert it with getTime().';
-  throw new LeisterError('BAD_VALUE', `${type} needs ${wanted}, but got ${preview(value, 80)}.${advice}`);
+  refuse('BAD_VALUE', `${type} needs ${wanted}, but got ${preview(value, 80)}.${advice}`);
 }
 
 /** `null` stays, to be skipped. */
@@ -204,7 +204,7 @@ export function topK<T>(k: number, score: (row: T) => number | bigint | null): A
 
 function returned<A>(value: A, what: string): A {
   if (value !== undefined) return notPromise(value, what);
-  throw new LeisterError('BAD_VALUE', `${what} returned nothing. Return the new value, or null for none.`);
+  refuse('BAD_VALUE', `${what} returned nothing. Return the new value, or null for none.`);
 }
 
 /** Gives a fresh copy of a starting value each time, since user code may change it in place. */

@@ -1,7 +1,7 @@
 // Windows that follow a time zone's wall clock. "Wall" times are local times written as if they were UTC.
 import { Info, type Zone } from 'luxon';
 import { DAY_MS } from '../base/duration.ts';
-import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 
 const HOUR_MS = 3_600_000;
 const CACHED_BOUNDARIES_MAX = 50_000;
@@ -38,9 +38,8 @@ function firstInstant(wall: number, zone: Zone): number {
   const offsetAt = (time: number): number => Math.round(zone.offset(time) * 60_000);
   const before = offsetAt(wall - DAY_MS);
   const after = offsetAt(wall + DAY_MS);
-  if (Number.isNaN(wall + before + after)) {
-    throw new LeisterError('BAD_TIME', `The row's time is outside the calendar of ${zone.name}.`);
-  }
+  if (Number.isNaN(wall + before + after))
+    refuse('BAD_TIME', `The row's time is outside the calendar of ${zone.name}.`);
   if (before === after || offsetAt(wall - before) === before) return wall - before;
   if (offsetAt(wall - after) === after) return wall - after;
   // The clocks jumped over it, so find the jump.

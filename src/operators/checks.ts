@@ -1,7 +1,7 @@
 // Checks on what a user hands to the pipeline API. Programs run without a type check, so nothing is assumed.
 import { types } from 'node:util';
 import { type Duration, parseDuration } from '../base/duration.ts';
-import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { checkOptions as checkAnyOptions } from '../base/options.ts';
 import { isPromise } from '../base/promise.ts';
 
@@ -25,7 +25,7 @@ export function notPromise<T>(result: T, what: string): T {
   if (!isPromise(result)) return result;
   // Its rejection would end the process before the message below is shown.
   result.then(undefined, () => {});
-  throw new LeisterError('BAD_VALUE', `${what} returned a promise, but must finish at once. ${ASYNC_ADVICE}`);
+  refuse('BAD_VALUE', `${what} returned a promise, but must finish at once. ${ASYNC_ADVICE}`);
 }
 
 export function checkOptions(options: unknown, known: readonly string[], what: string): void {

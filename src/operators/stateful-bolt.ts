@@ -1,6 +1,6 @@
 import { decode } from '../base/codec.ts';
 import type { Duration } from '../base/duration.ts';
-import { isLeisterError, LeisterError } from '../base/errors.ts';
+import { isLeisterError, refuse } from '../base/errors.ts';
 import type { Key } from '../base/key.ts';
 import { type Time, toEpochMs } from '../base/time.ts';
 import {
@@ -109,7 +109,7 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
   if (bolt.onTimer !== undefined) checkSyncFunction(bolt.onTimer, onTimerName);
 
   function misuse(message: string): never {
-    throw new LeisterError('BAD_CALL', `"${name}" ${message}`);
+    refuse('BAD_CALL', `"${name}" ${message}`);
   }
 
   function timerOf(time: Time, options: { clock?: TimerClock } | undefined): Timer {

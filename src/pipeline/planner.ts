@@ -1,5 +1,5 @@
 // From a pipeline to a plan. It is pure, so every worker comes to the same plan.
-import { LeisterError, preview, refuse } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { hashText } from '../base/key.ts';
 import { isPromise } from '../base/promise.ts';
 import { checkSource } from '../connectors/define.ts';
@@ -105,7 +105,7 @@ function builderOf(
         return `<${name}>`;
       }
       const given = Object.keys(args).map((other) => JSON.stringify(other));
-      throw new LeisterError(
+      refuse(
         'USAGE',
         `The pipeline needs the argument "${name}". Give it with --arg ${name}=...` +
           (given.length > 0 ? ` (it was given ${given.join(', ')})` : ''),

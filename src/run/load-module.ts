@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { extname, isAbsolute, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { codeOf, isLeisterError, LeisterError, messageOf } from '../base/errors.ts';
+import { codeOf, isLeisterError, LeisterError, messageOf, refuse } from '../base/errors.ts';
 import { shown } from '../connectors/files/paths.ts';
 import { findPeersFrom } from '../io/peer.ts';
 
@@ -39,12 +39,11 @@ export async function loadModule(url: URL): Promise<unknown> {
 }
 
 function readModule(url: URL): { path: string; source: string } {
-  if (url.protocol !== 'file:') {
-    throw new LeisterError('USAGE', `Cannot load ${url.href}: the URL of a module must start with "file:".`);
-  }
+  if (url.protocol !== 'file:')
+    refuse('USAGE', `Cannot load ${url.href}: the URL of a module must start with "file:".`);
   const path = fileURLToPath(url);
   if (!EXTENSIONS.includes(extname(path))) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `Cannot load ${shown(path)}: a program is a .ts, .mts, .js or .mjs file. ` +
         `To name its input, use --arg, as in --arg input=FILE.`,
@@ -115,7 +114,7 @@ async function importEntry(name: string, file: string): Promise<Exports> {
       if (typeof field === 'symbol' || field in target || ['then', '__esModule', 'toJSON'].includes(field)) {
         return Reflect.get(target, field) as unknown;
       }
-      throw new LeisterError('BAD_MODULE', `"${name}" has no export named "${field}".`);
+      refuse('BAD_MODULE', `"${name}" has no export named "${field}".`);
     },
   });
   return Object.setPrototypeOf({ ...entry }, missing) as Exports;

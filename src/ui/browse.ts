@@ -1,5 +1,5 @@
 // Keys and dead letters, a page at a time.
-import { LeisterError, preview } from '../base/errors.ts';
+import { preview, refuse } from '../base/errors.ts';
 import { compareText } from '../base/key.ts';
 import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows } from '../contracts/stored.ts';
@@ -12,7 +12,7 @@ export async function findState(reader: StoreReader, name: string): Promise<Decl
   const found = states.find((state) => state.name === name);
   if (found) return found;
   const names = states.map((state) => state.name).join(', ') || 'none';
-  throw new LeisterError('NOT_FOUND', `There is no state ${JSON.stringify(name)}. The names are: ${names}.`);
+  refuse('NOT_FOUND', `There is no state ${JSON.stringify(name)}. The names are: ${names}.`);
 }
 
 export async function lookUp(
@@ -22,7 +22,7 @@ export async function lookUp(
   jsonOnly: boolean,
 ): Promise<{ key: unknown; value?: unknown; values?: unknown[] }> {
   const keys = keysFor(text, jsonOnly);
-  if (keys.length === 0) throw new LeisterError('USAGE', `${preview(text)} is not the JSON of a key.`);
+  if (keys.length === 0) refuse('USAGE', `${preview(text)} is not the JSON of a key.`);
   for (const encoded of keys) {
     const entries = (await rowsOf(reader, state.name, { key: encoded })).map(entryOf);
     if (entries.length === 0) continue;
@@ -32,7 +32,7 @@ export async function lookUp(
     // Each task of a topology's bolt has a map of its own, and no one of their values is the key's.
     return entries.length === 1 ? { key, value } : { key, values: entries.map(({ value }) => value) };
   }
-  throw new LeisterError('NOT_FOUND', `"${state.name}" holds nothing for the key ${preview(text)}.`);
+  refuse('NOT_FOUND', `"${state.name}" holds nothing for the key ${preview(text)}.`);
 }
 
 /** How a stored key may start with some text: as a string, as an array's first string, or in its JSON. In order. */

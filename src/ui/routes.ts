@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
-import { codeOf, LeisterError, messageOf, preview, UnreachableError, refuse } from '../base/errors.ts';
+import { codeOf, messageOf, preview, refuse, UnreachableError } from '../base/errors.ts';
 import { printable } from '../base/printable.ts';
 import { entryOf } from '../inspect/stored.ts';
 import { redact } from '../io/redact.ts';
@@ -43,8 +43,7 @@ export function createRoutes(token: string | undefined, current: () => Watched |
   }
   function store(): StoreWatch {
     const { store } = watched();
-    if (!store)
-      throw new LeisterError('NOT_FOUND', 'This topology has no stateful bolt, so it keeps no state.');
+    if (!store) refuse('NOT_FOUND', 'This topology has no stateful bolt, so it keeps no state.');
     return store;
   }
   async function overview(): Promise<Overview> {

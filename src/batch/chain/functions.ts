@@ -1,5 +1,5 @@
 // The stateless operators. Each catches only its own function's throw, never one from further on.
-import { LeisterError, preview } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { FunctionNode } from '../../contracts/plan.ts';
 import type { Push, ChainContext } from './context.ts';
@@ -8,7 +8,7 @@ import type { Push, ChainContext } from './context.ts';
 function syncResult(result: unknown, node: FunctionNode): unknown {
   if (!(result instanceof Promise)) return result;
   result.catch(() => {});
-  throw new LeisterError('BAD_RESULT', `${node.kind} returned a promise. For async work, use mapAsync.`);
+  refuse('BAD_RESULT', `${node.kind} returned a promise. For async work, use mapAsync.`);
 }
 
 function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
@@ -18,10 +18,7 @@ function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
   if (typeof result === 'object' && result !== null && Symbol.iterator in result) {
     return [...(result as Iterable<unknown>)];
   }
-  throw new LeisterError(
-    'BAD_RESULT',
-    `flatMap returned ${preview(result)}. Return an array, or [] for no rows.`,
-  );
+  refuse('BAD_RESULT', `flatMap returned ${preview(result)}. Return an array, or [] for no rows.`);
 }
 
 export function applyFunction(chain: ChainContext, node: FunctionNode, next: Push): Push {

@@ -1,4 +1,4 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { mergeLateRows, sumLetterCounts } from '../../contracts/events.ts';
 import type { Handle, Progress } from '../../contracts/store.ts';
 import { Fenced } from '../failures.ts';
@@ -103,7 +103,7 @@ export class Committer implements Stage {
 function refuseUnreadableSources(reports: readonly Report[]): void {
   for (const [source, { origin, cause }] of reports.flatMap((report) => report.firstUnreadable ?? [])) {
     if (reports.some((report) => report.readable?.includes(source))) continue;
-    throw new LeisterError(
+    refuse(
       'UNREADABLE_SOURCE',
       `No row of the source "${source}" could be read. The first is at ${origin}: ${cause}\n` +
         'None of it was committed. Check that the input and its format are what the program expects.',

@@ -1,6 +1,6 @@
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { formatDuration } from '../../base/duration.ts';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { Failures } from '../failures.ts';
 import { Pace } from '../meter.ts';
@@ -57,8 +57,7 @@ export async function coordinate(
       if (env.cluster) await awaitTurn(coordinator, own);
       if (ending.aborted) continue;
       const head = await store.recover(owner, !claimed);
-      if (!head)
-        throw new LeisterError('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
+      if (!head) refuse('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
       claimed = true;
       own = head.attempt;
       env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });

@@ -1,5 +1,5 @@
 import { decode } from '../../base/codec.ts';
-import { LeisterError, messageOf, preview } from '../../base/errors.ts';
+import { messageOf, preview, refuse } from '../../base/errors.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
 import type { Partition } from '../../contracts/source.ts';
 import type { TaskContext } from '../../core/topology.ts';
@@ -156,7 +156,7 @@ function checked(source: string, found: readonly (string | Partition)[]): Partit
     : undefined;
   const ids = new Set(partitions?.map((one) => one?.id).filter((id) => typeof id === 'string'));
   if (partitions && ids.size === partitions.length) return partitions;
-  throw new LeisterError(
+  refuse(
     'BAD_SOURCE',
     `partitions() of the source "${source}" gave ${preview(found)}. Return an array of distinct strings.`,
   );

@@ -1,4 +1,4 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Alteration, Declared, Store, StoreReader } from '../../contracts/store.ts';
 import { Wiring } from '../wiring.ts';
@@ -33,7 +33,7 @@ export async function reviewStore(
   const saved = new Map((await store.catalog()).map((entry) => [entry.name, entry]));
   const resuming = head.txid > 0;
   if (resuming && head.pipeline !== plan.name) {
-    throw new LeisterError(
+    refuse(
       'OTHER_PIPELINE',
       `This state belongs to the pipeline "${head.pipeline}", not "${plan.name}". Give each its own --state.`,
     );
@@ -41,7 +41,7 @@ export async function reviewStore(
   const unknown = reset.find((name) => !saved.has(name) && !names.includes(name));
   if (unknown !== undefined) {
     const all = [...new Set([...names, ...saved.keys()])].join(', ');
-    throw new LeisterError('USAGE', `There is no "${unknown}" to reset. The names are: ${all}.`);
+    refuse('USAGE', `There is no "${unknown}" to reset. The names are: ${all}.`);
   }
   const kept = new Map([...saved].filter(([name]) => resuming && !reset.includes(name)));
   const partitions = resuming ? (await store.partitions()).filter(({ source }) => kept.has(source)) : [];

@@ -4,6 +4,7 @@ import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
 import type { SourceRecord } from '../../contracts/program.ts';
 import type { ReadResult, SourceContext } from '../../contracts/source.ts';
 import type { Letter, PartitionRecord, PartitionTime } from '../../contracts/store.ts';
+import { partitionId } from '../../contracts/stored.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
@@ -62,7 +63,6 @@ export function sourceContext(env: BatchEnv, pipeline: string, name: string, fol
   };
 }
 
-const idOf = (source: string, partition: string): string => JSON.stringify([source, partition]);
 const positionOf = ({ position }: PartitionState): unknown =>
   typeof position === 'string' ? decode(position) : position?.value;
 
@@ -116,7 +116,7 @@ export class SourceStage implements Stage {
         readable: [...this.#readable],
         firstUnreadable: [...firstUnreadable],
         progress: readings.flatMap(({ source, partition, progress }) =>
-          progress ? [{ partition: idOf(source, partition), ...progress }] : [],
+          progress ? [{ partition: partitionId({ source, partition }), ...progress }] : [],
         ),
       },
     );
@@ -149,7 +149,7 @@ export class SourceStage implements Stage {
         if (slot !== null && time)
           watermarks[slot] = newWatermark(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
       });
-      this.#partitions.set(idOf(source, partition), {
+      this.#partitions.set(partitionId({ source, partition }), {
         position,
         rows,
         activeMs,
@@ -162,7 +162,7 @@ export class SourceStage implements Stage {
   }
 
   #readingOf(assignment: Assignment, nowMs: number): Reading {
-    const id = idOf(assignment.source, assignment.partition);
+    const id = partitionId(assignment);
     let state = this.#partitions.get(id);
     if (!state) {
       this.#partitions.set(
@@ -301,7 +301,7 @@ export class SourceStage implements Stage {
       if (retry.at !== 'source') continue;
       const source = this.#sources.get(retry.source)?.source;
       if (!source?.reread) continue;
-      const state = this.#partitions.get(idOf(retry.source, retry.partition));
+      const state = this.#partitions.get(partitionId(retry));
       let rows;
       try {
         rows = await source.reread(decode(letter.row) as string, state && positionOf(state));

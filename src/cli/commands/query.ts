@@ -1,4 +1,4 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows } from '../../contracts/stored.ts';
 import { keysFor } from '../../inspect/key-text.ts';
@@ -34,7 +34,7 @@ function findState(catalog: readonly Declared[], name: string, state: string): D
   if (found) return found;
   const other = catalog.find((declared) => declared.name === name);
   const names = states.map((declared) => JSON.stringify(declared.name)).join(', ');
-  throw new LeisterError(
+  refuse(
     'USAGE',
     (other ? `"${name}" is a ${other.kind}, not a state.` : `${state} has no state named "${name}".`) +
       (names ? ` Choose from: ${names}.` : ' Its pipeline keeps no state.'),
@@ -43,9 +43,7 @@ function findState(catalog: readonly Declared[], name: string, state: string): D
 
 async function findKey(reader: StoreReader, name: string, text: string, jsonOnly: boolean): Promise<string> {
   const keys = keysFor(text, jsonOnly);
-  if (keys.length === 0) {
-    throw new LeisterError('USAGE', `${text} is not the JSON of a key. For text, leave out --json-key.`);
-  }
+  if (keys.length === 0) refuse('USAGE', `${text} is not the JSON of a key. For text, leave out --json-key.`);
   const present: string[] = [];
   for (const key of keys) {
     for await (const page of reader.query(name, { key })) {

@@ -1,5 +1,5 @@
 import { pathToFileURL } from 'node:url';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { type LateRows, mergeLateRows, type RunEvent } from '../../contracts/events.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
 import type { RunSummary } from '../../inspect/summary.ts';
@@ -39,8 +39,7 @@ export async function run(
   setLogFormat(logFormat);
   keepHeapTight();
   checkConf(given.conf);
-  if (uiHost !== undefined && ui === undefined)
-    throw new LeisterError('USAGE', '--ui-host goes with --ui PORT.');
+  if (uiHost !== undefined && ui === undefined) refuse('USAGE', '--ui-host goes with --ui PORT.');
   const dashboard = ui === undefined ? undefined : await openDashboard(ui, uiHost);
   if (dashboard) announce(dashboard);
   try {
@@ -80,7 +79,7 @@ async function runUntilStopped(
   const unfit = Object.keys(options).find((name) => !TOPOLOGY_OPTIONS.includes(name));
   if (unfit) {
     const flag = `--${unfit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset, and those of the dashboard and the log.`,
     );

@@ -1,6 +1,6 @@
 import type { StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows } from '../../contracts/stored.ts';
-import { leastWatermark, storedJson } from '../../inspect/stored.ts';
+import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';
@@ -53,7 +53,7 @@ async function readStatus(reader: StoreReader, state: string) {
     }
   }
   const partitions = (await reader.partitions()).map(({ source, label, rows, position, times }) => {
-    const watermark = leastWatermark(times);
+    const watermark = partitionWatermark(times);
     return { source, partition: label, rows, watermark, position: storedJson(position) };
   });
   const totals = {

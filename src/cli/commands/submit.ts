@@ -1,4 +1,4 @@
-import { isLeisterError, LeisterError } from '../../base/errors.ts';
+import { isLeisterError, LeisterError, refuse } from '../../base/errors.ts';
 import { isLoopback, parseAddresses, type Address } from '../../hosts/storm/nimbus/address.ts';
 import type { Cluster, Nimbus } from '../../hosts/storm/nimbus/nimbus.ts';
 import { checkProgram, type Checked, type PackageOptions } from '../../run/storm/package.ts';
@@ -18,9 +18,8 @@ export async function submit(file: string, given: Options): Promise<void> {
   const seeds = parseAddresses(addresses);
   checkConf(options.conf);
   const checked = await checkProgram(file, { ...options, args: arg });
-  if (wait && !checked.isPipeline) {
-    throw new LeisterError('USAGE', '--wait is for pipelines. A topology runs until it is killed.');
-  }
+  if (wait && !checked.isPipeline)
+    refuse('USAGE', '--wait is for pipelines. A topology runs until it is killed.');
   const { jar, notices } = await checked.pack();
   const { name, conf } = checked.topology;
   const workers = conf['topology.workers'] as number;
@@ -43,7 +42,7 @@ export async function submit(file: string, given: Options): Promise<void> {
 function checkNameIsFree(name: string, { topologies }: Cluster, options: NimbusOptions): void {
   const taken = topologies.find((one) => one.name === name);
   if (!taken) return;
-  throw new LeisterError(
+  refuse(
     'NAME_TAKEN',
     taken.status === 'killed'
       ? `The topology "${name}" is still being killed. Submit again when it has left the list.`
@@ -94,16 +93,13 @@ async function waitForEnd(name: string, options: NimbusOptions): Promise<void> {
   const end = await waitOnNimbus(options, async (nimbus) => {
     const found = (await nimbus.cluster()).topologies.find((one) => one.name === name);
     id ??= found?.id;
-    if (!found || found.id !== id) {
-      throw new LeisterError('NO_TOPOLOGY', `"${name}" was killed before it had finished.`);
-    }
+    if (!found || found.id !== id) refuse('NO_TOPOLOGY', `"${name}" was killed before it had finished.`);
     const report = await nimbus.lastReport(id);
     if (report?.kind !== 'error') return report;
     if (report.message !== told) say(`${report.component} reports: ${(told = report.message)}`);
     return undefined;
   });
   const free = `It keeps its workers until: ${commandLine(['kill', name], options)}`;
-  if (end.kind === 'stopped')
-    throw new LeisterError('STOPPED', `"${name}" has stopped. ${end.message}\n${free}`);
+  if (end.kind === 'stopped') refuse('STOPPED', `"${name}" has stopped. ${end.message}\n${free}`);
   say(`"${name}" has finished. ${end.message}\n${free}`);
 }

@@ -1,5 +1,5 @@
 // The commands for topologies that are on a cluster.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Nimbus, TopologySummary } from '../../hosts/storm/nimbus/nimbus.ts';
 import { field, printRows, type Column } from '../format.ts';
 import { sayIfShort, waitOnNimbus, withNimbus, type NimbusOptions } from '../nimbus.ts';
@@ -49,10 +49,9 @@ export async function list(options: NimbusOptions & { readonly format?: Format }
 /** Nimbus refuses a change to a topology that is in the middle of one, without saying why. */
 async function changeableTopology(nimbus: Nimbus, name: string): Promise<TopologySummary> {
   const topology = await nimbus.topology(name);
-  if (topology.status === 'killed') throw new LeisterError('BUSY', `"${name}" is being killed.`);
-  if (topology.status === 'rebalancing') {
-    throw new LeisterError('BUSY', `"${name}" is being rebalanced. Try again when that is done.`);
-  }
+  if (topology.status === 'killed') refuse('BUSY', `"${name}" is being killed.`);
+  if (topology.status === 'rebalancing')
+    refuse('BUSY', `"${name}" is being rebalanced. Try again when that is done.`);
   return topology;
 }
 

@@ -1,6 +1,6 @@
 // Turns the files on disk and the stored positions into partitions.
 import { dirname, join } from 'node:path';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { ListContext, Partition } from '../../contracts/source.ts';
 import type { Cursor, Pending, Position } from './cursor.ts';
 import { Found, Unsteady } from './found.ts';
@@ -165,7 +165,7 @@ export class Lister {
     if (glob && [...cursors].some((cursor) => cursor.pattern === this.#pattern)) {
       return context.notice(`Source "${context.name}" has nothing to read, because ${what} now.`);
     }
-    throw new LeisterError(
+    refuse(
       'INPUT_MISSING',
       `Source "${context.name}" has no input: ${what}. Check the path, or run with --follow to wait for it.`,
     );

@@ -1,5 +1,5 @@
 // A file that no cursor claims is usually new. These are the cases in which reading it would count rows twice.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Cursor } from './cursor.ts';
 import { type Found, Unsteady } from './found.ts';
@@ -89,7 +89,7 @@ async function mayReplace(
   if (cursor) {
     if (context.follow && Math.abs(file.ageMs) < REWRITING_MS) return false;
     if (!file.isAsIn(entryAt(file.path))) throw new Unsteady(`${name} keeps being rewritten.`);
-    throw new LeisterError(
+    refuse(
       'INPUT_EDITED',
       `${name} still holds rows that were read, but has been edited, cut or saved in another form within the ` +
         `${cursor.lines} lines already read, so reading it again would count rows twice. Put those lines back, ` +

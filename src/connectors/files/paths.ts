@@ -1,11 +1,10 @@
 import { homedir } from 'node:os';
 import { isAbsolute, relative, resolve } from 'node:path';
-import { codeOf, isLeisterError, LeisterError, messageOf, preview } from '../../base/errors.ts';
+import { codeOf, isLeisterError, LeisterError, messageOf, preview, refuse } from '../../base/errors.ts';
 
 export function absolute(path: unknown, what: string): string {
-  if (typeof path !== 'string' || path === '' || path.includes('\0')) {
-    throw new LeisterError('USAGE', `${what} needs the path of a file, but was given ${preview(path)}.`);
-  }
+  if (typeof path !== 'string' || path === '' || path.includes('\0'))
+    refuse('USAGE', `${what} needs the path of a file, but was given ${preview(path)}.`);
   // Not every shell expands a tilde after `--arg input=`.
   return resolve(path.replace(/^~(?=[\\/])/, homedir));
 }

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { LeisterError, messageOf } from '../../base/errors.ts';
+import { messageOf, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { describeIssues, parseJson, parseTogether } from '../json.ts';
@@ -37,7 +37,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
     async reread(text) {
       const value = parseJson(text, () => {});
       const result = schema ? await schema['~standard'].validate(value) : { value: value as T };
-      if (result.issues) throw new LeisterError('UNREADABLE', describeIssues(result.issues));
+      if (result.issues) refuse('UNREADABLE', describeIssues(result.issues));
       return [result.value];
     },
   });
@@ -84,7 +84,7 @@ function isLineByLine(chunk: Chunk, lines: readonly string[]): boolean {
   if (second === undefined && !chunk.exhausted) return false;
   if (first === '{') {
     if (!second?.startsWith('"')) return true;
-    throw new LeisterError(
+    refuse(
       'INPUT_FORMAT',
       `${chunk.name} is JSON spread over many lines, but readJsonl needs one value on each line. ` +
         `Convert it with: jq -c . ${chunk.name}`,
@@ -95,7 +95,7 @@ function isLineByLine(chunk: Chunk, lines: readonly string[]): boolean {
 }
 
 function refuseArray(name: string): never {
-  throw new LeisterError(
+  refuse(
     'INPUT_FORMAT',
     `${name} is one JSON array, but readJsonl needs one value on each line. Convert it with: jq -c '.[]' ${name}`,
   );

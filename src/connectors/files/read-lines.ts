@@ -1,4 +1,4 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { type Chunk, DAMAGED, type Parsed } from './format.ts';
@@ -13,7 +13,7 @@ export function readLines(path: string, options: ReadFileOptions = {}): Source<s
     check: () => checkOptions(options, FILE_OPTIONS, 'readLines'),
     parse: (chunk, _layout, limit) => parseLines(chunk, limit),
     reread() {
-      throw new LeisterError('UNREADABLE', 'It is only a part of a line.');
+      refuse('UNREADABLE', 'It is only a part of a line.');
     },
   });
 }

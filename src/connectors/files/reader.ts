@@ -1,5 +1,5 @@
 // Reads one block of one file, and moves its cursor past what was consumed.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import { type Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, type Pending, PRINT_BYTES, tailPrint } from './cursor.ts';
@@ -90,7 +90,7 @@ function begin(
   start: Buffer,
 ): { encoding?: text.Encoding; skip: number } {
   const kind = text.foreignKind(start);
-  if (kind) throw new LeisterError('INPUT_FORMAT', `Cannot read ${reading.name}: it is ${kind}.`);
+  if (kind) refuse('INPUT_FORMAT', `Cannot read ${reading.name}: it is ${kind}.`);
   const { encoding, bomBytes } = text.sniff(start, reading.encoding);
   return { encoding, skip: bomBytes };
 }
@@ -184,9 +184,7 @@ function reportWaiting(reading: Reading<unknown, unknown>, { bytes }: View): voi
   const { content, context, cursor, name } = reading;
   if (content.inflater?.ending === 'cut') {
     const what = `${name} ends in the middle of its gzip data`;
-    if (!context.follow) {
-      throw new LeisterError('INPUT_UNREADABLE', `${what}. Run again when the file is complete.`);
-    }
+    if (!context.follow) refuse('INPUT_UNREADABLE', `${what}. Run again when the file is complete.`);
     context.notice(`${what}. The rest is read when it arrives.`);
   } else if (bytes.length > 0 && !context.follow && !cursor) {
     context.notice(`${name} has no complete row yet, so it waits for more.`);

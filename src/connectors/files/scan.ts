@@ -2,7 +2,7 @@
 import { type BigIntStats, existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, parse, relative, sep } from 'node:path';
 import { globSync } from 'tinyglobby';
-import { codeOf, LeisterError } from '../../base/errors.ts';
+import { codeOf, refuse } from '../../base/errors.ts';
 import { explain, shown } from './paths.ts';
 
 export interface Entry {
@@ -31,7 +31,7 @@ export function scan(pattern: string): Entry[] {
     const what = entry.stats.isDirectory()
       ? `a folder. To read the files in it, give a glob such as "${join(shown(pattern), '*')}"`
       : 'a pipe or a device, from which a run could not resume. Save the data to a file first';
-    throw new LeisterError('INPUT_UNREADABLE', `Cannot read ${shown(pattern)}: it is ${what}.`);
+    refuse('INPUT_UNREADABLE', `Cannot read ${shown(pattern)}: it is ${what}.`);
   }
   let folder = dirname(pattern);
   while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);

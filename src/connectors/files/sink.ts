@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { codeOf, LeisterError, UnreachableError } from '../../base/errors.ts';
+import { codeOf, refuse, UnreachableError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
@@ -297,7 +297,7 @@ class Output<T, L> {
   }
 
   #refuse(code: string, why: string): never {
-    throw new LeisterError(code, `Cannot write ${shown(this.#path)}: ${why}`);
+    refuse(code, `Cannot write ${shown(this.#path)}: ${why}`);
   }
 }
 

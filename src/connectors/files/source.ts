@@ -1,6 +1,6 @@
 // The source that every file format shares.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { ListContext, Partition, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { checkChoice } from '../options.ts';
@@ -39,7 +39,7 @@ export function fileSource<T, L>(path: string, options: ReadFileOptions, format:
     partitions: (context) => reader.partitions(context),
     read: (_partition, position, limit, context) => reader.read(position, limit, context),
     reread(text, position) {
-      if (isLossy(text)) throw new LeisterError('UNREADABLE', 'Only a part of the original text was kept.');
+      if (isLossy(text)) refuse('UNREADABLE', 'Only a part of the original text was kept.');
       const layouts = (position?.files ?? []).flatMap((cursor) => cursor.layout ?? []);
       return format.reread(text, layouts);
     },

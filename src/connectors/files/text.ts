@@ -1,6 +1,6 @@
 // Bytes to text. Line ends are found in the bytes, so that positions are exact in every encoding.
 import { isAscii, isUtf8 } from 'node:buffer';
-import { LeisterError, preview } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be' | 'windows-1252' | (string & {});
 
@@ -17,7 +17,7 @@ export function encodingNamed(label: string): Encoding {
   } catch {
     // Refused below.
   }
-  throw new LeisterError(
+  refuse(
     'USAGE',
     `The encoding ${preview(label)} is not supported. Use a name such as 'utf-8', 'utf-16le' or 'windows-1252'.`,
   );

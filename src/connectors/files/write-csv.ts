@@ -1,4 +1,4 @@
-import { LeisterError, preview, refuse } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Sink } from '../../contracts/sink.ts';
 import { isRecord, toJson } from '../json.ts';
@@ -42,7 +42,7 @@ export function writeCsv<T = unknown>(path: string, options: WriteCsvOptions = {
         begun &&
         JSON.stringify([begun.columns, begun.delimiter]) !== JSON.stringify([layout.columns, delimiter])
       ) {
-        throw new LeisterError(
+        refuse(
           'OUTPUT_COLUMNS',
           `Cannot write ${name}: it was begun with other columns or another delimiter. ${MOVE_AWAY}`,
         );

@@ -1,6 +1,6 @@
 // The part of Confluent's client that is used here. Its own types would make it a dependency of every build.
 import { isMainThread } from 'node:worker_threads';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { loadPeer } from '../../io/peer.ts';
 
 export type Properties = Record<string, unknown>;
@@ -113,7 +113,7 @@ const PACKAGE = '@confluentinc/kafka-javascript';
 export async function loadClient(): Promise<Library> {
   // The addon registers once a process, and posts its events to the main thread's loop.
   if (!isMainThread) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       "Kafka's client works only on a process's main thread. Start the pipeline or topology there, and call " +
         'pinToMainThread() on a component that wraps a KafkaSpout.',

@@ -1,13 +1,13 @@
 // Connections to one cluster. After any failure its user closes it and makes a new one, so that no client goes
 // on from a state that is unknown.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
+import { isLeisterError, refuse, UnreachableError, type LeisterError } from '../../base/errors.ts';
 import { redact } from '../../io/redact.ts';
 import { loadClient, nameOf } from './client.ts';
 import type { Admin, Callback, Client, ClientError, Connectable, Consumer, Library } from './client.ts';
 import type { Description, ListedOffset, Producer, Properties, TopicPartition } from './client.ts';
 import { clientCode, CODE, explain, isRefusal, tidy } from './errors.ts';
-import { usage, type Settings } from './options.ts';
+import { type Settings } from './options.ts';
 
 export interface Topic {
   readonly name: string;
@@ -119,7 +119,7 @@ export class Cluster {
     return names.map((name) => {
       const topic = found.find((one) => one.name === name);
       if (topic) return topic;
-      throw new LeisterError(
+      refuse(
         'KAFKA_NO_TOPIC',
         `Kafka at ${this.#settings.brokers} has no topic "${name}". Correct the name, or create the topic.`,
       );
@@ -241,7 +241,7 @@ export class Cluster {
   #refuseProperties(error: unknown): never {
     const { code, message } = error as ClientError;
     const why = code === CODE.state ? 'they do not fit together' : redact(message, this.#settings.secrets);
-    return usage(`Kafka's client refuses its settings: ${why}. Check "config", "tls" and "sasl".`);
+    return refuse('USAGE', `Kafka's client refuses its settings: ${why}. Check "config", "tls" and "sasl".`);
   }
 
   #checkOpen(): void {

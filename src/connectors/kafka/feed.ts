@@ -1,5 +1,5 @@
 // Reads partitions one at a time and from any offset, over one consumer, which delivers them all mixed.
-import { LeisterError, UnreachableError } from '../../base/errors.ts';
+import { LeisterError, refuse, UnreachableError } from '../../base/errors.ts';
 import { Wakeup } from '../wakeup.ts';
 import { nameOf, type Consumer, type Message, type Offset } from './client.ts';
 import type { Cluster, Topic } from './cluster.ts';
@@ -163,7 +163,7 @@ export class Feed {
     const end = (await this.#cluster.offsets([buffer], 'end')).get(buffer.name)!;
     if (offset <= end) return;
     await this.#describe();
-    throw new LeisterError(
+    refuse(
       'KAFKA_LOG_CHANGED',
       `${buffer.name} ends at offset ${end}, but was read up to ${offset}: Kafka has lost the end of its log. ` +
         this.#options.advice,
@@ -221,7 +221,7 @@ export class Feed {
       await this.survey();
       if (clientCode(error) !== CODE.offsetReset) throw error;
       if (this.#needsNewConsumer) return [];
-      throw new LeisterError(
+      refuse(
         'KAFKA_LOG_CHANGED',
         `Kafka has replaced records of ${this.#options.topics.join(', ')} that were already read, as it does ` +
           'after an unclean leader election. Running again goes on from the saved offsets, whatever is there now.',

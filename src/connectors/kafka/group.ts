@@ -1,5 +1,5 @@
 // A consumer group's offsets. The group is never joined: who reads a partition is decided here, not by Kafka.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { Wakeup } from '../wakeup.ts';
 import { nameOf, type ClientError, type Consumer, type Offset, type TopicPartition } from './client.ts';
 import type { Cluster } from './cluster.ts';
@@ -62,7 +62,7 @@ export class Group {
     } catch (error) {
       if (clientCode(error) !== UNKNOWN_MEMBER)
         throw this.#cluster.explain(error, `commit offsets to the group "${this.#name}"`);
-      throw new LeisterError(
+      refuse(
         'KAFKA_REFUSED',
         `The group "${this.#name}" has other consumers in it. Stop them, or give another "group".`,
       );

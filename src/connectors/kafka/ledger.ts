@@ -1,7 +1,7 @@
 // Where writeKafka records its txids: a compacted topic, written in the same transaction as the rows. A
 // consumer group's offsets could be too, but they expire, and the rows' own topic has a retention.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LeisterError, UnreachableError } from '../../base/errors.ts';
+import { refuse, UnreachableError } from '../../base/errors.ts';
 import { nameOf } from './client.ts';
 import type { Cluster } from './cluster.ts';
 import { Feed } from './feed.ts';
@@ -72,7 +72,7 @@ function txidOf(entry: Buffer, topic: string): number {
   } catch {
     // Refused below.
   }
-  throw new LeisterError(
+  refuse(
     'KAFKA_REFUSED',
     `This sink's record in the topic "${topic}" was not written by this version of Leister. Upgrade Leister.`,
   );

@@ -1,6 +1,6 @@
 // How to reach a cluster, and the checks that all three connectors share. No message here shows a credential.
 import { createPrivateKey } from 'node:crypto';
-import { LeisterError, preview } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import { checkChoice } from '../options.ts';
 import type { Properties } from './client.ts';
@@ -35,10 +35,6 @@ const RESERVED = new Set([
   ...['transactional.id', 'enable.idempotence', 'acks', 'request.required.acks'],
 ]);
 
-export function usage(problem: string): never {
-  throw new LeisterError('USAGE', problem);
-}
-
 /** `own` names the connector's other options. */
 export function settingsOf(what: string, options: KafkaConnection, own: readonly string[]): Settings {
   checkObject(options, ['brokers', 'tls', 'sasl', 'config', ...own], what);
@@ -47,9 +43,9 @@ export function settingsOf(what: string, options: KafkaConnection, own: readonly
   checkObject(config, undefined, `The "config" of ${what}`);
   for (const [name, value] of Object.entries(config)) {
     if (RESERVED.has(name.replace(/^topic\./, '')) || name.endsWith('_cb'))
-      usage(`${what} sets "${name}" itself. Remove it from "config".`);
+      refuse('USAGE', `${what} sets "${name}" itself. Remove it from "config".`);
     if (!['string', 'number', 'boolean'].includes(typeof value))
-      usage(`"${name}" in the "config" of ${what} must be text, a number or a boolean.`);
+      refuse('USAGE', `"${name}" in the "config" of ${what} must be text, a number or a boolean.`);
   }
   const properties: Properties = {
     'bootstrap.servers': brokers,
@@ -66,7 +62,7 @@ export function settingsOf(what: string, options: KafkaConnection, own: readonly
 
 function checkObject(value: unknown, names: readonly string[] | undefined, what: string): void {
   if (typeof value !== 'object' || value === null || Array.isArray(value))
-    usage(`${what} takes an object${names ? ` with ${names.join(', ')}` : ''}.`);
+    refuse('USAGE', `${what} takes an object${names ? ` with ${names.join(', ')}` : ''}.`);
   if (names) checkOptions(value, names, what);
 }
 
@@ -75,7 +71,8 @@ function brokersOf(what: string, brokers: unknown): string {
   const list = given.map((one) => (typeof one === 'string' ? one.trim() : ''));
   if (list.length > 0 && list.every((one) => /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i.test(one)))
     return list.join(',');
-  return usage(
+  return refuse(
+    'USAGE',
     `The "brokers" of ${what} must be host:port, or a list of those. A user and password go in "sasl".`,
   );
 }
@@ -92,7 +89,10 @@ function tlsProperties(what: string, tls: Exclude<KafkaConnection['tls'], boolea
     if (given === undefined) continue;
     const text = given instanceof Uint8Array ? Buffer.from(given).toString() : given;
     if (typeof text !== 'string' || !text.includes('-----BEGIN '))
-      usage(`"tls.${option}" of ${what} must be PEM text, not a path. Read the file with readFileSync.`);
+      refuse(
+        'USAGE',
+        `"tls.${option}" of ${what} must be PEM text, not a path. Read the file with readFileSync.`,
+      );
     properties[name] = text;
   }
   if (tls.passphrase !== undefined) properties['ssl.key.password'] = String(tls.passphrase);
@@ -101,7 +101,7 @@ function tlsProperties(what: string, tls: Exclude<KafkaConnection['tls'], boolea
     const key = properties['ssl.key.pem'] as string | undefined;
     if (key) createPrivateKey({ key, passphrase: String(tls.passphrase ?? '') });
   } catch {
-    usage(`"tls.key" of ${what} is not a private key, or "tls.passphrase" does not open it.`);
+    refuse('USAGE', `"tls.key" of ${what} is not a private key, or "tls.passphrase" does not open it.`);
   }
   return properties;
 }
@@ -110,7 +110,7 @@ function saslProperties(what: string, sasl: NonNullable<KafkaConnection['sasl']>
   checkObject(sasl, ['mechanism', 'username', 'password'], `The "sasl" of ${what}`);
   for (const field of ['mechanism', 'username', 'password'] as const) {
     if (typeof sasl[field] !== 'string' || sasl[field] === '')
-      usage(`"sasl.${field}" of ${what} is missing, or is not text.`);
+      refuse('USAGE', `"sasl.${field}" of ${what} is missing, or is not text.`);
   }
   const mechanism = sasl.mechanism.toLowerCase();
   checkChoice(what, 'sasl.mechanism', mechanism, ['plain', 'scram-sha-256', 'scram-sha-512']);
@@ -123,7 +123,8 @@ function saslProperties(what: string, sasl: NonNullable<KafkaConnection['sasl']>
 
 export function checkTopic(what: string, option: string, topic: unknown): string {
   if (typeof topic === 'string' && /^[\w.-]{1,249}$/.test(topic)) return topic;
-  return usage(
+  return refuse(
+    'USAGE',
     `The "${option}" of ${what} is ${preview(topic)}. A topic's name has letters, digits, ".", "_" and "-".`,
   );
 }
@@ -135,10 +136,10 @@ export function topicsOf(what: string, topic: unknown): string[] {
 
 export function checkText(what: string, option: string, value: unknown): void {
   if (typeof value !== 'string' || value === '')
-    usage(`The "${option}" of ${what} must be text that is not empty, not ${preview(value)}.`);
+    refuse('USAGE', `The "${option}" of ${what} must be text that is not empty, not ${preview(value)}.`);
 }
 
 export function checkFunction(what: string, option: string, value: unknown): void {
   if (value !== undefined && typeof value !== 'function')
-    usage(`The "${option}" of ${what} must be a function, not ${preview(value)}.`);
+    refuse('USAGE', `The "${option}" of ${what} must be a function, not ${preview(value)}.`);
 }

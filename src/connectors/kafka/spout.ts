@@ -11,7 +11,7 @@ import { Cluster } from './cluster.ts';
 import { Feed, recreated } from './feed.ts';
 import { Group, RECOMMIT_MS } from './group.ts';
 import { OffsetWindow } from './offset-window.ts';
-import { checkText, settingsOf, topicsOf, usage, type Settings } from './options.ts';
+import { checkText, settingsOf, topicsOf, type Settings } from './options.ts';
 import type { PartitionBuffer } from './partition-buffer.ts';
 import { checkReadOptions, onLoss, rawRecord, READ_OPTIONS, toRecord } from './records.ts';
 import type { KafkaRecord, ReadOptions } from './records.ts';
@@ -48,7 +48,10 @@ export class KafkaSpout extends ReplayingSpout {
     const { retries = Infinity, backoff, maxBackoff, onDeadLetter } = options;
     super(reader, { retries, backoff, maxBackoff, onDeadLetter, breaker: false });
     if (retries !== Infinity && !onDeadLetter)
-      usage(`${WHAT} with "retries" needs "onDeadLetter", to take the records that it gives up on.`);
+      refuse(
+        'USAGE',
+        `${WHAT} with "retries" needs "onDeadLetter", to take the records that it gives up on.`,
+      );
   }
 }
 
@@ -87,7 +90,10 @@ class RecordSpout implements Spout {
     const { group, maxUncommitted = 10_000, commitEvery = '1s' } = options;
     checkText(WHAT, 'group', group);
     if (!Number.isInteger(maxUncommitted) || maxUncommitted < 1)
-      usage(`The "maxUncommitted" of ${WHAT} must be a whole number from 1, not ${preview(maxUncommitted)}.`);
+      refuse(
+        'USAGE',
+        `The "maxUncommitted" of ${WHAT} must be a whole number from 1, not ${preview(maxUncommitted)}.`,
+      );
     this.#options = options;
     this.#topics = topicsOf(WHAT, options.topic);
     this.#uncommittedMax = maxUncommitted;

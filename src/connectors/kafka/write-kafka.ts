@@ -1,10 +1,10 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
 import { checkChoice } from '../options.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Cluster } from './cluster.ts';
 import { ensureLedger, entryOf, LEDGER_PARTITION, readLedger, type Recorded } from './ledger.ts';
-import { checkFunction, checkText, checkTopic, settingsOf, usage, type KafkaConnection } from './options.ts';
+import { checkFunction, checkText, checkTopic, settingsOf, type KafkaConnection } from './options.ts';
 import { FORMATS } from './records.ts';
 import { render, type RenderOptions } from './render.ts';
 import { Transactions } from './transactions.ts';
@@ -73,7 +73,7 @@ class Writer<T> {
     const settings = settingsOf(what, options, ['topic', 'format', 'txidTopic', 'idPrefix', ...FUNCTIONS]);
     const { topic, format, txidTopic = 'leister-txids', idPrefix = 'leister-' } = options;
     if (checkTopic(what, 'topic', topic) === checkTopic(what, 'txidTopic', txidTopic))
-      usage(`The "topic" and "txidTopic" of ${what} are both "${topic}". Give each its own.`);
+      refuse('USAGE', `The "topic" and "txidTopic" of ${what} are both "${topic}". Give each its own.`);
     checkChoice(what, 'format', format, FORMATS);
     checkText(what, 'idPrefix', idPrefix);
     for (const name of FUNCTIONS) checkFunction(what, name, options[name]);
@@ -136,7 +136,7 @@ class Writer<T> {
       return;
     if (begun.topicId === recorded.topicId && begun.after >= recorded.first) return;
     await context.record({});
-    throw new LeisterError(
+    refuse(
       'KAFKA_TXID_LOST',
       `Cannot tell whether the rows of txid ${delivery.txid} reached the topic "${this.#options.topic}": a run ` +
         `stopped while writing them, and "${this.#ledger}" has lost its records since. That topic must be kept, ` +

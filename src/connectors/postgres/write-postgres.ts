@@ -1,4 +1,4 @@
-import { LeisterError, preview, refuse } from '../../base/errors.ts';
+import { preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import type { Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
@@ -98,7 +98,7 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
         });
       } catch (error) {
         if (!(error instanceof Unfit || error instanceof PostgresError)) throw error;
-        throw new LeisterError(
+        refuse(
           'BAD_ROW',
           `The sink "${name}" cannot write txid ${delivery.txid} to ${table.sql} at ${open.where}: ` +
             `${error instanceof Unfit ? error.message : `${error.said}.`}\n` +

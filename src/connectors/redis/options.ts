@@ -1,8 +1,8 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 
 /** What was given in place of the options is not repeated, since it is most likely a URL with a password. */
 export function checkRedisOptions(options: unknown, names: readonly string[], what: string): void {
   if (typeof options === 'object' && options !== null) return checkOptions(options, names, what);
-  throw new LeisterError('USAGE', `${what} takes one object: { ${names.join(', ')} }.`);
+  refuse('USAGE', `${what} takes one object: { ${names.join(', ')} }.`);
 }

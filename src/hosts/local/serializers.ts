@@ -1,6 +1,6 @@
 // Threads exchange structured clones, which would turn an instance of a user's class into a plain object.
 import { DEPTH_MAX } from '../../base/codec.ts';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Class, Serializer, Topology } from '../../core/topology.ts';
 
 const MARK = '\0serializer';
@@ -26,7 +26,7 @@ function unpackError({ error, fields }: { error: Error; fields: [string, unknown
 const CLONED_WHOLE = [Date, RegExp, ArrayBuffer, SharedArrayBuffer];
 
 function notSendable(what: string, advice: string): never {
-  throw new LeisterError('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
+  refuse('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
 }
 
 export class Serializers {

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import { assert, fromPortable, LeisterError, toPortable } from '../../base/errors.ts';
+import { assert, fromPortable, refuse, toPortable } from '../../base/errors.ts';
 import type { PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
 import { LinkedWorker } from './linked-worker.ts';
@@ -32,7 +32,7 @@ async function serve(build: Build, given: ThreadData): Promise<void> {
   const built = await build(given.data, (event) => tell({ kind: 'event', event }));
   if (fingerprint(built.topology) !== given.fingerprint) {
     await built.close?.();
-    throw new LeisterError(
+    refuse(
       'BAD_TOPOLOGY',
       'A worker thread loaded the module and got a different topology. Build the same one every time: ' +
         'it must not depend on chance, the clock or process.argv, and the file must not change during a run.',

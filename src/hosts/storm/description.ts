@@ -1,5 +1,5 @@
 // A topology as Storm is told of it. Tasks route their own tuples, so to Storm every stream is direct.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
 import type { ComponentSpec, Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
@@ -105,7 +105,7 @@ export function describeTopology(
 function confOf(config: Config, stormConf: Readonly<Record<string, unknown>>): Record<string, unknown> {
   const reserved = RESERVED.find((key) => key in stormConf);
   if (reserved !== undefined || stormConf['topology.acker.executors'] === 0) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `${reserved ?? 'topology.acker.executors=0'} cannot be handed to Storm, because the tasks depend on it. ` +
         'If Leister has such a setting, give it with --conf.',

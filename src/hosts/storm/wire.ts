@@ -1,6 +1,6 @@
 // The engine's messages as Storm's tuples. Each is one string, since Storm's JSON parser changes or refuses much else.
 import { Deserializer, Serializer } from 'node:v8';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
 import { ACKER_COMPONENT, type Topology } from '../../core/topology.ts';
 import { windowOf } from '../../engine/back-pressure.ts';
@@ -67,7 +67,7 @@ export class Wire {
         (id) => context['task->component'][id] === component.id,
       );
       if (ids.length !== tasks.length) {
-        throw new LeisterError(
+        refuse(
           'BAD_TOPOLOGY',
           `Storm runs ${ids.length} task(s) of "${component.id}", but the program has ${tasks.length}. Submit it again.`,
         );

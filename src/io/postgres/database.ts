@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { LeisterError, refuse } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import type { Notice } from '../../base/notices.ts';
 import { redactUrl } from '../redact.ts';
@@ -43,7 +43,7 @@ export function parametersOf(url: string): URLSearchParams {
   const parts = typeof url === 'string' && /^postgres(?:ql)?:\/\/([^/?#]*)([^@#]*)$/i.exec(url);
   const parsable = parts && `postgres://${parts[1]!.replace(/(^|@)$/, '$1host')}${parts[2]}`;
   if (parsable && URL.canParse(parsable)) return checkParameters(new URL(parsable).searchParams);
-  throw new LeisterError(
+  refuse(
     'USAGE',
     `${redactUrl(String(url))} is not a PostgreSQL URL. Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, ` +
       'with %40 for "@", %2F for "/", %3F for "?" and %23 for "#" inside a part.',
@@ -105,7 +105,7 @@ export class Database {
          current_setting('server_encoding') AS encoding, current_setting('fsync')::bool AS fsync`,
     );
     if (server!.version < VERSION_MIN) {
-      throw new LeisterError(
+      refuse(
         'POSTGRES',
         `PostgreSQL at ${this.where} is version ${server!.version}. Leister needs ${VERSION_MIN} or later.`,
       );

@@ -1,5 +1,5 @@
 // Pieces of SQL text. Values never go into it: they are parameters.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 
 /** The server would cut a longer name without a word, and two names could become one. */
@@ -9,7 +9,7 @@ export function quoteName(name: string, what: string): string {
   if (typeof name === 'string' && /^[^\0\p{Cs}]+$/u.test(name) && Buffer.byteLength(name) <= NAME_BYTES_MAX) {
     return `"${name.replaceAll('"', '""')}"`;
   }
-  throw new LeisterError(
+  refuse(
     'USAGE',
     `${JSON.stringify(name)} cannot name ${what}. A PostgreSQL name is text of 1 to ${NAME_BYTES_MAX} bytes.`,
   );

@@ -1,7 +1,7 @@
 // From a redis:// or rediss:// URL to what a connection needs.
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
-import { LeisterError, messageOf } from '../../base/errors.ts';
+import { messageOf, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 
 export interface Address {
@@ -20,7 +20,7 @@ const TLS_FILES = ['ca', 'cert', 'key'] as const;
 
 /** No part of a URL that does not parse is repeated, since any part of it may be the password. */
 function badUrl(problem: string): never {
-  throw new LeisterError('USAGE', `Cannot use this Redis URL: ${problem}`);
+  refuse('USAGE', `Cannot use this Redis URL: ${problem}`);
 }
 
 /** `extra` names the parameters that the caller reads itself. */

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { LeisterError, messageOf } from '../../base/errors.ts';
+import { messageOf, refuse } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { Settings } from '../../batch/settings.ts';
@@ -21,7 +21,7 @@ export async function loadPipeline(url: URL): Promise<Pipeline> {
   const { loadModule } = await import('../load-module.ts');
   const exported = await loadModule(url);
   if (isPipeline(exported)) return exported;
-  throw new LeisterError(
+  refuse(
     'NO_PIPELINE',
     `${fileURLToPath(url)} has no pipeline as its default export. Write: export default pipeline('name', (p) => { ... });`,
   );

@@ -1,5 +1,5 @@
 // Runs in one process may be given the same source or sink. None of them closes it under another.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import { soleOf } from '../../connectors/sole.ts';
 import type { Plan } from '../../contracts/plan.ts';
@@ -27,7 +27,7 @@ export function useSources(plan: Plan): (notice: Notice) => Promise<void> {
   for (const { name, source } of plan.sources) {
     const sole = soleOf(source);
     if (!sole || !isShared(source, run)) continue;
-    throw new LeisterError(
+    refuse(
       'SOURCE_IN_USE',
       `The source "${name}" of "${plan.name}" is a ${sole.maker} that another run is using, and two runs would ` +
         `split its rows between them. Await the stop() of that run first, or give this one a ${sole.maker} of its own.`,

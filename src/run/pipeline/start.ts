@@ -1,4 +1,4 @@
-import { fromPortable, LeisterError, preview } from '../../base/errors.ts';
+import { fromPortable, preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats } from '../../base/notices.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { buildTopology } from '../../batch/topology.ts';
@@ -39,14 +39,10 @@ export function noticeTeller(tell: (message: string, component?: string) => void
 
 async function pipelineOf(target: Pipeline | URL, workers: number): Promise<Pipeline> {
   if (target instanceof URL) return loadPipeline(target);
-  if (!isPipeline(target)) {
-    throw new LeisterError(
-      'USAGE',
-      `start takes a pipeline or its module's URL, and was given ${preview(target)}.`,
-    );
-  }
+  if (!isPipeline(target))
+    refuse('USAGE', `start takes a pipeline or its module's URL, and was given ${preview(target)}.`);
   if (workers === 1) return target;
-  throw new LeisterError(
+  refuse(
     'USAGE',
     `Each worker imports the pipeline, so give start its module: new URL('./pipeline.js', import.meta.url).`,
   );

@@ -1,6 +1,6 @@
 // Takes a state for a pipeline. Where that stops a run or replaces its state, the pipeline is proved first.
 import { randomUUID } from 'node:crypto';
-import { isLeisterError, LeisterError } from '../../base/errors.ts';
+import { isLeisterError, refuse } from '../../base/errors.ts';
 import { reviewStore } from '../../batch/deploy/prepare.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StoreReader } from '../../contracts/store.ts';
@@ -66,9 +66,8 @@ async function reviewRestore(plan: Plan, state: string, options: Options): Promi
 
 async function prove(plan: Plan, saved: Saved, options: Options): Promise<void> {
   const unchecked = await proveRun(plan, saved, options);
-  if (options.signal?.aborted) {
-    throw new LeisterError('STOPPED', 'The run was stopped before it took the state, which is as it was.');
-  }
+  if (options.signal?.aborted)
+    refuse('STOPPED', 'The run was stopped before it took the state, which is as it was.');
   if (unchecked.length === 0) return;
   const names = unchecked.map((name) => `"${name}"`).join(', ');
   options.notice(`Not checked before taking the state, for want of a check(): ${names}.`);

@@ -1,5 +1,5 @@
 // The entry of a pipeline's worker threads. Closures cannot cross threads, so each plans the user's module itself.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import { serveThread } from '../../hosts/local/thread.ts';
 import { systemClock } from '../../io/system-clock.ts';
@@ -11,7 +11,7 @@ serveThread(async (data, notify) => {
   const { module, args, state, settings, workers, fingerprint } = data as WorkerData;
   const plan = planOf(await loadPipeline(new URL(module)), { args });
   if (fingerprintOf(plan) !== fingerprint) {
-    throw new LeisterError(
+    refuse(
       'BAD_PLAN',
       `A worker thread built another pipeline than the main thread did. Was the module changed during the run? ` +
         'It must build the same pipeline each time that it is imported.',

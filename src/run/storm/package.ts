@@ -2,7 +2,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, extname, isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isLeisterError, LeisterError, refuse } from '../../base/errors.ts';
+import { isLeisterError, refuse } from '../../base/errors.ts';
 import { isGlob, scan } from '../../connectors/files/scan.ts';
 import { isTopology } from '../../core/topology.ts';
 import { bundle, type Bundle } from '../../hosts/storm/jar/bundle.ts';
@@ -36,10 +36,7 @@ export async function checkProgram(file: string, given: PackageOptions): Promise
     const program = await loadModule(pathToFileURL(file));
     if (isTopology(program)) return { program };
     if (isPipeline(program)) return { program, plan: planOf(program, { args: options.args ?? {} }) };
-    throw new LeisterError(
-      'BAD_MODULE',
-      `${file} has neither a pipeline nor a topology as its default export.`,
-    );
+    refuse('BAD_MODULE', `${file} has neither a pipeline nor a topology as its default export.`);
   });
   const pushed = plan?.sources.find(({ source }) => source.kind === 'push');
   if (pushed) {

@@ -1,6 +1,6 @@
 // What `leister submit` sends to Nimbus, and what it does to the store first.
 import { randomUUID } from 'node:crypto';
-import { codeOf, LeisterError } from '../../base/errors.ts';
+import { codeOf, refuse, type LeisterError } from '../../base/errors.ts';
 import { retryNotices, type Notice } from '../../base/notices.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { defaultSettings, settingsFrom } from '../../batch/settings.ts';
@@ -61,9 +61,8 @@ function takeFor(
 export function planSubmission(program: Pipeline | Topology, options: SubmitOptions): Submission {
   const { reset = [], state } = options;
   const { plan, config, fingerprint, build, stateful } = assemble(program, options);
-  if (stateful && state === undefined) {
-    throw new LeisterError('USAGE', 'This program keeps state. Give a shared store: --state postgres://...');
-  }
+  if (stateful && state === undefined)
+    refuse('USAGE', 'This program keeps state. Give a shared store: --state postgres://...');
   const topology = build();
   checkIntervals(topology, config);
   const owner = `storm-${randomUUID()}`;

@@ -1,6 +1,6 @@
 // The entry of a task on Storm. The bundle calls it before any of the user's code is loaded.
 import { readFileSync } from 'node:fs';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { COORDINATOR } from '../../batch/wiring.ts';
 import type { Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
@@ -20,7 +20,7 @@ export function runStormTask(load: () => Promise<unknown>): void {
     const assembly = assemble((await load()) as Pipeline | Topology, options);
     const { plan, config } = assembly;
     if (assembly.fingerprint !== fingerprint) {
-      throw new LeisterError(
+      refuse(
         'BAD_PLAN',
         'The program builds something else here than where it was submitted. It must not depend on the machine ' +
           'or its environment: give it values with --arg.',

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../base/duration.ts';
-import { LeisterError } from '../../base/errors.ts';
+import { LeisterError, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { retryNotices, type Notice } from '../../base/notices.ts';
 import type { Declared, Head, Store } from '../../contracts/store.ts';
@@ -70,7 +70,7 @@ export function checkIntervals(topology: Topology, config: Config): void {
   for (const component of topology.components) {
     const intervalMs = configOf(component, config)['topology.state.checkpoint.interval.ms'];
     if (component.kind !== 'statefulBolt' || intervalMs < timeoutMs) continue;
-    throw new LeisterError(
+    refuse(
       'BAD_CONFIG',
       `"${component.id}" holds its acks for ${formatDuration(intervalMs)}, but messages time out after ` +
         `${formatDuration(Math.round(timeoutMs))}, so they would be counted again. Lower ` +
@@ -89,23 +89,19 @@ async function checkSaved(
   const saved = await store.catalog();
   const { pipeline } = await store.head();
   if ((pipeline !== null && pipeline !== name) || saved.some(({ kind }) => kind !== KIND)) {
-    throw new LeisterError(
+    refuse(
       'STATE_FOREIGN',
       `${redactUrl(state)} holds the state of another program, "${pipeline}". Give the topology "${name}" a state of its own.`,
     );
   }
   const names = [...saved, ...declare].map(({ name }) => name);
   const unknown = reset.find((id) => !names.includes(id));
-  if (unknown !== undefined) {
-    throw new LeisterError(
-      'USAGE',
-      `Cannot reset "${unknown}": it is not a stateful bolt. ${offerNearest(unknown, names)}`,
-    );
-  }
+  if (unknown !== undefined)
+    refuse('USAGE', `Cannot reset "${unknown}": it is not a stateful bolt. ${offerNearest(unknown, names)}`);
   for (const { name: id, detail } of declare) {
     const before = saved.find((entry) => entry.name === id);
     if (!before || before.detail === detail || reset.includes(id)) continue;
-    throw new LeisterError(
+    refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${id}": it was saved by ${before.detail}, but the topology now has ${detail}, and each ` +
         `task keeps its own keys. Change it back (setNumTasks fixes the number), or discard its state with --reset ${id}.`,
@@ -158,7 +154,7 @@ export class StoreCheckpoints implements Checkpoints {
     return this.#inTurn(async () => {
       const { componentId, taskIndex } = this.#layout.tasks[taskId - 1]!;
       if (this.#leases.get(taskId) !== lease) {
-        throw new LeisterError(
+        refuse(
           'FENCED',
           `A checkpoint of "${componentId}" was refused, because a restart of its task has taken over.`,
         );

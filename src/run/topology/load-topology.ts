@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
-import { codeOf, LeisterError, messageOf } from '../../base/errors.ts';
+import { codeOf, LeisterError, messageOf, refuse } from '../../base/errors.ts';
 import { checkConfig } from '../../core/config.ts';
 import { isTopology, type Topology } from '../../core/topology.ts';
 import { loadModule } from '../load-module.ts';
@@ -8,7 +8,7 @@ import { loadModule } from '../load-module.ts';
 export async function loadTopology(url: URL): Promise<Topology> {
   const exported = await loadModule(url);
   if (isTopology(exported)) return exported;
-  throw new LeisterError(
+  refuse(
     'BAD_MODULE',
     `${fileURLToPath(url)} does not export a topology. End it with: export default builder.createTopology();`,
   );

@@ -1,7 +1,7 @@
 // A stateful bolt's checkpoints on a cluster, where no process sees them all and each task commits for itself.
 import { randomUUID } from 'node:crypto';
 import { sleep } from '../../base/clock.ts';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { encodeKey } from '../../base/key.ts';
 import type { EntryWrites, Handle, Store } from '../../contracts/store.ts';
 import type { Layout } from '../../engine/layout.ts';
@@ -58,10 +58,7 @@ export class SharedCheckpoints implements Checkpoints {
   /** Writing the same values twice is harmless, so a commit whose answer was lost is simply repeated. */
   #write(store: Store, writes: EntryWrites, leased: () => Promise<boolean>): Promise<void> {
     const fenced = (by: string): never => {
-      throw new LeisterError(
-        'FENCED',
-        `A checkpoint of "${writes.name}" was refused, because ${by} has taken over.`,
-      );
+      refuse('FENCED', `A checkpoint of "${writes.name}" was refused, because ${by} has taken over.`);
     };
     return whileUnreachable(async () => {
       let handle: Handle;

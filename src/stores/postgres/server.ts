@@ -1,5 +1,5 @@
 // The ways into state on PostgreSQL: to read it, to run on it, and to restore it.
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
@@ -58,7 +58,7 @@ async function enter<T>(
   try {
     const { encoding } = await db.check(notice);
     if (encoding !== 'UTF8') {
-      throw new LeisterError(
+      refuse(
         'STATE_ACCESS',
         `The database at ${db.where} has the encoding ${encoding}, which cannot hold every key. ` +
           `Use one made with: CREATE DATABASE name TEMPLATE template0 ENCODING 'UTF8'`,
@@ -83,7 +83,7 @@ async function formatOf(
   );
   if (!schema?.tables) return schema?.tables;
   if (!schema.ours) {
-    throw new LeisterError(
+    refuse(
       'STATE_FOREIGN',
       `The schema ${s} at ${db.where} holds another program's tables. It was left as it is. ` +
         'Name a new schema with ?namespace=NAME in the URL.',

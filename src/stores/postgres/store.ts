@@ -1,4 +1,4 @@
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
@@ -95,7 +95,7 @@ export class PostgresStore extends PostgresReader implements Store {
     const before = this.#seen;
     const head = await read();
     if (head && head.lineage === before?.lineage && head.txid < before.txid) {
-      throw new LeisterError(
+      refuse(
         'STATE_LOST',
         `PostgreSQL at ${this.db.where} has lost commits: it was at txid ${before.txid}, and is now at ${head.txid}. ` +
           'A sink may hold rows of the lost txids, and would skip new ones that get their numbers. Check the sinks, ' +

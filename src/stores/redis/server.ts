@@ -1,6 +1,6 @@
 // The ways into state on a Redis server.
 import { randomUUID } from 'node:crypto';
-import { isLeisterError, LeisterError, preview } from '../../base/errors.ts';
+import { isLeisterError, preview, refuse } from '../../base/errors.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
 import type { Head } from '../../contracts/store.ts';
 import { parseAddress } from '../../io/redis/address.ts';
@@ -15,7 +15,7 @@ function namespaceOf(url: string, isRun: boolean): Namespace {
   const address = parseAddress(url, ['namespace']);
   const name = address.parameters.get('namespace');
   if (name !== null && !/^[\w.-]+$/.test(name)) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `The namespace ${preview(name)} cannot be used. Give it only letters, digits, "_", "." and "-".`,
     );

@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3';
-import { LeisterError } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { newerFormat } from '../rules.ts';
 import { explain, notOurs } from './errors.ts';
 import { APPLICATION_ID, MIGRATIONS, type Migration } from './schema.ts';
@@ -111,7 +111,7 @@ function makeDurable(db: Database.Database, path: string): void {
   const mode = db.pragma('journal_mode = WAL', { simple: true });
   db.pragma('synchronous = FULL');
   if (mode !== 'wal' || db.pragma('synchronous', { simple: true }) !== 2) {
-    throw new LeisterError(
+    refuse(
       'STATE_ACCESS',
       `SQLite cannot keep ${path} in WAL mode with full syncs. Put the state on a local disk.`,
     );

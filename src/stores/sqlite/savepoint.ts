@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'better-sqlite3';
-import { codeOf, LeisterError } from '../../base/errors.ts';
+import { codeOf, refuse } from '../../base/errors.ts';
 import type { Image } from '../../contracts/snapshot.ts';
 import { syncPath } from '../../io/sync-path.ts';
 import { connect, migrate, type Connection } from './connection.ts';
@@ -56,7 +56,7 @@ function copy(from: Connection, path: string, finish: (db: Database.Database) =>
 
 export function refuseExisting(path: string): void {
   if (!existsSync(path)) return;
-  throw new LeisterError('SAVEPOINT_EXISTS', `${path} already exists. Give the savepoint a new name.`);
+  refuse('SAVEPOINT_EXISTS', `${path} already exists. Give the savepoint a new name.`);
 }
 
 export function writeSavepoint(from: Connection, path: string): number {

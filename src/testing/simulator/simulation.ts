@@ -1,6 +1,6 @@
 // A pipeline's real coordinator, stages and store on a virtual clock. The seed decides every race.
 import type { Random } from '../../base/clock.ts';
-import { assert, fromPortable, LeisterError, type PortableError } from '../../base/errors.ts';
+import { assert, fromPortable, refuse, type PortableError } from '../../base/errors.ts';
 import { defaultSettings, type Limit, type Settings } from '../../batch/settings.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
@@ -254,7 +254,7 @@ export class Simulation {
     const { audit } = this.world;
     const isOver = (): boolean => typeof this.#end === 'object' || audit.broken !== undefined;
     await this.scheduler.runUntil(() => isOver() || done() || this.#isStuck());
-    if (audit.broken) throw new LeisterError('PROMISE_BROKEN', audit.broken);
+    if (audit.broken) refuse('PROMISE_BROKEN', audit.broken);
     if (typeof this.#end === 'object') {
       const error = fromPortable(this.#end);
       this.#end = undefined;
@@ -264,7 +264,7 @@ export class Simulation {
     }
     if (done()) return;
     const retrying = this.events.findLast((event) => event.kind === 'retrying');
-    throw new LeisterError(
+    refuse(
       'STUCK',
       `The run does not finish, though no more faults strike. It is at txid ${audit.txid}.` +
         (retrying ? ` Its last retry: ${retrying.message}` : ''),
@@ -296,7 +296,7 @@ export class Simulation {
     this.kill();
     await audit.compare(await store.head());
     await this.world.finished(sources);
-    if (audit.broken) throw new LeisterError('PROMISE_BROKEN', audit.broken);
+    if (audit.broken) refuse('PROMISE_BROKEN', audit.broken);
   }
 
   #betweenRuns(action: string): void {

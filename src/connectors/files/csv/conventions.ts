@@ -1,5 +1,5 @@
 // Decides what "1,234" or "01/02/2024" means from the cells that can be read in only one way.
-import { LeisterError, preview } from '../../../base/errors.ts';
+import { preview, refuse } from '../../../base/errors.ts';
 import type { Column } from './columns.ts';
 import type { Layout } from './header.ts';
 import { Records } from './records.ts';
@@ -126,7 +126,7 @@ function refuseAmbiguous(question: Question): never {
   const { asked, cell, origin } = question;
   const first = fitsYearFirst(cell) ? 'the day, the month or the year' : 'the day or the month';
   const doubt = asked.column.type === 'time' ? `have ${first} first` : 'hold decimals or thousands';
-  throw new LeisterError(
+  refuse(
     'INPUT_AMBIGUOUS',
     `${origin}: ${preview(cell, 80)} in the column "${asked.column.name}" is ambiguous. It could ${doubt}, ` +
       `and no other value settles it. ${remedy(question)}`,
@@ -134,7 +134,7 @@ function refuseAmbiguous(question: Question): never {
 }
 
 function refuseMixed(question: Question, { examples }: Tally): never {
-  throw new LeisterError(
+  refuse(
     'INPUT_AMBIGUOUS',
     `${question.origin}: from here on the column "${question.asked.column.name}" is written in two ways, as in ` +
       `${preview(examples[0], 80)} and ${preview(examples[1], 80)}. ${remedy(question)} ` +

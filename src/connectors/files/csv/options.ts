@@ -1,4 +1,4 @@
-import { LeisterError, preview } from '../../../base/errors.ts';
+import { preview, refuse } from '../../../base/errors.ts';
 import { checkOptions } from '../../../base/options.ts';
 import { checkChoice, checkDelimiter, checkStrings } from '../../options.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
@@ -70,7 +70,7 @@ export function checkCsvOptions(options: ReadCsvOptions): void {
 export function specsOf(columns: Columns | undefined): ColumnSpec[] | undefined {
   if (columns === undefined) return undefined;
   if (typeof columns !== 'object' || Array.isArray(columns) || Object.keys(columns ?? {}).length === 0) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `The "columns" of readCsv must give names and types, as in { fare: 'number' }, not ${preview(columns)}.`,
     );
@@ -80,7 +80,7 @@ export function specsOf(columns: Columns | undefined): ColumnSpec[] | undefined 
     checkOptions(given, ['type', 'format', 'zone'], `The column "${name}"`);
     const [, type, mark] = /^(string|number|bigint|boolean|time)(\??)$/.exec(String(given.type)) ?? [];
     if (!type || (type !== 'time' && Object.keys(given).length > 1)) {
-      throw new LeisterError(
+      refuse(
         'USAGE',
         `The column "${name}" cannot be ${preview(column)}. Use 'string', 'number', 'bigint', 'boolean' or ` +
           "'time', with ? if it may be empty, or { type: 'time', format, zone }.",

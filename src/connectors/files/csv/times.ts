@@ -1,7 +1,7 @@
 // Times in CSV cells, as epoch milliseconds.
 import type { Zone } from 'luxon';
 import { DAY_MS } from '../../../base/duration.ts';
-import { LeisterError, messageOf, preview, refuse } from '../../../base/errors.ts';
+import { messageOf, preview, refuse } from '../../../base/errors.ts';
 import { daysSinceEpoch, parseIso, TIME_MAX_MS } from '../../../base/time.ts';
 import { readNumber } from './numbers.ts';
 import type { ColumnSpec } from './options.ts';
@@ -42,7 +42,7 @@ async function inZone(name: string, column: ColumnSpec): Promise<ToInstant> {
   const isNamed = typeof name === 'string' && !/^(local|system|default)$/i.test(name);
   const zone: Zone | undefined = isNamed ? Info.normalizeZone(name) : undefined;
   if (!zone?.isValid) {
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `The zone ${preview(name)} of the column "${column.name}" is unknown. Use a name such as 'Europe/London'.`,
     );

@@ -1,4 +1,4 @@
-import { LeisterError } from '../../../base/errors.ts';
+import { refuse } from '../../../base/errors.ts';
 
 export interface Address {
   readonly host: string;
@@ -19,7 +19,7 @@ export function parseAddresses(text: string): Address[] {
     const [host, port] = [name ?? ip, Number(digits ?? DEFAULT_PORT)];
     if (host !== undefined && port > 0 && port < 2 ** 16) return { host, port };
     // The text is not repeated, since it may be the state's URL, with a password.
-    throw new LeisterError(
+    refuse(
       'USAGE',
       `--nimbus takes HOST:PORT, such as nimbus1:${DEFAULT_PORT}, or several with commas between. It is not a URL.`,
     );

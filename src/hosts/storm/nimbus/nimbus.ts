@@ -1,5 +1,5 @@
 // The calls of Nimbus's Thrift service that Leister uses. The numbers are Storm's field ids.
-import { isLeisterError, LeisterError, UnreachableError } from '../../../base/errors.ts';
+import { isLeisterError, LeisterError, refuse, UnreachableError } from '../../../base/errors.ts';
 import { offerNearest } from '../../../base/nearest.ts';
 import { redact } from '../../../io/redact.ts';
 import type { StormTopology } from '../description.ts';
@@ -121,7 +121,7 @@ export class Nimbus {
     const found = topologies.find((one) => one.name === name);
     if (found) return found;
     const names = topologies.map((one) => one.name);
-    throw new LeisterError(
+    refuse(
       'NO_TOPOLOGY',
       `No topology is named "${name}" at ${this.address}. ` +
         (names.length > 0 ? offerNearest(name, names) : 'None is running there.'),
@@ -190,7 +190,7 @@ export class Nimbus {
     const who = `Nimbus at ${this.address}`;
     if (failed && fields[2] === UNKNOWN_METHOD) throw notNimbus(this.#connection.address);
     if (failed) {
-      throw new LeisterError(
+      refuse(
         'NIMBUS_FAILED',
         `${who} failed: ${redact(String(fields[1]))}. Its log says why. ` +
           'If it has just started, it may not be the leader yet: try again.',
@@ -205,6 +205,6 @@ export class Nimbus {
       invalid: 'BAD_TOPOLOGY',
       denied: 'NIMBUS_DENIED',
     };
-    throw new LeisterError(code[throws[thrown]!], `${who} refuses: ${why}`);
+    refuse(code[throws[thrown]!], `${who} refuses: ${why}`);
   }
 }
