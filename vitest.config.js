@@ -17,6 +17,8 @@ export default defineConfig({
     testTimeout: 120_000,
     maxWorkers: '100%',
     isolate: false,
+    // No test here leaves the machine, and each of hundreds of processes would take 0.1 s to read a proxy's certificates.
+    env: { NODE_EXTRA_CA_CERTS: '' },
     server: { deps: { external: [/\/dist\//] } },
   },
 });

@@ -12,5 +12,6 @@ export default defineConfig({
     // A hook may have to install its server first.
     hookTimeout: 600_000,
     isolate: true,
+    env: {},
   },
 });

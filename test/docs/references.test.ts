@@ -64,7 +64,7 @@ test('every link leads to a file and a heading', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const links = PAGES.flatMap((page) =>
+  const links = [...PAGES, 'src/batch/README.md'].flatMap((page) =>
     Array.from(prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g), ([link, path, anchor]) => ({
       shown: `${page}: ${link}`,
       target: path ? join(dirname(page), path) : page,

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bin, launch, leister, rowsOf, until } from '../support/cli.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
+import { FULL } from './workspace.ts';
 
 const COPY = `
 import { pipeline, readLines, writeJsonl } from 'leister';
@@ -84,9 +85,11 @@ describe.skipIf(!logrotate).each(['create\ncompress\ndelaycompress', 'copytrunca
   },
 );
 
-test('a thousand commits to one file, killed on the way, write every row once', async () => {
+const COMMITS = FULL ? 1000 : 200;
+
+test(`${COMMITS} commits to one file, killed on the way, write every row once`, async () => {
   const { cwd, at, args, output, size } = project();
-  const lines = numbered(1000);
+  const lines = numbered(COMMITS);
   const expected = text(lines.map((line) => JSON.stringify(line)));
   writeFileSync(at('in.txt'), text(lines));
   for (let kills = 0; kills < 2 && size() < expected.length; kills++) {

@@ -4,9 +4,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { jsonlFile } from '../support/files.ts';
-import { expectSame, randomText, runOf, tally, wordsOf, workspace } from './workspace.ts';
+import { expectSame, FULL, randomText, runOf, tally, wordsOf, workspace } from './workspace.ts';
 
-const KILLS = Number(process.env.KILLS ?? 30);
+const KILLS = Number(process.env.KILLS ?? (FULL ? 30 : 6));
+const COMMITS = FULL ? 1000 : 100;
 const SEED = Number(process.env.SEED ?? 1);
 // One thread comes most often because it starts fastest.
 const WORKERS = [1, 2, 1, 3, 2, 1, 2, 1, 3, 1, 2];
@@ -52,11 +53,11 @@ test(
   120_000 + KILLS * 15_000,
 );
 
-test('an output of a thousand commits, cut off in mid-line, ends with every row once', async () => {
+test(`an output of ${COMMITS} commits, cut off in mid-line, ends with every row once`, async () => {
   const words = Array.from({ length: 20_000 }, (_, i) => `row${i}`);
   const w = workspace({ 'in.txt': `${words.join('\n')}\n` });
   const run = w.launch(...toSink('--batch-size', '1'));
-  await until(async () => (await w.txid()) > 1000);
+  await until(async () => (await w.txid()) > COMMITS);
   run.child.kill('SIGKILL');
   expect((await run.exited).signal).toBe('SIGKILL');
   // A kill seldom lands inside a write, so add what it would have left: the start of the next line.

@@ -4,14 +4,17 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { hasShared, root, shared } from '../support/files.ts';
-import { expectSame, randomText, runOf, tally, wordCount, wordsOf, workspace } from './workspace.ts';
+import { expectSame, FULL, randomText, runOf, tally, wordCount, wordsOf, workspace } from './workspace.ts';
 
 const letterRuns = (text: string) => text.toLowerCase().split(/\P{L}/u).filter(Boolean);
 
-// A batch for each of the book's lines takes long, so those runs read its start unless FULL is set.
-const SLOW_LINES = process.env.FULL ? Infinity : 400;
+// A batch for each of the book's lines takes long, so those runs read its start.
+const SLOW_LINES = FULL ? 2000 : 400;
+const SIZES = [1, 100, 'default'];
+// Every pair, or else each worker count and each size once.
+const PAIRS = SIZES.flatMap((size, i) => (FULL ? [1, 2, 3] : [i + 1]).map((workers) => [workers, size]));
 
-test.skipIf(!hasShared).each([1, 2, 3].flatMap((n) => [1, 100, 'default'].map((size) => [n, size])))(
+test.skipIf(!hasShared).each(PAIRS)(
   'the words of a book are counted right on %s workers with batch size %s',
   async (workers, size) => {
     const book = readFileSync(shared('data', 'moby-dick.txt'), 'utf8');

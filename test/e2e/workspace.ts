@@ -7,6 +7,9 @@ import { openReader } from '../../dist/stores/open-store.js';
 import { launch, leister, rowsOf } from '../support/cli.ts';
 import { root, tempDir } from '../support/files.ts';
 
+/** `npm run test:long` runs the tests that read this at their full length. */
+export const FULL = Boolean(process.env.FULL);
+
 export const program = (name: string) => join(import.meta.dirname, 'programs', `${name}.mjs`);
 export const wordCount = join(root, 'docs/examples/word-count.ts');
 

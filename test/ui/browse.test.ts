@@ -4,7 +4,7 @@ import { defineSource, pipeline, count, sliding, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
 import { pageOfEntries, pageOfLetters } from '../../src/ui/browse.ts';
-import { rowsOf } from '../../src/ui/scans.ts';
+import { rowsOf } from '../../src/inspect/stored.ts';
 import { tempDir } from '../support/files.ts';
 
 const text = fc.string({ unit: fc.constantFrom(...'a1 "[\\\n\uffee😀'), maxLength: 3 });
