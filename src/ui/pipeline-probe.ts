@@ -1,3 +1,4 @@
+import { total } from '../base/total.ts';
 import { Figure } from '../batch/meter.ts';
 import { COORDINATOR, Wiring } from '../batch/wiring.ts';
 import { partitionId } from '../contracts/stored.ts';
@@ -5,7 +6,7 @@ import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
 import { holderOf } from '../inspect/summary.ts';
 import type { PipelineView } from '../run/pipeline/job.ts';
 import { graphOf, type Gauge } from './pipeline-graph.ts';
-import { total, type Insight, type Probe, type Reading } from './probe.ts';
+import type { Insight, Probe, Reading } from './probe.ts';
 import type { RunLog } from './run-log.ts';
 import type { Lag } from './shapes.ts';
 

@@ -47,9 +47,3 @@ export interface Probe {
   readonly name: string;
   read(): Promise<Reading>;
 }
-
-export const total = <T>(items: Iterable<T>, read: (item: T) => number): number => {
-  let sum = 0;
-  for (const item of items) sum += read(item);
-  return sum;
-};

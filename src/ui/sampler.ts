@@ -1,6 +1,7 @@
 // Turns a probe's running totals into rates, shares and a short history.
+import { total } from '../base/total.ts';
 import { histogramSince, summarise, type Histogram } from '../engine/metrics.ts';
-import { total, type Probe, type Reading } from './probe.ts';
+import type { Probe, Reading } from './probe.ts';
 import type { Component, Edge, Overview, Percentiles, Point } from './shapes.ts';
 
 /** Rates cover this many samples. One batch may take a second or two, so fewer would make them jump. */

@@ -1,9 +1,10 @@
+import { total } from '../base/total.ts';
 import { DEFAULT_STREAM, SYSTEM_COMPONENT, type Input } from '../core/topology.ts';
 import { configOf } from '../engine/layout.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
 import { redact } from '../io/redact.ts';
 import type { TopologyView } from '../run/topology/monitor.ts';
-import { total, type ComponentReading, type EdgeReading, type Probe, type Reading } from './probe.ts';
+import type { ComponentReading, EdgeReading, Probe, Reading } from './probe.ts';
 import type { Metric, Outcomes, Problem } from './shapes.ts';
 
 export function topologyProbe(view: TopologyView): Probe {

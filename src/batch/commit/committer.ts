@@ -1,4 +1,5 @@
 import { refuse } from '../../base/errors.ts';
+import { total } from '../../base/total.ts';
 import { mergeLateRows, sumLetterCounts } from '../../contracts/events.ts';
 import type { Handle, Progress } from '../../contracts/store.ts';
 import { Fenced } from '../failures.ts';
@@ -33,9 +34,7 @@ export class Committer implements Stage {
     const reports = (work.inbox as Report[]).sort((a, b) => a.task - b.task);
     refuseUnreadableSources(reports);
 
-    const total = (count: (report: Report) => number | undefined): number =>
-      reports.reduce((sum, report) => sum + (count(report) ?? 0), 0);
-    const rows = total((report) => report.rows);
+    const rows = total(reports, (report) => report.rows ?? 0);
     const handles: Handle[] = reports.flatMap(({ handle }) => (handle === null ? [] : [handle]));
     const { owner, attempt, sequence } = batch;
     const sinkRuns = reports.flatMap((report) => report.sinkRuns);
@@ -72,7 +71,7 @@ export class Committer implements Stage {
       rows,
       tookMs: Math.max(0, env.clock.now() - batch.sentMs),
       deadLetters: sumLetterCounts(reports.map((report) => report.deadLetters)),
-      retried: total((report) => report.retried),
+      retried: total(reports, (report) => report.retried),
       late: mergeLateRows(reports.flatMap((report) => report.late)),
       progress: reports.flatMap((report) => report.progress ?? []),
     });

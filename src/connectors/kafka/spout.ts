@@ -2,6 +2,7 @@ import { backoffMs } from '../../base/clock.ts';
 import { parseDuration, type Duration } from '../../base/duration.ts';
 import { isUnreachable, messageOf, preview, refuse } from '../../base/errors.ts';
 import { Queue } from '../../base/queue.ts';
+import { total } from '../../base/total.ts';
 import { ReplayingSpout, type ReplayOptions } from '../../core/replaying-spout.ts';
 import { DEFAULT_STREAM } from '../../core/topology.ts';
 import type { Outputs, Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
@@ -104,7 +105,7 @@ class RecordSpout implements Spout {
     this.#context = context;
     this.#collector = collector;
     context.registerMetric('kafka.uncommitted', () =>
-      [...this.#owned.values()].reduce((sum, { window }) => sum + window.size, 0),
+      total(this.#owned.values(), ({ window }) => window.size),
     );
     this.#running = this.#run();
   }

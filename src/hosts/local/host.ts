@@ -2,21 +2,15 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
 import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { Config } from '../../core/config.ts';
-import { SYSTEM_COMPONENT } from '../../core/topology.ts';
-import type { Topology } from '../../core/topology.ts';
-import { layoutOf } from '../../engine/layout.ts';
-import type { Layout } from '../../engine/layout.ts';
-import { addCounters } from '../../engine/metrics.ts';
-import type { TaskStats } from '../../engine/metrics.ts';
+import { SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
+import { layoutOf, type Layout } from '../../engine/layout.ts';
+import { addCounters, type TaskStats } from '../../engine/metrics.ts';
 import type { Checkpoints, Report, TaskRef } from '../../engine/runtime.ts';
 import { within } from '../../io/within.ts';
 import { CLEANUP_GRACE_MS, failuresAfter, restartDelayMs } from '../restarts.ts';
-import { LinkedWorker } from './linked-worker.ts';
-import type { Listener, Member, WorkerStatus } from './linked-worker.ts';
-import { fingerprint, MAIN, place } from './placement.ts';
-import type { Shape } from './placement.ts';
-import { ThreadMember } from './thread-member.ts';
-import type { Entry } from './thread-member.ts';
+import { LinkedWorker, type Listener, type Member, type WorkerStatus } from './linked-worker.ts';
+import { fingerprint, MAIN, place, type Shape } from './placement.ts';
+import { ThreadMember, type Entry } from './thread-member.ts';
 
 interface LocalOptions extends Shape {
   readonly topology: Topology;

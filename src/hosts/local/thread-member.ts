@@ -1,5 +1,4 @@
-import { Worker as Thread } from 'node:worker_threads';
-import type { MessagePort } from 'node:worker_threads';
+import { Worker as Thread, type MessagePort } from 'node:worker_threads';
 import { formatDuration } from '../../base/duration.ts';
 import { fromPortable, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';

@@ -1,7 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import { assert, fromPortable, refuse, toPortable } from '../../base/errors.ts';
-import type { PortableError } from '../../base/errors.ts';
+import { assert, fromPortable, refuse, toPortable, type PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
 import { LinkedWorker } from './linked-worker.ts';
 import { fingerprint } from './placement.ts';

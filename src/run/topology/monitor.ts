@@ -1,5 +1,6 @@
 import { toPortable } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
+import { total } from '../../base/total.ts';
 import type { Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
 import { summarise, type Latency, type TaskStats } from '../../engine/metrics.ts';
@@ -113,8 +114,6 @@ export class Monitor {
   ): Record<string, ComponentInfo> {
     const infos = topology.components.map(({ id, kind, executors: declared }): [string, ComponentInfo] => {
       const tasks = stats.filter(({ componentId }) => componentId === id);
-      const total = (read: (task: TaskStats) => number): number =>
-        tasks.reduce((sum, task) => sum + read(task), 0);
       const latency = summarise(tasks.map(({ latency }) => latency));
       const metrics = new Map<string, number>();
       for (const [name, value] of tasks.flatMap((task) => Object.entries(task.metrics))) {
@@ -132,12 +131,12 @@ export class Monitor {
             metrics,
           };
         }),
-        emitted: total(({ emitted }) => emitted),
-        executed: total(({ executed }) => executed),
-        acked: total(({ acked }) => acked),
-        failed: total(({ failed }) => failed),
-        timedOut: total(({ timedOut }) => timedOut),
-        pending: total(({ backlog }) => backlog),
+        emitted: total(tasks, ({ emitted }) => emitted),
+        executed: total(tasks, ({ executed }) => executed),
+        acked: total(tasks, ({ acked }) => acked),
+        failed: total(tasks, ({ failed }) => failed),
+        timedOut: total(tasks, ({ timedOut }) => timedOut),
+        pending: total(tasks, ({ backlog }) => backlog),
         executeLatency: kind === 'spout' ? null : latency,
         completeLatency: kind === 'spout' ? latency : null,
         capacity: Math.max(0, ...tasks.map(({ capacity }) => capacity)),
