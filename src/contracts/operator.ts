@@ -157,7 +157,7 @@ export interface Operator {
   readonly loadsKeys?: boolean;
   /** Its results depend on the order in which rows arrive, which is not fixed across partitions. */
   readonly byArrival?: boolean;
-  /** Its output follows its input row by row: as they arrive, or in event-time order. */
+  /** Its output follows its input row by row, less any that it drops: as they arrive, or in event-time order. */
   readonly passes?: 'arrival' | 'time';
   /** It emits each key's result so far, again and again. */
   readonly emitsUpdates?: boolean;

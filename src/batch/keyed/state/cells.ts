@@ -168,12 +168,12 @@ export class Cells {
     const cell = this.#find(key, subkey);
     const content = cell < 0 ? undefined : this.#fields[cell];
     if (isPresent(content)) return fromStored(content);
-    if (content !== null) assert(this.#complete, `"${this.#name}" read an entry that it had not wanted`);
+    if (content !== null) assert(this.#complete, `"${this.#name}" read an entry that is not in its needs`);
     return undefined;
   }
 
   range(key: string, from: string, to: string, limit: number): [string, unknown][] {
-    assert(this.wantRange(key, from, to, limit), `"${this.#name}" read a range that it had not wanted`);
+    assert(this.wantRange(key, from, to, limit), `"${this.#name}" read a range that is not in its needs`);
     return this.#ranges!.read(key, from, to, limit).map((subkey) => [subkey, this.get(key, subkey)]);
   }
 

@@ -87,7 +87,8 @@ export class Scope implements Keyed, Needs {
   }
 
   #changeTimer({ clock, time, phase, id }: Timer, value: string | null, action: TimerChange['action']): void {
-    assert(this.#queues[clock] && Number.isFinite(time), 'a timer without a declared clock or a finite time');
+    assert(this.#queues[clock], "a timer's clock is not among its operator's `clocks`");
+    assert(Number.isFinite(time), "a timer's time is not finite");
     this.#timerChanges.push({ clock, timer: { time: time + 0, phase, key: this.key, id, value }, action });
   }
 
