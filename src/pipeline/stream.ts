@@ -22,15 +22,7 @@ import type { Emitting, Site } from '../operators/step.ts';
 import { type CountWindow, specOf, type TimeWindow } from '../operators/window-kinds.ts';
 import { windowAggregate } from '../operators/window.ts';
 import { type KeyedTap, mergedTiming, type Outlet, type StepTap, type Tap, type Vertex } from './graph.ts';
-import type {
-  EventTimeOptions,
-  Grouped,
-  MapAsyncOptions,
-  State,
-  Stream,
-  TimedStream,
-  Windowed,
-} from './types.ts';
+import type { Grouped, State, Stream, TimedStream, Windowed } from './types.ts';
 
 class AggregateState<K, V> implements State<K, V> {
   readonly #tap: StepTap;
@@ -160,7 +152,7 @@ export class RowStream<T> implements TimedStream<T> {
     return this.#apply('peek', fn);
   }
 
-  mapAsync<U>(fn: (row: T) => PromiseLike<U> | U, options: MapAsyncOptions): Stream<U> {
+  mapAsync<U>(fn: (row: T) => PromiseLike<U> | U, options: Parameters<Stream<T>['mapAsync']>[1]): Stream<U> {
     checkFunction(fn, 'The first argument of mapAsync');
     checkOptions(options, ['concurrency', 'retries'], 'mapAsync');
     const concurrency = checkCount(options.concurrency, 'The concurrency of mapAsync');
@@ -184,7 +176,7 @@ export class RowStream<T> implements TimedStream<T> {
     return new GroupedStream({ ...this.#tap, key: fn });
   }
 
-  eventTime(fn: (row: T) => Time, options: EventTimeOptions): TimedStream<T> {
+  eventTime(fn: (row: T) => Time, options: Parameters<Stream<T>['eventTime']>[1]): TimedStream<T> {
     checkSyncFunction(fn, 'The first argument of eventTime');
     checkOptions(options, ['lag', 'idleAfter', 'maxAhead'], 'eventTime');
     const { lag, idleAfter, maxAhead = '1d' } = options;

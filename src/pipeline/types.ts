@@ -1,14 +1,14 @@
 // The typed surface of a pipeline. Each call returns a new stream, and a stream may feed any number of them.
+// Options are spelled out, since a user's own .d.ts cannot name a type that the package does not export.
 import type { Duration } from '../base/duration.ts';
 import type { Key } from '../base/key.ts';
 import type { Time } from '../base/time.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
-import type { AggregateOptions, KeyValue } from '../operators/aggregate.ts';
+import type { KeyValue } from '../operators/aggregate.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
-import type { DedupeOptions } from '../operators/dedupe.ts';
-import type { JoinType, JoinOptions, JoinResult } from '../operators/join.ts';
-import type { KeyedBolt, BoltOptions } from '../operators/stateful-bolt.ts';
+import type { Joined, JoinType } from '../operators/join.ts';
+import type { KeyedBolt } from '../operators/stateful-bolt.ts';
 import type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 import type { WindowRow } from '../operators/window.ts';
 
@@ -33,9 +33,6 @@ interface Takes<T> {
   write: (rows: T[], ...rest: never[]) => unknown;
 }
 
-export type MapAsyncOptions = { concurrency: number; retries?: number };
-export type EventTimeOptions = { lag: Duration; idleAfter?: Duration; maxAhead?: Duration };
-
 /** What can be done with rows by key. An ungrouped stream has the one key `null`. */
 export interface Aggregatable<K, T> {
   /**
@@ -46,7 +43,7 @@ export interface Aggregatable<K, T> {
   persistentAggregate<R>(
     name: string,
     aggregator: Aggregators<T, R>,
-    options?: AggregateOptions,
+    options?: { ttl?: Duration },
   ): State<K, R>;
   /** Needs `eventTime` or `processingTime`. A window fires once, when the watermark reaches its end. */
   window(kind: TimeWindow): Windowed<K, T, 'time'>;
@@ -65,7 +62,10 @@ export interface Stream<T> extends Aggregatable<null, T> {
    * Runs up to `concurrency` calls at a time in each task, and keeps the order of rows. A call that rejects is
    * tried `retries` more times (default 0). A replayed batch calls it again.
    */
-  mapAsync<U>(fn: (row: T) => PromiseLike<U> | U, options: MapAsyncOptions): Stream<U>;
+  mapAsync<U>(
+    fn: (row: T) => PromiseLike<U> | U,
+    options: { concurrency: number; retries?: number },
+  ): Stream<U>;
   /** The rows of all the streams. The result has a time only if each of them has. */
   merge<U extends unknown[]>(...streams: { [I in keyof U]: Stream<U[I]> }): Stream<T | U[number]>;
   groupBy<K extends Key>(fn: (row: T) => K): Grouped<K, T>;
@@ -74,7 +74,10 @@ export interface Stream<T> extends Aggregatable<null, T> {
    * and a row below it is late. A partition with nothing to read holds the others back until `idleAfter`. A row
    * more than `maxAhead` (default `'1d'`) past the clock is a dead letter.
    */
-  eventTime(fn: (row: T) => Time, options: EventTimeOptions): TimedStream<T>;
+  eventTime(
+    fn: (row: T) => Time,
+    options: { lag: Duration; idleAfter?: Duration; maxAhead?: Duration },
+  ): TimedStream<T>;
   /** Gives each row the time of the clock. Results then differ from run to run. */
   processingTime(): Stream<T>;
   /** Looks up each row's key, after its own batch's updates. `value` is `undefined` for a key that has none. */
@@ -97,7 +100,7 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
   statefulBolt<Value = unknown, Out = unknown>(
     name: string,
     factory: () => KeyedBolt<T, Value, Out, K>,
-    options?: BoltOptions,
+    options?: { order?: 'arrival' | 'eventTime'; ttl?: Duration },
   ): Stream<Out>;
   /**
    * Pairs rows of one key whose times differ by at most `within`. `'left'` also emits this side's rows that found
@@ -106,13 +109,13 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
   join<R, Type extends JoinType = 'inner'>(
     name: string,
     right: Grouped<K, R>,
-    options: JoinOptions<Type>,
-  ): Stream<JoinResult<K, T, R, Type>>;
+    options: { within: Duration; type?: Type },
+  ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
   /**
    * Passes a key's first row, and drops those less than `ttl` after it. With event time, first means earliest, and
    * a row is passed on once the watermark is past it; otherwise `ttl` follows the clock.
    */
-  dedupe(name: string, options: DedupeOptions): Stream<T>;
+  dedupe(name: string, options: { ttl: Duration }): Stream<T>;
 }
 
 export interface Windowed<K, T, Kind extends 'time' | 'count'> {
