@@ -8,7 +8,7 @@ import { codeOf, refuse, UnreachableError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
-import { syncPath } from '../../io/sync-path.ts';
+import { makeFolder, syncPath } from '../../io/sync-path.ts';
 import { readAt } from './content.ts';
 import { PRINT_BYTES, tailPrint } from './cursor.ts';
 import { absolute, explain, shown } from './paths.ts';
@@ -121,7 +121,7 @@ class Output<T, L> {
     const path = this.#path;
     this.#user = context;
     this.#checkPath();
-    fs.mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     fs.closeSync(fs.openSync(path, 'a'));
     this.#lock = tryLock(lockOf(path));
     const { mark } = context;
@@ -225,7 +225,7 @@ class Output<T, L> {
   /** Starts a new file, which has to be empty. */
   async #begin(old: Mark<L> | undefined, context: SinkContext<Mark<L>>): Promise<void> {
     const path = this.#path;
-    fs.mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     this.#use(fs.openSync(path, fs.constants.O_RDWR | fs.constants.O_CREAT));
     const stats = fs.fstatSync(this.#fd!, { bigint: true });
     if (stats.size > 0) this.#refuseContent(old, context.name);

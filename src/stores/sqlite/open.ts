@@ -1,10 +1,11 @@
 // The ways into a state file: to read it, to run on it, and to restore it.
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isLeisterError, refuse } from '../../base/errors.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { tryLock } from '../../io/lock.ts';
+import { makeFolder } from '../../io/sync-path.ts';
 import { noState, stateExists } from '../rules.ts';
 import { connect, formatOf, migrate, type Connection } from './connection.ts';
 import { explain, notOurs } from './errors.ts';
@@ -61,7 +62,7 @@ export function lockSqlite(path: string): { release(): void } {
   let lock;
   try {
     refuseFolder(path);
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     lock = tryLock(`${existsSync(path) ? realpathSync(path) : path}.lock`);
   } catch (error) {
     throw explain(error, path);

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Database from 'better-sqlite3';
 import { codeOf, refuse } from '../../base/errors.ts';
 import type { Image } from '../../contracts/snapshot.ts';
-import { syncPath } from '../../io/sync-path.ts';
+import { makeFolder, syncPath } from '../../io/sync-path.ts';
 import { connect, migrate, type Connection } from './connection.ts';
 import { explain } from './errors.ts';
 
@@ -19,7 +19,7 @@ export class PartialFile {
   }
 
   prepare(): void {
-    mkdirSync(dirname(this.path), { recursive: true });
+    makeFolder(dirname(this.path));
   }
 
   publish(): void {
