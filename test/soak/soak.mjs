@@ -1,5 +1,5 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
-// `--only generated` generated programs and an operator's actions against a model.
+// `--only generated` generated programs and an operator's actions against a model, or with `--only power` power cuts.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -7,25 +7,37 @@ import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
+import { soakPower } from './power/search.mjs';
 
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
+       npm run soak -- --only power [--images N] [--minutes N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
 const { values } = parseArgs({
-  options: { minutes: text, only: text, pipeline: text, seed: text, schedules: text, jobs: text },
+  options: {
+    minutes: text,
+    only: text,
+    pipeline: text,
+    seed: text,
+    schedules: text,
+    jobs: text,
+    images: text,
+  },
 });
-const minutes = Number(values.minutes ?? (values.schedules ? Infinity : 10));
+const minutes = Number(values.minutes ?? (values.schedules || values.images ? Infinity : 10));
 const chosen = cases.filter(({ name }) => values.pipeline?.split(',').includes(name) ?? true);
 const isGenerated = values.only === 'generated';
-const isCount = (given) => given === undefined || (isGenerated && /^[1-9]\d*$/.test(given));
+const isPower = values.only === 'power';
+const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'generated', undefined].includes(values.only) ||
+  !['simulated', 'killed', 'generated', 'power', undefined].includes(values.only) ||
   chosen.length === 0 ||
-  (isGenerated && values.pipeline) ||
-  ![values.schedules, values.jobs].every(isCount) ||
+  ((isGenerated || isPower) && values.pipeline) ||
+  ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
+  !isCount(values.images, isPower) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -85,6 +97,10 @@ if (isGenerated) {
   });
   console.log(JSON.stringify(report, null, 2));
   process.exitCode = report.schedules.failed > 0 || report.schedules.passed === 0 ? 1 : 0;
+} else if (isPower) {
+  const report = await soakPower({ seed: freshSeed(), images: Number(values.images ?? Infinity), deadline });
+  console.log(JSON.stringify(report, null, 2));
+  process.exitCode = report.failures > 0 || report.images === 0 ? 1 : 0;
 } else {
   do {
     const seed = freshSeed();
