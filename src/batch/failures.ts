@@ -21,6 +21,9 @@ export class Abandoned extends EndOfAttempt {}
 /** A throw among folded rows can be laid on no row, until the batch is run again without folding. */
 export class RetryRowByRow extends EndOfAttempt {}
 
+/** A batch is too large for a task's memory. It is run again with fewer rows, which is no failure. */
+export class Cut extends EndOfAttempt {}
+
 /** A throw in a user's code. It is tried a few more times before it stops the run. */
 export class UserFailure extends LeisterError {
   readonly advice: string;

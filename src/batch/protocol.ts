@@ -185,4 +185,12 @@ export interface Roll {
   readonly kind: 'roll';
 }
 
+/** Asks a task whether it cut the attempt. An ack says that it did. */
+export interface Inquiry {
+  readonly kind: 'inquiry';
+  readonly attempt: number;
+}
+
+export type Tracked = Batch | Deliver | Roll | Inquiry;
+
 export type StageMessage = Chunk | End | Report;

@@ -15,7 +15,7 @@ export interface Settings {
   readonly retries: number;
   /** Shared out among all keyed tasks. */
   readonly cacheBytes: number;
-  /** What the source tasks together may hold of one batch's output. */
+  /** What the source tasks together may hold of one batch, and likewise the keyed tasks. */
   readonly batchBytes: number;
   /** The most rows in a read, a chunk or a page of timers. */
   readonly chunkRowsMax: number;
@@ -34,6 +34,8 @@ export type Limit =
   | 'cache'
   | 'timer cache'
   | 'batch bytes'
+  | 'cut'
+  | 'read bytes'
   | 'chunk'
   | 'range'
   | 'timer page'

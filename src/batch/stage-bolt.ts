@@ -1,12 +1,13 @@
 import { sleep } from '../base/clock.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
-import { Failures, EndOfAttempt, Abandoned } from './failures.ts';
+import { Failures, EndOfAttempt, Abandoned, Cut } from './failures.ts';
 import { Figure, Meter } from './meter.ts';
 import {
   OUTPUTS,
   type Batch,
   type BatchEnv,
   type Deliver,
+  type Inquiry,
   type Roll,
   type StageMessage,
 } from './protocol.ts';
@@ -46,6 +47,7 @@ interface Attempt {
   /** The sequence that the stage is at. */
   next: number;
   wake?: () => void;
+  wasCut?: boolean;
 }
 
 const YIELD_AFTER_MS = 20;
@@ -84,8 +86,12 @@ export class StageBolt implements Bolt {
   }
 
   execute(tuple: Tuple): void {
-    const message = tuple.values.message as Batch | Roll | StageMessage;
+    const message = tuple.values.message as Batch | Roll | Inquiry | StageMessage;
     if (message.kind === 'roll') return this.#collector.ack(tuple);
+    if (message.kind === 'inquiry') {
+      const wasCut = this.#attempt?.number === message.attempt && this.#attempt.wasCut;
+      return wasCut ? this.#collector.ack(tuple) : this.#collector.fail(tuple);
+    }
     if (!this.#attempt || message.attempt > this.#attempt.number) {
       this.#abandon();
       this.#attempt = { number: message.attempt, abort: new AbortController(), slots: new Map(), next: 1 };
@@ -179,6 +185,7 @@ export class StageBolt implements Bolt {
       // Whatever an abandoned attempt throws may come from reading a store that has moved on.
       const moot = signal.aborted || error instanceof EndOfAttempt || (await this.#isSuperseded(attempt));
       if (signal.aborted) return;
+      attempt.wasCut = error instanceof Cut;
       // While a source is being read, the activity is its name.
       const at = meter.activity === Figure.busy ? undefined : meter.activity;
       if (!moot) this.#failures.report(error, txid, at ?? this.#context.componentId);

@@ -44,6 +44,8 @@ export interface Timer {
   readonly id: string;
   /** Any storable value, such as a row that waits for its time. */
   readonly value?: unknown;
+  /** When it is set: there is no such timer yet, so one that goes again in the same batch need not be stored. */
+  readonly isNew?: boolean;
 }
 
 /** One row as it reaches an operator, or several that `Fold.combine` made one. */
@@ -90,8 +92,8 @@ export interface Keyed extends Reads {
   readonly watermark: number;
   /** The wall clock, the same for the whole batch. */
   readonly nowMs: number;
-  /** Writes need no earlier `want`. `undefined` deletes. */
-  set(subkey: string, value: unknown): void;
+  /** Writes need no earlier `want`. `undefined` deletes. `isNew` promises that the subkey has never had a value. */
+  set(subkey: string, value: unknown, isNew?: boolean): void;
   /**
    * Sets or replaces a timer. `rearmed` marks one that a user's `onTimer` set: a drain does not extend its
    * horizon for those, so that a timer which sets itself again ends. `follows` is the time of the timer on the same

@@ -190,9 +190,17 @@ export interface Counts {
   readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
 }
 
-/** By key, entries may start `from` some text, which need not be a whole key, and end after `limit` of them. */
-export type QueryOptions = { key?: string; top?: number; from?: string; limit?: number };
-export type TimerPage = { after: StoredTimer | undefined; limit: number; task: number; tasks: number };
+/**
+ * By key, entries may start `from` some text, which need not be a whole key, and end after `limit` of them.
+ * `keysOnly` is for a state that shows just the subkey `''`, and has every value given as 0 and not read.
+ */
+export type QueryOptions = { key?: string; top?: number; from?: string; limit?: number; keysOnly?: boolean };
+/** A page ends with the first item that takes the summed length of its texts to `bytesMax` or more. */
+type Page = { limit: number; bytesMax?: number };
+/** A timer's text is its value. */
+export type TimerPage = Page & { after: StoredTimer | undefined; task: number; tasks: number };
+/** A letter's text is its row. */
+export type LetterPage = Page & { afterId: number };
 export type SinkChange = { delivered?: number; mark?: string };
 export type LetterFilter = { reason?: LetterReason; upToId?: number };
 
@@ -212,7 +220,7 @@ export interface StoreReader {
   readTimers(name: string, clock: TimerClock, page: TimerPage): Promise<StoredTimer[]>;
   /** The last timer that is not a clean-up. */
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
-  letters(options: { afterId: number; limit: number }): Promise<StoredLetter[]>;
+  letters(page: LetterPage): Promise<StoredLetter[]>;
   /** Newest first. The history is bounded. */
   checkpoints(limit: number): Promise<Checkpoint[]>;
   /** Writes a consistent copy as a new SQLite file, and gives its txid. */
@@ -241,9 +249,22 @@ export interface Store extends StoreReader {
   /** Raises the attempt. With `claim` the caller becomes the owner; without, a non-owner gets `undefined`. */
   recover(owner: string, claim: boolean): Promise<Head | undefined>;
   isEmpty(name: string): Promise<boolean>;
-  /** The values at `keys[i]` and `subkeys[i]`, with `null` for none. */
-  readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]>;
-  readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[subkey: string, value: Stored][][]>;
+  /**
+   * The values at `keys[i]` and `subkeys[i]`, with `null` for none. If the summed length of those that are strings
+   * is more than `bytesMax`, it gives `undefined`, and stops reading as soon as it knows.
+   */
+  readEntries(
+    name: string,
+    keys: readonly string[],
+    subkeys: readonly string[],
+    bytesMax?: number,
+  ): Promise<(Stored | null)[] | undefined>;
+  /** `bytesMax` is as for `readEntries`. */
+  readRanges(
+    name: string,
+    ranges: readonly RangeRequest[],
+    bytesMax?: number,
+  ): Promise<[subkey: string, value: Stored][][] | undefined>;
   stage(fence: Fence, writes: WriteSet): Promise<Handle>;
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;

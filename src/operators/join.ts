@@ -77,7 +77,7 @@ export function join<K, L, R, Type extends JoinType>(
       }
       const unmatched = keepsUnmatched[port] && found.length === 0;
       const subkey = SIDES[port]! + timeText(time) + input.order;
-      keyed.set(subkey, unmatched ? { row, origin: input.origin } : { row });
+      keyed.set(subkey, unmatched ? { row, origin: input.origin } : { row }, true);
       // The phase follows the side, not the match, so that how far a drain goes does not depend on arrival.
       const phase = keepsUnmatched[port] ? Phase.After : Phase.Cleanup;
       keyed.setTimer({ clock: 'event', time: time + withinMs, phase, id: subkey });

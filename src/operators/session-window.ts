@@ -96,7 +96,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
       keyed.set(subkey, undefined);
       keyed.deleteTimer(timerOf(old));
     }
-    keyed.setTimer(timerOf(session));
+    keyed.setTimer({ ...timerOf(session), isNew: true });
     return session;
   }
 

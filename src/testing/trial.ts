@@ -74,16 +74,17 @@ export interface Trial {
   readonly wasFiringCut: boolean;
 }
 
-/** The bit of a seed that limits a batch to a few timers. */
+/** The bit of a seed that limits a batch to a few timers, and sometimes to a few bytes. */
 export const FIRING_BIT = 0b010;
 /** The bits of a seed that can move a batch's boundaries, even at one row a batch. */
 export const CUTTING_BITS = 0b011;
 
-/** Small inputs reach eviction, paging and bounded firing only under small limits. */
+/** Small inputs reach eviction, paging, cuts and bounded firing only under small limits. */
 function limitsOf(seed: number): Partial<Settings> {
   return {
     overlap: (seed & 0b001) !== 0,
     ...(seed & FIRING_BIT ? { firesMax: 1 + ((seed >> 4) & 3) } : {}),
+    ...(seed & FIRING_BIT && (seed >> 9) & 1 ? { batchBytes: 600 } : {}),
     ...(seed & 0b100 ? { cacheBytes: 1 + ((seed >> 6) & 3) * 200 } : {}),
     ...(seed & 0b1000 ? { chunkRowsMax: 1 + ((seed >> 8) & 1) } : {}),
   };

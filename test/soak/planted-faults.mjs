@@ -85,7 +85,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'the watermarks of a removed eventTime forgotten',
-    ['batch/source/source-stage.js', 'return state.times[place] ?? {', 'return {'],
+    ['batch/source/partition.js', 'return state.times[place] ?? {', 'return {'],
   ],
   [
     "a state's watermark written into a partition's",
@@ -131,7 +131,7 @@ const FOR_THE_SEARCH = [
   ],
   [
     'one order id for a row that is read again',
-    ['batch/source/source-stage.js', 'record.resetAt === undefined ?', 'true ?'],
+    ['batch/source/partition.js', 'record.resetAt === undefined ?', 'true ?'],
   ],
   [
     'a keyed step takes rows sender by sender',
@@ -160,6 +160,11 @@ const FOR_THE_SEARCH = [
       'return this.#coveredTo(key, subkey) !== subkey;',
       "return this.#coveredTo(key, '') !== '';",
     ],
+  ],
+
+  [
+    'a timer page that is full of bytes taken for the last',
+    ['batch/keyed/state/timer-queue.js', ' >= readBytes;', ' >= Infinity;'],
   ],
 
   // Dead letters

@@ -321,6 +321,82 @@ export function storeConformance(newState: () => Promise<string>) {
       ).toEqual(all.map((entry) => (gone.includes(entry) ? null : entry[2])));
     });
 
+    test('reads keep to their bytesMax, which counts the length of strings', async () => {
+      const store = await owned();
+      const text = fc
+        .tuple(fc.constantFrom('x', 'é', '語', '😀', '\n'), fc.constantFrom(0, 5, 40, 3000))
+        .map(([unit, count]) => JSON.stringify(unit.repeat(count)));
+      const texts = fc.sample(text, { seed: 1, numRuns: 150 });
+      const stored = texts.map((value, i): Entry => [`${i % 3}`, `${100 + i}`, i % 4 ? value : i / 7, value]);
+      const timers = texts.map((value, i) => ({ ...timer(i, 1, `${i}`), value: i % 4 ? value : null }));
+      const letters = texts.map((row, i) => ({ ...letter(`${i}`), row }));
+      await commit(store, entries('s', ...stored), setTimers(timers), { letters });
+      const lengthOf = (values: unknown[]) => values.filter((one) => typeof one === 'string').join('').length;
+      /** The limits around the length of the first few, each with how many items a page then has. */
+      const pagesOf = (values: unknown[], count: number, limit: number) =>
+        [0, 1, 1e9].map((more) => {
+          const bytesMax = Math.max(1, lengthOf(values.slice(0, count)) + more);
+          const end = values.findIndex((_, i) => lengthOf(values.slice(0, i + 1)) >= bytesMax);
+          return { bytesMax, length: Math.min(limit, end < 0 ? values.length : end + 1) };
+        });
+
+      for (const count of [1, 2, 3, 9, 70, 150]) {
+        const some = stored.slice(0, count);
+        const values = some.map(([, , value]) => value);
+        const read = (bytesMax: number) =>
+          store.readEntries(
+            's',
+            [...some.map(([key]) => key), '9'],
+            [...some.map(([, at]) => at), ''],
+            bytesMax,
+          );
+        expect(await read(lengthOf(values))).toEqual([...values, null]);
+        if (count > 1) for (const less of [0, lengthOf(values) - 1]) expect(await read(less)).toBeUndefined();
+
+        const ranges = ['0', '1', '2'].map((key) => ({ key, from: '', to: '~', limit: count }));
+        const found = ranges.map(({ key }) => stored.filter((entry) => entry[0] === key).slice(0, count));
+        const length = lengthOf(found.flat().map(([, , value]) => value));
+        expect(await store.readRanges('s', ranges, length)).toEqual(
+          found.map((list) => list.map(([, subkey, value]) => [subkey, value])),
+        );
+        for (const less of [0, length - 1]) expect(await store.readRanges('s', ranges, less)).toBeUndefined();
+
+        const own = timers.slice(3).filter(({ key }) => hashText(key) % 2 === 1);
+        for (const { bytesMax, length } of pagesOf(
+          own.map(({ value }) => value),
+          count,
+          60,
+        )) {
+          const page = { after: timers[2], limit: 60, task: 1, tasks: 2, bytesMax };
+          expect(await store.readTimers('s', 'event', page)).toEqual(own.slice(0, length));
+        }
+        for (const { bytesMax, length } of pagesOf(texts.slice(2), count, 100)) {
+          const page = await store.letters({ afterId: 2, limit: 100, bytesMax });
+          expect(page.map(({ row }) => row)).toEqual(texts.slice(2, 2 + length));
+        }
+      }
+    });
+
+    test('keys can be listed without their values', async () => {
+      const store = await owned();
+      const keys = [...Array.from({ length: 1500 }, (_, i) => `${i}`), encodeKey(LONG)].sort(byBytes);
+      const both = (key: string): Entry[] => [
+        [key, '', '"value"', '"shown"'],
+        [key, 'member', 1],
+      ];
+      await commit(store, entries('s', ...keys.flatMap(both)));
+      for (const [start, limit] of [
+        [0, 2000],
+        [7, 1200],
+        [1500, 1],
+      ] as const) {
+        const found = await collect(store.query('s', { from: keys[start], limit, keysOnly: true }));
+        expect(found.map(({ key, value }) => [key, value])).toEqual(
+          keys.slice(start, start + limit).map((key) => [key, 0]),
+        );
+      }
+    });
+
     test('timers come in pages, in order, each to one task', async () => {
       const store = await owned();
       const one = fc.record({

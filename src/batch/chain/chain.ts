@@ -153,6 +153,7 @@ export class Chain extends ChainContext {
   }
 
   reenter({ letter, retry }: NodeLetter, row: unknown = decode(letter.row)): void {
+    this.changes.budget.check();
     this.takeLetter(letter, retry.time, retry.key);
     this.#entries.get(retry.node)!(row);
   }

@@ -3,6 +3,7 @@ import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
 import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
 import type { Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
+import type { Budget } from '../budget.ts';
 import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
 import type { Outcome, SinkRun } from '../protocol.ts';
@@ -31,8 +32,7 @@ export function tryEncode(row: unknown): string | null {
 
 /** What one task adds to one batch beside its state: outputs and dead letters. It ends as the task's report. */
 export class Changes {
-  /** An estimate of the memory that the batch's output takes, chunks included. */
-  bytes = 0;
+  readonly budget: Budget;
   readonly removedLetters: number[] = [];
   readonly late: LateRows[] = [];
   /** Whether a throw in user code sets the row aside, instead of failing the batch. */
@@ -46,7 +46,8 @@ export class Changes {
   readonly #sinkRuns: SinkRun[] = [];
   readonly #keyTypes = new Map<string, { types: number }>();
 
-  constructor(work: Work) {
+  constructor(work: Work, budget: Budget) {
+    this.budget = budget;
     this.#work = work;
     this.setsAside = work.env.settings.onError === 'dead-letter' || work.batch.mode.kind === 'retry';
     this.keepsRows = this.setsAside || work.batch.rowByRow;
@@ -63,7 +64,7 @@ export class Changes {
     const run: SinkRun = { sink, texts: [], turns: [], orders: [] };
     return (text) => {
       const { lane, offset } = cursor;
-      this.bytes += 2 * text.length + lane.order.length + 2 * ROW_BYTES;
+      this.budget.bytes += 2 * text.length + lane.order.length + 2 * ROW_BYTES;
       if (run.texts.push(text) === 1) this.#sinkRuns.push(run);
       run.turns.push(lane.wave, lane.turn);
       run.orders.push(lane.order + sortable(offset));
@@ -76,7 +77,7 @@ export class Changes {
     this.#pending.set(sink, texts);
     const { chunkRowsMax } = this.#work.env.settings;
     return (text) => {
-      this.bytes += 2 * text.length + ROW_BYTES;
+      this.budget.bytes += 2 * text.length + ROW_BYTES;
       if (texts.push(text) >= chunkRowsMax) this.#seal(sink, texts);
     };
   }
@@ -98,7 +99,8 @@ export class Changes {
       row: text ?? encode(preview(row, 10_000)),
       retry: retry && text !== null ? encode(retry) : null,
     };
-    this.bytes += 2 * letter.row.length + 8 * ROW_BYTES;
+    this.budget.bytes +=
+      2 * (letter.row.length + letter.cause.length) + (letter.retry?.length ?? 0) + 6 * ROW_BYTES;
     this.#letters.push(letter);
     return letter;
   }

@@ -2,6 +2,8 @@ import PQueue from 'p-queue';
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { MapAsyncNode } from '../../contracts/plan.ts';
+import { shareOf } from '../budget.ts';
+import { sizeOf } from '../size-of.ts';
 import type { Push, ChainContext } from './context.ts';
 import type { Lane } from './cursor.ts';
 
@@ -11,8 +13,12 @@ interface Call {
   readonly offset: number;
   readonly line: number;
   readonly time: number;
+  readonly bytes: number;
   outcome?: { value: unknown } | { error: unknown };
 }
+
+/** What each node's rows have been found to hold. It outlasts a batch, as a table that they share does. */
+const measured = new WeakMap<MapAsyncNode, WeakSet<object>>();
 
 /** Holds rows until `flush`, which runs their calls side by side and passes the results on in order. */
 export function mapAsync(
@@ -22,6 +28,10 @@ export function mapAsync(
 ): { push: Push; flush(): Promise<void> } {
   const { cursor, work, changes } = chain;
   const { fn } = node;
+  const { budget } = changes;
+  const seen = measured.get(node) ?? new WeakSet();
+  measured.set(node, seen);
+  const waitingMax = shareOf(work);
   let calls: Call[] = [];
   let doomed = false;
 
@@ -44,22 +54,59 @@ export function mapAsync(
     }
   }
 
+  function passOn(call: Call): void {
+    const { row, lane, offset, line, time, bytes, outcome } = call;
+    call.row = call.outcome = undefined;
+    budget.bytes -= bytes;
+    // A call has no outcome only when another's error is about to fail the batch.
+    if (!outcome) return;
+    budget.check();
+    cursor.moveTo(lane, offset, line, time);
+    if ('error' in outcome) chain.threw(outcome.error, node, row);
+    else next(outcome.value);
+  }
+
   return {
     push(row) {
-      calls.push({ row, lane: cursor.lane, offset: cursor.offset, line: cursor.line, time: cursor.time });
+      const bytes = sizeOf(row, seen);
+      budget.bytes += bytes;
+      calls.push({
+        row,
+        lane: cursor.lane,
+        offset: cursor.offset,
+        line: cursor.line,
+        time: cursor.time,
+        bytes,
+      });
     },
     async flush() {
       const taken = calls;
       if (taken.length === 0) return;
       calls = [];
-      await new PQueue({ concurrency: node.concurrency }).addAll(taken.map((call) => () => run(call)));
-      work.signal.throwIfAborted();
-      for (const { row, lane, offset, line, time, outcome } of taken) {
-        // A call has no outcome only when another's error is about to fail the batch.
-        if (!outcome) continue;
-        cursor.moveTo(lane, offset, line, time);
-        if ('error' in outcome) chain.threw(outcome.error, node, row);
-        else next(outcome.value);
+      const queue = new PQueue({ concurrency: node.concurrency });
+      // Results wait behind a slow call. While they take too much memory, no further call starts.
+      let waiting = 0;
+      const sizes = taken.map((call) =>
+        queue.add(async () => {
+          await run(call);
+          const bytes = sizeOf(call.outcome, seen);
+          if ((waiting += bytes) > waitingMax) queue.pause();
+          return bytes;
+        }),
+      );
+      try {
+        for (const [i, call] of taken.entries()) {
+          const bytes = await sizes[i]!;
+          work.signal.throwIfAborted();
+          passOn(call);
+          if ((waiting -= bytes) <= waitingMax) queue.start();
+        }
+      } catch (error) {
+        // The next attempt's calls must not come on top of these.
+        doomed = true;
+        queue.clear();
+        await queue.onIdle();
+        throw error;
       }
     },
   };

@@ -3,9 +3,11 @@ import { encodeKey, hashText } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
+import { shareOf } from '../budget.ts';
 import { RetryRowByRow } from '../failures.ts';
 import { keyTypes } from '../key-types.ts';
 import { NO_TIME } from '../protocol.ts';
+import { sizeOf } from '../size-of.ts';
 import { TextIndex } from '../text-index.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
 import type { Push, ChainContext } from './context.ts';
@@ -53,8 +55,9 @@ function oneByOne(
     } catch (error) {
       return chain.threw(error, node, before);
     }
-    changes.bytes += key.length + 2 * value.length + rowBytes;
-    outgoing.addRow(index, key, value, cursor, sibling, !fold && text === value ? null : text);
+    const sent = !fold && text === value ? null : text;
+    changes.budget.bytes += key.length + 2 * (value.length + (sent?.length ?? 0)) + rowBytes;
+    outgoing.addRow(index, key, value, cursor, sibling, sent);
   };
 }
 
@@ -81,6 +84,9 @@ class Bucket {
 }
 
 const isSimple = (key: unknown): boolean => typeof key !== 'object' || key === null;
+
+const bytesOf = (partial: unknown): number =>
+  typeof partial === 'number' ? 2 * ROW_BYTES : Math.max(6 * ROW_BYTES, sizeOf(partial));
 
 function combined(
   chain: ChainContext,
@@ -111,6 +117,18 @@ function combined(
   const lastTimes: number[] = [];
   // Each row that folds makes room for one more key. So keys that seldom repeat go straight on, which is cheaper.
   let room = 4 * work.env.settings.chunkRowsMax;
+  const { budget } = changes;
+  const unmeasuredMax = shareOf(work) / 2;
+  let partialBytes = 0;
+  let unmeasured = 0;
+
+  /** A partial may keep all that is combined into it or nothing, so they are measured again now and then. */
+  function measure(): void {
+    const before = partialBytes;
+    partialBytes = unmeasured = 0;
+    for (const partial of partials) partialBytes += bytesOf(partial);
+    budget.bytes += partialBytes - before;
+  }
 
   function send(key: string, partial: unknown, time: number, lastTime: number): void {
     let stored;
@@ -143,8 +161,10 @@ function combined(
     }
     if (encoded !== undefined) {
       seen.types |= keyTypes(key);
-      changes.bytes += 2 * encoded.length + (typeof value === 'number' ? 2 : 6) * ROW_BYTES + extraBytes;
+      const bytes = bytesOf(value);
+      budget.bytes += 2 * encoded.length + bytes + extraBytes;
       if (keys.length >= room) return send(encoded, value, time, time);
+      partialBytes += bytes;
       bucket.add(key, encoded, keys.push(encoded) - 1);
       partials.push(value);
       times.push(time);
@@ -152,6 +172,7 @@ function combined(
       return;
     }
     room++;
+    if (typeof value !== 'number' && (unmeasured += sizeOf(value)) > unmeasuredMax) measure();
     try {
       partials[place] = fold.combine!(partials[place], value);
     } catch {

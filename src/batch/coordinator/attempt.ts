@@ -1,7 +1,8 @@
 import type { Head } from '../../contracts/store.ts';
-import { Abandoned, Fenced } from '../failures.ts';
+import { Abandoned, Cut, Fenced } from '../failures.ts';
 import type { Batch, Mode } from '../protocol.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
+import { Ceiling } from './ceiling.ts';
 import type { Coordinator } from './coordinator.ts';
 import { Listing } from './listing.ts';
 
@@ -20,7 +21,7 @@ export class Attempt {
   timedOut = false;
   readonly #owner: string;
   readonly #number: number;
-  readonly #inFlight: { sentMs: number; verdict: Promise<boolean> }[] = [];
+  readonly #inFlight: { batch: Batch; verdict: Promise<boolean> }[] = [];
   #confirmed = 0;
 
   constructor(coordinator: Coordinator, head: Head) {
@@ -44,6 +45,14 @@ export class Attempt {
     if (!(await tracker.track(tasks.map((task) => [task, message])))) throw new Abandoned();
   }
 
+  rowsMaxFor(kind: Mode['kind']): number {
+    return Math.min(this.coordinator.memory.size.rows, this.#ceilingFor(kind).rows);
+  }
+
+  #ceilingFor(kind: Mode['kind']): Ceiling {
+    return (this.coordinator.memory.ceilings[kind] ??= new Ceiling());
+  }
+
   send(mode: Mode): void {
     const { wiring, env, context, tracker, memory } = this.coordinator;
     const sentMs = env.clock.now();
@@ -61,7 +70,7 @@ export class Attempt {
       progress: this.head.progress,
       nowMs: memory.nowMs,
       sentMs,
-      rowsMax: memory.size.rows,
+      rowsMax: this.rowsMaxFor(mode.kind),
       rowByRow: memory.failures > 0 || mode.kind === 'retry',
       partitions: [],
     };
@@ -70,18 +79,21 @@ export class Attempt {
     const verdict = tracker.track(
       tasks.map((task) => [task, { ...batch, partitions: this.listing.assignedTo(task, sources) }]),
     );
-    this.#inFlight.push({ sentMs, verdict });
+    this.#inFlight.push({ batch, verdict });
   }
 
   /** Waits for the oldest batch in flight. An ack carries nothing, so the store says what it committed. */
   async confirm(): Promise<BatchResult> {
     const { env, memory } = this.coordinator;
-    const { sentMs, verdict } = this.#inFlight[0]!;
+    const { batch, verdict } = this.#inFlight[0]!;
     const acked = await verdict;
-    const tookMs = env.clock.now() - sentMs;
+    const tookMs = env.clock.now() - batch.sentMs;
+    const ceiling = this.#ceilingFor(batch.mode.kind);
     if (!acked) {
       this.timedOut = tookMs >= env.settings.timeoutMs * 0.99;
-      throw new Abandoned();
+      if (this.timedOut || !(await this.#wasCut())) throw new Abandoned();
+      ceiling.onCut(batch.rowsMax);
+      throw new Cut();
     }
     const head = await env.store.head();
     // Another coordinator has recovered since. The next recovery says whether this one still owns the store.
@@ -96,7 +108,20 @@ export class Attempt {
     }
     memory.failures = 0;
     if (last.more || last.due) memory.size.onFull(tookMs);
+    if (last.more || last.due || batch.mode.kind === 'retry') ceiling.onFull(batch.rowsMax);
     return { empty: false, rows: last.rows, more: last.more, due: last.due };
+  }
+
+  /** A fail does not say why, so the tasks are asked. One that is down cannot ack, and so is not taken for a cut. */
+  #wasCut(): Promise<boolean> {
+    const { wiring, context, tracker } = this.coordinator;
+    const tasks = [...wiring.states, ...wiring.readers].flatMap((id) => context.tasksOf(id));
+    const answers = tasks.map((task) => tracker.track([[task, { kind: 'inquiry', attempt: this.#number }]]));
+    return new Promise((resolve) => {
+      void Promise.all(answers.map(async (answer) => (await answer) && resolve(true))).then(() =>
+        resolve(false),
+      );
+    });
   }
 
   /** One batch, with none in flight beside it. */

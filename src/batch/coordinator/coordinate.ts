@@ -2,7 +2,7 @@ import { backoffMs, sleep } from '../../base/clock.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { refuse } from '../../base/errors.ts';
 import type { TaskContext } from '../../core/topology.ts';
-import { Failures } from '../failures.ts';
+import { Cut, Failures } from '../failures.ts';
 import { Pace } from '../meter.ts';
 import type { BatchEnv } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
@@ -35,6 +35,7 @@ export async function coordinate(
   const pace = new Pace(context, clock);
   const memory: Memory = {
     size: new BatchSize(settings.timeoutMs, wiring.nodes),
+    ceilings: {},
     failures: 0,
     nowMs: -Infinity,
   };
@@ -42,6 +43,7 @@ export async function coordinate(
   let claimed = env.cluster !== undefined;
   let own: number | undefined;
   let previous: Attempt | undefined;
+  let wasCut = false;
 
   while (!stopping.signal.aborted) {
     const { pause } = tracker;
@@ -60,7 +62,7 @@ export async function coordinate(
       if (!head) refuse('SUPERSEDED', 'Another run has taken over this state, so this one stops.');
       claimed = true;
       own = head.attempt;
-      env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
+      if (!wasCut) env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
       // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
       previous = attempt = new Attempt(coordinator, head);
@@ -68,6 +70,7 @@ export async function coordinate(
       if (pause.aborted) continue;
       break;
     } catch (error) {
+      if ((wasCut = error instanceof Cut)) continue;
       if (closed.aborted || !failures.report(error, attempt?.head.txid ?? -1)) return;
       pace.failed(attempt?.timedOut ?? false);
       if (attempt?.timedOut) {

@@ -1,13 +1,14 @@
 // What the coordinator's parts share.
 import type { TaskContext } from '../../core/topology.ts';
 import type { Pace } from '../meter.ts';
-import type { Batch, BatchEnv, Deliver, Roll } from '../protocol.ts';
+import type { BatchEnv, Mode, Tracked } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import type { BatchSize } from './batch-size.ts';
+import type { Ceiling } from './ceiling.ts';
 
 export interface Tracker {
   /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
-  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean>;
+  track(messages: readonly (readonly [task: number, message: Tracked])[]): Promise<boolean>;
   /** Aborts when the spout is deactivated. Each activation brings a new one. */
   readonly pause: AbortSignal;
   onActivate(callback: () => void): void;
@@ -16,6 +17,8 @@ export interface Tracker {
 /** What the coordinator keeps from one attempt to the next. */
 export interface Memory {
   readonly size: BatchSize;
+  /** Apart, since rows may be too large to read many of while timers are not. */
+  readonly ceilings: Partial<Record<Mode['kind'], Ceiling>>;
   /** Failed attempts since a batch last succeeded. */
   failures: number;
   /** Never falls, even if the clock does. */

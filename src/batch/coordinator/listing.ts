@@ -5,7 +5,7 @@ import type { Partition } from '../../contracts/source.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
 import type { Assignment, BatchEnv } from '../protocol.ts';
-import { sourceContext } from '../source/source-stage.ts';
+import { sourceContext } from '../source/partition.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
 
 interface Listed {

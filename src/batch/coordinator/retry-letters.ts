@@ -1,4 +1,5 @@
 import { decode, encode } from '../../base/codec.ts';
+import { total } from '../../base/total.ts';
 import { retryOf, type Retry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
 import { hasSameReach, nodeFor } from '../ways.ts';
@@ -34,9 +35,11 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
   const { wiring, env, memory, stopping } = attempt.coordinator;
   const left = (memory.letters ??= { afterId: 0, upToId: (await env.store.counts()).lastLetterId });
   while (left.afterId < left.upToId && !stopping.aborted) {
-    const limit = Math.min(env.settings.pageRows, memory.size.rows);
-    const page = await env.store.letters({ afterId: left.afterId, limit });
-    if (page.length === limit) env.limitMet?.('page');
+    const limit = Math.min(env.settings.pageRows, attempt.rowsMaxFor('retry'));
+    // Every task gets the letters, and decodes each.
+    const bytesMax = env.settings.batchBytes / 4;
+    const page = await env.store.letters({ afterId: left.afterId, limit, bytesMax });
+    if (page.length === limit || total(page, ({ row }) => row.length) >= bytesMax) env.limitMet?.('page');
     const letters = page.flatMap((letter): StoredLetter | [] => {
       if (letter.id > left.upToId || (letter.reason !== 'error' && letter.reason !== 'unreadable')) return [];
       const stored = retryOf(letter);

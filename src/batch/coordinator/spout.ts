@@ -1,5 +1,5 @@
 import type { Spout, SpoutCollector, TaskContext } from '../../core/topology.ts';
-import { OUTPUTS, type Batch, type BatchEnv, type Deliver, type Roll } from '../protocol.ts';
+import { OUTPUTS, type BatchEnv, type Tracked } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import { coordinate } from './coordinate.ts';
 import type { Tracker } from './coordinator.ts';
@@ -52,7 +52,7 @@ export class CoordinatorSpout implements Spout, Tracker {
     this.#onActivate = callback;
   }
 
-  track(messages: readonly (readonly [task: number, message: Batch | Deliver | Roll])[]): Promise<boolean> {
+  track(messages: readonly (readonly [task: number, message: Tracked])[]): Promise<boolean> {
     if (this.#closed.signal.aborted) return Promise.resolve(false);
     return new Promise((resolve) => {
       let left = messages.length;

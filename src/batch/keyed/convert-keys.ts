@@ -12,13 +12,17 @@ export async function convertKeys(run: StepRun, conversion: KeyConversion): Prom
   const written = at === 'now' ? batch.nowMs : at === 'first watermark' ? Infinity : at;
   const limit = Math.min(batch.rowsMax, 10 * env.settings.pageRows);
   const keys: string[] = [];
-  for await (const page of env.store.query(name, { from, limit: limit + 1 })) {
+  for await (const page of env.store.query(name, { from, limit: limit + 1, keysOnly: true })) {
     for (const { key } of page) keys.push(key);
   }
   const own = keys.slice(0, limit).filter((key) => run.owns(key));
-  for (const key of own) cells.want(key, '');
-  await cells.load();
-  for (const key of own) {
+  for (const [i, key] of own.entries()) {
+    // Every task must end at the same key, so none can stop early.
+    chain.changes.budget.check();
+    if (!cells.want(key, '')) {
+      for (const later of own.slice(i + 1)) cells.want(later, '');
+      await cells.load();
+    }
     scope.key = key;
     task.convert!({ wraps, written }, scope);
     scope.keep();

@@ -1,11 +1,13 @@
 import { assert } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
+import { total } from '../../base/total.ts';
 import type { OperatorTask, TimerClock } from '../../contracts/operator.ts';
 import type { Step } from '../../contracts/plan.ts';
 import type { Conversion } from '../../contracts/program.ts';
 import type { Horizon } from '../../contracts/store.ts';
+import { Budget } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
-import { Changes } from '../chain/changes.ts';
+import { Changes, ROW_BYTES } from '../chain/changes.ts';
 import { Figure } from '../meter.ts';
 import {
   leastWatermark,
@@ -37,6 +39,8 @@ export class KeyedStage implements Stage {
   /** Also those of a clock that the state no longer follows, until its timers are gone. */
   readonly #queues: TimerQueues = {};
   #cells!: Cells;
+  /** Its share of `leister.batch.mb`. */
+  #share = 0;
   #watermark = NO_TIME;
   /** Behind the watermark only where a drain has raised that. */
   #expiredTo = NO_TIME;
@@ -52,7 +56,10 @@ export class KeyedStage implements Stage {
     if (sequence === 1) await this.#restore(work);
     const queues = Object.values(this.#queues);
     for (const part of [this.#cells, ...queues]) part.begin(sequence, confirmed);
-    const changes = new Changes(work);
+    const { event, wall } = this.#queues;
+    const stateBytes = (): number =>
+      this.#cells.batchBytes + (event?.batchBytes ?? 0) + (wall?.batchBytes ?? 0);
+    const changes = new Changes(work, new Budget(work, 0, stateBytes));
     const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
     let outcome: Outcome | undefined;
     for (const { index, step, task } of this.#steps) {
@@ -79,12 +86,14 @@ export class KeyedStage implements Stage {
     const clocks = conversions.some((one) => one.name === name) ? CLOCKS : (operator.clocks ?? []);
     const tasks = context.tasksOf(context.componentId).length;
     const bytesMax = settings.cacheBytes / this.#wiring.states.length / tasks / (1 + clocks.length);
+    this.#share = settings.batchBytes / this.#wiring.states.length / tasks;
+    const readBytes = this.#share / 4;
     const empty = await store.isEmpty(name);
     const { rangeRows, chunkRowsMax: pageRows } = settings;
     const seed = hashText(batch.owner);
-    this.#cells = new Cells(store, name, operator, { bytesMax, empty, seed, rangeRows, limitMet });
+    this.#cells = new Cells(store, name, operator, { bytesMax, readBytes, empty, seed, rangeRows, limitMet });
     for (const clock of clocks) {
-      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, pageRows, limitMet };
+      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, readBytes, pageRows, limitMet };
       this.#queues[clock] = new TimerQueue(store, share);
     }
     this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
@@ -98,6 +107,11 @@ export class KeyedStage implements Stage {
     const { chunks, watermark } = await this.#gather(work, chain.step);
     scope.watermark = this.#watermark;
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
+    // A task with hot keys gets more than its share of the rows, which the senders have already counted.
+    const sent =
+      total(chunks, ({ keys, values }) => 2 * (keys.length + values.length)) +
+      rows * (3 * ROW_BYTES + this.#wiring.extraBytes(chain.step));
+    chain.changes.budget.bytesMax += 2 * Math.max(this.#share, Math.min(sent, work.env.settings.batchBytes));
     await run.apply(chunks);
     work.meter.add(Figure.rows, rows);
     const timers = owns ? new TimerRun(run) : undefined;

@@ -101,7 +101,9 @@ export class StepRun {
   #applyLoaded(input: Rows): boolean {
     const { scope, task } = this;
     const { keys } = input;
+    const { budget } = this.chain.changes;
     for (; input.index < keys.length; input.index++) {
+      budget.check();
       if (this.#isLate(input)) {
         this.chain.changes.setAside('late', lateCause(input.time, scope.watermark), this.#failedRow(input));
         continue;
@@ -144,6 +146,7 @@ export class StepRun {
     const { scope } = this;
     const { attempt, sequence } = this.chain.work.batch;
     for (const [key, time] of this.#deferred) {
+      this.chain.changes.budget.check();
       scope.key = key;
       this.task.onFlush!(time, scope);
       scope.keep();

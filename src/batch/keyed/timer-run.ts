@@ -30,11 +30,14 @@ interface Firing {
 /** Makes one step's calls for timers in one batch. */
 export class TimerRun {
   readonly #run: StepRun;
+  readonly #bytesMax: number;
   #emits = 0;
   /** The waiting row that was handled by the last call, if one was. */
   #released: StoredTimer | undefined;
 
   constructor(run: StepRun) {
+    const { changes, work } = run.chain;
+    this.#bytesMax = Math.min(work.env.settings.batchBytes, changes.budget.bytesMax);
     this.#run = run;
   }
 
@@ -47,7 +50,10 @@ export class TimerRun {
     const { chain, cells, step } = this.#run;
     const { changes, work, wiring } = chain;
     const { settings, limitMet } = work.env;
-    const bytesMax = changes.bytes + settings.batchBytes;
+    const { budget } = changes;
+    // Firing can stop after any timer, so it has an allowance of its own and needs no cut.
+    const bytesMax = budget.used + this.#bytesMax;
+    budget.bytesMax += this.#bytesMax;
     const lookahead = new Lookahead(Math.min(settings.lookahead, firesMax));
     // The queue sorts one time's rows by key. They leave in their own order, from the end of this list.
     const keepsOrder = step.operator.passes !== undefined && wiring.showsOrder(chain.step);
@@ -56,24 +62,26 @@ export class TimerRun {
       while (queue.needsPage) await queue.loadPage();
       let stored = queue.first;
       if (!stored || dueAt(stored) > time) return false;
-      if ((fired >= firesMax || changes.bytes >= bytesMax) && !this.#rowBehind(stored)) {
+      if ((fired >= firesMax || (fired > 0 && budget.used >= bytesMax)) && !this.#rowBehind(stored)) {
         limitMet?.(fired >= firesMax ? 'firing' : 'batch bytes');
         return true;
       }
       if (keepsOrder && stored.phase === Phase.After) {
-        if (tied.length === 0) while (!(tied = queue.tiedWithFirst())) await queue.loadPage();
+        if (tied.length === 0) while (!(tied = queue.tiedWithFirst())) await queue.loadPage(true);
         stored = tied.at(-1)!;
       }
+      const isTied = stored === tied.at(-1);
+      if (queue.isHollow(stored)) stored = await queue.fill(stored);
       const timer = timerOf(clock, stored);
       const isPutOff = stored.phase === Phase.Cleanup && stored.id === '' && dueAt(stored) > expireTo;
       if (!isPutOff && !this.#isLoaded(stored.key, timer)) {
         const { allowed } = lookahead;
-        const upcoming = tied.length > allowed ? tied.slice(-allowed) : queue.upcoming();
-        lookahead.looked(this.#declare(clock, upcoming, time, allowed));
+        const upcoming = tied.length > allowed ? tied.slice(-allowed).reverse() : queue.upcoming();
+        lookahead.looked(this.#declare(clock, queue, upcoming, time, allowed));
         await cells.load();
         continue;
       }
-      if (stored === tied.at(-1)) tied.pop();
+      if (isTied) tied.pop();
       queue.delete(stored);
       if (isPutOff) queue.set({ ...stored, time });
       else this.#onTimer(stored, timer);
@@ -89,6 +97,7 @@ export class TimerRun {
   async retry(letter: StoredLetter, clock: TimerClock, stored: StoredTimer): Promise<void> {
     const { chain, cells, task, scope, step } = this.#run;
     if (!task.onTimer || !this.#run.owns(stored.key)) return;
+    chain.changes.budget.check();
     const timer = timerOf(clock, stored);
     while (!this.#isLoaded(stored.key, timer)) await cells.load();
     chain.takeLetter(letter, timer.time);
@@ -105,7 +114,13 @@ export class TimerRun {
   }
 
   /** Notes what the timers that are due will need, and says how many it looked at. */
-  #declare(clock: TimerClock, timers: Iterable<StoredTimer>, time: number, most: number): number {
+  #declare(
+    clock: TimerClock,
+    queue: TimerQueue,
+    timers: Iterable<StoredTimer>,
+    time: number,
+    most: number,
+  ): number {
     let looked = 0;
     for (const next of timers) {
       if (dueAt(next) > time) break;
@@ -113,7 +128,7 @@ export class TimerRun {
         this.#run.chain.work.env.limitMet?.('lookahead');
         break;
       }
-      this.#isLoaded(next.key, timerOf(clock, next));
+      if (!queue.isHollow(next)) this.#isLoaded(next.key, timerOf(clock, next));
       looked++;
     }
     return looked;

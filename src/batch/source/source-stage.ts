@@ -1,70 +1,30 @@
-import { decode, encode } from '../../base/codec.ts';
-import { messageOf, preview, refuse } from '../../base/errors.ts';
+import { decode } from '../../base/codec.ts';
 import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
 import type { SourceRecord } from '../../contracts/program.ts';
-import type { ReadResult, SourceContext } from '../../contracts/source.ts';
-import type { Letter, PartitionRecord, PartitionTime } from '../../contracts/store.ts';
+import type { Letter, PartitionRecord } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
+import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
-import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
-import { newWatermark, raisedBy, type PartitionWatermark } from '../chain/watermark.ts';
-import { callConnector } from '../failures.ts';
-import { Figure } from '../meter.ts';
-import {
-  leastWatermark,
-  NO_PARTITIONS,
-  NO_TIME,
-  type Assignment,
-  type Batch,
-  type BatchEnv,
-  type Watermark,
-} from '../protocol.ts';
+import { newWatermark } from '../chain/watermark.ts';
+import { NO_PARTITIONS, NO_TIME, type Assignment, type Batch, type Watermark } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
+import {
+  positionOf,
+  pushPiece,
+  readPiece,
+  recordOf,
+  watermarkOf,
+  type PartitionState,
+  type Reading,
+} from './partition.ts';
 
 /** Reading stops here, so that a backlog still commits often. */
 const READ_MS_MAX = 1000;
 /** How many unreadable rows a batch goes past in search of a partition's first readable one. */
 const SEARCH_ROWS_MAX = 1000;
-
-interface PartitionState {
-  /** Encoded, or as the source gave it if that is immutable. */
-  position: string | { readonly value: unknown } | null;
-  rows: number;
-  activeMs: number;
-  /** By slot. */
-  readonly watermarks: (PartitionWatermark | undefined)[];
-  /** As they were stored, with those of an `eventTime` that has left the program. */
-  readonly times: readonly PartitionTime[];
-  /** Whether the store has a record of it. */
-  known: boolean;
-}
-
-/** One partition in one batch. */
-interface Reading extends Assignment {
-  readonly planned: PlannedSource;
-  readonly record: SourceRecord;
-  readonly state: PartitionState;
-  taken: number;
-  moved: boolean;
-  /** When a read last found nothing. */
-  emptyMs?: number;
-  progress?: { done: number; total: number };
-}
-
-export function sourceContext(env: BatchEnv, pipeline: string, name: string, follow: boolean): SourceContext {
-  return {
-    pipeline,
-    name,
-    follow,
-    notice: (message) => env.notify({ kind: 'notice', message }),
-  };
-}
-
-const positionOf = ({ position }: PartitionState): unknown =>
-  typeof position === 'string' ? decode(position) : position?.value;
 
 /** Reads its partitions and runs the fused operators. A partition stays with one task for a whole attempt. */
 export class SourceStage implements Stage {
@@ -86,7 +46,8 @@ export class SourceStage implements Stage {
   async run(work: Work): Promise<void> {
     const { batch, env } = work;
     if (batch.sequence === 1) this.#restore(batch, await env.store.partitions());
-    const changes = new Changes(work);
+    // Reading stops at the share, but only between two pieces.
+    const changes = new Changes(work, new Budget(work, 3 * shareOf(work)));
     const chain = new Chain(this.#wiring, work, changes, -1);
     const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, chain.compile(nodes)]));
     const readings = batch.partitions.map((assignment) => this.#readingOf(assignment, batch.nowMs));
@@ -182,9 +143,9 @@ export class SourceStage implements Stage {
     pushes: ReadonlyMap<string, Push>,
     firstUnreadable: Map<string, Letter>,
   ): Promise<{ rows: number; more: boolean }> {
-    const { batch, env, context, yieldThread } = chain.work;
-    const { batchSize, batchBytes, chunkRowsMax } = env.settings;
-    const bytesMax = batchBytes / context.tasksOf(context.componentId).length;
+    const { batch, env, yieldThread } = chain.work;
+    const { batchSize, chunkRowsMax } = env.settings;
+    const bytesMax = shareOf(chain.work);
     // The batch's size is checked between pieces, so one piece must fit, whatever its rows turn into.
     const rowBytes = Math.max(1, ...this.#wiring.plan.steps.map((_, step) => this.#wiring.extraBytes(step)));
     const share = Math.max(256, Math.ceil(batch.rowsMax / readings.length));
@@ -202,14 +163,18 @@ export class SourceStage implements Stage {
       const unfinished: Reading[] = [];
       for (const reading of round) {
         const searching = unproven() && reading.taken < SEARCH_ROWS_MAX;
-        const full = chain.changes.bytes >= bytesMax;
+        const full = chain.changes.budget.bytes >= bytesMax;
         if (moved && (full || (!searching && (taken >= batch.rowsMax || env.clock.now() >= untilMs)))) {
           if (full) env.limitMet?.('batch bytes');
           this.#turn = readings.indexOf(reading);
           return { rows, more: true };
         }
-        const limit = Math.max(1, Math.min(pieceRows, batch.rowsMax - taken, batchSize - reading.taken));
-        const { result, advanced } = await this.#readPiece(chain, reading, limit);
+        const fitting = Math.floor(bytesMax / 2 / Math.max(1, (reading.state.rowBytes ?? 0) - rowBytes));
+        const limit = Math.max(
+          1,
+          Math.min(pieceRows, fitting, batch.rowsMax - taken, batchSize - reading.taken),
+        );
+        const { result, advanced } = await readPiece(chain, reading, limit);
         if (!advanced) continue;
         moved = true;
         for (const { origin, cause, text } of result.unreadable ?? []) {
@@ -239,61 +204,6 @@ export class SourceStage implements Stage {
     return { rows, more };
   }
 
-  async #readPiece(
-    chain: Chain,
-    reading: Reading,
-    limit: number,
-  ): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
-    const { env, signal, batch, meter } = chain.work;
-    const { source, partition, hint, state, planned } = reading;
-    const what = `The source "${source}"`;
-    const askedMs = env.clock.now();
-    const follow = batch.mode.kind === 'read' && batch.mode.follow;
-    const context = { ...sourceContext(env, this.#wiring.plan.name, source, follow), hint };
-    signal.throwIfAborted();
-    meter.turnTo(Figure.reading(source));
-    const result = await callConnector(what, () =>
-      planned.source.read(partition, positionOf(state), limit, context),
-    );
-    signal.throwIfAborted();
-    meter.turnTo(Figure.busy);
-    const badRead = (problem: string): never =>
-      refuse('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
-    if (!Array.isArray(result?.rows)) badRead(`read() gave ${preview(result)}. Return { rows, position }.`);
-    let position = state.position;
-    try {
-      if (result.position !== undefined)
-        position = result.immutable ? { value: result.position } : encode(result.position);
-    } catch (error) {
-      badRead(`its position is not storable. ${messageOf(error)}`);
-    }
-    if (
-      result.rows.length === 0 &&
-      typeof result.position === 'number' &&
-      result.position < Number(state.position ?? NaN)
-    ) {
-      badRead(
-        `read() gave no rows, and moved back from ${Number(state.position)} to ${result.position}, so rows would be ` +
-          'counted again. With no rows, return the position that it was given.',
-      );
-    }
-    reading.progress = result.progress ?? reading.progress;
-    meter.add(Figure.rowsFrom(source), result.rows.length);
-    if (position === state.position) {
-      if (result.rows.length > 0 || result.unreadable?.length) {
-        badRead(
-          'read() gave rows without a new position, so they would be counted again. Return the position after them.',
-        );
-      }
-      reading.emptyMs = askedMs;
-      return { result, advanced: false };
-    }
-    state.position = position;
-    if (result.rows.length > 0) state.activeMs = env.clock.now();
-    reading.moved = true;
-    return { result, advanced: true };
-  }
-
   /** Feeds in the dead letters that their source could not read. */
   async #reread(chain: Chain, pushes: ReadonlyMap<string, Push>): Promise<void> {
     if (chain.work.context.taskIndex !== 0) return;
@@ -309,65 +219,9 @@ export class SourceStage implements Stage {
         // Still unreadable, so its letter stays.
         continue;
       }
+      chain.changes.budget.check();
       chain.takeLetter(letter, NO_TIME);
       for (const row of rows) pushes.get(retry.source)!(row);
     }
   }
-}
-
-async function pushPiece(
-  chain: Chain,
-  reading: Reading,
-  result: ReadResult<unknown, unknown>,
-  push: Push,
-  turn: number,
-): Promise<void> {
-  const { cursor } = chain;
-  const { source, partition, label, state, record } = reading;
-  const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
-  const { numbers } = origin;
-  // Escaped, because an order is stored as text and an id may hold anything.
-  const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
-  const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
-  cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
-  chain.watermarks = state.watermarks;
-  const first = state.rows;
-  for (let i = 0; i < rows.length; i++) {
-    cursor.offset = first + i;
-    cursor.line = typeof numbers === 'number' ? numbers + i : numbers[i]!;
-    push(rows[i]);
-  }
-  state.rows += rows.length;
-  await chain.flush();
-  chain.watermarks = undefined;
-}
-
-/** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
-function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
-  let least = NO_PARTITIONS;
-  for (const { source: name, state, emptyMs } of readings) {
-    if (name !== source) continue;
-    const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
-    const watermark = state.watermarks[node.slot]?.watermark ?? NO_TIME;
-    least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
-  }
-  return least;
-}
-
-function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
-  const times = record.clocks.map(({ slot }, place): PartitionTime => {
-    const own = slot === null ? undefined : state.watermarks[slot];
-    if (!own || own.watermark === NO_TIME) return state.times[place] ?? { watermark: null, raisedBy: null };
-    return { watermark: own.watermark, raisedBy: raisedBy(own), latest: own.latest };
-  });
-  return {
-    source,
-    partition,
-    label,
-    position:
-      state.position && (typeof state.position === 'string' ? state.position : encode(state.position.value)),
-    rows: state.rows,
-    activeMs: state.activeMs,
-    times,
-  };
 }

@@ -7,7 +7,7 @@ export async function readTask(store: Store, name: string, taskIndex: number): P
   for await (const page of store.query(name)) for (const { key } of page) all.add(key);
   const keys = [...all];
   const subkeys = keys.map(() => String(taskIndex));
-  const values = await store.readEntries(name, keys, subkeys);
+  const values = (await store.readEntries(name, keys, subkeys))!;
   return keys.flatMap((key, i): StateChange[] => (values[i] === null ? [] : [[key, String(values[i])]]));
 }
 

@@ -46,7 +46,7 @@ export class SharedCheckpoints implements Checkpoints {
     const { componentId: name, taskIndex } = this.#layout.tasks[taskId - 1]!;
     const store = await this.#store!;
     await this.#write(store, writesOf(name, taskIndex, changes), async () => {
-      const [token] = await store.readEntries(name, [LEASE_KEY], [leaseSubkey(taskIndex)]);
+      const [token] = (await store.readEntries(name, [LEASE_KEY], [leaseSubkey(taskIndex)]))!;
       return token === this.#leases[lease];
     });
   }

@@ -4,6 +4,7 @@ import type {
   Counts,
   Declared,
   Head,
+  LetterPage,
   PartitionRecord,
   QueryOptions,
   StateRow,
@@ -13,9 +14,11 @@ import type {
   TimerPage,
 } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
+import { pageWithin } from '../read-limits.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
 import { pagesOf } from './cursor.ts';
+import { octetsOf, pageOf } from './limits.ts';
 import {
   fromText,
   indexedKey,
@@ -75,9 +78,9 @@ export class PostgresReader implements StoreReader {
   async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     type Row = StateRow & { value: string };
     const parse = (rows: Row[]): StateRow[] => rows.map((row) => ({ ...row, value: fromText(row.value) }));
-    const { key, top, from = '', limit } = options;
+    const { key, top, from = '', limit, keysOnly } = options;
     const select = (column: string, where: string): string =>
-      `SELECT ${column} AS key, ${VALUE} AS value, window_start AS start, window_end AS "end",
+      `SELECT ${column} AS key, ${keysOnly ? `'0'::text` : VALUE} AS value, window_start AS start, window_end AS "end",
          coalesce(long_subkey, subkey) AS subkey FROM ${this.#shown} AND ${where}`;
     const order = `ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
     // Long keys are apart in the index, which gives the others in order.
@@ -122,22 +125,30 @@ export class PostgresReader implements StoreReader {
     return (await this.db.query<{ count: number }>(`SELECT count(*) FROM ${from}`, [name]))[0]!.count;
   }
 
-  readTimers(
+  async readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: TimerPage,
+    { after, limit, task, tasks, bytesMax }: TimerPage,
   ): Promise<StoredTimer[]> {
     const cursor = after
       ? [after.time, after.phase, startOf(placeOf(after)), after.key, after.id]
       : [-Infinity, 0, '', '', ''];
-    return this.db.query(
-      `SELECT time, phase, key, id, value FROM (
+    const order = 'time, phase, key, id';
+    const query = `SELECT ${order}, value FROM (
          SELECT * FROM ${this.s}.timers WHERE name_id = ${this.nameId} AND clock = $2 AND hash % $3 = $4
            AND (time, phase, place) >= ($6, $7, $8) AND (time, phase, key, id) > ($6, $7, $9, $10)
          ORDER BY time, phase, place FETCH FIRST ($5::bigint) ROWS WITH TIES
-       ) page ORDER BY time, phase, key, id LIMIT $5`,
-      [name, clock, tasks, task, limit, ...cursor],
-    );
+       ) tied ORDER BY ${order} LIMIT $5`;
+    const timers = await this.db.query<StoredTimer>(pageOf(query, `${order}, value`, 'value', order, '$11'), [
+      name,
+      clock,
+      tasks,
+      task,
+      limit,
+      ...cursor,
+      octetsOf(bytesMax),
+    ]);
+    return pageWithin(timers, ({ value }) => value, bytesMax);
   }
 
   async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
@@ -150,9 +161,11 @@ export class PostgresReader implements StoreReader {
     return timer;
   }
 
-  async letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
-    const text = `SELECT ${LAYOUTS.letters.select} FROM ${this.s}.dead_letters WHERE id > $1 ORDER BY id LIMIT $2`;
-    return parseRows('letters', await this.db.query(text, [afterId, limit]));
+  async letters({ afterId, limit, bytesMax }: LetterPage): Promise<StoredLetter[]> {
+    const query = `SELECT * FROM ${this.s}.dead_letters WHERE id > $1 ORDER BY id LIMIT $2`;
+    const text = pageOf(query, LAYOUTS.letters.select, '"row"', 'id', '$3');
+    const letters = parseRows('letters', await this.db.query(text, [afterId, limit, octetsOf(bytesMax)]));
+    return pageWithin(letters, ({ row }) => row, bytesMax);
   }
 
   async checkpoints(limit: number): Promise<Checkpoint[]> {

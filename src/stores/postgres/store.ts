@@ -16,9 +16,11 @@ import type {
 } from '../../contracts/store.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
+import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
 import { deliveryOf, HEAD, parseHead, type HeadRow, type OutboxRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
+import { allOrNone, octetsOf } from './limits.ts';
 import { PostgresReader } from './reader.ts';
 import { fromText, indexedKey, restOf, shapeOf, startOf } from './rows.ts';
 
@@ -115,30 +117,39 @@ export class PostgresStore extends PostgresReader implements Store {
     name: string,
     keys: readonly string[],
     subkeys: readonly string[],
-  ): Promise<(Stored | null)[]> {
+    bytesMax: number = Infinity,
+  ): Promise<(Stored | null)[] | undefined> {
     const rows = await this.db.query<{ n: number; value: string }>(
-      `SELECT n, value
+      allOrNone(
+        `SELECT n, value
        FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[])) WITH ORDINALITY wanted (k, s, d, n),
          LATERAL (SELECT value FROM ${this.s}.entries
-           WHERE name_id = ${this.nameId} AND key = k AND subkey = s AND digest = d LIMIT 1) found`,
-      [name, keys.map(indexedKey), subkeys.map(startOf), subkeys.map(restOf)],
+           WHERE name_id = ${this.nameId} AND key = k AND subkey = s AND digest = d LIMIT 1) one`,
+        '$5',
+      ),
+      [name, keys.map(indexedKey), subkeys.map(startOf), subkeys.map(restOf), octetsOf(bytesMax)],
     );
+    if (rows[0]?.n === null) return undefined;
     const values = new Array<Stored | null>(keys.length).fill(null);
     for (const { n, value } of rows) values[n - 1] = fromText(value);
-    return values;
+    return entriesWithin(values, bytesMax);
   }
 
   /** The index orders long subkeys by their start alone, so ties are fetched too, and then sorted. */
-  async readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
-    const rows = await this.db.query<{ n: number; whole: string; value: string }>(
-      `SELECT n, whole, value
+  async readRanges(
+    name: string,
+    ranges: readonly RangeRequest[],
+    bytesMax: number = Infinity,
+  ): Promise<[string, Stored][][] | undefined> {
+    const query = `SELECT n, whole, value
        FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[]), (SELECT $5::text[]),
            (SELECT $6::text[]), (SELECT $7::bigint[])) WITH ORDINALITY wanted (k, low, high, low_start, high_start, most, n),
-         LATERAL (SELECT coalesce(long_subkey, subkey) AS whole, value FROM ${this.s}.entries
+         LATERAL (SELECT * FROM (SELECT coalesce(long_subkey, subkey) AS whole, value FROM ${this.s}.entries
            WHERE name_id = ${this.nameId} AND key = k AND subkey BETWEEN low_start AND high_start
              AND coalesce(long_subkey, subkey) >= low AND coalesce(long_subkey, subkey) < high
-           ORDER BY subkey FETCH FIRST (most) ROWS WITH TIES) found
-       ORDER BY n, whole`,
+           ORDER BY subkey FETCH FIRST (most) ROWS WITH TIES) tied ORDER BY whole LIMIT most) one`;
+    const rows = await this.db.query<{ n: number; whole: string; value: string }>(
+      `${allOrNone(query, '$8')} ORDER BY n, whole`,
       [
         name,
         ranges.map(({ key }) => indexedKey(key)),
@@ -147,13 +158,13 @@ export class PostgresStore extends PostgresReader implements Store {
         ranges.map(({ from }) => startOf(from)),
         ranges.map(({ to }) => startOf(to)),
         ranges.map(({ limit }) => Math.min(limit, Number.MAX_SAFE_INTEGER)),
+        octetsOf(bytesMax),
       ],
     );
+    if (rows[0]?.n === null) return undefined;
     const found = ranges.map((): [string, Stored][] => []);
-    for (const { n, whole, value } of rows) {
-      if (found[n - 1]!.length < ranges[n - 1]!.limit) found[n - 1]!.push([whole, fromText(value)]);
-    }
-    return found;
+    for (const { n, whole, value } of rows) found[n - 1]!.push([whole, fromText(value)]);
+    return rangesWithin(found, bytesMax);
   }
 
   stage(fence: Fence, writes: WriteSet): Promise<Handle> {

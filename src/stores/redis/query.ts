@@ -4,6 +4,7 @@ import { isLeisterError } from '../../base/errors.ts';
 import type { QueryOptions, StateRow, Stored } from '../../contracts/store.ts';
 import type { Namespace } from './namespace.ts';
 import { entryOf, stateTable } from './rows.ts';
+import { IDS } from './scripts.ts';
 import { PAGE_ROWS, View } from './view.ts';
 
 export async function* query(
@@ -12,6 +13,7 @@ export async function* query(
   options: QueryOptions,
 ): AsyncGenerator<StateRow[]> {
   const table = stateTable(name);
+  if (options.keysOnly) return yield* keysOf(space, table, options);
   const isSmall =
     options.key !== undefined ||
     Math.min(options.top ?? Infinity, options.limit ?? Infinity) <= PAGE_ROWS ||
@@ -32,6 +34,17 @@ export async function* query(
     yield* answer(view, table, options);
   } finally {
     await view.close();
+  }
+}
+
+async function* keysOf(space: Namespace, table: string, options: QueryOptions): AsyncGenerator<StateRow[]> {
+  for (let min = `[${options.from ?? ''}`, left = options.limit ?? Infinity; left > 0;) {
+    const ids = await space.run<string[]>(IDS, [table, 'ZRANGEBYLEX', min, '+', String(PAGE_ROWS)]);
+    const keys = ids.filter((id) => !id.includes('\0')).slice(0, left);
+    if (keys.length > 0) yield keys.map((key) => ({ key, value: 0, start: null, end: null }));
+    if (ids.length < PAGE_ROWS) return;
+    left -= keys.length;
+    min = `(${ids.at(-1)}`;
   }
 }
 

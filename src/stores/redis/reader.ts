@@ -5,6 +5,7 @@ import type {
   Counts,
   Declared,
   Head,
+  LetterPage,
   PartitionRecord,
   QueryOptions,
   StateRow,
@@ -13,6 +14,7 @@ import type {
   StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import { lengthOf, UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
 import { letterOf } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
@@ -31,11 +33,14 @@ import {
   unescaped,
   type Row,
 } from './rows.ts';
-import { ABOVE, BACKWARDS, RANGES } from './scripts.ts';
+import { ABOVE, BACKWARDS, IDS, RANGES, STRETCH } from './scripts.ts';
 import { writeSavepoint } from './snapshot.ts';
 import { PAGE_ROWS } from './view.ts';
 
 export const limitText = (limit: number): string => String(limit === Infinity ? -1 : limit);
+/** The bytes beyond which a read has passed its limit for certain. */
+export const bytesText = (bytesMax: number): string =>
+  String(Math.min(UTF8_BYTES_MAX * bytesMax, Number.MAX_SAFE_INTEGER));
 
 export class RedisReader implements StoreReader {
   protected readonly space: Namespace;
@@ -91,32 +96,43 @@ export class RedisReader implements StoreReader {
   async readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: TimerPage,
+    { after, limit, task, tasks, bytesMax = Infinity }: TimerPage,
   ): Promise<StoredTimer[]> {
     const timers: StoredTimer[] = [];
-    for (let min = after ? `(${timerId(after)}` : '-'; timers.length < limit;) {
-      const size = Math.min(limit * tasks, Math.max(limit, PAGE_ROWS));
-      const rows = await this.range(timerTable(name, clock), min, '+', size);
-      for (const timer of rows.map(timerOf)) if (hashText(timer.key) % tasks === task) timers.push(timer);
-      if (rows.length < size) break;
-      min = `(${rows.at(-1)![0]}`;
+    const size = Math.min(limit * tasks, Math.max(limit, PAGE_ROWS));
+    const min = after ? `(${timerId(after)}` : '-';
+    for await (const rows of this.#stretches(timerTable(name, clock), min, size, bytesMax)) {
+      for (const timer of rows.map(timerOf)) {
+        if (hashText(timer.key) % tasks !== task) continue;
+        if (timers.push(timer) >= limit || (bytesMax -= lengthOf(timer.value)) <= 0) return timers;
+      }
     }
-    return timers.slice(0, limit);
+    return timers;
   }
 
   async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    const table = timerTable(name, clock);
+    // Only ids are gone through, since the timers may hold large rows.
     for (let max = '+'; ;) {
-      const rows = await this.backwards(timerTable(name, clock), max, PAGE_ROWS);
-      const found = rows.map(timerOf).find(({ phase }) => phase !== Phase.Cleanup);
-      if (found || rows.length < PAGE_ROWS) return found;
-      max = `(${rows.at(-1)![0]}`;
+      const ids = await this.space.run<string[]>(IDS, [table, 'ZREVRANGEBYLEX', max, '-', String(PAGE_ROWS)]);
+      const found = ids.find((id) => timerOf([id, '-']).phase !== Phase.Cleanup);
+      const [row] = found === undefined ? [] : await this.range(table, `[${found}`, `[${found}`, 1);
+      if (row) return timerOf(row);
+      if (found === undefined && ids.length < PAGE_ROWS) return undefined;
+      max = `(${found ?? ids.at(-1)}`;
     }
   }
 
-  async letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
-    const rows = await this.range(LETTERS, `(${numberId(afterId)}`, '+', limit);
-    const head = await this.space.head();
-    return rows.map(([, text]) => letterOf(text, head));
+  async letters({ afterId, limit, bytesMax = Infinity }: LetterPage): Promise<StoredLetter[]> {
+    const letters: StoredLetter[] = [];
+    for await (const rows of this.#stretches(LETTERS, `(${numberId(afterId)}`, limit, bytesMax)) {
+      const head = await this.space.head();
+      for (const [, text] of rows) {
+        const letter = letterOf(text, head);
+        if (letters.push(letter) >= limit || (bytesMax -= letter.row.length) <= 0) return letters;
+      }
+    }
+    return letters;
   }
 
   async checkpoints(limit: number): Promise<Checkpoint[]> {
@@ -132,7 +148,18 @@ export class RedisReader implements StoreReader {
   }
 
   protected async range(table: string, min: string, max: string, limit: number): Promise<Row[]> {
-    return rowsOf((await this.space.run<Columns[]>(RANGES, [table, min, max, limitText(limit)]))[0]!);
+    return rowsOf(
+      (await this.space.run<Columns[]>(RANGES, [bytesText(Infinity), table, min, max, limitText(limit)]))[0]!,
+    );
+  }
+
+  /** A table from `min` on, in pieces of bounded size. */
+  async *#stretches(table: string, min: string, limit: number, bytesMax: number): AsyncGenerator<Row[]> {
+    for (let more = limit > 0 ? 1 : 0, columns; more; min = `(${columns[0].at(-1)}`) {
+      const args = [table, min, limitText(limit), String(Math.min(bytesMax, Number.MAX_SAFE_INTEGER))];
+      [columns, more] = await this.space.run<[Columns, number]>(STRETCH, args);
+      yield rowsOf(columns);
+    }
   }
 
   protected async backwards(table: string, max: string, limit: number): Promise<Row[]> {

@@ -115,18 +115,60 @@ const writing = (access: 'writes' | 'frees', body: string): Script =>
 
 export const HEAD: Script = reading(`return call('HGETALL', HEAD)`);
 
-/** Table, list of ids. */
-export const GET: Script = reading(`local rows = open(take()); return valuesOf(rows, takeList())`);
+/**
+ * Takes a number of bytes. `within` gives the rows, or nothing once all the values that it has met are over that.
+ * A value of 32 bytes or fewer may be a number, which does not count.
+ */
+const WITHIN = `
+  local room = tonumber(take())
+  local function within(rows, ids)
+    local values = {}
+    for from = 1, #ids, 64 do
+      for i, row in ipairs(call('HMGET', rows, unpack(ids, from, math.min(from + 63, #ids)))) do
+        local size = row and #row > 32 and (string.find(row, '\\n', 1, true) or #row + 1) - 1 or 0
+        if size > 32 then room = room - size end
+        if room < 0 then return false end
+        values[from + i - 1] = row
+      end
+    end
+    return values
+  end`;
 
-/** Table, then any number of: lower bound, upper bound, limit. */
-export const RANGES: Script = reading(`
+/** Bytes, table, list of ids. */
+export const GET: Script = reading(`${WITHIN} local rows = open(take()); return within(rows, takeList())`);
+
+/** Bytes, table, then any number of: lower bound, upper bound, limit. */
+export const RANGES: Script = reading(`${WITHIN}
   local rows, order = open(take())
   local found = {}
   while at < #ARGV do
     local ids = call('ZRANGEBYLEX', order, take(), take(), 'LIMIT', 0, take())
-    found[#found + 1] = { ids, valuesOf(rows, ids) }
+    local values = within(rows, ids)
+    if not values then return false end
+    found[#found + 1] = { ids, values }
   end
   return found`);
+
+/** Table, lower bound, limit, bytes. Gives the rows as far as the one that reaches either, and 1 if more may follow. */
+export const STRETCH: Script = reading(`
+  local rows, order = open(take())
+  local min, limit, room = take(), take(), tonumber(take())
+  local all = call('ZRANGEBYLEX', order, min, '+', 'LIMIT', 0, limit)
+  local ids, values = {}, {}
+  for from = 1, #all, 64 do
+    for _, row in ipairs(call('HMGET', rows, unpack(all, from, math.min(from + 63, #all)))) do
+      ids[#ids + 1] = all[#ids + 1]
+      values[#ids] = row
+      room = room - #row
+      if room <= 0 then return { { ids, values }, 1 } end
+    end
+  end
+  return { { ids, values }, #all == tonumber(limit) and 1 or 0 }`);
+
+/** Table, the command that gives the direction, its two bounds, limit. */
+export const IDS: Script = reading(`
+  local _, order = open(take())
+  return call(take(), order, take(), take(), 'LIMIT', 0, take())`);
 
 /** Table, upper bound, limit. */
 export const BACKWARDS: Script = reading(`

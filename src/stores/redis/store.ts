@@ -15,11 +15,12 @@ import type {
   WriteSet,
 } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
+import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import { checkpointOf, headOf, HISTORY_TXIDS, lastOf, progressAfter, retryRoots } from '../rules.ts';
 import { letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
-import { limitText, RedisReader } from './reader.ts';
+import { bytesText, limitText, RedisReader } from './reader.ts';
 import {
   CHECKPOINTS,
   entryId,
@@ -105,22 +106,43 @@ export class RedisStore extends RedisReader implements Store {
     name: string,
     keys: readonly string[],
     subkeys: readonly string[],
-  ): Promise<(Stored | null)[]> {
+    bytesMax: number = Infinity,
+  ): Promise<(Stored | null)[] | undefined> {
     const ids = keys.map((key, i) => entryId(key, subkeys[i]!));
-    const texts = await this.space.run<(string | null)[]>(GET, [stateTable(name), ...withLength(ids)]);
-    return texts.map((text) => (text === null ? null : entryValue(text)));
+    const texts = await this.space.run<(string | null)[] | null>(GET, [
+      bytesText(bytesMax),
+      stateTable(name),
+      ...withLength(ids),
+    ]);
+    if (!texts) return undefined;
+    return entriesWithin(
+      texts.map((text) => (text === null ? null : entryValue(text))),
+      bytesMax,
+    );
   }
 
-  async readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
+  async readRanges(
+    name: string,
+    ranges: readonly RangeRequest[],
+    bytesMax: number = Infinity,
+  ): Promise<[string, Stored][][] | undefined> {
     const bounds = ranges.flatMap(({ key, from, to, limit }) => [
       `[${entryId(key, from)}`,
       `(${entryId(key, to)}`,
       limitText(limit),
     ]);
-    const found = await this.space.run<Columns[]>(RANGES, [stateTable(name), ...bounds]);
-    return found.map((columns, i) =>
-      rowsOf(columns).map(([id, text]) => [id.slice(ranges[i]!.key.length + 1), entryValue(text)]),
+    const found = await this.space.run<Columns[] | null>(RANGES, [
+      bytesText(bytesMax),
+      stateTable(name),
+      ...bounds,
+    ]);
+    const entries = found?.map((columns, i) =>
+      rowsOf(columns).map(([id, text]): [string, Stored] => [
+        id.slice(ranges[i]!.key.length + 1),
+        entryValue(text),
+      ]),
     );
+    return entries && rangesWithin(entries, bytesMax);
   }
 
   async stage(fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {

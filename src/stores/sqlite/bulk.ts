@@ -2,6 +2,7 @@
 import { nearKeyOrder } from '../../base/key-order.ts';
 import { hashText } from '../../base/key.ts';
 import type { EntryWrites, Stored, TimerWrites } from '../../contracts/store.ts';
+import { lengthOf } from '../read-limits.ts';
 import type { Connection } from './connection.ts';
 import { CLOCK_IDS } from './schema.ts';
 
@@ -142,7 +143,8 @@ export function readBulk(
   nameId: number,
   keys: readonly string[],
   subkeys: readonly string[],
-): (Stored | null)[] {
+  bytesMax: number,
+): (Stored | null)[] | undefined {
   const order = nearKeyOrder(keys);
   const plain = subkeys.every((subkey) => subkey === '');
   const match = plain
@@ -153,8 +155,12 @@ export function readBulk(
       `SELECT e.value FROM json_each(?) j LEFT JOIN entries e ON e.name_id = ${nameId} AND ${match} ORDER BY j.rowid`,
     )
     .pluck()
-    .all(JSON.stringify(Array.from(order, (i) => (plain ? keys[i] : [keys[i], subkeys[i]]))));
+    .iterate(JSON.stringify(Array.from(order, (i) => (plain ? keys[i] : [keys[i], subkeys[i]]))));
   const values = new Array<Stored | null>(keys.length).fill(null);
-  order.forEach((i, at) => (values[i] = found[at] ?? null));
+  let at = 0;
+  for (const value of found) {
+    if ((bytesMax -= lengthOf(value)) < 0) return undefined;
+    values[order[at++]!] = value;
+  }
   return values;
 }

@@ -4,6 +4,7 @@ import type {
   Counts,
   Declared,
   Head,
+  LetterPage,
   PartitionRecord,
   QueryOptions,
   StateRow,
@@ -12,6 +13,7 @@ import type {
   StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import { pageWithin } from '../read-limits.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import type { Connection } from './connection.ts';
 import { explain } from './errors.ts';
@@ -88,7 +90,8 @@ export class SqliteReader implements StoreReader {
 
   async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     const { key, top, from = '', limit = -1 } = options;
-    const where = `${SHOWN} AND key ${key === undefined ? '>=' : '='} ?`;
+    const shown = options.keysOnly ? SHOWN.replace('coalesce(shown, value)', '0') : SHOWN;
+    const where = `${shown} AND key ${key === undefined ? '>=' : '='} ?`;
     const given = [name, key ?? from];
     try {
       if (top !== undefined) {
@@ -128,15 +131,19 @@ export class SqliteReader implements StoreReader {
   readTimers(
     name: string,
     clock: TimerClock,
-    { after, limit, task, tasks }: TimerPage,
+    { after, limit, task, tasks, bytesMax }: TimerPage,
   ): Promise<StoredTimer[]> {
     const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
     return this.file.attempt(() =>
-      this.file
-        .sql<StoredTimer>(
-          `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
-        )
-        .all(name, CLOCK_IDS[clock], cursor, tasks, task, limit),
+      pageWithin(
+        this.file
+          .sql<StoredTimer>(
+            `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
+          )
+          .iterate(name, CLOCK_IDS[clock], cursor, tasks, task, limit),
+        ({ value }) => value,
+        bytesMax,
+      ),
     );
   }
 
@@ -145,11 +152,15 @@ export class SqliteReader implements StoreReader {
     return this.file.attempt(() => this.file.sql<StoredTimer>(text).get(name, CLOCK_IDS[clock]));
   }
 
-  letters({ afterId, limit }: { afterId: number; limit: number }): Promise<StoredLetter[]> {
+  letters({ afterId, limit, bytesMax }: LetterPage): Promise<StoredLetter[]> {
     return this.file.attempt(() =>
-      this.file
-        .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT +?')
-        .all(afterId, limit),
+      pageWithin(
+        this.file
+          .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT +?')
+          .iterate(afterId, limit),
+        ({ row }) => row,
+        bytesMax,
+      ),
     );
   }
 

@@ -16,6 +16,7 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
+import { lengthOf } from '../read-limits.ts';
 import { checkpointOf, HISTORY_TXIDS, keepsRetry, lastOf, progressAfter, retryRoots } from '../rules.ts';
 import { deliveryOf, type OutboxRow } from '../sql-rows.ts';
 import { readBulk, toBulk, writeBulk, type Bulk } from './bulk.ts';
@@ -82,11 +83,20 @@ class SqliteStore extends SqliteReader implements Store {
     );
   }
 
-  readEntries(name: string, keys: readonly string[], subkeys: readonly string[]): Promise<(Stored | null)[]> {
-    return this.file.attempt(() => readBulk(this.file, this.#idOf(name), keys, subkeys));
+  readEntries(
+    name: string,
+    keys: readonly string[],
+    subkeys: readonly string[],
+    bytesMax = Infinity,
+  ): Promise<(Stored | null)[] | undefined> {
+    return this.file.attempt(() => readBulk(this.file, this.#idOf(name), keys, subkeys, bytesMax));
   }
 
-  readRanges(name: string, ranges: readonly RangeRequest[]): Promise<[string, Stored][][]> {
+  readRanges(
+    name: string,
+    ranges: readonly RangeRequest[],
+    bytesMax = Infinity,
+  ): Promise<[string, Stored][][] | undefined> {
     return this.file.read(() => {
       const id = this.#idOf(name);
       const statement = this.file
@@ -95,9 +105,14 @@ class SqliteStore extends SqliteReader implements Store {
            ORDER BY subkey LIMIT +?`,
         )
         .raw();
-      return ranges.map(({ key, from, to, limit }) =>
-        statement.all(id, key, from, to, limit === Infinity ? -1 : limit),
-      );
+      const found = ranges.map((): [string, Stored][] => []);
+      for (const [i, { key, from, to, limit }] of ranges.entries()) {
+        for (const entry of statement.iterate(id, key, from, to, limit === Infinity ? -1 : limit)) {
+          if ((bytesMax -= lengthOf(entry[1])) < 0) return undefined;
+          found[i]!.push(entry);
+        }
+      }
+      return found;
     });
   }
 

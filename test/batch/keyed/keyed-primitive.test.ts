@@ -1,6 +1,7 @@
 // The cache and the timer queue against plain maps, with tiny budgets and commits that lag a batch behind.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { toStored } from '../../../src/base/codec.ts';
 import { Cells } from '../../../src/batch/keyed/state/cells.ts';
 import { TimerQueue } from '../../../src/batch/keyed/state/timer-queue.ts';
 import type { Store, WriteSet } from '../../../src/contracts/store.ts';
@@ -51,7 +52,7 @@ test.each([false, true])(
       subkey,
       to: fc.oneof(subkey, fc.constant('~')),
       limit: fc.constantFrom(1, 3, 20, Infinity),
-      value: fc.integer(),
+      value: fc.oneof(fc.integer(), fc.constant('text')),
     });
     await fc.assert(
       fc.asyncProperty(batchesOf(step), fc.constantFrom(0, 4000, 1e9), async (batches, bytesMax) => {
@@ -61,27 +62,39 @@ test.each([false, true])(
         await runBatches(store, batches, {
           async open() {
             const empty = await store.isEmpty('s');
-            cells = new Cells(store, 's', { ranged: true, loadsKeys } as any, { bytesMax, empty, seed: 1 });
+            cells = new Cells(store, 's', { ranged: true, loadsKeys } as any, {
+              bytesMax,
+              readBytes: bytesMax / 100,
+              empty,
+              seed: 1,
+            });
           },
           async run(steps, sequence, confirmed) {
             cells.begin(sequence, confirmed);
             for (const { action, key, subkey, to, limit, value } of steps) {
               if (action === 'get') {
-                while (!cells.want(key, subkey)) await cells.load();
+                // What is wanted ahead may be left unread.
+                while (!cells.want(key, subkey)) {
+                  for (const later of steps) cells.want(later.key, later.subkey);
+                  await cells.load();
+                }
                 expect(cells.get(key, subkey)).toBe(model[key].get(subkey));
               } else if (action === 'range') {
-                while (!cells.wantRange(key, subkey, to, limit)) await cells.load();
+                while (!cells.wantRange(key, subkey, to, limit)) {
+                  for (const later of steps) cells.wantRange(later.key, later.subkey, later.to, later.limit);
+                  await cells.load();
+                }
                 const inRange = [...model[key]].filter(([at]) => at >= subkey && at < to);
                 expect(cells.range(key, subkey, to, limit)).toEqual(
                   inRange.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, limit),
                 );
               } else if (action === 'undone') {
-                cells.write(key, subkey, cells.write(key, subkey, value));
+                cells.write(key, subkey, cells.write(key, subkey, toStored(value)));
               } else {
                 for (const at of action === 'fill'
                   ? Array.from({ length: 40 }, (_, i) => String(i))
                   : [subkey]) {
-                  cells.write(key, at, action === 'delete' ? null : value);
+                  cells.write(key, at, action === 'delete' ? null : toStored(value));
                   if (action === 'delete') model[key].delete(at);
                   else model[key].set(at, value);
                 }
@@ -125,6 +138,7 @@ test('timers come out as from a sorted list', async () => {
               tasks: 1,
               bytesMax,
               pageRows,
+              readBytes: 2 + bytesMax,
             });
           },
           async run(steps, sequence, confirmed) {

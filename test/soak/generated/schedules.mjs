@@ -12,7 +12,7 @@ const KEYS_IN_A_PAGE = 10;
 
 const TINY = {
   cacheBytes: [1, 300, 2000],
-  batchBytes: [1500, 4000],
+  batchBytes: [200, 1500, 4000],
   chunkRowsMax: [1, 2],
   firesMax: [1, 2],
   rangeRows: [1, 2],

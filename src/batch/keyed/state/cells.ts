@@ -1,10 +1,12 @@
 import { fromStored, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
+import { total } from '../../../base/total.ts';
 import type { Operator } from '../../../contracts/operator.ts';
-import type { EntryWrites, Store, Stored } from '../../../contracts/store.ts';
+import type { EntryWrites, RangeRequest, Store, Stored } from '../../../contracts/store.ts';
 import { defaultSettings, type Limit } from '../../settings.ts';
 import { TextIndex } from '../../text-index.ts';
-import { RangeIndex } from './range-index.ts';
+import { joinRanges, RangeIndex } from './range-index.ts';
+import { ReadSize } from './read-size.ts';
 
 /** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
 export type Content = Stored | null | undefined | false;
@@ -27,6 +29,8 @@ const TEXT_BYTES = 24;
 
 interface CellsOptions {
   readonly bytesMax: number;
+  /** The most text that one read brings, unless a single call needs more. */
+  readonly readBytes?: number;
   /** The store holds nothing of this state. */
   readonly empty: boolean;
   readonly seed: number;
@@ -38,6 +42,7 @@ const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${
 const isPresent = (content: Content): content is Stored =>
   typeof content === 'number' || typeof content === 'string';
 const bytesOf = (content: Content): number => (typeof content === 'string' ? TEXT_BYTES + content.length : 0);
+const lengthOf = (content: Content): number => (typeof content === 'string' ? content.length : 0);
 
 const plainDetails = (rows: number) => ({
   subkeys: Array<string>(rows).fill(''),
@@ -53,6 +58,8 @@ export class Cells {
   readonly #operator: Operator;
   readonly #bytesMax: number;
   readonly #limitMet: CellsOptions['limitMet'];
+  readonly #entryReads: ReadSize;
+  readonly #rangeReads: ReadSize;
   #index: TextIndex;
   /**
    * A cell is a place in here, since an object each would double the memory. It has its content and its mark: twice
@@ -61,6 +68,10 @@ export class Cells {
   #fields: Content[] = [];
   #ranges: RangeIndex | undefined;
   #contentBytes = 0;
+  #bytesAtBegin = 0;
+  /** Of the contents that this batch has written. */
+  #writtenBytes = 0;
+  #loadedBytes = 0;
   #deletions = 0;
   /** Everything is in memory, because the state was empty and nothing was evicted. */
   #complete: boolean;
@@ -76,29 +87,58 @@ export class Cells {
     store: Store,
     name: string,
     operator: Operator,
-    { bytesMax, empty, seed, rangeRows = defaultSettings.rangeRows, limitMet }: CellsOptions,
+    {
+      bytesMax,
+      readBytes = Infinity,
+      empty,
+      seed,
+      rangeRows = defaultSettings.rangeRows,
+      limitMet,
+    }: CellsOptions,
   ) {
     this.#store = store;
     this.#name = name;
     this.#operator = operator;
     this.#bytesMax = bytesMax;
     this.#limitMet = limitMet;
+    const onTooLarge = (): void => limitMet?.('read bytes');
+    this.#entryReads = new ReadSize(readBytes, onTooLarge);
+    // A range may hold many short values, each of which costs far more than its text.
+    this.#rangeReads = new ReadSize(readBytes / 4, onTooLarge);
     this.#complete = empty;
     this.#index = new TextIndex(seed);
     this.#ranges = operator.ranged ? new RangeIndex(rangeRows, operator.loadsKeys ?? false) : undefined;
   }
 
+  get #bytes(): number {
+    const rangedBytes = this.#ranges ? this.#ranges.bytes + this.#index.bytes : 0;
+    return this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes + rangedBytes;
+  }
+
+  /**
+   * What this batch holds beyond the cache, with text counted twice for its copy in the write set. Cells that every
+   * batch writes may never be dropped, so they count even if an earlier batch brought them.
+   */
+  get batchBytes(): number {
+    const grown = this.#bytes + this.#contentBytes - this.#bytesAtBegin;
+    return Math.max(grown, 2 * (this.#writtenBytes - this.#bytesMax), 2 * this.#loadedBytes);
+  }
+
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
   begin(sequence: number, confirmed: number): void {
     this.#sequence = sequence;
+    this.#evict(confirmed);
+    this.#bytesAtBegin = this.#bytes + this.#contentBytes;
+    this.#writtenBytes = this.#loadedBytes = 0;
+  }
+
+  #evict(confirmed: number): void {
     // Until the batch that wrote a cell is confirmed, the store may be behind.
     const isUnconfirmed = (cell: number): boolean => this.#markOf(cell) >= 2 * (confirmed + 1);
     if (8 * this.#deletions > this.#fields.length) {
       this.#keep((cell) => isUnconfirmed(cell) || isPresent(this.#fields[cell]));
     }
-    const rangedBytes = this.#ranges ? this.#ranges.bytes + this.#index.bytes : 0;
-    const bytes = this.#index.bytes + (this.#fields.length / 2) * CELL_BYTES + this.#contentBytes;
-    if (bytes + rangedBytes <= this.#bytesMax) return;
+    if (this.#bytes <= this.#bytesMax) return;
     if (this.#fields.length > 0) this.#limitMet?.('cache');
     // Dropping every confirmed cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
     this.#keep(isUnconfirmed);
@@ -140,22 +180,40 @@ export class Cells {
     return this.#missing.cells.length > 0 || (this.#ranges?.isMissing ?? false);
   }
 
-  /** Reads all that is wanted and missing. */
+  /** Reads what is missing. If that is too large, it reads what was wanted first, and the rest must be wanted again. */
   async load(): Promise<void> {
+    if (this.#missing.cells.length > 0) await this.#loadEntries();
+    if (this.#ranges?.isMissing) await this.#loadRanges(this.#ranges.takeMissing());
+  }
+
+  async #loadEntries(): Promise<void> {
     const { cells, keys, subkeys } = this.#missing;
-    if (cells.length > 0) {
-      this.#missing = new CellList();
-      const values = await this.#store.readEntries(this.#name, keys, subkeys);
-      cells.forEach((cell, i) => {
-        this.#setInStore(cell, values[i] !== null);
-        this.#assign(cell, keys[i]!, subkeys[i]!, values[i]);
-      });
-    }
-    const ranges = this.#ranges?.takeMissing() ?? [];
-    if (ranges.length === 0) return;
-    (await this.#store.readRanges(this.#name, ranges)).forEach((entries, i) => {
+    this.#missing = new CellList();
+    const values = await this.#entryReads.read(
+      cells.length,
+      (count, bytesMax) =>
+        this.#store.readEntries(this.#name, keys.slice(0, count), subkeys.slice(0, count), bytesMax),
+      (found) => total(found, lengthOf),
+    );
+    cells.forEach((cell, i) => {
+      if (i < values.length) this.#setInStore(cell, values[i] !== null);
+      this.#loadedBytes += lengthOf(values[i]);
+      this.#assign(cell, keys[i]!, subkeys[i]!, values[i]);
+    });
+  }
+
+  async #loadRanges(missing: readonly RangeRequest[]): Promise<void> {
+    let ranges: RangeRequest[] = [];
+    const found = await this.#rangeReads.read(
+      missing.length,
+      (count, bytesMax) =>
+        this.#store.readRanges(this.#name, (ranges = joinRanges(missing.slice(0, count))), bytesMax),
+      (all) => total(all.flat(), ([, value]) => lengthOf(value)),
+    );
+    found.forEach((entries, i) => {
       const range = ranges[i]!;
       for (const [subkey, value] of entries) {
+        this.#loadedBytes += lengthOf(value);
         const cell = this.#findOrAdd(range.key, subkey);
         if (this.#fields[cell] === undefined) this.#assign(cell, range.key, subkey, value);
       }
@@ -178,13 +236,18 @@ export class Cells {
   }
 
   /** Gives what the cell held before. Writing that back undoes it, also where the store's value was never read. */
-  write(key: string, subkey: string, content: Content): Content {
+  write(key: string, subkey: string, content: Content, isNew = false): Content {
     const cell = this.#findOrAdd(key, subkey);
+    if (isNew && this.#fields[cell] === undefined) {
+      this.#fields[cell] = null;
+      this.#setInStore(cell, false);
+    }
     const mark = this.#markOf(cell);
     if (mark < 2 * this.#sequence) {
       this.#fields[cell + 1] = 2 * this.#sequence + (mark % 2);
       this.#written.add(cell, key, subkey);
-    }
+    } else this.#writtenBytes -= bytesOf(this.#fields[cell]);
+    this.#writtenBytes += bytesOf(content);
     return this.#assign(cell, key, subkey, content);
   }
 

@@ -8,6 +8,21 @@ const KEY_END = '\x7f';
 
 const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 
+/** Sorts the ranges and joins overlaps, so that a hot key's entries are read once. */
+export function joinRanges(ranges: RangeRequest[]): RangeRequest[] {
+  const joined: RangeRequest[] = [];
+  for (const next of ranges.sort((a, b) => compareText(a.key, b.key) || compareText(a.from, b.from))) {
+    const last = joined.at(-1);
+    const joins =
+      last?.key === next.key &&
+      last.limit === next.limit &&
+      (last.limit === Infinity ? compareText(next.from, last.to) <= 0 : last.from === next.from);
+    if (!joins) joined.push(next);
+    else if (compareText(next.to, last.to) > 0) joined[joined.length - 1] = { ...last, to: next.to };
+  }
+  return joined;
+}
+
 /** The cached cells in order, and the stretches of that order in which the cache has all there is. */
 export class RangeIndex {
   /** The subkey at each place. */
@@ -17,7 +32,7 @@ export class RangeIndex {
   readonly #pageRowsMin: number;
   readonly #loadsKeys: boolean;
   #coveredLength = 0;
-  #missing: RangeRequest[] = [];
+  readonly #missing: RangeRequest[] = [];
 
   constructor(pageRowsMin: number, loadsKeys: boolean) {
     this.#loadsKeys = loadsKeys;
@@ -88,22 +103,9 @@ export class RangeIndex {
     return subkeys;
   }
 
-  /** What must be read, with overlaps joined, so that a hot key's entries are read once. */
+  /** What must be read, in the order in which it was wanted. */
   takeMissing(): RangeRequest[] {
-    const joined: RangeRequest[] = [];
-    for (const next of this.#missing.sort(
-      (a, b) => compareText(a.key, b.key) || compareText(a.from, b.from),
-    )) {
-      const last = joined.at(-1);
-      const joins =
-        last?.key === next.key &&
-        last.limit === next.limit &&
-        (last.limit === Infinity ? compareText(next.from, last.to) <= 0 : last.from === next.from);
-      if (!joins) joined.push(next);
-      else if (compareText(next.to, last.to) > 0) joined[joined.length - 1] = { ...last, to: next.to };
-    }
-    this.#missing = [];
-    return joined;
+    return this.#missing.splice(0);
   }
 
   /** Records a read. `lastSubkey` is given when its limit cut it short. */

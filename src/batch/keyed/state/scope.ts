@@ -14,6 +14,7 @@ interface TimerChange {
   readonly clock: TimerClock;
   readonly timer: StoredTimer;
   readonly action: 'set' | 'rearm' | 'delete';
+  readonly isNew: boolean | undefined;
 }
 
 /** What an operator sees during a call. Timers and emits wait for `keep`; writes can be taken back by `undo`. */
@@ -66,9 +67,9 @@ export class Scope implements Keyed, Needs {
     return this.#cells.range(this.key, from, to, limit);
   }
 
-  set(subkey: string, value: unknown): void {
+  set(subkey: string, value: unknown, isNew?: boolean): void {
     const stored = value === undefined ? null : toStored(value);
-    const before = this.#cells.write(this.key, subkey, stored);
+    const before = this.#cells.write(this.key, subkey, stored, isNew);
     this.#journal?.push([this.key, subkey, before]);
   }
 
@@ -86,10 +87,19 @@ export class Scope implements Keyed, Needs {
     this.#changeTimer(timer, null, 'delete');
   }
 
-  #changeTimer({ clock, time, phase, id }: Timer, value: string | null, action: TimerChange['action']): void {
+  #changeTimer(
+    { clock, time, phase, id, isNew }: Timer,
+    value: string | null,
+    action: TimerChange['action'],
+  ): void {
     assert(this.#queues[clock], "a timer's clock is not among its operator's `clocks`");
     assert(Number.isFinite(time), "a timer's time is not finite");
-    this.#timerChanges.push({ clock, timer: { time: time + 0, phase, key: this.key, id, value }, action });
+    this.#timerChanges.push({
+      clock,
+      timer: { time: time + 0, phase, key: this.key, id, value },
+      action,
+      isNew,
+    });
   }
 
   emit(row: unknown, time: number, order?: string): void {
@@ -110,9 +120,9 @@ export class Scope implements Keyed, Needs {
   keep(): void {
     if (this.#journal?.length) this.#journal.length = 0;
     if (this.#timerChanges.length === 0) return;
-    for (const { clock, timer, action } of this.#timerChanges) {
+    for (const { clock, timer, action, isNew } of this.#timerChanges) {
       if (action === 'delete') this.#queues[clock]!.delete(timer);
-      else this.#queues[clock]!.set(timer);
+      else this.#queues[clock]!.set(timer, isNew);
       if (action === 'set' && timer.phase !== Phase.Cleanup) {
         this.horizon[clock] = Math.max(this.horizon[clock], dueAt(timer));
       }

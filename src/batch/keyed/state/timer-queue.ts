@@ -1,4 +1,6 @@
+import { assert } from '../../../base/errors.ts';
 import { compareText } from '../../../base/key.ts';
+import { total } from '../../../base/total.ts';
 import { Phase, type TimerClock } from '../../../contracts/operator.ts';
 import type { Store, StoredTimer, TimerWrites } from '../../../contracts/store.ts';
 import type { Limit } from '../../settings.ts';
@@ -7,6 +9,8 @@ import { sortedMap } from './sorted-map.ts';
 const TIMER_BYTES = 160;
 /** Beyond so many rows of one time, their order across keys gives way to the bound on memory. */
 const TIES_MAX = 50_000;
+/** A longer row that is paged in only to be sorted among its ties may be left in the store until its turn. */
+const TIED_LENGTH_MAX = 256;
 
 /** The least reading of its clock at which a timer fires. */
 export const dueAt = ({ time, phase }: Pick<StoredTimer, 'time' | 'phase'>): number =>
@@ -17,13 +21,19 @@ const compare = (a: StoredTimer, b: StoredTimer): number =>
 const idOf = ({ time, phase, key, id }: StoredTimer): string => `${time} ${phase}${key}\n${id}`;
 const bytesOf = ({ key, id, value }: StoredTimer): number =>
   TIMER_BYTES + key.length + id.length + (value?.length ?? 0);
+const isLargeRow = ({ phase, value }: StoredTimer): boolean =>
+  phase === Phase.After && (value?.length ?? 0) > TIED_LENGTH_MAX;
 
 interface Change {
   readonly timer: StoredTimer;
   readonly live: boolean;
-  /** Whether the store may have it from before this batch. */
-  readonly inStore: boolean;
+  /** Whether the store has it from before this batch. `undefined` until its page is loaded. */
+  inStore: boolean | undefined;
 }
+
+/** What a change costs until the commit. A deletion keeps no value, and their number is limited. */
+const bytesOfChange = (change: Change | undefined): number =>
+  change?.live ? bytesOf(change.timer) + (change.timer.value?.length ?? 0) : 0;
 
 interface TimerShare {
   readonly name: string;
@@ -32,14 +42,18 @@ interface TimerShare {
   readonly tasks: number;
   readonly bytesMax: number;
   readonly pageRows: number;
+  readonly readBytes?: number;
   readonly limitMet?: ((limit: Limit) => void) | undefined;
 }
 
 /** One task's timers on one clock. Memory holds the earliest and the uncommitted; the rest are paged in. */
 export class TimerQueue {
+  /** Of the timers that this batch has set. */
+  batchBytes = 0;
   readonly #store: Store;
   readonly #share: TimerShare;
   #timers = sortedMap<StoredTimer, StoredTimer>(compare);
+  readonly #hollow = new WeakSet<StoredTimer>();
   #bytes = 0;
   /** Memory has every timer up to this one, or with `all` every timer there is. */
   #loadedTo: StoredTimer | 'none' | 'all' = 'none';
@@ -54,6 +68,7 @@ export class TimerQueue {
 
   begin(sequence: number, confirmed: number): void {
     this.#changes = new Map();
+    this.batchBytes = 0;
     this.#unconfirmed = [
       ...this.#unconfirmed.filter((batch) => batch.sequence > confirmed),
       { sequence, changes: this.#changes },
@@ -73,13 +88,17 @@ export class TimerQueue {
     this.#loadedTo = lastKept;
   }
 
-  set(timer: StoredTimer): void {
-    this.#change(timer, true, this.#remove(timer));
+  set(timer: StoredTimer, isNew = false): void {
+    this.#change(timer, true, this.#remove(timer) || (isNew ? false : undefined));
     this.#put(timer);
   }
 
   delete(timer: StoredTimer): void {
-    this.#change(timer, false, this.#remove(timer));
+    this.#change(
+      timer.value === null ? timer : { ...timer, value: null },
+      false,
+      this.#remove(timer) || undefined,
+    );
   }
 
   /** Whether `first` must wait for `loadPage`. */
@@ -111,15 +130,42 @@ export class TimerQueue {
     return this.#timers.values();
   }
 
-  async loadPage(): Promise<void> {
-    const { name, clock, task, tasks, pageRows: limit } = this.#share;
-    const after = typeof this.#loadedTo === 'string' ? undefined : this.#loadedTo;
-    const page = await this.#store.readTimers(name, clock, { after, limit, task, tasks });
+  /** With `forTies`, large rows are left hollow once half the cache is taken. */
+  async loadPage(forTies = false): Promise<void> {
+    const { pageRows, readBytes = Infinity, bytesMax, limitMet } = this.#share;
+    const page = await this.#read(typeof this.#loadedTo === 'string' ? undefined : this.#loadedTo, pageRows);
     for (const timer of page) {
-      if (!this.#timers.has(timer) && !this.#isUnconfirmed(timer)) this.#put(timer);
+      const change = this.#changes.size > 0 ? this.#changes.get(idOf(timer)) : undefined;
+      if (change) change.inStore ??= true;
+      if (this.#timers.has(timer) || this.#isUnconfirmed(timer)) continue;
+      if (forTies && 2 * this.#bytes > bytesMax && isLargeRow(timer)) {
+        const hollow = { ...timer, value: null };
+        this.#hollow.add(hollow);
+        this.#put(hollow);
+      } else this.#put(timer);
     }
-    if (page.length >= limit) this.#share.limitMet?.('timer page');
-    this.#loadedTo = page.length < limit ? 'all' : page.at(-1)!;
+    const isFull = page.length >= pageRows || total(page, ({ value }) => value?.length ?? 0) >= readBytes;
+    if (isFull) limitMet?.('timer page');
+    this.#loadedTo = isFull ? page.at(-1)! : 'all';
+  }
+
+  /** Whether its value must be had from `fill`. */
+  isHollow(timer: StoredTimer): boolean {
+    return timer.value === null && timer.phase === Phase.After && this.#hollow.has(timer);
+  }
+
+  async fill(timer: StoredTimer): Promise<StoredTimer> {
+    // A read starts after a timer, and only the rows made of one input row can lie between these two.
+    for (let after: StoredTimer | undefined = { ...timer, id: timer.id.slice(0, -1) }; ;) {
+      [after] = await this.#read(after, 1);
+      assert(after && compare(after, timer) <= 0, 'a waiting row has left the store');
+      if (compare(after, timer) === 0) return after;
+    }
+  }
+
+  #read(after: StoredTimer | undefined, limit: number): Promise<StoredTimer[]> {
+    const { name, clock, task, tasks, readBytes: bytesMax } = this.#share;
+    return this.#store.readTimers(name, clock, { after, limit, task, tasks, bytesMax });
   }
 
   /** This batch's changes. */
@@ -127,19 +173,25 @@ export class TimerQueue {
     if (this.#changes.size === 0) return [];
     const set: StoredTimer[] = [];
     const deleted: StoredTimer[] = [];
-    for (const { timer, live } of this.#changes.values()) {
-      if (live) set.push(timer);
-      else deleted.push({ ...timer, value: null });
+    for (const change of this.#changes.values()) {
+      if (change.live) set.push(change.timer);
+      else if (this.#mayBeStored(change)) deleted.push(change.timer);
     }
     return [{ name: this.#share.name, clock: this.#share.clock, set, deleted }];
   }
 
-  #change(timer: StoredTimer, live: boolean, existed: boolean): void {
+  #change(timer: StoredTimer, live: boolean, existed: boolean | undefined): void {
     const id = idOf(timer);
-    const inStore = this.#changes.get(id)?.inStore ?? (existed || !this.#isLoaded(timer));
+    const before = this.#changes.get(id);
+    const change = { timer, live, inStore: before ? before.inStore : existed };
+    this.batchBytes += bytesOfChange(change) - bytesOfChange(before);
     // A timer that is set and fired within one batch never reaches the store.
-    if (live || inStore) this.#changes.set(id, { timer, live, inStore });
+    if (live || this.#mayBeStored(change)) this.#changes.set(id, change);
     else this.#changes.delete(id);
+  }
+
+  #mayBeStored({ timer, inStore }: Change): boolean {
+    return inStore ?? !this.#isLoaded(timer);
   }
 
   #put(timer: StoredTimer): void {

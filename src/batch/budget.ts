@@ -1,0 +1,43 @@
+import { Cut } from './failures.ts';
+import type { Work } from './stage-bolt.ts';
+
+/** Estimates the memory that one task holds for one batch, and cuts the batch if that is too much. */
+export class Budget {
+  /** Of the task's output, chunks included. A character counts as two. */
+  bytes = 0;
+  /** The task cuts the batch beyond this. */
+  bytesMax: number;
+  readonly #work: Work;
+  readonly #stateBytes: () => number;
+  #checked = 0;
+  #largestStep = 0;
+
+  constructor(work: Work, bytesMax: number, stateBytes: () => number = () => 0) {
+    this.#work = work;
+    this.bytesMax = bytesMax;
+    this.#stateBytes = stateBytes;
+  }
+
+  get used(): number {
+    return this.bytes + this.#stateBytes();
+  }
+
+  /**
+   * Goes between two rows. The largest row is left out, since no cut makes it smaller: a large value that every batch
+   * touches would otherwise bring batches down to one row. A batch of one row is never cut.
+   */
+  check(): void {
+    const { used } = this;
+    if (used - this.#checked > this.#largestStep) this.#largestStep = used - this.#checked;
+    this.#checked = used;
+    if (used - this.#largestStep <= this.bytesMax || this.#work.batch.rowsMax <= 1) return;
+    this.#work.env.limitMet?.('batch bytes');
+    this.#work.env.limitMet?.('cut');
+    throw new Cut();
+  }
+}
+
+/** One task's share of `leister.batch.mb`, among those of its component. */
+export function shareOf({ env, context }: Work): number {
+  return env.settings.batchBytes / context.tasksOf(context.componentId).length;
+}

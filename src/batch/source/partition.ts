@@ -1,0 +1,177 @@
+// One partition in a source task: reading a piece of it, and what is stored of it.
+import { decode, encode } from '../../base/codec.ts';
+import { messageOf, preview, refuse } from '../../base/errors.ts';
+import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
+import type { SourceRecord } from '../../contracts/program.ts';
+import type { ReadResult, SourceContext } from '../../contracts/source.ts';
+import type { PartitionRecord, PartitionTime } from '../../contracts/store.ts';
+import type { Chain } from '../chain/chain.ts';
+import type { Push } from '../chain/context.ts';
+import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
+import { raisedBy, type PartitionWatermark } from '../chain/watermark.ts';
+import { callConnector } from '../failures.ts';
+import { Figure } from '../meter.ts';
+import {
+  leastWatermark,
+  NO_PARTITIONS,
+  NO_TIME,
+  type Assignment,
+  type BatchEnv,
+  type Watermark,
+} from '../protocol.ts';
+
+export interface PartitionState {
+  /** Encoded, or as the source gave it if that is immutable. */
+  position: string | { readonly value: unknown } | null;
+  rows: number;
+  activeMs: number;
+  /** By slot. */
+  readonly watermarks: (PartitionWatermark | undefined)[];
+  /** As they were stored, with those of an `eventTime` that has left the program. */
+  readonly times: readonly PartitionTime[];
+  /** Whether the store has a record of it. */
+  known: boolean;
+  /** What a row of its last piece came to, in the batch's memory. */
+  rowBytes?: number;
+}
+
+/** One partition in one batch. */
+export interface Reading extends Assignment {
+  readonly planned: PlannedSource;
+  readonly record: SourceRecord;
+  readonly state: PartitionState;
+  taken: number;
+  moved: boolean;
+  /** When a read last found nothing. */
+  emptyMs?: number;
+  progress?: { done: number; total: number };
+}
+
+export function sourceContext(env: BatchEnv, pipeline: string, name: string, follow: boolean): SourceContext {
+  return {
+    pipeline,
+    name,
+    follow,
+    notice: (message) => env.notify({ kind: 'notice', message }),
+  };
+}
+
+export const positionOf = ({ position }: PartitionState): unknown =>
+  typeof position === 'string' ? decode(position) : position?.value;
+
+export async function readPiece(
+  chain: Chain,
+  reading: Reading,
+  limit: number,
+): Promise<{ result: ReadResult<unknown, unknown>; advanced: boolean }> {
+  const { env, signal, batch, meter } = chain.work;
+  const { source, partition, hint, state, planned } = reading;
+  const what = `The source "${source}"`;
+  const askedMs = env.clock.now();
+  const follow = batch.mode.kind === 'read' && batch.mode.follow;
+  const context = { ...sourceContext(env, chain.wiring.plan.name, source, follow), hint };
+  signal.throwIfAborted();
+  meter.turnTo(Figure.reading(source));
+  const result = await callConnector(what, () =>
+    planned.source.read(partition, positionOf(state), limit, context),
+  );
+  signal.throwIfAborted();
+  meter.turnTo(Figure.busy);
+  const badRead = (problem: string): never =>
+    refuse('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
+  if (!Array.isArray(result?.rows)) badRead(`read() gave ${preview(result)}. Return { rows, position }.`);
+  let position = state.position;
+  try {
+    if (result.position !== undefined)
+      position = result.immutable ? { value: result.position } : encode(result.position);
+  } catch (error) {
+    badRead(`its position is not storable. ${messageOf(error)}`);
+  }
+  if (
+    result.rows.length === 0 &&
+    typeof result.position === 'number' &&
+    result.position < Number(state.position ?? NaN)
+  ) {
+    badRead(
+      `read() gave no rows, and moved back from ${Number(state.position)} to ${result.position}, so rows would be ` +
+        'counted again. With no rows, return the position that it was given.',
+    );
+  }
+  reading.progress = result.progress ?? reading.progress;
+  meter.add(Figure.rowsFrom(source), result.rows.length);
+  if (position === state.position) {
+    if (result.rows.length > 0 || result.unreadable?.length) {
+      badRead(
+        'read() gave rows without a new position, so they would be counted again. Return the position after them.',
+      );
+    }
+    reading.emptyMs = askedMs;
+    return { result, advanced: false };
+  }
+  state.position = position;
+  if (result.rows.length > 0) state.activeMs = env.clock.now();
+  reading.moved = true;
+  return { result, advanced: true };
+}
+
+export async function pushPiece(
+  chain: Chain,
+  reading: Reading,
+  result: ReadResult<unknown, unknown>,
+  push: Push,
+  turn: number,
+): Promise<void> {
+  const { cursor } = chain;
+  const { budget } = chain.changes;
+  const before = budget.bytes;
+  const { source, partition, label, state, record } = reading;
+  const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
+  const { numbers } = origin;
+  // Escaped, because an order is stored as text and an id may hold anything.
+  const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
+  const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
+  cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
+  chain.watermarks = state.watermarks;
+  const first = state.rows;
+  for (let i = 0; i < rows.length; i++) {
+    budget.check();
+    cursor.offset = first + i;
+    cursor.line = typeof numbers === 'number' ? numbers + i : numbers[i]!;
+    push(rows[i]);
+  }
+  state.rows += rows.length;
+  const held = budget.bytes;
+  await chain.flush();
+  if (rows.length > 0) state.rowBytes = (Math.max(held, budget.bytes) - before) / rows.length;
+  chain.watermarks = undefined;
+}
+
+/** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
+export function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
+  let least = NO_PARTITIONS;
+  for (const { source: name, state, emptyMs } of readings) {
+    if (name !== source) continue;
+    const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
+    const watermark = state.watermarks[node.slot]?.watermark ?? NO_TIME;
+    least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
+  }
+  return least;
+}
+
+export function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
+  const times = record.clocks.map(({ slot }, place): PartitionTime => {
+    const own = slot === null ? undefined : state.watermarks[slot];
+    if (!own || own.watermark === NO_TIME) return state.times[place] ?? { watermark: null, raisedBy: null };
+    return { watermark: own.watermark, raisedBy: raisedBy(own), latest: own.latest };
+  });
+  return {
+    source,
+    partition,
+    label,
+    position:
+      state.position && (typeof state.position === 'string' ? state.position : encode(state.position.value)),
+    rows: state.rows,
+    activeMs: state.activeMs,
+    times,
+  };
+}
