@@ -1,11 +1,11 @@
-// What a run on Storm costs against an embedded one, and what a task and a commit cost there.
+// What a run on Storm costs against an embedded one, and what a task costs there.
 // Usage, after `npm run build`: node test/storm/cluster/run.mjs node test/bench/cluster.mjs
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { openReader, takeStore } from '../../dist/stores/open-store.js';
+import { openReader } from '../../dist/stores/open-store.js';
 import { startPostgres } from '../integration/servers/postgres.mjs';
 import * as cluster from '../storm/cluster/index.mjs';
 import { fixed, median } from './harness/numbers.mjs';
@@ -13,7 +13,6 @@ import { bench, root } from './harness/places.mjs';
 
 const [PARTS, LINES, WORDS_A_LINE, VOCABULARY] = [4, 2_000_000, 10, 10_000];
 const SMALL_BATCHES = 80;
-const ENTRIES = 100_000;
 /** Storm's defaults, in place of the test cluster's longer sleeps. */
 const STORM_CONF = ['spout', 'bolt'].flatMap((who) => [
   '--storm-conf',
@@ -94,31 +93,6 @@ async function onStorm(input, ...flags) {
   return { ...figures, ...memory, tasks: tasks.length, startS: (figures.firstMs - startMs) / 1000 };
 }
 
-/** Staging is spread over the tasks, but the commit is one transaction. Each round but the first updates every key. */
-async function storeCosts() {
-  const { store, release } = await takeStore(await postgres.newState());
-  await store.alter({
-    pipeline: 'bench',
-    declare: [{ name: 'totals', kind: 'aggregate', detail: 'count' }],
-    reset: [],
-  });
-  const { owner, attempt, progress } = await store.recover('bench', true);
-  const keys = Array.from({ length: ENTRIES }, (_, i) => `"w${i}"`);
-  const [stageMs, commitMs] = [[], []];
-  for (let txid = 1; txid <= 4; txid++) {
-    const startMs = performance.now();
-    const entries = [{ name: 'totals', keys, values: keys.map(() => txid) }];
-    const handles = [await store.stage({ owner, attempt }, { entries })];
-    const stagedMs = performance.now();
-    const batch = { txid, sequence: txid, timeMs: Date.now(), rows: 0, more: false, due: false };
-    assert.equal(await store.commit({ owner, attempt, progress, handles, ...batch }), 'committed');
-    stageMs.push(stagedMs - startMs);
-    commitMs.push(performance.now() - stagedMs);
-  }
-  await release();
-  return [stageMs, commitMs].map((times) => (median(times.slice(1)) * 1000) / ENTRIES);
-}
-
 try {
   const [large, small] = [generate('large', PARTS, LINES), generate('small', 1, SMALL_BATCHES)];
   const oneLine = ['--batch-size', '1'];
@@ -138,13 +112,10 @@ try {
   const many = await onStorm(small, ...oneLine, '--tasks', '8');
   // Each task gets the batch and reports, and each source task sends each keyed task an end marker.
   const tuples = (tasks) => 2 * tasks + 1 + 2 * tasks + tasks * tasks;
-  const [stageUs, commitUs] = await storeCosts();
   console.log('\n| cost | measured |\n| --- | --- |');
   for (const row of [
     `a batch of one line with \`--tasks 8\` | ${fixed(many.batchMs, 0)} ms`,
     `a further tuple in a batch (${tuples(2)} with 2 tasks, ${tuples(8)} with 8) | ${fixed((many.batchMs - few.batchMs) / (tuples(8) - tuples(2)), 2)} ms`,
-    `staging a changed key | ${fixed(stageUs, 1)} µs`,
-    `committing a changed key | ${fixed(commitUs, 1)} µs`,
     `a task's Node process, lightly loaded | ${fixed(few.taskMib, 0)} MiB`,
     `a worker's JVM, with a 256 MB heap | ${fixed(backlog.workerMib, 0)} MiB`,
   ]) {

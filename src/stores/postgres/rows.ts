@@ -49,6 +49,8 @@ interface Layout<Row> {
   /** In the table's order. Where it starts with `name_id`, the first gives the name. */
   readonly columns: readonly Column<Row>[];
   readonly named?: boolean;
+  /** Sorts the rows to be written. The columns are `c0`, `c1` and so on. */
+  readonly order?: string;
   /** The select list that `parse` takes. */
   readonly select: string;
   /** The selected fields that are not as the contract has them. */
@@ -61,6 +63,8 @@ export const LAYOUTS: { readonly [T in Table]: Layout<Rows[T]> } = {
   entries: {
     table: 'entries',
     named: true,
+    // The commit then walks the index in order. Tasks stage side by side, so sorting costs less there.
+    order: 'ORDER BY c1 COLLATE "C", c2 COLLATE "C"',
     columns: [
       ['text', (row) => row.name],
       ['text', (row) => indexedKey(row.key)],
@@ -153,23 +157,31 @@ export const LAYOUTS: { readonly [T in Table]: Layout<Rows[T]> } = {
   },
 };
 
-/** A query whose one column has these rows, in order, as values of the table's row type. `s` is the schema. */
+/** A query whose one column has these rows as values of the table's row type, in its `order` or else in theirs. */
 export function selectRows<T extends Table>(
   s: string,
   kind: T,
   rows: readonly Rows[T][],
   parameters: Parameters,
 ): string {
-  const { table, columns, named }: Layout<Rows[T]> = LAYOUTS[kind];
+  const { table, columns, named, order = '' }: Layout<Rows[T]> = LAYOUTS[kind];
   const arrays = columns.map(([type, value]) => {
     const values = rows.map(value);
     // `unnest` pads a short array with NULL.
     return parameters.array(values.every((one) => one === null || one === undefined) ? [] : values, type);
   });
   const fields = columns.map((_, i) => `c${i}`);
-  return `SELECT ROW(${named ? ['names.id', ...fields.slice(1)] : fields})::${s}.${table} AS one
-    FROM unnest(${arrays}) WITH ORDINALITY given (${fields}, n)
-    ${named ? `LEFT JOIN ${s}.names ON names.name = c0` : 'ORDER BY n'}`;
+  const first = named ? nameIdOf(s, 'c0', rows.map(columns[0]![1]), parameters) : 'c0';
+  // In a select list the arrays are read in step. In FROM, each would first be copied to a temporary table.
+  return `SELECT ROW(${[first, ...fields.slice(1)]})::${s}.${table} AS one
+    FROM (SELECT ${arrays.map((array) => `unnest(${array})`)}) given (${fields}) ${order}`;
+}
+
+/** The id of the name in `column`, one of `names`. For a join, the planner would hash all the rows. */
+function nameIdOf(s: string, column: string, names: readonly unknown[], parameters: Parameters): string {
+  const distinct = parameters.add([...new Set(names)], 'text[]');
+  return `(ARRAY(SELECT id FROM unnest(${distinct}) WITH ORDINALITY wanted (name, n)
+    LEFT JOIN ${s}.names USING (name) ORDER BY n))[array_position(${distinct}, ${column})]`;
 }
 
 /** Takes rows that were read with the table's `select`. */
