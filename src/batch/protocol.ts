@@ -137,6 +137,19 @@ export interface End extends BatchId {
   readonly watermark: Watermark;
 }
 
+/** How far a source's slowest partition is in event time, and whether reading it would take it further. */
+export interface Front {
+  readonly source: string;
+  readonly time: number;
+  readonly isStuck: boolean;
+}
+
+/** From one source task to another, for the batch after the one that it has read. */
+export interface Fronts extends BatchId {
+  readonly kind: 'fronts';
+  readonly fronts: readonly Front[];
+}
+
 /** One task's encoded rows for a sink, with the wave, turn and order by which they merge with other tasks'. */
 export interface SinkRun {
   readonly sink: string;
@@ -193,4 +206,4 @@ export interface Inquiry {
 
 export type Tracked = Batch | Deliver | Roll | Inquiry;
 
-export type StageMessage = Chunk | End | Report;
+export type StageMessage = Chunk | End | Fronts | Report;

@@ -35,6 +35,7 @@ export type Limit =
   | 'timer cache'
   | 'batch bytes'
   | 'cut'
+  | 'lead'
   | 'read bytes'
   | 'chunk'
   | 'range'

@@ -46,7 +46,7 @@ export function buildTopology(plan: Plan, env: BatchEnv, parallelism: number): T
   builder.setSpout(COORDINATOR, () => create(COORDINATOR) as Spout).pinToMainThread();
   for (const id of wiring.readers) {
     if (id === readerOf(true)) addBolt(id, 1, []).pinToMainThread();
-    else addBolt(id, parallelism, []);
+    else addBolt(id, parallelism, wiring.frontReaders);
   }
   for (const name of new Set(plan.steps.map((step) => step.name))) {
     const senders = plan.steps.flatMap((step, index) => (step.name === name ? wiring.senders[index]! : []));

@@ -1,6 +1,7 @@
 import { allNodes, type Node, type Plan, type ShuffleNode } from '../contracts/plan.ts';
 import type { NodeRetry } from '../contracts/retry.ts';
 import { Outline } from './outline.ts';
+import { timedSourcesOf, type TimedSource } from './timed-sources.ts';
 import { wayOf } from './ways.ts';
 
 const leafOf = (node: Node): Node => ('next' in node && node.next[0] ? leafOf(node.next[0]) : node);
@@ -26,6 +27,9 @@ export class Wiring {
   readonly senders: readonly (readonly string[])[];
   /** States whose watermark follows the clock. Its moving alone is no reason to commit. */
   readonly clockDriven: ReadonlySet<string>;
+  readonly timedSources: ReadonlyMap<string, TimedSource>;
+  /** The components whose tasks tell the unpinned source tasks how far they are in event time. */
+  readonly frontReaders: readonly string[];
   readonly hasIdleness: boolean;
   /** Whether the passing of time alone can give a batch work. */
   readonly usesClock: boolean;
@@ -54,6 +58,9 @@ export class Wiring {
     );
     const byClock = this.nodes.filter((node) => node.kind === 'processingTime');
     this.clockDriven = new Set(byClock.flatMap((node) => this.statesUnder(node)));
+    this.timedSources = timedSourcesOf(plan, (node) => this.statesUnder(node));
+    const timedReaders = new Set([...this.timedSources.values()].map(({ isPinned }) => readerOf(isPinned)));
+    this.frontReaders = timedReaders.has(readerOf(false)) ? [...timedReaders] : [];
     this.hasIdleness = this.nodes.some((node) => node.kind === 'eventTime' && node.idleAfterMs !== undefined);
     this.usesClock =
       this.hasIdleness ||

@@ -16,6 +16,7 @@ import {
   newFolder,
   onCluster,
   program,
+  read,
 } from './support.ts';
 
 let postgres: any;
@@ -53,6 +54,26 @@ test('a pipeline that began on SQLite moves to the cluster by savepoint, and is 
   expect(stdout + stderr).toContain(`${input.rows} row(s) in all, ${input.late} dead letter(s).`);
   expect(linesOf(output)).toEqual(input.expected(true));
   expect((await contentOf(state, 'hourly')).rows).toEqual([]);
+});
+
+test('inputs in different tasks are read in step, and a batch that is too large is cut', async () => {
+  const folder = newFolder();
+  const times = Array.from({ length: 20_000 }, (_, t) => t);
+  const sparse = (t: number) => t % 200 === 0;
+  writeFileSync(join(folder, 'left.jsonl'), times.filter((t) => t < 10_000 || sparse(t)).join('\n'));
+  writeFileSync(join(folder, 'right.jsonl'), times.filter((t) => t >= 10_000 || sparse(t)).join('\n'));
+  const state = await postgres.newState();
+  const args = ['--arg', `folder=${folder}`, '--conf', 'leister.batch.mb=1', '--workers', '2', '--wait'];
+  const { stdout, stderr } = await submit('uneven', state, program('uneven.mjs'), ...args);
+  expect(stdout + stderr).not.toContain('Retrying');
+  const pairs = linesOf(join(folder, 'out.jsonl')).map((line) => JSON.parse(line)[0]);
+  expect(pairs.sort((a, b) => a - b)).toEqual(times.filter(sparse));
+
+  const rows: Record<string, number> = { left: 0, right: 0 };
+  for (const { positions } of (await read<any[]>(state, (reader) => reader.checkpoints(1000))).reverse()) {
+    for (const position of positions) rows[position.source] = position.rows;
+    if (rows.left! < 8000) expect(rows.right).toBeLessThan(2500);
+  }
 });
 
 test('a hand-wired topology acks, fails and replays as it does locally', async () => {

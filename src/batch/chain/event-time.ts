@@ -60,6 +60,7 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
     const watermark = chain.watermarks ? Math.max(partition.watermark, floor) : NO_TIME;
     const before = cursor.time;
     if (time >= watermark) {
+      partition.onTime++;
       partition.latest = Math.max(time, partition.latest ?? partition.watermark + lagMs);
       if (time - lagMs > partition.watermark) {
         partition.watermark = time - lagMs;

@@ -8,13 +8,15 @@ export interface PartitionWatermark {
   line: number;
   /** See `PartitionTime.latest`. */
   latest: number | undefined;
+  /** The rows that were not late, in this attempt. */
+  onTime: number;
 }
 
 export const newWatermark = (
   watermark: number = NO_TIME,
   prefix: string | null = null,
   latest?: number,
-): PartitionWatermark => ({ watermark, prefix, line: NO_LINE, latest });
+): PartitionWatermark => ({ watermark, prefix, line: NO_LINE, latest, onTime: 0 });
 
 export const raisedBy = ({ prefix, line }: PartitionWatermark): string | null =>
   prefix === null ? null : originOf(prefix, line);

@@ -203,7 +203,7 @@ export class KeyedStage implements Stage {
     const chunks: Chunk[] = [];
     await work.until(() => {
       for (const message of work.inbox.splice(0)) {
-        assert(message.kind !== 'report', 'a keyed task got a report');
+        assert(message.kind === 'chunk' || message.kind === 'end', "a keyed task got another's message");
         if (message.step !== step) work.inbox.push(message);
         else if (message.kind === 'chunk') chunks.push(message);
         else {

@@ -33,7 +33,8 @@ export function follow(run, orders, seen) {
   run = { ...run, isFiringCut, isPageCut: limits.includes('page') };
   if (followsCuts && isFiringCut) throw new Unfixed('a result depends on a cut between two timers');
   // A batch that is full may not have looked at a partition that is idle.
-  const mayBeFull = limits.includes('batch bytes') || graph.all('mapAsync').length > 0;
+  const mayBeFull =
+    limits.includes('batch bytes') || limits.includes('lead') || graph.all('mapAsync').length > 0;
   if ((followsCuts || end !== 'finished') && mayBeFull && graph.nodes.some(({ idleAfter }) => idleAfter))
     throw new Unfixed('a result depends on when a partition is found idle');
 
