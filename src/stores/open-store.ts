@@ -6,7 +6,7 @@ import { retryNotices, type Notice } from '../base/notices.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
-import { lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
+import { hasOldFormat, lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
 import { withSavepoint } from './sqlite/snapshot.ts';
 import { openSqliteStore } from './sqlite/store.ts';
 
@@ -104,6 +104,8 @@ export interface TakenStore {
   readonly store: Store;
   /** The same store for use outside batches: its calls wait for a server that is out of reach. */
   readonly retryingStore: Store;
+  /** For the end of a run: brings a file into the form that is quickest to read, unless `signal` aborts first. */
+  settle?(signal: AbortSignal): Promise<void>;
   /** Closes the store too. */
   release(): Promise<void>;
 }
@@ -146,8 +148,9 @@ export async function takeStore(
       await restoreSqlite(from, path, overwrite);
       onRestored?.();
     }
-    const store = openSqliteStore(path);
-    return { store, retryingStore: store, release: () => store.close().finally(() => lock.release()) };
+    const store = openSqliteStore(path, { lock: lock.path });
+    const release = (): Promise<void> => store.close().finally(() => lock.release());
+    return { store, retryingStore: store, settle: (signal) => store.settle(signal), release };
   } catch (error) {
     lock.release();
     throw error;
@@ -157,7 +160,9 @@ export async function takeStore(
 export async function purgeLetters(state: string, filter: LetterFilter): Promise<number> {
   // Opened for reading first, so that a wrong path is refused and not created.
   const retry = briefly();
-  await (await openReader(state, retry)).close();
+  if (isOnServer(state)) await (await openReader(state, retry)).close();
+  // Writing migrates an older file, which must not happen under an older Leister's run.
+  else if (hasOldFormat(pathOf(state))) await (await takeStore(state)).release();
   const store = await joinStore(state, retry);
   try {
     return await whileUnreachable(() => store.purgeLetters(filter), retry);

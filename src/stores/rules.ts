@@ -77,10 +77,10 @@ export function stateExists(where: string, txid: number): LeisterError {
   );
 }
 
-export function newerFormat(where: string, version: number, newest: number): LeisterError {
+export function newerFormat(where: string, version: number, newest: number, doubt = ''): LeisterError {
   return new LeisterError(
     'STATE_NEWER',
     `${where} was written by a newer Leister: it has format ${version}, and this one reads up to ${newest}. ` +
-      'Upgrade Leister to use it.',
+      `Upgrade Leister to use it.${doubt}`,
   );
 }

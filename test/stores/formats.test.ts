@@ -3,12 +3,12 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openState, pipeline, readCsv, readJsonl, start } from 'leister';
 import { expect, test } from 'vitest';
-import { MIGRATIONS } from '../../src/stores/sqlite/schema.ts';
+import { FORMAT } from '../../src/stores/sqlite/schema.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from './formats/every-state.mjs';
 import { midDrain, ROWS } from './formats/mid-drain.mjs';
 
-test.each(MIGRATIONS.map((_, i) => i + 1))(
+test.each(Array.from({ length: FORMAT }, (_, i) => i + 1))(
   'a file of format %i resumes with every kind of state',
   async (version) => {
     const dir = tempDir();

@@ -8,8 +8,8 @@ export const NAMES = [
 ];
 
 /** A store with the state `s` and the sink `out`, owned by `me`. */
-export async function ownedStore(path = ':memory:') {
-  const store = openSqliteStore(path);
+export async function ownedStore(path = ':memory:', options = {}) {
+  const store = openSqliteStore(path, options);
   onTestFinished(() => store.close());
   await store.alter({ pipeline: 'p', declare: NAMES, reset: [] });
   await store.recover('me', true);

@@ -90,7 +90,7 @@ export async function startObserved(
     onRetry,
     signal,
   });
-  const { store, retryingStore, release } = await taken.catch(async (error: unknown) => {
+  const { store, retryingStore, settle, release } = await taken.catch(async (error: unknown) => {
     await releaseSources(notice);
     throw error;
   });
@@ -151,6 +151,7 @@ export async function startObserved(
   const done = (async (): Promise<RunSummary> => {
     try {
       await Promise.race([ended, run.done]).finally(() => run.stop());
+      await settle?.(stopping.signal);
       const head = await retryingStore.head();
       const { deadLetters, undelivered } = await retryingStore.counts();
       for (const { sink } of undelivered.filter(({ sink }) => plan.sinks.some(({ name }) => name === sink))) {

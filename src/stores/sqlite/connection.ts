@@ -1,18 +1,34 @@
 import Database from 'better-sqlite3';
-import { refuse } from '../../base/errors.ts';
-import { newerFormat } from '../rules.ts';
-import { explain, notOurs } from './errors.ts';
-import { APPLICATION_ID, MIGRATIONS, type Migration } from './schema.ts';
+import { explain } from './errors.ts';
+import { numberText } from './tree/entry-lines.ts';
 
-/** One open file, with its prepared statements. */
+/** Looks at a file just before and just after each write, and throws if it must not be trusted. */
+export interface Watch {
+  /** Throws again what it has thrown. */
+  check(): void;
+  before(): void;
+  after(): void;
+}
+
+/** One open file, with its prepared statements and what it has read. */
 export class Connection {
   readonly db: Database.Database;
+  /** As the user named it, also where this is a private copy. */
   readonly path: string;
+  /** The tables that were found whole. */
+  readonly audited: Set<string> = new Set();
+  /** What is left to write before the transaction commits, by name. */
+  readonly pending: Map<string, () => void> = new Map();
+  watch: Watch | undefined;
   readonly #statements = new Map<string, Database.Statement>();
+  readonly #remembered = new Map<string, unknown>();
+  #dataVersion: unknown;
+  #readers = 0;
 
   constructor(db: Database.Database, path: string) {
     this.db = db;
     this.path = path;
+    db.function('number_text', { deterministic: true }, (value) => numberText(value as number));
   }
 
   sql<Row = unknown>(text: string): Database.Statement<unknown[], Row> {
@@ -21,102 +37,109 @@ export class Connection {
     return statement as Database.Statement<unknown[], Row>;
   }
 
+  /** A statement whose rows are arrays. */
+  raw<Row extends unknown[]>(text: string): Database.Statement<unknown[], Row> {
+    return this.sql<Row>(text).raw();
+  }
+
+  value<T>(text: string, ...parameters: unknown[]): T | undefined {
+    return this.sql<T>(text)
+      .pluck()
+      .get(...parameters);
+  }
+
+  /** Keeps what `read` gives, until `forget`, a rollback or another connection's commit. */
+  remember<T>(name: string, read: () => T): T {
+    if (!this.#remembered.has(name)) this.#remembered.set(name, read());
+    return this.#remembered.get(name) as T;
+  }
+
+  forget(name?: string): void {
+    if (name === undefined) this.#remembered.clear();
+    else this.#remembered.delete(name);
+  }
+
+  /** Until the function that it gives is called, all reads see one commit. */
+  hold(): () => void {
+    if (this.#readers === 0 && this.db.inTransaction) return () => {};
+    if (this.#readers === 0) this.#begin('BEGIN');
+    this.#readers++;
+    return () => {
+      if (--this.#readers === 0 && this.db.inTransaction) this.sql('ROLLBACK').run();
+    };
+  }
+
   /** The Store contract is async, and SQLite is not. */
-  async attempt<T>(action: () => T): Promise<T> {
+  async read<T>(action: () => T): Promise<T> {
+    return this.readNow(action);
+  }
+
+  async write<T>(action: () => T): Promise<T> {
+    return this.writeNow(action);
+  }
+
+  readNow<T>(action: () => T): T {
+    let release;
     try {
+      this.watch?.check();
+      release = this.hold();
       return action();
     } catch (error) {
       throw explain(error, this.path);
+    } finally {
+      release?.();
     }
   }
 
   /** All or nothing. */
-  write<T>(action: () => T): Promise<T> {
-    return this.attempt(() => this.#transaction('BEGIN IMMEDIATE', action));
-  }
-
-  /** Sees one commit, and takes the read lock once. */
-  read<T>(action: () => T): Promise<T> {
-    return this.attempt(() => this.#transaction('BEGIN', action));
-  }
-
-  #transaction<T>(begin: string, action: () => T): T {
-    this.sql(begin).run();
+  writeNow<T>(action: () => T): T {
+    let isOpen = false;
     try {
+      this.watch?.before();
+      this.#begin('BEGIN IMMEDIATE');
+      isOpen = true;
       const result = action();
+      for (const write of this.pending.values()) write();
       this.sql('COMMIT').run();
+      this.watch?.after();
       return result;
+    } catch (error) {
+      if (isOpen && this.db.inTransaction) this.sql('ROLLBACK').run();
+      this.forget();
+      throw explain(error, this.path);
     } finally {
-      if (this.db.inTransaction) this.sql('ROLLBACK').run();
+      this.pending.clear();
+    }
+  }
+
+  #begin(text: string): void {
+    this.sql(text).run();
+    try {
+      const version = this.value('PRAGMA data_version');
+      if (version !== this.#dataVersion) this.forget();
+      this.#dataVersion = version;
+    } catch (error) {
+      if (this.db.inTransaction) this.db.exec('ROLLBACK');
+      throw error;
     }
   }
 }
 
-/** The file's format version, or 0 if it is empty. It only reads, so that a refused file is left as it was. */
-export function formatOf(db: Database.Database, path: string, newest: number = MIGRATIONS.length): number {
-  const { id, version, tables } = db
-    .prepare<[], { id: number; version: number; tables: number }>(
-      `SELECT application_id AS id, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables
-       FROM pragma_application_id, pragma_user_version`,
-    )
-    .get()!;
-  if (id === 0 && version === 0 && tables === 0) return 0;
-  if (id !== APPLICATION_ID) throw notOurs(path, "it is another program's SQLite database");
-  if (version > newest) throw newerFormat(path, version, newest);
-  return version;
-}
-
-/** Brings a file to the newest format in one transaction, so that a crash leaves the old format whole. */
-export function migrate(
-  db: Database.Database,
-  path: string,
-  lineage: string,
-  migrations: readonly Migration[] = MIGRATIONS,
-): void {
-  db.transaction(() => {
-    const version = formatOf(db, path, migrations.length);
-    for (const migration of migrations.slice(version)) migration(db);
-    if (version === 0) db.prepare('UPDATE head SET lineage = ?').run(lineage);
-    db.pragma(`application_id = ${APPLICATION_ID}`);
-    db.pragma(`user_version = ${migrations.length}`);
-  }).immediate();
-}
-
-/** Opens a file, and closes it again if `setUp` refuses it. */
+/** Opens a file, and closes it again if `setUp` refuses it. `shownPath` stands for a private copy in messages. */
 export function connect(
   path: string,
   options: Database.Options,
-  setUp: (db: Database.Database) => void,
+  setUp: (file: Connection) => void,
+  shownPath: string = path,
 ): Connection {
   let db: Database.Database | undefined;
   try {
     db = new Database(path, options);
-    setUp(db);
-    return new Connection(db, path);
+    const file = new Connection(db, shownPath);
+    setUp(file);
+    return file;
   } catch (error) {
     db?.close();
-    throw explain(error, path);
+    throw explain(error, shownPath);
   }
-}
-
-export function connectForWriting(path: string, lineage: string): Connection {
-  return connect(path, {}, (db) => {
-    const version = formatOf(db, path);
-    if (!db.memory) makeDurable(db, path);
-    if (version < MIGRATIONS.length) migrate(db, path, lineage);
-  });
-}
-
-function makeDurable(db: Database.Database, path: string): void {
-  const mode = db.pragma('journal_mode = WAL', { simple: true });
-  db.pragma('synchronous = FULL');
-  if (mode !== 'wal' || db.pragma('synchronous', { simple: true }) !== 2) {
-    refuse(
-      'STATE_ACCESS',
-      `SQLite cannot keep ${path} in WAL mode with full syncs. Put the state on a local disk.`,
-    );
-  }
-  // On macOS a plain fsync does not reach the disk.
-  db.pragma('fullfsync = ON');
-  db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
 }

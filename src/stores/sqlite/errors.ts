@@ -7,6 +7,16 @@ export function notOurs(path: string, what: string): LeisterError {
   );
 }
 
+export function corrupt(path: string, damage: string, options?: ErrorOptions): LeisterError {
+  const message =
+    `The state file ${path} is corrupt (${damage}). Restore a savepoint with --from SAVEPOINT --overwrite, ` +
+    'or move the file away to start again from the beginning.';
+  return Object.assign(new LeisterError('STATE_CORRUPT', message, options), { damage });
+}
+
+/** What a `corrupt` error found, without its advice. */
+export const damageOf = (error: unknown): string | undefined => (error as { damage?: string }).damage;
+
 /** Turns SQLite's and the file system's errors into ones that name the file and the way out. */
 export function explain(error: unknown, path: string): unknown {
   const code = codeOf(error);
@@ -14,14 +24,9 @@ export function explain(error: unknown, path: string): unknown {
   const options = { cause: error };
   const said = messageOf(error).replace(/^SqliteError: /, '');
   if (code === 'SQLITE_NOTADB') return notOurs(path, 'it is not a SQLite database, or its header is corrupt');
-  if (code.startsWith('SQLITE_CORRUPT')) {
-    return new LeisterError(
-      'STATE_CORRUPT',
-      `The state file ${path} is corrupt (${said}). Restore a savepoint with --from SAVEPOINT --overwrite, ` +
-        'or move the file away to start again from the beginning.',
-      options,
-    );
-  }
+  // No statement of ours breaks a constraint in a file that is whole.
+  if (/^SQLITE_(CORRUPT|CONSTRAINT)/.test(code) || said === 'unsupported file format')
+    return corrupt(path, said, options);
   if (/^SQLITE_(BUSY|LOCKED|PROTOCOL)/.test(code)) {
     return new UnreachableError(
       `The state file ${path} is locked by another program's transaction.`,

@@ -4,7 +4,6 @@ import type {
   Counts,
   Declared,
   Head,
-  LetterPage,
   PartitionRecord,
   QueryOptions,
   StateRow,
@@ -13,174 +12,157 @@ import type {
   StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
-import { pageWithin } from '../read-limits.ts';
-import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
+import { headOf } from '../rules.ts';
+import { declaredOf, findTree } from './catalog.ts';
 import type { Connection } from './connection.ts';
-import { explain } from './errors.ts';
+import { readHead } from './head.ts';
 import { writeSavepoint } from './savepoint.ts';
-import { CLOCK_IDS } from './schema.ts';
+import { auditOutbox, CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
+import type { Line } from './tree/lines.ts';
+import { readTimers } from './tree/reads.ts';
+import { isWindow, shownRows, topRows } from './tree/shown.ts';
+import { phaseOf, timerOf } from './tree/timer-lines.ts';
+import type { Part } from './tree/tree.ts';
 
 const PAGE_ROWS = 1000;
+const PAGE_LENGTH = 1 << 20;
 
-/** A row in which the named columns are still JSON text. */
-type Raw<T, Json extends keyof T> = Omit<T, Json> & Record<Json, string>;
-
-const SHOWN = `SELECT key, coalesce(shown, value) AS value, window_start AS start, window_end AS "end"
-  FROM entries WHERE name_id = (SELECT id FROM names WHERE name = ?) AND (subkey = '' OR shown IS NOT NULL)`;
-const TIMERS = `SELECT time, phase, key, id, value FROM timers
-  WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ?`;
-const IN_ORDER = 'key, window_start, subkey';
-const MAGNITUDE = `CASE
-  WHEN typeof(coalesce(shown, value)) <> 'text' THEN coalesce(shown, value)
-  WHEN coalesce(shown, value) LIKE '{"$bigint":%' THEN CAST(coalesce(shown, value) ->> '$."$bigint"' AS NUMERIC)
-  WHEN coalesce(shown, value) = '{"$number":"Infinity"}' THEN 9e999 END`;
+/** An open file. Where it is a private copy, `file` is the latest. */
+export interface OpenFile {
+  readonly file: Connection;
+  close(): void;
+}
 
 export class SqliteReader implements StoreReader {
-  protected readonly file: Connection;
+  readonly #open: OpenFile;
 
-  constructor(file: Connection) {
-    this.file = file;
+  constructor(open: OpenFile) {
+    this.#open = open;
+  }
+
+  protected get file(): Connection {
+    return this.#open.file;
+  }
+
+  protected async read<T>(action: (file: Connection) => T): Promise<T> {
+    const { file } = this;
+    return file.readNow(() => action(file));
   }
 
   head(): Promise<Head> {
-    return this.file.attempt(() => this.readHead());
-  }
-
-  protected readHead(): Head {
-    return parseHead(this.file.sql<HeadRow>(`SELECT ${HEAD} FROM head`).get()!);
+    return this.read((file) => headOf(readHead(file)));
   }
 
   catalog(): Promise<Declared[]> {
-    return this.file.attempt(() =>
-      this.file
-        .sql<Raw<Declared, 'fields'>>('SELECT name, kind, detail, fields FROM names ORDER BY id')
-        .all()
-        .map(({ fields, ...rest }) => (fields ? { ...rest, fields: JSON.parse(fields) } : rest)),
-    );
+    return this.read((file) => NAMES.all(file).map(declaredOf));
   }
 
   counts(): Promise<Counts> {
-    return this.file.read(() => ({
-      ...this.file
-        .sql<Omit<Counts, 'undelivered'>>(
-          'SELECT count(*) AS deadLetters, coalesce(max(id), 0) AS lastLetterId FROM dead_letters',
-        )
-        .get()!,
-      undelivered: this.file
-        .sql<Counts['undelivered'][number]>(
-          'SELECT sink, count(DISTINCT txid) AS txids FROM outbox GROUP BY sink',
-        )
-        .all(),
-    }));
+    return this.read((file) => {
+      auditOutbox(file);
+      const [last] = LETTERS.select(file, 'ORDER BY id DESC LIMIT 1');
+      const bySink = 'SELECT sink, count(DISTINCT txid) AS txids FROM outbox GROUP BY sink';
+      return {
+        deadLetters: file.value<number>('SELECT count(*) FROM dead_letters')!,
+        lastLetterId: last?.id ?? 0,
+        undelivered: file.sql<Counts['undelivered'][number]>(bySink).all(),
+      };
+    });
   }
 
   partitions(afterTxid = 0): Promise<PartitionRecord[]> {
-    return this.file.attempt(() =>
-      this.file
-        .sql<Raw<PartitionRecord, 'times'>>(
-          `SELECT source, partition, label, position, rows, active_ms AS activeMs, times
-           FROM partitions INDEXED BY partitions_by_txid WHERE txid > ? ORDER BY source, partition`,
-        )
-        .all(afterTxid)
-        .map((row) =>
-          Object.assign(row, { partition: JSON.parse(row.partition), times: JSON.parse(row.times) }),
-        ),
+    const changed = 'INDEXED BY partitions_by_txid WHERE txid > ? ORDER BY source, partition';
+    return this.read((file) =>
+      PARTITIONS.select(file, changed, afterTxid).map(({ txid: _, ...record }) => record),
     );
   }
 
   async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
-    const { key, top, from = '', limit = -1 } = options;
-    const shown = options.keysOnly ? SHOWN.replace('coalesce(shown, value)', '0') : SHOWN;
-    const where = `${shown} AND key ${key === undefined ? '>=' : '='} ?`;
-    const given = [name, key ?? from];
+    const { file } = this;
+    let left = options.limit ?? Infinity;
+    let rows: Iterator<StateRow> | undefined;
+    let release: (() => void) | undefined;
     try {
-      if (top !== undefined) {
-        yield this.file
-          .sql<StateRow>(`${where} ORDER BY ${MAGNITUDE} DESC NULLS LAST, ${IN_ORDER} LIMIT ?`)
-          .all(...given, top);
-        return;
+      while (left > 0) {
+        const page = file.readNow(() => {
+          const tree = findTree(file, name, 'entries');
+          if (tree && options.top !== undefined) return ((left = 0), topRows(tree, options, options.top));
+          rows ??= tree && shownRows(tree, options);
+          const taken: StateRow[] = [];
+          for (let length = 0; left > 0 && taken.length < PAGE_ROWS && length < PAGE_LENGTH; left--) {
+            const row = rows?.next().value as StateRow | undefined;
+            if (!row) return ((left = 0), taken);
+            length += row.key.length + (typeof row.value === 'string' ? row.value.length : 0);
+            taken.push(row);
+          }
+          // Later pages must see this commit.
+          if (left > 0) release ??= file.hold();
+          return taken;
+        });
+        if (page.length > 0 || options.top !== undefined) yield page;
       }
-      // One statement is one snapshot. Two scans may be open at once, and the second needs one of its own.
-      const text = `${where} ORDER BY ${IN_ORDER} LIMIT +?`;
-      const kept = this.file.sql<StateRow>(text);
-      const statement = kept.busy ? this.file.db.prepare<unknown[], StateRow>(text) : kept;
-      const rows = key === undefined ? statement.iterate(...given, limit) : statement.all(...given, limit);
-      let page: StateRow[] = [];
-      for (const row of rows) {
-        if (page.push(row) < PAGE_ROWS) continue;
-        yield page;
-        page = [];
-      }
-      if (page.length > 0) yield page;
-    } catch (error) {
-      throw explain(error, this.file.path);
+    } finally {
+      release?.();
     }
   }
 
+  #count(name: string, part: Part, counts: (line: Line) => boolean): Promise<number> {
+    return this.read((file) => {
+      let count = 0;
+      for (const line of findTree(file, name, part)?.scan() ?? []) if (counts(line)) count++;
+      return count;
+    });
+  }
+
   openWindows(name: string): Promise<number> {
-    const text = `SELECT count(*) AS windows FROM (${SHOWN} AND window_end IS NOT NULL)`;
-    return this.file.attempt(() => this.file.sql<{ windows: number }>(text).get(name)!.windows);
+    return this.#count(name, 'entries', isWindow);
   }
 
   waitingRows(name: string): Promise<number> {
-    const text = `SELECT count(*) AS rows FROM timers
-      WHERE name_id = (SELECT id FROM names WHERE name = ?) AND clock = ${CLOCK_IDS.event} AND phase = ${Phase.After}`;
-    return this.file.attempt(() => this.file.sql<{ rows: number }>(text).get(name)!.rows);
+    return this.#count(name, 'event', (line) => phaseOf(line) === Phase.After);
   }
 
-  readTimers(
-    name: string,
-    clock: TimerClock,
-    { after, limit, task, tasks, bytesMax }: TimerPage,
-  ): Promise<StoredTimer[]> {
-    const cursor = after ? [after.time, after.phase, after.key, after.id] : [-Infinity, 0, '', ''];
-    return this.file.attempt(() =>
-      pageWithin(
-        this.file
-          .sql<StoredTimer>(
-            `${TIMERS} AND (time, phase, key, id) > (?, ?, ?, ?) AND hash % ? = ? ORDER BY time, phase, key, id LIMIT +?`,
-          )
-          .iterate(name, CLOCK_IDS[clock], cursor, tasks, task, limit),
-        ({ value }) => value,
-        bytesMax,
-      ),
-    );
+  readTimers(name: string, clock: TimerClock, page: TimerPage): Promise<StoredTimer[]> {
+    return this.read((file) => {
+      const tree = findTree(file, name, clock);
+      return tree ? readTimers(tree, page) : [];
+    });
   }
 
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    const text = `${TIMERS} AND phase < ${Phase.Cleanup} ORDER BY time DESC, phase DESC LIMIT 1`;
-    return this.file.attempt(() => this.file.sql<StoredTimer>(text).get(name, CLOCK_IDS[clock]));
+    return this.read((file) => {
+      let last: Line | undefined;
+      for (const line of findTree(file, name, clock)?.scan() ?? []) {
+        if (phaseOf(line) < Phase.Cleanup) last = { bytes: line.bytes, start: line.start, end: line.end };
+      }
+      return last && timerOf(last);
+    });
   }
 
-  letters({ afterId, limit, bytesMax }: LetterPage): Promise<StoredLetter[]> {
-    return this.file.attempt(() =>
-      pageWithin(
-        this.file
-          .sql<StoredLetter>('SELECT * FROM dead_letters WHERE id > ? ORDER BY id LIMIT +?')
-          .iterate(afterId, limit),
-        ({ row }) => row,
-        bytesMax,
-      ),
-    );
+  letters({
+    afterId,
+    limit,
+    bytesMax = Infinity,
+  }: Parameters<StoreReader['letters']>[0]): Promise<StoredLetter[]> {
+    return this.read((file) => {
+      const letters: StoredLetter[] = [];
+      for (const letter of LETTERS.iterate(file, 'WHERE id > ? ORDER BY id LIMIT +?', afterId, limit)) {
+        letters.push(letter);
+        if ((bytesMax -= letter.row.length) <= 0) break;
+      }
+      return letters;
+    });
   }
 
   checkpoints(limit: number): Promise<Checkpoint[]> {
-    return this.file.attempt(() =>
-      this.file
-        .sql<Raw<Checkpoint, 'positions'>>(
-          `SELECT txid, time_ms AS timeMs, rows, dead_letters AS deadLetters, watermark, positions
-           FROM checkpoints ORDER BY txid DESC LIMIT ?`,
-        )
-        .all(limit)
-        .map((row) => ({ ...row, positions: JSON.parse(row.positions) })),
-    );
+    return this.read((file) => CHECKPOINTS.select(file, 'ORDER BY txid DESC LIMIT +?', limit));
   }
 
   async savepoint(path: string): Promise<number> {
     return writeSavepoint(this.file, path);
   }
 
-  close(): Promise<void> {
-    return this.file.attempt(() => void this.file.db.close());
+  async close(): Promise<void> {
+    this.#open.close();
   }
 }

@@ -1,12 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type Database from 'better-sqlite3';
-import { codeOf, refuse } from '../../base/errors.ts';
-import type { Image } from '../../contracts/snapshot.ts';
+import { refuse } from '../../base/errors.ts';
 import { makeFolder, syncPath } from '../../io/sync-path.ts';
-import { connect, migrate, type Connection } from './connection.ts';
-import { explain } from './errors.ts';
+import { findDamage } from './check.ts';
+import { connect, type Connection } from './connection.ts';
+import { corrupt, damageOf, explain } from './errors.ts';
+import { snapshotOfFormat1 } from './format-1.ts';
+import { formatOf, prepareForWrites } from './format.ts';
+import { readHead, updateHead } from './head.ts';
+import { FORMAT } from './schema.ts';
+import { loadSnapshot } from './snapshot-pages.ts';
 
 /** A file that is written under another name, so that its own holds all of it or stays as it was. */
 export class PartialFile {
@@ -35,22 +39,48 @@ export class PartialFile {
   }
 }
 
-/** Copies one commit of a file to `path`, and gives the copy's txid. */
-function copy(from: Connection, path: string, finish: (db: Database.Database) => void): number {
+/** A file that is synced before it gets its name, or never needed after a crash. `''` makes a temporary one. */
+export function connectToScratch(path: string, shownPath: string): Connection {
+  const setUp = (file: Connection): void => {
+    prepareForWrites(file);
+    file.db.pragma('journal_mode = MEMORY');
+    file.db.pragma('synchronous = OFF');
+  };
+  return connect(path, {}, setUp, shownPath);
+}
+
+/** Writes a file whole or not at all. `write` gets the path to write to. */
+function publishing<T>(path: string, write: (partialPath: string) => T): T {
   const partial = new PartialFile(path);
   try {
     partial.prepare();
-    from.db.prepare('VACUUM INTO ?').run(partial.path);
-    const { db } = connect(partial.path, {}, finish);
-    const txid = db.prepare('SELECT txid FROM head').pluck().get() as number;
-    db.close();
+    const result = write(partial.path);
     partial.publish();
-    return txid;
+    return result;
   } catch (error) {
-    const damaged = codeOf(error)?.startsWith('SQLITE_CORRUPT');
-    throw explain(error, damaged ? from.path : path);
+    throw explain(error, path);
   } finally {
     partial.discard();
+  }
+}
+
+/** Copies one commit of a file, unless that is damaged, and gives its txid. */
+function copy(from: Connection, path: string, lineage?: string): number {
+  const isNewest = from.readNow(() => formatOf(from)) === FORMAT;
+  try {
+    if (isNewest) from.db.prepare('VACUUM INTO ?').run(path);
+  } catch (error) {
+    throw damageOf(explain(error, from.path)) === undefined ? error : explain(error, from.path);
+  }
+  const file = connectToScratch(path, from.path);
+  try {
+    if (!isNewest) from.readNow(() => file.writeNow(() => loadSnapshot(file, snapshotOfFormat1(from))));
+    const [damage] = isNewest ? file.readNow(() => findDamage(file)) : [];
+    if (damage !== undefined) throw corrupt(from.path, damage);
+    if (lineage !== undefined) file.writeNow(() => updateHead(file, { lineage }));
+    return file.readNow(() => readHead(file).txid);
+  } finally {
+    file.db.close();
   }
 }
 
@@ -61,34 +91,10 @@ export function refuseExisting(path: string): void {
 
 export function writeSavepoint(from: Connection, path: string): number {
   refuseExisting(path);
-  return copy(from, path, () => {});
+  return publishing(path, (partial) => copy(from, partial));
 }
 
 /** The copy gets a new lineage, since its later txids will not be those that followed the savepoint before. */
 export function restoreSavepoint(from: Connection, path: string): void {
-  copy(from, path, (db) => {
-    const lineage = randomUUID();
-    migrate(db, from.path, lineage);
-    db.prepare('UPDATE head SET lineage = ?').run(lineage);
-  });
-}
-
-export function imageOf(file: Connection): Image {
-  // The sequences come last, since filling another table moves them.
-  const tables = `SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name = 'sqlite_sequence'`;
-  return file
-    .sql<{ name: string }>(tables)
-    .all()
-    .map(({ name }) => [name, file.sql<unknown[]>(`SELECT * FROM ${name}`).raw().safeIntegers().all()]);
-}
-
-/** Replaces all that the file holds. Its prepared statements stay valid. */
-export function loadImage(file: Connection, image: Image, lineage: string): Promise<void> {
-  return file.write(() => {
-    for (const [table, rows] of image) {
-      file.sql(`DELETE FROM ${table}`).run();
-      for (const row of rows) file.sql(`INSERT INTO ${table} VALUES (${row.map(() => '?').join()})`).run(row);
-    }
-    file.sql('UPDATE head SET lineage = ?').run(lineage);
-  });
+  publishing(path, (partial) => copy(from, partial, randomUUID()));
 }

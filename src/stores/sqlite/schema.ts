@@ -1,101 +1,92 @@
-// The storage format. state/README.md describes it for users.
+// The storage format. state/README.md describes it for users. The statements' text is part of it.
 import type Database from 'better-sqlite3';
 
 /** "LSTR", in the file's header. */
 export const APPLICATION_ID = 0x4c535452;
 
-/** Takes a file from one format version to the next. It runs inside a transaction. */
-export type Migration = (db: Database.Database) => void;
+/** A new format reads each older one as a `Snapshot`, and adds a frozen file of the last to the tests. */
+export const FORMAT = 2;
 
-const FIRST_FORMAT = `
-CREATE TABLE head (
-  id INTEGER PRIMARY KEY CHECK (id = 1),
-  pipeline TEXT,
-  lineage TEXT NOT NULL,
-  owner TEXT NOT NULL,
-  attempt INTEGER NOT NULL,
-  txid INTEGER NOT NULL,
-  rows INTEGER NOT NULL,
-  progress TEXT NOT NULL,
-  last TEXT NOT NULL
-);
-INSERT INTO head VALUES (1, NULL, '', '', 0, 0, 0, '{"watermarks":[],"drain":null,"drained":false}', 'null');
-CREATE TABLE names (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
-  name TEXT NOT NULL UNIQUE,
-  kind TEXT NOT NULL,
-  detail TEXT NOT NULL,
-  fields TEXT,
-  mark TEXT
-);
-CREATE TABLE entries (
-  name_id INTEGER NOT NULL,
-  key TEXT NOT NULL,
-  subkey TEXT NOT NULL,
-  value NUMERIC NOT NULL,
-  shown NUMERIC,
-  window_start INTEGER,
-  window_end INTEGER,
-  PRIMARY KEY (name_id, key, subkey)
-) WITHOUT ROWID;
-CREATE TABLE timers (
-  name_id INTEGER NOT NULL,
-  clock INTEGER NOT NULL,
-  time INTEGER NOT NULL,
-  phase INTEGER NOT NULL,
-  key TEXT NOT NULL,
-  id TEXT NOT NULL,
-  hash INTEGER NOT NULL,
-  value TEXT,
-  PRIMARY KEY (name_id, clock, time, phase, key, id)
-) WITHOUT ROWID;
-CREATE TABLE partitions (
-  source TEXT NOT NULL,
-  partition TEXT NOT NULL,
-  label TEXT NOT NULL,
-  position TEXT,
-  rows INTEGER NOT NULL,
-  active_ms INTEGER NOT NULL,
-  times TEXT NOT NULL,
-  txid INTEGER NOT NULL,
-  PRIMARY KEY (source, partition)
-);
-CREATE INDEX partitions_by_txid ON partitions (txid);
-CREATE TABLE outbox (
-  id INTEGER PRIMARY KEY,
-  sink TEXT NOT NULL,
-  txid INTEGER NOT NULL,
-  lineage TEXT NOT NULL,
-  rows TEXT NOT NULL
-);
-CREATE TABLE dead_letters (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
-  txid INTEGER NOT NULL,
-  reason TEXT NOT NULL,
-  origin TEXT NOT NULL,
-  cause TEXT NOT NULL,
-  operator TEXT NOT NULL,
-  row TEXT NOT NULL,
+/** A tree's id is its name's id times this, plus the number of its part. Entries are part 0. */
+export const IDS_PER_NAME = 8;
+
+const TABLES = [
+  `CREATE TABLE head (
+  sum INTEGER, pipeline TEXT, lineage TEXT, owner TEXT, attempt INTEGER, txid INTEGER, rows INTEGER,
+  letter_id_max INTEGER, progress TEXT, last TEXT, totals TEXT
+)`,
+  `CREATE TABLE names (
+  sum INTEGER, id INTEGER PRIMARY KEY, name TEXT, kind TEXT, detail TEXT, fields TEXT, mark TEXT
+)`,
+  `CREATE TABLE entries (
+  tree INTEGER, key TEXT, subkey TEXT, value NUMERIC, shown NUMERIC, window_start INTEGER, window_end INTEGER,
+  PRIMARY KEY (tree, key, subkey)
+) WITHOUT ROWID`,
+  `CREATE TABLE spans (
+  tree INTEGER, first_key TEXT, first_subkey TEXT, end_key TEXT, end_subkey TEXT, sum INTEGER,
+  PRIMARY KEY (tree, first_key, first_subkey)
+) WITHOUT ROWID`,
+  `CREATE TABLE runs (
+  sum INTEGER, id INTEGER PRIMARY KEY, tree INTEGER, rank INTEGER, first TEXT, "end" TEXT, weight INTEGER,
+  target INTEGER
+)`,
+  'CREATE TABLE blocks (tree INTEGER, layer INTEGER, first TEXT, "end" TEXT, sum INTEGER, body BLOB)',
+  'CREATE UNIQUE INDEX blocks_in_order ON blocks (tree, layer, first)',
+  `CREATE TABLE partitions (
+  sum INTEGER, source TEXT, partition TEXT, label TEXT, position TEXT, rows INTEGER, active_ms INTEGER, times TEXT,
+  txid INTEGER, PRIMARY KEY (source, partition)
+)`,
+  'CREATE INDEX partitions_by_txid ON partitions (txid)',
+  'CREATE TABLE outbox (sum INTEGER, id INTEGER PRIMARY KEY, sink TEXT, txid INTEGER, lineage TEXT, rows TEXT)',
+  `CREATE TABLE dead_letters (
+  sum INTEGER, id INTEGER PRIMARY KEY, txid INTEGER, reason TEXT, origin TEXT, cause TEXT, operator TEXT, row TEXT,
   retry TEXT
-);
-CREATE TABLE checkpoints (
-  txid INTEGER PRIMARY KEY,
-  time_ms INTEGER NOT NULL,
-  rows INTEGER NOT NULL,
-  dead_letters INTEGER NOT NULL,
-  watermark INTEGER,
-  positions TEXT NOT NULL
-);
-CREATE VIEW state AS
-  SELECT names.name, key, coalesce(shown, value) AS value, window_start, window_end
-  FROM entries JOIN names ON names.id = name_id
-  WHERE subkey = '' OR shown IS NOT NULL;
-`;
+)`,
+  `CREATE TABLE checkpoints (
+  sum INTEGER, txid INTEGER PRIMARY KEY, time_ms INTEGER, rows INTEGER, dead_letters INTEGER, watermark INTEGER,
+  positions TEXT
+)`,
+];
 
-/**
- * Entry n takes a file from format n to n + 1, and a new file runs them all. A released entry never changes: a
- * new format appends one, and adds a frozen file of the old format to the tests.
- */
-export const MIGRATIONS: readonly Migration[] = [(db) => db.exec(FIRST_FORMAT)];
+const VIEW_OF_BASE = `CREATE VIEW state AS
+SELECT name, key, coalesce(shown, value) AS value, window_start, window_end
+FROM names JOIN entries ON tree = names.id * ${IDS_PER_NAME}
+WHERE subkey = '' OR shown IS NOT NULL`;
 
-export const CLOCK_IDS = { event: 0, wall: 1 } as const;
+// A block's lines become a JSON object, with a field for each line. `max(rank)` picks each place's newest row.
+const VIEW_OF_RUNS = `CREATE VIEW state AS
+SELECT name, key,
+  iif(rank > 0 AND coalesce(shown, value) GLOB '[-0-9]*', CAST(coalesce(shown, value) AS NUMERIC),
+    coalesce(shown, value)) AS value,
+  window_start, window_end
+FROM (
+  SELECT name, key, subkey, value, shown, window_start, window_end, max(rank) AS rank FROM (
+    SELECT name, key, subkey, +value AS value, +shown AS shown, window_start, window_end, 0 AS rank
+    FROM names JOIN entries ON tree = names.id * ${IDS_PER_NAME}
+    UNION ALL
+    SELECT name, CAST(line.key AS TEXT), CAST(json_extract(line.value, '$[0]') AS TEXT),
+      json_extract(line.value, '$[1]'), nullif(json_extract(line.value, '$[2]'), ''),
+      CAST(json_extract(line.value, '$[3]') AS INTEGER), CAST(json_extract(line.value, '$[4]') AS INTEGER), +rank
+    FROM names CROSS JOIN runs ON runs.tree = names.id * ${IDS_PER_NAME}
+      CROSS JOIN blocks ON blocks.tree = runs.tree AND layer = runs.id
+      CROSS JOIN json_each('{"' || replace(replace(replace(replace(replace(CAST(body AS TEXT), '\\', '\\\\'), '"', '\\"'),
+        char(9), '":["'), char(31), '","'), char(10), '"],"') || '":[]}') line
+  ) GROUP BY name, key, subkey
+)
+WHERE value <> '' AND (subkey = '' OR shown IS NOT NULL)`;
+
+export function createSchema(db: Database.Database): void {
+  for (const statement of [...TABLES, VIEW_OF_BASE]) db.exec(statement);
+  db.pragma(`application_id = ${APPLICATION_ID}`);
+  db.pragma(`user_version = ${FORMAT}`);
+}
+
+/** With no run waiting, the view is a plain index's, which SQLite can use for any lookup or join. */
+export function setView(db: Database.Database, hasRuns: boolean): void {
+  db.exec(`DROP VIEW state; ${hasRuns ? VIEW_OF_RUNS : VIEW_OF_BASE}`);
+}
+
+export function isSchemaWhole(db: Database.Database): boolean {
+  const found = new Set(db.prepare('SELECT sql FROM sqlite_schema').pluck().all());
+  return TABLES.every((text) => found.has(text)) && (found.has(VIEW_OF_BASE) || found.has(VIEW_OF_RUNS));
+}

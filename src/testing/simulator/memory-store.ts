@@ -4,7 +4,7 @@ import type { Image } from '../../contracts/snapshot.ts';
 import type { Store } from '../../contracts/store.ts';
 import type { Connection } from '../../stores/sqlite/connection.ts';
 import { SqliteReader } from '../../stores/sqlite/reader.ts';
-import { imageOf, loadImage } from '../../stores/sqlite/savepoint.ts';
+import { imageOf, loadImage } from '../../stores/sqlite/image.ts';
 import { openSqliteStore } from '../../stores/sqlite/store.ts';
 
 const LINEAGE = 'simulated';

@@ -1,0 +1,63 @@
+// The Store's reads of entries and timers, on a tree.
+import { hashText } from '../../../base/key.ts';
+import type { RangeRequest, Stored, StoredTimer, TimerPage } from '../../../contracts/store.ts';
+import { writeLines } from './changes.ts';
+import { placeOf, subkeyOf, valueOf, writePlace } from './entry-lines.ts';
+import { START } from './lines.ts';
+import { boundAfter, timerOf } from './timer-lines.ts';
+import type { Tree } from './tree.ts';
+
+const lengthOf = (value: Stored | null): number => (typeof value === 'string' ? value.length : 0);
+
+export function readEntries(
+  tree: Tree,
+  keys: readonly string[],
+  subkeys: readonly string[],
+  bytesMax: number,
+): (Stored | null)[] | undefined {
+  const { bytes, starts, order } = writeLines(keys.length, (lines, i) =>
+    writePlace(lines, keys[i]!, subkeys[i]!),
+  );
+  const values = new Array<Stored | null>(keys.length).fill(null);
+  const fits = tree.find(
+    bytes,
+    starts,
+    order,
+    (i, line) => (bytesMax -= lengthOf((values[i] = valueOf(line)))) >= 0,
+  );
+  return fits ? values : undefined;
+}
+
+export function readRanges(
+  tree: Tree,
+  ranges: readonly RangeRequest[],
+  bytesMax: number,
+): [string, Stored][][] | undefined {
+  const { runs } = tree;
+  const found = [];
+  for (const { key, limit, ...range } of ranges) {
+    const entries: [string, Stored][] = [];
+    found.push(entries);
+    if (limit <= 0) continue;
+    const [from, to] = [placeOf(key, range.from), placeOf(key, range.to)];
+    for (const line of tree.scan(from, to, tree.runsWith(key, from, to, runs))) {
+      const value = valueOf(line);
+      if ((bytesMax -= lengthOf(value)) < 0) return undefined;
+      if (entries.push([subkeyOf(line), value]) >= limit) break;
+    }
+  }
+  return found;
+}
+
+export function readTimers(
+  tree: Tree,
+  { after, limit, task, tasks, bytesMax = Infinity }: TimerPage,
+): StoredTimer[] {
+  const timers: StoredTimer[] = [];
+  for (const line of limit > 0 ? tree.scan(after ? boundAfter(after) : START) : []) {
+    const timer = timerOf(line);
+    if (tasks > 1 && hashText(timer.key) % tasks !== task) continue;
+    if (timers.push(timer) >= limit || (bytesMax -= lengthOf(timer.value)) <= 0) break;
+  }
+  return timers;
+}

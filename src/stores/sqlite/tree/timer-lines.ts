@@ -1,0 +1,50 @@
+// Stored: a timer as a line. Its key is its time, its phase and the timer's own key, and its subkey is the timer's id.
+import type { Phase } from '../../../contracts/operator.ts';
+import type { StoredTimer } from '../../../contracts/store.ts';
+import { placeOf, unescapeSubkey, writePlace } from './entry-lines.ts';
+import { LINE_END, type Line, type LineBuffer } from './lines.ts';
+
+const TIME_LENGTH = 16;
+/** Starts every value, so that a timer without one is no deletion. */
+const SET = '=';
+
+const bits = Buffer.alloc(8);
+
+/** Makes a double's bytes sort as the numbers do, or undoes that. */
+function flip(isNegative: boolean): void {
+  if (isNegative) for (let i = 0; i < 8; i++) bits[i]! ^= 0xff;
+  else bits[0]! ^= 0x80;
+}
+
+function keyOf({ time, phase, key }: StoredTimer): string {
+  bits.writeDoubleBE(time + 0);
+  flip(time < 0);
+  return bits.toString('hex') + phase + key;
+}
+
+export function writeTimer(lines: LineBuffer, timer: StoredTimer, isSet: boolean): void {
+  writePlace(lines, keyOf(timer), timer.id);
+  if (isSet) lines.text(SET + (timer.value ?? ''));
+  lines.byte(LINE_END);
+}
+
+/** The least bound above a timer. */
+export const boundAfter = (timer: StoredTimer): string =>
+  `${placeOf(keyOf(timer), timer.id)}${timer.id === '' ? '\t' : ''} `;
+
+export const phaseOf = ({ bytes, start }: Line): Phase => (bytes[start + TIME_LENGTH]! - 0x30) as Phase;
+
+export function timerOf(line: Line): StoredTimer {
+  const text = line.bytes.toString('utf8', line.start, line.end - 1);
+  const tab = text.indexOf('\t');
+  const unit = text.indexOf('\x1f', tab);
+  bits.write(text.slice(0, TIME_LENGTH), 'hex');
+  flip(bits[0]! < 0x80);
+  return {
+    time: bits.readDoubleBE(),
+    phase: phaseOf(line),
+    key: text.slice(TIME_LENGTH + 1, tab),
+    id: unescapeSubkey(text.slice(tab + 1, unit)),
+    value: text.slice(unit + 1 + SET.length) || null,
+  };
+}

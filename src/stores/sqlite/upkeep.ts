@@ -1,0 +1,169 @@
+// The work on a file that changes nothing which can be read from it: merging runs, folding them into the base, and
+// giving free pages back.
+import { setImmediate } from 'node:timers/promises';
+import { isUnreachable } from '../../base/errors.ts';
+import { treeOf } from './catalog.ts';
+import type { Connection } from './connection.ts';
+import { RUNS } from './tables.ts';
+import type { Changes } from './tree/changes.ts';
+import { weightOf } from './tree/cursor.ts';
+import { BASE } from './tree/layer.ts';
+import { startFold, step, targetsOf, write, type RunLimits } from './tree/runs.ts';
+import { Tree } from './tree/tree.ts';
+
+export interface Limits extends RunLimits {
+  /** The weight of a step that commits may be waiting for, and of one that has the file to itself. */
+  readonly smallStep: number;
+  readonly largeStep: number;
+}
+
+export const LIMITS: Limits = { directLines: 256, runsMax: 12, smallStep: 1 << 16, largeStep: 1 << 23 };
+
+/** A commit moves each merge on by so many times its own weight, so merges keep up. */
+const MERGE_PACE = 4;
+/** After a commit that left no rows behind, and at the least after one that did. */
+const QUIET_MS = 250;
+const BACKLOG_MS = 2000;
+/** The pause between steps while commits come. */
+const BUSY_PAUSE_MS = 10;
+/** Free pages are given back above an eighth of the file and so many. A run that goes on would soon need a few again. */
+const FREE_PAGES_KEPT = { running: 1024, ended: 16 };
+const PAGE_BYTES = 4096;
+
+/** All that one transaction changes in one tree. */
+function byTree(changes: readonly Changes[]): Changes[][] {
+  const trees = new Map<string, Changes[]>();
+  for (const one of changes) trees.set(one.part + one.name, [...(trees.get(one.part + one.name) ?? []), one]);
+  return [...trees.values()];
+}
+
+export class Upkeep {
+  readonly #file: Connection;
+  readonly #limits: Limits;
+  #timer: NodeJS.Timeout | undefined;
+  #isInBacklog = false;
+  #commitMs = performance.now();
+  #hasShrunk = false;
+  #failure: Error | undefined;
+
+  constructor(file: Connection, limits: Limits = LIMITS) {
+    this.#file = file;
+    this.#limits = limits;
+  }
+
+  /** Inside a transaction. */
+  write(changes: readonly Changes[]): void {
+    for (const group of byTree(changes)) {
+      const buffers = group.map(({ lines }) => Buffer.from(lines.buffer, lines.byteOffset, lines.length));
+      const count = group.reduce((sum, one) => sum + one.count, 0);
+      write(treeOf(this.#file, group[0]!.name, group[0]!.part), buffers, count, this.#limits);
+    }
+  }
+
+  /** Does the share of merging that these changes owe. A fold waits for a quiet moment, unless none is in sight. */
+  makeRoomFor(changes: readonly Changes[], isBacklog: boolean): void {
+    const file = this.#file;
+    const { smallStep, largeStep } = this.#limits;
+    if (this.#failure) throw this.#failure;
+    for (const group of byTree(changes)) {
+      const tree = (): Tree => treeOf(file, group[0]!.name, group[0]!.part);
+      const weight = group.reduce((sum, { count, lines }) => sum + weightOf(count, lines.length), 0);
+      for (const target of file.readNow(() => targetsOf(tree()))) {
+        let left = target === BASE && !isBacklog ? 0 : Math.max(smallStep, MERGE_PACE * weight);
+        while (left > 0 && this.#write(() => step(tree(), target, Math.min(left, largeStep))))
+          left -= largeStep;
+      }
+    }
+  }
+
+  /** Plans the rest for when the run is quiet. A backlog's last batch may not know that it is, so that is timed. */
+  committed(isBacklog: boolean): void {
+    const nowMs = performance.now();
+    const delayMs = isBacklog
+      ? Math.max(BACKLOG_MS, this.#isInBacklog ? 4 * (nowMs - this.#commitMs) : 0)
+      : QUIET_MS;
+    if (isBacklog || this.#isInBacklog || !this.#timer) this.#stepAfter(delayMs);
+    this.#isInBacklog = isBacklog;
+    this.#commitMs = nowMs;
+  }
+
+  /** Does all that is left, or as much as it can until `isOver` says true. */
+  async finish(isOver: () => boolean): Promise<void> {
+    this.stop();
+    while (this.step(this.#limits.largeStep, 'ended') && !isOver()) await setImmediate();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  /** Says whether there was anything to do. */
+  step(weight: number, when: keyof typeof FREE_PAGES_KEPT): boolean {
+    const file = this.#file;
+    if (file.readNow(() => RUNS.all(file).length > 0)) {
+      this.#write(() => {
+        const tree = Tree.allOf(file).find(({ runs }) => runs.length > 0);
+        if (tree && !targetsOf(tree).includes(BASE)) startFold(tree);
+        if (tree) step(tree, BASE, weight);
+      });
+      return true;
+    }
+    const [free, all, isIncremental] = file.readNow(() =>
+      ['freelist_count', 'page_count', 'auto_vacuum'].map((name) => file.value<number>(`PRAGMA ${name}`)!),
+    );
+    if (isIncremental && free! > Math.max(FREE_PAGES_KEPT[when], all! / 8)) {
+      this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${Math.ceil(weight / PAGE_BYTES)})`));
+      return (this.#hasShrunk = true);
+    }
+    if (this.#hasShrunk) this.#emptyLog();
+    return (this.#hasShrunk = false);
+  }
+
+  #stepAfter(ms: number): void {
+    clearTimeout(this.#timer);
+    if (!this.#file.db.memory) this.#timer = setTimeout(() => this.#stepNow(), ms).unref();
+  }
+
+  #stepNow(): void {
+    const { smallStep } = this.#limits;
+    const isBusy = performance.now() - this.#commitMs < QUIET_MS;
+    this.#timer = undefined;
+    try {
+      if (this.#file.db.inTransaction) this.#stepAfter(QUIET_MS);
+      else if (this.step(isBusy ? smallStep : 16 * smallStep, 'running'))
+        this.#stepAfter(isBusy ? BUSY_PAUSE_MS : 0);
+    } catch (error) {
+      if (isUnreachable(error)) this.#stepAfter(BACKLOG_MS);
+      else this.#failure = error as Error;
+    }
+  }
+
+  /** With no sync: a power cut can only take such a step back, and the next commit's sync covers it. */
+  #write<T>(action: () => T): T {
+    const { db } = this.#file;
+    if (db.inTransaction) return action();
+    const level = db.pragma('synchronous', { simple: true }) as number;
+    db.pragma(`synchronous = ${Math.min(level, 1)}`);
+    try {
+      return this.#file.writeNow(action);
+    } finally {
+      db.pragma(`synchronous = ${level}`);
+    }
+  }
+
+  /** The file shrinks only in a checkpoint. It waits for no reader. */
+  #emptyLog(): void {
+    const { db, watch } = this.#file;
+    if (!watch) return;
+    const timeout = db.pragma('busy_timeout', { simple: true }) as number;
+    watch.before();
+    db.pragma('busy_timeout = 0');
+    try {
+      db.pragma('wal_checkpoint(TRUNCATE)');
+    } finally {
+      db.pragma(`busy_timeout = ${timeout}`);
+    }
+    watch.after();
+  }
+}

@@ -1,0 +1,64 @@
+// Opening a file to run on it.
+import { codeOf, refuse } from '../../base/errors.ts';
+import { connect, type Connection } from './connection.ts';
+import { DROP_FORMAT_1, snapshotOfFormat1 } from './format-1.ts';
+import { createState, formatOf, prepareForWrites } from './format.ts';
+import { Guard } from './guard.ts';
+import type { OpenFile } from './reader.ts';
+import { FORMAT } from './schema.ts';
+import { loadSnapshot } from './snapshot-pages.ts';
+
+/** `lock` is the path of the lock against a second run, if this process holds it. */
+export function connectForWriting(path: string, lineage: string, lock?: string): OpenFile {
+  let guard: Guard | undefined;
+  const file = connect(path, {}, (file) => {
+    const format = file.readNow(() => formatOf(file));
+    prepareForWrites(file);
+    if (!file.db.memory) makeDurable(file);
+    if (format < FORMAT) file.writeNow(() => migrate(file, lineage));
+    if (lock) allowShrinking(file);
+    if (!file.db.memory) file.watch = guard = new Guard(file, lock);
+  });
+  return { file, close: () => (guard ? guard.close() : void file.db.close()) };
+}
+
+function makeDurable({ db, path }: Connection): void {
+  const mode = db.pragma('journal_mode = WAL', { simple: true });
+  db.pragma('synchronous = FULL');
+  if (mode !== 'wal' || db.pragma('synchronous', { simple: true }) !== 2) {
+    refuse(
+      'STATE_ACCESS',
+      `SQLite cannot keep ${path} in WAL mode with full syncs. Put the state on a local disk.`,
+    );
+  }
+  // On macOS a plain fsync does not reach the disk.
+  db.pragma('fullfsync = ON');
+  db.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
+}
+
+/** In one transaction, so that a crash leaves the old format whole. A second connection goes on seeing that. */
+function migrate(file: Connection, lineage: string): void {
+  const format = formatOf(file);
+  if (format === 0) createState(file, lineage);
+  if (format !== 1) return;
+  const old = connect(file.path, { readonly: true }, () => {});
+  try {
+    old.readNow(() => {
+      const snapshot = snapshotOfFormat1(old);
+      file.db.exec(DROP_FORMAT_1);
+      loadSnapshot(file, snapshot);
+    });
+  } finally {
+    old.db.close();
+  }
+}
+
+/** A file that began in format 1 cannot give pages back until it is rebuilt. With no room for that, it runs as it is. */
+function allowShrinking({ db }: Connection): void {
+  if (db.pragma('auto_vacuum', { simple: true }) !== 0) return;
+  try {
+    db.exec('VACUUM');
+  } catch (error) {
+    if (!/^SQLITE_(FULL|IOERR|CANTOPEN)/.test(codeOf(error) ?? '')) throw error;
+  }
+}
