@@ -138,6 +138,11 @@ function addReading(program: Command): void {
     .addHelpText('after', examples('dead-letters --reason error', 'dead-letters --purge --up-to 120'))
     .action(async (options) => (await import('./commands/dead-letters.ts')).deadLetters(options));
 
+  reading('check', 'read the whole state, and name what is damaged')
+    .description('Reads every stored byte against its checksum, and exits with 1 if anything is damaged.')
+    .addHelpText('after', examples('check', 'check --state backups/monday.db'))
+    .action(async (options) => (await import('./commands/check.ts')).check(options));
+
   reading('savepoint', 'copy the state, also while the pipeline runs')
     .description('Writes a consistent copy of the last commit, from which `leister run --from` resumes.')
     .argument('<path>', 'the file to write; it must not exist', nonEmpty)

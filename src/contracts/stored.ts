@@ -1,5 +1,5 @@
-// Stored in format 1: how a checkpoint names things. That format keeps some facts only inside labels that were written
-// for people, and nothing but this file may read them out. Format 2 is to store them as data.
+// Stored: how a checkpoint names things. Every store keeps some facts only inside labels that were written for people,
+// and nothing but this file may read them out.
 import type { Shape } from './operator.ts';
 import type { PartitionRecord } from './store.ts';
 

@@ -60,7 +60,7 @@ async function serverOf(state: string): Promise<StoreServer | undefined> {
 const ADDRESS =
   /[a-z\d]{2}:\/\/|^[^/\\]*:[^/\\]*@|^([^/\\]*@)?[\w.-]{2,}:\d+([/?]|$)|(^|\s)(host|dbname|password)=/i;
 
-function pathOf(state: string): string {
+export function pathOf(state: string): string {
   if (ADDRESS.test(state)) {
     refuse(
       'USAGE',
@@ -148,7 +148,7 @@ export async function takeStore(
       await restoreSqlite(from, path, overwrite);
       onRestored?.();
     }
-    const store = openSqliteStore(path, { lock: lock.path });
+    const store = openSqliteStore(path, { lock: lock.path, notice: retry.notice });
     const release = (): Promise<void> => store.close().finally(() => lock.release());
     return { store, retryingStore: store, settle: (signal) => store.settle(signal), release };
   } catch (error) {

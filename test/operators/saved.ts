@@ -41,8 +41,10 @@ export function savedRuns<T>() {
     /** Hidden entries too. */
     stored() {
       const db = new Database(state, { readonly: true });
-      const rowsIn = (table: string) => db.prepare(`SELECT count(*) FROM ${table}`).pluck().get() as number;
-      const counts = { entries: rowsIn('entries'), timers: rowsIn('timers') };
+      const all = (text: string) => db.prepare(text).pluck().all();
+      // A run that has ended leaves no blocks but those of timers, which have a line each.
+      const timers = all('SELECT body FROM blocks').join('').split('\n').length - 1;
+      const counts = { entries: all('SELECT key FROM entries').length, timers };
       db.close();
       return counts;
     },

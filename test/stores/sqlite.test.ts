@@ -12,7 +12,7 @@ import { storeConformance } from './conformance.ts';
 storeConformance(async () => join(tempDir(), 'state.db'));
 
 test('a file runs in WAL mode with full syncs', () => {
-  const open = connectForWriting(join(tempDir(), 'a.db'), 'lineage');
+  const open = connectForWriting(join(tempDir(), 'a.db'));
   const { db } = open.file;
   expect([db.pragma('journal_mode', { simple: true }), db.pragma('synchronous', { simple: true })]).toEqual([
     'wal',

@@ -1,6 +1,7 @@
 // Reads format 1, which kept every entry and timer as a row, with no checksums.
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
+import { checkPages } from './check.ts';
 import type { Connection } from './connection.ts';
 import { paged, type FileSnapshot } from './snapshot-pages.ts';
 
@@ -36,6 +37,8 @@ export const DROP_FORMAT_1 = `DROP VIEW state; DELETE FROM sqlite_sequence;
 
 /** The caller holds the file's reads to one commit. */
 export function snapshotOfFormat1(file: Connection): FileSnapshot {
+  // Or damage would get checksums of its own, and pass for whole ever after.
+  checkPages(file);
   type Name = { name: string; kind: string; detail: string; fields: string | null; mark: string | null };
   const names = file.sql<Name>('SELECT name, kind, detail, fields, mark FROM names ORDER BY id').all();
   function* rowsOf(table: keyof SnapshotRows): Generator<object> {

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type {
   Alteration,
   Commit,
@@ -30,7 +29,7 @@ import { addToOutbox, auditOutbox, CHECKPOINTS, LETTERS, NAMES, OUTBOX, PARTITIO
 import { changesOf, type Changes } from './tree/changes.ts';
 import { readEntries, readRanges } from './tree/reads.ts';
 import { Upkeep, type Limits } from './upkeep.ts';
-import { connectForWriting } from './writing.ts';
+import { connectForWriting, type WritingOptions } from './writing.ts';
 
 /** SQLite has one writer, so a handle is the write set itself. */
 type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly changes: readonly Changes[] };
@@ -38,19 +37,12 @@ type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly changes: readonl
 /** How long closing goes on with the upkeep. The next run does what is left. */
 const CLOSE_MS = 1000;
 
-interface Options {
-  readonly lineage?: string;
-  /** The path of the lock against a second run, if the caller holds it. */
-  readonly lock?: string;
-  readonly limits?: Limits;
-}
-
 /** Creates or migrates the file as needed. The caller holds the lock against a second run. */
 export function openSqliteStore(
   path: string,
-  { lineage = randomUUID(), lock, limits }: Options = {},
+  options: WritingOptions & { limits?: Limits } = {},
 ): SqliteStore {
-  return new SqliteStore(connectForWriting(path, lineage, lock), limits);
+  return new SqliteStore(connectForWriting(path, options), options.limits);
 }
 
 export class SqliteStore extends SqliteReader implements Store {

@@ -1,5 +1,7 @@
 // Opening a file to run on it.
+import { randomUUID } from 'node:crypto';
 import { codeOf, refuse } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
 import { connect, type Connection } from './connection.ts';
 import { DROP_FORMAT_1, snapshotOfFormat1 } from './format-1.ts';
 import { createState, formatOf, prepareForWrites } from './format.ts';
@@ -8,13 +10,24 @@ import type { OpenFile } from './reader.ts';
 import { FORMAT } from './schema.ts';
 import { loadSnapshot } from './snapshot-pages.ts';
 
-/** `lock` is the path of the lock against a second run, if this process holds it. */
-export function connectForWriting(path: string, lineage: string, lock?: string): OpenFile {
+export interface WritingOptions {
+  /** For a new file. */
+  readonly lineage?: string;
+  /** The path of the lock against a second run, if this process holds it. */
+  readonly lock?: string;
+  readonly notice?: Notice;
+}
+
+export function connectForWriting(
+  path: string,
+  { lineage = randomUUID(), lock, notice }: WritingOptions = {},
+): OpenFile {
   let guard: Guard | undefined;
   const file = connect(path, {}, (file) => {
     const format = file.readNow(() => formatOf(file));
     prepareForWrites(file);
     if (!file.db.memory) makeDurable(file);
+    if (format === 1) notice?.(`Migrating ${path} to format ${FORMAT}, which an older Leister cannot open.`);
     if (format < FORMAT) file.writeNow(() => migrate(file, lineage));
     if (lock) allowShrinking(file);
     if (!file.db.memory) file.watch = guard = new Guard(file, lock);
