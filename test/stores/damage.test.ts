@@ -104,7 +104,8 @@ async function readAll(path: string, bytes: Buffer) {
     }, named);
   }
   await taken?.release();
-  if (isNamed && found) expect(found.damage).not.toEqual([]);
+  // Byte 18 only says whether the file may be written, which a check does not try.
+  if (isNamed && found && bytes[18]! <= 2) expect(found.damage).not.toEqual([]);
   return isNamed;
 }
 

@@ -48,9 +48,12 @@ export function explain(error: unknown, path: string): unknown {
       code,
     )
   ) {
+    // One byte of the header makes SQLite treat a file as read-only.
+    const doubt =
+      code === 'SQLITE_READONLY' ? ' If so, its header is corrupt: take a savepoint, and restore that.' : '';
     return new LeisterError(
       'STATE_ACCESS',
-      `Cannot use ${path} (${said}). It must be a file, in a folder that you may write to.`,
+      `Cannot use ${path} (${said}). It must be a file, in a folder that you may write to.${doubt}`,
       options,
     );
   }
