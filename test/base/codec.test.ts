@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decode, encode, fromStored, toStored } from '../../src/base/codec.ts';
 import { formatDuration, parseDuration } from '../../src/base/duration.ts';
-import { nearKeyOrder } from '../../src/base/key-order.ts';
 import { compareText, encodeKey, hashText } from '../../src/base/key.ts';
 
 const field = fc.oneof(
@@ -89,19 +88,6 @@ test('text is ordered as its UTF-8 bytes are', () => {
       (a, b) => Math.sign(compareText(a, b)) === Buffer.from(a).compare(Buffer.from(b)),
     ),
     { seed: 1, numRuns: 500 },
-  );
-});
-
-test('the near order has every key once, within 16 places of its own', () => {
-  const key = fc.tuple(fc.constantFrom('', 'user-0000'), fc.nat(5000)).map((parts) => parts.join(''));
-  fc.assert(
-    fc.property(fc.uniqueArray(key, { maxLength: 500, size: 'max' }), (keys) => {
-      const near = Array.from(nearKeyOrder(keys), (i) => keys[i]);
-      const sorted = keys.toSorted();
-      expect(near.toSorted()).toEqual(sorted);
-      expect(near.filter((one, at) => Math.abs(sorted.indexOf(one) - at) >= 16)).toEqual([]);
-    }),
-    { seed: 1, numRuns: 30 },
   );
 });
 

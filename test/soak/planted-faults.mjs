@@ -6,14 +6,14 @@ const EVENT_TIME = 'batch/chain/event-time.js';
 const NEXT_PROGRESS = 'batch/deploy/next-progress.js';
 const STORED_ROWS = 'batch/deploy/stored-rows.js';
 const TIMER_RUN = 'batch/keyed/timer-run.js';
-const STAGED = 'return { ...rest, bulk: toBulk(entries, timers) };';
+const STAGED = 'return { ...rest, changes: changesOf(entries, timers) };';
 
 /** That part of a write set goes into the store as it is staged, ahead of the commit. */
 const early = (part) => [
   STORE,
   STAGED,
-  `this.#apply({ bulk: toBulk([], []), ${part}: rest.${part} }, this.readHead().txid + 1, 'early');
-   return { ...rest, ${part}: [], bulk: toBulk(entries, timers) };`,
+  `this.file.writeNow(() => this.#apply({ ${part}: rest.${part} }, readHead(this.file).txid + 1, 'early'));
+   return { ...rest, ${part}: [], changes: changesOf(entries, timers) };`,
 ];
 
 /** For the test kit to find. Each has a name, the pipeline that it is sought with, and its edits. */
@@ -47,7 +47,11 @@ const FOR_THE_KIT = [
   [
     'no rollback of a broken transaction',
     'word-count',
-    ['stores/sqlite/connection.js', "'ROLLBACK'", "'COMMIT'"],
+    [
+      'stores/sqlite/connection.js',
+      'if (isOpen && this.db.inTransaction)',
+      "$& this.sql('COMMIT').run();\nif (false)",
+    ],
   ],
   [
     "a partition's watermark forgotten in a recovery",

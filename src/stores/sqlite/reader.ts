@@ -4,6 +4,7 @@ import type {
   Counts,
   Declared,
   Head,
+  LetterPage,
   PartitionRecord,
   QueryOptions,
   StateRow,
@@ -139,11 +140,7 @@ export class SqliteReader implements StoreReader {
     });
   }
 
-  letters({
-    afterId,
-    limit,
-    bytesMax = Infinity,
-  }: Parameters<StoreReader['letters']>[0]): Promise<StoredLetter[]> {
+  letters({ afterId, limit, bytesMax = Infinity }: LetterPage): Promise<StoredLetter[]> {
     return this.read((file) => {
       const letters: StoredLetter[] = [];
       for (const letter of LETTERS.iterate(file, 'WHERE id > ? ORDER BY id LIMIT +?', afterId, limit)) {

@@ -38,17 +38,20 @@ function openInPlace(path: string, kind: Kind, shownPath: string = path): Opened
     format = file.readNow(() => formatOf(file));
     if (format === 0) throw noState(shownPath, kind);
   };
-  const file = connect(path, { readonly: true }, setUp, shownPath);
+  const file = connect(path, { readonly: path === shownPath }, setUp, shownPath);
   return { file, format, close: () => void file.db.close() };
 }
 
-/** SQLite reads a file in WAL mode only with a log and its index beside it, which it cannot make in every folder. */
+/**
+ * To read a file, SQLite may have to write: to make a log and its index beside it, or to roll back the journal that a
+ * crash has left. On a copy it can.
+ */
 function openCopy(path: string, kind: Kind): Opened {
   const folder = mkdtempSync(join(tmpdir(), 'leister-'));
   const remove = (): void => rmSync(folder, { recursive: true, force: true });
   try {
     const [stamp, copy] = [stampOf(path), join(folder, 'state.db')];
-    for (const suffix of ['', '-wal'].filter((one) => existsSync(path + one))) {
+    for (const suffix of ['', '-wal', '-journal'].filter((one) => existsSync(path + one))) {
       copyFileSync(path + suffix, copy + suffix, constants.COPYFILE_FICLONE);
       chmodSync(copy + suffix, 0o600);
     }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { refuse } from '../../base/errors.ts';
+import { isLeisterError, refuse } from '../../base/errors.ts';
 import { makeFolder, syncPath } from '../../io/sync-path.ts';
 import { findDamage } from './check.ts';
 import { connect, type Connection } from './connection.ts';
@@ -29,13 +29,25 @@ export class PartialFile {
   publish(): void {
     syncPath(this.path);
     // Left in place, another file's log would be replayed into this one.
-    for (const suffix of ['-wal', '-shm']) rmSync(this.#target + suffix, { force: true });
+    emptyLog(this.#target);
+    for (const suffix of ['-wal', '-shm', '-journal']) rmSync(this.#target + suffix, { force: true });
+    syncPath(dirname(this.path));
     renameSync(this.path, this.#target);
     syncPath(dirname(this.path));
   }
 
   discard(): void {
     if (existsSync(this.path)) rmSync(this.path);
+  }
+}
+
+/** Until it is replaced, the file has to be whole without its log. */
+function emptyLog(path: string): void {
+  if (!existsSync(path) || !statSync(`${path}-wal`, { throwIfNoEntry: false })?.size) return;
+  try {
+    connect(path, {}, ({ db }) => db.pragma('wal_checkpoint(TRUNCATE)')).db.close();
+  } catch (error) {
+    if (!isLeisterError(error, 'STATE_CORRUPT')) throw error;
   }
 }
 
