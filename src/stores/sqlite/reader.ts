@@ -110,7 +110,7 @@ export class SqliteReader implements StoreReader {
   #count(name: string, part: Part, counts: (line: Line) => boolean): Promise<number> {
     return this.read((file) => {
       let count = 0;
-      for (const line of findTree(file, name, part)?.scan() ?? []) if (counts(line)) count++;
+      for (const line = findTree(file, name, part)?.scan(); line?.next();) if (counts(line)) count++;
       return count;
     });
   }
@@ -133,7 +133,7 @@ export class SqliteReader implements StoreReader {
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
     return this.read((file) => {
       let last: Line | undefined;
-      for (const line of findTree(file, name, clock)?.scan() ?? []) {
+      for (const line = findTree(file, name, clock)?.scan(); line?.next();) {
         if (phaseOf(line) < Phase.Cleanup) last = { bytes: line.bytes, start: line.start, end: line.end };
       }
       return last && timerOf(last);

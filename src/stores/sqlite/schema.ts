@@ -23,7 +23,7 @@ const TABLES = [
   PRIMARY KEY (tree, key, subkey)
 ) WITHOUT ROWID`,
   `CREATE TABLE spans (
-  tree INTEGER, first_key TEXT, first_subkey TEXT, end_key TEXT, end_subkey TEXT, sum INTEGER,
+  tree INTEGER, first_key TEXT, first_subkey TEXT, end_key TEXT, end_subkey TEXT, bytes INTEGER, sum INTEGER,
   PRIMARY KEY (tree, first_key, first_subkey)
 ) WITHOUT ROWID`,
   `CREATE TABLE runs (

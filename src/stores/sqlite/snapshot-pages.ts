@@ -52,7 +52,7 @@ export function snapshotOf(file: Connection): FileSnapshot {
     }
     for (const tree of Tree.allOf(file).filter(({ hasKeys }) => hasKeys === (table === 'entries'))) {
       const { name, part: clock } = tree;
-      for (const line of tree.scan())
+      for (const line = tree.scan(); line.next();)
         yield tree.hasKeys ? { name, ...entryOf(line) } : { name, clock, ...timerOf(line) };
     }
   }

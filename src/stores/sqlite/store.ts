@@ -96,7 +96,7 @@ export class SqliteStore extends SqliteReader implements Store {
   }
 
   isEmpty(name: string): Promise<boolean> {
-    return this.read((file) => treeOf(file, name, 'entries').scan().next().done === true);
+    return this.read((file) => !treeOf(file, name, 'entries').scan().next());
   }
 
   readEntries(

@@ -1,5 +1,5 @@
 // Going through sorted lines, from one source or several.
-import { compareLines, lineEnd, placeAt, type Line } from './lines.ts';
+import { compareLines, isDeletion, lineEnd, placeAt, type Line } from './lines.ts';
 
 /** It starts before its first line. A line's bytes stay as they are after it has moved on. */
 export interface Cursor extends Line {
@@ -98,5 +98,13 @@ export class MergedCursor implements Cursor {
     const a = this.#sources[i]!;
     const b = this.#sources[j]!;
     return (compareLines(a.bytes, a.start, b.bytes, b.start) || i - j) < 0;
+  }
+}
+
+/** As `MergedCursor`, without the deletions. */
+export class LiveCursor extends MergedCursor {
+  override next(): boolean {
+    while (super.next()) if (!isDeletion(this)) return true;
+    return false;
   }
 }

@@ -40,7 +40,7 @@ export function readRanges(
     found.push(entries);
     if (limit <= 0) continue;
     const [from, to] = [placeOf(key, range.from), placeOf(key, range.to)];
-    for (const line of tree.scan(from, to, tree.runsWith(key, from, to, runs))) {
+    for (const line = tree.scan(from, to, tree.runsWith(key, from, to, runs)); line.next();) {
       const value = valueOf(line);
       if ((bytesMax -= lengthOf(value)) < 0) return undefined;
       if (entries.push([subkeyOf(line), value]) >= limit) break;
@@ -54,7 +54,7 @@ export function readTimers(
   { after, limit, task, tasks, bytesMax = Infinity }: TimerPage,
 ): StoredTimer[] {
   const timers: StoredTimer[] = [];
-  for (const line of limit > 0 ? tree.scan(after ? boundAfter(after) : START) : []) {
+  for (const line = tree.scan(after ? boundAfter(after) : START); limit > 0 && line.next();) {
     const timer = timerOf(line);
     if (tasks > 1 && hashText(timer.key) % tasks !== task) continue;
     if (timers.push(timer) >= limit || (bytesMax -= lengthOf(timer.value)) <= 0) break;

@@ -1,5 +1,6 @@
 // The base of a state's entries. Its lines are rows of `entries`, so that SQL finds a key through an index, and a row
 // of `spans` holds each block's bounds and checksum.
+import { compareText } from '../../../base/key.ts';
 import type { Stored } from '../../../contracts/store.ts';
 import { parseStored } from './entry-lines.ts';
 import { BASE, Layer, type Block, type BlockSize, type StoredBlock, type TreeId } from './layer.ts';
@@ -10,17 +11,34 @@ import { LineBuffer } from './lines.ts';
 const GROUP_ROWS = 64;
 const PENDING_BYTES = 1 << 16;
 
+/** The most that is read at once, when blocks are asked for one after another. */
+const AHEAD_SPANS = 256;
+const AHEAD_BYTES = 1 << 18;
+
+type Span = [
+  firstKey: string,
+  firstSubkey: string,
+  endKey: string,
+  endSubkey: string,
+  bytes: number,
+  sum: number,
+];
+
+const SPANS = 'SELECT first_key, first_subkey, end_key, end_subkey, bytes, sum FROM spans WHERE tree = ?';
+const SPAN_AT = `${SPANS} AND (first_key, first_subkey) <= (?, ?) ORDER BY first_key DESC, first_subkey DESC LIMIT 1`;
+const SPANS_FROM = `${SPANS} AND (first_key, first_subkey) >= (?, ?) ORDER BY first_key, first_subkey LIMIT +?`;
+
 const text = (column: string): string => `iif(typeof(${column}) = 'real', number_text(${column}), ${column})`;
-const LINE = `concat(key, char(9), subkey, char(31), ${text('value')}, CASE
+const LINE = `concat(key, '\t', subkey, '\x1f', ${text('value')}, CASE
   WHEN window_start IS NOT NULL
-    THEN concat(char(31), ${text('shown')}, char(31), ${text('window_start')}, char(31), ${text('window_end')})
-  WHEN shown IS NOT NULL THEN char(31) || ${text('shown')} END, char(10))`;
-const bound = (which: string): string =>
-  `${which}_key || iif(${which}_subkey = '', '', char(9) || ${which}_subkey)`;
-const SELECT = `SELECT ${bound('first')}, ${bound('end')}, sum,
-    (SELECT CAST(group_concat(${LINE}, '') AS BLOB) FROM entries WHERE tree = spans.tree
-      AND (key, subkey) >= (first_key, first_subkey) AND (key, subkey) < (end_key, end_subkey))
-  FROM spans WHERE tree = ? AND (first_key, first_subkey) <= (?, ?) ORDER BY first_key DESC, first_subkey DESC LIMIT 1`;
+    THEN concat('\x1f', ${text('shown')}, '\x1f', ${text('window_start')}, '\x1f', ${text('window_end')}, '\n')
+  WHEN shown IS NOT NULL THEN concat('\x1f', ${text('shown')}, '\n') ELSE '\n' END)`;
+const LINES = `SELECT CAST(group_concat(${LINE}, '') AS BLOB) FROM entries WHERE tree = ?`;
+const LINES_OF_KEYS = `${LINES} AND key >= ? AND key < ?`;
+/** Slower, since SQLite compares such pairs again for every row. */
+const LINES_OF_PLACES = `${LINES} AND (key, subkey) >= (?, ?) AND (key, subkey) < (?, ?)`;
+
+const boundAt = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\t${subkey}`);
 
 const repeat = (row: string, rows: number): string => Array<string>(rows).fill(row).join(',');
 
@@ -43,6 +61,10 @@ export class RowLayer extends Layer {
   /** Reading one key reads its whole block, row by row. */
   override readonly size: BlockSize = { weight: 2560, lineWeight: 64 };
   #pending: LineBuffer | undefined;
+  /** Blocks that were read ahead, the nearest last. A fold changes only those that it has been given. */
+  #ahead: StoredBlock[] = [];
+  #reach = 1;
+  #readTo: string | undefined;
 
   constructor(file: Connection, tree: TreeId) {
     super(file, tree, BASE);
@@ -89,13 +111,49 @@ export class RowLayer extends Layer {
   }
 
   protected override select(place: string): StoredBlock | undefined {
-    return this.file.raw<StoredBlock>(SELECT).get(this.tree.id, ...partsOf(place));
+    for (let block; (block = this.#ahead.pop());) {
+      if (compareText(block[0], place) > 0) break;
+      if (compareText(place, block[1]) < 0) return block;
+    }
+    const span = this.file.raw<Span>(SPAN_AT).get(this.tree.id, ...partsOf(place));
+    if (!span) return undefined;
+    this.#reach = boundAt(span[0], span[1]) === this.#readTo ? Math.min(2 * this.#reach, AHEAD_SPANS) : 1;
+    const spans = [span];
+    let bytes = span[4];
+    if (this.#reach > 1) {
+      for (const next of this.file
+        .raw<Span>(SPANS_FROM)
+        .all(this.tree.id, span[2], span[3], this.#reach - 1)) {
+        if ((bytes += next[4]) > AHEAD_BYTES) break;
+        spans.push(next);
+      }
+    }
+    this.#ahead = this.#blocksOf(spans).reverse();
+    return this.#ahead.pop();
   }
 
-  protected override insert({ first, end }: Block, sum: number): void {
+  /** Takes neighbours. */
+  #blocksOf(spans: readonly Span[]): StoredBlock[] {
+    const { file, tree } = this;
+    const [[key, subkey], [, , endKey, endSubkey]] = [spans[0]!, spans.at(-1)!];
+    const lines =
+      subkey === '' && endSubkey === ''
+        ? file.value<Buffer | null>(LINES_OF_KEYS, tree.id, key, endKey)
+        : file.value<Buffer | null>(LINES_OF_PLACES, tree.id, key, subkey, endKey, endSubkey);
+    this.#readTo = boundAt(endKey, endSubkey);
+    let at = 0;
+    return spans.map((span, i) => {
+      const body = lines?.subarray(at, i < spans.length - 1 ? (at += span[4]) : undefined) ?? null;
+      // With any other length, the checksum must fail whether the block is read alone or among others.
+      const sum = (body?.length ?? 0) === span[4] ? span[5] : NaN;
+      return [boundAt(span[0], span[1]), boundAt(span[2], span[3]), sum, body];
+    });
+  }
+
+  protected override insert({ first, end, body }: Block, sum: number): void {
     this.file
-      .sql('INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)')
-      .run(this.tree.id, ...partsOf(first), ...partsOf(end), sum);
+      .sql('INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)')
+      .run(this.tree.id, ...partsOf(first), ...partsOf(end), body.length, sum);
   }
 
   protected override delete({ first }: Block): void {

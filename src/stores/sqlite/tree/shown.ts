@@ -1,11 +1,12 @@
 // The entries of a tree as a query shows them: by key, and a key's windows by their start.
 import { compareText } from '../../../base/key.ts';
 import type { QueryOptions, StateRow, Stored } from '../../../contracts/store.ts';
+import type { Cursor } from './cursor.ts';
 import { entryOf, storedAt } from './entry-lines.ts';
 import { END, TAB, UNIT, valueStart, type Line } from './lines.ts';
 import type { Tree } from './tree.ts';
 
-function linesOf(tree: Tree, { key, from = '' }: QueryOptions): Iterable<Line> {
+function linesOf(tree: Tree, { key, from = '' }: QueryOptions): Cursor {
   // No key holds a control character, and a space is above the tab that ends one.
   if (key === undefined) return tree.scan(from.replace(/[^ -\uffff].*/s, ' '), END);
   return tree.scan(key, `${key} `, tree.runsWith(key, key, `${key} `));
@@ -21,7 +22,7 @@ const byStart = (a: StateRow, b: StateRow): number =>
 
 export function* shownRows(tree: Tree, options: QueryOptions): Generator<StateRow, void, void> {
   let windows: StateRow[] = [];
-  for (const line of linesOf(tree, options)) {
+  for (const line = linesOf(tree, options); line.next();) {
     let row = rowOf(line);
     if (!row) continue;
     if (options.keysOnly) row = { ...row, value: 0 };
@@ -66,7 +67,7 @@ export function topRows(tree: Tree, options: QueryOptions, top: number): StateRo
     byStart(a.row, b.row);
   const kept: Ranked[] = [];
   let least: number | bigint = -Infinity;
-  for (const line of linesOf(tree, options)) {
+  for (const line = linesOf(tree, options); line.next();) {
     if ((plainNumber(line) ?? NaN) <= least) continue;
     const row = rowOf(line);
     const magnitude = row && magnitudeOf(row.value);

@@ -4,7 +4,7 @@ import type { TimerClock } from '../../../contracts/operator.ts';
 import type { Connection } from '../connection.ts';
 import { IDS_PER_NAME } from '../schema.ts';
 import { NAMES, RUNS, type Run } from '../tables.ts';
-import { MergedCursor, type Cursor } from './cursor.ts';
+import { BufferCursor, LiveCursor, type Cursor } from './cursor.ts';
 import { hashKey, hashPlace, mayHave } from './filter.ts';
 import { BASE, Layer, type Block, type TreeId } from './layer.ts';
 import { boundOf, compareLines, END, isDeletion, lineEnd, placeAt, seek, START, type Line } from './lines.ts';
@@ -87,16 +87,11 @@ export class Tree implements TreeId {
   }
 
   /** The lines that are there now, between two bounds. `runs` may leave out those that have none of them. */
-  *scan(
-    from: string = START,
-    to: string = END,
-    runs: readonly Run[] = this.runs,
-  ): Generator<Line, void, void> {
-    const cursor: Cursor = new MergedCursor([
-      ...runs.map((run) => this.linesOf(run).lines(later(from, run.first), earlier(to, run.end))),
-      this.base.lines(from, earlier(to, END)),
-    ]);
-    while (cursor.next()) if (!isDeletion(cursor)) yield cursor;
+  scan(from: string = START, to: string = END, runs: readonly Run[] = this.runs): Cursor {
+    const base = this.base.lines(from, earlier(to, END));
+    if (runs.length === 0) return new BufferCursor(base);
+    const newer = runs.map((run) => this.linesOf(run).lines(later(from, run.first), earlier(to, run.end)));
+    return new LiveCursor([...newer, base]);
   }
 
   /** Those of the runs that may have lines of a key between two of its bounds. */
