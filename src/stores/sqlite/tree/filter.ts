@@ -3,42 +3,55 @@ import { boundBetween } from './block-writer.ts';
 import type { Layer } from './layer.ts';
 import { TAB, UNIT } from './lines.ts';
 
-/** One lookup in a thousand then reads a block in vain. */
-const BYTES_PER_HASH = 2;
-const PROBES = 6;
+/** About one lookup in a thousand then reads a block in vain. */
+const HASHES_PER_GROUP = 16;
+/** A hash sets one bit in each four bytes of one group, so that a lookup touches one cache line. */
+const GROUP_BYTES = 32;
 /** With its bounds, a filter fills two pages. */
 const HASHES_MAX = 3990;
 
-/** FNV-1a of the line's bytes before the first `stop`, then mixed. */
-function hashTo(bytes: Buffer, at: number, stop: number): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let byte; (byte = bytes[at++]!) !== stop;) if (byte !== TAB) hash = Math.imul(hash ^ byte, 0x01000193);
+// FNV-1a, then mixed.
+const SEED = 0x811c9dc5 | 0;
+const addByte = (hash: number, byte: number): number => Math.imul(hash ^ byte, 0x01000193);
+
+function mix(hash: number): number {
   hash = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
   return hash ^ (hash >>> 13);
 }
 
-export const hashKey = (bytes: Buffer, at: number): number => hashTo(bytes, at, TAB);
+/** It leaves out the tab, so that a key's own hash is that of its place with the empty subkey. */
+export function hashPlace(bytes: Buffer, at: number): number {
+  let hash = SEED;
+  for (let byte; (byte = bytes[at++]!) !== UNIT;) if (byte !== TAB) hash = addByte(hash, byte);
+  return mix(hash);
+}
 
-/** With an empty subkey, this is the key's hash. */
-export const hashPlace = (bytes: Buffer, at: number): number => hashTo(bytes, at, UNIT);
+const groupOf = (hash: number, filter: Buffer): number =>
+  GROUP_BYTES * Math.floor(((hash >>> 0) / 2 ** 32) * (filter.length / GROUP_BYTES));
 
-const nextProbe = (hash: number): number => (Math.imul(hash, 0x9e3779b1) + 1) | 0;
-
-/** From the hash's high bits, which the probes mix best. */
-const bitOf = (hash: number, filter: Buffer): number => Math.floor(((hash >>> 0) / 2 ** 29) * filter.length);
+/** Its top five bits choose the next bit. */
+const nextProbe = (probe: number): number => (Math.imul(probe, 0x9e3779b1) + 1) | 0;
 
 export function mayHave(filter: Buffer, hash: number): boolean {
-  for (let probe = 0; probe < PROBES; probe++) {
-    const bit = bitOf((hash = nextProbe(hash)), filter);
-    if ((filter[bit >> 3]! & (1 << (bit & 7))) === 0) return false;
+  for (let at = groupOf(hash, filter), end = at + GROUP_BYTES; at < end; at += 4) {
+    hash = nextProbe(hash);
+    if ((filter[at + (hash >>> 30)]! & (1 << ((hash >>> 27) & 7))) === 0) return false;
   }
   return true;
+}
+
+function setBits(filter: Buffer, hash: number): void {
+  for (let at = groupOf(hash, filter), end = at + GROUP_BYTES; at < end; at += 4) {
+    hash = nextProbe(hash);
+    filter[at + (hash >>> 30)]! |= 1 << ((hash >>> 27) & 7);
+  }
 }
 
 /** Takes a run's lines in order, and writes their filters as the blocks of a layer. */
 export class FilterWriter {
   readonly #layer: Layer;
-  #hashes: number[] = [];
+  readonly #hashes = new Int32Array(HASHES_MAX + 1);
+  #count = 0;
   #first: string;
   #keyHash = 0;
   #lastBytes!: Buffer;
@@ -50,28 +63,22 @@ export class FilterWriter {
   }
 
   add(bytes: Buffer, start: number): void {
-    if (this.#hashes.length >= HASHES_MAX)
-      this.finish(boundBetween(this.#lastBytes, this.#lastStart, bytes, start));
-    const hashes = this.#hashes;
-    let tab = start;
-    while (bytes[tab] !== TAB) tab++;
-    const keyHash = hashKey(bytes, start);
-    if (hashes.length === 0 || keyHash !== this.#keyHash) hashes.push((this.#keyHash = keyHash));
-    if (bytes[tab + 1] !== UNIT) hashes.push(hashPlace(bytes, start));
+    if (this.#count >= HASHES_MAX) this.finish(boundBetween(this.#lastBytes, this.#lastStart, bytes, start));
+    let hash = SEED;
+    let at = start;
+    for (let byte; (byte = bytes[at++]!) !== TAB;) hash = addByte(hash, byte);
+    if (this.#count === 0 || hash !== this.#keyHash)
+      this.#hashes[this.#count++] = mix((this.#keyHash = hash));
+    if (bytes[at] !== UNIT) this.#hashes[this.#count++] = hashPlace(bytes, start);
     this.#lastBytes = bytes;
     this.#lastStart = start;
   }
 
   finish(end: string): void {
-    const body = Buffer.alloc(BYTES_PER_HASH * (this.#hashes.length + 4));
-    for (let hash of this.#hashes) {
-      for (let probe = 0; probe < PROBES; probe++) {
-        const bit = bitOf((hash = nextProbe(hash)), body);
-        body[bit >> 3]! |= 1 << (bit & 7);
-      }
-    }
+    const body = Buffer.alloc(GROUP_BYTES * (1 + Math.floor(this.#count / HASHES_PER_GROUP)));
+    for (let i = 0; i < this.#count; i++) setBits(body, this.#hashes[i]!);
     this.#layer.put({ first: this.#first, end, body });
     this.#first = end;
-    this.#hashes = [];
+    this.#count = 0;
   }
 }

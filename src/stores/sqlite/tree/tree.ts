@@ -5,7 +5,7 @@ import type { Connection } from '../connection.ts';
 import { IDS_PER_NAME } from '../schema.ts';
 import { NAMES, RUNS, type Run } from '../tables.ts';
 import { BufferCursor, LiveCursor, type Cursor } from './cursor.ts';
-import { hashKey, hashPlace, mayHave } from './filter.ts';
+import { hashPlace, mayHave } from './filter.ts';
 import { BASE, Layer, type Block, type TreeId } from './layer.ts';
 import { boundOf, compareLines, END, isDeletion, lineEnd, placeAt, seek, START, type Line } from './lines.ts';
 import { RowLayer } from './row-layer.ts';
@@ -97,7 +97,7 @@ export class Tree implements TreeId {
   /** Those of the runs that may have lines of a key between two of its bounds. */
   runsWith(key: string, from: string, to: string, runs: readonly Run[] = this.runs): readonly Run[] {
     if (runs.length === 0) return runs;
-    const hash = hashKey(Buffer.from(`${key}\t`), 0);
+    const hash = hashPlace(Buffer.from(`${key}\t\x1f`), 0);
     return runs.filter((run) => {
       const last = earlier(to, run.end);
       for (let at = later(from, run.first); compareText(at, last) < 0;) {
