@@ -5,12 +5,22 @@ const FIRST_WORDS = 16;
 /** The header and the words of the text that was last packed. */
 let packed = new Int32Array(64);
 
+/** So many texts are looked up side by side. */
+const GROUP = 64;
+const groupStarts = new Int32Array(GROUP);
+const groupSlots = new Int32Array(GROUP);
+
 /** A header is the text's length, negated where a character needs two bytes. */
 const wordsOf = (header: number): number => (header >= 0 ? (header + 3) >> 2 : (1 - header) >> 1);
 
-function pack(text: string): void {
+/** Packs a text at `at`, keeping what is before, and gives where it ends. */
+function pack(text: string, at = 0): number {
   const { length } = text;
-  if (length > 2 * (packed.length - 2)) packed = new Int32Array(length);
+  if (length > 2 * (packed.length - at - 2)) {
+    const larger = new Int32Array(2 * at + length);
+    larger.set(packed.subarray(0, at));
+    packed = larger;
+  }
   const words = packed;
   let any = 0;
   let word = 0;
@@ -18,14 +28,14 @@ function pack(text: string): void {
     const code = text.charCodeAt(i);
     any |= code;
     word = (i & 3) === 0 ? code : (word << 8) | code;
-    words[1 + (i >> 2)] = word;
+    words[at + 1 + (i >> 2)] = word;
   }
-  words[0] = any <= 0xff ? length : -length;
-  if (any <= 0xff) return;
-  for (let i = 0; i < length; i++) {
+  words[at] = any <= 0xff ? length : -length;
+  for (let i = 0; any > 0xff && i < length; i++) {
     word = (i & 1) === 0 ? text.charCodeAt(i) : (word << 16) | text.charCodeAt(i);
-    words[1 + (i >> 1)] = word;
+    words[at + 1 + (i >> 1)] = word;
   }
+  return at + 1 + wordsOf(words[at]!);
 }
 
 /**
@@ -52,18 +62,46 @@ export class TextIndex {
   /** The text's value, or -1. */
   get(text: string): number {
     pack(text);
+    return this.#find(0, this.#hash(packed, 0) & (this.#slots.length - 1));
+  }
+
+  /**
+   * Each text's value, or -1. In a large index a lookup mostly waits for memory. These short loops let the processor
+   * wait for many at once.
+   */
+  getAll(texts: readonly string[]): Int32Array {
+    const values = new Int32Array(texts.length);
+    const slots = this.#slots;
+    const records = this.#records;
+    for (let from = 0; from < texts.length; from += GROUP) {
+      const count = Math.min(GROUP, texts.length - from);
+      for (let i = 0, at = 0; i < count; i++) {
+        at = pack(texts[from + i]!, (groupStarts[i] = at));
+        groupSlots[i] = this.#hash(packed, groupStarts[i]!) & (slots.length - 1);
+      }
+      for (let i = 0; i < count; i++) values[from + i] = slots[groupSlots[i]!]!;
+      for (let i = 0; i < count; i++) {
+        const next = slots[(groupSlots[i]! + 1) & (slots.length - 1)]!;
+        values[from + i] = records[values[from + i]! + 1]! ^ records[next + 1]!;
+      }
+      for (let i = 0; i < count; i++) values[from + i] = this.#find(groupStarts[i]!, groupSlots[i]!);
+    }
+    return values;
+  }
+
+  /** Looks for the text that is packed at `from`. */
+  #find(from: number, slot: number): number {
     const words = packed;
-    const header = words[0]!;
+    const header = words[from]!;
     const count = wordsOf(header);
     const slots = this.#slots;
     const records = this.#records;
-    const mask = slots.length - 1;
-    for (let slot = this.#hash(words, 0) & mask; ; slot = (slot + 1) & mask) {
+    for (const mask = slots.length - 1; ; slot = (slot + 1) & mask) {
       const at = slots[slot]!;
       if (at === 0) return -1;
       if (records[at + 1] !== header) continue;
       let i = count;
-      while (i > 0 && records[at + 1 + i] === words[i]) i--;
+      while (i > 0 && records[at + 1 + i] === words[from + i]) i--;
       if (i === 0) return records[at]!;
     }
   }

@@ -4,13 +4,18 @@ import { codeOf } from '../base/errors.ts';
 
 const TRIES_MAX = 20;
 
+export interface Lock {
+  /** `isLost` leaves the file, which another process may hold by now. */
+  release(isLost?: boolean): void;
+}
+
 /**
  * Takes an exclusive lock, or gives `undefined` if any process, this one included, holds it. The system releases
  * it when the process dies. `path` is a side file in an existing folder; `release` removes it.
  *
  * Node has no file locks, so this borrows SQLite's.
  */
-export function tryLock(path: string): { release(): void } | undefined {
+export function tryLock(path: string): Lock | undefined {
   for (let tries = 0; tries < TRIES_MAX; tries++) {
     const before = identify(path);
     const db = new Database(path, { timeout: 0 });
@@ -24,7 +29,8 @@ export function tryLock(path: string): { release(): void } | undefined {
       continue;
     }
     // A lock on a file that its last holder has just removed excludes nobody.
-    if (before !== undefined && before === identify(path)) return { release: () => release(db, path) };
+    if (before !== undefined && before === identify(path))
+      return { release: (isLost) => (isLost ? void db.close() : release(db, path)) };
     db.close();
   }
   return undefined;

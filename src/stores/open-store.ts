@@ -6,6 +6,7 @@ import { retryNotices, type Notice } from '../base/notices.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
+import { systemClock } from '../io/system-clock.ts';
 import { hasOldFormat, lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
 import { withSavepoint } from './sqlite/snapshot.ts';
 import { openSqliteStore } from './sqlite/store.ts';
@@ -30,6 +31,8 @@ const SERVERS = new Map<string, () => Promise<StoreServer>>([
 
 /** A run waits for its server without limit. Someone is waiting for a read. */
 const READ_WAIT_MS = 30_000;
+
+const SETTLE_NOTICE_MS = 5000;
 
 const toStderr = (): Notice => retryNotices((message) => console.error(`leister: ${message}`));
 const briefly = (): RetryOptions => ({ limitMs: READ_WAIT_MS, onRetry: toStderr() });
@@ -149,8 +152,14 @@ export async function takeStore(
       onRestored?.();
     }
     const store = openSqliteStore(path, { lock: lock.path, notice: retry.notice });
-    const release = (): Promise<void> => store.close().finally(() => lock.release());
-    return { store, retryingStore: store, settle: (signal) => store.settle(signal), release };
+    const release = (): Promise<void> => store.close().finally(() => lock.release(store.isLost));
+    const settle = (signal: AbortSignal): Promise<void> => {
+      const message = `All is committed. Now ${path} is put in order for SQL, which a stop leaves to the next run.`;
+      return store
+        .settle(signal)
+        .finally(systemClock.setTimer(SETTLE_NOTICE_MS, () => retry.notice?.(message)));
+    };
+    return { store, retryingStore: store, settle, release };
   } catch (error) {
     lock.release();
     throw error;

@@ -2,11 +2,13 @@
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openState, pipeline, readCsv, readJsonl, start } from 'leister';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { FORMAT } from '../../src/stores/sqlite/schema.ts';
+import { openSqliteStore } from '../../src/stores/sqlite/store.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from './formats/every-state.mjs';
 import { midDrain, ROWS } from './formats/mid-drain.mjs';
+import { COMMITS } from './formats/mid-merge.mjs';
 
 test.each(Array.from({ length: FORMAT }, (_, i) => i + 1))(
   'a file of format %i resumes with every kind of state',
@@ -118,4 +120,30 @@ test("a join's sides are told apart by its rows where the state has no record of
     side('refunds', readJsonl('refunds.jsonl')).join('joined', sales, { within: 2, type: 'outer' });
   });
   await expect(start(swapped, { state, onNotice() {} })).rejects.toThrow('its two sides have changed places');
+});
+
+test('runs of format 2 are read through their filters, and fold to the same', async () => {
+  const state = join(tempDir(), 'state.db');
+  copyFileSync(join(import.meta.dirname, 'formats', '2-mid-merge.db'), state);
+  const store = openSqliteStore(state);
+  onTestFinished(() => store.close());
+  const latest = [...new Map(COMMITS.flat().map((change) => [change.time, change])).values()];
+  const [keys, subkeys] = [latest.map(({ key }) => key), latest.map(({ subkey }) => subkey)];
+  const timers = latest
+    .filter(({ value }) => value !== null)
+    .map(({ time, key, subkey, value }) => ({
+      time,
+      phase: 1,
+      key,
+      id: subkey,
+      value: JSON.stringify(value),
+    }))
+    .sort((a, b) => a.time - b.time);
+  for (let twice = 0; twice < 2; twice++) {
+    expect(await store.readEntries('s', keys, subkeys)).toEqual(latest.map(({ value }) => value));
+    expect(await store.readTimers('s', 'event', { after: undefined, limit: 500, task: 0, tasks: 1 })).toEqual(
+      timers,
+    );
+    await store.settle(new AbortController().signal);
+  }
 });

@@ -75,6 +75,15 @@ test('a state that is moved during a run has what was acknowledged, and no more'
   expect(await votesIn(join(`${live.folder}-moved`, 'job.db'))).toBe(3);
 });
 
+test('a run whose state was deleted leaves the files of the next one alone', async () => {
+  const first = await voting();
+  fs.rmSync(first.folder, { recursive: true });
+  const second = await voting(first.state);
+  await expectRefusal(first, /was moved, replaced or deleted/);
+  await second.vote();
+  expect(await votesIn(second.state)).toBe(4);
+});
+
 test('a run stops when an older copy is written over its file', async () => {
   const live = await voting();
   runSql(live.state, 'PRAGMA wal_checkpoint(TRUNCATE)');

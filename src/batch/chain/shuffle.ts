@@ -85,6 +85,11 @@ class Bucket {
 
 const isSimple = (key: unknown): boolean => typeof key !== 'object' || key === null;
 
+/** A row that folds makes up for so many that were looked for in vain. */
+const FOLD_WORTH = 8;
+const MISSES_MAX = 1024;
+const PAUSE_ROWS = 32 * MISSES_MAX;
+
 const bytesOf = (partial: unknown): number =>
   typeof partial === 'number' ? 2 * ROW_BYTES : Math.max(6 * ROW_BYTES, sizeOf(partial));
 
@@ -117,6 +122,8 @@ function combined(
   const lastTimes: number[] = [];
   // Each row that folds makes room for one more key. So keys that seldom repeat go straight on, which is cheaper.
   let room = 4 * work.env.settings.chunkRowsMax;
+  // Where next to none folds, even looking is not worth it. So a long run of misses is followed by a pause.
+  let misses = 0;
   const { budget } = changes;
   const unmeasuredMax = shareOf(work) / 2;
   let partialBytes = 0;
@@ -154,7 +161,7 @@ function combined(
       key = keyOf(row);
       value = fold.lift(row, time);
       bucket = only ?? bucketAt(fold.bucket!(time));
-      place = bucket.get(key);
+      place = misses < MISSES_MAX ? bucket.get(key) : -1;
       if (place < 0) encoded = encodeKey(key);
     } catch (error) {
       return chain.threw(error, node, before);
@@ -163,7 +170,10 @@ function combined(
       seen.types |= keyTypes(key);
       const bytes = bytesOf(value);
       budget.bytes += 2 * encoded.length + bytes + extraBytes;
-      if (keys.length >= room) return send(encoded, value, time, time);
+      if (keys.length >= room || misses >= MISSES_MAX) {
+        if (++misses >= PAUSE_ROWS) misses = 0;
+        return send(encoded, value, time, time);
+      }
       partialBytes += bytes;
       bucket.add(key, encoded, keys.push(encoded) - 1);
       partials.push(value);
@@ -172,6 +182,7 @@ function combined(
       return;
     }
     room++;
+    misses = Math.max(0, misses - FOLD_WORTH);
     if (typeof value !== 'number' && (unmeasured += sizeOf(value)) > unmeasuredMax) measure();
     try {
       partials[place] = fold.combine!(partials[place], value);

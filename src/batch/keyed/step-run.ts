@@ -15,8 +15,8 @@ import { Lookahead } from './lookahead.ts';
 import type { Cells } from './state/cells.ts';
 import type { Scope } from './state/scope.ts';
 
-/** How much text of further rows a miss looks at. The more keys a read has, the more share a page of the store. */
-const LOOKAHEAD_LENGTH = 1 << 20;
+/** A miss looks at so much of a batch's bytes in further rows. The more keys a read has, the more share a block. */
+const LOOKAHEAD_SHARE = 1 / 8;
 
 /** Within a step, in the order in which they emit. */
 export const Wave = { event: 0, wall: 1, flush: 2 } as const;
@@ -60,13 +60,14 @@ export class StepRun {
       : rowsInTurn(chunks, wiring.shuffles);
     const ahead: Rows[] = [];
     for (let input; (input = ahead.shift() ?? parts.next().value);) {
+      const found = this.cells.findAll(input.keys);
       for (let from = 0; ; from = input.index) {
-        const isDone = this.#applyLoaded(input);
+        const isDone = this.#applyLoaded(input, found);
         lookahead.called(input.index - from);
         if (isDone) break;
         const { allowed } = lookahead;
         let looked = this.#declare(input, allowed);
-        let room = ahead.length === 0 ? LOOKAHEAD_LENGTH : 0;
+        let room = ahead.length === 0 ? LOOKAHEAD_SHARE * work.env.settings.batchBytes : 0;
         for (let later; room > 0 && looked < allowed && (later = parts.next().value); room -= later.length) {
           looked += this.#declare(later, allowed - looked);
           ahead.push(later);
@@ -98,7 +99,7 @@ export class StepRun {
   }
 
   /** Goes on until a row's state is missing, and then says false. */
-  #applyLoaded(input: Rows): boolean {
+  #applyLoaded(input: Rows, found: Int32Array | undefined): boolean {
     const { scope, task } = this;
     const { keys } = input;
     const { budget } = this.chain.changes;
@@ -109,6 +110,7 @@ export class StepRun {
         continue;
       }
       scope.key = keys[input.index]!;
+      if (found) this.cells.turnTo(scope.key, found[input.index]!);
       task.needs(input, scope);
       if (this.cells.isMissing) return false;
       try {

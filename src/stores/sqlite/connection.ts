@@ -4,8 +4,8 @@ import { numberText } from './tree/entry-lines.ts';
 
 /** Looks at a file just before and just after each write, and throws if it must not be trusted. */
 export interface Watch {
-  /** Throws again what it has thrown. */
-  check(): void;
+  /** Once it has refused the file, nothing more is read or written. */
+  readonly failure: Error | undefined;
   before(): void;
   after(): void;
 }
@@ -59,9 +59,13 @@ export class Connection {
     else this.#remembered.delete(name);
   }
 
+  get isWriting(): boolean {
+    return this.#readers === 0 && this.db.inTransaction;
+  }
+
   /** Until the function that it gives is called, all reads see one commit. */
   hold(): () => void {
-    if (this.#readers === 0 && this.db.inTransaction) return () => {};
+    if (this.isWriting) return () => {};
     if (this.#readers === 0) this.#begin('BEGIN');
     this.#readers++;
     return () => {
@@ -81,7 +85,7 @@ export class Connection {
   readNow<T>(action: () => T): T {
     let release;
     try {
-      this.watch?.check();
+      if (this.watch?.failure) throw this.watch.failure;
       release = this.hold();
       return action();
     } catch (error) {

@@ -21,6 +21,7 @@ const identityOf = (stats: BigIntStats | undefined): string | undefined =>
   stats && `${stats.dev} ${stats.ino}`;
 
 export class Guard implements Watch {
+  failure: LeisterError | undefined;
   readonly #file: Connection;
   /** The last connection to close copies the log into the file and removes it, unless it only reads, as this does. */
   readonly #witness: Connection;
@@ -30,7 +31,6 @@ export class Guard implements Watch {
   readonly #hasLocks: () => boolean;
   #modifiedNs: bigint | undefined;
   #last: { lineage: string; txid: number } | undefined;
-  #failure: LeisterError | undefined;
 
   constructor(file: Connection, lock: string | undefined) {
     const real = realpathSync(file.path);
@@ -41,10 +41,6 @@ export class Guard implements Watch {
     this.#identities = this.#paths.map((path) => identityOf(statOf(path)));
     this.#hasLocks = watchLocks([real, `${real}-shm`, ...locks]);
     this.#modifiedNs = statOf(real)?.mtimeNs;
-  }
-
-  check(): void {
-    if (this.#failure) throw this.#failure;
   }
 
   before(): void {
@@ -77,7 +73,7 @@ export class Guard implements Watch {
 
   /** Gives the time of the last write to the database file. */
   #look(): bigint {
-    this.check();
+    if (this.failure) throw this.failure;
     const stats = this.#paths.map(statOf);
     if (identityOf(stats[0]) !== this.#identities[0]) this.#refuse('was moved, replaced or deleted');
     if (!this.#hasLocks()) {
@@ -106,6 +102,6 @@ export class Guard implements Watch {
 
   #refuse(what: string, advice = 'Stop a run before you move, replace or delete any of its files.'): never {
     const message = `The state ${this.#file.path} ${what} during the run, which stops and acknowledges nothing more.`;
-    throw (this.#failure = new LeisterError('STATE_LOST', `${message} ${advice}`));
+    throw (this.failure = new LeisterError('STATE_LOST', `${message} ${advice}`));
   }
 }

@@ -48,6 +48,8 @@ export function updateHead(file: Connection, change: Partial<StoredHead>): void 
   file.pending.set(HEAD.table, () => {
     file.sql('DELETE FROM head').run();
     insertRow(file, HEAD, head);
+    // So that a run sees the head as a resume would, after its way through JSON.
+    file.forget(HEAD.table);
   });
 }
 

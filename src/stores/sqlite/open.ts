@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isLeisterError, refuse } from '../../base/errors.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import { tryLock } from '../../io/lock.ts';
+import { tryLock, type Lock } from '../../io/lock.ts';
 import { makeFolder } from '../../io/sync-path.ts';
 import { stateExists } from '../rules.ts';
 import { checkPages, findDamage } from './check.ts';
@@ -45,7 +45,7 @@ export function checkSqlite(path: string): { damage: string[]; hasChecksums: boo
 }
 
 /** The lock against a second run. It is on a side file, and `kill -9` releases it. */
-export function lockSqlite(path: string): { path: string; release(): void } {
+export function lockSqlite(path: string): Lock & { path: string } {
   let lock, lockPath;
   try {
     refuseFolder(path);

@@ -195,6 +195,11 @@ export class SqliteStore extends SqliteReader implements Store {
     return this.file.write(() => LETTERS.remove(this.file, where, reason ?? null, upToId ?? null));
   }
 
+  /** Whether its files, or its locks on them, have been taken from it. */
+  get isLost(): boolean {
+    return this.file.watch?.failure !== undefined;
+  }
+
   /** Folds every run into the base and gives free space back, unless `signal` aborts first. */
   settle(signal: AbortSignal): Promise<void> {
     return this.#upkeep.finish(() => signal.aborted);

@@ -1,7 +1,7 @@
 // The work on a file that changes nothing which can be read from it: merging runs, folding them into the base, and
 // giving free pages back.
 import { setImmediate } from 'node:timers/promises';
-import { isUnreachable } from '../../base/errors.ts';
+import { assert, isUnreachable } from '../../base/errors.ts';
 import { treeOf } from './catalog.ts';
 import type { Connection } from './connection.ts';
 import { RUNS } from './tables.ts';
@@ -104,8 +104,9 @@ export class Upkeep {
     if (file.readNow(() => RUNS.all(file).length > 0)) {
       this.#write(() => {
         const tree = Tree.allOf(file).find(({ runs }) => runs.length > 0);
-        if (tree && !targetsOf(tree).includes(BASE)) startFold(tree);
-        if (tree) step(tree, BASE, weight);
+        if (!tree) return assert(RUNS.all(file).length === 0, 'a run belongs to no name');
+        if (!targetsOf(tree).includes(BASE)) startFold(tree);
+        step(tree, BASE, weight);
       });
       return true;
     }
@@ -142,7 +143,7 @@ export class Upkeep {
   /** With no sync: a power cut can only take such a step back, and the next commit's sync covers it. */
   #write<T>(action: () => T): T {
     const { db } = this.#file;
-    if (db.inTransaction) return action();
+    if (this.#file.isWriting) return action();
     const level = db.pragma('synchronous', { simple: true }) as number;
     db.pragma(`synchronous = ${Math.min(level, 1)}`);
     try {

@@ -26,6 +26,8 @@ class CellList {
 
 const CELL_BYTES = 20;
 const TEXT_BYTES = 24;
+/** Fewer cells stay in the processor's cache. */
+const FIND_ALL_CELLS = 16_384;
 
 interface CellsOptions {
   readonly bytesMax: number;
@@ -158,6 +160,23 @@ export class Cells {
     });
     this.#fields = fields;
     this.#lastKey = '';
+  }
+
+  /** Finds the keys' cells under the subkey `''` together, for `turnTo`, where that is quicker than one by one. */
+  findAll(keys: readonly string[]): Int32Array | undefined {
+    if (this.#fields.length < 2 * FIND_ALL_CELLS || this.#lastSubkey !== '') return undefined;
+    const cells = this.#index.getAll(keys);
+    // Reading the marks brings the contents near.
+    for (let i = 0; i < cells.length; i++) if (cells[i]! >= 0 && this.#markOf(cells[i]!) < 0) cells[i] = -1;
+    return cells;
+  }
+
+  /** Takes a key's cell as `findAll` gave it in this batch. */
+  turnTo(key: string, cell: number): void {
+    if (cell < 0) return;
+    this.#lastKey = key;
+    this.#lastSubkey = '';
+    this.#last = cell;
   }
 
   want(key: string, subkey: string): boolean {

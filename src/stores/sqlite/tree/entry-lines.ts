@@ -16,10 +16,10 @@ const startsNumber = (code: number): boolean => (code >= 0x30 && code <= 0x39) |
 export const parseStored = (text: string): Stored => (startsNumber(text.charCodeAt(0)) ? Number(text) : text);
 
 /** A space and all below it become a space and a letter, which keeps the order and frees the separators. */
-export const escapeSubkey = (subkey: string): string =>
+const escapeSubkey = (subkey: string): string =>
   subkey.replace(/[\0- ]/g, (low) => ` ${String.fromCharCode(0x40 + low.charCodeAt(0))}`);
 
-export const unescapeSubkey = (text: string): string =>
+const unescapeSubkey = (text: string): string =>
   text.replace(/ (.)/g, (_, letter: string) => String.fromCharCode(letter.charCodeAt(0) - 0x40));
 
 export const placeOf = (key: string, subkey: string): string =>
@@ -83,15 +83,21 @@ export interface Entry extends StateRow {
   readonly shown: Stored | null;
 }
 
-export function entryOf({ bytes, start: from, end: to }: Line): Entry {
-  const line = bytes.toString('utf8', from, to - 1);
-  const tab = line.indexOf('\t');
-  const unit = line.indexOf('\x1f', tab);
-  const rest = line.slice(unit + 1);
+/** A line's key, its subkey and the rest. Those are decoded apart, or a key would keep a large value in memory. */
+export function partsOf({ bytes, start, end }: Line): [key: string, subkey: string, rest: string] {
+  const at = valueStart(bytes, start);
+  const rest = bytes.toString('utf8', at, end - 1);
+  if (bytes[at - 2] === TAB) return [bytes.toString('utf8', start, at - 2), '', rest];
+  const [key, subkey] = bytes.toString('utf8', start, at - 1).split('\t');
+  return [key!, unescapeSubkey(subkey!), rest];
+}
+
+export function entryOf(line: Line): Entry {
+  const [key, subkey, rest] = partsOf(line);
   const [value, shown, start, end] = rest.includes('\x1f') ? rest.split('\x1f') : [rest];
   return {
-    key: line.slice(0, tab),
-    subkey: unit === tab + 1 ? '' : unescapeSubkey(line.slice(tab + 1, unit)),
+    key,
+    subkey,
     value: parseStored(value!),
     shown: shown ? parseStored(shown) : null,
     start: start ? Number(start) : null,

@@ -52,7 +52,7 @@ const STATEMENTS = {
     `DELETE FROM entries WHERE (tree, key, subkey) IN (SELECT * FROM (VALUES ${repeat(`(${tree},?,?)`, rows)}))`,
 };
 
-function partsOf(bound: string): [key: string, subkey: string] {
+function pairOf(bound: string): [key: string, subkey: string] {
   const tab = bound.indexOf('\t');
   return tab < 0 ? [bound, ''] : [bound.slice(0, tab), bound.slice(tab + 1)];
 }
@@ -115,7 +115,7 @@ export class RowLayer extends Layer {
       if (compareText(block[0], place) > 0) break;
       if (compareText(place, block[1]) < 0) return block;
     }
-    const span = this.file.raw<Span>(SPAN_AT).get(this.tree.id, ...partsOf(place));
+    const span = this.file.raw<Span>(SPAN_AT).get(this.tree.id, ...pairOf(place));
     if (!span) return undefined;
     this.#reach = boundAt(span[0], span[1]) === this.#readTo ? Math.min(2 * this.#reach, AHEAD_SPANS) : 1;
     const spans = [span];
@@ -153,12 +153,12 @@ export class RowLayer extends Layer {
   protected override insert({ first, end, body }: Block, sum: number): void {
     this.file
       .sql('INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)')
-      .run(this.tree.id, ...partsOf(first), ...partsOf(end), body.length, sum);
+      .run(this.tree.id, ...pairOf(first), ...pairOf(end), body.length, sum);
   }
 
   protected override delete({ first }: Block): void {
     this.file
       .sql('DELETE FROM spans WHERE tree = ? AND first_key = ? AND first_subkey = ?')
-      .run(this.tree.id, ...partsOf(first));
+      .run(this.tree.id, ...pairOf(first));
   }
 }

@@ -1,7 +1,7 @@
 // Stored: a timer as a line. Its key is its time, its phase and the timer's own key, and its subkey is the timer's id.
 import type { Phase } from '../../../contracts/operator.ts';
 import type { StoredTimer } from '../../../contracts/store.ts';
-import { placeOf, unescapeSubkey, writePlace } from './entry-lines.ts';
+import { partsOf, placeOf, writePlace } from './entry-lines.ts';
 import { LINE_END, type Line, type LineBuffer } from './lines.ts';
 
 const TIME_LENGTH = 16;
@@ -35,16 +35,9 @@ export const boundAfter = (timer: StoredTimer): string =>
 export const phaseOf = ({ bytes, start }: Line): Phase => (bytes[start + TIME_LENGTH]! - 0x30) as Phase;
 
 export function timerOf(line: Line): StoredTimer {
-  const text = line.bytes.toString('utf8', line.start, line.end - 1);
-  const tab = text.indexOf('\t');
-  const unit = text.indexOf('\x1f', tab);
-  bits.write(text.slice(0, TIME_LENGTH), 'hex');
+  const [key, id, rest] = partsOf(line);
+  bits.write(key.slice(0, TIME_LENGTH), 'hex');
   flip(bits[0]! < 0x80);
-  return {
-    time: bits.readDoubleBE(),
-    phase: phaseOf(line),
-    key: text.slice(TIME_LENGTH + 1, tab),
-    id: unescapeSubkey(text.slice(tab + 1, unit)),
-    value: text.slice(unit + 1 + SET.length) || null,
-  };
+  const value = rest.slice(SET.length) || null;
+  return { time: bits.readDoubleBE(), phase: phaseOf(line), key: key.slice(TIME_LENGTH + 1), id, value };
 }
