@@ -13,6 +13,7 @@ import type {
   StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import { pageWithin } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
 import { declaredOf, findTree } from './catalog.ts';
 import type { Connection } from './connection.ts';
@@ -140,15 +141,11 @@ export class SqliteReader implements StoreReader {
     });
   }
 
-  letters({ afterId, limit, bytesMax = Infinity }: LetterPage): Promise<StoredLetter[]> {
-    return this.read((file) => {
-      const letters: StoredLetter[] = [];
-      for (const letter of LETTERS.iterate(file, 'WHERE id > ? ORDER BY id LIMIT +?', afterId, limit)) {
-        letters.push(letter);
-        if ((bytesMax -= letter.row.length) <= 0) break;
-      }
-      return letters;
-    });
+  letters({ afterId, limit, bytesMax }: LetterPage): Promise<StoredLetter[]> {
+    const later = 'WHERE id > ? ORDER BY id LIMIT +?';
+    return this.read((file) =>
+      pageWithin(LETTERS.iterate(file, later, afterId, limit), ({ row }) => row, bytesMax),
+    );
   }
 
   checkpoints(limit: number): Promise<Checkpoint[]> {

@@ -1,13 +1,12 @@
 // The Store's reads of entries and timers, on a tree.
 import { hashText } from '../../../base/key.ts';
 import type { RangeRequest, Stored, StoredTimer, TimerPage } from '../../../contracts/store.ts';
+import { lengthOf } from '../../read-limits.ts';
 import { writeLines } from './changes.ts';
 import { placeOf, subkeyOf, valueOf, writePlace } from './entry-lines.ts';
 import { START } from './lines.ts';
 import { boundAfter, timerOf } from './timer-lines.ts';
 import type { Tree } from './tree.ts';
-
-const lengthOf = (value: Stored | null): number => (typeof value === 'string' ? value.length : 0);
 
 export function readEntries(
   tree: Tree,
