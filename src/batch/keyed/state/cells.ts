@@ -5,24 +5,12 @@ import type { Operator } from '../../../contracts/operator.ts';
 import type { EntryWrites, RangeRequest, Store, Stored } from '../../../contracts/store.ts';
 import { defaultSettings, type Limit } from '../../settings.ts';
 import { TextIndex } from '../../text-index.ts';
+import { CellList } from './cell-list.ts';
 import { joinRanges, RangeIndex } from './range-index.ts';
 import { ReadSize } from './read-size.ts';
 
 /** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
 export type Content = Stored | null | undefined | false;
-
-/** Cells, with the names that the index does not give back. */
-class CellList {
-  readonly cells: number[] = [];
-  readonly keys: string[] = [];
-  readonly subkeys: string[] = [];
-
-  add(cell: number, key: string, subkey: string): void {
-    this.cells.push(cell);
-    this.keys.push(key);
-    this.subkeys.push(subkey);
-  }
-}
 
 const CELL_BYTES = 20;
 const TEXT_BYTES = 24;
@@ -196,17 +184,19 @@ export class Cells {
   }
 
   get isMissing(): boolean {
-    return this.#missing.cells.length > 0 || (this.#ranges?.isMissing ?? false);
+    return this.#missing.length > 0 || (this.#ranges?.isMissing ?? false);
   }
 
   /** Reads what is missing. If that is too large, it reads what was wanted first, and the rest must be wanted again. */
   async load(): Promise<void> {
-    if (this.#missing.cells.length > 0) await this.#loadEntries();
+    if (this.#missing.length > 0) await this.#loadEntries();
     if (this.#ranges?.isMissing) await this.#loadRanges(this.#ranges.takeMissing());
   }
 
   async #loadEntries(): Promise<void> {
-    const { cells, keys, subkeys } = this.#missing;
+    const missing = this.#missing;
+    const { cells, keys } = missing;
+    const subkeys = keys.map((_, i) => missing.subkeyAt(i));
     this.#missing = new CellList();
     const values = await this.#entryReads.read(
       cells.length,
@@ -272,12 +262,14 @@ export class Cells {
 
   /** This batch's changes. */
   takeWrites(): EntryWrites[] {
-    const keys: string[] = [];
-    const values: (Stored | null)[] = [];
     const written = this.#written;
+    // The list is done with, so its keys are thinned out in place.
+    const { keys } = written;
+    const values = new Array<Stored | null>(written.length);
+    let count = 0;
     const { show } = this.#operator;
     let details: ReturnType<typeof plainDetails> | undefined;
-    for (let i = 0; i < written.cells.length; i++) {
+    for (let i = 0; i < written.length; i++) {
       const cell = written.cells[i]!;
       const value = this.#fields[cell];
       if (value === undefined || value === false) continue;
@@ -285,18 +277,19 @@ export class Cells {
       this.#setInStore(cell, value !== null);
       if (value === null) this.#deletions++;
       if (value === null && !inStore) continue;
-      const subkey = written.subkeys[i]!;
+      const subkey = written.subkeyAt(i);
       const shown = value === null ? undefined : show?.(subkey, fromStored(value));
-      if (shown || subkey !== '') details ??= plainDetails(keys.length);
-      keys.push(written.keys[i]!);
-      values.push(value);
+      if (shown || subkey !== '') details ??= plainDetails(count);
+      keys[count] = keys[i]!;
+      values[count++] = value;
       if (!details) continue;
       details.subkeys.push(subkey);
       details.shown.push(shown ? toStored(shown.value) : null);
       details.starts.push(shown?.start ?? null);
       details.ends.push(shown?.end ?? null);
     }
-    this.#written = new CellList();
+    keys.length = values.length = count;
+    this.#written = new CellList(written.length + (written.length >> 4));
     return keys.length === 0 ? [] : [{ name: this.#name, keys, values, ...(details && { details }) }];
   }
 
