@@ -58,6 +58,10 @@ const pairsOf = async (store: any) =>
 const READS: Record<string, [read: (store: any) => Promise<unknown>, expected: unknown]> = {
   head: [async (store) => (await store.head()).rows, 2],
   query: [pairsOf, shown],
+  top: [
+    async (store) => (await collect<any>(store.query('s', { top: 2 }))).map(({ value }) => value),
+    [374.75, 374.5],
+  ],
   lookups: [
     (store) => store.readEntries('s', KEYS, Array(KEYS.length).fill('')),
     KEYS.map((_, i) => valueOf(i)),

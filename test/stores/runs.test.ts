@@ -7,10 +7,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { checkSqlite } from '../../src/stores/sqlite/open.ts';
 import { Upkeep } from '../../src/stores/sqlite/upkeep.ts';
 import { tempDir } from '../support/files.ts';
-import { collect, NAMES, nextCommit, ownedStore } from './support.ts';
+import { collect, commit, NAMES, nextCommit, ownedStore } from './support.ts';
 
 const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 const byPlace = (a: any, b: any) => byBytes(a.key, b.key) || byBytes(a.subkey, b.subkey);
+const rank = (value: unknown) => (typeof value === 'number' ? value : -Infinity);
 
 const ODD = ['', 'a', 'a b', 'a\x01', 'a\t', 'a\x1f', 'a!', '\\', '"', '\\u0001', 'é', '\uffff', '😀', '😁'];
 const key = fc.oneof(
@@ -119,6 +120,10 @@ test('every read and the SQL view agree with a map, whatever has been merged or 
           end: start === null ? null : start + 1,
         }));
       expect(JSON.stringify(await collect(store.query('s')))).toBe(JSON.stringify(shown));
+      const ranked = shown.toSorted((a, b) => Math.sign(rank(b.value) - rank(a.value)) || 0).slice(0, 3);
+      // A key's windows lie here in no order of time, so only which key wins a tie is fixed.
+      const brief = (rows: any[]) => rows.map(({ key, value }) => [key, rank(value)]);
+      expect(brief(await collect(store.query('s', { top: 3 })))).toEqual(brief(ranked));
       const view = `SELECT key, value, window_start AS start, window_end AS "end" FROM state WHERE name = 's'`;
       const texts = (rows: unknown[]) => rows.map((row) => JSON.stringify(row)).sort();
       expect(texts(sql.prepare(view).all())).toEqual(texts(shown));
@@ -167,3 +172,18 @@ test.skipIf(spawnSync('sqlite3', ['--version']).error && !process.env.CI)(
     );
   },
 );
+
+test.each<[string, (i: number) => number | string, number[]]>([
+  ['rising numbers', (i) => i, [2999, 2998, 2997]],
+  ['ties', (i) => (i === 2000 ? 2 : 1), [2000, 0, 1]],
+  ['bigints that round alike', (i) => `{"$bigint":"${2n ** 80n + BigInt(i)}"}`, [2999, 2998, 2997]],
+  ['text', (i) => (i === 1500 ? -5 : '"a$"'), [1500, 0, 1]],
+])('the top of a folded state is right for %s', async (_, valueOf, expected) => {
+  const store = await ownedStore();
+  const keys = Array.from({ length: 3000 }, (_, i) => `${10_000 + i}`);
+  await commit(store, { entries: [{ name: 's', keys, values: keys.map((_, i) => valueOf(i)) }] });
+  await store.settle(new AbortController().signal);
+  expect((await collect(store.query('s', { top: 3 }))).map(({ key }) => Number(key) - 10_000)).toEqual(
+    expected,
+  );
+});

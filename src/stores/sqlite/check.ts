@@ -6,6 +6,7 @@ import { checkTotal, readHead, TOTAL } from './head.ts';
 import { TABLES } from './tables.ts';
 import type { Layer } from './tree/layer.ts';
 import { END, START } from './tree/lines.ts';
+import { RowLayer } from './tree/row-layer.ts';
 import { Tree } from './tree/tree.ts';
 
 function auditTree({ file, id, what }: Tree): void {
@@ -25,6 +26,7 @@ function readLayer(layer: Layer, from: string, to: string): void {
 
 function readTree(tree: Tree): void {
   readLayer(tree.base, START, END);
+  if (tree.base instanceof RowLayer) for (const peak of tree.base.peaks()) void peak;
   for (const run of tree.runs) {
     readLayer(tree.linesOf(run), run.first, run.end);
     if (tree.hasKeys) readLayer(tree.filtersOf(run), run.first, run.end);

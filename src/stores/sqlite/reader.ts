@@ -22,8 +22,9 @@ import { writeSavepoint } from './savepoint.ts';
 import { auditOutbox, CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
 import type { Line } from './tree/lines.ts';
 import { readTimers } from './tree/reads.ts';
-import { isWindow, shownRows, topRows } from './tree/shown.ts';
+import { isWindow, shownRows } from './tree/shown.ts';
 import { phaseOf, timerOf } from './tree/timer-lines.ts';
+import { topRows } from './tree/top.ts';
 import type { Part } from './tree/tree.ts';
 
 const PAGE_ROWS = 1000;

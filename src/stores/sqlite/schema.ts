@@ -24,7 +24,7 @@ const TABLES = [
 ) WITHOUT ROWID`,
   `CREATE TABLE spans (
   tree INTEGER, first_key TEXT, first_subkey TEXT, end_key TEXT, end_subkey TEXT, bytes INTEGER, sum INTEGER,
-  PRIMARY KEY (tree, first_key, first_subkey)
+  peak NUMERIC, peak_sum INTEGER, PRIMARY KEY (tree, first_key, first_subkey)
 ) WITHOUT ROWID`,
   `CREATE TABLE runs (
   sum INTEGER, id INTEGER PRIMARY KEY, tree INTEGER, rank INTEGER, first TEXT, "end" TEXT, weight INTEGER,

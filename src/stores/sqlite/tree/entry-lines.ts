@@ -1,6 +1,6 @@
 // Stored: an entry as a line. After its value may come what is shown, and then a window's start and end.
 import type { EntryWrites, StateRow, Stored } from '../../../contracts/store.ts';
-import { LINE_END, TAB, UNIT, valueStart, type Line, type LineBuffer } from './lines.ts';
+import { byteBefore, LINE_END, TAB, UNIT, valueStart, type Line, type LineBuffer } from './lines.ts';
 
 /**
  * As SQLite has the number in a NUMERIC column. The shortest text of a fraction can lie so near its neighbour's that
@@ -67,8 +67,8 @@ export function storedAt(bytes: Buffer, at: number, end: number): Stored {
   let to = at;
   for (let digit; (digit = bytes[to]! - 0x30) >= 0 && digit <= 9; to++) value = 10 * value + digit;
   if (to > at && to - at < 16 && bytes[to]! <= UNIT) return value;
-  const unit = bytes.subarray(to, end).indexOf(UNIT);
-  return parseStored(bytes.toString('utf8', at, unit < 0 ? end - 1 : to + unit));
+  const unit = byteBefore(bytes, UNIT, to, end);
+  return parseStored(bytes.toString('utf8', at, unit < 0 ? end - 1 : unit));
 }
 
 export const valueOf = ({ bytes, start, end }: Line): Stored =>

@@ -57,7 +57,11 @@ export class Layer {
     const block = { first, end, body: body ?? NOTHING } as Block;
     const isTyped = typeof first === 'string' && typeof end === 'string' && Buffer.isBuffer(block.body);
     if (isTyped && sum === this.#sumOf(block) && covers(block)) return (this.#last = block);
-    throw corrupt(this.file.path, `a checksum fails in ${this.tree.what}`);
+    throw this.damaged();
+  }
+
+  protected damaged(): Error {
+    return corrupt(this.file.path, `a checksum fails in ${this.tree.what}`);
   }
 
   /** The lines between two bounds. */

@@ -30,6 +30,13 @@ export function lineEnd(bytes: Buffer, at: number): number {
   return bytes.indexOf(LINE_END, at) + 1;
 }
 
+/** The first place of a byte from `at` up to `end`, or -1. */
+export function byteBefore(bytes: Buffer, byte: number, at: number, end: number): number {
+  if (end - at > SHORT) return bytes.subarray(0, end).indexOf(byte, at);
+  for (; at < end; at++) if (bytes[at] === byte) return at;
+  return -1;
+}
+
 export function valueStart(bytes: Buffer, at: number): number {
   while (bytes[at++] !== UNIT);
   return at;

@@ -1,11 +1,14 @@
 // The base of a state's entries. Its lines are rows of `entries`, so that SQL finds a key through an index, and a row
 // of `spans` holds each block's bounds and checksum.
+import { crc32 } from 'node:zlib';
 import { compareText } from '../../../base/key.ts';
 import type { Stored } from '../../../contracts/store.ts';
+import type { Connection } from '../connection.ts';
+import { BufferCursor } from './cursor.ts';
 import { parseStored } from './entry-lines.ts';
 import { BASE, Layer, type Block, type BlockSize, type StoredBlock, type TreeId } from './layer.ts';
-import type { Connection } from '../connection.ts';
-import { LineBuffer } from './lines.ts';
+import { END, LineBuffer, START } from './lines.ts';
+import { magnitudeOf } from './magnitude.ts';
 
 /** Rows in one statement: a call into SQLite costs more than a row does. */
 const GROUP_ROWS = 64;
@@ -27,6 +30,15 @@ type Span = [
 const SPANS = 'SELECT first_key, first_subkey, end_key, end_subkey, bytes, sum FROM spans WHERE tree = ?';
 const SPAN_AT = `${SPANS} AND (first_key, first_subkey) <= (?, ?) ORDER BY first_key DESC, first_subkey DESC LIMIT 1`;
 const SPANS_FROM = `${SPANS} AND (first_key, first_subkey) >= (?, ?) ORDER BY first_key, first_subkey LIMIT +?`;
+
+type PeakRow = [endKey: string, endSubkey: string, peak: number | null, sum: number];
+const PEAKS =
+  'SELECT end_key, end_subkey, peak, peak_sum FROM spans WHERE tree = ? ORDER BY first_key, first_subkey';
+
+/** The highest magnitude in a block. */
+export interface Peak extends Omit<Block, 'body'> {
+  readonly magnitude: number;
+}
 
 const text = (column: string): string => `iif(typeof(${column}) = 'real', number_text(${column}), ${column})`;
 const LINE = `concat(key, '\t', subkey, '\x1f', ${text('value')}, CASE
@@ -151,9 +163,38 @@ export class RowLayer extends Layer {
   }
 
   protected override insert({ first, end, body }: Block, sum: number): void {
+    let peak: number | null = null;
+    for (const line = new BufferCursor([body]); line.next();) {
+      const magnitude = magnitudeOf(line);
+      if (magnitude !== undefined) peak = Math.max(peak ?? -Infinity, Number(magnitude));
+    }
     this.file
-      .sql('INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)')
-      .run(this.tree.id, ...pairOf(first), ...pairOf(end), body.length, sum);
+      .sql('INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)')
+      .run(
+        this.tree.id,
+        ...pairOf(first),
+        ...pairOf(end),
+        body.length,
+        sum,
+        peak,
+        this.#peakSum(first, end, peak),
+      );
+  }
+
+  /** Of every block that shows anything. It reads no entry. */
+  *peaks(): Generator<Peak, void, void> {
+    let first = START;
+    for (const [key, subkey, magnitude, sum] of this.file.raw<PeakRow>(PEAKS).iterate(this.tree.id)) {
+      const end = boundAt(key, subkey);
+      if (sum !== this.#peakSum(first, end, magnitude)) throw this.damaged();
+      if (magnitude !== null) yield { first, end, magnitude };
+      first = end;
+    }
+    if (first !== END) throw this.damaged();
+  }
+
+  #peakSum(first: string, end: string, peak: number | null): number {
+    return crc32(`${this.tree.id}\n${first}\n${end}\n${peak}`);
   }
 
   protected override delete({ first }: Block): void {
