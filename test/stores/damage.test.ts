@@ -1,12 +1,13 @@
 // A closed state with a changed byte, or cut short, gives what it held or an error that names the damage.
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import fc from 'fast-check';
+import { count, pipeline, readJsonl, start, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { checkState } from '../../src/stores/check-state.ts';
-import { openReader, takeStore } from '../../src/stores/open-store.ts';
-import { leister } from '../support/cli.ts';
+import { openReader, purgeLetters, takeStore } from '../../src/stores/open-store.ts';
+import { leister, rowsOf } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
 import { collect, commit, nextCommit, ownedStore, put } from './support.ts';
 
@@ -193,4 +194,39 @@ test('check names each damaged part, a savepoint refuses them, and a reset clear
   await store.alter({ pipeline: 'p', declare: [], reset: ['s'] });
   await release();
   expect((await checkState(path)).damage).toEqual([damage[0]]);
+});
+
+test('damaged timers, letters and history can each be given up, and the rest kept', async () => {
+  const dir = tempDir();
+  const [state, link, saved] = ['state.db', 'link.db', 'saved.db'].map((name) => join(dir, name)) as [
+    string,
+    string,
+    string,
+  ];
+  const input = join(dir, 'in.jsonl');
+  writeFileSync(input, '{"t":5}\n{"t":6}\nnot json\n');
+  const program = pipeline('p', (p) => {
+    const rows = p.source('in', readJsonl<{ t: number }>(input));
+    rows.persistentAggregate('all', count());
+    rows
+      .eventTime(({ t }) => t, { lag: 0 })
+      .window(tumbling(10))
+      .aggregate('w', count());
+  });
+  const run = async (options: object) => (await start(program, { state, onNotice() {}, ...options })).done;
+  await run({});
+  new Database(state)
+    .exec(
+      `UPDATE blocks SET sum = 1 WHERE length(body) > 0; DELETE FROM dead_letters; DELETE FROM checkpoints`,
+    )
+    .close();
+  expect((await checkState(state)).damage).toHaveLength(3);
+
+  await purgeLetters(state, {});
+  await run({ reset: ['w'] });
+  expect(await leister(['savepoint', saved, '--state', state])).toMatchObject({ code: 0 });
+  symlinkSync(state, link);
+  await run({ state: link, from: saved, overwrite: true });
+  expect([lstatSync(link).isSymbolicLink(), (await checkState(state)).damage]).toEqual([true, []]);
+  expect(await rowsOf(['query', 'all', '--state', state])).toEqual([{ key: null, value: 2 }]);
 });

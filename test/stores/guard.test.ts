@@ -75,6 +75,27 @@ test('a state that is moved during a run has what was acknowledged, and no more'
   expect(await votesIn(join(`${live.folder}-moved`, 'job.db'))).toBe(3);
 });
 
+test('what was acknowledged is kept when the file and its log are parted', async () => {
+  const moved = await voting();
+  fs.renameSync(moved.state, `${moved.state}.moved`);
+  await expectRefusal(moved, /was moved/);
+  const logless = await voting();
+  fs.rmSync(`${logless.state}-wal`);
+  await expectRefusal(logless, /lost its file/);
+  expect([await votesIn(`${moved.state}.moved`), await votesIn(logless.state)]).toEqual([3, 3]);
+});
+
+test.each([': > "$0-wal"', 'cp "$0.old" "$0-wal"'])(
+  'a run stops when its log is overwritten: %s',
+  async (script) => {
+    const live = await voting();
+    execFileSync('cp', [`${live.state}-wal`, `${live.state}.old`]);
+    await live.vote();
+    execFileSync('sh', ['-c', script, live.state]);
+    await expectRefusal(live, /was overwritten|was replaced/);
+  },
+);
+
 test('a run whose state was deleted leaves the files of the next one alone', async () => {
   const first = await voting();
   fs.rmSync(first.folder, { recursive: true });

@@ -131,6 +131,10 @@ test('every read and the SQL view agree with a map, whatever has been merged or 
       expect(texts(sql.prepare(`${view} AND key = 7`).all())).toEqual(
         texts(shown.filter(({ key }) => key === '7')),
       );
+      const intoJson = `${view} AND key ->> '$' = 'user-7' AND value ->> '$' IS NOT NULL`;
+      expect(texts(sql.prepare(intoJson).all())).toEqual(
+        texts(shown.filter(({ key }) => key === '"user-7"')),
+      );
       expect(await store.openWindows('s')).toBe(all.filter(({ start }) => start !== null).length);
 
       const paged: any[] = [];

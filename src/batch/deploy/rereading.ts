@@ -1,3 +1,4 @@
+import { isLeisterError } from '../../base/errors.ts';
 // What follows from rows being read again, or not: after a reset, or when a source takes another's place.
 import { counted } from '../../base/words.ts';
 import type { Deploy } from './deploy.ts';
@@ -31,7 +32,11 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
     ];
   }
   if (kind === 'sink') return [`Reset "${name}".`];
-  const waiting = await store.waitingRows(name);
+  // A reset is also the way out of damage, so it goes on without the count.
+  const waiting = await store.waitingRows(name).catch((error: unknown) => {
+    if (isLeisterError(error, 'STATE_CORRUPT')) return 0;
+    throw error;
+  });
   const notices = [
     `Reset "${name}"${waiting > 0 ? `, and discarded ${counted(waiting, 'row')} waiting in it` : ''}.`,
   ];

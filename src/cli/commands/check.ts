@@ -16,7 +16,8 @@ export async function check(options: ReadingOptions): Promise<void> {
     refuse(
       'STATE_CORRUPT',
       `${state} is damaged:${damage.map((one) => `\n  ${one}`).join('')}\n` +
-        'Restore a savepoint with --from SAVEPOINT --overwrite, or run with another --state to start again.',
+        'Restore a savepoint with --from SAVEPOINT --overwrite. Or give up just what is damaged: a name with ' +
+        '`run --reset NAME`, the dead letters with `dead-letters --purge`, the history by restoring a new savepoint.',
     );
   }
   if (hasChecksums) return say(`${state} is whole: every checksum holds.`);

@@ -16,6 +16,7 @@ interface LetterOptions extends ReadingOptions {
 type Row = Pick<StoredLetter, 'id' | 'reason' | 'origin' | 'cause' | 'operator' | 'txid'> & { row: unknown };
 
 const PAGE_ROWS = 500;
+const PAGE_BYTES = 1 << 20;
 
 export async function deadLetters(options: LetterOptions): Promise<void> {
   if (options.purge) {
@@ -39,7 +40,7 @@ async function* pages(reader: StoreReader, options: LetterOptions): AsyncIterabl
   // A running pipeline may add letters faster than they are printed.
   const lastId = Math.min(options.upTo ?? Infinity, (await reader.counts()).lastLetterId);
   for (let afterId = 0; afterId < lastId;) {
-    const letters = await reader.letters({ afterId, limit: PAGE_ROWS });
+    const letters = await reader.letters({ afterId, limit: PAGE_ROWS, bytesMax: PAGE_BYTES });
     afterId = letters.at(-1)?.id ?? lastId;
     yield letters
       .filter(({ id, reason }) => id <= lastId && reason === (options.reason ?? reason))

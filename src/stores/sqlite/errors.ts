@@ -1,16 +1,16 @@
 import { codeOf, isLeisterError, LeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
 
-export function notOurs(path: string, what: string): LeisterError {
+export function notOurs(path: string, what: string, doubt = ''): LeisterError {
   return new LeisterError(
     'STATE_FOREIGN',
-    `${path} is not a Leister state file: ${what}. It was left as it is. Check the path, or name a new file.`,
+    `${path} is not a Leister state file: ${what}. It was left as it is. Check the path, or name a new file.${doubt}`,
   );
 }
 
 export function corrupt(path: string, damage: string, options?: ErrorOptions): LeisterError {
   const message =
     `The state file ${path} is corrupt (${damage}). Restore a savepoint with --from SAVEPOINT --overwrite, ` +
-    'or move the file away to start again from the beginning.';
+    'or move the file away to start again from the beginning. `leister check` lists all the damage.';
   return Object.assign(new LeisterError('STATE_CORRUPT', message, options), { damage });
 }
 
@@ -23,7 +23,10 @@ export function explain(error: unknown, path: string): unknown {
   if (code === undefined || isLeisterError(error)) return error;
   const options = { cause: error };
   const said = messageOf(error).replace(/^SqliteError: /, '');
-  if (code === 'SQLITE_NOTADB') return notOurs(path, 'it is not a SQLite database, or its header is corrupt');
+  if (code === 'SQLITE_NOTADB') {
+    const doubt = ' If it was state, move it away and restore a savepoint with --from.';
+    return notOurs(path, 'it is not a SQLite database, or its header is corrupt', doubt);
+  }
   // No statement of ours breaks a constraint in a file that is whole.
   if (/^SQLITE_(CORRUPT|CONSTRAINT)/.test(code) || said === 'unsupported file format')
     return corrupt(path, said, options);
@@ -50,7 +53,9 @@ export function explain(error: unknown, path: string): unknown {
   ) {
     // One byte of the header makes SQLite treat a file as read-only.
     const doubt =
-      code === 'SQLITE_READONLY' ? ' If so, its header is corrupt: take a savepoint, and restore that.' : '';
+      code === 'SQLITE_READONLY'
+        ? ' If its permissions are right, its header is corrupt: take a savepoint, and restore that.'
+        : '';
     return new LeisterError(
       'STATE_ACCESS',
       `Cannot use ${path} (${said}). It must be a file, in a folder that you may write to.${doubt}`,

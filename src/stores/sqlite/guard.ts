@@ -2,7 +2,7 @@
 // looks before and after every write, so that nothing is acknowledged which the next run would not find.
 import { realpathSync, statSync, type BigIntStats } from 'node:fs';
 import { resolve } from 'node:path';
-import { LeisterError } from '../../base/errors.ts';
+import { isUnreachable, LeisterError } from '../../base/errors.ts';
 import { watchLocks } from '../../io/lock-watch.ts';
 import { auditFile } from './check.ts';
 import { connect, type Connection, type Watch } from './connection.ts';
@@ -20,6 +20,9 @@ function statOf(path: string): BigIntStats | undefined {
 const identityOf = (stats: BigIntStats | undefined): string | undefined =>
   stats && `${stats.dev} ${stats.ino}`;
 
+const writtenOf = ([database, log]: readonly (BigIntStats | undefined)[]): string =>
+  `${database?.mtimeNs} ${log?.mtimeNs} ${log?.size}`;
+
 export class Guard implements Watch {
   failure: LeisterError | undefined;
   readonly #file: Connection;
@@ -29,7 +32,8 @@ export class Guard implements Watch {
   readonly #paths: readonly string[];
   readonly #identities: readonly (string | undefined)[];
   readonly #hasLocks: () => boolean;
-  #modifiedNs: bigint | undefined;
+  /** When the database and its log were last written, as of this connection's last write. */
+  #written: string;
   #last: { lineage: string; txid: number } | undefined;
 
   constructor(file: Connection, lock: string | undefined) {
@@ -40,14 +44,13 @@ export class Guard implements Watch {
     this.#paths = [resolve(file.path), `${real}-wal`, `${real}-shm`, ...locks];
     this.#identities = this.#paths.map((path) => identityOf(statOf(path)));
     this.#hasLocks = watchLocks([real, `${real}-shm`, ...locks]);
-    this.#modifiedNs = statOf(real)?.mtimeNs;
+    this.#written = writtenOf(this.#paths.map(statOf));
   }
 
   before(): void {
     const file = this.#file;
-    const modifiedNs = this.#look();
-    // Another program has written to the file: a checkpoint, which changes nothing, or a copy over it.
-    if (modifiedNs !== this.#modifiedNs) this.#audit();
+    // Another program has written: a checkpoint or a purge, which do no harm, or a copy over one of the files.
+    if (this.#look() !== this.#written) this.#audit();
     const { lineage, txid } = file.readNow(() => readHead(file));
     if (this.#last && (lineage !== this.#last.lineage || txid < this.#last.txid))
       this.#refuse('was replaced');
@@ -55,7 +58,7 @@ export class Guard implements Watch {
 
   after(): void {
     const { lineage, txid } = readHead(this.#file);
-    this.#modifiedNs = this.#look();
+    this.#written = this.#look();
     this.#last = { lineage, txid };
   }
 
@@ -64,6 +67,7 @@ export class Guard implements Watch {
     try {
       this.#look();
     } catch {
+      this.#rescueLog();
       // The log at that path may now be another run's.
       this.#file.db.close();
     }
@@ -71,8 +75,20 @@ export class Guard implements Watch {
     this.#file.db.close();
   }
 
-  /** Gives the time of the last write to the database file. */
-  #look(): bigint {
+  /** Copies a log that was parted from its database into it, if no other run can have had either. */
+  #rescueLog(): void {
+    const [database, log, , lock] = this.#paths.map(
+      (path, i) => identityOf(statOf(path)) === this.#identities[i],
+    );
+    if ((database && log) || !lock || !this.#hasLocks()) return;
+    try {
+      this.#file.db.pragma('wal_checkpoint(TRUNCATE)');
+    } catch {
+      // The run's own error says what was lost.
+    }
+  }
+
+  #look(): string {
     if (this.failure) throw this.failure;
     const stats = this.#paths.map(statOf);
     if (identityOf(stats[0]) !== this.#identities[0]) this.#refuse('was moved, replaced or deleted');
@@ -85,7 +101,7 @@ export class Guard implements Watch {
     }
     const gone = this.#paths.find((_, i) => identityOf(stats[i]) !== this.#identities[i]);
     if (gone) this.#refuse(`lost its file ${gone}`);
-    return stats[0]!.mtimeNs;
+    return writtenOf(stats);
   }
 
   #audit(): void {
@@ -95,8 +111,8 @@ export class Guard implements Watch {
     try {
       file.readNow(() => auditFile(file));
     } catch (error) {
-      if (damageOf(error) !== undefined) this.#refuse(`was overwritten or is corrupt (${damageOf(error)})`);
-      throw error;
+      if (isUnreachable(error)) throw error;
+      this.#refuse(`was overwritten or is corrupt (${damageOf(error) ?? 'it can no longer be read'})`);
     }
   }
 

@@ -59,7 +59,7 @@ export function addToTotal(file: Connection, of: string | number, sum: number): 
   updateHead(file, {});
 }
 
-export function dropTotal(file: Connection, of: number): void {
+export function dropTotal(file: Connection, of: string | number): void {
   delete readHead(file).totals[of];
   updateHead(file, {});
 }

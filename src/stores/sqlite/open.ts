@@ -66,7 +66,8 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
       refuse('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
     }
     await refuseToReplace(path, overwrite);
-    restoreSavepoint(file, path);
+    // Through a link, to the file that it names and that the lock is beside.
+    restoreSavepoint(file, existsSync(path) ? realpathSync(path) : path);
   } finally {
     close();
   }

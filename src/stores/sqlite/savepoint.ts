@@ -11,6 +11,7 @@ import { formatOf, prepareForWrites } from './format.ts';
 import { readHead, updateHead } from './head.ts';
 import { FORMAT } from './schema.ts';
 import { loadSnapshot } from './snapshot-pages.ts';
+import { CHECKPOINTS } from './tables.ts';
 
 /** A file that is written under another name, so that its own holds all of it or stays as it was. */
 export class PartialFile {
@@ -87,6 +88,9 @@ function copy(from: Connection, path: string, lineage?: string): number {
   const file = connectToScratch(path, from.path);
   try {
     if (!isNewest) from.readNow(() => file.writeNow(() => loadSnapshot(file, snapshotOfFormat1(from))));
+    // No result depends on the history, so its damage must not cost the backup.
+    const historyDamage = file.readNow(() => findDamage(file, [() => CHECKPOINTS.select(file)]));
+    if (historyDamage.length > 0) file.writeNow(() => CHECKPOINTS.clear(file));
     const [damage] = isNewest ? file.readNow(() => findDamage(file)) : [];
     if (damage !== undefined) throw corrupt(from.path, damage);
     if (lineage !== undefined) file.writeNow(() => updateHead(file, { lineage }));

@@ -53,7 +53,8 @@ SELECT name, key, coalesce(shown, value) AS value, window_start, window_end
 FROM names JOIN entries ON tree = names.id * ${IDS_PER_NAME}
 WHERE subkey = '' OR shown IS NOT NULL`;
 
-// A block's lines become a JSON object, with a field for each line. `max(rank)` picks each place's newest row.
+// A block's lines become a JSON object, with a field for each line and a last one that shows nothing. `max(rank)` picks
+// each place's newest row. A user's condition may be tried on any row on the way, so keys and values are JSON or NULL.
 const VIEW_OF_RUNS = `CREATE VIEW state AS
 SELECT name, key,
   iif(rank > 0 AND coalesce(shown, value) GLOB '[-0-9]*', CAST(coalesce(shown, value) AS NUMERIC),
@@ -65,15 +66,15 @@ FROM (
     FROM names JOIN entries ON tree = names.id * ${IDS_PER_NAME}
     UNION ALL
     SELECT name, CAST(line.key AS TEXT), CAST(json_extract(line.value, '$[0]') AS TEXT),
-      json_extract(line.value, '$[1]'), nullif(json_extract(line.value, '$[2]'), ''),
+      nullif(json_extract(line.value, '$[1]'), ''), nullif(json_extract(line.value, '$[2]'), ''),
       CAST(json_extract(line.value, '$[3]') AS INTEGER), CAST(json_extract(line.value, '$[4]') AS INTEGER), +rank
     FROM names CROSS JOIN runs ON runs.tree = names.id * ${IDS_PER_NAME}
       CROSS JOIN blocks ON blocks.tree = runs.tree AND layer = runs.id
       CROSS JOIN json_each('{"' || replace(replace(replace(replace(replace(CAST(body AS TEXT), '\\', '\\\\'), '"', '\\"'),
-        char(9), '":["'), char(31), '","'), char(10), '"],"') || '":[]}') line
+        char(9), '":["'), char(31), '","'), char(10), '"],"') || 'null":[" "]}') line
   ) GROUP BY name, key, subkey
 )
-WHERE value <> '' AND (subkey = '' OR shown IS NOT NULL)`;
+WHERE value IS NOT NULL AND (subkey = '' OR shown IS NOT NULL)`;
 
 export function createSchema(db: Database.Database): void {
   for (const statement of [...TABLES, VIEW_OF_BASE]) db.exec(statement);

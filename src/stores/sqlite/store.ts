@@ -191,6 +191,7 @@ export class SqliteStore extends SqliteReader implements Store {
   }
 
   purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
+    if (reason === undefined && upToId === undefined) return this.file.write(() => LETTERS.clear(this.file));
     const where = 'reason = coalesce(?, reason) AND id <= coalesce(?, id)';
     return this.file.write(() => LETTERS.remove(this.file, where, reason ?? null, upToId ?? null));
   }

@@ -5,7 +5,7 @@ import type { Checkpoint, StoredLetter } from '../../contracts/store.ts';
 import { checkedRow, insertRow, type Layout } from './checked-rows.ts';
 import type { Connection } from './connection.ts';
 import { corrupt } from './errors.ts';
-import { addToTotal, checkTotal, TOTAL } from './head.ts';
+import { addToTotal, checkTotal, dropTotal, TOTAL } from './head.ts';
 
 export class Table<Row> {
   readonly #layout: Layout<Row>;
@@ -66,6 +66,14 @@ export class Table<Row> {
     file.forget(table);
     addToTotal(file, table, -total);
     return file.sql(`DELETE FROM ${table} WHERE ${where}`).run(...parameters).changes;
+  }
+
+  /** Mends a damaged table too. Says how many rows it removed. */
+  clear(file: Connection): number {
+    const { table } = this.#layout;
+    file.forget(table);
+    dropTotal(file, table);
+    return file.sql(`DELETE FROM ${table}`).run().changes;
   }
 
   replace(file: Connection, row: Row, where: string, ...parameters: unknown[]): void {
