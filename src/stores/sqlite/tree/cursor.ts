@@ -55,7 +55,7 @@ export class MergedCursor implements Cursor {
   constructor(sources: readonly Iterable<Buffer>[], weightMax: number = Infinity) {
     this.#weightLeft = weightMax;
     this.#sources = sources.map((buffers) => new BufferCursor(buffers));
-    this.#heads = sources.flatMap(() => [Infinity, Infinity]);
+    this.#heads = new Array<number>(2 * sources.length).fill(Infinity);
     this.#matches = sources.map(() => -1);
     sources.forEach((_, i) => this.#advance(i));
   }

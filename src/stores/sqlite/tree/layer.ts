@@ -33,6 +33,9 @@ export const BASE = 0;
 
 const NOTHING = Buffer.alloc(0);
 
+const covers = ({ first, end }: Block, place: string): boolean =>
+  compareText(first, place) <= 0 && compareText(place, end) < 0;
+
 /** It is good for one transaction, since it keeps the block that it last read. */
 export class Layer {
   /** With its bounds, a block fills two pages. */
@@ -50,13 +53,11 @@ export class Layer {
 
   /** The block that a place or bound is in. */
   covering(place: string): Block {
-    const covers = ({ first, end }: Block): boolean =>
-      compareText(first, place) <= 0 && compareText(place, end) < 0;
-    if (this.#last && covers(this.#last)) return this.#last;
+    if (this.#last && covers(this.#last, place)) return this.#last;
     const [first, end, sum, body] = this.select(place) ?? [];
     const block = { first, end, body: body ?? NOTHING } as Block;
     const isTyped = typeof first === 'string' && typeof end === 'string' && Buffer.isBuffer(block.body);
-    if (isTyped && sum === this.#sumOf(block) && covers(block)) return (this.#last = block);
+    if (isTyped && sum === this.#sumOf(block) && covers(block, place)) return (this.#last = block);
     throw this.damaged();
   }
 
