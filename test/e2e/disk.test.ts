@@ -41,7 +41,12 @@ test.skipIf(!canRun)(
       for (const name of names) fs.chmodSync(join(parent, name), 0o444);
       fs.chmodSync(parent, 0o555);
       try {
-        expect(await rowsOf(['query', 'counts', '--state', path], reader)).toEqual([{ key: 'a', value: 2 }]);
+        const link = join(out, `link-${i}.db`);
+        fs.symlinkSync(path, link);
+        for (const given of [path, link])
+          expect(await rowsOf(['query', 'counts', '--state', given], reader)).toEqual([
+            { key: 'a', value: 2 },
+          ]);
         for (const args of [['check'], ['savepoint', join(out, `${i}.db`)]])
           expect(await leister([...args, '--state', path], reader)).toMatchObject({ code: 0 });
         expect(fs.readdirSync(parent)).toEqual(names);

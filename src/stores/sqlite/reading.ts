@@ -1,5 +1,14 @@
 // Opening a file to read it, whatever its format and wherever it lies. The file itself is never changed.
-import { constants, copyFileSync, chmodSync, existsSync, mkdtempSync, rmSync, statSync } from 'node:fs';
+import {
+  constants,
+  copyFileSync,
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  realpathSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isLeisterError } from '../../base/errors.ts';
@@ -26,9 +35,15 @@ export function refuseFolder(path: string): void {
   if (existsSync(path) && !statSync(path).isFile()) throw notOurs(path, 'it is a folder or a device');
 }
 
+/** SQLite keeps a log beside the file that a link names. */
+const beside = (path: string, suffix: string): string =>
+  (existsSync(path) ? realpathSync(path) : path) + suffix;
+
 /** Changes with every commit. */
 function stampOf(path: string): string {
-  const stats = [path, `${path}-wal`].map((one) => statSync(one, { bigint: true, throwIfNoEntry: false }));
+  const stats = [path, beside(path, '-wal')].map((one) =>
+    statSync(one, { bigint: true, throwIfNoEntry: false }),
+  );
   return stats.map((one) => one && `${one.ino} ${one.size} ${one.mtimeNs}`).join();
 }
 
@@ -51,8 +66,8 @@ function openCopy(path: string, kind: Kind): Opened {
   const remove = (): void => rmSync(folder, { recursive: true, force: true });
   try {
     const [stamp, copy] = [stampOf(path), join(folder, 'state.db')];
-    for (const suffix of ['', '-wal', '-journal'].filter((one) => existsSync(path + one))) {
-      copyFileSync(path + suffix, copy + suffix, constants.COPYFILE_FICLONE);
+    for (const suffix of ['', '-wal', '-journal'].filter((one) => existsSync(beside(path, one)))) {
+      copyFileSync(beside(path, suffix), copy + suffix, constants.COPYFILE_FICLONE);
       chmodSync(copy + suffix, 0o600);
     }
     if (stamp !== stampOf(path)) {
@@ -80,7 +95,8 @@ export function connectForReading(path: string, kind: Kind): Opened {
   try {
     return openInPlace(path, kind);
   } catch (error) {
-    if (isLeisterError(error, 'STATE_ACCESS') && !existsSync(`${path}-shm`)) return openCopy(path, kind);
+    if (isLeisterError(error, 'STATE_ACCESS') && !existsSync(beside(path, '-shm')))
+      return openCopy(path, kind);
     throw error;
   }
 }

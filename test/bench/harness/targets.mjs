@@ -56,7 +56,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale, worklo
       ['words', 'leister-2', 'flink-combined', 'processS', 1],
       ['words', 'leister-2', 'storm-trident', 'jobS', 2, stormScale],
       ['keys', 'leister-2', 'floor', 'jobS', 2],
-      ['keys', 'leister-2', 'flink', 'processS', 1],
+      ['keys', 'leister-2', 'flink', 'jobS', 1.2],
     ]
       .filter(([workload]) => workloads.includes(workload))
       .map((target) => speed(...target)),
