@@ -21,9 +21,10 @@ export const LIMITS: Limits = { directLines: 256, runsMax: 12, smallStep: 1 << 1
 
 /** A commit moves each merge on by so many times its own weight, so merges keep up. */
 const MERGE_PACE = 4;
-/** After a commit that left no rows behind, and at the least after one that did. */
+/** The wait for a fold after a commit that left no rows behind, and its bounds after one that did. */
 const QUIET_MS = 250;
 const BACKLOG_MS = 2000;
+const BACKLOG_MS_MAX = 20_000;
 /** The pause between steps while commits come. */
 const BUSY_PAUSE_MS = 10;
 /** Free pages are given back above an eighth of the file and so many. A run that goes on would soon need a few again. */
@@ -79,9 +80,8 @@ export class Upkeep {
   /** Plans the rest for when the run is quiet. A backlog's last batch may not know that it is, so that is timed. */
   committed(isBacklog: boolean): void {
     const nowMs = performance.now();
-    const delayMs = isBacklog
-      ? Math.max(BACKLOG_MS, this.#isInBacklog ? 4 * (nowMs - this.#commitMs) : 0)
-      : QUIET_MS;
+    const batchMs = this.#isInBacklog ? nowMs - this.#commitMs : 0;
+    const delayMs = isBacklog ? Math.min(Math.max(BACKLOG_MS, 4 * batchMs), BACKLOG_MS_MAX) : QUIET_MS;
     if (isBacklog || this.#isInBacklog || !this.#timer) this.#stepAfter(delayMs);
     this.#isInBacklog = isBacklog;
     this.#commitMs = nowMs;
