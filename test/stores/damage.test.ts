@@ -169,6 +169,19 @@ test("a change to any byte of the file's header is harmless or named", async () 
   expect(await readAll(path, whole.subarray(0, 1))).toBe(true);
 }, 1_800_000);
 
+test.each(['first_key', 'end_key', 'bytes', 'peak'])(
+  'a span whose %s has changed its type is named',
+  async (column) => {
+    const path = join(tempDir(), 'damaged.db');
+    writeFileSync(path, await stateBytes(true));
+    const third = '(SELECT sum FROM spans ORDER BY tree, first_key LIMIT 1 OFFSET 2)';
+    new Database(path)
+      .exec(`UPDATE spans SET ${column} = CAST(${column} AS BLOB) WHERE sum = ${third}`)
+      .close();
+    expect(await readAll(path, readFileSync(path))).toBe(true);
+  },
+);
+
 test('check names each damaged part, a savepoint refuses them, and a reset clears one', async () => {
   const dir = tempDir();
   const path = join(dir, 'state.db');

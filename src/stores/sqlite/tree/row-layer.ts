@@ -50,8 +50,6 @@ const LINES_OF_KEYS = `${LINES} AND key >= ? AND key < ?`;
 /** Slower, since SQLite compares such pairs again for every row. */
 const LINES_OF_PLACES = `${LINES} AND (key, subkey) >= (?, ?) AND (key, subkey) < (?, ?)`;
 
-const boundAt = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\t${subkey}`);
-
 const repeat = (row: string, rows: number): string => Array<string>(rows).fill(row).join(',');
 
 /** A tree's id is a number of our own, and so may stand in the text. */
@@ -129,7 +127,8 @@ export class RowLayer extends Layer {
     }
     const span = this.file.raw<Span>(SPAN_AT).get(this.tree.id, ...pairOf(place));
     if (!span) return undefined;
-    this.#reach = boundAt(span[0], span[1]) === this.#readTo ? Math.min(2 * this.#reach, AHEAD_SPANS) : 1;
+    this.#reach =
+      this.#boundAt(span[0], span[1]) === this.#readTo ? Math.min(2 * this.#reach, AHEAD_SPANS) : 1;
     const spans = [span];
     let bytes = span[4];
     if (this.#reach > 1) {
@@ -152,13 +151,13 @@ export class RowLayer extends Layer {
       subkey === '' && endSubkey === ''
         ? file.value<Buffer | null>(LINES_OF_KEYS, tree.id, key, endKey)
         : file.value<Buffer | null>(LINES_OF_PLACES, tree.id, key, subkey, endKey, endSubkey);
-    this.#readTo = boundAt(endKey, endSubkey);
+    this.#readTo = this.#boundAt(endKey, endSubkey);
     let at = 0;
     return spans.map((span, i) => {
       const body = lines?.subarray(at, i < spans.length - 1 ? (at += span[4]) : undefined) ?? null;
       // With any other length, the checksum must fail whether the block is read alone or among others.
       const sum = (body?.length ?? 0) === span[4] ? span[5] : NaN;
-      return [boundAt(span[0], span[1]), boundAt(span[2], span[3]), sum, body];
+      return [this.#boundAt(span[0], span[1]), this.#boundAt(span[2], span[3]), sum, body];
     });
   }
 
@@ -185,12 +184,19 @@ export class RowLayer extends Layer {
   *peaks(): Generator<Peak, void, void> {
     let first = START;
     for (const [key, subkey, magnitude, sum] of this.file.raw<PeakRow>(PEAKS).iterate(this.tree.id)) {
-      const end = boundAt(key, subkey);
-      if (sum !== this.#peakSum(first, end, magnitude)) throw this.damaged();
+      const end = this.#boundAt(key, subkey);
+      if (typeof (magnitude ?? 0) !== 'number' || sum !== this.#peakSum(first, end, magnitude))
+        throw this.damaged();
       if (magnitude !== null) yield { first, end, magnitude };
       first = end;
     }
     if (first !== END) throw this.damaged();
+  }
+
+  /** One changed bit makes a text a blob. */
+  #boundAt(key: unknown, subkey: unknown): string {
+    if (typeof key !== 'string' || typeof subkey !== 'string') throw this.damaged();
+    return subkey === '' ? key : `${key}\t${subkey}`;
   }
 
   #peakSum(first: string, end: string, peak: number | null): number {
