@@ -182,6 +182,13 @@ test.each(['first_key', 'end_key', 'bytes', 'peak'])(
   },
 );
 
+test('check names a row whose subkey has changed its type, which a read may not notice', async () => {
+  const path = join(tempDir(), 'damaged.db');
+  writeFileSync(path, await stateBytes(true));
+  new Database(path).exec(`UPDATE entries SET subkey = x'' WHERE key = '"user-2332"'`).close();
+  expect((await checkState(path)).damage).toEqual(['a checksum fails in the entries of "s"']);
+});
+
 test('check names each damaged part, a savepoint refuses them, and a reset clears one', async () => {
   const dir = tempDir();
   const path = join(dir, 'state.db');

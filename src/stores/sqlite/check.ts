@@ -26,7 +26,7 @@ function readLayer(layer: Layer, from: string, to: string): void {
 
 function readTree(tree: Tree): void {
   readLayer(tree.base, START, END);
-  if (tree.base instanceof RowLayer) for (const peak of tree.base.peaks()) void peak;
+  if (tree.base instanceof RowLayer) tree.base.audit();
   for (const run of tree.runs) {
     readLayer(tree.linesOf(run), run.first, run.end);
     if (tree.hasKeys) readLayer(tree.filtersOf(run), run.first, run.end);

@@ -31,6 +31,9 @@ const SPANS = 'SELECT first_key, first_subkey, end_key, end_subkey, bytes, sum F
 const SPAN_AT = `${SPANS} AND (first_key, first_subkey) <= (?, ?) ORDER BY first_key DESC, first_subkey DESC LIMIT 1`;
 const SPANS_FROM = `${SPANS} AND (first_key, first_subkey) >= (?, ?) ORDER BY first_key, first_subkey LIMIT +?`;
 
+const MISTYPED = `SELECT 1 FROM entries WHERE tree = ? AND (typeof(key) <> 'text' OR typeof(subkey) <> 'text'
+  OR 'blob' IN (typeof(value), typeof(shown)) OR (window_start IS NULL AND window_end IS NOT NULL)) LIMIT 1`;
+
 type PeakRow = [endKey: string, endSubkey: string, peak: number | null, sum: number];
 const PEAKS =
   'SELECT end_key, end_subkey, peak, peak_sum FROM spans WHERE tree = ? ORDER BY first_key, first_subkey';
@@ -191,6 +194,12 @@ export class RowLayer extends Layer {
       first = end;
     }
     if (first !== END) throw this.damaged();
+  }
+
+  /** Finds what reading every block would not: a wrong peak, or a row that gives the right line from wrong types. */
+  audit(): void {
+    for (const peak of this.peaks()) void peak;
+    if (this.file.value(MISTYPED, this.tree.id)) throw this.damaged();
   }
 
   /** One changed bit makes a text a blob. */
