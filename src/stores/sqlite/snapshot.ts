@@ -18,6 +18,8 @@ export async function saveSnapshot(path: string, snapshot: Snapshot): Promise<nu
     const loader = into.writeNow(() => new SnapshotLoader(into, snapshot, false));
     for await (const page of snapshot.pages) into.writeNow(() => loader.add(page));
     await loader.finish();
+    // The pages of its runs are free now, and it will never need them.
+    into.db.exec('PRAGMA incremental_vacuum');
     into.db.close();
     partial.publish();
     return snapshot.head.txid;
