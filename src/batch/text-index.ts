@@ -79,6 +79,7 @@ export class TextIndex {
         at = pack(texts[from + i]!, (groupStarts[i] = at));
         groupSlots[i] = this.#hash(packed, groupStarts[i]!) & (slots.length - 1);
       }
+      // These two only fetch slots and records. They store what they read so that the reads are not optimised away.
       for (let i = 0; i < count; i++) values[from + i] = slots[groupSlots[i]!]!;
       for (let i = 0; i < count; i++) {
         const next = slots[(groupSlots[i]! + 1) & (slots.length - 1)]!;

@@ -74,10 +74,6 @@ export class Connection {
   }
 
   /** The Store contract is async, and SQLite is not. */
-  async read<T>(action: () => T): Promise<T> {
-    return this.readNow(action);
-  }
-
   async write<T>(action: () => T): Promise<T> {
     return this.writeNow(action);
   }

@@ -9,7 +9,7 @@ import { stateExists } from '../rules.ts';
 import { checkPages, findDamage } from './check.ts';
 import { damageOf, explain } from './errors.ts';
 import { SqliteReader } from './reader.ts';
-import { connectForReading, followFile, refuseFolder } from './reading.ts';
+import { connectForReading, followFile, refuseFolder, targetOf } from './reading.ts';
 import { restoreSavepoint } from './savepoint.ts';
 import { FORMAT } from './schema.ts';
 
@@ -50,7 +50,7 @@ export function lockSqlite(path: string): Lock & { path: string } {
   try {
     refuseFolder(path);
     makeFolder(dirname(path));
-    lock = tryLock((lockPath = `${existsSync(path) ? realpathSync(path) : path}.lock`));
+    lock = tryLock((lockPath = `${targetOf(path)}.lock`));
   } catch (error) {
     throw explain(error, path);
   }
@@ -66,8 +66,7 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
       refuse('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
     }
     await refuseToReplace(path, overwrite);
-    // Through a link, to the file that it names and that the lock is beside.
-    restoreSavepoint(file, existsSync(path) ? realpathSync(path) : path);
+    restoreSavepoint(file, targetOf(path));
   } finally {
     close();
   }

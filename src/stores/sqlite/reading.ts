@@ -35,9 +35,10 @@ export function refuseFolder(path: string): void {
   if (existsSync(path) && !statSync(path).isFile()) throw notOurs(path, 'it is a folder or a device');
 }
 
-/** SQLite keeps a log beside the file that a link names. */
-const beside = (path: string, suffix: string): string =>
-  (existsSync(path) ? realpathSync(path) : path) + suffix;
+/** The file that a link names, beside which its log and its lock lie. */
+export const targetOf = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
+
+const beside = (path: string, suffix: string): string => targetOf(path) + suffix;
 
 /** Changes with every commit. */
 function stampOf(path: string): string {

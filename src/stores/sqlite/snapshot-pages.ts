@@ -1,4 +1,5 @@
 // A file as a snapshot, and a snapshot into a new file.
+import { groups } from '../../base/groups.ts';
 import type { Snapshot, SnapshotPage, SnapshotRows } from '../../contracts/snapshot.ts';
 import type { EntryWrites, TimerWrites } from '../../contracts/store.ts';
 import { headOf } from '../rules.ts';
@@ -63,13 +64,6 @@ export function snapshotOf(file: Connection): FileSnapshot {
     letterIdMax: head.letterIdMax,
     pages: paged(file, rowsOf),
   };
-}
-
-function groups<Row>(rows: readonly Row[], groupOf: (row: Row) => string): Row[][] {
-  const found = new Map<string, Row[]>();
-  for (const row of rows)
-    (found.get(groupOf(row)) ?? found.set(groupOf(row), []).get(groupOf(row))!).push(row);
-  return [...found.values()];
 }
 
 const entryWrites = (rows: SnapshotRows['entries'][]): EntryWrites => ({

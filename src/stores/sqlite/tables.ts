@@ -1,4 +1,5 @@
 // The tables beside the trees. A row's checksum shows a change in it, and the table's total in the head a lost row.
+import { total } from '../../base/total.ts';
 import type { Shape } from '../../contracts/operator.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
 import type { Checkpoint, StoredLetter } from '../../contracts/store.ts';
@@ -44,7 +45,7 @@ export class Table<Row> {
       checkTotal(
         file,
         table,
-        rows.reduce((total, [sum]) => total + (sum as number), 0),
+        total(rows, ([sum]) => sum as number),
         what,
       );
       return checked;
@@ -59,12 +60,12 @@ export class Table<Row> {
   /** Says how many rows it removed. */
   remove(file: Connection, where: string, ...parameters: unknown[]): number {
     const { table } = this.#layout;
-    const [count, total] = file
+    const [count, sum] = file
       .raw<[number, number]>(`SELECT count(*), ${TOTAL} FROM ${table} WHERE ${where}`)
       .get(...parameters)!;
     if (count === 0) return 0;
     file.forget(table);
-    addToTotal(file, table, -total);
+    addToTotal(file, table, -sum);
     return file.sql(`DELETE FROM ${table} WHERE ${where}`).run(...parameters).changes;
   }
 

@@ -2,6 +2,8 @@
 // giving free pages back.
 import { setImmediate } from 'node:timers/promises';
 import { assert, isUnreachable } from '../../base/errors.ts';
+import { groups } from '../../base/groups.ts';
+import { total } from '../../base/total.ts';
 import { treeOf } from './catalog.ts';
 import type { Connection } from './connection.ts';
 import { RUNS } from './tables.ts';
@@ -32,11 +34,7 @@ const FREE_PAGES_KEPT = { running: 1024, ended: 16 };
 const PAGE_BYTES = 4096;
 
 /** All that one transaction changes in one tree. */
-function byTree(changes: readonly Changes[]): Changes[][] {
-  const trees = new Map<string, Changes[]>();
-  for (const one of changes) trees.set(one.part + one.name, [...(trees.get(one.part + one.name) ?? []), one]);
-  return [...trees.values()];
-}
+const byTree = (changes: readonly Changes[]): Changes[][] => groups(changes, ({ part, name }) => part + name);
 
 export class Upkeep {
   readonly #file: Connection;
@@ -56,7 +54,7 @@ export class Upkeep {
   write(changes: readonly Changes[]): void {
     for (const group of byTree(changes)) {
       const buffers = group.map(({ lines }) => Buffer.from(lines.buffer, lines.byteOffset, lines.length));
-      const count = group.reduce((sum, one) => sum + one.count, 0);
+      const count = total(group, (one) => one.count);
       write(treeOf(this.#file, group[0]!.name, group[0]!.part), buffers, count, this.#limits);
     }
   }
@@ -68,7 +66,7 @@ export class Upkeep {
     if (this.#failure) throw this.#failure;
     for (const group of byTree(changes)) {
       const tree = (): Tree => treeOf(file, group[0]!.name, group[0]!.part);
-      const weight = group.reduce((sum, { count, lines }) => sum + weightOf(count, lines.length), 0);
+      const weight = total(group, ({ count, lines }) => weightOf(count, lines.length));
       for (const target of file.readNow(() => targetsOf(tree()))) {
         let left = target === BASE && !isBacklog ? 0 : Math.max(smallStep, MERGE_PACE * weight);
         while (left > 0 && this.#write(() => step(tree(), target, Math.min(left, largeStep))))
