@@ -52,6 +52,11 @@ export interface ReadResult<T, P> {
    * once a batch instead of once a read, which matters when it is large.
    */
   readonly immutable?: boolean;
+  /**
+   * The position lies inside a transaction of the source, so it is never committed: the batch reads this partition on,
+   * whatever its size, until a result is not partial. Such a read waits for its rows, and does not come back empty.
+   */
+  readonly partial?: boolean;
   readonly unreadable?: readonly Unreadable[];
   /**
    * Where the rows came from, for messages: `prefix` followed by a number, as in `app.log:17`. Give the first

@@ -265,7 +265,11 @@ export interface Store extends StoreReader {
     ranges: readonly RangeRequest[],
     bytesMax?: number,
   ): Promise<[subkey: string, value: Stored][][] | undefined>;
-  stage(fence: Fence, writes: WriteSet): Promise<Handle>;
+  /**
+   * A `piece` is one of many that make up a commit too large for memory, so neither its handle nor the commit may hold
+   * it for long. No two write sets of a commit change the same entry or timer.
+   */
+  stage(fence: Fence, writes: WriteSet, kind?: 'piece'): Promise<Handle>;
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;
   /** The oldest txid that the sink has not taken. */
