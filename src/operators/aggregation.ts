@@ -3,6 +3,7 @@ import { preview, refuse } from '../base/errors.ts';
 import type { Fold } from '../contracts/operator.ts';
 import type { Members } from './members.ts';
 import { asciiJson } from './subkeys.ts';
+import type { TallyPart } from './tally-parts.ts';
 
 /** Folds rows of type `T` into a result of type `R`. Made by `count()`, `sum(fn)`, `combiner(...)` and the like. */
 export interface Aggregator<in T, out R> {
@@ -26,6 +27,8 @@ export interface Aggregation<L = unknown, A = unknown> {
   readonly fields?: ReadonlyMap<string, Aggregation>;
   /** Whether an accumulator is its own result. */
   readonly plain?: boolean;
+  /** Of a single aggregator: how it takes values back, or why it cannot and what to use. */
+  readonly onTable?: TallyPart | string;
   lift(row: unknown): L;
   /** Joins lifted values, and may change the first. Only where the order of rows does not matter. */
   combine?(a: L, b: L): L;

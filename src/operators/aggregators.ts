@@ -4,16 +4,17 @@ import { compareText, encodeKey, isKeyPart, type Key } from '../base/key.ts';
 import { type Aggregation, type Aggregator, toAggregator } from './aggregation.ts';
 import { checkCount, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { addExact, divideExact, type Exact, exactOf, roundExact } from './exact-sum.ts';
+import type { Numeric } from './ordered-text.ts';
 import { asciiJson, copy } from './subkeys.ts';
-
-type Numeric = number | bigint;
+import { combinerTally, countTally, distinctTally, meanTally, sumTally } from './tally-parts.ts';
+import { extremeTally, type Ranked, topTally } from './tally-ranks.ts';
 
 /** An aggregator whose lifted values are accumulators, joined in any order. */
 function commutative<T, R, A>(
   type: string,
   lift: (row: T) => A,
   combine: (a: A, b: A) => A,
-  rest: Pick<Aggregation<A, A>, 'result' | 'plain'> & Partial<Aggregation<A, A>>,
+  rest: Pick<Aggregation<A, A>, 'result' | 'plain' | 'onTable'> & Partial<Aggregation<A, A>>,
 ): Aggregator<T, R> {
   return toAggregator<T, R, A, A>({
     type,
@@ -60,7 +61,7 @@ export function count(...nothing: []): Aggregator<unknown, number> {
     'count',
     () => 1,
     (a, b) => a + b,
-    { plain: true, result: (rows) => rows ?? 0 },
+    { plain: true, result: (rows) => rows ?? 0, onTable: countTally },
   );
 }
 
@@ -74,7 +75,9 @@ export function sum<T>(fn: (row: T) => bigint): Aggregator<T, bigint>;
 export function sum<T>(fn: (row: T) => bigint | null): Aggregator<T, bigint | 0>;
 export function sum<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric> {
   checkSyncFunction(fn, 'The argument of sum');
-  return commutative<T, Numeric, Exact>('sum', (row) => termOf(fn(row), 'sum') ?? 0, addExact, {
+  const lift = (row: unknown): Exact => termOf(fn(row as T), 'sum') ?? 0;
+  return commutative<T, Numeric, Exact>('sum', lift, addExact, {
+    onTable: sumTally(lift),
     result: (total) => roundExact(total ?? 0),
   });
 }
@@ -82,10 +85,11 @@ export function sum<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric> {
 /** The exact mean, rounded once. `null` is skipped, and with nothing else the mean is `null`. */
 export function mean<T>(fn: (row: T) => number | bigint | null): Aggregator<T, number | null> {
   checkSyncFunction(fn, 'The argument of mean');
+  const termIn = (row: unknown): Exact | null => termOf(fn(row as T), 'mean');
   return commutative<T, number | null, [total: Exact, terms: number]>(
     'mean',
     (row) => {
-      const term = termOf(fn(row), 'mean');
+      const term = termIn(row);
       return term === null ? [0, 0] : [term, 1];
     },
     (a, b) => {
@@ -93,23 +97,24 @@ export function mean<T>(fn: (row: T) => number | bigint | null): Aggregator<T, n
       a[1] += b[1];
       return a;
     },
-    { result: (both) => (both?.[1] ? divideExact(both[0], both[1]) : null) },
+    { result: (both) => (both?.[1] ? divideExact(both[0], both[1]) : null), onTable: meanTally(termIn) },
   );
 }
 
 function extreme<T, R>(type: 'min' | 'max', fn: (row: T) => unknown): Aggregator<T, R> {
   checkSyncFunction(fn, `The argument of ${type}`);
   const least = type === 'min';
+  const lift = (row: unknown): Numeric | null => comparable(fn(row as T), type);
   return commutative<T, R, Numeric | null>(
     type,
-    (row) => comparable(fn(row), type),
+    lift,
     (a, b) => {
       if (a === null || b === null) return a ?? b;
       if (a < b) return least ? a : b;
       if (a > b) return least ? b : a;
       return typeof a === 'number' ? a : b;
     },
-    { plain: true, result: (value) => value ?? null },
+    { plain: true, result: (value) => value ?? null, onTable: extremeTally(type, lift) },
   );
 }
 
@@ -132,19 +137,21 @@ export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
   checkSyncFunction(fn, 'The argument of countDistinct');
   type Seen = string | Set<string> | null;
   const membersOf = (seen: Seen): Iterable<string> => (typeof seen === 'string' ? [seen] : (seen ?? []));
+  function lift(row: unknown): string | null {
+    const value: unknown = fn(row as T);
+    if (value === null) return null;
+    if (isKeyPart(value) || Array.isArray(value)) return asciiJson(encodeKey(value));
+    return badValue(
+      value,
+      'countDistinct',
+      'a string, number, bigint, boolean or null, or an array of those',
+    );
+  }
   return toAggregator<T, number, Seen, number>({
     type: 'countDistinct',
     plain: true,
-    lift(row) {
-      const value: unknown = fn(row as T);
-      if (value === null) return null;
-      if (isKeyPart(value) || Array.isArray(value)) return asciiJson(encodeKey(value));
-      return badValue(
-        value,
-        'countDistinct',
-        'a string, number, bigint, boolean or null, or an array of those',
-      );
-    },
+    onTable: distinctTally(lift),
+    lift,
     combine(a, b) {
       if (a === null || b === null || a === b) return a ?? b;
       const all = typeof a === 'string' ? new Set([a]) : a;
@@ -166,6 +173,7 @@ export function last<T>(...nothing: []): Aggregator<T, T> {
     refuse('BAD_PLAN', 'last takes no argument: it keeps the whole row. Use map to keep less.');
   return toAggregator<T, T, unknown, unknown>({
     type: 'last',
+    onTable: "a table's rows have no order of arrival. Rank them by a time or an id, with topK(1, score).",
     plain: true,
     lift: (row) => row,
     add: (_, row) => row,
@@ -179,14 +187,17 @@ export function last<T>(...nothing: []): Aggregator<T, T> {
 export function topK<T>(k: number, score: (row: T) => number | bigint | null): Aggregator<T, T[]> {
   checkCount(k, 'The k of topK');
   checkSyncFunction(score, 'The score of topK');
-  type Ranked = [score: Numeric, row: string];
+  function rank(row: unknown): Ranked | null {
+    const value = comparable(score(row as T), 'topK');
+    return value === null ? null : [value, encode(row)];
+  }
   const before = (a: Ranked, b: Ranked): boolean =>
     a[0] > b[0] || (a[0] >= b[0] && compareText(a[1], b[1]) < 0);
   return commutative<T, T[], Ranked[]>(
     `topK(${k})`,
     (row) => {
-      const value = comparable(score(row), 'topK');
-      return value === null ? [] : [[value, encode(row)]];
+      const ranked = rank(row);
+      return ranked ? [ranked] : [];
     },
     (best, others) => {
       for (const entry of others) {
@@ -198,7 +209,7 @@ export function topK<T>(k: number, score: (row: T) => number | bigint | null): A
       }
       return best;
     },
-    { result: (best = []) => best.map(([, row]) => decode(row)) },
+    { result: (best = []) => best.map(([, row]) => decode(row)), onTable: topTally(k, rank) },
   );
 }
 
@@ -218,22 +229,30 @@ function starter<A>(start: A | (() => A), what: string): () => A {
 
 /**
  * An aggregator of your own that runs before the shuffle. `init` makes a value of one row, and `combine` joins two
- * values. It must give the same result in any order and grouping, and `zero` must change nothing.
+ * values. It must give the same result in any order and grouping, and `zero` must change nothing. On a table it
+ * also needs `subtract`, which undoes a `combine` of that value exactly.
  */
 export function combiner<T, A>(parts: {
   zero: A | (() => A);
   init: (row: T) => A;
   combine: (a: A, b: A) => A;
+  subtract?: (total: A, value: A) => A;
 }): Aggregator<T, A> {
-  checkOptions(parts, ['zero', 'init', 'combine'], 'combiner');
+  checkOptions(parts, ['zero', 'init', 'combine', 'subtract'], 'combiner');
   const zero = starter(parts.zero, 'The zero of combiner');
   checkSyncFunction(parts.init, 'The init of combiner');
   checkSyncFunction(parts.combine, 'The combine of combiner');
+  if (parts.subtract !== undefined) checkSyncFunction(parts.subtract, 'The subtract of combiner');
   const combine = (a: A, b: A): A => returned(parts.combine(a, b), 'The combine of combiner');
   // The copy keeps a `combine` that works in place from changing a row that other operators also get.
-  const lift = (row: T): A => copy(returned(parts.init(row), 'The init of combiner'));
+  const lift = (row: unknown): A => copy(returned(parts.init(row as T), 'The init of combiner'));
+  const subtract = (total: A, value: A): A =>
+    returned(parts.subtract!(total, value), 'The subtract of combiner');
   return commutative<T, A, A>('combiner', lift, combine, {
     plain: true,
+    onTable: parts.subtract
+      ? combinerTally({ zero, lift, combine, subtract })
+      : 'it cannot take a value back. Give it a subtract(total, value) that undoes its combine.',
     add: (value = zero(), lifted) => combine(value, lifted),
     result: (value = zero()) => value,
   });
@@ -252,6 +271,7 @@ export function reducer<T, A>(parts: {
   checkSyncFunction(parts.reduce, 'The reduce of reducer');
   return toAggregator<T, A, unknown, A>({
     type: 'reducer',
+    onTable: 'it cannot take a row back. Use a combiner with a subtract.',
     plain: true,
     lift: (row) => row,
     add: (value = init(), row) => returned(parts.reduce(value, row as T), 'The reduce of reducer'),

@@ -43,6 +43,13 @@ export function addExact(a: Exact, b: Exact): Exact {
   return bigint || whole !== 0n ? { whole, parts, bigint } : parts;
 }
 
+/** As `addExact`. Whether any term was a bigint is not taken back. */
+export function subtractExact(a: Exact, b: Exact): Exact {
+  if (typeof b === 'number') return addExact(a, 0 - b);
+  const { whole, parts, bigint } = widen(b);
+  return addExact(a, { whole: -whole, parts: parts.map((part) => 0 - part), bigint });
+}
+
 function widen(value: Exact): Wide {
   if (typeof value === 'bigint') return { whole: value, parts: [], bigint: true };
   if (typeof value === 'number') return { whole: 0n, parts: [value], bigint: false };

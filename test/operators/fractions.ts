@@ -1,7 +1,7 @@
 // Exact arithmetic by the slowest, plainest means: doubling, and long division in decimal.
 
 /** The number times 2 ** 1074, which is whole for every finite number. */
-function units(value: number | bigint) {
+export function units(value: number | bigint) {
   if (typeof value === 'bigint') return value << 1074n;
   let doublings = 0n;
   for (; !Number.isInteger(value); value *= 2) doublings++;
