@@ -1,5 +1,6 @@
 // What every store does alike.
 import { LeisterError } from '../base/errors.ts';
+import { total } from '../base/total.ts';
 import type {
   Alteration,
   Checkpoint,
@@ -23,15 +24,25 @@ export function positionsOf(partitions: readonly PartitionRecord[]): Checkpoint[
     .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
 }
 
+/** What the history needs of a write set. */
+export interface Summary {
+  readonly deadLetters: number;
+  readonly positions: Checkpoint['positions'];
+}
+
+export function summaryOf({ letters = [], partitions = [] }: WriteSet): Summary {
+  return { deadLetters: letters.length, positions: positionsOf(partitions) };
+}
+
 /** A commit's line in the history, from the write sets that it holds. */
 export function checkpointOf(
   { txid, timeMs, rows, progress }: Commit,
-  writes: readonly Pick<WriteSet, 'letters' | 'partitions'>[],
+  writes: readonly Summary[],
 ): Checkpoint {
-  const deadLetters = writes.reduce((sum, { letters = [] }) => sum + letters.length, 0);
+  const deadLetters = total(writes, (one) => one.deadLetters);
   const times = progress.watermarks.map(([, time]) => time);
   const watermark = times.length > 0 ? Math.min(...times) : null;
-  const positions = positionsOf(writes.flatMap(({ partitions = [] }) => partitions));
+  const positions = writes.flatMap((one) => one.positions).slice(0, HISTORY_POSITIONS);
   return { txid, timeMs, rows, deadLetters, watermark, positions };
 }
 

@@ -7,7 +7,7 @@ import { joinStore, openReader, takeStore } from '../../src/stores/open-store.ts
 import type { Store, StoredTimer, StoreReader } from '../../src/contracts/store.ts';
 import { encodeKey, hashText } from '../../src/base/key.ts';
 import { tempDir } from '../support/files.ts';
-import { collect, commit, NAMES, nextCommit, ownedStore, put } from './support.ts';
+import { collect, commit, NAMES, nextCommit, nextInPieces, ownedStore, put } from './support.ts';
 
 const DECLARED = [
   ...NAMES,
@@ -250,6 +250,89 @@ export function storeConformance(newState: () => Promise<string>) {
       await expect(commit(store, put('"a"', 1), { outbox }, broken)).rejects.toThrow();
       expect((await store.head()).txid).toBe(0);
       expect([await store.isEmpty('s'), await store.nextDelivery('out')]).toEqual([true, undefined]);
+    });
+  });
+
+  describe('pieces', () => {
+    const SETS = 120;
+    const range = (length: number) => Array.from({ length }, (_, i) => i);
+
+    test('a commit of many pieces and ordinary write sets holds them all, in the order of the handles', async () => {
+      const state = await newState();
+      const store = await owned(state);
+      const other = await joinStore(state);
+      onTestFinished(() => other.close());
+      const old = range(SETS);
+      await commit(
+        store,
+        entries('s', ...old.map((i): Entry => [`"old${i}"`, '', i])),
+        setTimers(old.map((i) => timer(i, 0))),
+        { letters: [letter('first'), letter('second')] },
+      );
+      // The keys of all sets interleave, and every tenth set is long.
+      const keysOf = (set: number) => range(set % 10 === 0 ? 1200 : 3).map((i) => i * SETS + set);
+      const valueOf = (key: number) =>
+        key === 0 ? JSON.stringify(noise(40_000)) : `"${'v'.repeat(30)}${key}"`;
+      const sets = range(SETS).map((set) => ({
+        entries: [
+          ...entries('s', [`"old${set}"`, '', set % 2 ? null : -set - 1]).entries,
+          ...entries(OTHER, ...keysOf(set).map((key): Entry => [`${key}`, 'w', '0', valueOf(key), 0]))
+            .entries,
+        ],
+        ...setTimers([{ ...timer(1000 + set, 1), value: `${set}` }], [timer(set, 0)]),
+        outbox: [`[${set}]`, JSON.stringify([ODD, set])].map((rows) => ({ sink: 'out', rows })),
+        letters: [letter(`${set}a`), letter(`${set}b`)],
+        ...(set === 7 && { removedLetters: [1], partitions: [partition('in', ODD)] }),
+      }));
+      const next = await nextInPieces(other, [...sets, {}], (place) => place % 7 !== 3);
+      await nextInPieces(other, [put('"unnamed"', 1)]);
+      expect(await store.readEntries('s', ['"old1"'], [''])).toEqual([1]);
+      expect(await store.counts()).toEqual({ deadLetters: 2, lastLetterId: 2, undelivered: [] });
+      expect(await store.commit(structuredClone(next))).toBe('committed');
+      expect(await store.commit(next)).toBe('fenced');
+
+      const shown = async (name: string) =>
+        new Map((await collect(other.query(name))).map(({ key, value }) => [key, value]));
+      const keys = range(SETS).flatMap(keysOf);
+      expect(await shown('s')).toEqual(
+        new Map(old.filter((i) => i % 2 === 0).map((i) => [`"old${i}"`, -i - 1])),
+      );
+      expect(await shown(OTHER)).toEqual(new Map(keys.map((key) => [`${key}`, valueOf(key)])));
+      expect(await store.openWindows(OTHER)).toBe(keys.length);
+      expect(await allTimers(store)).toEqual(sets.flatMap(({ timers }) => timers[0]!.set));
+      expect((await store.nextDelivery('out'))?.parts).toEqual(
+        sets.flatMap(({ outbox }) => outbox.map(({ rows }) => rows)),
+      );
+      expect(await allLetters(store)).toEqual([
+        { ...letter('second'), id: 2, txid: 1 },
+        ...sets.flatMap(({ letters }) => letters).map((one, i) => ({ ...one, id: i + 3, txid: 2 })),
+      ]);
+      expect(await store.counts()).toEqual({
+        deadLetters: 2 * SETS + 1,
+        lastLetterId: 2 * SETS + 2,
+        undelivered: [{ sink: 'out', txids: 1 }],
+      });
+      expect(await store.partitions(1)).toEqual([partition('in', ODD)]);
+      expect(await store.checkpoints(1)).toMatchObject([
+        { txid: 2, deadLetters: 2 * SETS, positions: [{ source: 'in', rows: 1 }] },
+      ]);
+    });
+
+    test('pieces of an abandoned attempt never show, and a commit that fails midway leaves none', async () => {
+      const store = await owned();
+      const outbox = [{ sink: 'out', rows: '[1]' }];
+      const stale = await nextInPieces(store, [put('"a"', 1), { outbox }]);
+      await store.recover('me', false);
+      await store.stage(stale, put('"b"', 1), 'piece');
+      expect(await store.commit(stale)).toBe('fenced');
+      const broken = { entries: [{ name: 'undeclared', keys: ['1'], values: [1] }] };
+      const failing = nextInPieces(store, [put('"c"', 1), { outbox }, broken]).then((next) =>
+        store.commit(next),
+      );
+      await expect(failing).rejects.toThrow();
+      expect(await store.commit(await nextInPieces(store, [put('"d"', 1)]))).toBe('committed');
+      expect(await collect(store.query('s'))).toMatchObject([{ key: '"d"', value: 1 }]);
+      expect(await store.nextDelivery('out')).toBeUndefined();
     });
   });
 

@@ -34,6 +34,14 @@ export async function nextCommit(store: Store, ...writes: WriteSet[]) {
   };
 }
 
+/** As `nextCommit`. The write sets that `isPiece` picks by their place are staged as pieces. */
+export async function nextInPieces(store: Store, writes: Iterable<WriteSet>, isPiece = (_: number) => true) {
+  const next = await nextCommit(store);
+  for (const one of writes)
+    next.handles.push(await store.stage(next, one, isPiece(next.handles.length) ? 'piece' : undefined));
+  return next;
+}
+
 export const commit = async (store: Store, ...writes: WriteSet[]) =>
   store.commit(await nextCommit(store, ...writes));
 

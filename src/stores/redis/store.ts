@@ -16,7 +16,15 @@ import type {
 } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
-import { checkpointOf, headOf, HISTORY_TXIDS, lastOf, progressAfter, retryRoots } from '../rules.ts';
+import {
+  checkpointOf,
+  headOf,
+  HISTORY_TXIDS,
+  lastOf,
+  progressAfter,
+  retryRoots,
+  summaryOf,
+} from '../rules.ts';
 import { letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
@@ -247,7 +255,7 @@ function bookkeepingOf(
       LETTERS,
       letters.map((letter) => jsonRow(letter.id, letter)),
     )
-    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, handles))])
+    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, handles.map(summaryOf)))])
     .remove(CHECKPOINTS, txid > HISTORY_TXIDS ? [numberId(txid - HISTORY_TXIDS)] : []);
   const parts = new Map<string, number>();
   for (const { sink, rows } of handles.flatMap((handle) => handle.outbox ?? [])) {

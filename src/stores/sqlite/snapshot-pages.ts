@@ -9,7 +9,7 @@ import { explain } from './errors.ts';
 import { createState } from './format.ts';
 import { readHead, updateHead } from './head.ts';
 import { addToOutbox, CHECKPOINTS, LETTERS, NAMES, OUTBOX, PARTITIONS } from './tables.ts';
-import { changesOf } from './tree/changes.ts';
+import { changesOf, streamOf } from './tree/changes.ts';
 import { entryOf } from './tree/entry-lines.ts';
 import { timerOf } from './tree/timer-lines.ts';
 import { Tree } from './tree/tree.ts';
@@ -105,7 +105,7 @@ export class SnapshotLoader {
     const changes = changesOf(
       page.table === 'entries' ? groups(page.rows, ({ name }) => name).map(entryWrites) : [],
       page.table === 'timers' ? groups(page.rows, ({ name, clock }) => clock + name).map(timerWrites) : [],
-    );
+    ).map(streamOf);
     this.#upkeep.makeRoomFor(changes, true);
     this.#upkeep.write(changes);
     if (page.table === 'partitions') for (const row of page.rows) PARTITIONS.insert(file, row);

@@ -20,19 +20,24 @@ import {
   lastOf,
   progressAfter,
   retryRoots,
+  summaryOf,
+  type Summary,
 } from '../rules.ts';
 import { deliveryOf } from '../sql-rows.ts';
 import { declare, declaredOf, dropName, findName, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
+import { PieceFolder, type Piece, type Records } from './pieces.ts';
 import { SqliteReader, type OpenFile } from './reader.ts';
 import { addToOutbox, auditOutbox, CHECKPOINTS, LETTERS, NAMES, OUTBOX, PARTITIONS } from './tables.ts';
-import { changesOf, type Changes } from './tree/changes.ts';
+import { changesOf, streamOf, type Changes } from './tree/changes.ts';
 import { readEntries, readRanges } from './tree/reads.ts';
 import { Upkeep, type Limits } from './upkeep.ts';
 import { connectForWriting, type WritingOptions } from './writing.ts';
 
-/** SQLite has one writer, so a handle is the write set itself. */
-type Staged = Omit<WriteSet, 'entries' | 'timers'> & { readonly changes: readonly Changes[] };
+/** SQLite has one writer, so a handle is the write set itself, or names the file that holds it. */
+type Staged = (Records & { readonly changes: readonly Changes[] }) | (Piece & Summary);
+
+const isPiece = (handle: Staged): handle is Piece & Summary => 'file' in handle;
 
 /** How long closing goes on with the upkeep. The next run does what is left. */
 const CLOSE_MS = 1000;
@@ -47,12 +52,15 @@ export function openSqliteStore(
 
 export class SqliteStore extends SqliteReader implements Store {
   readonly #upkeep: Upkeep;
+  /** A state in memory has none. */
+  readonly #pieces: PieceFolder | undefined;
   /** Only a connection that has run the pipeline looks after the file. */
   #hasRun = false;
 
   constructor(open: OpenFile, limits?: Limits) {
     super(open);
     this.#upkeep = new Upkeep(open.file, limits);
+    if (!open.file.db.memory) this.#pieces = new PieceFolder(open.file.path);
   }
 
   alter(change: Alteration): Promise<boolean> {
@@ -91,7 +99,9 @@ export class SqliteStore extends SqliteReader implements Store {
       updateHead(file, { owner, attempt: attempt + 1 });
       return headOf(readHead(file));
     });
-    if (head) this.#ran(true);
+    if (!head) return undefined;
+    this.#pieces?.empty();
+    this.#ran(true);
     return head;
   }
 
@@ -116,7 +126,13 @@ export class SqliteStore extends SqliteReader implements Store {
     return this.read((file) => readRanges(treeOf(file, name, 'entries'), ranges, bytesMax));
   }
 
-  async stage(_fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {
+  async stage(
+    _fence: Fence,
+    { entries = [], timers = [], ...rest }: WriteSet,
+    kind?: 'piece',
+  ): Promise<Handle> {
+    if (kind === 'piece' && this.#pieces)
+      return { ...this.#pieces.write(changesOf(entries, timers), rest), ...summaryOf(rest) } satisfies Staged;
     return { ...rest, changes: changesOf(entries, timers) } satisfies Staged;
   }
 
@@ -124,7 +140,10 @@ export class SqliteStore extends SqliteReader implements Store {
     const { file } = this;
     const { owner, attempt, txid, rows, progress, more, due } = commit;
     const handles = commit.handles as readonly Staged[];
-    const changes = handles.flatMap((handle) => handle.changes);
+    const changes = handles.flatMap((handle) =>
+      isPiece(handle) ? this.#pieces!.changesOf(handle) : handle.changes.map(streamOf),
+    );
+    const summaries = handles.map((handle) => (isPiece(handle) ? handle : summaryOf(handle)));
     const isFenced = (head: Head = readHead(file)): boolean =>
       head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1;
     if (file.readNow(isFenced)) return 'fenced';
@@ -133,13 +152,16 @@ export class SqliteStore extends SqliteReader implements Store {
       if (isFenced()) return 'fenced';
       const head = readHead(file);
       this.#upkeep.write(changes);
-      for (const handle of handles) this.#apply(handle, txid, head.lineage);
+      for (const handle of handles)
+        this.#apply(isPiece(handle) ? this.#pieces!.recordsOf(handle) : handle, txid, head.lineage);
       updateHead(file, { txid, rows: head.rows + rows, progress, last: lastOf(commit) });
-      CHECKPOINTS.insert(file, checkpointOf(commit, handles));
+      CHECKPOINTS.insert(file, checkpointOf(commit, summaries));
       if (txid > HISTORY_TXIDS) CHECKPOINTS.remove(file, 'txid <= ?', txid - HISTORY_TXIDS);
       return 'committed';
     });
-    if (result === 'committed') this.#ran(more || due);
+    if (result === 'fenced') return result;
+    this.#pieces?.remove(handles.filter(isPiece));
+    this.#ran(more || due);
     return result;
   }
 
@@ -149,7 +171,7 @@ export class SqliteStore extends SqliteReader implements Store {
   }
 
   #apply(
-    { partitions = [], outbox = [], letters = [], removedLetters = [] }: Staged,
+    { partitions = [], outbox = [], letters = [], removedLetters = [] }: Records,
     txid: number,
     lineage: string,
   ): void {
@@ -211,6 +233,8 @@ export class SqliteStore extends SqliteReader implements Store {
     this.#upkeep.stop();
     // All is committed, so a failure here loses nothing, and must not hide why the run ended.
     if (this.#hasRun) await this.#upkeep.finish(() => performance.now() > untilMs).catch(() => {});
+    // The folder of a state that was lost may be another run's by now.
+    if (this.#hasRun && !this.isLost) this.#pieces?.discard();
     this.#hasRun = false;
     return super.close();
   }

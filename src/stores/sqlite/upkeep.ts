@@ -7,7 +7,7 @@ import { total } from '../../base/total.ts';
 import { treeOf } from './catalog.ts';
 import type { Connection } from './connection.ts';
 import { RUNS } from './tables.ts';
-import type { Changes } from './tree/changes.ts';
+import type { ChangeStream } from './tree/changes.ts';
 import { weightOf } from './tree/cursor.ts';
 import { BASE } from './tree/layer.ts';
 import { startFold, step, targetsOf, write, type RunLimits } from './tree/runs.ts';
@@ -34,7 +34,8 @@ const FREE_PAGES_KEPT = { running: 1024, ended: 16 };
 const PAGE_BYTES = 4096;
 
 /** All that one transaction changes in one tree. */
-const byTree = (changes: readonly Changes[]): Changes[][] => groups(changes, ({ part, name }) => part + name);
+const byTree = (changes: readonly ChangeStream[]): ChangeStream[][] =>
+  groups(changes, ({ part, name }) => part + name);
 
 export class Upkeep {
   readonly #file: Connection;
@@ -51,22 +52,22 @@ export class Upkeep {
   }
 
   /** Inside a transaction. */
-  write(changes: readonly Changes[]): void {
+  write(changes: readonly ChangeStream[]): void {
     for (const group of byTree(changes)) {
-      const buffers = group.map(({ lines }) => Buffer.from(lines.buffer, lines.byteOffset, lines.length));
+      const buffers = group.map((one) => one.buffers);
       const count = total(group, (one) => one.count);
       write(treeOf(this.#file, group[0]!.name, group[0]!.part), buffers, count, this.#limits);
     }
   }
 
   /** Does the share of merging that these changes owe. A fold waits for a quiet moment, unless none is in sight. */
-  makeRoomFor(changes: readonly Changes[], isBacklog: boolean): void {
+  makeRoomFor(changes: readonly ChangeStream[], isBacklog: boolean): void {
     const file = this.#file;
     const { smallStep, largeStep } = this.#limits;
     if (this.#failure) throw this.#failure;
     for (const group of byTree(changes)) {
       const tree = (): Tree => treeOf(file, group[0]!.name, group[0]!.part);
-      const weight = total(group, ({ count, lines }) => weightOf(count, lines.length));
+      const weight = total(group, ({ count, bytes }) => weightOf(count, bytes));
       for (const target of file.readNow(() => targetsOf(tree()))) {
         let left = target === BASE && !isBacklog ? 0 : Math.max(smallStep, MERGE_PACE * weight);
         while (left > 0 && this.#write(() => step(tree(), target, Math.min(left, largeStep))))

@@ -14,6 +14,20 @@ export interface Changes {
   readonly lines: Uint8Array;
 }
 
+/** Changes whose lines come a buffer at a time, and can be read once. */
+export interface ChangeStream extends Omit<Changes, 'lines'> {
+  readonly bytes: number;
+  readonly buffers: Iterable<Buffer>;
+}
+
+/** A `Buffer` that has crossed threads is a plain array. */
+export const bufferOf = (bytes: Uint8Array): Buffer =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export function streamOf({ lines, ...tree }: Changes): ChangeStream {
+  return { ...tree, bytes: lines.length, buffers: [bufferOf(lines)] };
+}
+
 /** The lines that `write` makes, unsorted, and where each starts. One more start marks their end. */
 export function writeLines(
   count: number,

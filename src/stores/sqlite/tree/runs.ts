@@ -42,8 +42,13 @@ export function dropTree(tree: Tree): void {
 }
 
 /** Takes sorted changes, of which there are `count` in all. */
-export function write(tree: Tree, changes: readonly Buffer[], count: number, limits: RunLimits): void {
-  const cursor = new MergedCursor(changes.map((lines) => [lines]));
+export function write(
+  tree: Tree,
+  changes: readonly Iterable<Buffer>[],
+  count: number,
+  limits: RunLimits,
+): void {
+  const cursor = new MergedCursor(changes);
   const [newest] = tree.runs;
   if (!newest && count <= limits.directLines) return fold(tree.base, cursor);
   keepViewInStep(tree.file);
