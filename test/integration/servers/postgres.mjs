@@ -159,6 +159,8 @@ export async function startPostgres(settings = {}) {
     query,
     /** SIGKILL to every process of the server. */
     kill,
+    /** An orderly shutdown, which waits for the readers of its log. */
+    shutDown: () => Promise.all([once(server, 'exit'), server.kill('SIGINT')]),
     /** Kills it if it runs, and starts it on the same port and data. */
     restart,
     /** Makes it answer nothing while its connections stay open, and lets it go on. */

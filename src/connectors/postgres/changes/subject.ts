@@ -1,0 +1,46 @@
+import { refuse } from '../../../base/errors.ts';
+import type { Notice } from '../../../base/notices.ts';
+import type { SourceContext } from '../../../contracts/source.ts';
+import { redactUrl } from '../../../io/redact.ts';
+import type { ReadPostgresChangesOptions } from './options.ts';
+import type { Claim } from './position.ts';
+
+/** A `Database` or a `Session`. */
+export interface Sql {
+  query<Row>(text: string, values?: readonly unknown[]): Promise<Row[]>;
+}
+
+export const dropSlot = (slot: string): string => `SELECT pg_drop_replication_slot('${slot}')`;
+
+/** One source of one pipeline, and the words in which it refuses. */
+export class Subject {
+  readonly options: ReadPostgresChangesOptions;
+  readonly pipeline: string;
+  readonly name: string;
+  /** The URL as it may be shown. */
+  readonly where: string;
+  readonly notice: Notice;
+
+  constructor(options: ReadPostgresChangesOptions, context: SourceContext) {
+    this.options = options;
+    this.pipeline = context.pipeline;
+    this.name = context.name;
+    this.where = redactUrl(options.url);
+    this.notice = (message) => context.notice(message);
+  }
+
+  /** For what the user can put right, and then run again. */
+  refuse(why: string): never {
+    refuse('POSTGRES', `The source "${this.name}" cannot read PostgreSQL at ${this.where}: ${why}`);
+  }
+
+  /** For what only a new copy puts right. `slot` is the one that this leaves behind. */
+  lose(why: string, { slot }: Partial<Claim> = {}): never {
+    refuse(
+      'CHANGES_LOST',
+      `The source "${this.name}" cannot go on with PostgreSQL at ${this.where}: ${why}\n` +
+        `To copy the tables again, ${slot ? `drop the slot with ${dropSlot(slot)}, and ` : ''}run with a new state, ` +
+        `or with --reset ${this.name} and a --reset for each state that it feeds.`,
+    );
+  }
+}

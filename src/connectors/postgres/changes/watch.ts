@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { unreachable } from '../../../io/postgres/errors.ts';
+import { Session } from '../../../io/postgres/session.ts';
+import { surveyAgain, type Survey } from './drift.ts';
+import type { Place } from './position.ts';
+import type { Sql, Subject } from './subject.ts';
+
+/** Sums up who last wrote the catalog's rows about the tables. It is cheap enough to ask before every commit. */
+function digestText({ tables, publication }: Survey, version: number): string {
+  const list = (oids: readonly number[]): string => `ANY ('{${oids.join(',')}}'::oid[])`;
+  const parts = list(tables.flatMap((table) => table.parts.map(({ oid }) => oid)));
+  const types = list(tables.flatMap((table) => table.types));
+  const rows = [
+    `pg_class WHERE oid = ${parts}`,
+    `pg_inherits WHERE inhparent = ${parts}`,
+    `pg_constraint WHERE conrelid = ${list(tables.map(({ oid }) => oid))}`,
+    `pg_attribute WHERE attnum > 0 AND attrelid = ${list(tables.flatMap(({ oid, composites }) => [oid, ...composites]))}`,
+    `pg_enum WHERE enumtypid = ${types}`,
+    `pg_publication WHERE oid = '${publication.oid}'`,
+    `pg_publication_rel WHERE prpubid = '${publication.oid}'`,
+    ...(version < 15 ? [] : [`pg_publication_namespace WHERE pnpubid = '${publication.oid}'`]),
+  ];
+  return `SELECT count(*) || ' ' || sum(xmin::text::int8) AS digest
+    FROM (${rows.map((from) => `SELECT xmin FROM ${from}`).join(' UNION ALL ')}) written`;
+}
+
+/** Keeps an eye on the catalog while the log is read, through a connection of its own. */
+export class Watch implements Sql {
+  /** As of the last `verify`. */
+  survey!: Survey;
+  readonly #subject: Subject;
+  readonly #place: Place;
+  readonly #version: number;
+  #session: Session | undefined;
+  #prepared: string | undefined;
+  #digest: string | undefined;
+  #closed = false;
+
+  constructor(subject: Subject, place: Place, version: number) {
+    this.#subject = subject;
+    this.#place = place;
+    this.#version = version;
+  }
+
+  async query<Row>(text: string, values?: readonly unknown[]): Promise<Row[]> {
+    if (this.#closed) throw unreachable(this.#subject.where, 'the connection was closed');
+    if (!this.#session?.usable) {
+      this.#prepared = this.#digest = undefined;
+      this.#session = new Session(this.#subject.options.url, this.#subject.where);
+      await this.#session.connect();
+      // The planner takes the recursive queries on the catalog for large, and would compile them for seconds.
+      await this.#session.query('SET jit = off');
+    }
+    return this.#session.query<Row>(text, values);
+  }
+
+  /** Throws if the tables have changed in a way that the log does not tell. */
+  async verify(): Promise<void> {
+    for (;;) {
+      // The digest comes first, so that a change during the survey shows in the next.
+      const [now] =
+        this.#prepared && this.#session?.usable ? await this.query<{ digest: string }>('EXECUTE digest') : [];
+      if (now && now.digest === this.#digest) return;
+      const before = (this.survey ?? this.#place).marks;
+      this.survey = await surveyAgain(this, this.#version, this.#subject, this.#place, before);
+      const text = digestText(this.survey, this.#version);
+      if (text === this.#prepared) return void (this.#digest = now?.digest);
+      await this.query(`DEALLOCATE ALL; PREPARE digest AS ${text}`);
+      [this.#prepared, this.#digest] = [text, undefined];
+    }
+  }
+
+  /** The log has a commit a moment before other sessions see what it did. */
+  async awaitVisible(xid: number): Promise<void> {
+    const text = `SELECT FROM pg_locks WHERE locktype = 'transactionid' AND transactionid = $1::xid AND mode = 'ExclusiveLock'`;
+    while ((await this.query(text, [xid])).length > 0) await sleep(10);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#session?.end();
+  }
+}
