@@ -1,12 +1,18 @@
 import { Cut } from './failures.ts';
 import type { Work } from './stage-bolt.ts';
 
-/** Estimates the memory that one task holds for one batch, and cuts the batch if that is too much. */
+/** Estimates the memory that one task holds for one batch, and says when that is too much. */
 export class Budget {
   /** Of the task's output, chunks included. A character counts as two. */
   bytes = 0;
   /** The task cuts the batch beyond this. */
   bytesMax: number;
+  /**
+   * The batch holds something that no cut would make smaller, such as a source's transaction. So the task spills
+   * whenever it `isFull`, and so do the tasks after it.
+   */
+  isWhole = false;
+  spillsAt: number;
   readonly #work: Work;
   readonly #stateBytes: () => number;
   #checked = 0;
@@ -15,6 +21,7 @@ export class Budget {
   constructor(work: Work, bytesMax: number, stateBytes: () => number = () => 0) {
     this.#work = work;
     this.bytesMax = bytesMax;
+    this.spillsAt = shareOf(work);
     this.#stateBytes = stateBytes;
   }
 
@@ -22,11 +29,16 @@ export class Budget {
     return this.bytes + this.#stateBytes();
   }
 
+  get isFull(): boolean {
+    return this.isWhole && this.used > this.spillsAt;
+  }
+
   /**
    * Goes between two rows. The largest row is left out, since no cut makes it smaller: a large value that every batch
    * touches would otherwise bring batches down to one row. A batch of one row is never cut.
    */
   check(): void {
+    if (this.isWhole) return;
     const { used } = this;
     if (used - this.#checked > this.#largestStep) this.#largestStep = used - this.#checked;
     this.#checked = used;

@@ -1,6 +1,9 @@
 // Rows that several tasks have worked on, put back in the order that one task would have given them.
 import { compareText } from '../base/key.ts';
-import type { SinkRun } from './protocol.ts';
+import type { Report, SinkRows, SinkRun } from './protocol.ts';
+import { unspool } from './spill/spool.ts';
+
+const PART_LENGTH_MAX = 1 << 22;
 
 /** One sender's rows, at the next of them. See `Lane` for the wave and the turn. */
 export interface SenderRows {
@@ -20,31 +23,43 @@ export function earliest<R extends SenderRows>(runs: readonly R[]): R {
   return first;
 }
 
-/** The runs as parts of the outbox. */
-export function mergeSinkRuns(all: readonly SinkRun[], partRows: number): { sink: string; rows: string }[] {
-  const parts: { sink: string; rows: string }[] = [];
+/** Goes through the rows of one run, which come in lots. */
+function* rowsOf(lots: readonly (SinkRun | SinkRows)[]): Generator<SenderRows & { text: string }, undefined> {
+  for (const lot of lots) {
+    const { texts, turns, orders } = 'kind' in lot ? unspool(lot) : lot;
+    for (let i = 0; i < texts.length; i++)
+      yield { text: texts[i]!, wave: turns[2 * i]!, turn: turns[2 * i + 1]!, order: orders[i]! };
+  }
+}
+
+/** The reports' runs as parts of the outbox. `early` is what was sent of them before. */
+export function* mergeSinkRuns(
+  reports: readonly Report[],
+  early: readonly SinkRows[],
+  partRows: number,
+): Generator<{ sink: string; rows: string }> {
+  const all = reports.flatMap(({ task, sinkRuns }) =>
+    sinkRuns.map((last, run) => {
+      const lots = early.filter((one) => one.task === task && one.run === run);
+      return { sink: last.sink, rest: rowsOf([...lots.sort((a, b) => a.index - b.index), last]) };
+    }),
+  );
   for (const sink of new Set(all.map((run) => run.sink))) {
-    const runs = all
-      .filter((run) => run.sink === sink)
-      .map((rows) => ({
-        rows,
-        index: 0,
-        wave: rows.turns[0]!,
-        turn: rows.turns[1]!,
-        order: rows.orders[0]!,
-      }));
+    const runs = all.flatMap(({ sink: own, rest }) => {
+      const first = own === sink ? rest.next().value : undefined;
+      return first ? { ...first, rest } : [];
+    });
     const texts: string[] = [];
-    while (runs.length > 0) {
+    for (let length = 0; runs.length > 0;) {
       const run = earliest(runs);
-      const { rows } = run;
-      texts.push(rows.texts[run.index++]!);
-      if (run.index === rows.texts.length) runs.splice(runs.indexOf(run), 1);
-      run.wave = rows.turns[2 * run.index]!;
-      run.turn = rows.turns[2 * run.index + 1]!;
-      run.order = rows.orders[run.index]!;
-      if (texts.length >= partRows || runs.length === 0)
-        parts.push({ sink, rows: `[${texts.splice(0).join(',')}]` });
+      texts.push(run.text);
+      length += run.text.length;
+      const next = run.rest.next().value;
+      if (next) Object.assign(run, next);
+      else runs.splice(runs.indexOf(run), 1);
+      if (texts.length < partRows && length < PART_LENGTH_MAX && runs.length > 0) continue;
+      yield { sink, rows: `[${texts.splice(0).join(',')}]` };
+      length = 0;
     }
   }
-  return parts;
 }

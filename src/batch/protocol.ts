@@ -2,6 +2,7 @@
 import type { Clock, Random } from '../base/clock.ts';
 import type { CommitEvent, LateRows, RunEvent, LetterCounts } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
+import type { Scratch } from '../contracts/scratch.ts';
 import type {
   Drain,
   Fence,
@@ -25,6 +26,7 @@ export interface BatchEnv {
   /** Set where every task is a process of its own. The submission has made `owner` the store's owner. */
   readonly cluster?: { readonly owner: string };
   notify(event: RunEvent): void;
+  openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */
   limitMet?(limit: Limit): void;
 }
@@ -66,6 +68,8 @@ export type Mode =
   /** `null` ends the drain. Keys expire only up to `expireTo`, the event time that rows have reached. */
   | { readonly kind: 'drain'; readonly drain: Drain | null; readonly expireTo: number }
   | { readonly kind: 'convert'; readonly conversion: Conversion }
+  /** Gives the operators in `progress.refills` every row of the tables that they follow, and takes back the others. */
+  | { readonly kind: 'refill' }
   | { readonly kind: 'retry'; readonly letters: readonly StoredLetter[] };
 
 export interface Assignment {
@@ -109,8 +113,13 @@ export interface Provenance {
   readonly rows: (string | null)[];
 }
 
+/** A message that a task may keep in scratch space until it is needed. */
+interface Bulky {
+  readonly spooled?: { readonly read: () => string; readonly length: number };
+}
+
 /** Rows for one keyed task, as columns. */
-export interface Chunk extends BatchId {
+export interface Chunk extends BatchId, Bulky {
   readonly kind: 'chunk';
   readonly step: number;
   /** Orders the senders of a step. */
@@ -135,6 +144,8 @@ export interface End extends BatchId {
   readonly step: number;
   readonly chunks: number;
   readonly watermark: Watermark;
+  /** See `Budget.isWhole`. */
+  readonly isWhole: boolean;
 }
 
 /** How far a source's slowest partition is in event time, and whether reading it would take it further. */
@@ -158,6 +169,16 @@ export interface SinkRun {
   readonly orders: string[];
 }
 
+/** The start of a run that is too long to wait for the task's report. */
+export interface SinkRows extends BatchId, SinkRun, Bulky {
+  readonly kind: 'sink rows';
+  readonly task: number;
+  /** Its run's place in the report's `sinkRuns`. */
+  readonly run: number;
+  /** Counts the task's messages of this kind. */
+  readonly index: number;
+}
+
 /** What a task did in a batch, beside its write set. */
 export interface Outcome {
   readonly rows?: number;
@@ -178,8 +199,10 @@ export interface Outcome {
 export interface Report extends BatchId, Outcome {
   readonly kind: 'report';
   readonly task: number;
-  /** `null` when the task changed nothing. */
-  readonly handle: Handle;
+  /** None when the task changed nothing. */
+  readonly handles: readonly Handle[];
+  /** How many `SinkRows` it has sent. */
+  readonly sinkRows: number;
   readonly deadLetters: LetterCounts;
   readonly retried: number;
   readonly late: readonly LateRows[];
@@ -204,6 +227,16 @@ export interface Inquiry {
   readonly attempt: number;
 }
 
-export type Tracked = Batch | Deliver | Roll | Inquiry;
+/** Asks a task whether it has lately got on with a batch that cannot be cut. An ack says that it has. */
+export interface Pulse {
+  readonly kind: 'pulse';
+}
 
-export type StageMessage = Chunk | End | Fronts | Report;
+/** Takes the place of a batch's tuple that has timed out. It is acked once the task has finished that batch. */
+export interface Renewal extends BatchId {
+  readonly kind: 'renewal';
+}
+
+export type Tracked = Batch | Deliver | Roll | Inquiry | Pulse | Renewal;
+
+export type StageMessage = Chunk | End | Fronts | SinkRows | Report;

@@ -35,6 +35,7 @@ export type Limit =
   | 'timer cache'
   | 'batch bytes'
   | 'cut'
+  | 'spill'
   | 'lead'
   | 'read bytes'
   | 'chunk'

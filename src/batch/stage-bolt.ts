@@ -1,5 +1,7 @@
 import { sleep } from '../base/clock.ts';
+import type { Scratch } from '../contracts/scratch.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
+import { isBlocked } from '../engine/bolt-task.ts';
 import { Failures, EndOfAttempt, Abandoned, Cut } from './failures.ts';
 import { Figure, Meter } from './meter.ts';
 import {
@@ -7,10 +9,10 @@ import {
   type Batch,
   type BatchEnv,
   type Deliver,
-  type Inquiry,
-  type Roll,
   type StageMessage,
+  type Tracked,
 } from './protocol.ts';
+import { lengthOf, spool } from './spill/spool.ts';
 
 /** One batch in one task. */
 export interface Work {
@@ -22,11 +24,17 @@ export interface Work {
   readonly inbox: StageMessage[];
   /** Aborts when the attempt is abandoned. */
   readonly signal: AbortSignal;
+  /** Closed when the batch ends. */
+  readonly scratch: Scratch;
   send(task: number, message: StageMessage | Deliver): void;
   /** Waits for messages until the inbox is as needed. */
   until(ready: () => boolean): Promise<void>;
   /** Lets timers and signals through during long work, and throws if the attempt is abandoned. */
   yieldThread(): Promise<void>;
+  /** Waits until the receivers have caught up with what was sent. */
+  drain(): Promise<void>;
+  /** Says that a batch which cannot be cut is getting on, and may take so many timeouts over its next step. */
+  pulse(timeouts?: number): void;
 }
 
 /** A task's memory for one attempt. It gets the attempt's batches one by one, from the first. */
@@ -38,6 +46,10 @@ interface Slot {
   tuple?: Tuple;
   batch?: Batch;
   readonly inbox: StageMessage[];
+  /** Of the messages that have come, spooled or not. */
+  length: number;
+  readonly scratch: Scratch;
+  readonly renewals: Tuple[];
 }
 
 interface Attempt {
@@ -51,6 +63,7 @@ interface Attempt {
 }
 
 const YIELD_AFTER_MS = 20;
+const DRAIN_POLL_MS = 5;
 
 /**
  * Runs a stage as a bolt. It holds each batch's tuple until the stage has finished it, so the acker completes
@@ -66,6 +79,7 @@ export class StageBolt implements Bolt {
   #context!: TaskContext;
   #collector!: BoltCollector;
   #attempt: Attempt | undefined;
+  #aliveUntilMs = -Infinity;
 
   constructor(
     env: BatchEnv,
@@ -86,12 +100,11 @@ export class StageBolt implements Bolt {
   }
 
   execute(tuple: Tuple): void {
-    const message = tuple.values.message as Batch | Roll | Inquiry | StageMessage;
+    const message = tuple.values.message as Exclude<Tracked, Deliver> | StageMessage;
     if (message.kind === 'roll') return this.#collector.ack(tuple);
-    if (message.kind === 'inquiry') {
-      const wasCut = this.#attempt?.number === message.attempt && this.#attempt.wasCut;
-      return wasCut ? this.#collector.ack(tuple) : this.#collector.fail(tuple);
-    }
+    if (message.kind === 'pulse') return this.#answer(tuple, this.#env.clock.now() < this.#aliveUntilMs);
+    if (message.kind === 'inquiry')
+      return this.#answer(tuple, this.#attempt?.number === message.attempt && this.#attempt.wasCut);
     if (!this.#attempt || message.attempt > this.#attempt.number) {
       this.#abandon();
       this.#attempt = { number: message.attempt, abort: new AbortController(), slots: new Map(), next: 1 };
@@ -106,15 +119,47 @@ export class StageBolt implements Bolt {
       this.#collector.fail(tuple);
       return;
     }
-    const slot = slotOf(attempt, message.sequence);
-    if (message.kind === 'batch') {
+    if (message.kind === 'renewal' && message.sequence < attempt.next) return this.#collector.ack(tuple);
+    const slot = this.#slotOf(attempt, message.sequence);
+    if (message.kind === 'renewal') slot.renewals.push(tuple);
+    else if (message.kind === 'batch') {
       slot.tuple = tuple;
       slot.batch = message;
-    } else {
-      slot.inbox.push(message);
-      this.#collector.ack(tuple);
-    }
+    } else this.#answer(tuple, this.#file(message, slot));
     attempt.wake?.();
+  }
+
+  #answer(tuple: Tuple, yes: boolean | undefined): void {
+    if (yes) this.#collector.ack(tuple);
+    else this.#collector.fail(tuple);
+  }
+
+  #file(message: StageMessage, slot: Slot): boolean {
+    slot.length += lengthOf(message);
+    const isBulky = message.kind === 'chunk' || message.kind === 'sink rows';
+    try {
+      const fits = !isBulky || slot.length <= this.#env.settings.batchBytes / 2;
+      slot.inbox.push(fits ? message : spool(message, slot.scratch));
+      return true;
+    } catch (error) {
+      this.#failures.report(error, slot.batch?.txid ?? -1, this.#context.componentId);
+      this.#abandon();
+      return false;
+    }
+  }
+
+  #slotOf(attempt: Attempt, sequence: number): Slot {
+    let slot = attempt.slots.get(sequence);
+    if (!slot) {
+      slot = { inbox: [], length: 0, scratch: this.#env.openScratch(), renewals: [] };
+      attempt.slots.set(sequence, slot);
+    }
+    return slot;
+  }
+
+  #end({ tuple, renewals, scratch }: Slot, isDone: boolean): void {
+    scratch.close();
+    for (const held of tuple ? [tuple, ...renewals] : renewals) this.#answer(held, isDone);
   }
 
   cleanup(): void {
@@ -126,13 +171,14 @@ export class StageBolt implements Bolt {
     if (!attempt) return;
     attempt.abort.abort(new Abandoned());
     this.#meter.turnTo(undefined);
-    for (const { tuple } of attempt.slots.values()) if (tuple) this.#collector.fail(tuple);
+    this.#aliveUntilMs = -Infinity;
+    for (const slot of attempt.slots.values()) this.#end(slot, false);
     attempt.slots.clear();
     attempt.wake?.();
   }
 
   async #runAttempt(attempt: Attempt): Promise<void> {
-    const { clock } = this.#env;
+    const { clock, settings } = this.#env;
     const { signal } = attempt.abort;
     const meter = this.#meter;
     const until = async (ready: () => boolean): Promise<void> => {
@@ -151,11 +197,19 @@ export class StageBolt implements Bolt {
       }
       signal.throwIfAborted();
     };
+    const drain = async (): Promise<void> => {
+      await yieldThread();
+      while (isBlocked(this.#collector) && !signal.aborted) await sleep(clock, DRAIN_POLL_MS);
+      signal.throwIfAborted();
+    };
+    const pulse = (timeouts = 1): void => {
+      if (!signal.aborted) this.#aliveUntilMs = clock.now() + timeouts * settings.timeoutMs;
+    };
     let txid = 0;
     try {
       const stage = this.#newStage(this.#context);
       for (; ; attempt.next++) {
-        const slot = slotOf(attempt, attempt.next);
+        const slot = this.#slotOf(attempt, attempt.next);
         await until(() => slot.batch !== undefined);
         const anchors = [slot.tuple!];
         txid = slot.batch!.txid;
@@ -167,6 +221,7 @@ export class StageBolt implements Bolt {
           meter,
           inbox: slot.inbox,
           signal,
+          scratch: slot.scratch,
           send: (task, message) => {
             signal.throwIfAborted();
             if (message.kind === 'chunk') {
@@ -176,10 +231,12 @@ export class StageBolt implements Bolt {
           },
           until,
           yieldThread,
+          drain,
+          pulse,
         });
         signal.throwIfAborted();
         attempt.slots.delete(attempt.next);
-        this.#collector.ack(slot.tuple!);
+        this.#end(slot, true);
       }
     } catch (error) {
       // Whatever an abandoned attempt throws may come from reading a store that has moved on.
@@ -200,10 +257,4 @@ export class StageBolt implements Bolt {
       () => false,
     );
   }
-}
-
-function slotOf(attempt: Attempt, sequence: number): Slot {
-  let slot = attempt.slots.get(sequence);
-  if (!slot) attempt.slots.set(sequence, (slot = { inbox: [] }));
-  return slot;
 }

@@ -62,6 +62,8 @@ export interface Input {
   readonly order: string;
   /** For people, such as `trips.csv:17`. */
   readonly origin: string;
+  /** In place of a row: the subkey that `setAside` gave, whose dead letter is now retried. */
+  readonly retries?: string | undefined;
 }
 
 /**
@@ -80,6 +82,8 @@ export interface Reads {
   readonly key: string;
   /** The most entries that one call should go through. */
   readonly pageRows: number;
+  /** What the last call for the same row gave to `again`. */
+  readonly resumeAt: string | undefined;
   /** Subkeys are well-formed text without NUL or line breaks; `''` is the usual one, and the fastest. */
   get(subkey: string): unknown;
   /** The first `limit` entries with `from <= subkey < to`. Both bounds are ASCII. Needs `Operator.ranged`. */
@@ -103,6 +107,8 @@ export interface Keyed extends Reads {
   deleteTimer(timer: Timer): void;
   /** Sent on when the call has returned. A row made of several inputs gives an `order` made of all theirs. */
   emit(row: unknown, time: number, order?: string): void;
+  /** Asks for another call for the same row, which has more to do than fits in one. Its batch is then never cut. */
+  again(resumeAt: string): void;
   /** Asks for one `onFlush` of this key after the batch's rows. Ignored when nothing reads the output. */
   defer(): void;
   /** In `onTimer`: names the waiting row that is being handled, for errors and for the origin of emits. */
@@ -135,10 +141,15 @@ export interface Shown {
 export interface OperatorTask {
   needs(input: Input, needs: Needs): void;
   onRow(input: Input, keyed: Keyed): void;
+  /**
+   * Records that a row which threw becomes a dead letter, once its call is undone. It gives `false` if the run must stop
+   * instead. With a subkey, a retry asks for what is kept there by then, and not for the letter's row.
+   */
+  setAside?(input: Input, keyed: Keyed): string | boolean;
   needsForTimer?(timer: Timer, needs: Needs): void;
   /** The timer is already removed. */
   onTimer?(timer: Timer, keyed: Keyed): void;
-  /** Can read what this batch's rows wanted for the key. `time` is the latest among those that deferred. */
+  /** Can read the key's entry under `''`. `time` is the latest among those that deferred. */
   onFlush?(time: number, keyed: Keyed): void;
   /** Whether the row of a timer that threw, and is now retried, has missed the result that it belonged to. */
   isTooLate?(timer: Timer, keyed: Keyed): boolean;
@@ -179,6 +190,12 @@ export interface Operator {
   /** Reads its state for a `stateQuery`. */
   readonly lookup?: Operator;
   readonly fold?: Fold;
+  /** It is fed by tables or by the other steps of its table operator, so its rows have no time, order or origin. */
+  readonly takesChanges?: boolean;
+  /** It takes all of a batch's rows at one port before any at the next. No sender may feed two of its ports. */
+  readonly portsInTurn?: boolean;
+  /** Its rows replace each other, and a key stays until one deletes it. */
+  readonly mirrors?: boolean;
   /**
    * Called for each written entry, once a batch. With no answer, an entry under the subkey `''` is shown as it
    * is and any other is hidden.

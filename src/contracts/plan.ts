@@ -51,6 +51,22 @@ export interface ProcessingTimeNode extends NodeBase {
   readonly next: readonly Node[];
 }
 
+/** A value, or none. */
+export type Maybe<T = unknown> = readonly [] | readonly [T];
+
+/** What flows from a table: a key's value as the batch leaves it. Without the field, the key has none. */
+export interface TableRow {
+  readonly key: unknown;
+  readonly value?: unknown;
+}
+
+/** A function of a table's rows. A row for which it throws goes on without a value. */
+export interface TableNode extends NodeBase {
+  readonly kind: 'mapValues' | 'filterValues';
+  take(value: unknown, key: unknown): Maybe;
+  readonly next: readonly Node[];
+}
+
 /** Sends rows to a keyed step. */
 export interface ShuffleNode extends NodeBase {
   readonly kind: 'shuffle';
@@ -58,6 +74,8 @@ export interface ShuffleNode extends NodeBase {
   /** An index into `Plan.steps`, above that of the step (if any) which this node is under. */
   readonly step: number;
   readonly port: number;
+  /** Under a table: the step gets what this makes of each value, or `[]` where there is none or it throws. */
+  take?(value: unknown, key: unknown): Maybe;
 }
 
 export interface SinkNode extends NodeBase {
@@ -66,7 +84,13 @@ export interface SinkNode extends NodeBase {
 }
 
 /** The fused operators under a source or step form a tree: what follows a `merge` stands once per input. */
-export type Node = FunctionNode | MapAsyncNode | EventTimeNode | ProcessingTimeNode | ShuffleNode | SinkNode;
+export type Node =
+  FunctionNode | MapAsyncNode | EventTimeNode | ProcessingTimeNode | TableNode | ShuffleNode | SinkNode;
+
+/** Whether it takes `TableRow`s. Right under a step, those are the changes of what its state shows, not its emits. */
+export function takesTable(node: Node): boolean {
+  return 'take' in node;
+}
 
 export interface PlannedSource {
   readonly name: string;
@@ -83,6 +107,8 @@ export interface Step {
   readonly name: string;
   /** What the ids of its nodes start with. */
   readonly label: string;
+  /** For a state that the user has not named: the table that it serves, or whose `changes()` it gives. */
+  readonly partOf?: string;
   readonly operator: Operator;
   readonly nodes: readonly Node[];
 }

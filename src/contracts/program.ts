@@ -40,6 +40,20 @@ export interface StateRecord {
   readonly ttlMs?: number;
   /** It has had a ttl, so its entries hold the time of their last write. */
   readonly stamped?: true;
+  /** As `Step.partOf`. */
+  readonly partOf?: string;
+  /** For a `changes()`, which has no name of its own: what the present program's plan calls it. */
+  readonly planned?: string;
+  /** For a table operator: the way from each table that it follows. */
+  readonly inputs?: readonly TableInput[];
+  /** For a `changes()`: the states and sinks that get its rows first, and those that did and no longer do. */
+  readonly consumers?: readonly string[];
+  readonly formerConsumers?: readonly string[];
+}
+
+export interface TableInput {
+  readonly table: string;
+  readonly steps: Route['steps'];
 }
 
 export type Link = readonly [from: string, to: string];
@@ -49,6 +63,11 @@ export interface ProgramRecord {
   readonly states: readonly StateRecord[];
   /** The present program's names, and which passes rows straight to which. */
   readonly links: readonly Link[];
+}
+
+/** The name under which the store has a step of the present program. */
+export function storedName(program: ProgramRecord | undefined, planned: string): string {
+  return program?.states.find((state) => state.used && state.planned === planned)?.name ?? planned;
 }
 
 /** A pass over a state's keys, which gives each its timer under the present ttl. */

@@ -7,6 +7,8 @@ import type { Letter, StoredTimer } from './store.ts';
 export type Retry =
   | { readonly at: 'source'; readonly source: string; readonly partition: string }
   | NodeRetry
+  /** The state keeps what is to be retried, for as long as no later row has taken its place. */
+  | { readonly at: 'entry'; readonly name: string; readonly key: string; readonly subkey: string }
   | {
       readonly at: 'timer';
       readonly name: string;
@@ -22,7 +24,7 @@ export interface NodeRetry {
   /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */
   readonly leaf: string;
   readonly way?: Way;
-  /** Under `newValues()`: the encoded key whose value the row was made of. */
+  /** Under a table or `newValues()`: the encoded key whose value the row was made of. */
   readonly key?: string;
   readonly time: number;
 }

@@ -124,6 +124,8 @@ export interface Progress {
   readonly program?: ProgramRecord;
   /** Those that are still to do, in order. */
   readonly conversions?: readonly Conversion[];
+  /** The table operators that are still to be brought into line with the tables that they follow. */
+  readonly refills?: readonly string[];
   /** For each state, the `keyTypes` of all the keys that it has been sent. */
   readonly keyTypes?: readonly (readonly [name: string, types: number])[];
 }

@@ -13,6 +13,15 @@ export function isChainedTo(operator: string, root: string): boolean {
   return `${operator} > `.startsWith(`${root} > `);
 }
 
+/** The kinds of the states that table operators keep for themselves. */
+export const PART = 'part';
+export const CHANGES = 'changes';
+
+/** Whether it is a state that the user has named, and may query. */
+export function isState({ kind }: Pick<Shape, 'kind'>): boolean {
+  return !['source', 'sink', PART, CHANGES].includes(kind);
+}
+
 /** A count window, such as `tumblingCount(3) of sum`, has no start and end. */
 export function hasTimeWindows({ kind, detail }: Shape): boolean {
   return kind === 'window' && !/^\w+Count\(/.test(detail);

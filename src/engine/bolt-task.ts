@@ -4,7 +4,7 @@ import { Queue } from '../base/queue.ts';
 import { checkEmitOptions } from '../core/check.ts';
 import { DEFAULT_STREAM, SYSTEM_COMPONENT, TICK_STREAM } from '../core/topology.ts';
 import type { Bolt, BoltCollector, BoltEmitOptions, Tuple, Values } from '../core/topology.ts';
-import { windowOf } from './back-pressure.ts';
+import { windowOf, type Credits } from './back-pressure.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TupleMessage } from './messages.ts';
 import { Capacity, record } from './metrics.ts';
@@ -40,6 +40,13 @@ class Delivery implements Tuple {
   }
 }
 
+const CREDITS = new WeakMap<BoltCollector, Credits>();
+
+/** Whether the bolt's task is out of credit. A bolt that emits from work of its own should then wait. */
+export function isBlocked(collector: BoltCollector): boolean {
+  return CREDITS.get(collector)?.blocked ?? false;
+}
+
 export class BoltTask extends Task {
   readonly #create: () => Bolt;
   readonly #inbox = new Queue<TupleMessage>();
@@ -60,6 +67,7 @@ export class BoltTask extends Task {
   constructor(runtime: Runtime, spec: TaskSpec, create: () => Bolt) {
     super(runtime, spec);
     this.#create = create;
+    CREDITS.set(this.#collector, this.credits);
     this.#window = windowOf(runtime, spec.componentId);
     this.#concurrency = this.config['topology.bolt.concurrency'];
     this.#capacity = new Capacity(runtime.scheduler.elapsedMs());

@@ -2,8 +2,8 @@ import { decode, fromStored } from '../base/codec.ts';
 import { refuse } from '../base/errors.ts';
 import { encodeKey, type Key } from '../base/key.ts';
 import type { QueryOptions, StoreReader } from '../contracts/store.ts';
+import { isState } from '../contracts/stored.ts';
 import { openReader } from '../stores/open-store.ts';
-import { isState } from './stored.ts';
 import { queryRanked } from './top.ts';
 
 /** A key's value. An open window also has its bounds. */

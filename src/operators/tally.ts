@@ -14,7 +14,8 @@ export interface Tally<L = unknown, A = unknown> {
   readonly type: string;
   /** For an object of aggregators, each field's type. Nothing stored can be read after the set of fields has changed. */
   readonly fields?: Readonly<Record<string, string>>;
-  /** Whether it reads ranges. */
+  /** Whether it keeps anything beside its accumulator, and whether it reads ranges of that. */
+  readonly hasSubkeys: boolean;
   readonly ranged: boolean;
   /** Whether `apply` runs user code, and so may throw. */
   readonly callsUser: boolean;
@@ -49,6 +50,7 @@ function partOf({ type, onTable = 'it cannot take a value back.' }: Aggregation,
 function singleTally(type: string, part: TallyPart): Tally {
   return {
     type,
+    hasSubkeys: part.needs !== undefined,
     ranged: part.ranged ?? false,
     callsUser: part.callsUser ?? false,
     lift: part.lift,
@@ -68,6 +70,7 @@ function objectTally(
     return { field, part, at, prefix: `t${at}:` };
   });
   return {
+    hasSubkeys: slots.some(({ part }) => part.needs),
     ranged: slots.some(({ part }) => part.ranged),
     callsUser: slots.some(({ part }) => part.callsUser),
     lift(row) {

@@ -8,8 +8,11 @@ import type {
   Plan,
   PlannedSource,
   ShuffleNode,
+  TableNode,
+  TableRow,
 } from '../contracts/plan.ts';
 import { hasTime, type Timing } from '../operators/step.ts';
+import type { Part } from '../operators/tables/parts.ts';
 
 /** The place where a stream's rows come out. */
 export type Outlet = Vertex[];
@@ -18,19 +21,26 @@ type Settings<N> = Omit<N, 'id' | 'code' | 'next' | 'late' | 'slot' | 'picksFiel
   readonly next: Outlet;
 };
 
+/** The user's function, where the node's own only calls it. */
+interface Calling {
+  readonly fn?: unknown;
+}
+
 export type Vertex =
   | Settings<FunctionNode>
   | Settings<MapAsyncNode>
   | (Settings<EventTimeNode> & { readonly late: Outlet })
   | { readonly kind: 'processingTime'; readonly next: Outlet }
   | { readonly kind: 'merge'; readonly next: Outlet }
-  | Omit<ShuffleNode, 'id' | 'code'>
+  | (Settings<TableNode> & Calling)
+  | (Omit<ShuffleNode, 'id' | 'code'> & Calling & { readonly label?: string })
   | { readonly kind: 'sink'; readonly name: string };
 
 interface GraphStep {
   readonly name: string;
   /** It reads the state of an earlier step with the same name. */
   readonly query: boolean;
+  readonly partOf?: string;
   readonly operator: Operator;
   readonly next: Outlet;
 }
@@ -68,6 +78,8 @@ export function mergedTiming(taps: readonly Tap[]): Timing {
     .reduce((a, b) => (a === b ? a : hasTime(a) && hasTime(b) ? 'event' : 'some'));
 }
 
+const keyOfRow = (row: unknown): unknown => (row as TableRow).key;
+
 export class Graph {
   readonly sources: (Omit<PlannedSource, 'nodes'> & { readonly next: Outlet })[] = [];
   /** In the order they were made, which is upstream first. */
@@ -101,6 +113,14 @@ export class Graph {
     this.#names.set(name, what);
   }
 
+  /** A name for a state that serves another. It is stored. */
+  claimPart(owner: string, role: string): string {
+    let name = `${owner}~${role}`;
+    for (let n = 2; this.#names.has(name); n++) name = `${owner}~${role}${n}`;
+    this.claim(name, `a part of "${owner}"`);
+    return name;
+  }
+
   /** Refuses an argument that is not of the `wanted` kind, and so has no tap, or that is of another graph. */
   own<T extends Tap>(tap: T | undefined, value: unknown, what: string, wanted: string): T {
     if (!tap) refuse('BAD_PLAN', `${what} takes ${wanted}, but got ${preview(value, 80)}.`);
@@ -114,5 +134,32 @@ export class Graph {
     const step = this.steps.push({ name, query, operator, next }) - 1;
     inputs.forEach(({ outlet, key }, port) => outlet.push({ kind: 'shuffle', key, step, port }));
     return { graph: this, outlet: next, timing: mergedTiming(inputs), name, operator };
+  }
+
+  /** Adds the steps of a table operator, and gives the last. `partOf` is for one that has no name of its own. */
+  addParts(
+    name: string,
+    method: string,
+    parts: readonly Part[],
+    tables: readonly Outlet[],
+    partOf?: string,
+  ): StepTap {
+    const taps: StepTap[] = [];
+    const label = `${method}(${partOf === undefined ? name : ''})`;
+    for (const { role, operator, inputs } of parts) {
+      const own =
+        role === undefined
+          ? { name, ...(partOf && { partOf }) }
+          : { name: this.claimPart(name, role), partOf: name };
+      const next: Outlet = [];
+      const step = this.steps.push({ ...own, query: false, operator, next }) - 1;
+      inputs.forEach((input, port) => {
+        const outlet = 'table' in input ? tables[input.table]! : taps[input.part]!.outlet;
+        const taking = input.take && { take: input.take, fn: 'fn' in input ? input.fn : undefined };
+        outlet.push({ kind: 'shuffle', key: keyOfRow, step, port, label, ...taking });
+      });
+      taps.push({ graph: this, outlet: next, timing: 'none', name: own.name, operator });
+    }
+    return taps.at(-1)!;
   }
 }

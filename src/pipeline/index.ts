@@ -26,5 +26,15 @@ export type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 export { pipeline } from './planner.ts';
 export type { KeyValue } from '../operators/aggregate.ts';
 export type { Joined } from '../operators/join.ts';
+export type { Change } from '../operators/tables/changes.ts';
 export type { WindowResult } from '../operators/window.ts';
-export type { Grouped, Pipeline, PipelineBuilder, State, Stream, TimedStream } from './types.ts';
+export type {
+  Grouped,
+  GroupedTable,
+  Pipeline,
+  PipelineBuilder,
+  State,
+  Stream,
+  Table,
+  TimedStream,
+} from './types.ts';

@@ -136,10 +136,11 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       if (vertex.kind === 'sink') return { ...vertex, id: unique(`${path} > sink(${vertex.name})`), code: 0 };
       if (vertex.kind === 'shuffle') {
         const { name, query } = graph.steps[vertex.step]!;
-        const id = unique(`${path} > ${query ? 'stateQuery' : 'groupBy'}(${name})`);
-        return { ...vertex, id, code: hashOfCode(vertex.key) };
+        const { label, fn, ...node } = vertex;
+        const id = unique(`${path} > ${label ?? `${query ? 'stateQuery' : 'groupBy'}(${name})`}`);
+        return { ...node, id, code: label === undefined ? hashOfCode(node.key) : fn ? hashOfCode(fn) : 0 };
       }
-      const id = unique(`${path} > ${vertex.kind}`);
+      const id = unique(`${path} > ${vertex.kind === 'filterValues' ? 'filter' : vertex.kind}`);
       const code = 'fn' in vertex ? hashOfCode(vertex.fn) : 0;
       if (vertex.kind !== 'eventTime') return { ...vertex, id, code, next: nodesOf(vertex.next, id, slots) };
       if (!slots) {
@@ -182,9 +183,10 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       }
       return { ...source, nodes };
     }),
-    steps: graph.steps.map(({ name, query, operator, next }) => {
+    steps: graph.steps.map(({ query, next, ...step }) => {
+      const { name } = step;
       const label = query ? unique(`stateQuery(${name})`) : name;
-      return { name, label, operator, nodes: nodesOf(next, label) };
+      return { ...step, label, nodes: nodesOf(next, label) };
     }),
   };
 }

@@ -19,20 +19,21 @@ import { dedupe, type DedupeOptions } from '../operators/dedupe.ts';
 import { join, type JoinOptions, type JoinResult, type JoinType } from '../operators/join.ts';
 import { type BoltOptions, type KeyedBolt, statefulBolt } from '../operators/stateful-bolt.ts';
 import type { Emitting, Site } from '../operators/step.ts';
+import { table, type TableOptions } from '../operators/tables/table.ts';
 import { type CountWindow, specOf, type TimeWindow } from '../operators/window-kinds.ts';
 import { windowAggregate } from '../operators/window.ts';
 import { type KeyedTap, mergedTiming, type Outlet, type StepTap, type Tap, type Vertex } from './graph.ts';
-import type { Grouped, State, Stream, TimedStream, Windowed } from './types.ts';
+import { RowTable, type StreamOf } from './table.ts';
+import type { Grouped, State, Stream, Table, TimedStream, Windowed } from './types.ts';
 
-class AggregateState<K, V> implements State<K, V> {
+const streamOf: StreamOf = (tap) => new RowStream(tap);
+
+class AggregateState<K, V> extends RowTable<K, V> implements State<K, V> {
   readonly #tap: StepTap;
 
   constructor(tap: StepTap) {
+    super(tap, streamOf);
     this.#tap = tap;
-  }
-
-  static tapOf(state: unknown): StepTap | undefined {
-    return state instanceof AggregateState ? state.#tap : undefined;
   }
 
   newValues(): Stream<KeyValue<K, V>> {
@@ -47,7 +48,7 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     this.#tap = tap;
     tap.graph.unfinished.set(
       this,
-      'A groupBy leads nowhere. Follow it with persistentAggregate, window, statefulBolt, join or dedupe.',
+      'A groupBy leads nowhere. Follow it with persistentAggregate, table, window, statefulBolt, join or dedupe.',
     );
   }
 
@@ -75,6 +76,13 @@ class GroupedStream<K, T> implements Grouped<K, T> {
   ): State<K, R> {
     const tap = this.#add('persistentAggregate', name, (at) => persistentAggregate(at, aggregator, options));
     return new AggregateState(tap);
+  }
+
+  table<V>(name: string, options?: TableOptions<T, V>): Table<K, NonNullable<V>> {
+    return new RowTable(
+      this.#add('table', name, (at) => table(at, options)),
+      streamOf,
+    );
   }
 
   window<W extends TimeWindow | CountWindow>(kind: W): Windowed<K, T, W['~window']> {
@@ -201,17 +209,13 @@ export class RowStream<T> implements TimedStream<T> {
     return this.#then({ kind: 'processingTime', next: [] }, 'processing');
   }
 
-  stateQuery<K, V>(state: State<K, V>, key: (row: T) => K): Stream<{ row: T; value: V | undefined }> {
+  stateQuery<K, V>(state: Table<K, V>, key: (row: T) => K): Stream<{ row: T; value: V | undefined }> {
     const { graph } = this.#tap;
     graph.checkOpen('stateQuery');
     checkSyncFunction(key, 'The second argument of stateQuery');
-    const table = graph.own(
-      AggregateState.tapOf(state),
-      state,
-      'stateQuery',
-      'the result of persistentAggregate',
-    );
-    return new RowStream(graph.addStep(table.name, table.operator.lookup!, [{ ...this.#tap, key }], true));
+    const wanted = 'the result of persistentAggregate, or another table';
+    const { name, operator } = graph.own(RowTable.stepOf(state), state, 'stateQuery', wanted);
+    return new RowStream(graph.addStep(name, operator.lookup!, [{ ...this.#tap, key }], true));
   }
 
   sink(name: string, sink: Sink<T>): void {

@@ -9,6 +9,7 @@ import type { KeyValue } from '../operators/aggregate.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
 import type { Joined, JoinType } from '../operators/join.ts';
 import type { KeyedBolt } from '../operators/stateful-bolt.ts';
+import type { Change } from '../operators/tables/changes.ts';
 import type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 import type { WindowRow } from '../operators/window.ts';
 
@@ -80,8 +81,8 @@ export interface Stream<T> extends Aggregatable<null, T> {
   ): TimedStream<T>;
   /** Gives each row the time of the clock. Results then differ from run to run. */
   processingTime(): Stream<T>;
-  /** Looks up each row's key, after its own batch's updates. `value` is `undefined` for a key that has none. */
-  stateQuery<K, V>(state: State<K, V>, key: (row: T) => NoInfer<K>): Stream<{ row: T; value: V | undefined }>;
+  /** Looks up each row's key in a named table, after its own batch's updates. `value` is `undefined` for a key that has none. */
+  stateQuery<K, V>(state: Table<K, V>, key: (row: T) => NoInfer<K>): Stream<{ row: T; value: V | undefined }>;
   /** Delivers rows after they are committed. */
   sink(name: string, sink: Sink<T> & Takes<T>): void;
 }
@@ -92,6 +93,17 @@ export interface TimedStream<T> extends Stream<T> {
 }
 
 export interface Grouped<K, T> extends Aggregatable<K, T> {
+  /**
+   * Keeps each key's latest `value(row)`, by default the row. `null` deletes the key. With `version` the highest wins
+   * whatever the order, deletions too; without, the last to arrive.
+   */
+  table<V = T>(
+    name: string,
+    options?: {
+      value?: (row: T) => V;
+      version?: (row: T) => number | bigint | Date | readonly (number | bigint | string | Date)[];
+    },
+  ): Table<K, NonNullable<V>>;
   /**
    * Your own logic over one value and timers for each key. `factory` runs once in each task. Under the order
    * `'eventTime'` a row waits until the watermark is past it, and results do not depend on batch cuts. The default
@@ -123,8 +135,35 @@ export interface Windowed<K, T, Kind extends 'time' | 'count'> {
   aggregate<R>(name: string, aggregator: Aggregators<T, R>): Stream<WindowRow<K, R, Kind>>;
 }
 
+/** One value for each key, which may change or go. At every commit it equals its query over the rows committed. */
+export interface Table<K, V> extends GroupedTable<null, V> {
+  filter<U extends V>(fn: (value: V, key: K) => value is U): Table<K, U>;
+  filter(fn: (value: V, key: K) => unknown): Table<K, V>;
+  mapValues<U>(fn: (value: V, key: K) => U): Table<K, U>;
+  groupBy<G extends Key>(fn: (value: V, key: K) => G): GroupedTable<G, V>;
+  /** Many to one: `on` gives the other table's key, and `null` matches nothing. The result has this table's keys. */
+  join<RightKey, R, Type extends 'inner' | 'left' = 'inner'>(
+    name: string,
+    other: Table<RightKey, R>,
+    options: { on: (value: V, key: K) => NoInfer<RightKey> | null; type?: Type },
+  ): Table<K, { left: V; right: Type extends 'inner' ? R : R | null }>;
+  /** Pairs the values of each key. `'left'` also keeps this side's that have no partner, and `'outer'` both sides'. */
+  join<R, Type extends JoinType = 'inner'>(
+    name: string,
+    other: Table<K, R>,
+    options?: { type?: Type },
+  ): Table<K, { left: 'outer' extends Type ? V | null : V; right: Type extends 'inner' ? R : R | null }>;
+  /** One net change for each key and commit. The rows have no time. */
+  changes(): Stream<Change<K, V>>;
+}
+
+export interface GroupedTable<K, V> {
+  /** Keeps one result for each group, of the values that are now in it. A group goes with its last row. */
+  aggregate<R>(name: string, aggregator: Aggregators<V, R>): Table<K, R>;
+}
+
 /** The result of `persistentAggregate`. */
-export interface State<K, V> {
+export interface State<K, V> extends Table<K, V> {
   /** The new value of each key that a batch touched; with a `ttl` in event time, after each row. */
   newValues(): Stream<KeyValue<K, V>>;
 }

@@ -140,7 +140,7 @@ class Detective {
     if (node.kind === 'shuffle') return { ...node, key: this.#function(where, node.key) };
     const next = nodes(node.next);
     // What a peek returns goes nowhere, and logging the time is what it is for.
-    if (node.kind === 'processingTime' || node.kind === 'peek') return { ...node, next };
+    if (node.kind === 'processingTime' || node.kind === 'peek' || 'take' in node) return { ...node, next };
     const fn = this.#function(where, node.fn);
     return node.kind === 'eventTime' ? { ...node, fn, next, late: nodes(node.late) } : { ...node, fn, next };
   }

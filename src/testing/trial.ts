@@ -4,6 +4,7 @@ import type { Key } from '../base/key.ts';
 import type { Settings } from '../batch/settings.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason, Stored } from '../contracts/store.ts';
+import { isState } from '../contracts/stored.ts';
 import { ACTIONS, type Action, type Outcome } from './actions.ts';
 import { inject, type Fault as RunFault, type FaultKind } from './simulator/faults.ts';
 import { Simulation, type Happening } from './simulator/simulation.ts';
@@ -154,7 +155,7 @@ export async function resultOf(sim: Simulation): Promise<{ result: TestResult; l
   const { store, sinks } = sim.world;
   const states = new Map<string, StateEntry[]>();
   for (const { name, kind } of await store.catalog()) {
-    if (kind === 'source' || kind === 'sink') continue;
+    if (!isState({ kind })) continue;
     const entries: StateEntry[] = [];
     for await (const page of store.query(name)) {
       for (const { key, value, start, end } of page) {

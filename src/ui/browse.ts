@@ -2,9 +2,9 @@
 import { preview, refuse } from '../base/errors.ts';
 import { compareText } from '../base/key.ts';
 import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows } from '../contracts/stored.ts';
+import { hasTimeWindows, isState } from '../contracts/stored.ts';
 import { keysFor } from '../inspect/key-text.ts';
-import { entryOf, isState, rowsOf, storedJson } from '../inspect/stored.ts';
+import { entryOf, rowsOf, storedJson } from '../inspect/stored.ts';
 import type { EntryPage, LetterPage } from './shapes.ts';
 
 export async function findState(reader: StoreReader, name: string): Promise<Declared> {

@@ -1,7 +1,7 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
 import type { Counts, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows } from '../contracts/stored.ts';
-import { isState, rowsOf } from '../inspect/stored.ts';
+import { hasTimeWindows, isState } from '../contracts/stored.ts';
+import { rowsOf } from '../inspect/stored.ts';
 import { openReader } from '../stores/open-store.ts';
 
 export interface Census extends Counts {

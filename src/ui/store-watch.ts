@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows, partitionId, shapeInWords } from '../contracts/stored.ts';
-import { isState, partitionWatermark } from '../inspect/stored.ts';
+import { hasTimeWindows, isState, partitionId, shapeInWords } from '../contracts/stored.ts';
+import { partitionWatermark } from '../inspect/stored.ts';
 import type { Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
 import { HISTORY_TXIDS } from '../stores/rules.ts';

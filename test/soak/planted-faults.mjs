@@ -5,6 +5,7 @@ const DRAIN = 'batch/coordinator/drain.js';
 const EVENT_TIME = 'batch/chain/event-time.js';
 const NEXT_PROGRESS = 'batch/deploy/next-progress.js';
 const STORED_ROWS = 'batch/deploy/stored-rows.js';
+const TASK_STATE = 'batch/keyed/state/task-state.js';
 const TIMER_RUN = 'batch/keyed/timer-run.js';
 const STAGED = 'return { ...rest, changes: changesOf(entries, timers) };';
 
@@ -25,13 +26,9 @@ const FOR_THE_KIT = [
   [
     'a cache kept across attempts',
     'word-count',
-    ['batch/keyed/keyed-stage.js', 'export class', 'const kept = new WeakMap();\nexport class'],
-    [
-      'batch/keyed/keyed-stage.js',
-      'this.#cells = new Cells(',
-      'this.#cells = kept.get(context) ?? new Cells(',
-    ],
-    ['batch/keyed/keyed-stage.js', 'for (const clock of clocks) {', 'kept.set(context, this.#cells);\n$&'],
+    [TASK_STATE, 'export class', 'const kept = new WeakMap();\nexport class'],
+    [TASK_STATE, 'this.cells = new Cells(', 'this.cells = kept.get(context) ?? new Cells('],
+    [TASK_STATE, 'for (const clock of clocks) {', 'kept.set(context, this.cells);\n$&'],
   ],
   [
     'timers not stored',
@@ -73,7 +70,11 @@ const FOR_THE_KIT = [
     'word-count',
     ['batch/stage-bolt.js', 'message.attempt < attempt.number || ', ''],
   ],
-  ['a timeout taken for an ack', 'word-count', ['batch/coordinator/attempt.js', 'if (!acked)', 'if (false)']],
+  [
+    'a timeout taken for an ack',
+    'word-count',
+    ['batch/coordinator/attempt.js', "if (outcome !== 'acked')", 'if (false)'],
+  ],
 ];
 
 /** For the generated search to find, which is told nothing about them. Each has a name and its edits. */

@@ -11,6 +11,7 @@ import { applyFunction } from './functions.ts';
 import { mapAsync } from './map-async.ts';
 import { Outgoing } from './outgoing.ts';
 import { shuffle } from './shuffle.ts';
+import { applyToTable } from './tables.ts';
 
 /** Senders and waves are numbered by step, with room for so many in each. Those of sources come first. */
 export const NUMBERS_PER_STEP: number = 2 ** 20;
@@ -35,9 +36,10 @@ export class Chain extends ChainContext {
   /** Parents first, so that one pass empties them all. */
   readonly #flushes: (() => Promise<void>)[] = [];
 
-  compile(nodes: readonly Node[]): Push {
-    const pushes = nodes.map((node) => {
-      const push = this.#compileNode(node);
+  /** Under a table, `wanted` leaves out the branches that are to get nothing. */
+  compile(nodes: readonly Node[], wanted?: (node: Node) => boolean): Push {
+    const pushes = (wanted ? nodes.filter(wanted) : nodes).map((node) => {
+      const push = this.#compileNode(node, wanted);
       this.#entries.set(node.id, push);
       return push;
     });
@@ -47,8 +49,11 @@ export class Chain extends ChainContext {
     };
   }
 
-  #compileNode(node: Node): Push {
+  #compileNode(node: Node, wanted?: (node: Node) => boolean): Push {
     switch (node.kind) {
+      case 'mapValues':
+      case 'filterValues':
+        return applyToTable(this, node, this.compile(node.next, wanted));
       case 'shuffle':
         return shuffle(this, node, this.#outgoingTo(node.step));
       case 'sink': {
@@ -125,6 +130,17 @@ export class Chain extends ChainContext {
     for (const flush of this.#flushes) await flush();
   }
 
+  /** Passes on or stages all the output that it holds. */
+  async spill(): Promise<void> {
+    await this.#release();
+    await this.changes.stagePiece();
+  }
+
+  async #release(): Promise<void> {
+    await this.flush();
+    for (const release of this.releases) release();
+  }
+
   /** The dead letters that this batch retries, with where each re-enters. */
   retries(): { letter: StoredLetter; retry: Retry }[] {
     const { mode } = this.work.batch;
@@ -160,7 +176,7 @@ export class Chain extends ChainContext {
 
   /** Sends the remaining chunks, and to each step an end marker with the least watermark that reaches it. */
   async end(roots: readonly Root[]): Promise<void> {
-    await this.flush();
+    await this.#release();
     for (const callback of this.endings) callback();
     const { mode, nowMs } = this.work.batch;
     const least = new Map<number, Watermark>();
@@ -179,6 +195,7 @@ export class Chain extends ChainContext {
       }
     };
     for (const root of roots) visit(root, root.nodes, root.watermark);
-    for (const [step, watermark] of least) this.#outgoing.get(step)!.end(watermark);
+    for (const [step, watermark] of least)
+      this.#outgoing.get(step)!.end(watermark, this.changes.budget.isWhole);
   }
 }

@@ -2,7 +2,7 @@ import { encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
 import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
-import type { Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
+import type { Handle, Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
 import type { Budget } from '../budget.ts';
 import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
@@ -41,6 +41,9 @@ export class Changes {
   readonly keepsRows: boolean;
   readonly #work: Work;
   readonly #letters: Letter[] = [];
+  readonly #letterCounts: LetterCounts = {};
+  readonly #handles: Handle[] = [];
+  #sinkRows = 0;
   readonly #outbox: { sink: string; rows: string }[] = [];
   readonly #pending = new Map<string, string[]>();
   readonly #sinkRuns: SinkRun[] = [];
@@ -62,10 +65,11 @@ export class Changes {
   /** Like `writerFor`, for rows that the committer is to merge with other tasks'. */
   orderedWriterFor(sink: string, cursor: Cursor): (text: string) => void {
     const run: SinkRun = { sink, texts: [], turns: [], orders: [] };
+    this.#sinkRuns.push(run);
     return (text) => {
       const { lane, offset } = cursor;
       this.budget.bytes += 2 * text.length + lane.order.length + 2 * ROW_BYTES;
-      if (run.texts.push(text) === 1) this.#sinkRuns.push(run);
+      run.texts.push(text);
       run.turns.push(lane.wave, lane.turn);
       run.orders.push(lane.order + sortable(offset));
     };
@@ -102,49 +106,64 @@ export class Changes {
     this.budget.bytes +=
       2 * (letter.row.length + letter.cause.length) + (letter.retry?.length ?? 0) + 6 * ROW_BYTES;
     this.#letters.push(letter);
+    this.#letterCounts[reason] = (this.#letterCounts[reason] ?? 0) + 1;
     return letter;
   }
 
   /** Applies the error rules to a throw in user code. */
-  threw(error: unknown, failed: FailedRow): void {
+  threw(error: unknown, failed: FailedRow, canSetAside = true): void {
     if (isLeisterError(error, 'INTERNAL')) throw error;
-    if (!this.setsAside) {
+    if (!this.setsAside || !canSetAside) {
       throw new UserFailure(
         `${failed.operator} failed on the row ${preview(failed.row)} from ${failed.origin}`,
         error,
-        'Nothing of this batch was committed. Fix the program and run again to resume here, ' +
-          'or set such rows aside with --on-error dead-letter.',
+        'Nothing of this batch was committed. Fix the program and run again to resume here' +
+          (canSetAside
+            ? ', or set such rows aside with --on-error dead-letter.'
+            : '. The row cannot be set aside, as the result would stay wrong.'),
       );
     }
     this.setAside('error', messageOf(error), failed);
   }
 
-  /** Stages the task's write set, and sends its handle to the committer. */
-  async report(state: Pick<WriteSet, 'entries' | 'timers' | 'partitions'>, outcome: Outcome): Promise<void> {
-    const { batch, env, context, send } = this.#work;
+  /** Stages part of a batch that is too large for memory, with the output so far. */
+  async stagePiece(state: Pick<WriteSet, 'entries' | 'timers'> = {}): Promise<void> {
+    const { batch, context, send } = this.#work;
+    const { attempt, sequence } = batch;
+    await this.#stage(state, 'piece');
+    this.#sinkRuns.forEach(({ sink, texts, turns, orders }, run) => {
+      if (texts.length === 0) return;
+      const rows = { sink, texts: texts.splice(0), turns: turns.splice(0), orders: orders.splice(0) };
+      const place = { attempt, sequence, task: context.taskId, run, index: this.#sinkRows++ };
+      send(context.tasksOf(COMMITTER)[0]!, { kind: 'sink rows', ...place, ...rows });
+    });
+    this.budget.bytes = 0;
+    this.#work.pulse();
+    await this.#work.drain();
+  }
+
+  async #stage(state: WriteSet, kind?: 'piece'): Promise<void> {
+    const { batch, env, meter } = this.#work;
     for (const [sink, texts] of this.#pending) this.#seal(sink, texts);
-    for (const { sink, texts } of this.#sinkRuns)
-      this.#work.meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
-    for (const { keys } of state.entries ?? []) this.#work.meter.add(Figure.writes, keys.length);
-    const { entries = [], timers = [], partitions = [] } = state;
-    const writes = {
-      entries,
-      timers,
-      partitions,
-      outbox: this.#outbox,
-      letters: this.#letters,
-      removedLetters: this.removedLetters,
-    };
-    const changed = Object.values(writes).some((list) => list.length > 0);
-    const deadLetters: LetterCounts = {};
-    for (const { reason } of this.#letters) deadLetters[reason] = (deadLetters[reason] ?? 0) + 1;
+    for (const { sink, texts } of this.#sinkRuns) meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
+    for (const { keys } of state.entries ?? []) meter.add(Figure.writes, keys.length);
+    const writes = { ...state, outbox: this.#outbox.splice(0), letters: this.#letters.splice(0) };
+    if (Object.values(writes).every((list) => list.length === 0)) return;
+    this.#handles.push(await env.store.stage({ owner: batch.owner, attempt: batch.attempt }, writes, kind));
+  }
+
+  /** Stages the task's write set, and sends its handles to the committer. */
+  async report(state: Pick<WriteSet, 'entries' | 'timers' | 'partitions'>, outcome: Outcome): Promise<void> {
+    const { batch, context, send } = this.#work;
+    await this.#stage({ ...state, removedLetters: this.removedLetters });
     send(context.tasksOf(COMMITTER)[0]!, {
       kind: 'report',
       attempt: batch.attempt,
       sequence: batch.sequence,
       task: context.taskId,
-      handle: changed ? await env.store.stage({ owner: batch.owner, attempt: batch.attempt }, writes) : null,
-      deadLetters,
+      handles: this.#handles,
+      sinkRows: this.#sinkRows,
+      deadLetters: this.#letterCounts,
       retried: this.removedLetters.length,
       late: this.late,
       sinkRuns: this.#sinkRuns,

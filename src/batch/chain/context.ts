@@ -20,6 +20,7 @@ export class ChainContext {
   /** The step whose output this is, or -1 in a source task. */
   readonly step: number;
   protected readonly endings: (() => void)[] = [];
+  protected readonly releases: (() => void)[] = [];
 
   constructor(wiring: Wiring, work: Work, changes: Changes, step: number) {
     this.wiring = wiring;
@@ -54,5 +55,10 @@ export class ChainContext {
 
   atEnd(callback: () => void): void {
     this.endings.push(callback);
+  }
+
+  /** For a link that holds rows back: the callback must pass them all on. It is called at least once, at the end. */
+  onRelease(callback: () => void): void {
+    this.releases.push(callback);
   }
 }

@@ -8,7 +8,7 @@ export interface Lane {
   readonly wave: number;
   /** Their place in that wave. Rows that a keyed step makes of a row keep its wave and turn. */
   readonly turn: number;
-  /** Under `newValues()`: the encoded key whose value they are made of. */
+  /** Under a table or `newValues()`: the encoded key whose value they are made of. */
   readonly key?: string | undefined;
 }
 

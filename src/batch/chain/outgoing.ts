@@ -82,12 +82,12 @@ export class Outgoing {
   }
 
   /** Sends what is left, then an end marker to every task. */
-  end(watermark: Watermark): void {
+  end(watermark: Watermark, isWhole: boolean): void {
     const { attempt, sequence } = this.#work.batch;
     this.#tasks.forEach((task, target) => {
       if (this.#open[target]!.keys.length > 0) this.#send(target);
       const chunks = this.#sent[target]!;
-      this.#work.send(task, { kind: 'end', attempt, sequence, step: this.#step, chunks, watermark });
+      this.#work.send(task, { kind: 'end', attempt, sequence, step: this.#step, chunks, watermark, isWhole });
     });
   }
 

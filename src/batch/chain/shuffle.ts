@@ -13,11 +13,13 @@ import { ROW_BYTES, tryEncode } from './changes.ts';
 import type { Push, ChainContext } from './context.ts';
 import type { Lane } from './cursor.ts';
 import type { Outgoing } from './outgoing.ts';
+import { shuffleChanges } from './tables.ts';
 
 /** Sends a node's rows to their keyed tasks, combined first where the operator allows it. */
 export function shuffle(chain: ChainContext, node: ShuffleNode, outgoing: Outgoing): Push {
-  const { fold } = chain.wiring.plan.steps[node.step]!.operator;
+  const { fold, takesChanges } = chain.wiring.plan.steps[node.step]!.operator;
   const index = chain.wiring.shuffles.indexOf(node);
+  if (takesChanges) return shuffleChanges(chain, node, index, outgoing);
   return fold?.combine && !chain.work.batch.rowByRow
     ? combined(chain, node, index, outgoing, fold)
     : oneByOne(chain, node, index, outgoing, fold);
@@ -115,7 +117,7 @@ function combined(
     if (!last) buckets.set(id, (last = new Bucket(seed)));
     return last;
   };
-  const only = fold.bucket ? undefined : bucketAt(0);
+  let only = fold.bucket ? undefined : bucketAt(0);
   const keys: string[] = [];
   const partials: unknown[] = [];
   const times: number[] = [];
@@ -147,10 +149,12 @@ function combined(
     outgoing.addCombined(index, key, stored, time, lastTime);
   }
 
-  chain.atEnd(() => {
+  chain.onRelease(() => {
     buckets.clear();
+    last = undefined;
+    only &&= bucketAt(0);
     keys.forEach((key, place) => send(key, partials[place], times[place]!, lastTimes[place]!));
-    keys.length = partials.length = 0;
+    keys.length = partials.length = times.length = lastTimes.length = partialBytes = unmeasured = 0;
   });
 
   return (row) => {

@@ -5,7 +5,7 @@ import type { Handle, Progress } from '../../contracts/store.ts';
 import { Fenced } from '../failures.ts';
 import { mixedTypes } from '../key-types.ts';
 import { mergeSinkRuns } from '../merge.ts';
-import type { Report } from '../protocol.ts';
+import type { Report, SinkRows } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { sinkComponent, type Wiring } from '../wiring.ts';
 import { advance } from './progress.ts';
@@ -30,18 +30,21 @@ export class Committer implements Stage {
       this.#progress = batch.progress;
     }
     const tasks = [...readers, ...states].flatMap((component) => context.tasksOf(component));
-    await work.until(() => work.inbox.length >= tasks.length);
-    const reports = (work.inbox as Report[]).sort((a, b) => a.task - b.task);
+    const reports: Report[] = [];
+    const sinkRows: SinkRows[] = [];
+    await work.until(() => {
+      for (const message of work.inbox.splice(0) as (Report | SinkRows)[]) {
+        if (message.kind === 'report') reports.push(message);
+        else sinkRows.push(message);
+      }
+      return reports.length >= tasks.length && sinkRows.length >= total(reports, (one) => one.sinkRows);
+    });
+    reports.sort((a, b) => a.task - b.task);
     refuseUnreadableSources(reports);
 
     const rows = total(reports, (report) => report.rows ?? 0);
-    const handles: Handle[] = reports.flatMap(({ handle }) => (handle === null ? [] : [handle]));
+    const handles = [...reports.flatMap((one) => one.handles), ...(await stageRuns(work, reports, sinkRows))];
     const { owner, attempt, sequence } = batch;
-    const sinkRuns = reports.flatMap((report) => report.sinkRuns);
-    if (sinkRuns.length > 0) {
-      const outbox = mergeSinkRuns(sinkRuns, env.settings.chunkRowsMax);
-      handles.push(await env.store.stage({ owner, attempt }, { outbox }));
-    }
     this.#warnOfKeyTypes(work, reports);
     const { progress, moved, due } = advance(this.#wiring, this.#progress, batch, reports);
     this.#progress = progress;
@@ -50,6 +53,9 @@ export class Committer implements Stage {
     const txid = this.#txid + 1;
     const more = reports.some((report) => report.more);
     const timeMs = env.clock.now();
+    // A commit shows no progress, so it is given a timeout for each of its pieces.
+    const isLarge = handles.length > tasks.length + 1;
+    if (isLarge) work.pulse(handles.length);
     const result = await env.store.commit({
       owner,
       attempt,
@@ -64,6 +70,7 @@ export class Committer implements Stage {
     });
     if (result === 'fenced') throw new Fenced();
     this.#txid = txid;
+    if (isLarge) work.pulse();
 
     env.notify({
       kind: 'commit',
@@ -87,15 +94,38 @@ export class Committer implements Stage {
       this.#keyTypes.set(name, own | types);
       const stored = this.#progress.keyTypes?.find(([state]) => state === name)?.[1] ?? 0;
       const { shuffles, plan } = this.#wiring;
+      const { partOf = name } = plan.steps.find((step) => step.name === name)!;
       const streams = shuffles.filter(({ step }) => plan.steps[step]!.name === name).length;
       const mix = mixedTypes(own | types | ((stored | types) === stored ? 0 : stored), streams > 1);
       if (!mix) continue;
       const message =
-        `WARNING: "${name}" has keys of types that print alike and never match, such as ${mix} (a number, a ` +
+        `WARNING: "${partOf}" has keys of types that print alike and never match, such as ${mix} (a number, a ` +
         'bigint and a string are different keys). If they mean the same, give them one type in groupBy or stateQuery.';
       env.notify({ kind: 'notice', message });
     }
   }
+}
+
+/** Stages the sinks' rows that several tasks have made, in the order that one would have given them. */
+async function stageRuns(
+  work: Work,
+  reports: readonly Report[],
+  early: readonly SinkRows[],
+): Promise<Handle[]> {
+  const { store, settings } = work.env;
+  const fence = { owner: work.batch.owner, attempt: work.batch.attempt };
+  const parts = mergeSinkRuns(reports, early, settings.chunkRowsMax);
+  if (early.length === 0) {
+    const outbox = [...parts];
+    return outbox.length > 0 ? [await store.stage(fence, { outbox })] : [];
+  }
+  const handles: Handle[] = [];
+  for (const part of parts) {
+    handles.push(await store.stage(fence, { outbox: [part] }, 'piece'));
+    work.pulse();
+    await work.yieldThread();
+  }
+  return handles;
 }
 
 /** Input of which no row can be read is the wrong file or format, not a heap of dead letters. */

@@ -51,6 +51,7 @@ export function advance(
     ...(keyTypes.size > 0 && { keyTypes: [...keyTypes] }),
     drained: before.drained && isQuiet,
   };
+  if (mode.kind === 'refill') return { progress: { ...progress, refills: [] }, moved: true, due };
   if (mode.kind === 'convert') {
     const from = reports.find((report) => report.convertFrom !== undefined)?.convertFrom;
     const conversions = afterConverting(before.conversions!, mode.conversion, due, from);

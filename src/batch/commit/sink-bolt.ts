@@ -6,7 +6,7 @@ import type { Sink, SinkContext } from '../../contracts/sink.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../../core/topology.ts';
 import { callConnector, Failures, Fenced } from '../failures.ts';
 import { Figure, Meter } from '../meter.ts';
-import type { BatchEnv, Deliver, Roll } from '../protocol.ts';
+import type { BatchEnv, Deliver, Pulse, Roll } from '../protocol.ts';
 import { sinkComponent } from '../wiring.ts';
 
 /** How long an orderly stop waits for a write that is under way. */
@@ -41,8 +41,9 @@ export class SinkBolt implements Bolt {
   }
 
   execute(tuple: Tuple, collector: BoltCollector): void {
-    const message = tuple.values.message as Deliver | Roll;
+    const message = tuple.values.message as Deliver | Roll | Pulse;
     if (message.kind === 'roll') return collector.ack(tuple);
+    if (message.kind === 'pulse') return collector.fail(tuple);
     void this.#queue.add(async () => {
       this.#owner = message.owner;
       this.#meter.turnTo(Figure.busy);

@@ -1,10 +1,14 @@
+import { sleep } from '../../base/clock.ts';
 import type { Head } from '../../contracts/store.ts';
 import { Abandoned, Cut, Fenced } from '../failures.ts';
-import type { Batch, Mode } from '../protocol.ts';
+import type { Batch, Mode, Tracked } from '../protocol.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import { Ceiling } from './ceiling.ts';
 import type { Coordinator } from './coordinator.ts';
 import { Listing } from './listing.ts';
+
+/** How long a batch that has timed out waits for the answer to a pulse that went out late. */
+const PULSE_WAIT_MS = 1000;
 
 export interface BatchResult {
   readonly empty: boolean;
@@ -38,11 +42,64 @@ export class Attempt {
 
   /** Opens the sinks and empties their outboxes, so that nothing is read while a sink is behind. */
   async deliver(): Promise<void> {
-    const { wiring, context, tracker } = this.coordinator;
-    const tasks = wiring.plan.sinks.flatMap(({ name }) => context.tasksOf(sinkComponent(name)));
-    if (tasks.length === 0) return;
-    const message = { kind: 'deliver', owner: this.#owner } as const;
-    if (!(await tracker.track(tasks.map((task) => [task, message])))) throw new Abandoned();
+    const again = (): Promise<boolean> => this.#toSinks();
+    if (this.#sinks.length === 0) return;
+    if ((await this.#outcomeOf(again(), this.coordinator.env.clock.now(), again)) !== 'acked')
+      throw new Abandoned();
+  }
+
+  get #stages(): number[] {
+    const { wiring, context } = this.coordinator;
+    return [COMMITTER, ...wiring.states, ...wiring.readers].flatMap((id) => context.tasksOf(id));
+  }
+
+  get #sinks(): number[] {
+    const { wiring, context } = this.coordinator;
+    return wiring.plan.sinks.flatMap(({ name }) => context.tasksOf(sinkComponent(name)));
+  }
+
+  async #toSinks(): Promise<boolean> {
+    return this.#sinks.length === 0 || this.#toAll(this.#sinks, { kind: 'deliver', owner: this.#owner });
+  }
+
+  #toAll(tasks: readonly number[], message: Tracked): Promise<boolean> {
+    return this.coordinator.tracker.track(tasks.map((task) => [task, message]));
+  }
+
+  /** Whether any of the tasks acks. One that is down cannot, and so says no. */
+  #ask(tasks: readonly number[], message: Tracked): Promise<boolean> {
+    return new Promise((resolve) => {
+      const answers = tasks.map(async (task) => (await this.#toAll([task], message)) && resolve(true));
+      void Promise.all(answers).then(() => resolve(false));
+    });
+  }
+
+  /**
+   * Waits for a verdict. Work that cannot be cut would time out at every try, so half way there the tasks are asked for a
+   * pulse. With one, a timeout only leads to waiting `again`. A task on Storm cannot reset the timeout itself.
+   */
+  async #outcomeOf(
+    verdict: Promise<boolean>,
+    sinceMs: number,
+    again: () => Promise<boolean>,
+  ): Promise<'acked' | 'failed' | 'timed out'> {
+    const { clock, settings } = this.coordinator.env;
+    for (; ; [verdict, sinceMs] = [again(), clock.now()]) {
+      let pulse: Promise<boolean> | undefined;
+      const ask = (): Promise<boolean> =>
+        (pulse ??= this.#ask([...this.#stages, ...this.#sinks], { kind: 'pulse' }));
+      const cancel = clock.setTimer(
+        Math.max(0, sinceMs + settings.timeoutMs / 2 - clock.now()),
+        () => void ask(),
+      );
+      const acked = await verdict.finally(cancel);
+      if (acked) return 'acked';
+      if (clock.now() - sinceMs < settings.timeoutMs * 0.99) return 'failed';
+      const answered = new AbortController();
+      const isAlive = await Promise.race([ask(), sleep(clock, PULSE_WAIT_MS, answered.signal)]);
+      answered.abort();
+      if (!isAlive) return 'timed out';
+    }
   }
 
   rowsMaxFor(kind: Mode['kind']): number {
@@ -54,7 +111,7 @@ export class Attempt {
   }
 
   send(mode: Mode): void {
-    const { wiring, env, context, tracker, memory } = this.coordinator;
+    const { env, tracker, memory } = this.coordinator;
     const sentMs = env.clock.now();
     // Timers that set themselves again would never catch up with a clock that moved while they fire.
     const moves = mode.kind === 'read' || mode.kind === 'retry' || this.#confirmed + this.inFlight === 0;
@@ -75,9 +132,8 @@ export class Attempt {
       partitions: [],
     };
     const sources = mode.kind === 'read' ? mode.sources : [];
-    const tasks = [COMMITTER, ...wiring.states, ...wiring.readers].flatMap((id) => context.tasksOf(id));
     const verdict = tracker.track(
-      tasks.map((task) => [task, { ...batch, partitions: this.listing.assignedTo(task, sources) }]),
+      this.#stages.map((task) => [task, { ...batch, partitions: this.listing.assignedTo(task, sources) }]),
     );
     this.#inFlight.push({ batch, verdict });
   }
@@ -86,12 +142,16 @@ export class Attempt {
   async confirm(): Promise<BatchResult> {
     const { env, memory } = this.coordinator;
     const { batch, verdict } = this.#inFlight[0]!;
-    const acked = await verdict;
+    const renewal = { kind: 'renewal', attempt: this.#number, sequence: batch.sequence } as const;
+    const again = async (): Promise<boolean> => (await this.#toAll(this.#stages, renewal)) && this.#toSinks();
+    const outcome = await this.#outcomeOf(verdict, batch.sentMs, again);
     const tookMs = env.clock.now() - batch.sentMs;
     const ceiling = this.#ceilingFor(batch.mode.kind);
-    if (!acked) {
-      this.timedOut = tookMs >= env.settings.timeoutMs * 0.99;
-      if (this.timedOut || !(await this.#wasCut())) throw new Abandoned();
+    if (outcome !== 'acked') {
+      this.timedOut = outcome === 'timed out';
+      // A fail does not say why, so the tasks are asked.
+      const inquiry = { kind: 'inquiry', attempt: this.#number } as const;
+      if (this.timedOut || !(await this.#ask(this.#stages, inquiry))) throw new Abandoned();
       ceiling.onCut(batch.rowsMax);
       throw new Cut();
     }
@@ -110,18 +170,6 @@ export class Attempt {
     if (last.more || last.due) memory.size.onFull(tookMs);
     if (last.more || last.due || batch.mode.kind === 'retry') ceiling.onFull(batch.rowsMax);
     return { empty: false, rows: last.rows, more: last.more, due: last.due };
-  }
-
-  /** A fail does not say why, so the tasks are asked. One that is down cannot ack, and so is not taken for a cut. */
-  #wasCut(): Promise<boolean> {
-    const { wiring, context, tracker } = this.coordinator;
-    const tasks = [...wiring.states, ...wiring.readers].flatMap((id) => context.tasksOf(id));
-    const answers = tasks.map((task) => tracker.track([[task, { kind: 'inquiry', attempt: this.#number }]]));
-    return new Promise((resolve) => {
-      void Promise.all(answers.map(async (answer) => (await answer) && resolve(true))).then(() =>
-        resolve(false),
-      );
-    });
   }
 
   /** One batch, with none in flight beside it. */

@@ -1,10 +1,12 @@
 import { decode, encode } from '../../base/codec.ts';
 import { total } from '../../base/total.ts';
+import { takesTable } from '../../contracts/plan.ts';
 import { retryOf, type Retry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
 import { hasSameReach, nodeFor } from '../ways.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Attempt } from './attempt.ts';
+import type { Coordinator } from './coordinator.ts';
 
 /** Where the letter re-enters the present program, if it can. */
 function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry | undefined {
@@ -17,6 +19,8 @@ function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry 
       const node = nodeFor(outline, retry, decode(row));
       return node && { ...retry, node: node.id };
     }
+    case 'entry':
+      return plan.steps.find(({ name }) => name === retry.name)?.operator.create().setAside && retry;
     case 'timer': {
       const step = plan.steps.find(({ name }) => name === retry.name);
       if (!step || (retry.reach && !hasSameReach(outline, step.nodes, retry.reach))) return undefined;
@@ -28,6 +32,23 @@ function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry 
       return isSame && (operator.clocks?.includes(retry.clock) || operator.emitsUpdates) ? retry : undefined;
     }
   }
+}
+
+/** A table without a version cannot tell a retried row from a new one. */
+function warnOfOrder({ wiring: { plan, outline }, env }: Coordinator, retry: Retry, operator: string): void {
+  const nodes =
+    retry.at === 'node'
+      ? outline.places.flatMap(({ node }) => (node.id === retry.node && !takesTable(node) ? node : []))
+      : (plan.sources.find(({ name }) => retry.at === 'source' && name === retry.source)?.nodes ?? []);
+  const below = outline.namesBelow(nodes);
+  const table = plan.steps.find(
+    ({ name, operator }) => operator.mirrors && operator.byArrival && below.includes(name),
+  );
+  if (!table) return;
+  const message =
+    `WARNING: dead letters of ${operator} arrive last, so they replace newer values in "${table.name}". To prevent ` +
+    'that, give the table a version.';
+  env.notify({ kind: 'notice', message });
 }
 
 /** Feeds the `unreadable` and `error` letters that existed when the run began through the program, once. */
@@ -44,6 +65,7 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
       if (letter.id > left.upToId || (letter.reason !== 'error' && letter.reason !== 'unreadable')) return [];
       const stored = retryOf(letter);
       const retry = stored && reentryOf(wiring, stored, letter.row);
+      if (retry) warnOfOrder(attempt.coordinator, retry, letter.operator);
       if (retry) return { ...letter, retry: encode(retry) };
       const why =
         letter.retry === null

@@ -3,15 +3,12 @@ import type { Conversion, ProgramRecord, SourceRecord, StateRecord } from '../..
 import type { Drain, Progress } from '../../contracts/store.ts';
 import { eventTimesOf, inferEventTimes, latestEventTime, matchEventTimes } from '../event-times.ts';
 import { NO_TIME } from '../protocol.ts';
-import type { Deploy, OwnedState } from './deploy.ts';
+import { audienceOf } from './changes-names.ts';
+import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { codeAround } from './rewiring.ts';
 import { formOf } from './shapes.ts';
 import { sidesOf } from './sides.ts';
-
-/** The record of a state that stays. A state that no run has recorded yet has none. */
-export function recordOf({ head, kept }: Deploy, name: string): StateRecord | undefined {
-  return kept.has(name) ? head.progress.program?.states.find((state) => state.name === name) : undefined;
-}
+import { refillsOf, tableRecordOf } from './tables.ts';
 
 function sourceRecords(
   { wiring, states, head, kept, reset, partitions }: Deploy,
@@ -43,7 +40,7 @@ function stateRecords(deploy: Deploy): StateRecord[] {
   const present = states.map((state): StateRecord => {
     const { name, step, operator } = state;
     const around = codeAround(wiring, state);
-    const sides = sidesOf(wiring.outline, step);
+    const sides = operator.takesChanges ? undefined : sidesOf(wiring.outline, step);
     return {
       name,
       used: true,
@@ -51,6 +48,7 @@ function stateRecords(deploy: Deploy): StateRecord[] {
         wiring.plan.steps.flatMap((one) => (one.name === name ? one.nodes : [])),
       ),
       ...(sides && { sides }),
+      ...tableRecordOf(deploy, state),
       ...(around && around.before.length + around.after.length > 0 && { around }),
       ...(operator.timed && { timed: true }),
       ...(operator.ttl && { ttlMs: operator.ttl.ms }),
@@ -60,7 +58,14 @@ function stateRecords(deploy: Deploy): StateRecord[] {
   const unused = (head.progress.program?.states ?? []).filter(
     ({ name }) => kept.has(name) && !states.some((state) => state.name === name),
   );
-  return [...present, ...unused.map((record) => ({ ...record, used: false }))];
+  return [
+    ...present,
+    ...unused.map((record) => ({
+      ...record,
+      used: false,
+      ...(record.consumers && audienceOf(deploy, record)),
+    })),
+  ];
 }
 
 /** What a state's changed ttl asks for. `next` has the new program's record. */
@@ -123,6 +128,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     !states.find((state) => state.name === name)!.operator.hasUserTimers;
   const isAltered = reset.length > 0 || states.some(({ name }) => recordOf(deploy, name)?.used === false);
   const conversions = [...pending.filter(({ name }) => kept.has(name)), ...added];
+  const refills = refillsOf(deploy, program.states, notices);
   return {
     watermarks: watermarks.filter(([name]) => !losesWatermark(name)),
     expiredTo: expiredTo.filter(([name]) => kept.has(name) && !losesWatermark(name)),
@@ -130,6 +136,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     drained: drained && !isAltered,
     program,
     ...(conversions.length > 0 && { conversions }),
+    ...(refills.length > 0 && { refills }),
     keyTypes: keyTypes.filter(([name]) => kept.has(name)),
   };
 }

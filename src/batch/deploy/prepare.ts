@@ -1,12 +1,15 @@
 import { refuse } from '../../base/errors.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Alteration, Declared, Store, StoreReader } from '../../contracts/store.ts';
+import { CHANGES, PART } from '../../contracts/stored.ts';
 import { Wiring } from '../wiring.ts';
+import { checkConsumers, withStoredNames } from './changes-names.ts';
 import type { Deploy } from './deploy.ts';
 import { nextProgress } from './next-progress.ts';
 import { checkNewSources, describeReset, sparedBy } from './rereading.ts';
 import { conflict, declarationOf } from './shapes.ts';
 import { checkKeptState, checkUnusedName } from './stored-rows.ts';
+import { resetsOf } from './tables.ts';
 import { trapsOf } from './traps.ts';
 
 interface PrepareOptions {
@@ -16,9 +19,18 @@ interface PrepareOptions {
 /** Refuses a plan that does not fit what is saved, or gives what a run must change and say. It writes nothing. */
 export async function reviewStore(
   store: StoreReader,
-  plan: Plan,
-  { reset }: PrepareOptions,
+  planned: Plan,
+  options: PrepareOptions,
 ): Promise<{ change: Alteration; notices: string[] }> {
+  const head = await store.head();
+  const saved = new Map((await store.catalog()).map((entry) => [entry.name, entry]));
+  const resuming = head.txid > 0;
+  const records = resuming ? (head.progress.program?.states ?? []) : [];
+  const reset = resetsOf(planned, options.reset, saved, records);
+  const plan = withStoredNames(
+    planned,
+    records.filter(({ name }) => !reset.includes(name)),
+  );
   const wiring = new Wiring(plan);
   const states = plan.steps.flatMap(({ name, operator }, step) =>
     wiring.outline.owns(step) ? { name, step, operator } : [],
@@ -29,9 +41,6 @@ export async function reviewStore(
     ...plan.sinks.map(({ name, sink }) => ({ name, kind: 'sink', detail: sink.kind ?? 'custom' })),
   ];
   const names = wanted.map(({ name }) => name);
-  const head = await store.head();
-  const saved = new Map((await store.catalog()).map((entry) => [entry.name, entry]));
-  const resuming = head.txid > 0;
   if (resuming && head.pipeline !== plan.name) {
     refuse(
       'OTHER_PIPELINE',
@@ -40,12 +49,13 @@ export async function reviewStore(
   }
   const unknown = reset.find((name) => !saved.has(name) && !names.includes(name));
   if (unknown !== undefined) {
-    const all = [...new Set([...names, ...saved.keys()])].join(', ');
+    const known = [...wanted, ...saved.values()].filter(({ kind }) => kind !== PART && kind !== CHANGES);
+    const all = [...new Set(known.map(({ name }) => name))].join(', ');
     refuse('USAGE', `There is no "${unknown}" to reset. The names are: ${all}.`);
   }
   const kept = new Map([...saved].filter(([name]) => resuming && !reset.includes(name)));
   const partitions = resuming ? (await store.partitions()).filter(({ source }) => kept.has(source)) : [];
-  const deploy: Deploy = { wiring, states, store, head, reset, kept, partitions };
+  const deploy: Deploy = { wiring, planned, states, store, head, reset, kept, partitions };
 
   const notices: string[] = [];
   for (const name of new Set(reset)) {
@@ -54,6 +64,7 @@ export async function reviewStore(
   const declare = wanted.map((entry) => declarationOf(deploy, entry, notices));
   for (const state of states)
     if (kept.has(state.name)) notices.push(...(await checkKeptState(deploy, state)));
+  for (const state of states) if (state.operator.shape.kind === CHANGES) await checkConsumers(deploy, state);
   for (const name of kept.keys()) {
     if (!names.includes(name)) notices.push(...(await checkUnusedName(deploy, name, names)));
   }

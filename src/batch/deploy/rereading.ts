@@ -1,6 +1,7 @@
-import { isLeisterError } from '../../base/errors.ts';
 // What follows from rows being read again, or not: after a reset, or when a source takes another's place.
+import { isLeisterError } from '../../base/errors.ts';
 import { counted } from '../../base/words.ts';
+import { isState } from '../../contracts/stored.ts';
 import type { Deploy } from './deploy.ts';
 import { reachedFrom } from './rewiring.ts';
 
@@ -22,6 +23,8 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
       ([state]) => fed.has(state) && deploy.kept.has(state),
     );
     const names = ahead.map(([state]) => `"${state}"`).join(', ');
+    const below = outline.namesBelow(plan.sources.find((source) => source.name === name)?.nodes ?? []);
+    const mirrors = deploy.states.filter((one) => one.operator.mirrors && below.includes(one.name));
     return [
       `Rewound "${name}": its rows are read again, and add to any state that is kept.`,
       ...(names
@@ -29,9 +32,16 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
             `WARNING: rows of "${name}" from before the watermark of ${names} are late unless that is reset too.`,
           ]
         : []),
+      ...mirrors.flatMap((table) =>
+        deploy.kept.has(table.name)
+          ? `WARNING: the table "${table.name}" keeps any key that "${name}" no longer has, unless it is reset too.`
+          : [],
+      ),
     ];
   }
-  if (kind === 'sink') return [`Reset "${name}".`];
+  if (kind !== 'sink' && !isState({ kind })) return [];
+  const isComputed = deploy.states.some((state) => state.name === name && state.operator.takesChanges);
+  if (kind === 'sink' || isComputed) return [`Reset "${name}".`];
   // A reset is also the way out of damage, so it goes on without the count.
   const waiting = await store.waitingRows(name).catch((error: unknown) => {
     if (isLeisterError(error, 'STATE_CORRUPT')) return 0;

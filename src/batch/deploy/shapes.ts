@@ -34,13 +34,15 @@ export function declarationOf(
 ): Declared {
   const { name, fields } = entry;
   const before = kept.get(name);
+  const operator = states.find((state) => state.name === name)?.operator;
   if (!before) {
     const start =
       { source: 'is read from its start', sink: 'gets rows from now on' }[entry.kind] ?? 'starts empty';
-    if (head.txid > 0 && !reset.includes(name)) notices.push(`"${name}" is new, and ${start}.`);
+    // A table operator says for itself how it starts.
+    if (head.txid > 0 && !reset.includes(name) && !operator?.takesChanges)
+      notices.push(`"${name}" is new, and ${start}.`);
     return entry;
   }
-  const operator = states.find((state) => state.name === name)?.operator;
   const sides = conflict(before, entry, operator?.forms);
   if (sides) {
     refuse(

@@ -2,15 +2,10 @@
 import { refuse } from '../../base/errors.ts';
 import { counted } from '../../base/words.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import type { Deploy, OwnedState } from './deploy.ts';
-import { recordOf } from './next-progress.ts';
+import { PART } from '../../contracts/stored.ts';
+import { holdsEntries, recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { rewiringOf } from './rewiring.ts';
 import { compareSides } from './sides.ts';
-
-async function holdsEntries(store: StoreReader, name: string): Promise<boolean> {
-  for await (const page of store.query(name, { limit: 1 })) if (page.length > 0) return true;
-  return false;
-}
 
 async function heldBy(store: StoreReader, name: string): Promise<string[]> {
   const [windows, waiting] = [await store.openWindows(name), await store.waitingRows(name)];
@@ -24,6 +19,8 @@ async function heldBy(store: StoreReader, name: string): Promise<string[]> {
 export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise<string[]> {
   const { name, operator } = state;
   const { store, wiring } = deploy;
+  // It holds no row back, and is refilled if it has been rewired.
+  if (operator.takesChanges) return [];
   const record = recordOf(deploy, name);
   const found = await compareSides(store, wiring.outline, state, record?.sides);
   const atRisk = found !== 'same' && (await holdsEntries(store, name));
@@ -79,6 +76,7 @@ export async function checkUnusedName(
 ): Promise<string[]> {
   const { store, kept } = deploy;
   const { kind } = kept.get(name)!;
+  if (kind === PART) return [];
   const notices = [`"${name}" is no longer used. It is kept; --reset ${name} removes it.`];
   if (kind === 'source' || kind === 'sink') return notices;
   const record = recordOf(deploy, name);

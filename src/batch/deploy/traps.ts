@@ -16,8 +16,8 @@ export function trapsOf({ plan, outline }: Wiring): string[] {
     [...new Set(operator.emitsUpdates ? addersAfter(step) : [])].map(
       (adder) =>
         `WARNING: "${adder}" adds up the newValues() of "${name}". Those repeat each key with its value so far, so ` +
-        `the result counts a key many times${operator.timed ? '' : ', and depends on the batch size'}. Aggregate the ` +
-        'rows themselves, or keep the latest value of each key with last().',
+        `the result counts a key many times${operator.timed ? '' : ', and depends on the batch size'}. Leave out ` +
+        `newValues(): "${name}" is a table, and its groupBy().aggregate() takes each old value back. See docs/tables.md.`,
     ),
   );
 }

@@ -4,6 +4,7 @@ import type { ShuffleNode } from '../../contracts/plan.ts';
 import { originOf, sortable } from '../chain/cursor.ts';
 import { earliest, type SenderRows } from '../merge.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
+import { unspool } from '../spill/spool.ts';
 
 /** Some of a step's rows, presented one at a time: the one at `index`. */
 export interface Rows extends Input, SenderRows {
@@ -27,7 +28,8 @@ class ChunkReader implements Rows {
   readonly #values: unknown[];
   #pristine: unknown[] | undefined;
 
-  constructor(chunk: Chunk, shuffles: readonly ShuffleNode[]) {
+  constructor(given: Chunk, shuffles: readonly ShuffleNode[]) {
+    const chunk = unspool(given);
     this.chunk = chunk;
     this.keys = JSON.parse(chunk.keys) as string[];
     this.#shuffles = shuffles;
@@ -167,6 +169,13 @@ class MergedRows implements Rows {
   get turn(): number {
     return this.#row.turn;
   }
+}
+
+/** Rows that a task makes for itself: one value for each of the keys, as if it had come by the node. */
+export function madeRows(node: ShuffleNode, keys: readonly string[], value: unknown): Rows {
+  const times = { time: NO_TIME, lastTime: NO_TIME, wave: 0, turn: 0 };
+  const values = { value, sentValue: value, sentRow: undefined };
+  return { index: 0, keys, length: 0, node, port: node.port, order: '', origin: '', ...times, ...values };
 }
 
 /** Chunk by chunk. Each is taken out of the list, so that it is freed once it is applied. */

@@ -1,30 +1,33 @@
 import { assert } from '../../base/errors.ts';
-import { hashText } from '../../base/key.ts';
 import { total } from '../../base/total.ts';
 import type { OperatorTask, TimerClock } from '../../contracts/operator.ts';
 import type { Step } from '../../contracts/plan.ts';
-import type { Conversion } from '../../contracts/program.ts';
+import { storedName, type Conversion } from '../../contracts/program.ts';
 import type { Horizon } from '../../contracts/store.ts';
-import { Budget } from '../budget.ts';
+import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
-import { Changes, ROW_BYTES } from '../chain/changes.ts';
+import { Changes } from '../chain/changes.ts';
 import { Figure } from '../meter.ts';
 import {
   leastWatermark,
   NO_PARTITIONS,
   NO_TIME,
   type Chunk,
+  type End,
   type Outcome,
   type Watermark,
 } from '../protocol.ts';
+import { lengthOf } from '../spill/spool.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import type { Wiring } from '../wiring.ts';
 import { convertKeys } from './convert-keys.ts';
-import { Cells } from './state/cells.ts';
-import { Scope, type TimerQueues } from './state/scope.ts';
-import { dueAt, TimerQueue } from './state/timer-queue.ts';
+import { beginRefill } from './refill.ts';
+import { Scope } from './state/scope.ts';
+import { TaskState } from './state/task-state.ts';
+import { dueAt } from './state/timer-queue.ts';
 import { retryInStep } from './step-retries.ts';
 import { StepRun } from './step-run.ts';
+import { TableRun } from './table-run.ts';
 import { TimerRun } from './timer-run.ts';
 
 const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
@@ -36,11 +39,7 @@ export class KeyedStage implements Stage {
   readonly #wiring: Wiring;
   readonly #name: string;
   readonly #steps: { index: number; step: Step; task: OperatorTask }[] = [];
-  /** Also those of a clock that the state no longer follows, until its timers are gone. */
-  readonly #queues: TimerQueues = {};
-  #cells!: Cells;
-  /** Its share of `leister.batch.mb`. */
-  #share = 0;
+  #state!: TaskState;
   #watermark = NO_TIME;
   /** Behind the watermark only where a drain has raised that. */
   #expiredTo = NO_TIME;
@@ -52,30 +51,26 @@ export class KeyedStage implements Stage {
   }
 
   async run(work: Work): Promise<void> {
-    const { sequence, confirmed, nowMs } = work.batch;
+    const { sequence, nowMs, mode } = work.batch;
     if (sequence === 1) await this.#restore(work);
-    const queues = Object.values(this.#queues);
-    for (const part of [this.#cells, ...queues]) part.begin(sequence, confirmed);
-    const { event, wall } = this.#queues;
-    const stateBytes = (): number =>
-      this.#cells.batchBytes + (event?.batchBytes ?? 0) + (wall?.batchBytes ?? 0);
-    const changes = new Changes(work, new Budget(work, 0, stateBytes));
+    const state = this.#state;
+    await state.begin(work);
+    const changes = new Changes(work, new Budget(work, 0, () => state.batchBytes));
+    changes.budget.isWhole = mode.kind === 'refill';
     const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
     let outcome: Outcome | undefined;
     for (const { index, step, task } of this.#steps) {
       const chain = new Chain(this.#wiring, work, changes, index);
-      const run = new StepRun(step, task, this.#cells, new Scope(this.#cells, this.#queues, options), chain);
+      const run = new StepRun(step, task, state, new Scope(state.cells, state.queues, options), chain);
       const own = await this.#runStep(run, outcome === undefined);
       outcome ??= own;
     }
-    const timers = queues.flatMap((queue) => queue.writes());
-    await changes.report({ entries: this.#cells.takeWrites(), timers }, outcome!);
+    await changes.report(await state.stage(changes), outcome!);
   }
 
-  async #restore({ env, context, batch }: Work): Promise<void> {
+  async #restore(work: Work): Promise<void> {
     const name = this.#name;
-    const { store, settings, limitMet } = env;
-    const { program, conversions = [], watermarks, expiredTo = [] } = batch.progress;
+    const { program, conversions = [], watermarks, expiredTo = [] } = work.batch.progress;
     const stamped = program?.states.find((state) => state.name === name)?.stamped;
     this.#wiring.plan.steps.forEach((planned, index) => {
       if (planned.name !== name) return;
@@ -83,19 +78,11 @@ export class KeyedStage implements Stage {
       this.#steps.push({ index, step: { ...planned, operator }, task: operator.create() });
     });
     const { operator } = this.#steps[0]!.step;
+    // It has the timers of a clock that it no longer follows, until those are gone.
     const clocks = conversions.some((one) => one.name === name) ? CLOCKS : (operator.clocks ?? []);
-    const tasks = context.tasksOf(context.componentId).length;
-    const bytesMax = settings.cacheBytes / this.#wiring.states.length / tasks / (1 + clocks.length);
-    this.#share = settings.batchBytes / this.#wiring.states.length / tasks;
-    const readBytes = this.#share / 4;
-    const empty = await store.isEmpty(name);
-    const { rangeRows, chunkRowsMax: pageRows } = settings;
-    const seed = hashText(batch.owner);
-    this.#cells = new Cells(store, name, operator, { bytesMax, readBytes, empty, seed, rangeRows, limitMet });
-    for (const clock of clocks) {
-      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, readBytes, pageRows, limitMet };
-      this.#queues[clock] = new TimerQueue(store, share);
-    }
+    const stored = storedName(program, name);
+    const share = { name: stored, operator, clocks, states: this.#wiring.states.length };
+    this.#state = new TaskState(work, { ...share, empty: await work.env.store.isEmpty(stored) });
     this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
     this.#expiredTo = new Map([...watermarks, ...expiredTo]).get(name) ?? NO_TIME;
   }
@@ -104,15 +91,15 @@ export class KeyedStage implements Stage {
     const { chain, scope, step } = run;
     const { work } = chain;
     const { mode, rowsMax } = work.batch;
-    const { chunks, watermark } = await this.#gather(work, chain.step);
+    const { chunks, watermark, isWhole } = await this.#gather(work, chain.step);
     scope.watermark = this.#watermark;
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
-    // A task with hot keys gets more than its share of the rows, which the senders have already counted.
-    const sent =
-      total(chunks, ({ keys, values }) => 2 * (keys.length + values.length)) +
-      rows * (3 * ROW_BYTES + this.#wiring.extraBytes(chain.step));
-    chain.changes.budget.bytesMax += 2 * Math.max(this.#share, Math.min(sent, work.env.settings.batchBytes));
+    this.#allow(chain, 2 * total(chunks, lengthOf) + rows * this.#wiring.extraBytes(chain.step));
+    chain.changes.budget.isWhole ||= isWhole || (rowsMax <= 1 && step.operator.takesChanges === true);
+    const table = new TableRun(run);
+    const endRefill = beginRefill(run);
     await run.apply(chunks);
+    await endRefill();
     work.meter.add(Figure.rows, rows);
     const timers = owns ? new TimerRun(run) : undefined;
     await retryInStep(run, timers);
@@ -124,15 +111,28 @@ export class KeyedStage implements Stage {
       if (mode.conversion.name === step.name)
         outcome = await this.#convert(run, timers, mode.conversion, firesMax);
       onward = NO_TIME;
+    } else if (mode.kind === 'refill') {
+      onward = NO_TIME;
     } else if (timers && this.#wiring.keepsWatermark(chain.step)) {
       ({ outcome, onward } = await this.#advance(run, timers, watermark, firesMax));
     }
-    run.flushDeferred();
+    await run.flushDeferred();
+    if (owns) await this.#state.finish();
+    await table.send();
     await chain.end([{ nodes: step.nodes, watermark: onward }]);
     // A later step's timers must not draw a drain on: its rows may come from timers that set themselves again.
     if (mode.kind === 'drain' && mode.drain?.name !== step.name) return outcome;
     const orNull = (time: number): number | null => (time === NO_TIME ? null : time);
     return { ...outcome, horizon: { event: orNull(scope.horizon.event), wall: orNull(scope.horizon.wall) } };
+  }
+
+  /** A task with hot keys gets more than its share of the rows, which the senders have already counted. */
+  #allow({ changes: { budget }, work }: Chain, sentBytes: number): void {
+    const { share } = this.#state;
+    const { batchBytes } = work.env.settings;
+    budget.bytesMax += 2 * Math.max(share, Math.min(sentBytes, batchBytes));
+    // A batch that must spill in any case does so early, as every state's task may hold as much.
+    budget.spillsAt = sentBytes > 1.5 * batchBytes ? Math.max(2 * share, shareOf(work) / 2) : budget.bytesMax;
   }
 
   async #convert(run: StepRun, timers: TimerRun, conversion: Conversion, firesMax: number): Promise<Outcome> {
@@ -142,7 +142,7 @@ export class KeyedStage implements Stage {
     }
     let due = false;
     for (const clock of CLOCKS.filter((one) => !run.step.operator.clocks?.includes(one))) {
-      due ||= await timers.fire(clock, this.#queues[clock]!, { time: Infinity, firesMax });
+      due ||= await timers.fire(clock, this.#state.queues[clock]!, { time: Infinity, firesMax });
     }
     return { due };
   }
@@ -166,7 +166,9 @@ export class KeyedStage implements Stage {
     }
     const expireTo = this.#expiredTo;
     const { clocks = [], hasUserTimers } = step.operator;
-    const [event, wall] = CLOCKS.map((clock) => (clocks.includes(clock) ? this.#queues[clock] : undefined));
+    const [event, wall] = CLOCKS.map((clock) =>
+      clocks.includes(clock) ? this.#state.queues[clock] : undefined,
+    );
     scope.wallMs = Math.max(nowMs, (hasUserTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
     const wallDue =
@@ -196,10 +198,11 @@ export class KeyedStage implements Stage {
   }
 
   /** Waits for every sender's end marker and all the chunks that it counts, and gives them in a fixed order. */
-  async #gather(work: Work, step: number): Promise<{ chunks: Chunk[]; watermark: Watermark }> {
+  async #gather(work: Work, step: number): Promise<Pick<End, 'watermark' | 'isWhole'> & { chunks: Chunk[] }> {
     let endsLeft = this.#wiring.senders[step]!.reduce((sum, id) => sum + work.context.tasksOf(id).length, 0);
     let expected = 0;
     let watermark = NO_PARTITIONS;
+    let isWhole = false;
     const chunks: Chunk[] = [];
     await work.until(() => {
       for (const message of work.inbox.splice(0)) {
@@ -209,12 +212,13 @@ export class KeyedStage implements Stage {
         else {
           endsLeft--;
           expected += message.chunks;
+          isWhole ||= message.isWhole;
           watermark = leastWatermark(watermark, message.watermark);
         }
       }
       return endsLeft <= 0 && chunks.length >= expected;
     });
     assert(endsLeft === 0 && chunks.length === expected, 'more chunks or end markers came than were sent');
-    return { chunks: chunks.sort((a, b) => a.sender - b.sender || a.index - b.index), watermark };
+    return { chunks: chunks.sort((a, b) => a.sender - b.sender || a.index - b.index), watermark, isWhole };
   }
 }

@@ -2,8 +2,10 @@
 import { decode } from '../../base/codec.ts';
 import { encodeKey } from '../../base/key.ts';
 import type { Input } from '../../contracts/operator.ts';
-import { allNodes } from '../../contracts/plan.ts';
+import { allNodes, takesTable } from '../../contracts/plan.ts';
 import type { NodeLetter } from '../chain/chain.ts';
+import { NO_TIME } from '../protocol.ts';
+import { madeRows } from './chunk-reader.ts';
 import type { StepRun } from './step-run.ts';
 import type { TimerRun } from './timer-run.ts';
 
@@ -14,9 +16,16 @@ export async function retryInStep(run: StepRun, timers: TimerRun | undefined): P
   for (const { letter, retry } of chain.retries()) {
     if (retry.at === 'timer' && retry.name === step.name)
       await timers?.retry(letter, retry.clock, retry.timer);
+    if (retry.at === 'entry' && retry.name === step.name && timers && run.owns(retry.key)) {
+      const node = chain.wiring.shuffles.find((one) => one.step === chain.step)!;
+      const rows = madeRows(node, [retry.key], decode(letter.row));
+      chain.takeLetter(letter, NO_TIME);
+      await run.applyRows({ ...rows, origin: letter.origin, retries: retry.subkey });
+    }
   }
   const updated = new Set<string>();
-  for (const letter of chain.retriesAtNodes()) {
+  const ofTable = new Set(allNodes(step.nodes.filter(takesTable)).map(({ id }) => id));
+  for (const letter of chain.retriesAtNodes().filter(({ retry }) => !ofTable.has(retry.node))) {
     if (step.operator.emitsUpdates) await retryUpdate(run, letter, updated);
     else if (timers || !(await retryLookup(run, letter))) {
       // Every task has the nodes, so the first does it.

@@ -2,7 +2,7 @@ import { decode } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import type { OperatorTask } from '../../contracts/operator.ts';
-import type { Step } from '../../contracts/plan.ts';
+import { takesTable, type ShuffleNode, type Step } from '../../contracts/plan.ts';
 import { NUMBERS_PER_STEP, type Chain } from '../chain/chain.ts';
 import type { FailedRow } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
@@ -10,13 +10,18 @@ import { NO_LINE, SEPARATOR, sortable, type Lane } from '../chain/cursor.ts';
 import { lateCause } from '../chain/event-time.ts';
 import { RetryRowByRow } from '../failures.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
+import { KeyTimes } from '../spill/key-times.ts';
 import { rowsInTurn, rowsMerged, type Rows } from './chunk-reader.ts';
 import { Lookahead } from './lookahead.ts';
 import type { Cells } from './state/cells.ts';
 import type { Scope } from './state/scope.ts';
+import type { TaskState } from './state/task-state.ts';
 
 /** A miss looks at so much of a batch's bytes in further rows. The more keys a read has, the more share a block. */
 const LOOKAHEAD_SHARE = 1 / 8;
+
+const YIELD_AFTER_FLUSHES = 1024;
+const ANY_INPUT = { time: NO_TIME, lastTime: NO_TIME, order: '', origin: '' };
 
 /** Within a step, in the order in which they emit. */
 export const Wave = { event: 0, wall: 1, flush: 2 } as const;
@@ -25,19 +30,46 @@ export const Wave = { event: 0, wall: 1, flush: 2 } as const;
 export class StepRun {
   readonly step: Step;
   readonly task: OperatorTask;
+  readonly state: TaskState;
   readonly cells: Cells;
   readonly scope: Scope;
   readonly chain: Chain;
+  /** Hears of each row that was applied. */
+  onRow: ((node: ShuffleNode, key: string) => void) | undefined;
   readonly #push: Push;
-  readonly #deferred = new Map<string, number>();
+  readonly #isRead: boolean;
+  readonly #keySets: KeyTimes[] = [];
+  readonly #deferred: KeyTimes;
 
-  constructor(step: Step, task: OperatorTask, cells: Cells, scope: Scope, chain: Chain) {
+  constructor(step: Step, task: OperatorTask, state: TaskState, scope: Scope, chain: Chain) {
+    const nodes = step.nodes.filter((node) => !takesTable(node));
     this.step = step;
     this.task = task;
-    this.cells = cells;
+    this.state = state;
+    this.cells = state.cells;
     this.scope = scope;
     this.chain = chain;
-    this.#push = chain.compile(step.nodes);
+    this.#push = chain.compile(nodes);
+    this.#isRead = nodes.length > 0;
+    this.#deferred = this.newKeySet();
+  }
+
+  /** It spills with the rest. */
+  newKeySet(): KeyTimes {
+    return this.#keySets[this.#keySets.push(new KeyTimes(this.chain.work)) - 1]!;
+  }
+
+  /** Goes between two calls, with no load pending. It gives the thread a turn, and frees memory if it must. */
+  async pause(): Promise<void> {
+    const { chain, state } = this;
+    const { budget } = chain.changes;
+    await chain.flush();
+    if (budget.isWhole) chain.work.pulse();
+    if (!budget.isFull) return chain.work.yieldThread();
+    // Rows that were sent on count too, and are no reason to give up the caches.
+    if (2 * state.batchBytes > budget.spillsAt) await state.spill();
+    for (const keys of this.#keySets) if (keys.bytes > budget.spillsAt / 4) await keys.spill();
+    await chain.spill();
   }
 
   /** Whether the key belongs to this task. */
@@ -54,17 +86,37 @@ export class StepRun {
     const lastSender = chunks.at(-1)!.sender;
     const merges =
       wiring.needsOrder(step) && lastSender >= NUMBERS_PER_STEP && lastSender !== chunks[0]!.sender;
-    const lookahead = new Lookahead(chunks.reduce((sum, { rows }) => sum + rows, 0));
+    const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
+    if (this.step.operator.portsInTurn) {
+      const portOf = ({ shuffles }: Chunk): number => wiring.shuffles[shuffles[0]!]!.port;
+      chunks.sort((a, b) => portOf(a) - portOf(b));
+    }
     const parts = merges
       ? rowsMerged(chunks, wiring.shuffles, work.env.settings.chunkRowsMax)
       : rowsInTurn(chunks, wiring.shuffles);
+    await this.#applyAll(parts, rows);
+  }
+
+  applyRows(rows: Rows): Promise<void> {
+    return this.#applyAll([rows].values(), rows.keys.length);
+  }
+
+  async #applyAll(parts: Iterator<Rows, undefined>, rows: number): Promise<void> {
+    const { work } = this.chain;
+    const lookahead = new Lookahead(rows);
     const ahead: Rows[] = [];
     for (let input; (input = ahead.shift() ?? parts.next().value);) {
-      const found = this.cells.findAll(input.keys);
+      let found = this.cells.findAll(input.keys);
       for (let from = 0; ; from = input.index) {
         const isDone = this.#applyLoaded(input, found);
         lookahead.called(input.index - from);
         if (isDone) break;
+        if (!this.cells.isMissing) {
+          await this.pause();
+          // A spill numbers the cells anew.
+          found = undefined;
+          continue;
+        }
         const { allowed } = lookahead;
         let looked = this.#declare(input, allowed);
         let room = ahead.length === 0 ? LOOKAHEAD_SHARE * work.env.settings.batchBytes : 0;
@@ -75,8 +127,7 @@ export class StepRun {
         lookahead.looked(looked);
         await this.cells.load();
       }
-      await this.chain.flush();
-      await work.yieldThread();
+      await this.pause();
     }
   }
 
@@ -88,23 +139,29 @@ export class StepRun {
 
   /** Notes what the next rows need, and says how many it looked at. */
   #declare(input: Rows, most: number): number {
-    const from = input.index;
+    const { resumeAt } = this.scope;
+    // A row that is under way has asked already.
+    const [start, from] = [input.index, input.index + (resumeAt === undefined ? 0 : 1)];
     const to = Math.min(input.keys.length, from + most);
+    this.scope.resumeAt = undefined;
+    input.index = from;
     for (; input.index < to; input.index++) {
       this.scope.key = input.keys[input.index]!;
       if (!this.#isLate(input)) this.task.needs(input, this.scope);
     }
-    input.index = from;
+    this.scope.resumeAt = resumeAt;
+    input.index = start;
     return to - from;
   }
 
-  /** Goes on until a row's state is missing, and then says false. */
+  /** Goes on until a row's state is missing or a pause is due, and then says false. */
   #applyLoaded(input: Rows, found: Int32Array | undefined): boolean {
     const { scope, task } = this;
     const { keys } = input;
     const { budget } = this.chain.changes;
-    for (; input.index < keys.length; input.index++) {
+    for (const first = input.index; input.index < keys.length; input.index++) {
       budget.check();
+      if (budget.isFull && input.index > first) return false;
       if (this.#isLate(input)) {
         this.chain.changes.setAside('late', lateCause(input.time, scope.watermark), this.#failedRow(input));
         continue;
@@ -118,14 +175,33 @@ export class StepRun {
       } catch (error) {
         if (isLeisterError(error, 'INTERNAL')) throw error;
         scope.undo();
-        this.chain.changes.threw(error, this.#failedRow(input));
+        this.#threw(error, input);
         continue;
       }
       scope.keep();
+      this.onRow?.(input.node, scope.key);
       if (scope.deferred) this.defer(input.lastTime);
-      if (scope.rows.length > 0) this.passOn(input.order, input.origin, input.wave, input.turn);
+      if (scope.rows.length > 0) {
+        if (this.step.operator.takesChanges) this.#passOnForKey();
+        else this.passOn(input.order, input.origin, input.wave, input.turn);
+      }
+      scope.resumeAt = scope.resumesAt;
+      if (scope.resumeAt === undefined) continue;
+      scope.resumesAt = undefined;
+      budget.isWhole = true;
+      return false;
     }
     return true;
+  }
+
+  #threw(error: unknown, input: Rows): void {
+    const { scope, task, chain } = this;
+    const failed = this.#failedRow(input);
+    const { retries, sentValue: value } = input;
+    const kept = task.setAside?.({ ...ANY_INPUT, port: input.port, value, retries }, scope) ?? true;
+    const retry = { at: 'entry', name: this.step.name, key: scope.key, subkey: String(kept) } as const;
+    chain.changes.threw(error, typeof kept === 'string' ? { ...failed, retry } : failed, kept !== false);
+    scope.keep();
   }
 
   #failedRow(input: Rows): FailedRow {
@@ -140,22 +216,36 @@ export class StepRun {
   defer(time: number): void {
     const { scope } = this;
     scope.deferred = false;
-    if (this.step.nodes.length === 0) return;
-    this.#deferred.set(scope.key, Math.max(time, this.#deferred.get(scope.key) ?? time));
+    if (this.#isRead) this.#deferred.add(scope.key, time);
   }
 
-  flushDeferred(): void {
-    const { scope } = this;
-    const { attempt, sequence } = this.chain.work.batch;
-    for (const [key, time] of this.#deferred) {
-      this.chain.changes.budget.check();
-      scope.key = key;
-      this.task.onFlush!(time, scope);
-      scope.keep();
-      const order = sortable(attempt) + sortable(sequence) + key;
-      this.passOn(order, `${this.step.name}, key ${key}`, this.waveOf('flush'), 0);
+  async flushDeferred(): Promise<void> {
+    const { scope, cells } = this;
+    const { budget } = this.chain.changes;
+    for await (const keys of this.#deferred.take(YIELD_AFTER_FLUSHES)) {
+      for (const [i, [key, time]] of keys.entries()) {
+        budget.check();
+        // After a spill, what the rows loaded may be gone.
+        while (!cells.want(key, '')) {
+          for (const [later] of keys.slice(i)) cells.want(later, '');
+          await cells.load();
+        }
+        scope.key = key;
+        this.task.onFlush!(time ?? NO_TIME, scope);
+        scope.keep();
+        this.#passOnForKey();
+        if (budget.isFull) await this.pause();
+      }
+      await this.pause();
     }
-    this.#deferred.clear();
+  }
+
+  /** For emits that stem from no one row. */
+  #passOnForKey(): void {
+    const { key } = this.scope;
+    const { attempt, sequence } = this.chain.work.batch;
+    const order = sortable(attempt) + sortable(sequence) + key;
+    this.passOn(order, `${this.step.name}, key ${key}`, this.waveOf('flush'), 0);
   }
 
   waveOf(kind: keyof typeof Wave): number {

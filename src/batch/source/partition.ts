@@ -42,6 +42,8 @@ export interface Reading extends Assignment {
   readonly state: PartitionState;
   taken: number;
   moved: boolean;
+  /** Its position lies inside a transaction. */
+  isPartial?: boolean;
   /** When a read last found nothing. */
   emptyMs?: number;
   progress?: { done: number; total: number };
@@ -111,6 +113,8 @@ export async function readPiece(
   state.position = position;
   if (result.rows.length > 0) state.activeMs = env.clock.now();
   reading.moved = true;
+  reading.isPartial = result.partial === true;
+  chain.changes.budget.isWhole ||= reading.isPartial;
   return { result, advanced: true };
 }
 

@@ -1,3 +1,4 @@
+import { sleep } from '../../base/clock.ts';
 import type { Letter } from '../../contracts/store.ts';
 import { shareOf } from '../budget.ts';
 import type { Chain } from '../chain/chain.ts';
@@ -13,6 +14,8 @@ const SEARCH_ROWS_MAX = 1000;
 const PARTITIONS_PER_READ = 32;
 /** The most that a full batch grows by. */
 const GROWTH_MAX = 4;
+/** The pause after a read inside a transaction that gave nothing. */
+const PARTIAL_POLL_MS = 10;
 
 /** What a batch has read. */
 interface Tally {
@@ -20,6 +23,7 @@ interface Tally {
   /** With the unreadable ones. */
   taken: number;
   more: boolean;
+  hasSpilled: boolean;
   readonly firstUnreadable: Map<string, Letter>;
 }
 
@@ -36,7 +40,7 @@ export class Rounds {
   }
 
   async read(chain: Chain, readings: readonly Reading[], pushes: ReadonlyMap<string, Push>): Promise<Tally> {
-    const tally: Tally = { rows: 0, taken: 0, more: false, firstUnreadable: new Map() };
+    const tally: Tally = { rows: 0, taken: 0, more: false, hasSpilled: false, firstUnreadable: new Map() };
     this.#inStep.begin(chain.work, readings);
     await this.#goRound(chain, readings, pushes, tally);
     const { work, changes } = chain;
@@ -66,6 +70,8 @@ export class Rounds {
     const first = this.#turn % (readings.length || 1);
     let round = [...readings.slice(first), ...readings.slice(0, first)];
     let moved = false;
+    const fitting = ({ state }: Reading): number =>
+      Math.min(pieceRows, Math.floor(bytesMax / 2 / Math.max(1, (state.rowBytes ?? 0) - rowBytes)));
     // One row is read even of those that are ahead. An empty batch would end the run, whatever they have left.
     let hasSpareRow = true;
     let ahead = await this.#inStep.ahead(work);
@@ -79,7 +85,7 @@ export class Rounds {
           unfinished.push(reading);
           continue;
         }
-        const full = changes.budget.bytes >= bytesMax;
+        const full = changes.budget.bytes >= bytesMax || tally.hasSpilled;
         if (
           moved &&
           (full || (!isSearching(reading) && (tally.taken >= batch.rowsMax || env.clock.now() >= untilMs)))
@@ -89,19 +95,12 @@ export class Rounds {
           tally.more = true;
           return;
         }
-        const fitting = Math.floor(bytesMax / 2 / Math.max(1, (reading.state.rowBytes ?? 0) - rowBytes));
-        const limit = Math.min(pieceRows, fitting, batch.rowsMax - tally.taken, batchSize - reading.taken);
+        const take = (limit: number): Promise<boolean> =>
+          this.#take(chain, reading, Math.max(1, limit), pushes.get(reading.source)!, tally);
+        const limit = Math.min(fitting(reading), batch.rowsMax - tally.taken, batchSize - reading.taken);
         reads++;
-        if (
-          !(await this.#take(
-            chain,
-            reading,
-            isAhead ? 1 : Math.max(1, limit),
-            pushes.get(reading.source)!,
-            tally,
-          ))
-        )
-          continue;
+        if (!(await take(isAhead ? 1 : limit))) continue;
+        await finishTransaction(chain, reading, tally, () => take(Math.min(fitting(reading), batchSize)));
         moved = true;
         if (isAhead) hasSpareRow = false;
         if (reading.taken < batchSize || isSearching(reading)) unfinished.push(reading);
@@ -139,5 +138,23 @@ export class Rounds {
     reading.taken += count;
     this.#inStep.onRead(reading, { rows: Math.max(1, count), bytes: changes.budget.bytes - before });
     return true;
+  }
+}
+
+/** A batch ends only between a source's transactions, however large they are. */
+async function finishTransaction(
+  chain: Chain,
+  reading: Reading,
+  tally: Tally,
+  take: () => Promise<boolean>,
+): Promise<void> {
+  const { work, changes } = chain;
+  while (reading.isPartial) {
+    if (changes.budget.isFull) {
+      await chain.spill();
+      tally.hasSpilled = true;
+    }
+    if (await take()) work.pulse();
+    else await sleep(work.env.clock, PARTIAL_POLL_MS);
   }
 }

@@ -1,8 +1,8 @@
 import { refuse } from '../../base/errors.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
-import { hasTimeWindows } from '../../contracts/stored.ts';
+import { hasTimeWindows, isState } from '../../contracts/stored.ts';
 import { keysFor } from '../../inspect/key-text.ts';
-import { entryOf, isState, type Entry } from '../../inspect/stored.ts';
+import { entryOf, type Entry } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
 import { type Column, field, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';

@@ -1,5 +1,5 @@
 import type { StoreReader } from '../../contracts/store.ts';
-import { hasTimeWindows } from '../../contracts/stored.ts';
+import { hasTimeWindows, isState } from '../../contracts/stored.ts';
 import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
@@ -47,7 +47,7 @@ async function readStatus(reader: StoreReader, state: string) {
     if (kind === 'sink') {
       const undeliveredTxids = counts.undelivered.find(({ sink }) => sink === name)?.txids ?? 0;
       sinks.push({ sink: name, undeliveredTxids });
-    } else if (kind !== 'source') {
+    } else if (isState({ kind })) {
       const openWindows = hasTimeWindows({ kind, detail }) ? await reader.openWindows(name) : null;
       states.push({ name, kind, detail, openWindows, watermark: watermarks.get(name) ?? null });
     }

@@ -7,6 +7,7 @@ import { LocalRun } from '../../hosts/local/host.ts';
 import { getValue, openState } from '../../inspect/open-state.ts';
 import { addCommit, unfinishedOf, type Listed, type Tally, type RunSummary } from '../../inspect/summary.ts';
 import { redactUrl } from '../../io/redact.ts';
+import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
@@ -122,6 +123,7 @@ export async function startObserved(
       settings,
       notify,
       stopSignal: stopping.signal,
+      openScratch,
     };
     const data: WorkerData = {
       module: String(target),

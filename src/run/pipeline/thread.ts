@@ -2,6 +2,7 @@
 import { refuse } from '../../base/errors.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import { serveThread } from '../../hosts/local/thread.ts';
+import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import { planOf } from '../../pipeline/planner.ts';
 import { joinStore } from '../../stores/open-store.ts';
@@ -23,7 +24,7 @@ serveThread(async (data, notify) => {
   return {
     topology: buildTopology(
       plan,
-      { store, clock: systemClock, random: Math.random, settings, notify, stopSignal },
+      { store, clock: systemClock, random: Math.random, settings, notify, stopSignal, openScratch },
       workers,
     ),
     async close() {

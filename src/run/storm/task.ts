@@ -5,6 +5,7 @@ import { COORDINATOR } from '../../batch/wiring.ts';
 import type { Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
 import { serveStorm, type Hosted } from '../../hosts/storm/host.ts';
+import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { joinStore } from '../../stores/open-store.ts';
@@ -46,6 +47,7 @@ export function runStormTask(load: () => Promise<unknown>): void {
         random: Math.random,
         notify,
         stopSignal,
+        openScratch,
         cluster: { owner },
       }),
       config,

@@ -149,6 +149,7 @@ export class SimulatedProcess {
       notify,
       limitMet,
       stopSignal: this.#stop.signal,
+      openScratch: () => ({ put: (text) => () => text, close() {} }),
     };
   }
 

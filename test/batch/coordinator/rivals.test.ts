@@ -9,6 +9,7 @@ import { resolveConfig } from '../../../src/core/config.ts';
 import { layoutOf } from '../../../src/engine/layout.ts';
 import { Worker } from '../../../src/engine/worker.ts';
 import { count, defineSource, pipeline } from '../../../src/index.ts';
+import { openScratch } from '../../../src/io/scratch-file.ts';
 import { planOf } from '../../../src/pipeline/planner.ts';
 import { openSqliteStore } from '../../../src/stores/sqlite/store.ts';
 import { virtualClock } from '../../engine/harness.ts';
@@ -44,6 +45,7 @@ async function submitted() {
       clock,
       random: Math.random,
       settings: { ...defaultSettings, batchSize: 1, timeoutMs },
+      openScratch,
       stopSignal: new AbortController().signal,
       cluster: { owner: 'submission' },
       notify: (event: any) => (events.push(event), onEvent(event)),

@@ -155,7 +155,7 @@ test('timers come out as from a sorted list', async () => {
                 queue[action as 'set' | 'delete'](timer);
               }
             }
-            return { timers: queue.writes() };
+            return { timers: queue.takeWrites() };
           },
         });
         expect(await store.lastTimer('s', 'event')).toBeUndefined();

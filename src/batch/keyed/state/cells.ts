@@ -43,7 +43,7 @@ const plainDetails = (rows: number) => ({
 
 /** One task's entries of one state: a bounded cache of the store, under the task's own uncommitted changes. */
 export class Cells {
-  readonly #store: Store;
+  readonly #store: Pick<Store, 'readEntries' | 'readRanges'>;
   readonly #name: string;
   readonly #operator: Operator;
   readonly #bytesMax: number;
@@ -74,7 +74,7 @@ export class Cells {
   #last = -1;
 
   constructor(
-    store: Store,
+    store: Pick<Store, 'readEntries' | 'readRanges'>,
     name: string,
     operator: Operator,
     {

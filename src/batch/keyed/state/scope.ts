@@ -31,6 +31,9 @@ export class Scope implements Keyed, Needs {
   wallMs: number;
   farBehind = 0;
   deferred = false;
+  resumeAt: string | undefined;
+  /** What the call gave to `again`. */
+  resumesAt: string | undefined;
   actingFor: { origin: string; row: unknown } | undefined;
   /** The latest time due among this batch's timers that a drain must reach. */
   readonly horizon: Record<TimerClock, number> = { event: NO_TIME, wall: NO_TIME };
@@ -106,6 +109,10 @@ export class Scope implements Keyed, Needs {
     this.rows.push(row);
     this.orders.push(order);
     this.times.push(time);
+  }
+
+  again(resumeAt: string): void {
+    this.resumesAt = resumeAt;
   }
 
   defer(): void {

@@ -16,7 +16,7 @@ const TIED_LENGTH_MAX = 256;
 export const dueAt = ({ time, phase }: Pick<StoredTimer, 'time' | 'phase'>): number =>
   phase === Phase.At ? time : time + 1;
 
-const compare = (a: StoredTimer, b: StoredTimer): number =>
+export const compareTimers = (a: StoredTimer, b: StoredTimer): number =>
   a.time - b.time || a.phase - b.phase || compareText(a.key, b.key) || compareText(a.id, b.id);
 const idOf = ({ time, phase, key, id }: StoredTimer): string => `${time} ${phase}${key}\n${id}`;
 const bytesOf = ({ key, id, value }: StoredTimer): number =>
@@ -50,9 +50,9 @@ interface TimerShare {
 export class TimerQueue {
   /** Of the timers that this batch has set. */
   batchBytes = 0;
-  readonly #store: Store;
+  readonly #store: Pick<Store, 'readTimers'>;
   readonly #share: TimerShare;
-  #timers = sortedMap<StoredTimer, StoredTimer>(compare);
+  #timers = sortedMap<StoredTimer, StoredTimer>(compareTimers);
   readonly #hollow = new WeakSet<StoredTimer>();
   #bytes = 0;
   /** Memory has every timer up to this one, or with `all` every timer there is. */
@@ -61,7 +61,7 @@ export class TimerQueue {
   /** The changes of the batches that are not confirmed, this one included. */
   #unconfirmed: { sequence: number; changes: Map<string, Change> }[] = [];
 
-  constructor(store: Store, share: TimerShare) {
+  constructor(store: Pick<Store, 'readTimers'>, share: TimerShare) {
     this.#store = store;
     this.#share = share;
   }
@@ -78,7 +78,7 @@ export class TimerQueue {
     const timers = this.#timers;
     let lastKept: StoredTimer | 'none' = 'none';
     let keeping = true;
-    this.#timers = sortedMap(compare);
+    this.#timers = sortedMap(compareTimers);
     this.#bytes = 0;
     for (const timer of timers.values()) {
       keeping &&= this.#bytes < this.#share.bytesMax / 2 && this.#isLoaded(timer);
@@ -158,8 +158,8 @@ export class TimerQueue {
     // A read starts after a timer, and only the rows made of one input row can lie between these two.
     for (let after: StoredTimer | undefined = { ...timer, id: timer.id.slice(0, -1) }; ;) {
       [after] = await this.#read(after, 1);
-      assert(after && compare(after, timer) <= 0, 'a waiting row has left the store');
-      if (compare(after, timer) === 0) return after;
+      assert(after && compareTimers(after, timer) <= 0, 'a waiting row has left the store');
+      if (compareTimers(after, timer) === 0) return after;
     }
   }
 
@@ -168,8 +168,8 @@ export class TimerQueue {
     return this.#store.readTimers(name, clock, { after, limit, task, tasks, bytesMax });
   }
 
-  /** This batch's changes. */
-  writes(): TimerWrites[] {
+  /** This batch's changes. It may make no more. */
+  takeWrites(): TimerWrites[] {
     if (this.#changes.size === 0) return [];
     const set: StoredTimer[] = [];
     const deleted: StoredTimer[] = [];
@@ -177,6 +177,7 @@ export class TimerQueue {
       if (change.live) set.push(change.timer);
       else if (this.#mayBeStored(change)) deleted.push(change.timer);
     }
+    this.#changes = new Map();
     return [{ name: this.#share.name, clock: this.#share.clock, set, deleted }];
   }
 
@@ -208,7 +209,7 @@ export class TimerQueue {
 
   #isLoaded(timer: StoredTimer): boolean {
     const to = this.#loadedTo;
-    return typeof to === 'string' ? to === 'all' : compare(timer, to) <= 0;
+    return typeof to === 'string' ? to === 'all' : compareTimers(timer, to) <= 0;
   }
 
   #isUnconfirmed(timer: StoredTimer): boolean {

@@ -1,0 +1,81 @@
+// A table operator that is new, reset or rewired is computed from the tables that it follows.
+import type { Plan } from '../../contracts/plan.ts';
+import type { StateRecord, TableInput } from '../../contracts/program.ts';
+import type { Declared } from '../../contracts/store.ts';
+import { CHANGES, PART } from '../../contracts/stored.ts';
+import { tableInputsOf } from '../table-inputs.ts';
+import { Wiring } from '../wiring.ts';
+import { audienceOf, consumersOf } from './changes-names.ts';
+import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
+
+/** All that must go when some names are reset, or an aggregate over a table has other fields than it had. */
+export function resetsOf(
+  plan: Plan,
+  given: readonly string[],
+  saved: ReadonlyMap<string, Declared>,
+  records: readonly StateRecord[],
+): string[] {
+  const wiring = new Wiring(plan);
+  const fieldsOf = ({ fields = {} }: Pick<Declared, 'fields'>): string =>
+    JSON.stringify(Object.keys(fields).sort());
+  const refielded = plan.steps.filter(({ name, operator: { shape } }) => {
+    const before = saved.get(name);
+    const isAlike = before?.kind === shape.kind && before.detail === shape.detail;
+    return isAlike && fieldsOf(before) !== fieldsOf(shape) && tableInputsOf(wiring, name).length > 0;
+  });
+  const parts = records.filter(({ name }) => saved.get(name)?.kind === PART);
+  const owners = parts.flatMap(({ name, partOf }) => (given.includes(name) ? partOf! : []));
+  const named = [...given, ...owners, ...refielded.map(({ name }) => name)];
+  const serving = records.filter(
+    (record) =>
+      (parts.includes(record) && named.includes(record.partOf!)) ||
+      (record.consumers?.length && record.consumers.every((name) => named.includes(name))),
+  );
+  return [...new Set([...named, ...serving.map(({ name }) => name)])];
+}
+
+/** What the record of a state says of tables. `planned` is its name before `withStoredNames`. */
+export function tableRecordOf(deploy: Deploy, { name, step, operator }: OwnedState): Partial<StateRecord> {
+  const { wiring, planned } = deploy;
+  const { partOf } = wiring.plan.steps[step]!;
+  const inputs = tableInputsOf(wiring, name);
+  return {
+    ...(partOf !== undefined && { partOf }),
+    ...(inputs.length > 0 && { inputs }),
+    ...(operator.shape.kind === CHANGES && {
+      planned: planned.steps[step]!.name,
+      ...audienceOf(deploy, recordOf(deploy, name), consumersOf(wiring, step)),
+    }),
+  };
+}
+
+const textOf = (inputs: readonly TableInput[] = [], withCode = false): string =>
+  JSON.stringify(inputs.map(({ table, steps }) => [table, withCode ? steps : steps.map(([kind]) => kind)]));
+
+export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notices: string[]): string[] {
+  const { head, kept } = deploy;
+  if (head.txid === 0) return [];
+  const { refills: pending = [] } = head.progress;
+  return records.flatMap(({ name, used, inputs, partOf }) => {
+    if (!used || !inputs) return [];
+    const before = recordOf(deploy, name);
+    const tables = [...new Set(inputs.map(({ table }) => `"${table}"`))].join(' and ');
+    const isInLine =
+      before?.used &&
+      textOf(before.inputs) === textOf(inputs) &&
+      inputs.every(({ table }) => kept.has(table));
+    if (!isInLine) {
+      notices.push(
+        partOf === undefined
+          ? `"${name}" is computed from ${tables}, in one commit.`
+          : `A changes() of ${tables} starts with ${before ? 'the difference from what it last gave' : 'an insert for each row'}.`,
+      );
+    } else if (textOf(before.inputs, true) !== textOf(inputs, true)) {
+      notices.push(
+        `A function between ${tables} and ${partOf === undefined ? `"${name}"` : 'its changes()'} has changed. It applies ` +
+          `to each key at that key's next change${partOf === undefined ? `; --reset ${name} applies it to all` : ''}.`,
+      );
+    }
+    return isInLine && !pending.includes(name) ? [] : name;
+  });
+}

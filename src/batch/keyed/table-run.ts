@@ -1,0 +1,98 @@
+// A state as a table. Its changes are what the batch has written of it, so they are net, whichever operator wrote them.
+import { decode, fromStored } from '../../base/codec.ts';
+import { allNodes, takesTable, type Node, type TableRow } from '../../contracts/plan.ts';
+import type { Stored } from '../../contracts/store.ts';
+import type { NodeLetter } from '../chain/chain.ts';
+import type { Push } from '../chain/context.ts';
+import { NO_LINE } from '../chain/cursor.ts';
+import { NO_TIME } from '../protocol.ts';
+import { ownRows, refilledBy } from './refill.ts';
+import type { StepRun } from './step-run.ts';
+
+const YIELD_AFTER_ROWS = 1024;
+
+/** Sends a step's table on, once the batch has finished writing it. */
+export class TableRun {
+  readonly #run: StepRun;
+  readonly #nodes: readonly Node[];
+  readonly #push: Push;
+  #sent = 0;
+
+  constructor(run: StepRun) {
+    this.#run = run;
+    this.#nodes = run.step.nodes.filter(takesTable);
+    this.#push = run.chain.compile(this.#nodes);
+  }
+
+  async send(): Promise<void> {
+    const run = this.#run;
+    const { chain, state } = run;
+    const { mode } = chain.work.batch;
+    // Giving keys their timers changes no value.
+    if (this.#nodes.length === 0 || (mode.kind === 'convert' && mode.conversion.of === 'keys')) return;
+    const refilled = refilledBy(chain, allNodes(this.#nodes));
+    const changed = refilled.length > 0 ? run.newKeySet() : undefined;
+    for (const { keys, values, details } of state.written()) {
+      for (const [i, key] of keys.entries()) {
+        if (details?.subkeys[i]) continue;
+        const stored = values[i]!;
+        changed?.add(key);
+        if (this.#pass(this.#push, key, stored === null ? null : (details?.shown[i] ?? stored)))
+          await run.pause();
+      }
+    }
+    if (changed) {
+      const push = this.#towards(refilled);
+      for await (const rows of ownRows(run, false)) {
+        for (const { key, value } of rows)
+          if (!changed.has(key) && this.#pass(push, key, value)) await run.pause();
+      }
+    }
+    await this.#retry();
+  }
+
+  /** A letter's value may be out of date, so its branch gets what the key has now. */
+  async #retry(): Promise<void> {
+    const run = this.#run;
+    const { chain, cells, step } = run;
+    const nodes = new Map(allNodes(this.#nodes).map((node) => [node.id, node]));
+    const letters = chain
+      .retriesAtNodes()
+      .filter(({ retry }) => nodes.has(retry.node) && run.owns(retry.key!));
+    const placeOf = ({ retry }: NodeLetter): string => `${retry.key}\n${retry.node}`;
+    for (const { letter } of letters) chain.takeLetter(letter, NO_TIME);
+    for (const { retry } of new Map(letters.map((one) => [placeOf(one), one])).values()) {
+      const key = retry.key!;
+      while (!cells.want(key, '')) await cells.load();
+      const entry = cells.get(key, '');
+      const shown = entry === undefined ? undefined : (step.operator.show?.('', entry) ?? { value: entry });
+      this.#send(this.#towards(allNodes([nodes.get(retry.node)!])), key, shown);
+      await run.pause();
+    }
+  }
+
+  /** The way to some nodes alone. */
+  #towards(targets: readonly Node[]): Push {
+    const leadsThere = (node: Node): boolean => allNodes([node]).some((below) => targets.includes(below));
+    return this.#run.chain.compile(this.#nodes, leadsThere);
+  }
+
+  /** Says whether it is time for a pause. */
+  #pass(push: Push, key: string, shown: Stored | null): boolean {
+    this.#send(push, key, shown === null ? undefined : { value: fromStored(shown) });
+    return ++this.#sent % YIELD_AFTER_ROWS === 0 || this.#run.chain.changes.budget.isFull;
+  }
+
+  #send(push: Push, key: string, shown: { readonly value: unknown } | undefined): void {
+    const { chain, step } = this.#run;
+    chain.changes.budget.check();
+    chain.cursor.moveTo(
+      { order: '', prefix: `${step.name}, key ${key}`, wave: 0, turn: 0, key },
+      0,
+      NO_LINE,
+      NO_TIME,
+    );
+    const row: TableRow = shown ? { key: decode(key), value: shown.value } : { key: decode(key) };
+    push(row);
+  }
+}

@@ -1,0 +1,183 @@
+// Tables stay equal to their queries when the program changes.
+import { count, max, sum } from 'leister';
+import { describe, expect, test } from 'vitest';
+import { deploys, range, sink } from '../deploys.ts';
+import { changed, rows, tableOf } from '../tables.ts';
+
+const bare = (from) => void tableOf(from);
+const total = (table, name = 'total') =>
+  table.aggregate(
+    name,
+    sum((v: number) => v),
+  );
+const summed = (from) => total(tableOf(from)).changes().sink('out', sink);
+const told = ({ sinks }, from = 0, name = 'out') => changed(sinks[name].slice(from)).sort();
+
+describe.each([{}, { workers: 3, chunkRowsMax: 2, batchBytes: 500, cacheBytes: 0 }])('with %o', (limits) => {
+  function setUp() {
+    const { run, sim } = deploys();
+    return {
+      sim,
+      run: (build, given: any = [], options = {}) => run(build, given, { ...limits, ...options }),
+    };
+  }
+
+  test('new operators are computed from a stored table in one commit', async () => {
+    const { run, sim } = setUp();
+    await run(bare, rows(Object.fromEntries(range(40).map((i) => [i, i % 4]))));
+    const { txid } = await sim.world.store.head();
+    const after = await run((from) => {
+      const table = tableOf(from);
+      const sizes = table.groupBy((v) => v).aggregate('sizes', count());
+      total(table.join('joined', sizes, { on: (v) => v }).mapValues(({ right }) => right))
+        .changes()
+        .sink('out', sink);
+    });
+    expect(told(after)).toEqual(['null: null>400']);
+    expect(after.said).toContain('"joined" is computed from "in-table" and "sizes", in one commit.');
+    expect((await sim.world.store.head()).txid).toBe(txid + 1);
+  });
+
+  test('one that comes back catches up, deletions too', async () => {
+    const job = (from) => tableOf(from).changes().sink('out', sink);
+    const both = (from) => {
+      const table = tableOf(from);
+      table.changes().sink('out', sink);
+      total(table.join('joined', table, { on: () => 'a' }).mapValues(({ left, right }) => left * right));
+    };
+    const { run } = setUp();
+    await run(both, rows({ a: 1, b: 2, c: 4 }));
+    await run(bare, rows({ a: 10, b: null, d: 8 }));
+    expect(told(await run(job), 3)).toEqual(['a: 1>10', 'b: 2>null', 'd: null>8']);
+    expect((await run(both)).state('total')).toEqual({ null: 220 });
+  });
+
+  test('a reset aggregate is computed again, and its changes() gives the difference', async () => {
+    const job = (factor) => (from) =>
+      tableOf(from)
+        .groupBy((_, key) => key[0])
+        .aggregate(
+          'total',
+          sum((v: number) => (v > 2 ? factor * v : v)),
+        )
+        .changes()
+        .sink('out', sink);
+    const { run } = setUp();
+    await run(job(1), rows({ a: 1, b: 4 }));
+    expect(told(await run(job(10), [], { reset: ['total'] }), 2)).toEqual(['b: 4>40']);
+  });
+
+  test('a reset table empties what follows it', async () => {
+    const { run } = setUp();
+    await run(summed, rows({ a: 1 }));
+    expect(told(await run(summed, [], { reset: ['in-table'] }), 1)).toEqual(['null: 1>null']);
+  });
+
+  test('an added filter applies to all rows, and a changed one to each key at its next change', async () => {
+    const filtered = (fn) => (from) => void total(tableOf(from).filter(fn));
+    const { run } = setUp();
+    await run((from) => void total(tableOf(from)), rows({ a: 1, b: 2, c: 4, d: 8 }));
+    expect((await run(filtered((v) => v > 1))).state('total')).toEqual({ null: 14 });
+    const after = await run(
+      filtered((v) => v > 100),
+      rows({ b: 3, c: null, e: 200 }),
+    );
+    expect(after.state('total')).toEqual({ null: 208 });
+    expect(after.said).toContain('--reset total applies it to all');
+  });
+
+  test('a join whose sides have changed places is computed again', async () => {
+    const job = (left, right, on) => (from) =>
+      void tableOf(from, left).join('joined', tableOf(from, right), { on, type: 'left' });
+    for (const on of [undefined, (_, key) => key]) {
+      const { run } = setUp();
+      await run(job('x', 'y', on), { x: rows({ a: 1, b: 2 }), y: rows({ b: 3, c: 4 }) });
+      expect((await run(job('y', 'x', on))).state('joined')).toEqual({
+        b: { left: 3, right: 2 },
+        c: { left: 4, right: null },
+      });
+    }
+  });
+
+  test('a field that is added or comes back covers all rows', async () => {
+    const job = (fields) => (from) => void tableOf(from).aggregate('all', fields);
+    const [one, two] = [job({ n: count() }), job({ most: max((v: number) => v), n: count() })];
+    const { run } = setUp();
+    await run(one, rows({ a: 1, b: 9 }));
+    expect((await run(two)).state('all')).toEqual({ null: { most: 9, n: 2 } });
+    await run(one, rows({ b: null }));
+    expect((await run(two)).state('all')).toEqual({ null: { most: 1, n: 1 } });
+  });
+});
+
+describe('a changes()', () => {
+  const branches =
+    (...names) =>
+    (from) => {
+      const table = tableOf(from);
+      for (const name of names)
+        table
+          .mapValues((v) => name + v)
+          .changes()
+          .sink(name, sink);
+    };
+  const shared =
+    (...names) =>
+    (from) => {
+      const changes = tableOf(from).changes();
+      for (const name of names) changes.sink(name, sink);
+    };
+
+  test('is known by what it feeds, not by its place', async () => {
+    const { run } = deploys();
+    await run(branches('x', 'y'), rows({ a: 1 }));
+    await run(branches('z', 'y', 'x'), rows({ a: 2 }));
+    const after = await run(branches('y', 'z'), rows({ a: 3 }));
+    expect(changed(after.sinks.y)).toEqual(['a: null>y1', 'a: y1>y2', 'a: y2>y3']);
+    expect(changed(after.sinks.z)).toEqual(['a: null>z1', 'a: z1>z2', 'a: z2>z3']);
+    expect(changed((await run(branches('x'))).sinks.x)).toEqual(['a: null>x1', 'a: x1>x2', 'a: x2>x3']);
+  });
+
+  test('starts again when what it feeds is reset', async () => {
+    const job = (from) =>
+      void tableOf(from)
+        .changes()
+        .persistentAggregate(
+          'net',
+          sum(({ before, after }) => after - before),
+        );
+    const { run } = deploys();
+    await run(job, rows({ a: 1, b: 2 }));
+    expect((await run(job, [], { reset: ['net'] })).state('net')).toEqual({ null: 3 });
+  });
+
+  test('refuses to leave a sink short of rows, or to give it rows twice', async () => {
+    const { run } = deploys();
+    await run(shared('x', 'y'), rows({ a: 1 }));
+    await expect(run(shared('x', 'y', 'z'))).rejects.toThrow(
+      '"z" would miss the rows that "in-table" has already',
+    );
+    await expect(run(branches('x', 'y'))).rejects.toThrow('"y" has had the rows of "in-table"');
+    await run(shared('x'), rows({ a: 2 }));
+    await expect(run(shared('x', 'y'))).rejects.toThrow('"y" has had the rows');
+    await expect(run(branches('x', 'y'))).rejects.toThrow('"y" has had the rows');
+    expect(changed((await run(branches('x', 'y'), [], { reset: ['y'] })).sinks.y).at(-1)).toBe('a: null>y2');
+  });
+
+  test('that is merged with another of its table keeps its own memory when they change places', async () => {
+    const [low, high] = [(t) => t.filter((v) => v < 5).changes(), (t) => t.filter((v) => v >= 5).changes()];
+    const job = (first, second) => (from) => {
+      const table = tableOf(from);
+      first(table).merge(second(table)).sink('out', sink);
+    };
+    const { run } = deploys();
+    await run(job(low, high), rows({ a: 1 }));
+    expect(told(await run(job(high, low), rows({ a: 2 })), 1)).toEqual(['a: 1>2']);
+  });
+});
+
+test('a rewound source warns that its table keeps old keys', async () => {
+  const { run } = deploys();
+  await run(bare, rows({ a: 1 }));
+  expect((await run(bare, [], { reset: ['in'] })).said).toContain('the table "in-table" keeps any key');
+});
