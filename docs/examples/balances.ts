@@ -1,5 +1,5 @@
 // Each account's balance, from transfers that may be corrected or cancelled later. The total is zero at every commit.
-//   leister run balances.ts --arg input=transfers.jsonl --arg output=balances.jsonl
+//   leister run balances.ts --arg input=transfers.jsonl --arg output=balances.jsonl --arg totals=totals.jsonl
 import { pipeline, readJsonl, sum, writeJsonl } from 'leister';
 
 type Transfer = {
@@ -25,8 +25,11 @@ export default pipeline('balances', (p) => {
     .mapValues(({ left, right }) => (left ?? 0) - (right ?? 0));
 
   balances.changes().sink('output', writeJsonl(p.arg('output')));
-  balances.aggregate(
-    'total',
-    sum((balance) => balance),
-  );
+  balances
+    .aggregate(
+      'total',
+      sum((balance) => balance),
+    )
+    .changes()
+    .sink('totals', writeJsonl(p.arg('totals')));
 });

@@ -19,6 +19,18 @@ function rows(fields: Record<string, fc.Arbitrary<any>>, clock = 'time') {
 
 const page = oneOf('/', '/about', '/shop');
 const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
+  'balances.ts': {
+    log: fc.array(
+      fc.record({
+        id: fc.nat(3),
+        revision: fc.nat(3),
+        from: oneOf('a', 'b'),
+        to: oneOf('b', 'c'),
+        cents: fc.nat(999),
+        cancelled: fc.boolean(),
+      }),
+    ),
+  },
   'card-fraud.ts': {
     cards: fc.subarray([
       { card: 'c1', holder: 'h1' },
@@ -49,6 +61,9 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
     ),
   },
   'top-pages.ts': { views: rows({ time: iso(600_000), page }) },
+  'top-ten.ts': {
+    log: fc.array(fc.record({ game: oneOf('a', 'b'), player: page, points: fc.option(fc.nat(9)) })),
+  },
   'web-sessions.ts': { views: rows({ time: iso(600_000), user: oneOf('a', 'b'), page }) },
   'windowed-bolt.ts': { sales: rows({ ts: time(3000), value: fc.nat(9) }, 'ts') },
   'word-count.ts': { text: fc.array(fc.string()) },

@@ -1,0 +1,160 @@
+// Tables through the real command: under kills, and with changes that are far larger than the heap.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { leister, until } from '../support/cli.ts';
+import { jsonlFile, root } from '../support/files.ts';
+import { expectSame, FULL, program, workspace } from './workspace.ts';
+
+const TRANSFERS = Number(process.env.TRANSFERS ?? (FULL ? 200_000 : 6000));
+const KILLS = Number(process.env.KILLS ?? (FULL ? 10 : 2));
+const ORDERS = Number(process.env.ORDERS ?? (FULL ? 200_000 : 6000));
+/** A million orders get the default limits. Fewer get less, so that they spill all the same. */
+const [HEAP_MB, LIMIT_MB] = ORDERS >= 1e6 ? [256] : FULL ? [96, 8] : [256, 1];
+
+const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+const example = (name) => join(root, 'docs/examples', name);
+
+function seeded(seed) {
+  return (below) => (seed = (seed * 48_271) % 2_147_483_647) % below;
+}
+
+test(`the total of all balances is zero at every commit of ${TRANSFERS} transfers, with ${KILLS} kills`, async () => {
+  const below = seeded(11);
+  const transfers = Array.from({ length: TRANSFERS }, (_, i) => ({
+    // A fifth correct or cancel an earlier one, and some of those come too late to count.
+    ...(below(5) === 0
+      ? { id: below(i + 1), revision: (below(2) ? 1 : -1) * i, cancelled: below(3) === 0 }
+      : { id: i, revision: 0.5 }),
+    from: `a${below(1000)}`,
+    to: `a${below(1000)}`,
+    cents: 1 + below(100_000),
+  }));
+  const w = workspace({
+    'in-0.jsonl': jsonl(transfers.filter((_, i) => i % 2 === 0)),
+    'in-1.jsonl': jsonl(transfers.filter((_, i) => i % 2 === 1)),
+  });
+  const args = [
+    'run',
+    example('balances.ts'),
+    '--arg',
+    'input=in-*.jsonl',
+    '--arg',
+    'output=out',
+    '--state',
+    's.db',
+  ];
+  args.push(
+    '--arg',
+    'totals=totals',
+    '--workers',
+    '2',
+    '--batch-size',
+    String(Math.ceil(TRANSFERS / KILLS / 24)),
+  );
+  for (const delayMs of fc.sample(fc.noBias(fc.nat(50)), { numRuns: KILLS, seed: 1 })) {
+    const before = await w.txid();
+    const run = w.launch(...args);
+    await until(async () => run.child.exitCode !== null || (await w.txid()) > before + 1);
+    await sleep(delayMs);
+    run.child.kill('SIGKILL');
+    const { signal, stderr } = await run.exited;
+    expect(signal, stderr).toBe('SIGKILL');
+    const sums = [await w.values('credits'), await w.values('debits')].map((all) =>
+      [...all.values()].reduce((a, b) => a + b),
+    );
+    expect(sums[0]).toBe(sums[1]);
+  }
+  await w.ok(...args);
+
+  expect(jsonlFile(w.path('totals'))).toEqual([{ op: 'insert', key: null, before: null, after: 0 }]);
+  const latest = new Map();
+  for (const row of transfers)
+    if (row.revision > (latest.get(row.id)?.revision ?? -Infinity)) latest.set(row.id, row);
+  const expected = new Map();
+  for (const { from, to, cents, cancelled } of latest.values()) {
+    if (cancelled) continue;
+    expected.set(from, (expected.get(from) ?? 0) - cents).set(to, (expected.get(to) ?? 0) + cents);
+  }
+  const told = new Map();
+  for (const { op, key, before, after } of jsonlFile(w.path('out'))) {
+    if (before !== (told.get(key) ?? null)) expect.fail(`${key} was ${told.get(key)}, and not ${before}`);
+    if (op === 'delete') told.delete(key);
+    else told.set(key, after);
+  }
+  expectSame(told, expected);
+}, 900_000);
+
+test('the top ten survives deletions, over two runs', async () => {
+  const below = seeded(5);
+  const scores = Array.from({ length: 2000 }, (_, i) => ({
+    game: `g${below(3)}`,
+    player: `p${below(40)}`,
+    points: below(3) === 0 ? null : below(1000) * 10_000 + i,
+  }));
+  const w = workspace({ in: '' });
+  for (const end of [1000, 2000]) {
+    w.append('in', jsonl(scores.slice(end - 1000, end)));
+    await w.ok('run', example('top-ten.ts'), '--arg', 'input=in', '--state', 's.db', '--batch-size', '200');
+    const latest = [
+      ...new Map(scores.slice(0, end).map((row) => [`${row.game} ${row.player}`, row])).values(),
+    ];
+    const best = (name) =>
+      latest
+        .filter(({ game, points }) => game === name && points !== null)
+        .sort((a, b) => b.points! - a.points!)
+        .slice(0, 10)
+        .map(({ player, points }) => ({ player, points }));
+    expect(await w.values('top-ten')).toEqual(new Map(['g0', 'g1', 'g2'].map((game) => [game, best(game)])));
+  }
+});
+
+test.each(FULL ? [1, 2] : [2])(
+  `${ORDERS} rows in one transaction or under one parent commit whole in a heap of ${HEAP_MB} MB, on %i worker(s)`,
+  async (workers) => {
+    const w = workspace();
+    const env = { ...process.env, NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` };
+    const limits = LIMIT_MB ? [`leister.cache.mb=${LIMIT_MB}`, `leister.batch.mb=${LIMIT_MB}`] : [];
+    const totals = (n) => ({ orders: n, cents: (n * (n - 1)) / 2, most: n - 1 });
+    const [all, half] = [totals(ORDERS), totals(ORDERS / 2)];
+    const steps = [
+      { moved: [0, null, 'DE'], revenue: [['DE', null, all]] },
+      {
+        moved: [0, 'DE', 'FR'],
+        revenue: [
+          ['DE', all, null],
+          ['FR', null, all],
+        ],
+      },
+      { moved: [ORDERS / 2, 'FR', null], revenue: [['FR', all, half]] },
+    ] as const;
+    let [moves, revenue] = [0, 0];
+    for (const [i, step] of steps.entries()) {
+      const args = ['run', program('shop'), '--state', 's.db', '--workers', `${workers}`];
+      args.push(
+        '--arg',
+        `orders=${ORDERS}`,
+        '--arg',
+        `transactions=${i + 1}`,
+        ...limits.flatMap((one) => ['--conf', one]),
+      );
+      const { code, stderr } = await leister(args, { cwd: w.cwd, env });
+      expect(code, stderr).toBe(0);
+      expect(stderr).not.toMatch(/Retrying/);
+      expect((await w.head()).txid).toBe(i + 1);
+
+      const [first, ...countries] = step.moved;
+      const lines = readFileSync(w.path('moves.jsonl'), 'utf8').split('\n').slice(moves, -1);
+      const expected = Array.from({ length: ORDERS - first }, (_, n) =>
+        JSON.stringify([first + n, ...countries]),
+      );
+      expect(lines.sort().join() === expected.sort().join()).toBe(true);
+      const changes = jsonlFile(w.path('revenue.jsonl')).slice(revenue);
+      expect(changes.map(({ key, before, after }) => [key, before, after]).sort()).toEqual(step.revenue);
+      [moves, revenue] = [moves + lines.length, revenue + changes.length];
+    }
+  },
+  1_800_000,
+);
