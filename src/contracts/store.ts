@@ -176,6 +176,14 @@ export interface OutboxEntry {
   readonly lineage: string;
   readonly txid: number;
   readonly parts: readonly string[];
+  /** Where the txid's next page starts, if it has one. It holds only while the store keeps its lineage. */
+  readonly next?: number;
+}
+
+/** A page has at least one part, and ends no later than with the one that takes their summed length to `bytesMax`. */
+export interface DeliveryPage {
+  readonly bytesMax: number;
+  readonly from?: { readonly txid: number; readonly part: number };
 }
 
 export interface RangeRequest {
@@ -274,8 +282,11 @@ export interface Store extends StoreReader {
   stage(fence: Fence, writes: WriteSet, kind?: 'piece'): Promise<Handle>;
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;
-  /** The oldest txid that the sink has not taken. */
-  nextDelivery(sink: string): Promise<OutboxEntry | undefined>;
+  /**
+   * The oldest txid that the sink has not taken, or the first page of it. With `from` it is a later page, or
+   * `undefined` if that txid has been delivered meanwhile.
+   */
+  nextDelivery(sink: string, page?: DeliveryPage): Promise<OutboxEntry | undefined>;
   sinkMark(sink: string): Promise<string | undefined>;
   /** Atomically removes a delivered txid and sets the mark. Says `false`, changing nothing, to a non-owner. */
   updateSink(owner: string, sink: string, change: SinkChange): Promise<boolean>;

@@ -7,6 +7,7 @@ import type {
   Commit,
   Declared,
   Head,
+  OutboxEntry,
   PartitionRecord,
   Progress,
   WriteSet,
@@ -54,6 +55,15 @@ export function lastOf({ attempt, sequence, timeMs, rows, more, due }: Commit): 
 /** Without what else a store keeps beside it. */
 export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: Head): Head {
   return { pipeline, lineage, owner, attempt, txid, rows, progress, last };
+}
+
+export type OutboxRow = { txid: number; lineage: string; rows: string };
+
+/** Takes parts of one txid, in order, and the number of the part after them if there is one. */
+export function deliveryOf(parts: readonly OutboxRow[], next: number | undefined): OutboxEntry | undefined {
+  if (!parts[0]) return undefined;
+  const { txid, lineage } = parts[0];
+  return { txid, lineage, parts: parts.map(({ rows }) => rows), ...(next !== undefined && { next }) };
 }
 
 /** `undefined` if the alteration was worked out for another head. */

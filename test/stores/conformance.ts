@@ -656,6 +656,38 @@ export function storeConformance(newState: () => Promise<string>) {
       expect([await store.sinkMark('out'), (await store.nextDelivery('other'))?.txid]).toEqual(['10', 2]);
     });
 
+    test('a txid comes in pages by bytes, and has no further page once it is delivered', async () => {
+      const store = await owned();
+      const parts = Array.from({ length: 150 }, (_, i) => JSON.stringify([i, 'é😀x'.repeat((i * 37) % 200)]));
+      const outbox = parts.flatMap((rows) => ['out', 'other'].map((sink) => ({ sink, rows })));
+      const sets = [0, 1, 2].map((i) => ({ outbox: outbox.slice(100 * i, 100 * i + 100) }));
+      await store.commit(await nextInPieces(store, sets, (place) => place !== 1));
+      await commit(store, { outbox: [{ sink: 'out', rows: '["later"]' }] });
+      const { lineage } = await store.head();
+      for (const bytesMax of [0, 999.5, 20_000, 1e9]) {
+        const pages: (readonly string[])[] = [];
+        let from;
+        do {
+          const page = (await store.nextDelivery('out', { bytesMax, from }))!;
+          expect(page).toMatchObject({ lineage, txid: 1 });
+          expect(page.parts.slice(0, -1).join('').length).toBeLessThan(Math.max(1, bytesMax));
+          pages.push(page.parts);
+          from = page.next === undefined ? undefined : { txid: 1, part: page.next };
+          if (from) expect(page.parts.join('').length).toBeGreaterThan(bytesMax / 3);
+        } while (from);
+        expect(pages.flat()).toEqual(parts);
+      }
+      const from = { txid: 1, part: (await store.nextDelivery('out', { bytesMax: 1 }))!.next! };
+      await store.updateSink('me', 'out', { delivered: 1 });
+      expect(await store.nextDelivery('out', { bytesMax: 1, from })).toBeUndefined();
+      expect(await store.nextDelivery('out', { bytesMax: 1 })).toEqual({
+        lineage,
+        txid: 2,
+        parts: ['["later"]'],
+      });
+      expect((await store.nextDelivery('other'))?.parts).toEqual(parts);
+    });
+
     test('dead letters are numbered in order, and an id is never given twice', async () => {
       const store = await owned();
       await commit(store, { letters: [letter('a'), letter('b', 'error')] }, { letters: [letter(FREE)] });

@@ -12,6 +12,13 @@ const SILENCE_MS = 30_000;
 
 export type Argument = string | Buffer;
 
+interface SendOptions {
+  /** The reply's strings are Buffers. */
+  readonly bytes?: boolean;
+  /** For a script that has much to do: how much longer the server may be silent. */
+  readonly extraMs?: number;
+}
+
 export interface Script {
   readonly text: string;
   readonly sha: string;
@@ -53,8 +60,7 @@ export class RedisConnection {
     this.address = address;
   }
 
-  /** With `bytes`, the reply's strings are Buffers. */
-  async send<T>(command: readonly Argument[], { bytes }: { bytes?: boolean } = {}): Promise<T> {
+  async send<T>(command: readonly Argument[], { bytes, extraMs = 0 }: SendOptions = {}): Promise<T> {
     const closes = this.#closes;
     const redis = (library ??= await loadPeer<typeof Redis>('redis', 'Redis', () => import('redis')));
     if (closes !== this.#closes)
@@ -65,7 +71,8 @@ export class RedisConnection {
     let timer: NodeJS.Timeout | undefined;
     // The socket is unreferenced, so this timer also keeps the process alive until the answer comes.
     const silence = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => reject(new Error(`no answer in ${SILENCE_MS / 1000}s`)), SILENCE_MS);
+      const ms = SILENCE_MS + extraMs;
+      timer = setTimeout(() => reject(new Error(`no answer in ${Math.round(ms / 1000)}s`)), ms);
     });
     try {
       const reply = session.ready.then(() => session.client.sendCommand(command, options));
@@ -84,7 +91,7 @@ export class RedisConnection {
     { text, sha }: Script,
     keys: readonly string[],
     args: readonly Argument[],
-    options?: { bytes: boolean },
+    options?: SendOptions,
   ): Promise<T> {
     const command = ['EVALSHA', sha, String(keys.length), ...keys, ...args];
     try {

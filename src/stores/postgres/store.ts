@@ -3,6 +3,7 @@ import type {
   Alteration,
   Commit,
   Declared,
+  DeliveryPage,
   Fence,
   Handle,
   Head,
@@ -17,8 +18,8 @@ import type {
 import type { Session } from '../../io/postgres/session.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
-import { keepsRetry, progressAfter, retryRoots } from '../rules.ts';
-import { deliveryOf, HEAD, parseHead, type HeadRow, type OutboxRow } from '../sql-rows.ts';
+import { deliveryOf, keepsRetry, progressAfter, retryRoots, type OutboxRow } from '../rules.ts';
+import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
 import { allOrNone, octetsOf } from './limits.ts';
 import { PostgresReader } from './reader.ts';
@@ -175,13 +176,26 @@ export class PostgresStore extends PostgresReader implements Store {
     return commit(this.db, this.s, batch);
   }
 
-  async nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
-    const parts = await this.db.query<OutboxRow>(
-      `SELECT txid, lineage, rows FROM ${this.s}.outbox
-       WHERE sink = $1 AND txid = (SELECT min(txid) FROM ${this.s}.outbox WHERE sink = $1) ORDER BY part`,
-      [sink],
+  /** It walks the index a part at a time, so that a page costs the same however many follow. */
+  async nextDelivery(
+    sink: string,
+    { bytesMax, from }: DeliveryPage = { bytesMax: Infinity },
+  ): Promise<OutboxEntry | undefined> {
+    const outbox = `${this.s}.outbox`;
+    const nextPart = `(SELECT min(part) FROM ${outbox} later WHERE sink = $1 AND txid = one.txid AND part > one.part)`;
+    const parts = await this.db.query<OutboxRow & { next: number | null }>(
+      `WITH RECURSIVE page AS (
+         (SELECT txid, part, lineage, rows, octet_length(rows)::bigint AS bytes, ${nextPart} AS next FROM ${outbox} one
+          WHERE sink = $1 AND txid = coalesce($2, (SELECT min(txid) FROM ${outbox} WHERE sink = $1)) AND part >= $3
+          ORDER BY part LIMIT 1)
+         UNION ALL
+         SELECT one.txid, one.part, one.lineage, one.rows, bytes + octet_length(one.rows), ${nextPart}
+         FROM page, LATERAL (SELECT * FROM ${outbox} WHERE sink = $1 AND txid = page.txid AND part = page.next LIMIT 1) one
+         WHERE bytes < $4
+       ) SELECT txid, lineage, rows, next FROM page ORDER BY part`,
+      [sink, from?.txid, from?.part ?? 0, Math.min(Math.ceil(bytesMax), Number.MAX_SAFE_INTEGER)],
     );
-    return deliveryOf(parts);
+    return deliveryOf(parts, parts.at(-1)?.next ?? undefined);
   }
 
   async sinkMark(sink: string): Promise<string | undefined> {

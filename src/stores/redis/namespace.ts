@@ -1,5 +1,5 @@
 // One state's keys on a server, and the calls that reach them.
-import { LeisterError } from '../../base/errors.ts';
+import { LeisterError, UnreachableError } from '../../base/errors.ts';
 import type { RedisConnection, Script } from '../../io/redis/connection.ts';
 import { RedisRefusal } from '../../io/redis/errors.ts';
 import { newerFormat, noState, stateExists } from '../rules.ts';
@@ -21,6 +21,8 @@ export interface Change {
   readonly operations?: readonly (readonly string[])[];
   /** It is refused while the server is out of memory. */
   readonly grows?: boolean;
+  /** How much longer than usual the server may take. */
+  readonly extraMs?: number;
 }
 
 export const withLength = (list: readonly string[]): string[] => [String(list.length), ...list];
@@ -50,6 +52,7 @@ export class Namespace {
     script: Script,
     args: readonly string[],
     keys: readonly string[] = [],
+    extraMs = 0,
   ): Promise<[Stamp, T]> {
     if (this.#lost) throw this.#lost;
     try {
@@ -57,6 +60,7 @@ export class Namespace {
         (this.#isRun && script.onPrimary) || script,
         [this.headKey, ...keys],
         [...this.#seen, ...args],
+        { extraMs },
       );
       if (this.#isRun && Number(reply[0][0]) > Number(this.#seen[0])) this.#seen = reply[0];
       return reply;
@@ -75,15 +79,17 @@ export class Namespace {
 
   /** All or nothing. Gives `undefined` if the head is not as expected. */
   async apply(change: Change): Promise<{ removed: number; head: HeadFields } | undefined> {
-    const { expect = {}, set = {}, raisesAttempt, operations = [], grows } = change;
+    const { expect = {}, set = {}, raisesAttempt, operations = [], grows, extraMs } = change;
     const start = [
       ...withLength(listOfFields(expect)),
       ...withLength(listOfFields(set)),
       raisesAttempt ? '1' : '0',
     ];
-    const reply = await this.run<[number, string[]] | null>(
+    const [, reply] = await this.stamped<[number, string[]] | null>(
       grows ? GROW : CHANGE,
       start.concat(...operations),
+      [],
+      extraMs,
     );
     return reply ? { removed: reply[0], head: fieldsOfList(reply[1]) } : undefined;
   }
@@ -104,6 +110,8 @@ export class Namespace {
         return rivalRestore(shown);
       case 'UNPINNED':
         return readInterrupted(shown);
+      case 'UNSTAGED':
+        return new UnreachableError(`${shown} has lost ${this.prefix}staged in the middle of a batch.`);
       case 'DAMAGED':
         return new LeisterError(
           'STATE_CORRUPT',

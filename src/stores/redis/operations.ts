@@ -4,36 +4,61 @@ import { entryId, entryRow, stateTable, timerId, timerRow, timerTable, type Row 
 /** Lua passes at most 8000 arguments to one command. */
 const GROUP_ROWS = 1000;
 
-/** Changes to tables, laid out as the script that applies them reads them. */
+export function inGroups<T>(items: readonly T[]): T[][] {
+  const starts = Array.from({ length: Math.ceil(items.length / GROUP_ROWS) }, (_, i) => i * GROUP_ROWS);
+  return starts.map((from) => items.slice(from, from + GROUP_ROWS));
+}
+
+export interface Operation {
+  readonly kind: string;
+  readonly table: string;
+  readonly list: readonly string[];
+}
+
+/** Changes to tables. */
 export class Operations {
-  readonly list: string[] = [];
+  readonly all: Operation[] = [];
+
+  /** Laid out as the script that applies them reads them. */
+  get list(): string[] {
+    const texts: string[] = [];
+    for (const { kind, table, list } of this.all) texts.push(kind, table, String(list.length), ...list);
+    return texts;
+  }
 
   put(table: string, rows: readonly Row[]): this {
-    for (let from = 0; from < rows.length; from += GROUP_ROWS) {
-      const group = rows.slice(from, from + GROUP_ROWS);
-      const kind = group.some(([, text]) => text.endsWith('*')) ? 'putCounted' : 'put';
-      this.list.push(kind, table, String(group.length * 2));
-      for (const [id, text] of group) this.list.push(id, text);
+    for (const group of inGroups(rows)) {
+      const list: string[] = [];
+      for (const [id, text] of group) list.push(id, text);
+      this.#add(group.some(([, text]) => text.endsWith('*')) ? 'putCounted' : 'put', table, list);
     }
     return this;
   }
 
   remove(table: string, ids: readonly string[]): this {
-    for (let from = 0; from < ids.length; from += GROUP_ROWS) {
-      const group = ids.slice(from, from + GROUP_ROWS);
-      this.list.push('remove', table, String(group.length), ...group);
-    }
+    for (const group of inGroups(ids)) this.#add('remove', table, group);
     return this;
   }
 
   /** Removes the rows between two bounds. If there are none, the head's fields are not set either. */
   take(table: string, bounds: readonly [string, string]): this {
-    this.list.push('take', table, '2', ...bounds);
-    return this;
+    return this.#add('take', table, bounds);
   }
 
   drop(table: string): this {
-    this.list.push('drop', table, '0');
+    return this.#add('drop', table, []);
+  }
+
+  /** Runs an operation that waits on the server. Rows that have no ids yet are numbered from `first`. */
+  staged(
+    { kind, table, field }: Omit<Operation, 'list'> & { field: string },
+    { txid, lineage, first }: { txid: number; lineage: string; first: number },
+  ): this {
+    return this.#add('staged', table, [field, kind, String(txid), lineage, String(first)]);
+  }
+
+  #add(kind: string, table: string, list: readonly string[]): this {
+    this.all.push({ kind, table, list });
     return this;
   }
 

@@ -102,9 +102,12 @@ export function partitionOf(text: string): SnapshotRows['partitions'] {
   return { ...JSON.parse(record!), txid: Number(txid) };
 }
 
+export const partId = (txid: number, part: number): string => numberId(txid) + numberId(part);
+export const partNumberOf = (id: string): number => Number(id.slice(16));
+
 /** A txid's first part is counted. */
 export function outboxRow({ txid, lineage, rows }: SnapshotRows['outbox'], part: number): Row {
-  return [numberId(txid) + numberId(part), `${lineage}\n${rows}${part === 0 ? '*' : '.'}`];
+  return [partId(txid, part), `${lineage}\n${rows}${part === 0 ? '*' : '.'}`];
 }
 
 export function outboxPartOf([id, text]: Row): Omit<SnapshotRows['outbox'], 'sink'> {

@@ -9,6 +9,7 @@ export const FORMAT = 1;
 const PRELUDE = `
 local HEAD = KEYS[1]
 local PREFIX = string.sub(HEAD, 1, -5)
+local STAGED = PREFIX .. 'staged'
 local call = redis.call
 local at = 3
 
@@ -149,6 +150,24 @@ export const RANGES: Script = reading(`${WITHIN}
   end
   return found`);
 
+/**
+ * Table, lower bound, bytes. Gives parts of the first txid there, as far as the one that reaches the bytes, and the id
+ * of that txid's next part.
+ */
+export const PARTS: Script = reading(`
+  local rows, order = open(take())
+  local min, room = take(), tonumber(take())
+  local ids, values = {}, {}
+  local id = call('ZRANGEBYLEX', order, min, '+', 'LIMIT', 0, 1)[1]
+  local max = id and '(' .. string.sub(id, 1, 16) .. ':'
+  while id and (room > 0 or #ids == 0) do
+    ids[#ids + 1] = id
+    values[#ids] = call('HGET', rows, id)
+    room = room - #values[#ids]
+    id = call('ZRANGEBYLEX', order, '(' .. id, max, 'LIMIT', 0, 1)[1]
+  end
+  return { { ids, values }, id or false }`);
+
 /** Table, lower bound, limit, bytes. Gives the rows as far as the one that reaches either, and 1 if more may follow. */
 export const STRETCH: Script = reading(`
   local rows, order = open(take())
@@ -223,11 +242,46 @@ export const PIN: Script = writing(
   return call('HGETALL', HEAD)`,
 );
 
+/** Owner, attempt, then any number of: field, list. */
+export const STAGE: Script = writing(
+  'writes',
+  `checkHead()
+  local fence = call('HMGET', HEAD, 'owner', 'attempt')
+  if fence[1] ~= take() or fence[2] ~= take() then return false end
+  while at < #ARGV do
+    local field = take()
+    call('HSET', STAGED, field, cmsgpack.pack(takeList()))
+  end
+  return false`,
+);
+
+/** Takes a staged operation off the server. It numbers rows as `outboxRow` and `jsonRow` do. */
+const UNSTAGE = `
+  local function numberId(number) return string.format('%016.0f', number) end
+
+  local function unstage(field, kind, txid, lineage, first)
+    local list = cmsgpack.unpack(call('HGET', STAGED, field))
+    call('HDEL', STAGED, field)
+    if kind ~= 'parts' and kind ~= 'letters' then return kind, list end
+    local rows = {}
+    for i, text in ipairs(list) do
+      local number = first + i - 1
+      if kind == 'parts' then
+        rows[2 * i - 1] = numberId(txid) .. numberId(number)
+        rows[2 * i] = lineage .. '\\n' .. text .. (number == 0 and '*' or '.')
+      else
+        rows[2 * i - 1] = numberId(number)
+        rows[2 * i] = string.format('{"id":%.0f,"txid":%s,', number, txid) .. string.sub(text, 2)
+      end
+    end
+    return kind == 'parts' and 'putCounted' or 'put', rows
+  end`;
+
 /**
  * List of the head's fields as they must be, list of fields to set, whether to raise the attempt, then any number
  * of: operation, table, list. Gives nothing if the head differs, and otherwise the rows removed and the head.
  */
-const APPLY = `
+const APPLY = `${UNSTAGE}
   checkHead()
   local expected, fields, raises = takeList(), takeList(), take()
   for i = 1, #expected, 2 do
@@ -237,6 +291,10 @@ const APPLY = `
   local start, counts, drops = at, {}, false
   while at < #ARGV do
     local kind, name, length = take(), take(), tonumber(take())
+    if kind == 'staged' then
+      allow('HDEL', STAGED, 'a')
+      if call('HEXISTS', STAGED, ARGV[at + 1]) == 0 then fail('UNSTAGED') end
+    end
     at = at + length
     if not counts[name] then
       allowWriting(keysOf(name))
@@ -252,7 +310,11 @@ const APPLY = `
     sound[id] = pcall(open, 'pin:' .. id)
   end
 
+  local abandons = raises == '1' and call('EXISTS', STAGED) == 1
+  if abandons then allow('UNLINK', STAGED) end
+
   -- Nothing below can fail.
+  if abandons then call('UNLINK', STAGED) end
   keepPins(pins, function(id, expiresMs) return sound[id] and expiresMs > now and not drops end)
 
   local function addIds(order, list, step)
@@ -305,6 +367,7 @@ const APPLY = `
   at = start
   while at < #ARGV do
     local kind, name, list = take(), take(), takeList()
+    if kind == 'staged' then kind, list = unstage(unpack(list)) end
     if kind == 'drop' then
       drop(name)
       counts[name] = 0
@@ -312,9 +375,9 @@ const APPLY = `
       local _, order = keysOf(name)
       local before = removed
       repeat
-        local ids = call('ZRANGEBYLEX', order, list[1], list[2], 'LIMIT', 0, 1000)
+        local ids = call('ZRANGEBYLEX', order, list[1], list[2], 'LIMIT', 0, 64)
         if #ids > 0 then removed = removed + change(name, ids, 1) end
-      until #ids < 1000
+      until #ids < 64
       if removed == before then fields = {} end
     else
       removed = removed + change(name, list, kind == 'remove' and 1 or 2, kind == 'putCounted')

@@ -1,8 +1,10 @@
 import { assert, UnreachableError } from '../../base/errors.ts';
+import { total } from '../../base/total.ts';
 import type {
   Alteration,
   Commit,
   Declared,
+  DeliveryPage,
   Fence,
   Handle,
   Head,
@@ -18,16 +20,19 @@ import { partitionId } from '../../contracts/stored.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import {
   checkpointOf,
+  deliveryOf,
   headOf,
   HISTORY_TXIDS,
   lastOf,
   progressAfter,
   retryRoots,
   summaryOf,
+  type Summary,
 } from '../rules.ts';
 import { letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { Operations } from './operations.ts';
+import { stagePiece, type StagedOperation } from './pieces.ts';
 import { bytesText, limitText, RedisReader } from './reader.ts';
 import {
   CHECKPOINTS,
@@ -39,20 +44,30 @@ import {
   outboxPartOf,
   outboxRow,
   outboxTable,
+  partId,
   partitionRow,
   PARTITIONS,
+  partNumberOf,
   partsOf,
   stateTable,
   tablesOf,
 } from './rows.ts';
-import { GET, RANGES } from './scripts.ts';
+import { GET, PARTS, RANGES } from './scripts.ts';
 import { PAGE_ROWS } from './view.ts';
 
-/** Redis has one writer, so a handle is the write set itself, with its bulk laid out by the task that made it. */
+/**
+ * Redis has one writer, so a handle is the write set itself, with its bulk laid out by the task that made it. A piece
+ * has its bulk on the server.
+ */
 type Staged = Omit<WriteSet, 'entries' | 'timers'> & {
   readonly names: readonly string[];
+  readonly summary: Summary;
   readonly operations: readonly string[];
+  readonly onServer?: readonly StagedOperation[];
 };
+
+/** Ample for the thousand rows of one, so that a large commit is not taken for a silent server. */
+const STAGED_OPERATION_MS = 100;
 
 export class RedisStore extends RedisReader implements Store {
   async alter(alteration: Alteration): Promise<boolean> {
@@ -153,7 +168,11 @@ export class RedisStore extends RedisReader implements Store {
     return entries && rangesWithin(entries, bytesMax);
   }
 
-  async stage(fence: Fence, { entries = [], timers = [], ...rest }: WriteSet): Promise<Handle> {
+  async stage(
+    fence: Fence,
+    { entries = [], timers = [], ...rest }: WriteSet,
+    kind?: 'piece',
+  ): Promise<Handle> {
     // After a failover, this task's connection may still lead to the old primary, and so to old values.
     if ((await this.space.head()).attempt < fence.attempt) {
       this.space.connection.close();
@@ -163,7 +182,11 @@ export class RedisStore extends RedisReader implements Store {
     for (const writes of entries) operations.entries(writes);
     for (const writes of timers) operations.timers(writes);
     const names = [...entries, ...timers].map(({ name }) => name);
-    return { ...rest, names, operations: operations.list } satisfies Staged;
+    const summary = summaryOf(rest);
+    if (kind !== 'piece') return { ...rest, names, summary, operations: operations.list } satisfies Staged;
+    operations.remove(LETTERS, (rest.removedLetters ?? []).map(numberId));
+    const onServer = await stagePiece(this.space, fence, operations, rest);
+    return { partitions: rest.partitions, names, summary, operations: [], onServer } satisfies Staged;
   }
 
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {
@@ -184,22 +207,21 @@ export class RedisStore extends RedisReader implements Store {
       set: { txid, rows: head.rows + rows, progress, last: lastOf(commit), letterIdMax },
       operations: [...handles.map((handle) => handle.operations), operations.list],
       grows: true,
+      extraMs: STAGED_OPERATION_MS * total(handles, ({ onServer = [] }) => onServer.length),
     });
     return done ? 'committed' : 'fenced';
   }
 
-  async nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
-    const table = outboxTable(sink);
-    for (;;) {
-      const [first] = await this.range(table, '-', '+', 1);
-      if (!first) return undefined;
-      const { txid, lineage } = outboxPartOf(first);
-      const parts = (await this.range(table, ...partsOf(txid), Infinity)).map(
-        (row) => outboxPartOf(row).rows,
-      );
-      // None are left if another task has delivered it meanwhile.
-      if (parts.length > 0) return { lineage, txid, parts };
-    }
+  async nextDelivery(
+    sink: string,
+    { bytesMax, from }: DeliveryPage = { bytesMax: Infinity },
+  ): Promise<OutboxEntry | undefined> {
+    const min = from ? `[${partId(from.txid, from.part)}` : '-';
+    const args = [outboxTable(sink), min, String(Math.min(bytesMax, Number.MAX_SAFE_INTEGER))];
+    const [columns, next] = await this.space.run<[Columns, string | null]>(PARTS, args);
+    const parts = rowsOf(columns).map(outboxPartOf);
+    if (from && parts[0]?.txid !== from.txid) return undefined;
+    return deliveryOf(parts, next === null ? undefined : partNumberOf(next));
   }
 
   async sinkMark(sink: string): Promise<string | undefined> {
@@ -241,27 +263,37 @@ function bookkeepingOf(
   head: HeadFields,
 ): { operations: Operations; letterIdMax: number } {
   const { txid } = commit;
+  const { lineage } = head;
   const partitions = handles.flatMap((handle) => handle.partitions ?? []);
-  const letters = handles
-    .flatMap((handle) => handle.letters ?? [])
-    .map((letter, i) => ({ id: head.letterIdMax + i + 1, txid, ...letter }));
+  const summaries = handles.map(({ summary }) => summary);
   const operations = new Operations()
     .put(
       PARTITIONS,
       partitions.map((record) => partitionRow({ ...record, txid })),
     )
     .remove(LETTERS, handles.flatMap((handle) => handle.removedLetters ?? []).map(numberId))
-    .put(
-      LETTERS,
-      letters.map((letter) => jsonRow(letter.id, letter)),
-    )
-    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, handles.map(summaryOf)))])
+    .put(CHECKPOINTS, [jsonRow(txid, checkpointOf(commit, summaries))])
     .remove(CHECKPOINTS, txid > HISTORY_TXIDS ? [numberId(txid - HISTORY_TXIDS)] : []);
-  const parts = new Map<string, number>();
-  for (const { sink, rows } of handles.flatMap((handle) => handle.outbox ?? [])) {
-    const part = parts.get(sink) ?? 0;
-    parts.set(sink, part + 1);
-    operations.put(outboxTable(sink), [outboxRow({ sink, txid, lineage: head.lineage, rows }, part)]);
+  const nextNumbers = new Map([[LETTERS, head.letterIdMax + 1]]);
+  const takeNumbers = (table: string, count: number): number => {
+    const first = nextNumbers.get(table) ?? 0;
+    nextNumbers.set(table, first + count);
+    return first;
+  };
+  for (const { letters = [], outbox = [], onServer = [] } of handles) {
+    const id = takeNumbers(LETTERS, letters.length);
+    operations.put(
+      LETTERS,
+      letters.map((letter, i) => jsonRow(id + i, { id: id + i, txid, ...letter })),
+    );
+    for (const { sink, rows } of outbox) {
+      const table = outboxTable(sink);
+      operations.put(table, [outboxRow({ sink, txid, lineage, rows }, takeNumbers(table, 1))]);
+    }
+    for (const one of onServer) {
+      const first = one.kind === 'parts' || one.kind === 'letters' ? takeNumbers(one.table, one.length) : 0;
+      operations.staged(one, { txid, lineage, first });
+    }
   }
-  return { operations, letterIdMax: head.letterIdMax + letters.length };
+  return { operations, letterIdMax: nextNumbers.get(LETTERS)! - 1 };
 }

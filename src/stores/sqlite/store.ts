@@ -1,6 +1,7 @@
 import type {
   Alteration,
   Commit,
+  DeliveryPage,
   Fence,
   Handle,
   Head,
@@ -12,8 +13,10 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
+import { pageWithin } from '../read-limits.ts';
 import {
   checkpointOf,
+  deliveryOf,
   headOf,
   HISTORY_TXIDS,
   keepsRetry,
@@ -23,7 +26,6 @@ import {
   summaryOf,
   type Summary,
 } from '../rules.ts';
-import { deliveryOf } from '../sql-rows.ts';
 import { declare, declaredOf, dropName, findName, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
 import { PieceFolder, type Piece, type Records } from './pieces.ts';
@@ -187,12 +189,25 @@ export class SqliteStore extends SqliteReader implements Store {
     updateHead(file, { letterIdMax });
   }
 
-  nextDelivery(sink: string): Promise<OutboxEntry | undefined> {
-    const oldest =
-      'WHERE sink = @sink AND txid = (SELECT min(txid) FROM outbox WHERE sink = @sink) ORDER BY id';
+  nextDelivery(
+    sink: string,
+    { bytesMax, from }: DeliveryPage = { bytesMax: Infinity },
+  ): Promise<OutboxEntry | undefined> {
+    const later = 'WHERE sink = ? AND txid = ? AND id >= ? ORDER BY id';
     return this.read((file) => {
       auditOutbox(file);
-      return deliveryOf(OUTBOX.select(file, oldest, { sink }));
+      const txid =
+        from?.txid ?? file.value<number | null>('SELECT min(txid) FROM outbox WHERE sink = ?', sink);
+      const parts = pageWithin(
+        OUTBOX.iterate(file, later, sink, txid, from?.part ?? 0),
+        ({ rows }) => rows,
+        bytesMax,
+      );
+      const last = parts.at(-1);
+      return deliveryOf(
+        parts,
+        last && file.value<number>(`SELECT id FROM outbox ${later}`, sink, txid, last.id + 1),
+      );
     });
   }
 

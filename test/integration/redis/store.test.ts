@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { takeStore } from '../../../src/stores/open-store.ts';
 import { redisServer } from '../../../src/stores/redis/server.ts';
 import { storeConformance } from '../../stores/conformance.ts';
-import { collect, commit, NAMES, nextCommit, put } from '../../stores/support.ts';
+import { collect, commit, NAMES, nextCommit, nextInPieces, put } from '../../stores/support.ts';
 import { tempDir } from '../../support/files.ts';
 import { objectOf, ownServer, sharedServer, userUrl } from './support.ts';
 
@@ -166,6 +166,49 @@ test('a commit that the user may make only in part is not begun', async () => {
     /NOPERM/,
   );
   expect([(await store.head()).txid, await store.readEntries('s', ['"a"'], [''])]).toEqual([1, [1]]);
+});
+
+test('pieces wait on the server, and go with their commit or with the next recovery', async () => {
+  const { store, prefix } = await owned();
+  const sets = [setAll(2500, 1), { outbox: [{ sink: 'out', rows: `[${range(5000)}]` }] }];
+  const next = await nextInPieces(store, sets);
+  expect(JSON.stringify(next.handles).length).toBeLessThan(1000);
+  expect(await keysUnder(prefix)).toEqual(['head', 'staged']);
+  await store.recover('me', false);
+  await store.stage(next, put('"stale"', 1), 'piece');
+  expect(await keysUnder(prefix)).toEqual(['head']);
+  expect(await store.commit(await nextInPieces(store, sets))).toBe('committed');
+  expect(await keysUnder(prefix)).not.toContain('staged');
+});
+
+test('a commit that has lost one of its pieces is not begun', async () => {
+  const { store, prefix } = await owned();
+  const next = await nextInPieces(store, [put('"a"', 1), setAll(2500, 1)], (place) => place === 1);
+  await server.send('HDEL', `${prefix}staged`, (await server.send('HKEYS', `${prefix}staged`)).sort().at(-1));
+  await expect(store.commit(next)).rejects.toMatchObject({ code: 'UNREACHABLE' });
+  expect([(await store.head()).txid, await keysUnder(prefix)]).toEqual([0, ['head', 'staged']]);
+});
+
+test('during a long commit, other clients find the server unreachable and then see all of it', async () => {
+  const own = await ownServer({ appendonly: 'no', 'busy-reply-threshold': 1 });
+  const { store, state } = await owned(own.url);
+  const reader = await redisServer.read(state);
+  onTestFinished(() => reader.close());
+  const sets = range(10).map((set) => ({
+    entries: [{ name: 's', keys: range(10_000).map((i) => `${10 * i + set}`), values: range(10_000) }],
+  }));
+  const committing = store.commit(await nextInPieces(store, sets));
+  const answers = new Set<unknown>();
+  while (!answers.has(1))
+    answers.add(
+      await reader.head().then(
+        ({ txid }) => txid,
+        ({ code }) => code,
+      ),
+    );
+  expect([...answers].filter((answer) => answer !== 0)).toEqual(['UNREACHABLE', 1]);
+  expect(await committing).toBe('committed');
+  expect(await collect(reader.query('s'))).toHaveLength(100_000);
 });
 
 test('a full server takes no commit, but can still be saved and emptied', async () => {
