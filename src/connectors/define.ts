@@ -1,4 +1,5 @@
 import { preview, refuse } from '../base/errors.ts';
+import { pairWrites } from '../contracts/sink-parts.ts';
 import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
 
@@ -13,11 +14,12 @@ export function defineSource<T, P = unknown>(source: Source<T, P>): Source<T, P>
 
 /**
  * A sink of your own. `write` gets committed rows, one txid at a time. After a crash a delivery may come again
- * with the same rows, `lineage` and `txid`; record those with the rows to skip it.
+ * with the same rows, `lineage` and `txid`; record those with the rows to skip it. With `writeParts` too, a
+ * txid need not fit in memory.
  */
 export function defineSink<T, M = unknown>(sink: Sink<T, M>): Sink<T, M> {
   checkSink(sink, 'The argument of defineSink');
-  return sink;
+  return pairWrites(sink);
 }
 
 export function checkSource(source: unknown, what: string): void {
@@ -28,7 +30,7 @@ export function checkSource(source: unknown, what: string): void {
 
 export function checkSink(sink: unknown, what: string): void {
   const advice = 'A sink is made by writeJsonl(path), writeCsv(path) or defineSink({ write }).';
-  checkMethods(sink, what, ['write'], ['open', 'close'], advice);
+  checkMethods(sink, what, ['write'], ['writeParts', 'open', 'close'], advice);
 }
 
 function checkMethods(

@@ -39,6 +39,11 @@ export interface Sink<T, M = unknown> {
   open?(context: SinkContext<M>): Awaitable<void>;
   /** The rows must be durable in the target when it resolves. */
   write(rows: T[], delivery: Delivery, context: SinkContext<M>): Awaitable<unknown>;
+  /**
+   * Takes the place of `write` for a txid that is too large to hold at once. Each loop over `parts` gives all its rows
+   * in order, or throws: then the txid must not be recorded. A redelivery may be cut into other parts.
+   */
+  writeParts?(parts: AsyncIterable<T[]>, delivery: Delivery, context: SinkContext<M>): Awaitable<unknown>;
   /** The sink may be opened again afterwards. */
   close?(): Awaitable<void>;
 }

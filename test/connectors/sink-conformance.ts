@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { takesParts } from '../../src/contracts/sink-parts.ts';
 import type { Sink } from '../../src/contracts/sink.ts';
 import { decode, encode } from '../../src/base/codec.ts';
 import { isUnreachable } from '../../src/base/errors.ts';
@@ -37,6 +38,8 @@ export interface SinkHarness {
   exclusive?: RegExp;
   /** What `null` comes back as, in a format that has none. */
   nullAs?: string;
+  /** `Target.rows` waits for a delivery that is under way, so it cannot be asked in the middle of one. */
+  readerWaits?: boolean;
 }
 
 /** A built file such as `redis.js`, as a quoted specifier for `Target.module`. */
@@ -44,6 +47,16 @@ export const built = (file: string) => JSON.stringify(pathToFileURL(join(root, '
 
 const rowsOf = (...ids: number[]): Row[] => ids.map((id) => ({ id, text: `row ${id}`, amount: id / 4 }));
 const range = (from: number, count: number) => Array.from({ length: count }, (_, i) => from + i);
+/** `before` hears of each part, and of the end, in every loop. */
+const inParts = (rows: Row[], size: number, before?: (part: number) => unknown): AsyncIterable<Row[]> => ({
+  async *[Symbol.asyncIterator]() {
+    for (let part = 0; ; part++) {
+      await before?.(part);
+      if (part * size >= rows.length) return;
+      yield rows.slice(part * size, (part + 1) * size);
+    }
+  },
+});
 const ids = async (target: Target) => (await target.rows()).map((row) => row.id);
 
 /** One sink's part of a checkpoint. The newest instance owns it, as the newest run owns a store. */
@@ -94,11 +107,16 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
       close,
       open: () => guarded(async () => {}),
       /** With `crash`, the store never learns that the delivery was made. */
-      write: (txid: number, rows: Row[], { lineage = saved.lineage, crash = false } = {}) =>
+      write: (
+        txid: number,
+        rows: Row[] | AsyncIterable<Row[]>,
+        { lineage = saved.lineage, crash = false } = {},
+      ) =>
         guarded(async () => {
           saved.txid = Math.max(saved.txid, txid);
           onDelivery = undefined;
-          await sink.write(rows, { lineage, txid }, context);
+          if (Array.isArray(rows)) await sink.write(rows, { lineage, txid }, context);
+          else await sink.writeParts!(rows, { lineage, txid }, context);
           if (!crash) store(onDelivery);
         }),
     };
@@ -153,7 +171,10 @@ const HARD_TEXTS = [
 ];
 const HARD_AMOUNTS = [0, -1, 0.1, 0.1 + 0.2, 1e21, 5e-324, -Number.MAX_VALUE, Number.MAX_SAFE_INTEGER];
 
-export function sinkConformance(name: string, { target: newTarget, exclusive, nullAs }: SinkHarness) {
+export function sinkConformance(
+  name: string,
+  { target: newTarget, exclusive, nullAs, readerWaits }: SinkHarness,
+) {
   describe(`${name} is an exactly-once sink`, () => {
     test('rows arrive in order, over several runs and with gaps between txids', async () => {
       const target = await newTarget();
@@ -299,6 +320,69 @@ export function sinkConformance(name: string, { target: newTarget, exclusive, nu
       await repair();
       await sink.write(2, rows);
       expect(await ids(target)).toEqual(range(1, 2001));
+    });
+
+    test('a txid in parts is written once, however its redeliveries are cut', async () => {
+      const target = await newTarget();
+      const { instance } = checkpoint(target);
+      const rows = [...rowsOf(...range(1, 500)), ...HARD_TEXTS.map((text) => ({ id: 0, text, amount: 1 }))];
+      const first = instance();
+      expect(takesParts(target.sink())).toBe(true);
+      await first.write(1, inParts(rows, 100), { crash: true });
+      await first.write(1, inParts(rows, 77), { crash: true });
+      await first.close();
+      const second = instance();
+      await second.write(1, rows);
+      await second.write(2, rowsOf(7, 8, 9), { crash: true });
+      await second.close();
+      const third = instance();
+      await third.write(2, inParts(rowsOf(7, 8, 9), 1));
+      await third.write(3, inParts(rowsOf(10, 11, 12), 2));
+      expect(await target.rows()).toEqual([...rows, ...rowsOf(...range(7, 6))]);
+    });
+
+    test.for([1, 3])('parts that end in a throw after %i of 3 are not taken for the txid', async (given) => {
+      const target = await newTarget();
+      const sink = checkpoint(target).instance();
+      await sink.write(1, rowsOf(1));
+      const rows = rowsOf(...range(2, 30));
+      const gone = new Error('The parts are gone');
+      const failing = inParts(rows, 10, async (part) => {
+        if (!readerWaits) expect(await ids(target)).toEqual([1]);
+        if (part === given) throw gone;
+      });
+      await expect(sink.write(2, failing)).rejects.toBe(gone);
+      expect(await ids(target)).toEqual([1]);
+      await sink.write(2, inParts(rows, 7));
+      expect(await ids(target)).toEqual(range(1, 31));
+    });
+
+    test('a row that is refused in a late part leaves nothing of the earlier ones', async ({ skip }) => {
+      const target = await newTarget();
+      if (!target.refuse) return skip();
+      const sink = checkpoint(target).instance();
+      await sink.write(1, rowsOf(1));
+      const repair = await target.refuse(1500);
+      const parts = inParts(rowsOf(...range(2, 2000)), 300);
+      await expect(sink.write(2, parts)).rejects.toThrow();
+      expect(await ids(target)).toEqual([1]);
+      await repair();
+      await sink.write(2, parts);
+      expect(await ids(target)).toEqual(range(1, 2001));
+    });
+
+    test('instances that make the same delivery in different parts at once write it once', async () => {
+      const target = await newTarget();
+      const { instance } = checkpoint(target);
+      const rows = rowsOf(...range(1, 60));
+      const rivals = range(0, 3).map(() => instance({ owns: false }));
+      await Promise.allSettled(
+        rivals.map((rival, i) => rival.write(1, inParts(rows, 7 + i), { crash: true })),
+      );
+      for (const rival of rivals) await rival.close();
+      const last = instance();
+      await retried(() => last.write(1, inParts(rows, 25)));
+      expect(await ids(target)).toEqual(range(1, 60));
     });
 
     test('a run with new state writes its rows or says why not', async () => {

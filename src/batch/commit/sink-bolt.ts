@@ -2,15 +2,20 @@ import PQueue from 'p-queue';
 import { sleep } from '../../base/clock.ts';
 import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
+import { takesParts } from '../../contracts/sink-parts.ts';
 import type { Sink, SinkContext } from '../../contracts/sink.ts';
+import type { OutboxEntry } from '../../contracts/store.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../../core/topology.ts';
 import { callConnector, Failures, Fenced } from '../failures.ts';
 import { Figure, Meter } from '../meter.ts';
 import type { BatchEnv, Deliver, Pulse, Roll } from '../protocol.ts';
 import { sinkComponent } from '../wiring.ts';
+import { DeliveryParts, rowsOf } from './delivery-parts.ts';
 
 /** How long an orderly stop waits for a write that is under way. */
 const CLOSE_WAIT_MS = 2000;
+/** A page of the outbox is this share of `leister.batch.mb`, since decoded rows take several times their text. */
+const PAGE_SHARE = 1 / 8;
 
 /** Drains one sink's outbox in txid order. It acks only when the outbox is empty, which holds the coordinator back. */
 export class SinkBolt implements Bolt {
@@ -27,6 +32,8 @@ export class SinkBolt implements Bolt {
   #mark: string | undefined;
   #markOnDelivery: string | undefined;
   #closed = false;
+  /** While a txid is delivered in several parts, when the last was taken. */
+  #partTakenMs: number | undefined;
 
   constructor(env: BatchEnv, pipeline: string, name: string, sink: Sink<unknown>) {
     this.#env = env;
@@ -43,7 +50,7 @@ export class SinkBolt implements Bolt {
   execute(tuple: Tuple, collector: BoltCollector): void {
     const message = tuple.values.message as Deliver | Roll | Pulse;
     if (message.kind === 'roll') return collector.ack(tuple);
-    if (message.kind === 'pulse') return collector.fail(tuple);
+    if (message.kind === 'pulse') return this.#isMoving() ? collector.ack(tuple) : collector.fail(tuple);
     void this.#queue.add(async () => {
       this.#owner = message.owner;
       this.#meter.turnTo(Figure.busy);
@@ -62,6 +69,7 @@ export class SinkBolt implements Bolt {
         await this.#close();
         collector.fail(tuple);
       } finally {
+        this.#partTakenMs = undefined;
         this.#meter.turnTo(undefined);
       }
     });
@@ -76,25 +84,67 @@ export class SinkBolt implements Bolt {
     await this.#close();
   }
 
+  #isMoving(): boolean {
+    const { clock, settings } = this.#env;
+    return this.#partTakenMs !== undefined && clock.now() - this.#partTakenMs <= settings.timeoutMs;
+  }
+
+  get #what(): string {
+    return `The sink "${this.#name}"`;
+  }
+
   async #deliver(): Promise<void> {
-    const { store } = this.#env;
-    const what = `The sink "${this.#name}"`;
+    const { store, settings } = this.#env;
     this.#mark = await store.sinkMark(this.#name);
     if (!this.#context) {
       const context = (this.#context = this.#newContext((await store.head()).lineage));
-      await callConnector(what, () => this.#sink.open?.(context));
+      await callConnector(this.#what, () => this.#sink.open?.(context));
     }
     const context = this.#context;
-    for (let entry; !this.#closed && (entry = await store.nextDelivery(this.#name));) {
-      const { lineage, txid } = entry;
-      const rows: unknown[] = [];
-      for (const part of entry.parts) for (const row of decode(part) as unknown[]) rows.push(row);
+    const bytesMax = settings.batchBytes * PAGE_SHARE;
+    for (let entry; !this.#closed && (entry = await store.nextDelivery(this.#name, { bytesMax }));) {
+      const { txid } = entry;
       this.#txid = txid;
       this.#markOnDelivery = undefined;
-      await callConnector(what, () => this.#sink.write(rows, { lineage, txid }, context));
+      const rows = await (entry.next === undefined
+        ? this.#write(rowsOf(entry), entry, context)
+        : this.#writePages(entry, bytesMax, context));
       await this.#update({ delivered: txid, mark: this.#markOnDelivery });
-      this.#meter.add(Figure.rows, rows.length);
+      this.#partTakenMs = undefined;
+      this.#meter.add(Figure.rows, rows);
     }
+  }
+
+  /** Says how many rows the sink was given, as `#writePages` does. */
+  async #write(
+    rows: unknown[],
+    { lineage, txid }: OutboxEntry,
+    context: SinkContext<unknown>,
+  ): Promise<number> {
+    await callConnector(this.#what, () => this.#sink.write(rows, { lineage, txid }, context));
+    return rows.length;
+  }
+
+  async #writePages(first: OutboxEntry, bytesMax: number, context: SinkContext<unknown>): Promise<number> {
+    const { store, clock } = this.#env;
+    const { lineage, txid } = first;
+    const pageAt = async (part: number): Promise<OutboxEntry> => {
+      const page =
+        !this.#closed && (await store.nextDelivery(this.#name, { bytesMax, from: { txid, part } }));
+      // Another task has delivered the txid, or a restore has numbered its parts anew.
+      if (!page || (await store.head()).lineage !== context.lineage) throw new Fenced();
+      return page;
+    };
+    const parts = new DeliveryParts(first, pageAt, () => (this.#partTakenMs = clock.now()));
+    const sink = this.#sink;
+    if (takesParts(sink)) {
+      const write = (): unknown => sink.writeParts(parts, { lineage, txid }, context);
+      await callConnector(this.#what, write).finally(() => parts.check());
+      return parts.rows;
+    }
+    const rows: unknown[] = [];
+    for await (const part of parts) for (const row of part) rows.push(row);
+    return this.#write(rows, first, context);
   }
 
   #newContext(lineage: string): SinkContext<unknown> {

@@ -6,12 +6,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { codeOf, refuse, UnreachableError } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkCheckContext, SinkContext } from '../../contracts/sink.ts';
+import type { Awaitable } from '../../contracts/source.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { tryLock } from '../../io/lock.ts';
 import { makeFolder, syncPath } from '../../io/sync-path.ts';
+import { wholeOf, writers, type Parts } from '../parts.ts';
 import { readAt } from './content.ts';
 import { PRINT_BYTES, tailPrint } from './cursor.ts';
 import { absolute, explain, shown } from './paths.ts';
+import { render, type Rendered, type Rendering } from './rendered.ts';
 
 const fdatasync = promisify(fs.fdatasync);
 
@@ -35,8 +38,8 @@ interface Writer<T, L> {
   readonly name: string;
   readonly kind: string;
   check?(): void;
-  /** The same rows and layout must give the same text. There is no layout at the start of a file. */
-  render(rows: readonly T[], layout: L | undefined, name: string): { text: string; layout?: L };
+  /** There is no layout at the start of a file. */
+  prepare(parts: Parts<T>, layout: L | undefined, name: string): Awaitable<Rendering<T, L>>;
 }
 
 export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
@@ -66,10 +69,10 @@ export function fileSink<T, L>(path: string, writer: Writer<T, L>): Sink<T> {
       output?.refuseOtherUser(context);
       await open(context);
     },
-    async write(rows, delivery, context) {
+    ...writers<T, Mark<L>>(async (parts, delivery, context) => {
       const opened = await open(context);
-      await opened.guard(() => opened.write(rows, delivery, context), false);
-    },
+      await opened.guard(() => opened.write(parts, delivery, context), false);
+    }),
     close() {
       closes++;
       output?.close();
@@ -143,49 +146,77 @@ class Output<T, L> {
     await this.#begin(mark, context);
   }
 
-  async write(rows: readonly T[], delivery: Delivery, context: SinkContext<Mark<L>>): Promise<void> {
+  async write(parts: Parts<T>, delivery: Delivery, context: SinkContext<Mark<L>>): Promise<void> {
     const { delivered } = this.#mark;
     if (delivered?.lineage === delivery.lineage && delivery.txid <= delivered.txid) {
       return context.recordOnDelivery(this.#mark);
     }
-    if (rows.length === 0) return;
+    if (wholeOf(parts)?.length === 0) return;
     if (this.#wasTakenAway(context.lineage)) await this.#begin(this.#mark, context);
-    const fd = this.#fd!;
-    const mark = this.#mark;
-    const { text, layout } = this.#writer.render(rows, mark.layout, shown(this.#path));
-    const bytes = Buffer.from(text);
-    const start = this.#alreadyWritten(bytes);
+    let mark = this.#mark;
+    const fd = (): number => this.#fdAt(mark);
+    const rendering = await this.#writer.prepare(parts, mark.layout, shown(this.#path));
+    const rendered = await render(parts, rendering, { fd, from: mark.length, to: fs.fstatSync(fd()).size });
+    // All that follows takes the file and its mark to be as they were before those waits.
+    fd();
+    const start = rendered.written;
     if (start === undefined) {
       // Refused, unless the file with the foreign bytes has been moved out of the way.
       await this.#begin(mark, context);
-      return this.write(rows, delivery, context);
+      return this.write(parts, delivery, context);
     }
+    if (rendered.length === 0) return;
     let lineage = lineageOf(mark);
-    if (lineage !== context.lineage && start < bytes.length) {
+    if (lineage !== context.lineage && start < rendered.length) {
       // The abandoned run's rows end here, so a crash from now on tears a delivery of this lineage.
       lineage = context.lineage;
-      if (start === 0) await context.record((this.#mark = { ...mark, lineage }));
+      if (start === 0) await context.record((this.#mark = mark = { ...mark, lineage }));
     }
-    try {
-      for (let at = start; at < bytes.length;) {
-        at += fs.writeSync(fd, bytes, at, bytes.length - at, mark.length + at);
-      }
-      await fdatasync(fd);
-    } catch (error) {
-      // Half a line would be completed by the next run, but until then it would trouble readers.
-      if (start === 0) fs.ftruncateSync(fd, mark.length);
-      throw error;
-    }
-    const length = mark.length + bytes.length;
+    await this.#append(rendered, start, mark);
+    const { layout } = rendering;
+    const length = mark.length + rendered.length;
     this.#mark = {
       ...mark,
       length,
-      tail: tailAt(fd, length),
+      tail: tailAt(fd(), length),
       delivered: { lineage: delivery.lineage, txid: delivery.txid },
       ...(lineage !== undefined && { lineage }),
       ...(layout !== undefined && { layout }),
     };
     context.recordOnDelivery(this.#mark);
+  }
+
+  /** Writes all but what is there already. If the parts stop coming, it leaves whole lines, as a crash might. */
+  async #append({ buffers }: Rendered, start: number, mark: Mark<L>): Promise<void> {
+    const writing = async (write: (fd: number) => unknown): Promise<void> => {
+      const fd = this.#fdAt(mark);
+      try {
+        await write(fd);
+      } catch (error) {
+        // Half a line would be completed by the next run, but until then it would trouble readers.
+        if (start === 0) fs.ftruncateSync(this.#fdAt(mark), mark.length);
+        throw error;
+      }
+    };
+    let passed = 0;
+    for await (const bytes of buffers) {
+      if (fs.fstatSync(this.#fdAt(mark)).size < mark.length + passed)
+        throw new UnreachableError(`${shown(this.#path)} was cut short while rows were written to it.`);
+      await writing((fd) => {
+        for (let at = Math.max(0, start - passed); at < bytes.length;)
+          at += fs.writeSync(fd, bytes, at, bytes.length - at, mark.length + passed + at);
+      });
+      passed += bytes.length;
+    }
+    await writing(fdatasync);
+  }
+
+  /** After a wait, the sink may be closed and its descriptor another file's, or another run may have gone on with it. */
+  #fdAt(mark: Mark<L>): number {
+    if (this.#fd !== undefined && this.#mark === mark) return this.#fd;
+    throw new UnreachableError(
+      `${shown(this.#path)} was closed or taken over while rows were written to it.`,
+    );
   }
 
   close(): void {
@@ -248,18 +279,6 @@ class Output<T, L> {
     const isTorn = size > length && lineageOf(this.#mark) === lineage;
     if (isTorn || (there && inodeOf(there) === inode)) return false;
     return !(there && this.#resume(this.#path, this.#mark));
-  }
-
-  /** How much of a delivery an earlier try left in the file, or `undefined` if other bytes follow the mark. */
-  #alreadyWritten(bytes: Buffer): number | undefined {
-    const { length } = this.#mark;
-    const surplus = Math.min(fs.fstatSync(this.#fd!).size - length, bytes.length);
-    if (surplus <= 0) return 0;
-    const found = readAt(this.#fd!, length, surplus);
-    // A power cut can leave zeros where a write had not reached the disk.
-    if (found.some((byte, i) => byte !== bytes[i] && byte !== 0)) return undefined;
-    const differs = found.findIndex((byte, i) => byte !== bytes[i]);
-    return differs < 0 ? found.length : differs;
   }
 
   /** The file there, if any. Refuses a path that cannot be an output. */

@@ -3,6 +3,7 @@ import { checkOptions } from '../../base/options.ts';
 import type { Sink } from '../../contracts/sink.ts';
 import { isRecord, toJson } from '../json.ts';
 import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
+import type { Parts } from '../parts.ts';
 import { fileSink } from './sink.ts';
 
 export interface WriteCsvOptions {
@@ -35,9 +36,8 @@ export function writeCsv<T = unknown>(path: string, options: WriteCsvOptions = {
       checkDelimiter('writeCsv', delimiter);
       checkChoice('writeCsv', 'spreadsheet', spreadsheet, [true, false]);
     },
-    render(rows, begun, name) {
-      const records = rows.map((row) => (isRecord(row) ? row : { [VALUE]: row }));
-      const layout = { columns: options.columns ?? begun?.columns ?? columnsOf(records), delimiter };
+    async prepare(parts, begun, name) {
+      const layout = { columns: options.columns ?? begun?.columns ?? (await columnsOf(parts)), delimiter };
       if (
         begun &&
         JSON.stringify([begun.columns, begun.delimiter]) !== JSON.stringify([layout.columns, delimiter])
@@ -51,15 +51,17 @@ export function writeCsv<T = unknown>(path: string, options: WriteCsvOptions = {
         `${cells.map((cell) => quote(textOf(cell, spreadsheet), delimiter)).join(delimiter) || '""'}\r\n`;
       const spread = spreader(layout.columns, options.columns !== undefined, name);
       const head = begun ? '' : (spreadsheet ? '\ufeff' : '') + line(layout.columns);
-      return { text: head + records.map((record) => line(spread(record))).join(''), layout };
+      return { head, layout, textOf: (rows) => rows.map((row) => line(spread(recordOf(row)))).join('') };
     },
   });
 }
 
 const MOVE_AWAY = 'Move it away and run again: the rows still to be written go to a new file.';
 
-/** Every field of the first rows. One that is null here and an object there is spread like the object. */
-function columnsOf(records: readonly Record<string, unknown>[]): string[] {
+const recordOf = (row: unknown): Record<string, unknown> => (isRecord(row) ? row : { [VALUE]: row });
+
+/** Every field of the first delivery. One that is null here and an object there is spread like the object. */
+async function columnsOf(parts: Parts<unknown>): Promise<string[]> {
   const holdsValue = new Map<string, boolean>();
   const parents = new Set<string>();
   const visit = (record: Record<string, unknown>, prefix: string): void => {
@@ -73,7 +75,7 @@ function columnsOf(records: readonly Record<string, unknown>[]): string[] {
       }
     }
   };
-  for (const record of records) visit(record, '');
+  for await (const rows of parts) for (const row of rows) visit(recordOf(row), '');
   const columns = [...holdsValue]
     .filter(([path, holds]) => holds || !parents.has(path))
     .map(([path]) => path);

@@ -7,6 +7,6 @@ export function writeJsonl<T = unknown>(path: string): Sink<T> {
   return fileSink<T, never>(path, {
     name: 'writeJsonl',
     kind: 'file-jsonl',
-    render: (rows) => ({ text: `${Array.from(rows, toJson).join('\n')}\n` }),
+    prepare: () => ({ head: '', textOf: (rows) => `${Array.from(rows, toJson).join('\n')}\n` }),
   });
 }

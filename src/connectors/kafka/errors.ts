@@ -75,7 +75,10 @@ export function explain(error: unknown, doing: string, settings: Settings, failu
   const advice = LASTING[code];
   if (advice) return new LeisterError('KAFKA_REFUSED', `${because(message)} ${advice}`);
   if (code === CODE.fenced)
-    return new UnreachableError(because('the transaction timed out, or another run has taken over'));
+    return new UnreachableError(
+      `${because('the transaction timed out, or another run has taken over')} If one delivery keeps timing out, ` +
+        'raise transaction.timeout.ms in "config".',
+    );
   // A listener that wants TLS or a login hangs up, just as a broker does that is going down.
   const hint = /disconnected/i.test(failure ?? '')
     ? ' If this lasts, check the options "tls" and "sasl".'

@@ -9,6 +9,8 @@ export interface RenderOptions<T> {
   key?(row: T): unknown;
   /** Default: the row. `null` writes a tombstone. */
   value?(row: T): unknown;
+  /** Says whether to write a tombstone for the row's `key`. Then `value` is not called. */
+  deleted?(row: T): boolean;
   /** Of values. Default `'json'`. */
   readonly format?: Format;
   headers?(row: T): Readonly<Record<string, string | Uint8Array | undefined>>;
@@ -28,7 +30,11 @@ export function render<T>(row: T, topic: string, options: RenderOptions<T>): Out
   const key = options.key?.(row) ?? null;
   if (key instanceof Promise) badPart('key', key, 'given without waiting');
 
-  const value = options.value ? options.value(row) : row;
+  const deletes: unknown = options.deleted ? options.deleted(row) : false;
+  if (typeof deletes !== 'boolean') badPart('deleted', deletes, 'true or false');
+  if (deletes && key === null) badPart('key', key, 'given for a row that is deleted');
+
+  const value = deletes ? null : options.value ? options.value(row) : row;
   // A misspelt field would otherwise delete its key from a compacted topic.
   if (value === undefined || value instanceof Promise)
     badPart('value', value, 'a value, or null for a tombstone');

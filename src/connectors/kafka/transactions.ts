@@ -46,33 +46,45 @@ export class Transactions {
     return transactions;
   }
 
-  async commit(records: readonly Outgoing[]): Promise<void> {
+  /** One transaction, of all that `fill` sends. What `fill` itself throws aborts it, and is passed on as it is. */
+  async commit(
+    fill: (send: (records: readonly Outgoing[]) => Promise<void>) => Promise<void>,
+  ): Promise<void> {
     const producer = this.#producer;
     try {
-      await this.#cluster.call((done) => producer.beginTransaction(done));
-      for (let sent = 0; (sent = this.#produce(records, sent)) < records.length;)
-        await this.#retrying((done) => producer.flush(SLICE_MS, done));
-      await this.#retrying((done) => producer.commitTransaction(SLICE_MS, done));
+      await this.#explained(() => this.#cluster.call((done) => producer.beginTransaction(done)));
+      await fill((records) => this.#explained(() => this.#send(records)));
+      await this.#explained(() => this.#retrying((done) => producer.commitTransaction(SLICE_MS, done)));
     } catch (error) {
-      const cause = clientCode(error) === CODE.state ? await this.#causeOfState(error) : error;
       // Left open, it would hold back the topic's readers until it timed out.
       await this.#cluster.call((done) => producer.abortTransaction(SLICE_MS, done)).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #explained(work: () => Promise<unknown>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      const cause = clientCode(error) === CODE.state ? await this.#causeOfState(error) : error;
       throw this.#cluster.explain(cause, `write to the topic "${this.#topics[0]}"`);
     }
   }
 
-  /** Queues records from `from` on, and says how far there was room. */
-  #produce(records: readonly Outgoing[], from: number): number {
-    for (let i = from; i < records.length; i++) {
+  /** Queues records, and empties the queue whenever it is full. */
+  async #send(records: readonly Outgoing[]): Promise<void> {
+    const producer = this.#producer;
+    for (let i = 0, flushedAt = -1; i < records.length;) {
       const { topic, partition, value, key, timestamp, headers } = records[i]!;
       try {
-        this.#producer.produce(topic, partition, value, key, timestamp, undefined, headers);
+        producer.produce(topic, partition, value, key, timestamp, undefined, headers);
+        i++;
       } catch (error) {
-        if (clientCode(error) === CODE.queueFull && i > from) return i;
-        throw error;
+        if (clientCode(error) !== CODE.queueFull || flushedAt === i) throw error;
+        flushedAt = i;
+        await this.#retrying((done) => producer.flush(SLICE_MS, done));
       }
     }
-    return records.length;
   }
 
   /** In a transaction that has failed, `produce` says only "erroneous state". A new one is refused with the reason. */

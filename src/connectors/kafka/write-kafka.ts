@@ -1,13 +1,14 @@
 import { refuse } from '../../base/errors.ts';
 import type { Delivery, Sink, SinkContext } from '../../contracts/sink.ts';
 import { checkChoice } from '../options.ts';
+import { wholeOf, writers, type Parts } from '../parts.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Cluster } from './cluster.ts';
 import { ensureLedger, entryOf, LEDGER_PARTITION, readLedger, type Recorded } from './ledger.ts';
 import { checkFunction, checkText, checkTopic, settingsOf, type KafkaConnection } from './options.ts';
 import { FORMATS } from './records.ts';
 import { render, type RenderOptions } from './render.ts';
-import { Transactions } from './transactions.ts';
+import { Transactions, type Outgoing } from './transactions.ts';
 
 export interface WriteKafkaOptions<T> extends KafkaConnection, RenderOptions<T> {
   readonly topic: string;
@@ -29,7 +30,7 @@ interface Session {
   recorded: Recorded;
 }
 
-const FUNCTIONS = ['key', 'value', 'headers', 'timestamp'] as const;
+const FUNCTIONS = ['key', 'value', 'deleted', 'headers', 'timestamp'] as const;
 
 /** Writes each batch's rows in one Kafka transaction, exactly once for a read-committed consumer. */
 export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> {
@@ -55,7 +56,7 @@ export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> 
       await own.check().finally(() => own.close());
     },
     open: (context) => using((used) => used.open(context)),
-    write: (rows, delivery, context) => using((used) => used.write(rows, delivery, context)),
+    ...writers<T, Mark>((parts, delivery, context) => using((used) => used.write(parts, delivery, context))),
     close,
   };
   return sink;
@@ -77,6 +78,11 @@ class Writer<T> {
     checkChoice(what, 'format', format, FORMATS);
     checkText(what, 'idPrefix', idPrefix);
     for (const name of FUNCTIONS) checkFunction(what, name, options[name]);
+    if (options.deleted && !options.key)
+      refuse(
+        'USAGE',
+        `A tombstone deletes a key, so with "deleted" ${what} needs "key", as in key: (row) => row.key.`,
+      );
     this.#options = options;
     this.#cluster = new Cluster(settings);
     this.#ledger = txidTopic;
@@ -94,15 +100,21 @@ class Writer<T> {
     await refuseStateBehind(context, recorded.txid ?? 0);
   }
 
-  async write(rows: readonly T[], { lineage, txid }: Delivery, context: SinkContext<Mark>): Promise<void> {
+  async write(parts: Parts<T>, { lineage, txid }: Delivery, context: SinkContext<Mark>): Promise<void> {
     const session = await this.#sessionOf(lineage, context);
     const { recorded, key, transactions } = session;
-    if (rows.length === 0 || txid <= (recorded.txid ?? -1)) return;
-    const records = rows.map((row) => render(row, this.#options.topic, this.#options));
+    const whole = wholeOf(parts);
+    if (whole?.length === 0 || txid <= (recorded.txid ?? -1)) return;
+    const recordsOf = (rows: readonly T[]): Outgoing[] =>
+      rows.map((row) => render(row, this.#options.topic, this.#options));
+    // Where it can be, a row is refused before a transaction is begun.
+    const rendered = whole && recordsOf(whole);
     await this.#checkKnown({ lineage, txid }, recorded, context);
     await context.record({ begun: { lineage, txid, topicId: recorded.topicId, after: recorded.end } });
-    records.push({ topic: this.#ledger, partition: LEDGER_PARTITION, key, value: entryOf(txid) });
-    await transactions.commit(records);
+    await transactions.commit(async (send) => {
+      for await (const rows of parts) await send(rendered ?? recordsOf(rows));
+      await send([{ topic: this.#ledger, partition: LEDGER_PARTITION, key, value: entryOf(txid) }]);
+    });
     session.recorded = { ...recorded, txid };
   }
 

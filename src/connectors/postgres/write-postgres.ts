@@ -3,10 +3,11 @@ import { offerNearest } from '../../base/nearest.ts';
 import type { Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { Database, parametersOf } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
+import { wholeOf, writers } from '../parts.ts';
 import { refuseStateBehind } from '../state-behind.ts';
 import { Deliveries } from './deliveries.ts';
-import { runsOf } from './runs.ts';
-import { describeTable, insertText, quotedName, type Table, type Target } from './table.ts';
+import { statementsOf, type Change, type Statement } from './runs.ts';
+import { describeTable, quotedName, type Table, type Target } from './table.ts';
 import { Unfit } from './values.ts';
 
 export interface WritePostgresOptions<T> {
@@ -20,9 +21,11 @@ export interface WritePostgresOptions<T> {
   readonly key?: readonly string[];
   /** Gives a row's columns. It runs at delivery, so it can also mend rows that wait in the outbox. */
   readonly row?: (row: T) => object;
+  /** Says whether a row of the stream deletes its `key` from the table. Only its key columns are then used. */
+  readonly deleted?: (row: T) => boolean;
 }
 
-const OPTIONS = ['url', 'table', 'schema', 'key', 'row'];
+const OPTIONS = ['url', 'table', 'schema', 'key', 'row', 'deleted'];
 
 function checkOptions<T>(options: WritePostgresOptions<T>): void {
   const badOption = (what: string): never => refuse('USAGE', `writePostgres ${what}`);
@@ -32,7 +35,7 @@ function checkOptions<T>(options: WritePostgresOptions<T>): void {
   for (const name of Object.keys(options)) {
     if (!OPTIONS.includes(name)) badOption(`has no option "${name}". ${offerNearest(name, OPTIONS)}`);
   }
-  const { url, key, row } = options;
+  const { url, key, row, deleted } = options;
   parametersOf(url);
   quotedName(options);
   const isList = Array.isArray(key) && key.length > 0 && new Set(key).size === key.length;
@@ -40,6 +43,18 @@ function checkOptions<T>(options: WritePostgresOptions<T>): void {
     badOption(`takes as key an array of different column names, and was given ${preview(key)}.`);
   }
   if (row !== undefined && typeof row !== 'function') badOption('takes as row a function.');
+  if (deleted !== undefined && typeof deleted !== 'function') badOption('takes as deleted a function.');
+  if (deleted && !key) badOption(`deletes by key, so with deleted it needs one, as in key: ['id'].`);
+}
+
+function changeOf<T>(given: T, { row, deleted }: WritePostgresOptions<T>): Change {
+  const deletes: unknown = deleted ? deleted(given) : false;
+  // A promise would delete every row, and a misspelt field none.
+  if (typeof deletes !== 'boolean')
+    throw new Unfit(
+      `"deleted" must give true or false, and gave ${preview(deletes, 80)}. The row is ${preview(given)}.`,
+    );
+  return { row: row ? row(given) : given, deletes };
 }
 
 /** Refuses a table that cannot take rows, or is ahead of the state. Only if it `creates` does it write anything. */
@@ -62,12 +77,12 @@ async function checkTarget(
 }
 
 /**
- * Inserts rows into a table, or with `key` upserts them, exactly once: each txid is recorded in the transaction
+ * Inserts rows into a table, or with `key` upserts and deletes them, exactly once: each txid is recorded in the transaction
  * that writes its rows. A row's fields are its columns. It needs the package `pg`.
  */
 export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
   checkOptions(options);
-  const { url, key, row } = options;
+  const { url, key } = options;
   let db: Database | undefined;
   let isOpen = false;
   let table: Table;
@@ -86,15 +101,25 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
       table = await checkTarget(db!, options, context, { creates: true });
     },
 
-    async write(rows, delivery, context) {
+    ...writers<T, unknown>(async (parts, delivery, context) => {
       const { name } = context;
       const deliveries = new Deliveries(table.schema, context);
       const open = db!;
+      const prepare = (rows: readonly T[]): Statement[] =>
+        statementsOf(
+          rows.map((one) => changeOf(one, options)),
+          table,
+          key,
+        );
       try {
-        const runs = runsOf(row ? rows.map((one) => row(one)) : rows, table, key);
+        // Where it can be, the user's code runs before the transaction, which must not idle for long.
+        const whole = wholeOf(parts);
+        const prepared = whole && prepare(whole);
         await open.transaction(async (session) => {
           if (!(await deliveries.claim(session, delivery))) return;
-          for (const { columns, json } of runs) await session.query(insertText(table, columns, key), [json]);
+          for await (const rows of parts) {
+            for (const [text, values] of prepared ?? prepare(rows)) await session.query(text, values);
+          }
         });
       } catch (error) {
         if (!(error instanceof Unfit || error instanceof PostgresError)) throw error;
@@ -106,7 +131,7 @@ export function writePostgres<T>(options: WritePostgresOptions<T>): Sink<T> {
             '"row" of writePostgres, and run again.',
         );
       }
-    },
+    }),
 
     close() {
       isOpen = false;

@@ -4,20 +4,62 @@ import { script, type Script } from '../../io/redis/connection.ts';
 export const HELD: Script = script('frees', `return redis.call('HGET', KEYS[1], ARGV[1])`);
 
 /**
+ * KEYS[1] is the hash of txids, and ARGV starts with the sink's field in it and a token. A delivery in parts keeps
+ * their commands in further fields of that hash, which the user may write for certain. They belong to one token.
+ */
+const STAGING = `
+local call = redis.call
+local STAGED = ARGV[1] .. ' staged'
+local token, count = string.match(call('HGET', KEYS[1], STAGED) or '', '^(%S+) (%d+)$')
+count = tonumber(count) or 0
+
+local function discard()
+  if not token then return end
+  for part = 0, count - 1 do call('HDEL', KEYS[1], STAGED .. ' ' .. part) end
+  call('HDEL', KEYS[1], STAGED)
+end`;
+
+/** ARGV goes on with the txid, and the least txid that the field must hold already. */
+const IS_DUE = `
+local held = tonumber(call('HGET', KEYS[1], ARGV[1]) or 0)
+if held >= tonumber(ARGV[3]) then return { 'seen' } end
+if held < tonumber(ARGV[4]) then return { 'lost', held } end`;
+
+/** Starts a delivery in parts, in place of any that was abandoned. A full server runs it too. */
+export const BEGIN: Script = script(
+  'frees',
+  `${STAGING} ${IS_DUE}
+discard()
+call('HSET', KEYS[1], STAGED, ARGV[2] .. ' 0')
+return { 'staged' }`,
+);
+
+/** ARGV goes on with the number of parts so far, and the next part's commands. */
+export const STAGE: Script = script(
+  'writes',
+  `${STAGING} ${IS_DUE}
+if token ~= ARGV[2] or count ~= tonumber(ARGV[5]) then return { 'displaced' } end
+call('HSET', KEYS[1], STAGED .. ' ' .. count, cmsgpack.pack(ARGV), STAGED, token .. ' ' .. count + 1)
+return { 'staged' }`,
+);
+
+export const ABANDON: Script = script('frees', `${STAGING} if token == ARGV[2] then discard() end`);
+
+/**
  * Runs a delivery's commands and records its txid. Redis does not roll a script back, so the commands are first
  * played through against the keys' types, their counters and the user's rights, and run only if none can fail.
  *
- * KEYS[1] is the hash of txids. ARGV is the sink's field in it, the txid, the least txid that it must hold already,
- * and then each command as its length and its parts. Gives a verdict, and for a refusal the command's number and why.
+ * ARGV is as for `STAGE`, with each command as its length and its arguments. The staged parts come before its own.
  */
 export const DELIVER: Script = script(
   'writes',
-  `
-local call = redis.call
-local held = tonumber(call('HGET', KEYS[1], ARGV[1]) or 0)
-if held >= tonumber(ARGV[2]) then return { 'seen' } end
-if held < tonumber(ARGV[3]) then return { 'lost', held } end
-if not redis.acl_check_cmd('HSET', KEYS[1], ARGV[1], ARGV[2]) then
+  `${STAGING} ${IS_DUE}
+local staged = tonumber(ARGV[5])
+if staged > 0 and (token ~= ARGV[2] or count ~= staged) then return { 'displaced' } end
+if token and not redis.acl_check_cmd('HDEL', KEYS[1], STAGED) then
+  return redis.error_reply('NOPERM this user may not run HDEL on ' .. KEYS[1])
+end
+if not redis.acl_check_cmd('HSET', KEYS[1], ARGV[1], ARGV[3]) then
   return redis.error_reply('NOPERM this user may not run HSET on ' .. KEYS[1])
 end
 
@@ -46,11 +88,11 @@ local function isFull(stream)
   end
 end
 
-local function try(first, last)
-  local command, name = ARGV[first], ARGV[first + 1]
+local function try(list, first, last)
+  local command, name = list[first], list[first + 1]
   if name == KEYS[1] then return 'that key holds the txids' end
   local key = keys[name]
-  if not (key and key.allowed[command]) and not redis.acl_check_cmd(unpack(ARGV, first, last)) then
+  if not (key and key.allowed[command]) and not redis.acl_check_cmd(unpack(list, first, last)) then
     return "the user's ACL rules forbid it"
   end
   if not key then
@@ -67,7 +109,7 @@ local function try(first, last)
     if key.type ~= 'none' then return 'the key holds a ' .. key.type .. ', not a ' .. wanted end
     if not REMOVES[command] then key.type = wanted end
   end
-  local argument = ARGV[first + 2]
+  local argument = list[first + 2]
   if command == 'DEL' or command == 'SET' then
     key.type, key.value = 'none', false
     if command == 'SET' then key.type, key.value = 'string', argument end
@@ -76,32 +118,38 @@ local function try(first, last)
     if key.value == nil then key.value = call('GET', name) end
     key.value, problem = add(key.value, argument)
   elseif command == 'HSET' or command == 'HDEL' then
-    key.fields[argument] = command == 'HSET' and ARGV[first + 3]
+    key.fields[argument] = command == 'HSET' and list[first + 3]
   elseif command == 'HINCRBY' then
     local value = key.fields[argument]
     if value == nil then value = key.stored and call('HGET', name, argument) end
-    key.fields[argument], problem = add(value, ARGV[first + 3])
+    key.fields[argument], problem = add(value, list[first + 3])
   end
   return problem
 end
 
-local at, number = 4, 0
-while at <= #ARGV do
-  local last = at + ARGV[at]
-  local problem = try(at + 1, last)
-  if problem then return { 'refused', number, problem } end
-  at, number = last + 1, number + 1
+local function each(act)
+  for part = 0, staged do
+    local list = part < staged and cmsgpack.unpack(call('HGET', KEYS[1], STAGED .. ' ' .. part)) or ARGV
+    local at, number = 6, 0
+    while at <= #list do
+      local last = at + list[at]
+      local problem = act(list, at + 1, last)
+      if problem then return { 'refused', part, number, problem } end
+      at, number = last + 1, number + 1
+    end
+  end
 end
 
-at = 4
-while at <= #ARGV do
-  local last = at + ARGV[at]
-  call(unpack(ARGV, at + 1, last))
-  at = last + 1
-end
-call('HSET', KEYS[1], ARGV[1], ARGV[2])
+local refusal = each(try)
+if refusal then return refusal end
+keys = nil
+each(function(list, first, last) call(unpack(list, first, last)) end)
+discard()
+call('HSET', KEYS[1], ARGV[1], ARGV[3])
 return { 'written' }`,
 );
 
 export type Verdict =
-  ['written' | 'seen'] | ['lost', held: number] | ['refused', command: number, why: string];
+  | ['written' | 'seen' | 'staged' | 'displaced']
+  | ['lost', held: number]
+  | ['refused', part: number, command: number, why: string];

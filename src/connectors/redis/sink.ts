@@ -1,11 +1,13 @@
-import { isLeisterError, LeisterError, preview, refuse } from '../../base/errors.ts';
+import { randomUUID } from 'node:crypto';
+import { isLeisterError, LeisterError, preview, refuse, UnreachableError } from '../../base/errors.ts';
 import { isPromise } from '../../base/promise.ts';
 import type { Delivery, Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { parseAddress } from '../../io/redis/address.ts';
-import { RedisConnection, type Argument } from '../../io/redis/connection.ts';
+import { RedisConnection, type Argument, type Script } from '../../io/redis/connection.ts';
 import { warningsAbout } from '../../io/redis/settings.ts';
+import { wholeOf, writers, type Parts } from '../parts.ts';
 import { refuseStateBehind } from '../state-behind.ts';
-import { DELIVER, HELD, type Verdict } from './delivery.ts';
+import { ABANDON, BEGIN, DELIVER, HELD, STAGE, type Verdict } from './delivery.ts';
 import { checkRedisOptions } from './options.ts';
 import { newWriter, type RedisWriter } from './writer.ts';
 
@@ -14,6 +16,18 @@ type Mark = Delivery;
 
 /** A storage format: a sink's field in the hash of txids. A lineage holds no space. */
 const fieldOf = (lineage: string, sink: string): string => `${lineage} ${JSON.stringify(sink)}`;
+
+/** Ample, so that a large delivery is not taken for a silent server. */
+const STAGED_COMMAND_MS = 0.1;
+
+/** Runs one of a delivery's scripts. */
+type Run = (script: Script, args?: readonly Argument[], extraMs?: number) => Promise<Verdict>;
+
+interface Commands {
+  readonly args: readonly Argument[];
+  /** For each command, its row and its place among the arguments. */
+  readonly origins: readonly [row: number, at: number][];
+}
 
 interface Options<T> {
   readonly url: string;
@@ -43,23 +57,59 @@ export function writeRedis<T>(options: Options<T>): Sink<T> {
       await checkTarget(own, txidKey, context).finally(() => own.close());
     },
     open: async (context) => checkTarget(connect(), txidKey, context),
-    async write(rows, { lineage, txid }, context) {
-      const { parts, origins } = commandsOf(rows, write, context.name);
-      const ids = [fieldOf(lineage, context.name), String(txid), String(acknowledged(context, lineage))];
-      const verdict = await connect().run<Verdict>(DELIVER, [txidKey], [...ids, ...parts]);
+    ...writers<T, Mark>(async (parts, { lineage, txid }, context) => {
+      const { name } = context;
+      const ids = [
+        fieldOf(lineage, name),
+        randomUUID(),
+        String(txid),
+        String(acknowledged(context, lineage)),
+      ];
+      const run: Run = (script, args = [], extraMs = 0) =>
+        connect().run(script, [txidKey], [...ids, ...args], { extraMs });
+      const commandsFor = (rows: readonly T[]): Commands => commandsOf(rows, write, name);
+      const whole = wholeOf(parts);
+      const verdict = whole
+        ? await run(DELIVER, ['0', ...commandsFor(whole).args])
+        : await deliverInParts(parts, commandsFor, run);
       if (verdict[0] === 'lost') throw rowsLost(connect(), context, verdict[1]);
-      if (verdict[0] === 'refused') {
-        const [row, at] = origins[verdict[1]]!;
-        const command = `${String(parts[at])} ${preview(String(parts[at + 1]), 80)}`;
-        throw rowRefused(context.name, rows[row], `${command} would fail, because ${verdict[2]}.`);
+      if (verdict[0] === 'refused') throw await commandRefused(name, parts, commandsFor, verdict);
+      if (verdict[0] === 'displaced') {
+        throw new UnreachableError(
+          `the parts of txid ${txid} in ${txidKey} were replaced by another run's, or lost.`,
+        );
       }
       context.recordOnDelivery({ lineage, txid });
-    },
+    }),
     close() {
       connection?.close();
     },
   };
   return sink;
+}
+
+/** The parts wait on the server, and one script then runs them all. */
+async function deliverInParts<T>(
+  parts: Parts<T>,
+  commandsFor: (rows: readonly T[]) => Commands,
+  run: Run,
+): Promise<Verdict> {
+  let verdict = await run(BEGIN);
+  if (verdict[0] !== 'staged') return verdict;
+  try {
+    let staged = 0;
+    let commands = 0;
+    for await (const rows of parts) {
+      const { args, origins } = commandsFor(rows);
+      commands += origins.length;
+      verdict = await run(STAGE, [String(staged++), ...args]);
+      if (verdict[0] !== 'staged') return verdict;
+    }
+    return (verdict = await run(DELIVER, [String(staged)], commands * STAGED_COMMAND_MS));
+  } finally {
+    // If this fails too, the next delivery removes them.
+    if (verdict[0] !== 'written') await run(ABANDON).catch(() => {});
+  }
 }
 
 async function checkTarget(
@@ -78,18 +128,17 @@ function acknowledged({ mark }: SinkCheckContext<Mark>, lineage: string): number
   return mark?.lineage === lineage ? mark.txid : 0;
 }
 
-/** `origins` has, for each command, its row and its place among the parts. */
 function commandsOf<T>(
   rows: readonly T[],
   write: (row: T, redis: RedisWriter) => unknown,
   sink: string,
-): { parts: Argument[]; origins: [row: number, at: number][] } {
-  const parts: Argument[] = [];
+): Commands {
+  const args: Argument[] = [];
   const origins: [number, number][] = [];
   let row = 0;
   const writer = newWriter((command) => {
-    origins.push([row, parts.length + 1]);
-    parts.push(String(command.length), ...(command as Argument[]));
+    origins.push([row, args.length + 1]);
+    args.push(String(command.length), ...(command as Argument[]));
   });
   try {
     for (; row < rows.length; row++) {
@@ -101,7 +150,25 @@ function commandsOf<T>(
   } catch (error) {
     throw isLeisterError(error) ? rowRefused(sink, rows[row], error.message) : error;
   }
-  return { parts, origins };
+  return { args, origins };
+}
+
+/** The commands are made again to find the row, since those of earlier parts are not kept. */
+async function commandRefused<T>(
+  sink: string,
+  parts: Parts<T>,
+  commandsFor: (rows: readonly T[]) => Commands,
+  [, part, number, why]: Extract<Verdict, { 0: 'refused' }>,
+): Promise<LeisterError> {
+  for await (const rows of parts) {
+    if (part-- > 0) continue;
+    const { args, origins } = commandsFor(rows);
+    const [row, at] = origins[number] ?? [];
+    if (row === undefined || at === undefined) break;
+    const command = `${String(args[at])} ${preview(String(args[at + 1]), 80)}`;
+    return rowRefused(sink, rows[row], `${command} would fail, because ${why}.`);
+  }
+  return new LeisterError('OUTPUT_REFUSED', `The sink "${sink}" cannot write a delivery, because ${why}.`);
 }
 
 function rowRefused(sink: string, row: unknown, why: string): LeisterError {

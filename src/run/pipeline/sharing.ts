@@ -3,6 +3,7 @@ import { refuse } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import { soleOf } from '../../connectors/sole.ts';
 import type { Plan } from '../../contracts/plan.ts';
+import { takesParts } from '../../contracts/sink-parts.ts';
 import type { Sink } from '../../contracts/sink.ts';
 import { closeSources } from './load-pipeline.ts';
 
@@ -49,6 +50,14 @@ export function sharingSinks(plan: Plan): Plan {
 
 function sharing(sink: Sink<unknown>): Sink<unknown> {
   let broken = false;
+  const watched = async (write: () => unknown): Promise<unknown> => {
+    try {
+      return await write();
+    } catch (error) {
+      broken = true;
+      throw error;
+    }
+  };
   const use: Sink<unknown> = {
     kind: sink.kind,
     open(context) {
@@ -56,14 +65,10 @@ function sharing(sink: Sink<unknown>): Sink<unknown> {
       broken = false;
       return sink.open?.(context);
     },
-    async write(rows, delivery, context) {
-      try {
-        return await sink.write(rows, delivery, context);
-      } catch (error) {
-        broken = true;
-        throw error;
-      }
-    },
+    write: (rows, delivery, context) => watched(() => sink.write(rows, delivery, context)),
+    ...(takesParts(sink) && {
+      writeParts: (parts, delivery, context) => watched(() => sink.writeParts(parts, delivery, context)),
+    }),
     close() {
       usersOf(sink).delete(use);
       // After a failed write, a sink relies on being closed and opened again to mend itself.

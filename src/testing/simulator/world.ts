@@ -2,7 +2,7 @@
 import type { Random } from '../../base/clock.ts';
 import { decode, encode } from '../../base/codec.ts';
 import type { Node, Plan } from '../../contracts/plan.ts';
-import type { Sink } from '../../contracts/sink.ts';
+import type { Delivery, Sink } from '../../contracts/sink.ts';
 import type { Image } from '../../contracts/snapshot.ts';
 import type { Source } from '../../contracts/source.ts';
 import type { Commit, Store } from '../../contracts/store.ts';
@@ -176,13 +176,20 @@ export class World {
 
   #sink(actor: Actor, name: string): Sink<unknown> {
     if (!this.sinks.has(name)) this.sinks.set(name, []);
+    const write = (rows: readonly unknown[], delivery: Delivery): Promise<void> =>
+      this.#boundary.call({ actor, target: 'sink', name: 'write', subject: name }, () => {
+        const isNew = this.audit.delivered(name, rows, delivery);
+        if (isNew) for (const row of rows) this.sinks.get(name)!.push(row);
+        this.#witness.delivered(name, delivery.txid, !isNew);
+      });
     return {
-      write: (rows, delivery) =>
-        this.#boundary.call({ actor, target: 'sink', name: 'write', subject: name }, () => {
-          const isNew = this.audit.delivered(name, rows, delivery);
-          if (isNew) for (const row of rows) this.sinks.get(name)!.push(row);
-          this.#witness.delivered(name, delivery.txid, !isNew);
-        }),
+      write,
+      // As in a transaction, the parts count only once the last has come.
+      async writeParts(parts, delivery) {
+        const taken: unknown[][] = [];
+        for await (const part of parts) taken.push(part);
+        await write(taken.flat(), delivery);
+      },
     };
   }
 }

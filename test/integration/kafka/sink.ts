@@ -7,6 +7,7 @@ import { consume, consumeJson, deleteBefore, deleteTopic, kafka, newTopic, offse
 import { range, transactionalProducer, unique } from './support.ts';
 
 sinkConformance('writeKafka', {
+  readerWaits: true,
   async target() {
     const options = { brokers: kafka.brokers, topic: await newTopic(1, { 'max.message.bytes': '500000' }) };
     let refused: number | undefined;
@@ -80,6 +81,30 @@ describe('writeKafka', () => {
       { ...record('21', -973932308, ''), timestamp: 1 },
       { ...record('foobar', -790332482, null), timestamp: 2 },
       { ...record('abc', 479470107, 'é'), timestamp: 3 },
+    ]);
+  });
+
+  test('writes a tombstone for a row that is deleted, in its place among the others', async () => {
+    const topic = await newTopic();
+    const instance = sinksOf({
+      topic,
+      key: (change: any) => change.key,
+      value: (change: any) => change.after.n,
+      deleted: (change: any) => change.gone,
+    });
+    const [put, gone] = [
+      (n: number) => ({ key: 'a', after: { n }, gone: false }),
+      { key: 'a', after: null, gone: true },
+    ];
+    await instance().write(1, [put(1), gone, put(2), gone]);
+    await expect(instance({ key: undefined }).open()).rejects.toThrow('needs "key"');
+    await expect(instance().write(2, [{ ...gone, key: null }])).rejects.toThrow('its key is null');
+    await expect(instance().write(2, [{ ...put(3), gone: undefined }])).rejects.toThrow('true or false');
+    expect((await consume(topic)).map(({ key, value }) => [`${key}`, value && `${value}`])).toEqual([
+      ['a', '1'],
+      ['a', null],
+      ['a', '2'],
+      ['a', null],
     ]);
   });
 

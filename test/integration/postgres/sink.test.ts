@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { writePostgres } from 'leister/postgres';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { built, sinkConformance } from '../../connectors/sink-conformance.ts';
@@ -83,6 +84,76 @@ test('an upsert may leave out a NOT NULL column of a row that exists, but not of
     { ...a, owner: 'ann', ordinality: 2, 0: null },
     { ...b, owner: 'bob', ordinality: null, 0: 'x' },
   ]);
+});
+
+/** For rows of `{ op, after }`. */
+const CHANGES = { row: (change) => change.after, deleted: (change) => change.op === 'delete' };
+
+test.for([false, true])('deletions and upserts take effect in order (foreign key: %s)', async (isTied) => {
+  const { options, t } = await newTable(
+    'shop text, k integer, a integer DEFAULT 7, after integer, PRIMARY KEY (k, shop)',
+  );
+  if (isTied)
+    await server.query(`ALTER TABLE ${t} ADD parent integer, ADD FOREIGN KEY (parent, shop) REFERENCES ${t}`);
+  const write = await opened({ ...options, ...CHANGES, key: ['k', 'shop'] });
+  const change = fc.record({
+    op: fc.constantFrom('update', 'update', 'delete'),
+    // The server takes 1 and '01' for one key.
+    after: fc.record(
+      { shop: fc.constantFrom('x', 'y'), a: fc.nat(99), k: fc.constantFrom(1, '01', 2), after: fc.nat(99) },
+      { requiredKeys: ['shop', 'k', 'after'] },
+    ),
+  });
+  const model = new Map<string, object>();
+  for (const changes of fc.sample(fc.array(change, { maxLength: 12, size: 'max' }), {
+    numRuns: 150,
+    seed: 1,
+  })) {
+    for (const { op, after } of changes) {
+      const id = `${after.shop} ${Number(after.k)}`;
+      if (op === 'delete') model.delete(id);
+      else model.set(id, { a: 7, ...model.get(id), ...after, k: Number(after.k) });
+    }
+    await write(...changes);
+    expect(await server.query(`SELECT shop, k, a, after FROM ${t} ORDER BY shop, k`)).toEqual(
+      [...model.keys()].sort().map((id) => model.get(id)),
+    );
+  }
+});
+
+test('a deletion does not cascade to a row that was moved away before it', async () => {
+  const { options, t } = await newTable('k integer PRIMARY KEY, parent integer');
+  await server.query(`ALTER TABLE ${t} ADD FOREIGN KEY (parent) REFERENCES ${t} ON DELETE CASCADE;
+    INSERT INTO ${t} VALUES (1, NULL), (2, 1), (3, 2), (4, 1)`);
+  const write = await opened({ ...options, ...CHANGES, key: ['k'] });
+  await write(
+    { op: 'update', after: { k: 2, parent: null } },
+    { op: 'delete', after: { k: 1, ignored: NaN } },
+  );
+  expect(await server.query(`SELECT * FROM ${t} ORDER BY k`)).toEqual([
+    { k: 2, parent: null },
+    { k: 3, parent: 2 },
+  ]);
+});
+
+test('a deletion needs a key, a plain answer and the right to delete', async () => {
+  const { options, t } = await newTable('k integer PRIMARY KEY, n integer NOT NULL');
+  await server.query(`INSERT INTO ${t} VALUES (1, 1)`);
+  const keyed = { ...options, key: ['k'], deleted: (row) => row.gone };
+  expect(() => writePostgres({ ...keyed, key: undefined })).toThrow('with deleted it needs one');
+  expect(() => writePostgres({ ...keyed, deleted: true as any })).toThrow('takes as deleted a function');
+  const write = await opened(keyed);
+  for (const gone of [undefined, 1, Promise.resolve(false)])
+    await expect(write({ k: 1, gone })).rejects.toThrow('must give true or false');
+  await expect(write({ k: 1, gone: true }, { k: null, gone: true })).rejects.toThrow(
+    '"k" is missing or null',
+  );
+  expect(await server.query(`SELECT * FROM ${t}`)).toEqual([{ k: 1, n: 1 }]);
+
+  await server.query(`CREATE USER keeper PASSWORD 'keeper-pw'; GRANT USAGE ON SCHEMA ${options.schema} TO keeper;
+    GRANT SELECT, INSERT, UPDATE ON ${t} TO keeper`);
+  const url = `postgres://keeper:keeper-pw@127.0.0.1:${server.port}/postgres`;
+  await expect(opened({ ...keyed, url })).rejects.toThrow(`GRANT DELETE ON ${t} TO keeper`);
 });
 
 test.for([

@@ -55,6 +55,8 @@ function sinkAt(url: string) {
     context,
     open: async () => sink.open!(context),
     write: async (...calls: Call[]) => sink.write(calls, { lineage, txid: ++txid }, context),
+    writeParts: async (parts: () => AsyncIterator<Call[]>) =>
+      sink.writeParts!({ [Symbol.asyncIterator]: parts }, { lineage, txid: ++txid }, context),
   };
 }
 
@@ -71,6 +73,51 @@ async function contentOf(on: Server, key: string) {
   };
   return [type, await read[type]()];
 }
+
+test('parts wait in the hash of txids, which keeps nothing of them however the delivery ends', async () => {
+  const key = server.newKey();
+  const { context, write, writeParts } = sinkAt(
+    await userUrl(server, `~${key} ~leister:txids +eval +evalsha +@read +@write`),
+  );
+  const fields = async () =>
+    (await server.send('HKEYS', 'leister:txids')).filter((one) => one.startsWith(`${context.lineage} `));
+  const bytes = Buffer.of(255, 0, 10);
+  const partsEndingIn = (last: Call, meanwhile?: () => Promise<unknown>) =>
+    async function* () {
+      yield [(redis: RedisWriter) => redis.rPush(key, bytes)];
+      await meanwhile?.();
+      yield [() => {}, last];
+    };
+
+  await expect(writeParts(partsEndingIn((redis) => redis.incrBy(key, 1)))).rejects.toThrow(
+    `INCRBY '${key}' would fail, because the key holds a list`,
+  );
+  await expect(writeParts(partsEndingIn((redis) => redis.set(key, NaN)))).rejects.toThrow('NaN');
+  const lose = async () => {
+    expect(await fields()).toHaveLength(2);
+    await server.send('HDEL', 'leister:txids', ...(await fields()));
+  };
+  await expect(writeParts(partsEndingIn(() => {}, lose))).rejects.toMatchObject({ code: 'UNREACHABLE' });
+  expect([await fields(), await server.send('EXISTS', key)]).toEqual([[], 0]);
+
+  // It never goes on, as in a run that was killed.
+  await new Promise(
+    (killed) =>
+      void writeParts(
+        partsEndingIn(
+          () => {},
+          () => new Promise(killed),
+        ),
+      ),
+  );
+  expect(await fields()).toHaveLength(2);
+  await write(() => {});
+  expect(await fields()).toHaveLength(1);
+
+  await writeParts(partsEndingIn((redis) => redis.rPush(key, 'last')));
+  expect(await fields()).toHaveLength(1);
+  expect([await server.send('LPOS', key, bytes), await server.send('LLEN', key)]).toEqual([0, 2]);
+});
 
 test('a delivery does what its commands do one by one, or, if any would fail, nothing', async () => {
   const key = fc.constantFrom('a', 'b');
