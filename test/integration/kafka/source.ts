@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { readKafka } from '../../../dist/kafka.js';
+import { workspace } from '../../e2e/workspace.ts';
 import { until } from '../../support/cli.ts';
 import { addPartitions, consume, copier, deleteBefore, deleteTopic, groupOffsets, kafka } from './support.ts';
 import { newTopic, offsetOf, produce, range, transactionalProducer, values } from './support.ts';
@@ -53,6 +54,50 @@ describe('readKafka', () => {
       { topic, partition: 1, offset: 0, timestamp: 5, key: null, value: 7, headers: {} },
     ]);
     expect(await groupOffsets(group)).toEqual([2, 1]);
+  });
+
+  test('a tombstone deletes its key from a table in each format, and an empty value does not', async () => {
+    const [topic, out] = [await newTopic(), await newTopic()];
+    const { ok } = workspace({
+      'tables.mjs': `
+        import { pipeline } from 'leister';
+        import { readKafka, writeKafka } from 'leister/kafka';
+        const brokers = ${JSON.stringify(kafka.brokers)};
+        export default pipeline('tables', (p) => {
+          for (const format of ['json', 'text', 'bytes']) {
+            p.source('in-' + format, readKafka({ brokers, topic: '${topic}', format, group: false }))
+              .groupBy((record) => record.key)
+              .table(format, { value: (record) => record.value })
+              .changes()
+              .sink('out-' + format, writeKafka({
+                brokers, topic: '${out}', format,
+                key: (change) => format + ' ' + change.key,
+                value: (change) => change.after,
+                deleted: (change) => change.op === 'delete',
+              }));
+          }
+        });`,
+    });
+    const run = async (...records: [key: string, text: string | null][]) => {
+      // A buffer with no memory behind it would be sent as null.
+      const bytesOf = (text: string) => Buffer.from(`${text} `).subarray(0, -1);
+      await produce(
+        topic,
+        records.map(([key, text]) => ({ key, value: text === null ? null : bytesOf(text) })),
+      );
+      await ok('run', 'tables.mjs', '--state', 's.db');
+    };
+    await run(['a', '1'], ['b', '2'], ['c', '3']);
+    await run(['a', null], ['b', null], ['b', '4'], ['c', ''], ['never', null]);
+    const seen: Record<string, unknown[]> = {};
+    for (const { key, value } of await consume(out)) (seen[key] ??= []).push(value && `${value}`);
+    const expected = (format: string) => ({
+      [`${format} a`]: ['1', null],
+      [`${format} b`]: ['2', '4'],
+      // As JSON, an empty value is a dead letter.
+      [`${format} c`]: format === 'json' ? ['3'] : ['3', ''],
+    });
+    expect(seen).toEqual({ ...expected('json'), ...expected('text'), ...expected('bytes') });
   });
 
   test('stops when retention has passed the saved offset, unless told to skip', async () => {
