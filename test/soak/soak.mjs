@@ -1,5 +1,6 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
-// `--only generated` generated programs and an operator's actions against a model, or with `--only power` power cuts.
+// `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
+// against SQLite, or with `--only power` power cuts.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -8,8 +9,9 @@ import { soakGenerated } from './generated/soak.mjs';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
+import { searchTables } from './tables/search.mjs';
 
-const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed] [--pipeline NAME,...] [--seed N]
+const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
@@ -33,9 +35,9 @@ const isPower = values.only === 'power';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'generated', 'power', undefined].includes(values.only) ||
+  !['simulated', 'killed', 'tables', 'generated', 'power', undefined].includes(values.only) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower) && values.pipeline) ||
+  ((isGenerated || isPower || values.only === 'tables') && values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
   !/^\d+$/.test(values.seed ?? '0')
@@ -44,9 +46,24 @@ if (
   process.exit(2);
 }
 
-const totals = { schedules: 0, faults: 0, kills: 0, killRounds: 0, failures: 0 };
+const totals = {
+  schedules: 0,
+  faults: 0,
+  kills: 0,
+  killRounds: 0,
+  tableGraphs: 0,
+  tableCommits: 0,
+  failures: 0,
+};
 const struck = {};
 const deadline = Date.now() + minutes * 60_000;
+
+function addFaults(faults) {
+  for (const [kind, count] of Object.entries(faults)) {
+    struck[kind] = (struck[kind] ?? 0) + count;
+    totals.faults += count;
+  }
+}
 
 async function simulate(seed) {
   for (const { name, pipeline, options, extras } of chosen) {
@@ -59,12 +76,18 @@ async function simulate(seed) {
         { runningClock: seed % 2 === 1, ...extras, seedHint },
       );
       totals.schedules += report.runs;
-      for (const [kind, count] of Object.entries(report.faults)) {
-        struck[kind] = (struck[kind] ?? 0) + count;
-        totals.faults += count;
-      }
+      addFaults(report.faults);
     });
   }
+}
+
+async function tables(seed) {
+  await reporting(async () => {
+    const { compared, faults } = await searchTables({ seed, runs: RUNS_PER_SEED });
+    totals.tableGraphs += RUNS_PER_SEED;
+    totals.tableCommits += compared.commits;
+    addFaults(faults);
+  });
 }
 
 async function kill(seed) {
@@ -104,8 +127,8 @@ if (isGenerated) {
 } else {
   do {
     const seed = freshSeed();
-    if (values.only !== 'killed') await simulate(seed);
-    if (values.only !== 'simulated') await kill(seed);
+    for (const [name, round] of Object.entries({ simulated: simulate, tables, killed: kill }))
+      if ((values.only ?? name) === name) await round(seed);
   } while (Date.now() < deadline && values.seed === undefined);
   console.log(JSON.stringify({ ...totals, struck }, null, 2));
   process.exitCode = totals.failures > 0 ? 1 : 0;

@@ -34,6 +34,8 @@ export class World {
   readonly sinks: Map<string, unknown[]> = new Map();
   /** The names that a start has yet to reset. */
   resets: readonly string[] = [];
+  /** Whether the next row is in the same transaction of its source, so that a read which ends here is partial. */
+  continues: (row: unknown) => boolean = () => false;
   #restores = 0;
   readonly #inputs = new Map<string, Map<string, unknown[]>>();
   readonly #boundary: Boundary;
@@ -169,7 +171,8 @@ export class World {
           const count = this.#random() < 0.25 ? 1 + Math.floor(this.#random() * Math.min(limit, 8)) : limit;
           const rows = (held.get(partition) ?? []).slice(position, position + count).map(copyOf);
           const origin = { prefix: `${partition}:`, numbers: position + 1 };
-          return { rows, position: rows.length > 0 ? position + rows.length : undefined, origin };
+          const partial = rows.length > 0 && this.continues(rows.at(-1));
+          return { rows, position: rows.length > 0 ? position + rows.length : undefined, origin, partial };
         }),
     };
   }
