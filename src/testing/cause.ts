@@ -1,8 +1,8 @@
 // Finds the likely cause of a failure, by running it again with the user's functions under watch.
 import { isLeisterError, preview } from '../base/errors.ts';
 import type { Input, Keyed, Timer } from '../contracts/operator.ts';
-import type { Node, Plan, Step } from '../contracts/plan.ts';
-import { canonical } from './difference.ts';
+import { allNodes, takesTable, type Maybe, type Node, type Plan, type Step } from '../contracts/plan.ts';
+import { canonical } from './canonical.ts';
 import { runTrial, type Schedule, type Subject } from './trial.ts';
 import type { Failure } from './verdict.ts';
 import { overlay, watchOperators } from './watch.ts';
@@ -22,6 +22,12 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
   for (const run of [reference, schedule, reference]) await runTrial(watched, run);
   if (detective.finding) return detective.finding;
 
+  if (against === 'changes') {
+    return (
+      'A function that changes a row of changes() in place, in a peek or on another branch. Return a new row instead; ' +
+      'if there is no such function, please report this as a fault in Leister.'
+    );
+  }
   if (against === 'itself') {
     return (
       'State kept outside the store, most likely in a variable at the top of a module, such as a Set of rows seen: ' +
@@ -41,11 +47,27 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
       ? `No fault is needed: the pipeline stops on ${input}. Handle such rows, or set them aside with onError: 'dead-letter'.`
       : `No fault is needed: the pipeline and the ${against} disagree about ${input}.`;
   }
+  const ofTables = subject.plan().steps.flatMap(({ nodes }) => allNodes(nodes).filter(takesTable));
+  if (code === 'USER_CODE' && ofTables.some(({ id }) => failure.lines[0]!.includes(id))) {
+    return (
+      "A table's function that throws on a value which later rows replace. It is called with a key's value at each " +
+      'commit, so it must take every value that the key passes through.'
+    );
+  }
   const combining = subject.plan().steps.filter(({ operator }) => /combiner/.test(canonical(operator.shape)));
   const named = combining.filter(({ name }) =>
     failure.lines.some((line) => line.startsWith(`state "${name}"`)),
   );
   const names = new Set((named.length > 0 ? named : combining).map(({ name }) => `"${name}"`));
+  if (
+    names.size > 0 &&
+    (named.length > 0 ? named : combining).every(({ operator }) => operator.takesChanges)
+  ) {
+    return (
+      `A combiner whose subtract does not undo its combine, in ${[...names].join(' or ')}. Values are added and taken ` +
+      `back in any order, so both must be exact, and combine associative and commutative. For floats, use sum().`
+    );
+  }
   if (names.size > 0) {
     return (
       `A combiner that is not associative, in ${[...names].join(' or ')}. Rows are combined in any grouping and ` +
@@ -107,6 +129,7 @@ class Detective {
         keyed.key,
         keyed.watermark,
         keyed.nowMs,
+        keyed.resumeAt,
         canonical([value, time, port, order, id, phase, clock]),
       ];
       const did: unknown[] = [];
@@ -137,12 +160,18 @@ class Detective {
   #node(node: Node, nodes: (list: readonly Node[]) => Node[]): Node {
     const where = `"${node.id}"`;
     if (node.kind === 'sink') return node;
+    if (node.kind === 'shuffle' && node.take) return { ...node, take: this.#take(where, node.take) };
     if (node.kind === 'shuffle') return { ...node, key: this.#function(where, node.key) };
     const next = nodes(node.next);
     // What a peek returns goes nowhere, and logging the time is what it is for.
-    if (node.kind === 'processingTime' || node.kind === 'peek' || 'take' in node) return { ...node, next };
+    if (node.kind === 'processingTime' || node.kind === 'peek') return { ...node, next };
+    if ('take' in node) return { ...node, take: this.#take(where, node.take), next };
     const fn = this.#function(where, node.fn);
     return node.kind === 'eventTime' ? { ...node, fn, next, late: nodes(node.late) } : { ...node, fn, next };
+  }
+
+  #take(where: string, take: (value: unknown, key: unknown) => Maybe): typeof take {
+    return (value, key) => this.#function(where, () => take(value, key), canonical(key))(value) as Maybe;
   }
 
   #function(where: string, fn: (row: unknown) => unknown, context = ''): (row: unknown) => unknown {

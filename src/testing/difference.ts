@@ -1,29 +1,16 @@
 // Compares results as multisets: the order of rows, of an object's fields and of a Map's or Set's members is free.
 import { preview } from '../base/errors.ts';
+import { canonical } from './canonical.ts';
+import { addUp } from './changes.ts';
 import type { Exemptions } from './exemptions.ts';
 import type { DeadLetter, StateEntry, TestResult, Trial } from './trial.ts';
 
 /** The parts of a result that are to be compared. */
 export interface Expected {
   readonly states?: Readonly<Record<string, readonly StateEntry[]>>;
+  /** For a sink of a table's `changes()`, give the table that they add up to, as for a state. */
   readonly sinks?: Readonly<Record<string, readonly unknown[]>>;
   readonly deadLetters?: readonly (Pick<DeadLetter, 'reason' | 'row'> & Partial<DeadLetter>)[];
-}
-
-/** Equal values have equal texts. */
-export function canonical(value: unknown, depth = 0): string {
-  if (typeof value === 'string') return JSON.stringify(value);
-  if (typeof value === 'bigint') return `${value}n`;
-  if (typeof value !== 'object' || value === null) return String(value);
-  if (depth > 250) return '…';
-  const each = (items: Iterable<unknown>): string[] =>
-    Array.from(items, (item) => canonical(item, depth + 1));
-  if (Array.isArray(value)) return `[${each(value).join()}]`;
-  if (value instanceof Date) return `Date(${value.getTime()})`;
-  if (value instanceof Uint8Array) return `Bytes(${value.join()})`;
-  if (value instanceof Map) return `Map(${each(value).sort().join()})`;
-  if (value instanceof Set) return `Set(${each(value).sort().join()})`;
-  return `{${each(Object.entries(value)).sort().join()}}`;
 }
 
 /** The items of each list that have no partner in the other. */
@@ -53,13 +40,13 @@ function rowDifferences(what: string, found: readonly unknown[], expected: reado
 }
 
 function stateDifferences(
-  name: string,
+  what: string,
   found: readonly StateEntry[],
   expected: readonly StateEntry[],
 ): string[] {
   const idOf = ({ key, start, end }: StateEntry): string => canonical([key, start, end]);
   const where = ({ key, start, end }: StateEntry): string =>
-    `state "${name}", key ${preview(key)}${start === undefined ? '' : ` in [${start}, ${end})`}`;
+    `${what}, key ${preview(key)}${start === undefined ? '' : ` in [${start}, ${end})`}`;
   const { extra, missing } = unmatched(found, expected);
   const wrong = extra.map((entry) => {
     const index = missing.findIndex((other) => idOf(other) === idOf(entry));
@@ -76,10 +63,18 @@ export function differences(found: TestResult, expected: Expected, exempt: Exemp
   return [
     ...Object.entries(states)
       .filter(([name]) => !exempt.states.has(name))
-      .flatMap(([name, entries]) => stateDifferences(name, found.states[name]!, entries)),
+      .flatMap(([name, entries]) => stateDifferences(`state "${name}"`, found.states[name]!, entries)),
     ...Object.entries(sinks)
       .filter(([name]) => !exempt.sinks.has(name))
-      .flatMap(([name, rows]) => rowDifferences(`sink "${name}"`, found.sinks[name]!, rows)),
+      .flatMap(([name, rows]) =>
+        exempt.changes.has(name)
+          ? stateDifferences(
+              `the table of sink "${name}"`,
+              addUp(found.sinks[name]!).entries,
+              rows as StateEntry[],
+            )
+          : rowDifferences(`sink "${name}"`, found.sinks[name]!, rows),
+      ),
     ...(deadLetters && exempt.operators.size === 0
       ? rowDifferences('dead letters', found.deadLetters.map(brief), deadLetters.map(brief))
       : []),
@@ -94,7 +89,9 @@ export function trialDifferences(found: Trial, expected: Trial, exempt: Exemptio
       if (exempt.operators.has(operator)) return [];
       return exempt.origins.has(operator) ? { reason, row } : { reason, origin, row };
     });
-  const { states, sinks } = expected.result!;
+  const { states } = expected.result!;
+  const sinks = { ...expected.result!.sinks };
+  for (const name of exempt.changes) sinks[name] = addUp(sinks[name]!).entries;
   return [
     ...differences(found.result!, { states, sinks }, exempt),
     ...rowDifferences('dead letters', lettersOf(found), lettersOf(expected)),

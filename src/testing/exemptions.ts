@@ -1,6 +1,7 @@
 // Which results may rightly differ between two runs that are cut or ordered differently.
 import { Phase } from '../contracts/operator.ts';
-import { allNodes, type Node, type Plan } from '../contracts/plan.ts';
+import { allNodes, takesTable, type Node, type Plan } from '../contracts/plan.ts';
+import { CHANGES, PART } from '../contracts/stored.ts';
 import type { Inputs } from './simulator/world.ts';
 import { watchOperators } from './watch.ts';
 
@@ -13,6 +14,8 @@ export interface Exemptions {
   readonly operators: ReadonlyMap<string, Dependence>;
   /** The operators after a join. A pair has the origin of whichever of its rows came second. */
   readonly origins: ReadonlySet<string>;
+  /** The sinks that get one table's changes as they are, and are compared by the table that those add up to. */
+  readonly changes: ReadonlySet<string>;
 }
 
 export const NO_EXEMPTIONS: Exemptions = {
@@ -20,6 +23,7 @@ export const NO_EXEMPTIONS: Exemptions = {
   sinks: new Map(),
   operators: new Map(),
   origins: new Set(),
+  changes: new Set(),
 };
 
 /** One path by which rows come to a step. */
@@ -47,6 +51,24 @@ export interface Conditions {
 const readsClock = (node: Node): boolean =>
   node.kind === 'processingTime' || (node.kind === 'eventTime' && node.idleAfterMs !== undefined);
 
+/** By sink, the `changes()` step whose rows it gets unaltered, with no others merged in. */
+function changesBySink({ sources, steps }: Plan): Map<string, number> {
+  const all = [...sources, ...steps].flatMap((stage) => allNodes(stage.nodes));
+  const isFedOnce = (name: string): boolean =>
+    all.filter((node) => node.kind === 'sink' && node.name === name).length === 1;
+  const sinksOf = (nodes: readonly Node[]): string[] =>
+    nodes.flatMap((node) =>
+      node.kind === 'peek' ? sinksOf(node.next) : node.kind === 'sink' ? node.name : [],
+    );
+  return new Map(
+    steps.flatMap(({ operator, nodes }, index) =>
+      (operator.shape.kind === CHANGES ? sinksOf(nodes) : [])
+        .filter(isFedOnce)
+        .map((name) => [name, index] as const),
+    ),
+  );
+}
+
 export function watchTimers(plan: Plan, use: TimerUse): Plan {
   return watchOperators(plan, (index, { operator }, keyed, call) =>
     call({
@@ -71,7 +93,9 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     for (const node of nodes) {
       const feed = runningClock && readsClock(node) ? { ...given, varies: 'the clock' as const } : given;
       if (feed.isJoined) origins.add(node.id);
-      if (feed.varies) operators.set(node.id, feed.varies);
+      // A table's functions see a key's value at each commit, and so those in between only under some cuts.
+      const letters = feed.varies ?? (takesTable(node) ? 'batch cuts' : undefined);
+      if (letters) operators.set(node.id, letters);
       if (node.kind === 'shuffle') feeds[node.step]!.push({ ...feed, node: node.id });
       if (node.kind === 'sink' && feed.varies) sinks.set(node.name, feed.varies);
       if ('next' in node) spread(node.next, feed);
@@ -82,7 +106,8 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     const isOrdered = Object.values(inputs[name] ?? {}).filter((rows) => rows.length > 0).length <= 1;
     spread(nodes, { varies: undefined, isOrdered, isJoined: false, bootstrap: bootstrap ? 'only' : 'none' });
   }
-  plan.steps.forEach(({ name, operator, nodes }, index) => {
+  const changes = changesBySink(plan);
+  plan.steps.forEach(({ name, operator, nodes, partOf }, index) => {
     const own = feeds[index]!;
     const owner = plan.steps.findIndex((step) => step.name === name);
     let varies = own.find((feed) => feed.varies)?.varies;
@@ -90,7 +115,7 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     if (runningClock && operator.clocks?.includes('wall')) varies ??= 'the clock';
     if (timerSteps.has(index)) varies ??= 'batch cuts';
     if (operator.byArrival && !isFedInOrder) varies ??= 'arrival order';
-    if (owner === index && varies) states.set(name, varies);
+    if (owner === index && varies && partOf === undefined) states.set(name, varies);
     if (owner !== index) {
       // A query sees its own batch's updates, unless the state was complete before the first query.
       const isComplete =
@@ -98,16 +123,28 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
         own.every((feed) => feed.bootstrap === 'none');
       varies ??= states.get(name) ?? (isComplete ? undefined : 'batch cuts');
     }
-    if (varies) for (const id of [name, ...own.map(({ node }) => node)]) operators.set(id, varies);
-    if (nodes.length > 0 && 'onFlush' in operator.create()) varies ??= 'batch cuts';
+    const letters = varies ?? (operator.takesChanges ? 'batch cuts' : undefined);
+    if (letters) for (const id of [name, ...own.map(({ node }) => node)]) operators.set(id, letters);
     const bootstrap = own.every((feed) => feed.bootstrap === 'none') ? 'none' : 'some';
     const isOrdered =
       operator.passes === 'arrival' ? isFedInOrder : operator.passes === 'time' && !wasFiringCut;
     const isJoined = operator.shape.kind === 'join' || own.some((feed) => feed.isJoined);
     if (isJoined) origins.add(name);
-    spread(nodes, { varies, isOrdered, isJoined, bootstrap });
+    const isSettled = !operator.clocks?.length && own.every((feed) => feed.bootstrap === 'only');
+    const ofTable: Feed = { varies, isOrdered: false, isJoined, bootstrap: isSettled ? 'only' : bootstrap };
+    const followsCuts =
+      operator.shape.kind === CHANGES || (nodes.length > 0 && 'onFlush' in operator.create());
+    const ofRows: Feed = {
+      varies: varies ?? (followsCuts ? 'batch cuts' : undefined),
+      isOrdered,
+      isJoined,
+      bootstrap,
+    };
+    for (const node of nodes)
+      spread([node], takesTable(node) || operator.shape.kind === PART ? ofTable : ofRows);
+    if (!varies) for (const [sink, step] of changes) if (step === index) sinks.delete(sink);
   });
-  return { states, sinks, operators, origins };
+  return { states, sinks, operators, origins, changes: new Set(changes.keys()) };
 }
 
 /** What is exempt only because the rows were dealt into partitions: `found`, less what is so in any case. */

@@ -17,6 +17,10 @@ const HEADLINES: Record<Failure['against'], [headline: string, section: string]>
   ],
   reference: ['does not always give the same results', 'Difference from a run without faults'],
   model: ['does not give the results of its model', 'Difference from the model'],
+  changes: [
+    'gives changes that do not add up to a table',
+    'Changes that do not follow from the earlier ones',
+  ],
   invariant: ['breaks its invariant', 'Invariant'],
 };
 

@@ -2,6 +2,7 @@
 import { messageOf, preview, refuse } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { Action, ActionKind } from './actions.ts';
+import { addUp } from './changes.ts';
 import { differences, trialDifferences, type Expected } from './difference.ts';
 import { beyond, exemptionsOf, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
 import type { Exemptions, TimerUse } from './exemptions.ts';
@@ -20,7 +21,7 @@ export interface Judge {
 
 export interface Failure {
   /** The run did not end well, or what it was at odds with. */
-  readonly against: 'error' | 'itself' | 'reference' | 'model' | 'invariant';
+  readonly against: 'error' | 'itself' | 'reference' | 'changes' | 'model' | 'invariant';
   readonly lines: readonly string[];
   /** The run that failed: the one with faults, unless even the reference does. */
   readonly schedule: Schedule;
@@ -81,6 +82,14 @@ export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> 
   const instead = comparable(scenario, reference, [calm, trial], clocked);
   if (instead) return judge(rules, instead);
 
+  const runs = [[reference, calm] as const, [faulty, trial] as const];
+  for (const [schedule, run] of runs) {
+    const breaches = [...loose.changes].flatMap((name) =>
+      addUp(run.result!.sinks[name]!).breaches.map((line) => `sink "${name}": ${line}`),
+    );
+    if (breaches.length > 0) return failed('changes', breaches, schedule, run);
+  }
+
   // What may follow a running clock is compared too. If only that differs, a still clock decides.
   const lines = trialDifferences(trial, calm, clocked);
   const isUndecided = runningClock && trialDifferences(trial, calm, exempt).length > 0;
@@ -94,10 +103,12 @@ export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> 
 
   const isModelled = !isBeyondModels(reference, calm);
   const expected =
-    isModelled && model && checkModel(await model(scenario.inputs, faulty.inputs), calm.result);
+    isModelled &&
+    model &&
+    checkModel(await model(scenario.inputs, faulty.inputs), calm.result, loose.changes);
   // A model knows nothing of the order in which dealt partitions arrive. For the rest it is taken at its word.
   const inAnyCase = exemptionsOf(plan, plain([]).inputs, { timerSteps });
-  for (const [schedule, run] of [[reference, calm] as const, [faulty, trial] as const]) {
+  for (const [schedule, run] of runs) {
     const wrong = expected ? differences(run.result!, expected, beyond(loose, inAnyCase)) : [];
     if (wrong.length > 0) return failed('model', wrong, schedule, run, inAnyCase);
     const breach =
@@ -143,7 +154,7 @@ async function breachOf(invariant: () => unknown): Promise<string | undefined> {
 }
 
 /** A model that names nothing, or the wrong thing, would pass without checking anything. */
-function checkModel(expected: Expected, result: TestResult): Expected {
+function checkModel(expected: Expected, result: TestResult, changes: ReadonlySet<string>): Expected {
   const { states = {}, sinks = {}, deadLetters } = (expected as Expected | undefined) ?? {};
   const lists = [...Object.values(states), ...Object.values(sinks), ...(deadLetters ? [deadLetters] : [])];
   if (lists.length === 0 || !lists.every(Array.isArray)) {
@@ -156,5 +167,14 @@ function checkModel(expected: Expected, result: TestResult): Expected {
   checkNames(expected, ['states', 'sinks', 'deadLetters'], 'a part of a result');
   checkNames(states, Object.keys(result.states), 'a state of the pipeline, but the model names it');
   checkNames(sinks, Object.keys(result.sinks), 'a sink of the pipeline, but the model names it');
+  for (const [name, rows] of Object.entries(sinks).filter(([sink]) => changes.has(sink))) {
+    if (rows.every((row) => typeof row === 'object' && row !== null && 'key' in row && 'value' in row))
+      continue;
+    refuse(
+      'USAGE',
+      `The model gives ${preview(rows, 80)} for the sink "${name}", whose changes depend on batch cuts. Give the table ` +
+        `that they add up to, as in [{ key: 'a', value: 2 }].`,
+    );
+  }
   return expected;
 }

@@ -327,6 +327,58 @@ export const cases = [
     },
   ),
   define(
+    'tables',
+    (p) => {
+      const latest = (name) =>
+        p
+          .source(`${name}-log`, source)
+          .groupBy((r) => r.k)
+          .table(name, { value: (r) => (r.n === 0 ? null : r.n), version: (r) => [r.t, r.n] });
+      const [x, y] = [latest('x'), latest('y')];
+      x.join('both', y, { type: 'outer' }).changes().sink('both-out', sink);
+      const n = ({ left }) => left;
+      x.filter((value) => value !== 9)
+        .mapValues((value) => value * 2)
+        .join('linked', y, { on: (value) => (value > 8 ? 'a' : 'b'), type: 'left' })
+        .groupBy(({ right }) => right)
+        .aggregate('stats', { sum: sum(n), max: max(n), distinct: countDistinct(n) })
+        .changes()
+        .sink('stats-out', sink);
+      p.source('in', source)
+        .groupBy((r) => r.k)
+        .persistentAggregate('counts', count())
+        .mapValues((n) => (n === 2 ? reject({ n }) : n))
+        .aggregate(
+          'most',
+          topK(2, (rows) => rows),
+        );
+    },
+    {
+      inputs: { 'x-log': rows, 'y-log': rows, in: rows },
+      onError: 'dead-letter',
+      model(inputs) {
+        const [x, y] = [inputs['x-log'], inputs['y-log']].map((log) => {
+          const last = new Map(log.toSorted((a, b) => a.t - b.t || a.n - b.n).map((r) => [r.k, r.n]));
+          return new Map([...last].filter(([, n]) => n !== 0));
+        });
+        const both = [...new Set([...x.keys(), ...y.keys()])].map((key) => {
+          return { key, value: { left: x.get(key) ?? null, right: y.get(key) ?? null } };
+        });
+        const doubled = [...x.values()].filter((n) => n !== 9).map((n) => 2 * n);
+        const stats = grouped(doubled, (n) => y.get(n > 8 ? 'a' : 'b') ?? null).map(([key, ns]) => {
+          return {
+            key,
+            value: { sum: ns.reduce((a, b) => a + b), max: Math.max(...ns), distinct: new Set(ns).size },
+          };
+        });
+        const counts = grouped(inputs.in, (r) => r.k).map(([, own]) => own.length);
+        const top = counts.filter((n) => n !== 2).sort((a, b) => b - a);
+        const most = top.length > 0 ? [{ key: null, value: top.slice(0, 2) }] : [];
+        return { states: { both, stats, most }, sinks: { 'both-out': both, 'stats-out': stats } };
+      },
+    },
+  ),
+  define(
     'running-clock',
     (p) => {
       const stream = p.source('in', source);

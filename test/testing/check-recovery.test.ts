@@ -3,7 +3,7 @@ import { combiner, count, pipeline, reducer, tumbling, type Stream } from 'leist
 import { checkRecovery, runTest } from 'leister/testing';
 import { describe, expect, test } from 'vitest';
 import { search } from '../../src/testing/check-recovery.ts';
-import { canonical } from '../../src/testing/difference.ts';
+import { canonical } from '../../src/testing/canonical.ts';
 import { countWords, sink, source, wordCount } from './simulator/support.ts';
 import { cases } from '../soak/pipelines.mjs';
 

@@ -36,6 +36,15 @@ test('passes a sound pipeline, lists the faults that struck, and writes no file'
   expect(readdirSync(cwd).sort()).toEqual(['in.jsonl', 'job.mjs']);
 });
 
+test('compares a sink of changes in every run', async () => {
+  const { verify } = project(
+    "(row) => row.n).groupBy((n) => n % 2).table('top', { version: (n) => n }).changes(",
+  );
+  const { code, stderr } = await verify(...input, '--runs', '5', '--seed', '3');
+  expect(code, stderr).toBe(0);
+  expect(stderr).not.toContain('depends on');
+});
+
 test('tells the story of a failure, and exits with 1', async () => {
   const { code, stdout, stderr } = await project('() => ++seen').verify(...input, '--seed', '3');
   expect([code, stdout]).toEqual([1, '']);
