@@ -62,7 +62,7 @@ function byKey(type: JoinType): Part[] {
     needs: wantEntry,
     onRow({ port, value }, keyed) {
       const held = (keyed.get('') as Sides | undefined) ?? [[], []];
-      if (isSame(held[port], value)) return;
+      if (isSame(held[port]!, value as Maybe)) return;
       held[port] = value as Maybe;
       keyed.set('', held.some((side) => side.length > 0) ? held : undefined);
     },
@@ -127,7 +127,7 @@ function parents(type: JoinType): OperatorTask {
     Math.min(pageRows, CHILDREN_PER_CALL),
   ];
   const isNews = ({ value }: Input, reads: Reads): boolean =>
-    reads.resumeAt !== undefined || !isSame(heldBy(reads), value);
+    reads.resumeAt !== undefined || !isSame(heldBy(reads), value as Maybe);
 
   function move({ left, row, final, isNew }: Move, keyed: Keyed): void {
     const isOrphan = keyed.key === NO_PARENT;

@@ -26,7 +26,7 @@ export const asItIs: Take = (value) => [value];
 export const wantEntry = (_: unknown, needs: Needs): void => void needs.want('');
 
 /** Whether two values would be stored alike. */
-export const isSame = (a: unknown, b: unknown): boolean => encode(a) === encode(b);
+export const isSame = (a: Maybe, b: Maybe): boolean => a.length === b.length && encode(a[0]) === encode(b[0]);
 
 /** What the key last took in. */
 export const heldBy = <T>(keyed: Pick<Keyed, 'get'>): Maybe<T> =>
