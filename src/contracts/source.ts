@@ -54,7 +54,7 @@ export interface ReadResult<T, P> {
   readonly immutable?: boolean;
   /**
    * The position lies inside a transaction of the source, so it is never committed: the batch reads this partition on,
-   * whatever its size, until a result is not partial. Such a read waits for its rows, and does not come back empty.
+   * whatever its size, until a result is not partial. One that gives nothing ends it only with `partial: false`.
    */
   readonly partial?: boolean;
   readonly unreadable?: readonly Unreadable[];

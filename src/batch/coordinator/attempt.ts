@@ -7,7 +7,7 @@ import { Ceiling } from './ceiling.ts';
 import type { Coordinator } from './coordinator.ts';
 import { Listing } from './listing.ts';
 
-/** How long a batch that has timed out waits for the answer to a pulse that went out late. */
+/** How long a batch that has timed out waits for a last pulse. A task that is down never answers. */
 const PULSE_WAIT_MS = 1000;
 
 export interface BatchResult {
@@ -84,17 +84,14 @@ export class Attempt {
     again: () => Promise<boolean>,
   ): Promise<'acked' | 'failed' | 'timed out'> {
     const { clock, settings } = this.coordinator.env;
+    const ask = (): Promise<boolean> => this.#ask([...this.#stages, ...this.#sinks], { kind: 'pulse' });
     for (; ; [verdict, sinceMs] = [again(), clock.now()]) {
-      let pulse: Promise<boolean> | undefined;
-      const ask = (): Promise<boolean> =>
-        (pulse ??= this.#ask([...this.#stages, ...this.#sinks], { kind: 'pulse' }));
-      const cancel = clock.setTimer(
-        Math.max(0, sinceMs + settings.timeoutMs / 2 - clock.now()),
-        () => void ask(),
-      );
-      const acked = await verdict.finally(cancel);
-      if (acked) return 'acked';
+      let wasAlive = false;
+      const halfMs = Math.max(0, sinceMs + settings.timeoutMs / 2 - clock.now());
+      const cancel = clock.setTimer(halfMs, () => void ask().then((yes) => (wasAlive = yes)));
+      if (await verdict.finally(cancel)) return 'acked';
       if (clock.now() - sinceMs < settings.timeoutMs * 0.99) return 'failed';
+      if (wasAlive) continue;
       const answered = new AbortController();
       const isAlive = await Promise.race([ask(), sleep(clock, PULSE_WAIT_MS, answered.signal)]);
       answered.abort();

@@ -108,6 +108,7 @@ export async function readPiece(
       );
     }
     reading.emptyMs = askedMs;
+    if (result.partial === false) reading.isPartial = false;
     return { result, advanced: false };
   }
   state.position = position;

@@ -154,7 +154,7 @@ async function finishTransaction(
       await chain.spill();
       tally.hasSpilled = true;
     }
-    if (await take()) work.pulse();
-    else await sleep(work.env.clock, PARTIAL_POLL_MS);
+    work.pulse();
+    while (!(await take()) && reading.isPartial) await sleep(work.env.clock, PARTIAL_POLL_MS);
   }
 }
