@@ -115,6 +115,8 @@ export interface Provenance {
 
 /** A message that a task may keep in scratch space until it is needed. */
 interface Bulky {
+  /** Its sender's batch cannot be cut, so any number may follow. */
+  readonly isWhole: boolean;
   readonly spooled?: { readonly read: () => string; readonly length: number };
 }
 

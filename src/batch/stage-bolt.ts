@@ -136,7 +136,7 @@ export class StageBolt implements Bolt {
 
   #file(message: StageMessage, slot: Slot): boolean {
     slot.length += lengthOf(message);
-    const isBulky = message.kind === 'chunk' || message.kind === 'sink rows';
+    const isBulky = (message.kind === 'chunk' || message.kind === 'sink rows') && message.isWhole;
     try {
       const fits = !isBulky || slot.length <= this.#env.settings.batchBytes / 2;
       slot.inbox.push(fits ? message : spool(message, slot.scratch));

@@ -26,6 +26,8 @@ export interface NodeRetry {
   readonly way?: Way;
   /** Under a table or `newValues()`: the encoded key whose value the row was made of. */
   readonly key?: string;
+  /** Under `changes()`: a hash of that value. */
+  readonly stamp?: number;
   readonly time: number;
 }
 

@@ -11,6 +11,7 @@ import type {
   TableNode,
   TableRow,
 } from '../contracts/plan.ts';
+import { CHANGES } from '../contracts/stored.ts';
 import { hasTime, type Timing } from '../operators/step.ts';
 import type { Part } from '../operators/tables/parts.ts';
 
@@ -113,10 +114,10 @@ export class Graph {
     this.#names.set(name, what);
   }
 
-  /** A name for a state that serves another. It is stored. */
+  /** A name for a state that serves another. It is stored. Only a `changes()` can come twice, and is then numbered. */
   claimPart(owner: string, role: string): string {
     let name = `${owner}~${role}`;
-    for (let n = 2; this.#names.has(name); n++) name = `${owner}~${role}${n}`;
+    for (let n = 2; role === CHANGES && this.#names.has(name); n++) name = `${owner}~${role}${n}`;
     this.claim(name, `a part of "${owner}"`);
     return name;
   }

@@ -2,6 +2,7 @@
 import { refuse } from '../base/errors.ts';
 import type { Key } from '../base/key.ts';
 import type { TableNode } from '../contracts/plan.ts';
+import { CHANGES } from '../contracts/stored.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
 import { checkSyncFunction, notPromise } from '../operators/checks.ts';
 import { aggregateTable } from '../operators/tables/aggregate.ts';
@@ -90,7 +91,7 @@ export class RowTable<K, V> implements Table<K, V> {
     const { graph, name } = this.#root;
     graph.checkOpen('changes');
     return this.#streamOf(
-      graph.addParts(graph.claimPart(name, 'changes'), 'changes', [changes], [this.#outlet], name),
+      graph.addParts(graph.claimPart(name, CHANGES), 'changes', [changes], [this.#outlet], name),
     );
   }
 }

@@ -1,12 +1,12 @@
 // Tables through the real command: under kills, and with changes that are far larger than the heap.
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { leister, until } from '../support/cli.ts';
 import { jsonlFile, root } from '../support/files.ts';
-import { expectSame, FULL, program, workspace } from './workspace.ts';
+import { expectShop, shopArgs } from './shop.ts';
+import { expectSame, FULL, workspace } from './workspace.ts';
 
 const TRANSFERS = Number(process.env.TRANSFERS ?? (FULL ? 200_000 : 6000));
 const KILLS = Number(process.env.KILLS ?? (FULL ? 10 : 2));
@@ -116,45 +116,20 @@ test.each(FULL ? [1, 2] : [2])(
   async (workers) => {
     const w = workspace();
     const env = { ...process.env, NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` };
-    const limits = LIMIT_MB ? [`leister.cache.mb=${LIMIT_MB}`, `leister.batch.mb=${LIMIT_MB}`] : [];
-    const totals = (n) => ({ orders: n, cents: (n * (n - 1)) / 2, most: n - 1 });
-    const [all, half] = [totals(ORDERS), totals(ORDERS / 2)];
-    const steps = [
-      { moved: [0, null, 'DE'], revenue: [['DE', null, all]] },
-      {
-        moved: [0, 'DE', 'FR'],
-        revenue: [
-          ['DE', all, null],
-          ['FR', null, all],
-        ],
-      },
-      { moved: [ORDERS / 2, 'FR', null], revenue: [['FR', all, half]] },
-    ] as const;
-    let [moves, revenue] = [0, 0];
-    for (const [i, step] of steps.entries()) {
-      const args = ['run', program('shop'), '--state', 's.db', '--workers', `${workers}`];
-      args.push(
-        '--arg',
-        `orders=${ORDERS}`,
-        '--arg',
-        `transactions=${i + 1}`,
-        ...limits.flatMap((one) => ['--conf', one]),
-      );
-      const { code, stderr } = await leister(args, { cwd: w.cwd, env });
+    for (const transactions of [1, 2, 3]) {
+      const args = [
+        ...shopArgs(w.cwd, ORDERS, transactions, LIMIT_MB),
+        '--state',
+        's.db',
+        '--workers',
+        `${workers}`,
+      ];
+      const { code, stderr } = await leister(['run', ...args], { cwd: w.cwd, env });
       expect(code, stderr).toBe(0);
       expect(stderr).not.toMatch(/Retrying/);
-      expect((await w.head()).txid).toBe(i + 1);
-
-      const [first, ...countries] = step.moved;
-      const lines = readFileSync(w.path('moves.jsonl'), 'utf8').split('\n').slice(moves, -1);
-      const expected = Array.from({ length: ORDERS - first }, (_, n) =>
-        JSON.stringify([first + n, ...countries]),
-      );
-      expect(lines.sort().join() === expected.sort().join()).toBe(true);
-      const changes = jsonlFile(w.path('revenue.jsonl')).slice(revenue);
-      expect(changes.map(({ key, before, after }) => [key, before, after]).sort()).toEqual(step.revenue);
-      [moves, revenue] = [moves + lines.length, revenue + changes.length];
+      expect((await w.head()).txid).toBe(transactions);
     }
+    expectShop(w.cwd, ORDERS, 3);
   },
   1_800_000,
 );

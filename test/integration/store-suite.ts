@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { countDistinct, defineSource, pipeline, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
+import { expectShop, shopArgs } from '../e2e/shop.ts';
 import { expectSame, program, randomText, tally, wordsOf, workspace } from '../e2e/workspace.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../stores/formats/every-state.mjs';
 import { collect } from '../stores/support.ts';
@@ -88,6 +89,22 @@ export function storeSuite(server: () => Server) {
     }
     await w.ok(...args);
     await expectExact();
+  }, 600_000);
+
+  test('tables take changes that are larger than memory, and are computed again after a reset', async () => {
+    const [w, state, orders] = [workspace(), await server().newState(), 6000];
+    const args = (transactions) => [
+      'run',
+      ...shopArgs(w.cwd, orders, transactions, 1),
+      '--state',
+      state,
+      '--workers',
+      '2',
+    ];
+    for (const transactions of [1, 2, 3]) await w.ok(...args(transactions));
+    expect((await w.ok(...args(3), '--reset', 'joined')).stderr).toContain('"joined" is computed from');
+    expect(await watch(state).txid()).toBe(4);
+    expectShop(w.cwd, orders, 3);
   }, 600_000);
 
   test('a run that is paused, superseded and resumed commits nothing more, and doubles no row', async () => {

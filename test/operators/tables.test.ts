@@ -290,6 +290,22 @@ describe('a value that throws', () => {
     expect(changed((await run(job, rows({ a: 2 }), ASIDE)).sinks.out)).toEqual(['a: null>1', 'a: 1>null']);
   });
 
+  test('after changes() is retried only while its key has not changed again', async () => {
+    const job = (limit) => (from) =>
+      tableOf(from)
+        .changes()
+        .map((change) => ({ ...change }))
+        .filter(({ after }) => after < limit || after.x.y)
+        .sink('out', sink);
+    const { run } = deploys();
+    await run(job(10), rows({ a: 10, b: 20 }), ASIDE);
+    await run(job(10), rows({ b: 2 }), RETRY);
+    const { sinks, letters, said } = await run(job(99), [], { ...RETRY, workers: 2 });
+    expect(changed(sinks.out)).toEqual(['b: 20>2', 'a: null>10']);
+    expect(letters).toEqual([['error', { op: 'insert', key: 'b', before: null, after: 20 }]]);
+    expect(said).toContain('stay as they are where their key has changed again');
+  });
+
   test('before a table without a version brings a warning when it is retried', async () => {
     const job = (fn) => (from) => void tableOf(() => from().map(fn));
     const { run } = deploys();

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { LocalCluster } from '../../dist/core.js';
+import { expectShop, shopArgs } from '../e2e/shop.ts';
 import { startPostgres } from '../integration/servers/postgres.mjs';
 import * as cluster from './cluster/index.mjs';
 import { trips } from './inputs.ts';
@@ -54,6 +55,14 @@ test('a pipeline that began on SQLite moves to the cluster by savepoint, and is 
   expect(stdout + stderr).toContain(`${input.rows} row(s) in all, ${input.late} dead letter(s).`);
   expect(linesOf(output)).toEqual(input.expected(true));
   expect((await contentOf(state, 'hourly')).rows).toEqual([]);
+});
+
+test("a parent's rename that spills commits whole", async () => {
+  const [folder, state, orders] = [newFolder(), await postgres.newState(), 20_000];
+  await leister('run', ...shopArgs(folder, orders, 1), '--state', state);
+  await submit('renamed', state, ...shopArgs(folder, orders, 2, 1), '--wait');
+  expect((await headOf(state)).txid).toBe(2);
+  expectShop(folder, orders, 2);
 });
 
 test('inputs in different tasks are read in step, and a batch that is too large is cut', async () => {

@@ -5,7 +5,7 @@ import type { StoredLetter } from '../../contracts/store.ts';
 import { leastWatermark, NO_PARTITIONS, NO_TIME, type Watermark } from '../protocol.ts';
 import { stateComponent } from '../wiring.ts';
 import { ChainContext, type Push } from './context.ts';
-import { NO_LINE, SEPARATOR, sortable } from './cursor.ts';
+import { NO_LINE, SEPARATOR, sortable, type Lane } from './cursor.ts';
 import { eventTime, formatTime } from './event-time.ts';
 import { applyFunction } from './functions.ts';
 import { mapAsync } from './map-async.ts';
@@ -119,7 +119,7 @@ export class Chain extends ChainContext {
     if (!outgoing) {
       const tasks = this.work.context.tasksOf(stateComponent(this.wiring.plan.steps[step]!.name));
       const sender = (this.step + 1) * NUMBERS_PER_STEP + this.work.context.taskId;
-      outgoing = new Outgoing(this.work, step, sender, tasks, this.wiring.needsOrder(step));
+      outgoing = new Outgoing(this, step, sender, tasks);
       this.#outgoing.set(step, outgoing);
     }
     return outgoing;
@@ -149,7 +149,7 @@ export class Chain extends ChainContext {
   }
 
   /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
-  takeLetter(letter: StoredLetter, time: number, key?: string): void {
+  takeLetter(letter: StoredLetter, time: number, { key, stamp }: Pick<Lane, 'key' | 'stamp'> = {}): void {
     this.changes.removedLetters.push(letter.id);
     const lane = {
       order: SEPARATOR + sortable(letter.id),
@@ -157,6 +157,7 @@ export class Chain extends ChainContext {
       wave: 0,
       turn: letter.id,
       key,
+      stamp,
     };
     this.cursor.moveTo(lane, 0, NO_LINE, time);
   }
@@ -170,7 +171,7 @@ export class Chain extends ChainContext {
 
   reenter({ letter, retry }: NodeLetter, row: unknown = decode(letter.row)): void {
     this.changes.budget.check();
-    this.takeLetter(letter, retry.time, retry.key);
+    this.takeLetter(letter, retry.time, retry);
     this.#entries.get(retry.node)!(row);
   }
 
@@ -195,7 +196,6 @@ export class Chain extends ChainContext {
       }
     };
     for (const root of roots) visit(root, root.nodes, root.watermark);
-    for (const [step, watermark] of least)
-      this.#outgoing.get(step)!.end(watermark, this.changes.budget.isWhole);
+    for (const [step, watermark] of least) this.#outgoing.get(step)!.end(watermark);
   }
 }

@@ -135,7 +135,7 @@ export class Changes {
       if (texts.length === 0) return;
       const rows = { sink, texts: texts.splice(0), turns: turns.splice(0), orders: orders.splice(0) };
       const place = { attempt, sequence, task: context.taskId, run, index: this.#sinkRows++ };
-      send(context.tasksOf(COMMITTER)[0]!, { kind: 'sink rows', ...place, ...rows });
+      send(context.tasksOf(COMMITTER)[0]!, { kind: 'sink rows', isWhole: true, ...place, ...rows });
     });
     this.budget.bytes = 0;
     this.#work.pulse();

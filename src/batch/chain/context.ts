@@ -40,13 +40,13 @@ export class ChainContext {
 
   failedRow(node: Node, row: unknown): FailedRow {
     const { origin, time, lane } = this.cursor;
-    const retry = this.wiring.retryAt(node, time);
-    return {
-      operator: node.id,
-      origin,
-      row,
-      retry: lane.key === undefined ? retry : { ...retry, key: lane.key },
+    const { key, stamp } = lane;
+    const retry = {
+      ...this.wiring.retryAt(node, time),
+      ...(key !== undefined && { key }),
+      ...(stamp !== undefined && { stamp }),
     };
+    return { operator: node.id, origin, row, retry };
   }
 
   threw(error: unknown, node: Node, row: unknown): void {

@@ -10,6 +10,8 @@ export interface Lane {
   readonly turn: number;
   /** Under a table or `newValues()`: the encoded key whose value they are made of. */
   readonly key?: string | undefined;
+  /** Under `changes()`, where they may become dead letters: a hash of that value. */
+  readonly stamp?: number | undefined;
 }
 
 /** Below every character of a name, so that joined parts sort as their parts do. */

@@ -1,6 +1,8 @@
 import { hashText } from '../../base/key.ts';
+import type { Budget } from '../budget.ts';
 import { NO_TIME, type Provenance, type Watermark } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
+import type { ChainContext } from './context.ts';
 import type { Cursor, Lane } from './cursor.ts';
 
 const CHUNK_LENGTH_MAX = 1 << 20;
@@ -22,6 +24,7 @@ class Columns {
  */
 export class Outgoing {
   readonly #work: Work;
+  readonly #budget: Budget;
   readonly #step: number;
   readonly #sender: number;
   readonly #tasks: readonly number[];
@@ -29,8 +32,14 @@ export class Outgoing {
   readonly #open: Columns[];
   readonly #sent: number[];
 
-  constructor(work: Work, step: number, sender: number, tasks: readonly number[], inOrder: boolean) {
-    this.#inOrder = inOrder;
+  constructor(
+    { work, changes, wiring }: ChainContext,
+    step: number,
+    sender: number,
+    tasks: readonly number[],
+  ) {
+    this.#inOrder = wiring.needsOrder(step);
+    this.#budget = changes.budget;
     this.#work = work;
     this.#step = step;
     this.#sender = sender;
@@ -82,7 +91,8 @@ export class Outgoing {
   }
 
   /** Sends what is left, then an end marker to every task. */
-  end(watermark: Watermark, isWhole: boolean): void {
+  end(watermark: Watermark): void {
+    const { isWhole } = this.#budget;
     const { attempt, sequence } = this.#work.batch;
     this.#tasks.forEach((task, target) => {
       if (this.#open[target]!.keys.length > 0) this.#send(target);
@@ -129,6 +139,7 @@ export class Outgoing {
       times,
       lastTimes,
       provenance,
+      isWhole: this.#budget.isWhole,
     });
   }
 }

@@ -27,6 +27,7 @@ export async function retryInStep(run: StepRun, timers: TimerRun | undefined): P
   const ofTable = new Set(allNodes(step.nodes.filter(takesTable)).map(({ id }) => id));
   for (const letter of chain.retriesAtNodes().filter(({ retry }) => !ofTable.has(retry.node))) {
     if (step.operator.emitsUpdates) await retryUpdate(run, letter, updated);
+    else if (letter.retry.stamp !== undefined) await retryChange(run, letter);
     else if (timers || !(await retryLookup(run, letter))) {
       // Every task has the nodes, so the first does it.
       if (chain.work.context.taskIndex === 0) chain.reenter(letter);
@@ -74,6 +75,20 @@ async function retryUpdate(run: StepRun, letter: NodeLetter, updated: Set<string
   scope.key = key;
   task.onFlush!(retry.time, scope);
   chain.reenter({ letter: letter.letter, retry: { ...retry, node: branch, key } }, takeEmit(run));
+}
+
+/** An old change would undo newer ones in a copy of the table, and the present value would spoil a sum of differences. */
+async function retryChange(run: StepRun, letter: NodeLetter): Promise<void> {
+  const { key, stamp } = letter.retry;
+  if (!run.owns(key!)) return;
+  while (!run.cells.want(key!, '')) await run.cells.load();
+  if (run.stampOf(key!) === stamp) return run.chain.reenter(letter);
+  tell(
+    run,
+    letter,
+    'stay as they are where their key has changed again since. What overwrites by key has no need of them; ' +
+      'reset what adds up the changes, and it starts again with an insert for each row.',
+  );
 }
 
 /** Looks the row of a letter under a `stateQuery` up again. Says `false` if it cannot. */

@@ -1,8 +1,9 @@
-import { decode } from '../../base/codec.ts';
+import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import type { OperatorTask } from '../../contracts/operator.ts';
 import { takesTable, type ShuffleNode, type Step } from '../../contracts/plan.ts';
+import { CHANGES } from '../../contracts/stored.ts';
 import { NUMBERS_PER_STEP, type Chain } from '../chain/chain.ts';
 import type { FailedRow } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
@@ -248,6 +249,11 @@ export class StepRun {
     this.passOn(order, `${this.step.name}, key ${key}`, this.waveOf('flush'), 0);
   }
 
+  /** Tells the key's value, which must be loaded, from those that it has had. */
+  stampOf(key: string): number {
+    return hashText(encode(this.cells.get(key, '')));
+  }
+
   waveOf(kind: keyof typeof Wave): number {
     return (this.chain.step + 1) * NUMBERS_PER_STEP + Wave[kind];
   }
@@ -257,8 +263,11 @@ export class StepRun {
     const { rows, times, orders } = this.scope;
     const { cursor } = this.chain;
     const suffix = SEPARATOR + this.step.name + SEPARATOR;
-    const key = this.step.operator.emitsUpdates ? this.scope.key : undefined;
-    const lane: Lane = { order: order + suffix, prefix, wave, turn, key };
+    const { emitsUpdates, shape } = this.step.operator;
+    const stamp =
+      shape.kind === CHANGES && this.chain.changes.setsAside ? this.stampOf(this.scope.key) : undefined;
+    const key = emitsUpdates || stamp !== undefined ? this.scope.key : undefined;
+    const lane: Lane = { order: order + suffix, prefix, wave, turn, key, stamp };
     for (let i = 0; i < rows.length; i++) {
       const own = orders[i];
       if (own === undefined) cursor.moveTo(lane, i, NO_LINE, times[i]!);

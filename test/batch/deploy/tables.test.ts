@@ -151,6 +151,20 @@ describe('a changes()', () => {
     expect((await run(job, [], { reset: ['net'] })).state('net')).toEqual({ null: 3 });
   });
 
+  test('that is new finds a new bootstrap table full', async () => {
+    const { run } = deploys();
+    await run(bare, rows({ a: 1 }));
+    const job = (from) => {
+      const names = tableOf(() => from('names', { bootstrap: true }), 'names');
+      tableOf(from)
+        .changes()
+        .stateQuery(names, ({ key }) => key)
+        .map(({ value }) => value)
+        .sink('out', sink);
+    };
+    expect((await run(job, { names: rows({ a: 'Ada' }) })).sinks.out).toEqual(['Ada']);
+  });
+
   test('refuses to leave a sink short of rows, or to give it rows twice', async () => {
     const { run } = deploys();
     await run(shared('x', 'y'), rows({ a: 1 }));

@@ -49,9 +49,9 @@ export default pipeline('shop', (p) => {
       most: max(({ left }) => left.cents),
     })
     .changes()
-    .sink('report', writeJsonl('revenue.jsonl'));
+    .sink('report', writeJsonl(`${p.arg('folder')}/revenue.jsonl`));
   joined
     .changes()
     .map(({ key, before, after }) => [key, before?.right.country ?? null, after?.right.country ?? null])
-    .sink('moves', writeJsonl('moves.jsonl'));
+    .sink('moves', writeJsonl(`${p.arg('folder')}/moves.jsonl`));
 });
