@@ -17,6 +17,9 @@ function rows(fields: Record<string, fc.Arbitrary<any>>, clock = 'time') {
     .map((all) => [...all.slice(1).sort((a, b) => +new Date(a[clock]) - +new Date(b[clock])), all[0]]);
 }
 
+const changesOf = (table: string, fields: Record<string, fc.Arbitrary<any>>) =>
+  fc.record({ table: fc.constant(table), key: fc.nat(3), row: fc.option(fc.record(fields)) });
+
 const page = oneOf('/', '/about', '/shop');
 const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
   'balances.ts': {
@@ -46,6 +49,18 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
       customer: oneOf('a', 'b'),
       cents: fc.bigInt(0n, 999n),
     }),
+  },
+  'revenue.mjs': {
+    shop: fc.array(
+      fc.oneof(
+        changesOf('customers', { country: oneOf('DE', 'FR') }),
+        changesOf('orders', {
+          customer_id: fc.nat(3),
+          cents: fc.nat(999),
+          status: oneOf('paid', 'cancelled'),
+        }),
+      ),
+    ),
   },
   'sensor-alerts.ts': {
     readings: rows({ time: time(60_000), device: oneOf('a', 'b'), celsius: fc.option(fc.nat(120)) }),
@@ -87,6 +102,8 @@ test('every example that exports a pipeline has inputs here', () => {
 test.each(Object.keys(inputs))('%s recovers', async (file) => {
   const { default: example } = await import(join(folder, file));
   const runs = Number(process.env.LEISTER_RUNS ?? 10);
-  const { faults } = await checkRecovery(example, { inputs: inputs[file]!, runs, seed: 1 });
+  // A URL's form is checked, although its connector is replaced and never connects.
+  const args: Record<string, string> = file === 'revenue.mjs' ? { db: 'postgres:///unused' } : {};
+  const { faults } = await checkRecovery(example, { inputs: inputs[file]!, args, runs, seed: 1 });
   expect(Object.values(faults).reduce((sum, count) => sum + count)).toBeGreaterThan(runs);
 });
