@@ -4,7 +4,7 @@ import { unreachable } from '../../../io/postgres/errors.ts';
 import { quoteName } from '../../../io/postgres/sql.ts';
 import type { Table } from './catalog.ts';
 import { surveyOf } from './drift.ts';
-import { proveCopy } from './first-run.ts';
+import { isOwn, proveCopy } from './first-run.ts';
 import { tablesToCopy } from './fitness.ts';
 import { parseLsn, type Claim, type Marks } from './position.ts';
 import { findPublication, makePublication } from './publication.ts';
@@ -42,7 +42,8 @@ export class Copy {
     // A snapshot ends with its connection, so the slot of a copy that was cut short is of no use.
     const old = (await listSlots(db)).find(({ name }) => name === claim.slot);
     if (old) await wire.query(`DROP_REPLICATION_SLOT "${claim.slot}"`);
-    if (makesPublication) await makePublication(db, server.version, claim.publication, tables);
+    if (makesPublication)
+      await makePublication(db, server.version, claim.publication, tables, isOwn(subject, claim));
     const marksOf = async (tables: readonly Table[]): Promise<Marks | undefined> => {
       const publication = await findPublication(db, server.version, claim.publication);
       return publication && surveyOf(tables, publication).marks;

@@ -87,6 +87,8 @@ function changeOf(was: TableMarks, table: Table): string | undefined {
   if (!was.labels.every((label) => labels.has(label))) {
     return `a type in ${sql} has changed: an enum's value was renamed, or a composite's fields are others.`;
   }
+  const unlogged = parts.find(({ kind, logged }) => kind !== 'p' && !logged);
+  if (unlogged) return `${unlogged.sql} is not logged, so changes of it may be missing.`;
   const links = new Map(parts.map(({ oid, link }) => [oid, link]));
   if (was.parts.some(({ oid, link }) => links.get(oid) !== link)) {
     return `a partition of ${sql} has been dropped or detached, and the log does not say which rows went with it.`;

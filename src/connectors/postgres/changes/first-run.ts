@@ -1,12 +1,11 @@
 // What comes before the first copy: proving that it can be made, and naming its slot and publication.
 import { randomBytes } from 'node:crypto';
-import { quoteName } from '../../../io/postgres/sql.ts';
 import type { Table } from './catalog.ts';
 import { tablesToCopy } from './fitness.ts';
 import type { Claim } from './position.ts';
 import { checkMayPublish, findPublication, flawOf } from './publication.ts';
 import { listSlots, type Server } from './server.ts';
-import { dropSlot, type Sql, type Subject } from './subject.ts';
+import { dropClaim, dropSlot, type Sql, type Subject } from './subject.ts';
 
 export interface Proof {
   readonly tables: readonly Table[];
@@ -33,7 +32,7 @@ export function isCurrent(claim: Claim, { options }: Subject, server: Server): b
 }
 
 /** Whether the publication has a name that we made up, so that nobody else can be using it. */
-const isOwn = (subject: Subject, { publication }: Claim): boolean =>
+export const isOwn = (subject: Subject, { publication }: Claim): boolean =>
   subject.options.publication === undefined && publication.startsWith(prefixOf(subject));
 
 /** Throws what would stop a first copy. `claim` is the state's, if it has one. It writes nothing. */
@@ -71,7 +70,7 @@ async function checkRoomForSlot(sql: Sql, subject: Subject, claim?: Claim): Prom
     subject.notice(
       `WARNING: The slot "${name}" at ${subject.where} is from another state of "${subject.name}", or from before ` +
         "a reset. Unless that state runs again, it fills the server's disk. To drop it, run: " +
-        `${dropSlot(name)}; DROP PUBLICATION IF EXISTS ${quoteName(name, 'a publication')}`,
+        dropClaim({ slot: name, publication: name }),
     );
   }
 }

@@ -30,5 +30,5 @@ export function checked(options: ReadPostgresChangesOptions): ReadPostgresChange
     badOption('slot a name of 1 to 63 lower-case letters, digits and underscores', slot);
   }
   if (publication !== undefined) quoteName(publication, 'a publication');
-  return { url, tables: [...tables], slot, publication };
+  return { url, tables: [...tables], slot, publication: publication ?? slot };
 }

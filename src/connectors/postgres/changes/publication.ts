@@ -105,11 +105,12 @@ export function makePublication(
   version: number,
   name: string,
   tables: readonly Table[],
+  replaces: boolean,
 ): Promise<void> {
   // From version 18 it also refuses if the identity has a generated column that is not published.
   const settings = version < 18 ? '' : ' WITH (publish_generated_columns = stored)';
   return db.transaction(async (session) => {
-    await session.query(`DROP PUBLICATION IF EXISTS ${quoteName(name, 'a publication')}`);
+    if (replaces) await session.query(`DROP PUBLICATION IF EXISTS ${quoteName(name, 'a publication')}`);
     await session.query(createText(name, tables) + settings);
   });
 }

@@ -83,8 +83,10 @@ export class Reader {
       if (turn === this.#turn) await this.#wakeup.wait(LOOK_MS);
       if (turn !== this.#turn) throw this.#abandoned;
     };
+    const feed = await this.#feedAt(position, turn);
+    // Making a slot may outlast a batch. The next read then finds this feed at its start.
+    if (turn !== this.#turn) throw this.#abandoned;
     try {
-      const feed = await this.#feedAt(position, turn);
       const step = await feed.step(limit, follow, arrival);
       if (!step) return NOTHING;
       const partial = step.position.piece !== undefined;
@@ -95,7 +97,7 @@ export class Reader {
       return { ...step, partial, immutable: true };
     } catch (error) {
       // The log keeps what an abandoned read had decoded. A new stream might take as long again to get there.
-      if (error !== this.#abandoned || !this.#feed?.readsLog) this.#drop();
+      if (error !== this.#abandoned || !feed.readsLog) this.#drop();
       throw error;
     }
   }
@@ -105,6 +107,7 @@ export class Reader {
     const isThere = old && idOf(old.position) === idOf(position);
     if (isThere && !old.failure) return old;
     const lost = (isThere && old.failure) || unreachable(this.subject.where, 'the connection was closed');
+    this.#drop();
     if (position?.piece !== undefined) throw lost;
     // The server has refused to go on. The checks may know a better reason than it gave.
     if (isThere && !isUnreachable(lost)) {
@@ -113,7 +116,6 @@ export class Reader {
       throw lost;
     }
     for (let tries = 1; ; tries++) {
-      this.#drop();
       const feed = (this.#feed = new Feed(this.subject, position, () => this.#wakeup.notify()));
       try {
         await feed.open();
@@ -121,6 +123,7 @@ export class Reader {
         if (this.#committed && isPlace(this.#committed)) feed.confirm(this.#committed);
         return feed;
       } catch (error) {
+        this.#drop();
         if (!(error instanceof PostgresError && error.sqlState === SLOT_IN_USE)) throw error;
         await sleep(20 * tries);
         if (tries >= SLOT_TRIES_MAX || turn !== this.#turn) throw unreachable(this.subject.where, error.said);

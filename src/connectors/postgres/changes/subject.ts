@@ -12,6 +12,10 @@ export interface Sql {
 
 export const dropSlot = (slot: string): string => `SELECT pg_drop_replication_slot('${slot}')`;
 
+/** Also drops the publication, if that was named after the slot. */
+export const dropClaim = ({ slot, publication }: Pick<Claim, 'slot' | 'publication'>): string =>
+  dropSlot(slot) + (publication === slot ? `; DROP PUBLICATION IF EXISTS "${slot}"` : '');
+
 /** One source of one pipeline, and the words in which it refuses. */
 export class Subject {
   readonly options: ReadPostgresChangesOptions;
@@ -34,13 +38,13 @@ export class Subject {
     refuse('POSTGRES', `The source "${this.name}" cannot read PostgreSQL at ${this.where}: ${why}`);
   }
 
-  /** For what only a new copy puts right. `slot` is the one that this leaves behind. */
-  lose(why: string, { slot }: Partial<Claim> = {}): never {
+  /** For what only a new copy puts right. `claim` names the slot that this leaves behind. */
+  lose(why: string, claim?: Claim): never {
     refuse(
       'CHANGES_LOST',
       `The source "${this.name}" cannot go on with PostgreSQL at ${this.where}: ${why}\n` +
-        `To copy the tables again, ${slot ? `drop the slot with ${dropSlot(slot)}, and ` : ''}run with a new state, ` +
-        `or with --reset ${this.name} and a --reset for each state that it feeds.`,
+        `To copy the tables again, run with a new state, or with --reset ${this.name} and a --reset for each ` +
+        `state that it feeds.${claim ? ` Before that, drop the slot: ${dropClaim(claim)}` : ''}`,
     );
   }
 }

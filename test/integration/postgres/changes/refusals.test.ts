@@ -144,6 +144,7 @@ describe('after it', () => {
        ALTER PUBLICATION pub SET (publish = 'insert, update, delete, truncate')`,
       /pub has been altered/,
     ],
+    ['ALTER TABLE low SET UNLOGGED', /public\.low is not logged/, PARTITIONED],
     ['TRUNCATE low', /emptied by TRUNCATE/, PARTITIONED],
     [
       'ALTER TABLE t DETACH PARTITION low',
@@ -171,7 +172,7 @@ describe('after it', () => {
       message,
     );
     live.context.follow = false;
-    await expectRefusal(live.run(), /pg_drop_replication_slot.*--reset shop/);
+    await expectRefusal(live.run(), /--reset shop.*pg_drop_replication_slot/);
     expect([stopped.changes.length, live.changes.length]).toEqual([1, 1]);
   });
 

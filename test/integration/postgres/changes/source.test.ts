@@ -91,14 +91,17 @@ test('a copy that is cut short starts again, under the same slot, and sees what 
   expect(await publications()).toHaveLength(1);
 });
 
-test('the copy waits for an open transaction, and has its rows once', async () => {
+test('the copy waits for an open transaction, even past the read that began it, and has its rows once', async () => {
   const db = await newDatabase(server, T);
   const client = await db.connect();
   await client.query(`BEGIN; ${fill(3)}`);
   const reader = newReader({ url: db.url, tables: ['t'] });
-  const run = reader.run();
+  reader.commit(await reader.readWhole(undefined));
+  const abandoned = reader.read(reader.position).catch(({ code }) => code);
   await until(() => reader.notices.some((text) => /waits for transactions/.test(text)));
+  const run = reader.run();
   await client.query('COMMIT');
+  expect(await abandoned).toBe('UNREACHABLE');
   await run;
   await reader.run();
   expect(reader.rowsOf('t')).toEqual(await db.sql(ALL));
