@@ -38,7 +38,7 @@ export class Budget {
    * touches would otherwise bring batches down to one row. A batch of one row is never cut.
    */
   check(): void {
-    if (this.isWhole) return;
+    if (this.isWhole) return this.#work.pulse();
     const { used } = this;
     if (used - this.#checked > this.#largestStep) this.#largestStep = used - this.#checked;
     this.#checked = used;

@@ -18,4 +18,7 @@ export const results = <K, T>(rows: Grouped<K, T>) => ({
   timed: rows.window(tumbling(1)).aggregate('w', count()),
   counted: rows.window(tumblingCount(1)).aggregate('w', count()),
   updates: rows.persistentAggregate('a', count()).newValues(),
+  table: rows.table('t'),
+  grouped: rows.table('t').groupBy(() => 1),
+  changes: rows.table('t').join('j', rows.table('u'), { type: 'left' }).changes(),
 });

@@ -1,5 +1,6 @@
 // Compiled by types.test.ts, never run.
 import {
+  type Change,
   combiner,
   count,
   countDistinct,
@@ -211,4 +212,53 @@ pipeline('types', (p) => {
   byZone.window('1h');
   // @ts-expect-error a state is not a stream
   (fares satisfies State<string, number>).map(String);
+});
+
+pipeline('tables', (p) => {
+  const log = p.source('log', pushSource<{ id: number; trip: Trip | null }>()).groupBy((row) => row.id);
+  const trips = log.table('trips', { value: (row) => row.trip, version: (row) => [row.id, 'a'] });
+  const tips = p
+    .source('tips', pushSource<Tip>())
+    .groupBy((tip) => tip.zone)
+    .table('zones');
+  rows<Change<number, Trip>>()(trips.changes());
+  rows<Change<number, string>>()(
+    trips
+      .mapValues((trip) => trip.zone)
+      .filter((zone) => zone !== null)
+      .changes(),
+  );
+  rows<Change<number, { left: Trip; right: Tip }>>()(
+    trips.join('a', tips, { on: (trip) => trip.zone }).changes(),
+  );
+  rows<Change<number, { left: Trip; right: Tip | null }>>()(
+    trips.join('b', tips, { on: (trip, id) => trip.zone ?? id.toFixed(), type: 'left' }).changes(),
+  );
+  const byZone = trips
+    .groupBy((trip) => trip.zone ?? '')
+    .aggregate('c', { n: count(), cents: sum((trip) => trip.cents) });
+  rows<Change<string, { left: { n: number; cents: bigint } | null; right: Tip | null }>>()(
+    byZone.join('d', tips, { type: 'outer' }).changes(),
+  );
+  rows<Change<null, number | null>>()(
+    log
+      .persistentAggregate('e', count())
+      .aggregate(
+        'f',
+        max((n) => n),
+      )
+      .changes(),
+  );
+  rows<{ row: Tip; value: Trip | undefined }>()(
+    p.source('more', pushSource<Tip>()).stateQuery(trips, (tip) => tip.tip),
+  );
+
+  // @ts-expect-error The keys have other types.
+  trips.join('g', tips);
+  // @ts-expect-error So has this.
+  trips.join('h', tips, { on: (trip) => trip.fare });
+  // @ts-expect-error A right row alone has no left key.
+  trips.join('i', tips, { on: (trip) => trip.zone, type: 'outer' });
+  // @ts-expect-error Text is no version.
+  log.table('j', { version: (row) => row.id.toFixed() });
 });

@@ -65,7 +65,6 @@ export class StepRun {
     const { chain, state } = this;
     const { budget } = chain.changes;
     await chain.flush();
-    if (budget.isWhole) chain.work.pulse();
     if (!budget.isFull) return chain.work.yieldThread();
     // Rows that were sent on count too, and are no reason to give up the caches.
     if (2 * state.batchBytes > budget.spillsAt) await state.spill();

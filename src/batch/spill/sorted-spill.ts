@@ -140,8 +140,11 @@ export class SortedSpill<P, V> {
       run.count++;
       for (const hash of this.#layout.hashesOf?.(item[0]) ?? []) run.probe(hash, true);
       if (texts.length < BLOCK_LENGTH) continue;
-      if (seal() % YIELD_AFTER_BLOCKS === 0) await work.yieldThread();
+      const blocks = seal();
       texts = '';
+      if (blocks % YIELD_AFTER_BLOCKS > 0) continue;
+      work.pulse();
+      await work.yieldThread();
     }
     if (texts !== '') seal();
     return run;

@@ -58,7 +58,7 @@ test('reads see the newest write, and its pieces leave the store the same', asyn
       };
       await commit([writesOf(stored)]);
       const scratch = openScratch();
-      const overlay = new Overlay({ env: { store }, scratch, yieldThread() {} } as any, 's');
+      const overlay = new Overlay({ env: { store }, scratch, pulse() {}, yieldThread() {} } as any, 's');
       for (const changes of spilled) await overlay.add(writesOf(changes));
 
       const latest = new Map([stored, ...spilled].flat().map((one) => [`${one.key}\n${one.subkey}`, one]));
