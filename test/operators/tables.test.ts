@@ -26,6 +26,16 @@ describe('table', () => {
     ]);
   });
 
+  test.each(['value', 'version'])('sets a row aside as it was before its %s changed it', async (option) => {
+    const spoil = (row) => {
+      row.v = 'spoilt';
+      throw new Error('no');
+    };
+    const job = (from) => void tableOf(from, 'in', { version: () => 1, [option]: spoil });
+    const { letters } = await deploys().run(job, rows({ a: 1 }), ASIDE);
+    expect(letters).toEqual([['error', { k: 'a', v: 1 }]]);
+  });
+
   test.each([
     ['the highest', [1, 'old'], [2n, 'new'], 'new'],
     ['a later deletion', [1, 'old'], [2, null], undefined],

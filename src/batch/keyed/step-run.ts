@@ -1,6 +1,7 @@
 import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
+import { snapshot } from '../../base/snapshot.ts';
 import type { OperatorTask } from '../../contracts/operator.ts';
 import { takesTable, type ShuffleNode, type Step } from '../../contracts/plan.ts';
 import { CHANGES } from '../../contracts/stored.ts';
@@ -197,7 +198,8 @@ export class StepRun {
   #threw(error: unknown, input: Rows): void {
     const { scope, task, chain } = this;
     const failed = this.#failedRow(input);
-    const { retries, sentValue: value } = input;
+    // The operator may call the user's code again, which must not change the letter's row.
+    const [{ retries }, value] = [input, snapshot(input.sentValue)];
     const kept = task.setAside?.({ ...ANY_INPUT, port: input.port, value, retries }, scope) ?? true;
     const retry = { at: 'entry', name: this.step.name, key: scope.key, subkey: String(kept) } as const;
     chain.changes.threw(error, typeof kept === 'string' ? { ...failed, retry } : failed, kept !== false);
