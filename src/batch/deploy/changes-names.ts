@@ -1,4 +1,4 @@
-// A `changes()` stores what it has told, and has no name. It is known by its table and by whom it has told.
+// A `changes()` stores what it has told, and has no name. It is known by whom it has told, and among several by its table.
 import { refuse } from '../../base/errors.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StateRecord } from '../../contracts/program.ts';
@@ -14,16 +14,23 @@ export const consumersOf = ({ outline, plan }: Wiring, step: number): string[] =
 export function withStoredNames(plan: Plan, records: readonly StateRecord[]): Plan {
   const wiring = new Wiring(plan);
   const own = [...plan.steps.keys()].filter((step) => plan.steps[step]!.operator.shape.kind === CHANGES);
+  /** Whether no other `changes()` is or was merged into it, so that its table may be another than before. */
+  const hasOneFeed = (consumer: string): boolean =>
+    own.filter((step) => consumersOf(wiring, step).includes(consumer)).length === 1 &&
+    records.filter((record) => record.consumers?.includes(consumer)).length === 1;
   const pairs = own.flatMap((step) => {
     const { name, partOf } = plan.steps[step]!;
     const [consumers, code] = [consumersOf(wiring, step), JSON.stringify(tableInputsOf(wiring, name))];
     return records.flatMap((record) => {
-      const shared = record.consumers?.filter((one) => consumers.includes(one)).length ?? 0;
+      const shared = record.consumers?.filter((one) => consumers.includes(one)) ?? [];
       const rank =
-        4 * shared + 2 * Number(JSON.stringify(record.inputs) === code) + Number(record.planned === name);
+        4 * shared.length +
+        2 * Number(JSON.stringify(record.inputs) === code) +
+        Number(record.planned === name);
       const fits =
-        record.partOf === partOf &&
-        (shared > 0 || (record.consumers?.length === 0 && consumers.length === 0));
+        record.partOf === partOf
+          ? shared.length > 0 || (record.consumers?.length === 0 && consumers.length === 0)
+          : shared.length > 0 && shared.every(hasOneFeed);
       return fits ? { step, name: record.name, rank } : [];
     });
   });
@@ -49,7 +56,7 @@ export async function checkConsumers(deploy: Deploy, { name, step }: OwnedState)
   const { wiring, head, kept, store } = deploy;
   const table = wiring.plan.steps[step]!.partOf!;
   const records = (head.progress.program?.states ?? []).filter(
-    (record) => record.consumers && record.partOf === table && kept.has(record.name),
+    (record) => record.consumers && kept.has(record.name),
   );
   const own = records.find((record) => record.name === name);
   const feedsNow = (record: StateRecord, consumer: string): boolean =>
@@ -61,11 +68,12 @@ export async function checkConsumers(deploy: Deploy, { name, step }: OwnedState)
     const hasLeft = (record: StateRecord): boolean =>
       record.formerConsumers!.includes(consumer) ||
       (record.consumers!.includes(consumer) && !feedsNow(record, consumer));
-    if (kept.has(consumer) && records.some(hasLeft)) {
+    const left = kept.has(consumer) && records.find(hasLeft);
+    if (left) {
       refuse(
         'STATE_SHAPE_CHANGED',
-        `Cannot resume: "${consumer}" has had the rows of "${table}" from a changes() that it shared with other steps, ` +
-          `and has left that. Give it a changes() of its own and run with --reset ${consumer}: it then starts again ` +
+        `Cannot resume: "${consumer}" has had the rows of "${left.partOf}" from another changes(), which it shared with other ` +
+          `steps or merged with others. Give it a changes() of its own and run with --reset ${consumer}: it then starts again ` +
           'with an insert for each row.',
       );
     }

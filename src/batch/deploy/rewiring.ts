@@ -32,7 +32,13 @@ export function rewiringOf(
   state: OwnedState,
   record: StateRecord,
 ): string | undefined {
-  const [old, now] = [head.progress.program!.links, wiring.outline.links];
+  const { links, states } = head.progress.program!;
+  // An operator that follows another table is computed from it, so neither it nor what follows it can miss a row.
+  const hidden = [...states, ...wiring.plan.steps].flatMap(({ name, partOf }) =>
+    partOf === undefined ? [] : name,
+  );
+  const ofStreams = (all: readonly Link[]): Link[] => all.filter(([, to]) => !hidden.includes(to));
+  const [old, now] = [ofStreams(links), ofStreams(wiring.outline.links)];
   const [fed, feeds] = [reachedFrom(old, state.name), reachedFrom(now, state.name)];
   const stays = wiring.outline.ends.filter((name) => kept.has(name));
   const missed = stays.find((name) => fed.has(name) && !feeds.has(name));

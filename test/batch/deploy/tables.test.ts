@@ -165,6 +165,42 @@ describe('a changes()', () => {
     expect((await run(job, { names: rows({ a: 'Ada' }) })).sinks.out).toEqual(['Ada']);
   });
 
+  test('gives the difference when it follows another table', async () => {
+    const job = (tableFrom) => (from) =>
+      void tableFrom(tableOf(from))
+        .changes()
+        .persistentAggregate(
+          'net',
+          sum(({ before, after }) => after - before),
+        );
+    const { run } = deploys();
+    await run(
+      job((table) => table),
+      rows({ a: 1, b: 2 }),
+    );
+    for (const tableFrom of [total, (table) => total(table, 'renamed'), (table) => table])
+      expect((await run(job(tableFrom))).state('net')).toEqual({ null: 3 });
+  });
+
+  test('that is shared or merged cannot be replaced by that of another table', async () => {
+    const merged = (name) => (from) => {
+      const table = tableOf(from);
+      table.changes().merge(total(table, name).changes()).sink('out', sink);
+    };
+    const first = deploys();
+    await first.run(merged('old'), rows({ a: 1 }));
+    await expect(first.run(merged('new'))).rejects.toThrow('"out" has had the rows of "old"');
+
+    const second = deploys();
+    await second.run(shared('x', 'y'), rows({ a: 1 }));
+    const parted = (from) => {
+      const table = tableOf(from);
+      table.changes().sink('x', sink);
+      total(table).changes().sink('y', sink);
+    };
+    await expect(second.run(parted)).rejects.toThrow('"y" has had the rows of "in-table"');
+  });
+
   test('refuses to leave a sink short of rows, or to give it rows twice', async () => {
     const { run } = deploys();
     await run(shared('x', 'y'), rows({ a: 1 }));
@@ -188,6 +224,20 @@ describe('a changes()', () => {
     await run(job(low, high), rows({ a: 1 }));
     expect(told(await run(job(high, low), rows({ a: 2 })), 1)).toEqual(['a: 1>2']);
   });
+});
+
+test('an operator may leave an aggregate in which rows wait, and gets them when it returns', async () => {
+  const job = (isTimed) => (from) => {
+    const timed = from()
+      .eventTime((row) => row.v, { lag: 100 })
+      .groupBy((row) => row.k);
+    const tables = [tableOf(from, 'other'), timed.persistentAggregate('counts', count(), { ttl: 1000 })];
+    total(tables[Number(isTimed)]).changes().sink('out', sink);
+  };
+  const { run } = deploys();
+  await run(job(true), { in: rows({ a: 1, b: 2 }), other: rows({ c: 7 }) });
+  expect(told(await run(job(false)))).toEqual(['null: null>7']);
+  expect(told(await run(job(true), [], { drain: true }), 1)).toEqual(['null: 7>null', 'null: null>2']);
 });
 
 test('a rewound source warns that its table keeps old keys', async () => {
