@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 
 const SCHEDULES = 80;
+const TABLE_SCHEDULES = 25;
 /** Seeds on which a long search has found a fault. */
 const FOUND = [3027572, 3054628, 3228991];
 const search = './generated/search.mjs';
@@ -16,4 +17,19 @@ test('generated programs agree with the model through deploys, resets, retries, 
   for (const group of ['actions', 'deploys', 'refusals', 'letters', 'faults', 'limits']) {
     expect(Object.keys(tally[group] ?? {}), group).not.toEqual([]);
   }
+});
+
+test('generated tables agree with the model too', async () => {
+  const { tryOut, explain, FIRST_TABLE_SEED } = await import(search);
+  const tally: Record<string, Record<string, number>> = {};
+  for (let i = 0; i < TABLE_SCHEDULES; i++) {
+    const seed = FIRST_TABLE_SEED + 2 * i;
+    const error = await tryOut(seed, tally);
+    if (error) expect.fail(await explain(seed, error));
+  }
+  expect(tally.schedules!.passed).toBeGreaterThan(0.8 * TABLE_SCHEDULES);
+  expect(Object.keys(tally.operators!)).toEqual(
+    expect.arrayContaining(['table', 'regroup', 'tableJoin', 'changes']),
+  );
+  expect(Object.keys(tally.deploys!)).toContain('another table');
 });

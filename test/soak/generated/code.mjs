@@ -1,5 +1,5 @@
 // A generated program as JavaScript. The engine runs the whole text; the model calls the user's functions one by one.
-import { isKeyed } from './graph.mjs';
+import { isKeyed, takesTables } from './graph.mjs';
 
 /** The user's code takes rows of any shape, so that any step can follow any other. */
 const HELPERS = `const size = (x) => typeof x === 'number' ? Math.floor(x) : Object.values(x instanceof Object ? x : {}).reduce((n, y) => n + size(y), 0);
@@ -42,6 +42,22 @@ export const numberFunction = (node, kind) =>
 export const reduceFunction = (node) =>
   `(seen, r) => { seen.push(size(r)); ${flaw(node, 'reduce')}return seen; }`;
 
+/** Keys that tables have, and one that matches nothing. */
+const PARENTS = "['a', 'b', 'all', 0, 1, null]";
+
+/** A function of `table` or of an operator over tables. A deploy changes it by its node's `salt`. */
+export function tableFunction(node, role) {
+  const salted = `(size(r) + ${node.salt ?? 0})`;
+  const result = {
+    value: 'size(r) % 4 === 0 ? null : { k: keyOf(r), v: size(r) % 50 }',
+    version: 'size(r) % 7',
+    key: node.key === 'own' ? 'k' : KEYS[node.key],
+    on: `${PARENTS}[${salted} % 6]`,
+    fn: node.op === 'where' ? `${salted} % 3 > 0` : `${salted} % 6 === 0 ? null : { v: ${salted} % 9 }`,
+  }[role];
+  return fn(node, role, result).replace('(r)', '(r, k)');
+}
+
 function setTimer(timer, base) {
   if (!timer) return '';
   return `c.timers.set(${base} + ${timer.after}, { clock: '${timer.clock}' }); `;
@@ -78,7 +94,9 @@ function aggregator(node, kind) {
   if (kind === 'count' || kind === 'last') return `L.${kind}()`;
   if (kind === 'reducer') return `L.reducer({ init: [], reduce: ${reduceFunction(node)} })`;
   const number = numberFunction(node, kind);
-  if (kind === 'combiner') return `L.combiner({ zero: 0, init: ${number}, combine: (a, b) => a ^ b })`;
+  const subtract = node.op === 'regroup' ? ', subtract: (a, b) => a ^ b' : '';
+  if (kind === 'combiner')
+    return `L.combiner({ zero: 0, init: ${number}, combine: (a, b) => a ^ b${subtract} })`;
   return `L.${kind}(${number})`;
 }
 
@@ -97,7 +115,7 @@ function expression(graph, node) {
   const { op, name, ttl } = node;
   const streams = graph
     .inputs(node)
-    .map(({ id, op }) => (op === 'aggregate' ? `s${id}.newValues()` : `s${id}`));
+    .map(({ id, op }) => (op === 'aggregate' && !takesTables(node) ? `s${id}.newValues()` : `s${id}`));
   const grouped = isKeyed(node) ? streams.map((s, port) => `${s}.groupBy(${keyFunction(node, port)})`) : [];
   const options = (given) => JSON.stringify(given);
   const [input] = streams;
@@ -108,6 +126,7 @@ function expression(graph, node) {
       return `${input}.sink('${name}', sink)`;
     case 'late':
     case 'processingTime':
+    case 'changes':
       return `${input}.${op}()`;
     case 'merge':
       return `${input}.merge(${streams[1]})`;
@@ -130,6 +149,19 @@ function expression(graph, node) {
     case 'join': {
       const [left, right] = node.isSwapped ? grouped.reverse() : grouped;
       return `${left}.join('${name}', ${right}, ${options({ within: node.within, type: node.type })})`;
+    }
+    case 'table': {
+      const version = node.isVersioned ? `, version: ${tableFunction(node, 'version')}` : '';
+      return `${grouped[0]}.table('${name}', { value: ${tableFunction(node, 'value')}${version} })`;
+    }
+    case 'where':
+    case 'mapValues':
+      return `${input}.${op === 'where' ? 'filter' : op}(${tableFunction(node, 'fn')})`;
+    case 'regroup':
+      return `${input}.groupBy(${tableFunction(node, 'key')}).aggregate('${name}', ${aggregators(node)})`;
+    case 'tableJoin': {
+      const on = node.hasOn ? `, on: ${tableFunction(node, 'on')}` : '';
+      return `${input}.join('${name}', ${streams[1]}, { type: '${node.type}'${on} })`;
     }
     default:
       return `${input}.${op}(${rowFunction(node)})`;

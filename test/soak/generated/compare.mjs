@@ -36,6 +36,29 @@ function requireLanes(name, actual, items) {
   }
 }
 
+/** What is left of changes as { key, before, after }, where each side is a list of one value or none. */
+function sumOf(name, changes) {
+  const rows = [];
+  for (const { key, before, after } of changes) {
+    for (const value of before) {
+      const place = rows.indexOf(textOf({ key, value }));
+      if (place < 0)
+        throw new Disagreement(
+          `The sink "${name}" is told to take back what it lacks.\n  ${textOf({ key, value })}`,
+        );
+      rows.splice(place, 1);
+    }
+    rows.push(...after.map((value) => textOf({ key, value })));
+  }
+  return rows;
+}
+
+const sidesOf = ({ op, key, before, after }) => ({
+  key,
+  before: op === 'insert' ? [] : [before],
+  after: op === 'delete' ? [] : [after],
+});
+
 /** `sinks` are the names of those that have been given all their rows. Says how many things were compared. */
 export function compare(saved, { states, sinks, deadLetters }, sinkNames) {
   let compared = saved.letters.length;
@@ -49,6 +72,16 @@ export function compare(saved, { states, sinks, deadLetters }, sinkNames) {
   }
   for (const name of sinkNames) {
     const items = saved.sinks.get(name);
+    if ([...saved.told.values()].some((history) => history.sinks.includes(name))) {
+      const expected = sumOf(name, items);
+      requireSameBag(
+        `The table of the sink "${name}"`,
+        sumOf(name, (sinks[name] ?? []).map(sidesOf)),
+        expected,
+      );
+      compared += expected.length;
+      continue;
+    }
     const actual = (sinks[name] ?? []).map(textOf);
     requireSameBag(
       `The sink "${name}"`,
@@ -59,6 +92,10 @@ export function compare(saved, { states, sinks, deadLetters }, sinkNames) {
     compared += items.length;
   }
   const letterText = ({ reason, row }) => `${reason} ${textOf(row)}`;
-  requireSameBag('The list of dead letters', deadLetters.map(letterText), saved.letters.map(letterText));
+  // A table's function throws again whenever its key is written, and how often that is is not fixed.
+  const ofTables = new Set(saved.letters.filter(({ isOfTable }) => isOfTable).map(letterText));
+  const listOf = (letters) =>
+    letters.map(letterText).filter((text, i, all) => !ofTables.has(text) || all.indexOf(text) === i);
+  requireSameBag('The list of dead letters', listOf(deadLetters), listOf(saved.letters));
   return compared;
 }

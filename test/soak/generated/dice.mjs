@@ -4,9 +4,9 @@ import { drawTheme } from './themes.mjs';
 export class Dice {
   #random;
 
-  constructor(random) {
+  constructor(random, hasTables) {
     this.#random = random;
-    this.theme = drawTheme(this);
+    this.theme = drawTheme(this, hasTables);
   }
 
   int = (min, max) => this.#random.nextInt(min, max);

@@ -1,5 +1,15 @@
 // The changes that a deploy makes to a program, as plain data. One that no longer fits the program is left out.
-import { bypassed, Graph, isKeyed, isState, pruned } from './graph.mjs';
+import {
+  bypassed,
+  Graph,
+  isComputed,
+  isKeyed,
+  isState,
+  isStream,
+  isTable,
+  pruned,
+  takesTables,
+} from './graph.mjs';
 import { Builder, drawField, drawLag, drawTtl } from './programs.mjs';
 
 export const MEND = { kind: 'functions mended' };
@@ -34,6 +44,25 @@ function inserted(nodes, { id, node }) {
       : [other],
   );
 }
+
+function branched(nodes, { id, nodes: added, isFirst }) {
+  const place = isFirst ? nodes.findIndex((node) => node.id === id) + 1 : nodes.length;
+  return nodes.toSpliced(place, 0, ...added);
+}
+
+/** An edit that adds what `build` makes after a node. */
+const branching = (weight, fits, build) => ({
+  weight,
+  fits,
+  draw(node, context) {
+    const { builder, dice, graph } = context;
+    build(node, context);
+    return { nodes: builder.nodes.slice(graph.nodes.length), isFirst: dice.chance(0.5) };
+  },
+  apply: branched,
+});
+
+const isTableFunction = (node) => takesTables(node) && !isComputed(node);
 
 function movedUp(nodes, { id }) {
   const node = nodes.find((other) => other.id === id);
@@ -108,18 +137,15 @@ const EDITS = {
   'state removed': { weight: 3, fits: isState, apply: (nodes, { id }) => bypassed(nodes, id) },
   'branch added': {
     weight: 3,
-    fits: (node) => node.op !== 'sink',
+    fits: (node) => node.op !== 'sink' && isStream(node),
     draw(node, { builder, dice, graph }) {
       const timed =
         node.op === 'source' && dice.chance(0.7) ? builder.eventTime(node, dice.pick(['t', 'u'])) : node;
       const last = builder.step(timed);
-      if (last.op !== 'aggregate') builder.add('sink', [last]);
+      if (!isTable(last)) builder.add('sink', [last]);
       return { nodes: builder.nodes.slice(graph.nodes.length), isFirst: dice.chance(0.5) };
     },
-    apply(nodes, { id, nodes: added, isFirst }) {
-      const place = isFirst ? nodes.findIndex((node) => node.id === id) + 1 : nodes.length;
-      return nodes.toSpliced(place, 0, ...added);
-    },
+    apply: branched,
   },
   'branch removed': {
     weight: 2,
@@ -171,16 +197,66 @@ const EDITS = {
   ),
   'field added or dropped': setting(
     2,
-    (node) => node.isObject && (node.op === 'aggregate' || node.op === 'window'),
-    ({ fields }, { dice }) => ({
+    (node) => node.isObject && ['aggregate', 'window', 'regroup'].includes(node.op),
+    ({ op, fields }, { dice }) => ({
       fields:
-        fields.length > 1 && dice.chance(0.5) ? fields.slice(1) : [...new Set([...fields, drawField(dice)])],
+        fields.length > 1 && dice.chance(0.5)
+          ? fields.slice(1)
+          : [...new Set([...fields, drawField(dice, op)])],
     }),
   ),
   'window resized': setting(
     1,
     (node) => node.op === 'window',
     ({ size }) => ({ size: size + 1 }),
+  ),
+  'table operator added': branching(
+    6,
+    (node, graph) => isTable(node) && graph.nodes.some(takesTables),
+    (node, { builder, dice }) => builder.watch(dice.chance(0.3) ? node : builder.tableStep(node)),
+  ),
+  'sink added to changes': branching(
+    3,
+    (node) => node.op === 'changes',
+    (node, { builder }) => builder.add('sink', [node]),
+  ),
+  'table function added': {
+    weight: 5,
+    fits: takesTables,
+    draw: (_, { builder, dice }) => ({
+      node: builder.make(dice.pick(['where', 'mapValues']), [], { salt: dice.int(0, 5) }),
+    }),
+    apply: inserted,
+  },
+  'table function removed': {
+    weight: 5,
+    fits: isTableFunction,
+    apply: (nodes, { id }) => bypassed(nodes, id),
+  },
+  'table function changed': setting(
+    8,
+    (node) => isTableFunction(node) || node.hasOn || node.op === 'regroup',
+    ({ op, key, salt }) =>
+      op === 'regroup' ? { key: key === 'parity' ? 'own' : 'parity' } : { salt: salt + 1 },
+  ),
+  'another table': setting(8, takesTables, (node, { dice, graph }) => {
+    const earlier = graph.nodes.slice(0, graph.nodes.indexOf(node)).filter(isTable);
+    return { from: node.from.with(dice.int(0, node.from.length - 1), dice.pick(earlier).id) };
+  }),
+  'tables of a join swapped': setting(
+    3,
+    (node) => node.op === 'tableJoin',
+    ({ from }) => ({ from: from.toReversed() }),
+  ),
+  'table reshaped': setting(
+    2,
+    (node) => node.op === 'table' || node.op === 'tableJoin' || (node.op === 'regroup' && !node.isObject),
+    (node, { dice }) => {
+      if (node.op === 'table') return { isVersioned: !node.isVersioned };
+      return node.op === 'regroup'
+        ? { fields: [drawField(dice, node.op)] }
+        : { type: node.type === 'left' ? 'inner' : 'left' };
+    },
   ),
 };
 

@@ -1,12 +1,30 @@
 // A generated program is a list of nodes as plain data, upstream first: { id, op, from: [ids], name, ... }.
 // This says what follows from the list. A node keeps its id through every deploy, which the engine is never told.
 
-const KEYED = new Set(['aggregate', 'window', 'session', 'countWindow', 'join', 'dedupe', 'bolt', 'query']);
+const KEYED = new Set([
+  'aggregate',
+  'window',
+  'session',
+  'countWindow',
+  'join',
+  'dedupe',
+  'bolt',
+  'query',
+  'table',
+]);
+/** These take tables. The first two store nothing, and the others are computed from their inputs. */
+const OVER_TABLES = ['where', 'mapValues', 'regroup', 'tableJoin', 'changes'];
 /** These hand on the very object that they got. */
 const PASSING = new Set(['filter', 'peek', 'eventTime', 'late', 'processingTime', 'merge']);
 
 export const isKeyed = (node) => KEYED.has(node.op);
-export const isState = (node) => isKeyed(node) && node.op !== 'query';
+export const takesTables = (node) => OVER_TABLES.includes(node.op);
+export const isComputed = (node) => OVER_TABLES.indexOf(node.op) >= 2;
+export const isTable = (node) =>
+  ['aggregate', 'table'].includes(node.op) || (takesTables(node) && node.op !== 'changes');
+export const isStream = (node) => node.op === 'aggregate' || (!isTable(node) && node.op !== 'changes');
+export const isState = (node) =>
+  (isKeyed(node) && node.op !== 'query') || (isComputed(node) && isTable(node));
 export const namesOf = (nodes) => nodes.flatMap(({ name }) => name ?? []);
 export const followsArrival = (kind) => kind === 'last' || kind === 'reducer';
 export const waitsInSession = (kind) => kind === 'reducer' || kind === 'countDistinct';
@@ -29,7 +47,7 @@ export class Graph {
   #timingOf({ op, from }) {
     if (op === 'eventTime') return 'event';
     if (op === 'processingTime') return 'processing';
-    if (op === 'source' || op === 'late') return 'none';
+    if (op === 'source' || op === 'late' || op === 'table' || takesTables({ op })) return 'none';
     const timings = new Set(from.map((id) => this.#timings.get(id)));
     return timings.size === 1 ? [...timings][0] : 'mixed';
   }
@@ -40,12 +58,20 @@ export class Graph {
   inputs = (node) => node.from.map(this.node);
   /** Who takes a node's rows, and on which of its inputs. */
   readers = (node) => this.#readers.get(node.id);
+  tableReaders = (node) => this.readers(node).filter((reader) => takesTables(reader.node));
+  streamReaders = (node) => this.readers(node).filter((reader) => !takesTables(reader.node));
+  /** The named table that a table is, or is made of. */
+  rootOf = (id) => (this.node(id).name ? this.node(id) : this.rootOf(this.node(id).from[0]));
   timing = (node) => this.#timings.get(node.id);
   hasTime = (node) => this.timing(node) !== 'none';
 
   /** One for each path, so a node may come twice. */
   above = (node) => this.inputs(node).flatMap((input) => [input, ...this.above(input)]);
   below = (node) => this.readers(node).flatMap((reader) => [reader.node, ...this.below(reader.node)]);
+
+  /** As `below`, short of operators over tables. */
+  streamsBelow = (node) =>
+    this.streamReaders(node).flatMap((reader) => [reader.node, ...this.streamsBelow(reader.node)]);
 
   /** The nearest named nodes upstream. */
   feeders = (node) => this.inputs(node).flatMap((input) => (input.name ? [input] : this.feeders(input)));
@@ -69,13 +95,19 @@ export class Graph {
   }
 
   keepsWatermark(node) {
-    return isState(node) && node.op !== 'countWindow' && (node.op !== 'aggregate' || Boolean(node.ttl));
+    return (
+      isState(node) &&
+      isStream(node) &&
+      node.op !== 'countWindow' &&
+      (node.op !== 'aggregate' || Boolean(node.ttl))
+    );
   }
 
   /** Whether the result depends on the order in which a key's rows arrive. */
   needsArrivalOrder(node) {
     const { op, fields } = node;
     if (op === 'session') return fields.includes('last');
+    if (op === 'table') return !node.isVersioned;
     if (this.waits(node)) return false;
     if (op !== 'bolt')
       return op === 'countWindow' || op === 'dedupe' || Boolean(fields?.some(followsArrival));
@@ -90,13 +122,15 @@ export class Graph {
     if (!['session', 'dedupe', 'aggregate'].includes(node.op)) return false;
 
     if (node.op === 'session') return node.fields.includes('reducer');
-    return node.op === 'dedupe' || node.fields.some(followsArrival) || this.readers(node).length > 0;
+    return node.op === 'dedupe' || node.fields.some(followsArrival) || this.streamReaders(node).length > 0;
   }
 
   /** Whether the manual says that the result depends on where batches are cut. */
   dependsOnCuts(node) {
-    if (node.op === 'aggregate') return !this.waits(node) && this.readers(node).length > 0;
-    if (node.op === 'query') return !this.above(this.node(node.table)).some((other) => other.bootstrap);
+    if (node.op === 'aggregate') return !this.waits(node) && this.streamReaders(node).length > 0;
+    if (takesTables(node)) return Boolean(node.bad);
+    if (node.op === 'query')
+      return this.above(this.node(node.table)).some((other) => other.op === 'source' && !other.bootstrap);
     if (node.op !== 'bolt' || !node.timer) return false;
     return !this.waits(node) || node.timer.clock === 'wall' || node.rearm?.clock === 'wall';
   }
@@ -121,8 +155,12 @@ export class Graph {
   #allows(node) {
     const { op } = node;
     if (this.timing(node) === 'mixed') return false;
+    const takes = (input) =>
+      takesTables(node) ? isTable(input) : isStream(input) || (op === 'sink' && input.op === 'changes');
+    if (!this.inputs(node).every(takes)) return false;
     if (op !== 'sink' && !isState(node) && this.readers(node).length === 0) return false;
-    const inSender = node.bad?.spoils && !['reduce', 'execute', 'timer'].includes(node.bad.where);
+    const inSender =
+      node.bad?.spoils && !['reduce', 'execute', 'timer', 'value', 'version'].includes(node.bad.where);
     if ((node.inPlace || inSender) && !this.ownsRows(node)) return false;
     if (op === 'late') return this.inputs(node)[0].op === 'eventTime';
     if (op === 'query') return !this.node(node.table).ttl;

@@ -1,5 +1,5 @@
 // Draws programs. It prefers those whose result the manual fixes; the model has the last word on that.
-import { followsArrival, Graph, isKeyed, isState, pruned } from './graph.mjs';
+import { followsArrival, Graph, isKeyed, isState, isStream, isTable, pruned, takesTables } from './graph.mjs';
 
 const AGGREGATORS = {
   count: 3,
@@ -26,10 +26,12 @@ const STEPS = {
   bolt: 9,
   query: 2,
 };
+const TABLE_STEPS = { where: 2, mapValues: 2, regroup: 4, tableJoin: 4 };
 
 export const drawTtl = (dice) => dice.pick([2, 3, 5, 8, 13, 40]);
 export const drawLag = (dice) => dice.pick(dice.theme.lags);
-export const drawField = (dice) => dice.weighted({ ...AGGREGATORS, ...dice.theme.fields });
+export const drawField = (dice, op) =>
+  dice.weighted({ ...AGGREGATORS, ...dice.theme.fields, ...(op === 'regroup' && { last: 0, reducer: 0 }) });
 
 /** In what order a node's rows come out: 'all' in one order, those of each 'key' in one, or 'none'. */
 function orderOf(graph, node) {
@@ -103,10 +105,10 @@ export class Builder {
     return node;
   }
 
-  #fields() {
+  #fields(op) {
     const dice = this.#dice;
     const isObject = dice.chance(0.3);
-    return { isObject, fields: [...new Set(dice.some(1, isObject ? 3 : 1, () => drawField(dice)))] };
+    return { isObject, fields: [...new Set(dice.some(1, isObject ? 3 : 1, () => drawField(dice, op)))] };
   }
 
   #bolt(hasTime) {
@@ -131,6 +133,7 @@ export class Builder {
   #keyedSettings(op, hasTime) {
     const dice = this.#dice;
     if (op === 'bolt') return this.#bolt(hasTime);
+    if (op === 'table') return { isVersioned: dice.chance(0.5) };
     if (op === 'dedupe') return { ttl: drawTtl(dice) };
     if (op === 'join')
       return { within: dice.pick([0, 2, 5, 12]), type: dice.pick(['inner', 'left', 'outer']) };
@@ -148,10 +151,14 @@ export class Builder {
     const dice = this.#dice;
     const graph = new Graph(this.nodes);
     const isFree = (node) => !node.ttl && !graph.all('query').some(({ table }) => table === node.id);
-    const changing = dice.pick(graph.all('aggregate').filter(isFree));
-    if (changing && dice.chance(0.3)) return changing;
+    const changing = dice.pick(graph.nodes.filter((node) => isState(node) && isTable(node) && isFree(node)));
+    if (changing && dice.chance(dice.theme.changingLookups)) return changing;
     const source = this.add('source', [], { partitions: 1, bootstrap: true });
     return this.add('aggregate', [source], { key: 'own', fields: [dice.pick(['last', 'sum'])] });
+  }
+
+  lookup(input) {
+    return this.add('query', [input], { table: this.#table().id, key: 'own' });
   }
 
   /** Two functions of one kind, in a row or side by side, which only their text and their ends tell apart. */
@@ -159,6 +166,30 @@ export class Builder {
     const [op, settings] = this.functionSettings();
     const first = this.add(op, [input], settings);
     return this.add(op, [this.#dice.chance(0.5) ? first : input], settings);
+  }
+
+  /** Draws an operator over the table `input`. A join takes any table as its other side. */
+  tableStep(input, op = this.#dice.weighted(TABLE_STEPS)) {
+    const dice = this.#dice;
+    if (op === 'regroup')
+      return this.add(op, [input], {
+        key: dice.weighted({ own: 1, one: 2, parity: 3 }),
+        ...this.#fields(op),
+      });
+    if (op !== 'tableJoin') return this.add(op, [input], { salt: dice.int(0, 5) });
+    const hasOn = dice.chance(0.5);
+    const type = dice.pick(hasOn ? ['inner', 'left'] : ['inner', 'left', 'outer']);
+    return this.add(op, [input, dice.pick(this.nodes.filter(isTable))], {
+      hasOn,
+      type,
+      salt: dice.int(0, 5),
+    });
+  }
+
+  /** Gives a table a `changes()` with a sink, or now and then with two. */
+  watch(table) {
+    const changes = this.add('changes', [table]);
+    this.#dice.times(this.#dice.pick([1, 1, 1, 2]), () => this.add('sink', [changes]));
   }
 
   /** Draws a step after `input`, which may be joined or merged with one of `others`. */
@@ -177,7 +208,7 @@ export class Builder {
         return this.add(kind, [input], settings);
       }
       if (op === 'twins') return this.#twins(input);
-      if (op === 'query') return this.add(op, [input], { table: this.#table().id, key: 'own' });
+      if (op === 'query') return this.lookup(input);
       if (op === 'merge' && alike.length > 0) return this.add(op, [input, dice.pick(alike)]);
       if (op === 'merge' || (!hasTime && ['window', 'session', 'join'].includes(op))) continue;
       const inputs = op === 'join' ? [input, dice.pick(alike) ?? input] : [input];
@@ -193,6 +224,11 @@ export class Builder {
     const graph = new Graph(this.nodes);
     for (const node of graph.nodes.slice()) {
       if (node.op === 'sink') continue;
+      if (this.#dice.theme.tableSteps && isTable(node)) {
+        const leadsNowhere = !node.name && graph.readers(node).length === 0;
+        if (leadsNowhere || this.#dice.chance(0.3)) this.watch(node);
+      }
+      if (!isStream(node)) continue;
       const isRead = graph.readers(node).some((reader) => reader.node.op !== 'late');
       const share = node.op === 'aggregate' ? 0.15 : !isRead ? 1 : isKeyed(node) ? 0.1 : 0;
       if (this.#dice.chance(share)) this.add('sink', [node]);
@@ -204,7 +240,10 @@ export class Builder {
 /** Where in a node the user's code can throw. */
 function placesOf(node) {
   if (node.op in FUNCTIONS || node.op === 'eventTime') return ['fn'];
-  if (!isKeyed(node)) return [];
+  if (node.op === 'where' || node.op === 'mapValues') return ['fn'];
+  if (node.op === 'tableJoin') return node.hasOn ? ['on'] : [];
+  if (node.op === 'table') return ['key', 'value', 'value', ...(node.isVersioned ? ['version'] : [])];
+  if (!isKeyed(node) && node.op !== 'regroup') return [];
   if (node.op === 'bolt')
     return ['key', 'execute', 'execute', 'execute', ...(node.timer ? ['timer', 'timer'] : [])];
   const numbers = node.fields?.some((kind) => kind !== 'count' && !followsArrival(kind)) ? ['number'] : [];
@@ -219,7 +258,8 @@ function withHabits(dice, nodes, flaws) {
   return nodes.map((node) => {
     const owns = graph.ownsRows(node);
     const where = chosen.find((place) => place?.node === node)?.where;
-    const spoils = (owns || where === 'reduce' || where === 'execute') && dice.chance(0.5);
+    const spoils =
+      !takesTables(node) && (owns || where === 'reduce' || where === 'execute') && dice.chance(0.5);
     return {
       ...node,
       ...(['map', 'flatMap', 'mapAsync'].includes(node.op) && owns && dice.chance(0.5) && { inPlace: true }),
@@ -248,9 +288,14 @@ function drawOnce(dice, ids) {
   for (let steps = Math.max(1, streams.length + dice.pick(theme.moreSteps)); steps > 0; steps--) {
     const graph = new Graph(builder.nodes);
     const unread = streams.filter((node) => graph.readers(node).every((reader) => reader.node.op === 'late'));
-    const input = dice.chance(0.8) ? unread[0] : dice.pick(streams);
-    streams.push(builder.step(input, streams));
+    const input = (dice.chance(0.8) && unread[0]) || dice.pick(streams);
+    streams.push(...[builder.step(input, streams)].filter(isStream));
   }
+  const tables = () => builder.nodes.filter(isTable);
+  if (theme.tableSteps && tables().length === 0) return [];
+  for (let steps = dice.pick(theme.tableSteps ?? []); steps > 0; steps--)
+    builder.tableStep(dice.chance(0.6) ? tables().at(-1) : dice.pick(tables()));
+  if (theme.tableSteps && dice.chance(0.15)) builder.lookup(dice.pick(streams));
   return withHabits(dice, builder.finish(), dice.pick(theme.flaws));
 }
 

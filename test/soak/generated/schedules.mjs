@@ -157,8 +157,13 @@ function drawSchedule(dice) {
 }
 
 class Schedules extends fc.Arbitrary {
+  constructor(hasTables) {
+    super();
+    this.hasTables = hasTables;
+  }
+
   generate(random) {
-    return new fc.Value(drawSchedule(new Dice(random)), undefined);
+    return new fc.Value(drawSchedule(new Dice(random, this.hasTables)), undefined);
   }
 
   canShrinkWithoutContext() {
@@ -170,4 +175,5 @@ class Schedules extends fc.Arbitrary {
   }
 }
 
-export const schedules = new Schedules();
+export const schedules = new Schedules(false);
+export const schedulesWithTables = new Schedules(true);

@@ -3,9 +3,15 @@ import fc from 'fast-check';
 import { helpersText } from './code.mjs';
 import { Disagreement } from './compare.mjs';
 import { play } from './play.mjs';
-import { schedules } from './schedules.mjs';
+import { schedules, schedulesWithTables } from './schedules.mjs';
 
-export const scheduleOf = (seed) => fc.sample(schedules, { seed, numRuns: 1 })[0];
+/** From here on, even seeds draw tables. Tests and planted faults rely on what the lower seeds give. */
+export const FIRST_TABLE_SEED = 4_000_000;
+
+export function scheduleOf(seed) {
+  const hasTables = seed >= FIRST_TABLE_SEED && seed % 2 === 0;
+  return fc.sample(hasTables ? schedulesWithTables : schedules, { seed, numRuns: 1 })[0];
+}
 
 /** What went wrong, without its names and numbers, so that shrinking keeps to one failure. */
 export const signOf = (error) =>

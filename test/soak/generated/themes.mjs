@@ -22,6 +22,8 @@ const USUAL = {
   flawsLast: false,
   firstStep: undefined,
   laterKeys: undefined,
+  tableSteps: undefined,
+  changingLookups: 0.3,
   timeGoesBack: 0.05,
   lags: [0, 0, 1, 3, 6, 12],
   setsAside: 0.7,
@@ -202,4 +204,26 @@ const SHARES = {
   'second drains': 1,
 };
 
-export const drawTheme = (dice) => ({ ...USUAL, ...THEMES[dice.weighted(SHARES)] });
+const WITH_TABLES = {
+  timings: { event: 1, none: 3 },
+  twoSources: 0.4,
+  partitions: [1, 1, 1, 2],
+  steps: { table: 60, aggregate: 25 },
+  moreSteps: [0, 0, 1],
+  tableSteps: [1, 2, 2, 3, 4],
+  changingLookups: 0.9,
+  firstRows: [6, 8, 10],
+  workers: [1, 1, 2, 3],
+};
+
+const TABLE_THEMES = [
+  { flaws: [0], runs: [3, 3, 4], editCount: [1, 1, 2], reset: 0.3, undo: 0.3 },
+  { flaws: [0], runs: [2, 3], editCount: [0, 1], reset: 0.3, faults: 0.8 },
+  { flaws: [1, 1, 2], runs: [2, 3], editCount: [0, 0, 0, 1], setsAside: 0.9 },
+  { ...THEMES.expiry, steps: { aggregate: 100 }, flaws: [0], runs: [2, 3] },
+];
+
+export const drawTheme = (dice, hasTables) =>
+  hasTables
+    ? { ...USUAL, ...WITH_TABLES, ...dice.pick(TABLE_THEMES) }
+    : { ...USUAL, ...THEMES[dice.weighted(SHARES)] };

@@ -18,7 +18,9 @@ const RESULTS = {
 /** Calls the functions that are called as a row arrives. */
 export function lift(node, row) {
   const of = (kind) =>
-    ['count', 'last', 'reducer'].includes(kind) ? row : compile(numberFunction(node, kind))({ ...row });
+    ['count', 'last', 'reducer'].includes(kind)
+      ? row
+      : compile(numberFunction(node, kind))(structuredClone(row));
   return Object.fromEntries(node.fields.map((kind) => [kind, of(kind)]));
 }
 

@@ -1,15 +1,17 @@
 // What a run does about a changed program and about resets, as docs/checkpoints.md has it.
 import { rowFunction } from '../code.mjs';
-import { Graph, isState, namesOf } from '../graph.mjs';
+import { Graph, isComputed, isState, namesOf } from '../graph.mjs';
 import { disarm } from './letters.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
 import { keepsSide, newState, nextDue, NO_TIME, remove } from './state.mjs';
+import { deployTables, refielded, sharingRefusals, tableObjection } from './table-deploy.mjs';
+import { stateOf } from './tables.mjs';
 import { latestRead } from './time.mjs';
 
 /** Whether what a state holds would miss a name that it is owed to, or reach one that has had it by another way. */
 function isRerouted(old, graph, name, resets) {
-  const [before, now] = [old, graph].map((one) => namesOf(one.below(one.named(name))));
+  const [before, now] = [old, graph].map((one) => namesOf(one.streamsBelow(one.named(name))));
   const sourcesAbove = (other) => old.above(old.named(other)).filter(({ op }) => op === 'source');
   const kept = namesOf(graph.nodes).filter((other) => old.named(other) && !resets.includes(other));
   return kept.some((other) => {
@@ -49,6 +51,7 @@ function objection({ old, graph, resets }, name, state) {
   if (!node) {
     return wasUsed && holdsRows && feeds.some(graph.named) ? 'rows wait in a name that is gone' : undefined;
   }
+  if (tableObjection(before, node)) return tableObjection(before, node);
   if (node.size !== before.size) return 'another window';
   if (node.op === 'dedupe' && graph.ttl(node).clock !== ttl.clock)
     return 'a dedupe gains or loses event time';
@@ -63,10 +66,11 @@ function objection({ old, graph, resets }, name, state) {
 /** The names for which a run is refused, each with the reason. */
 export function refusals(saved, graph, resets) {
   const old = new Graph(saved.program);
-  return [...saved.states].flatMap(([name, state]) => {
+  const ofStates = [...saved.states].flatMap(([name, state]) => {
     const reason = resets.includes(name) ? undefined : objection({ old, graph, resets }, name, state);
     return reason ? [{ name, reason }] : [];
   });
+  return [...ofStates, ...sharingRefusals(saved, graph, resets)];
 }
 
 function reset(saved, graph, names) {
@@ -105,9 +109,11 @@ function findWatermarks(saved, graph) {
   }
 }
 
-export function deploy({ saved, graph }, resets) {
+export function deploy({ saved, graph }, given) {
+  const resets = [...given, ...refielded(saved, graph)];
   reset(saved, graph, resets);
   const states = namesOf(graph.nodes.filter(isState));
+  const fresh = states.filter((name) => !saved.states.has(name));
   const isAltered =
     resets.length > 0 ||
     states.some((name) => saved.states.has(name) && !namesOf(saved.program).includes(name));
@@ -125,8 +131,10 @@ export function deploy({ saved, graph }, resets) {
 
     const state = saved.states.get(name);
     const steadyFields = node.fields?.filter((kind) => state.steadyFields?.includes(kind) ?? true);
+    state.hasOldFields ||= state.values.size > 0 && String(state.node.fields) !== String(node.fields);
     Object.assign(state, { node, steadyFields, feeds: namesOf(graph.below(node)) });
   }
+  deployTables(saved, graph, resets, fresh);
   saved.program = graph.nodes;
   findWatermarks(saved, graph);
 }
@@ -137,8 +145,16 @@ function changedTtls({ saved, graph }) {
   return graph.nodes.filter(isState).filter(isChanged);
 }
 
-/** Brings the stored keys into line with a ttl that was added, changed or removed. */
-export function alignTtls(run) {
+function refill(run) {
+  const states = run.graph.nodes.filter(isComputed).map((node) => stateOf(run.saved, node));
+  if (!states.some(({ needsRefill }) => needsRefill)) return;
+  new Pass(run, 'refill').finish();
+  for (const state of states.filter(({ needsRefill }) => needsRefill))
+    Object.assign(state, { needsRefill: false, hasOldResults: false });
+}
+
+/** Brings the stored keys into line with a ttl that was added, changed or removed, and table operators with their tables. */
+export function align(run) {
   const steps = changedTtls(run).map((node) => new Pass(run, 'align').stepOf(node));
   for (const { node, state, ttl } of steps) {
     if (ttl?.clock !== state.ttl?.clock) {
@@ -156,6 +172,7 @@ export function alignTtls(run) {
     if (ttl?.clock === 'event' && [...state.values.values()].some(isPassed))
       throw new Unfixed('a new ttl ends within what a drain has passed');
   }
+  refill(run);
   for (const { node, state, waits } of steps) {
     if (node.op !== 'aggregate' || waits) continue;
     const pass = new Pass(run, 'align');

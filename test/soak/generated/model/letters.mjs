@@ -33,7 +33,7 @@ function allBranches(graph) {
   const roots = graph.nodes.filter((node) => node.op === 'source' || isKeyed(node));
   return roots.flatMap((root) =>
     graph
-      .readers(root)
+      .streamReaders(root)
       .flatMap((first) =>
         waysFrom(graph, first).map((way) => ({ root, way, ...describe(graph, root, way) })),
       ),

@@ -1,6 +1,6 @@
 // Takes rows through the whole program once: down each branch as they come, and then state by state.
 import { compile, keyFunction, rowFunction, THROWN } from '../code.mjs';
-import { isKeyed } from '../graph.mjs';
+import { isComputed, isKeyed, isTable } from '../graph.mjs';
 import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
 import { isAsEmitted, placeOf, surroundings } from './letters.mjs';
@@ -15,6 +15,7 @@ import {
 } from './order.mjs';
 import { dueAt, expire, nextDue, NO_TIME, remove } from './state.mjs';
 import { spansOf, STEPS } from './steps.mjs';
+import { compute, outlineOf, sendTable, stateOf, valueIn } from './tables.mjs';
 import { floorOf, latestRead, markOf, noteTime, watermarkInto } from './time.mjs';
 
 const DAY_MS = 86_400_000;
@@ -25,19 +26,25 @@ export class Stopped extends Error {}
 export class Pass {
   /** Whether a timer that is due was set too late for this pass to fire it. */
   leavesTimers = false;
+  /** The places of the letters of table functions that are retried. */
+  tableRetries = [];
   #inboxes = new Map();
   #callbacks = [];
+  /** By id, each named table's entries as this pass found them. */
+  #before;
   /** A drain's, as it was before this pass drew it on. */
   #horizon;
 
   /**
    * `run` is { saved, graph, nowMs, setsAside, isFiringCut, met }. The mode is 'read', which alone moves watermarks,
-   * 'tables', 'still', 'retry', 'drain', or 'align', in which no timer fires. A drain gives the `name` whose turn it is, and its
+   * 'tables', 'still', 'retry', 'drain', or 'align' or 'refill', in which no timer fires. A drain gives the `name` whose turn it is, and its
    * `horizon`.
    */
   constructor(run, mode, drain) {
     Object.assign(this, run, { mode, drain });
     this.#horizon = { ...drain?.horizon };
+    const tables = run.graph.nodes.filter((node) => node.name && isTable(node));
+    this.#before = new Map(tables.map((node) => [node.id, new Map(stateOf(run.saved, node).values)]));
     this.setsAside ||= mode === 'retry';
   }
 
@@ -48,7 +55,7 @@ export class Pass {
   }
 
   #forward(node, item, toLate = false) {
-    for (const reader of this.graph.readers(node)) {
+    for (const reader of this.graph.streamReaders(node)) {
       if ((reader.node.op === 'late') === toLate) this.enter({ ...item, path: [...item.path, reader] });
     }
   }
@@ -58,12 +65,25 @@ export class Pass {
     this.saved.letters.push({ reason, row: item.row, time: item.time, updateOf: item.updateOf, place });
   }
 
-  #guarded(call, setAside) {
+  /** A retry takes the key's last row, if that is still one that threw. */
+  #setAsideInTable(node, { key, row, path }) {
+    const place = {
+      ...surroundings(this.graph, path[0].node, node),
+      outline: outlineOf(this.graph),
+      id: node.id,
+      key,
+    };
+    this.saved.letters.push({ reason: 'error', row, place });
+  }
+
+  /** Without `isSure`, the engine need not have made the call. */
+  guarded(call, setAside, isSure = true) {
     try {
       return { result: call() };
     } catch (error) {
       if (error.message !== THROWN) throw error;
-      if (!this.setsAside) throw new Stopped();
+      if (!this.setsAside)
+        throw isSure ? new Stopped() : new Unfixed('a throw on a key that may not have been written');
       return void setAside();
     }
   }
@@ -73,7 +93,7 @@ export class Pass {
     const { node, port } = item.path.at(-1);
     const { op } = node;
     const call = (fn) =>
-      this.#guarded(
+      this.guarded(
         () => fn({ ...item.row }),
         () => this.#setAside('error', item),
       );
@@ -93,7 +113,7 @@ export class Pass {
         return result;
       });
       const updateOf = isAsEmitted(item.path) ? item.updateOf : undefined;
-      return key && this.#inbox(node).push({ ...item, key: key.result, port, updateOf });
+      return key && this.inbox(node).push({ ...item, key: key.result, port, updateOf });
     }
     const called = call(compile(rowFunction(node)));
     if (!called) return;
@@ -118,14 +138,14 @@ export class Pass {
     this.#forward(node, { ...item, time });
   }
 
-  #inbox(node) {
+  inbox(node) {
     if (!this.#inboxes.has(node.id)) this.#inboxes.set(node.id, []);
     return this.#inboxes.get(node.id);
   }
 
   /** Has a state handle a timer, or a row that had waited, out of turn. */
   recall(node, timer) {
-    this.#inbox(node).push({ key: timer.key, lanes: [], timer });
+    this.inbox(node).push({ key: timer.key, lanes: [], timer });
   }
 
   /** Calls back with a state once it has taken this pass's rows. */
@@ -136,18 +156,27 @@ export class Pass {
   lookUp(node, key, row) {
     const table = this.graph.node(node.table);
     const entry = this.saved.states.get(table.name).values.get(key);
-    return { row, value: entry && resultOf(table, entry.value) };
+    return { row, value: valueIn(table, entry)[0] };
   }
 
   finish() {
-    for (const node of this.graph.nodes.filter(isKeyed)) {
-      const items = this.#inbox(node);
-      if (node.op !== 'query') this.#runState(node, items);
+    for (const node of this.graph.nodes.filter((one) => isKeyed(one) || isComputed(one))) {
+      const items = this.inbox(node);
+      const before = isTable(node) && this.#before.get(node.id);
+      if (isComputed(node)) {
+        compute(this, node, items);
+        this.#callBack(node);
+      } else if (node.op !== 'query') this.#runState(node, items);
       else
         for (const item of items)
           this.emit(node, { ...item, lanes: through(node, item) }, this.lookUp(node, item.key, item.row));
+      if (before) sendTable(this, node, before);
     }
     return this;
+  }
+
+  #callBack(node) {
+    for (const one of this.#callbacks) if (one.node === node) one.callback(stateOf(this.saved, node));
   }
 
   stepOf(node) {
@@ -178,9 +207,12 @@ export class Pass {
       if (this.#isLate(step, item)) this.#setAside('late', item);
       else {
         const { key, row, time, rank, port } = item;
-        this.#guarded(
+        this.guarded(
           () => STEPS[node.op].row(step, { key, row, time, rank, port, lanes: through(node, item) }),
-          () => this.#setAside('error', item),
+          () =>
+            node.op === 'table' && !node.isVersioned
+              ? this.#setAsideInTable(node, item)
+              : this.#setAside('error', item),
         );
       }
     }
@@ -189,8 +221,8 @@ export class Pass {
       if (counts({ timer })) this.#fire(step, timer, []);
       else this.saved.letters.push({ reason: 'late', row: timer.item.row });
     }
-    for (const one of this.#callbacks) if (one.node === node) one.callback(step.state);
-    if (graph.keepsWatermark(node) && this.mode !== 'align') this.#moveTime(step);
+    this.#callBack(node);
+    if (graph.keepsWatermark(node) && this.mode !== 'align' && this.mode !== 'refill') this.#moveTime(step);
     for (const [key, time] of step.touched) {
       const value = resultOf(node, step.state.values.get(key).value);
       step.emit({ time, lanes: [keyLane(node, key)] }, { key, value });
@@ -253,7 +285,7 @@ export class Pass {
       for (const row of callBolt(step, key, time, { fired: timer })) step.emit({ time, lanes }, row);
     };
     const row = item ? item.row : { key, time: timer.time };
-    this.#guarded(call, () =>
+    this.guarded(call, () =>
       this.saved.letters.push({
         reason: 'error',
         row,

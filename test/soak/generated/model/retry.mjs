@@ -5,6 +5,7 @@ import { isAsEmitted, isRewired, pathBack } from './letters.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
 import { remove } from './state.mjs';
+import { retryInTable } from './tables.mjs';
 
 function take({ saved, met }, letter, how) {
   remove(saved.letters, (other) => other === letter);
@@ -78,7 +79,11 @@ export function retry(run, dependsOnCuts) {
   const hasTimers = run.saved.letters.some(({ place }) => place?.timer);
   let retried = 0;
   for (const letter of run.saved.letters.filter(({ place }) => place)) {
-    if (letter.place.timer ? retryInState(pass, letter) : retryOnBranch(pass, letter, sent)) retried++;
+    if (letter.place.outline) {
+      retryInTable(pass, letter);
+      take(pass, letter, 'retried in a table');
+      retried++;
+    } else if (letter.place.timer ? retryInState(pass, letter) : retryOnBranch(pass, letter, sent)) retried++;
     else run.met('letters', 'stays: its branch has changed');
   }
   if (
@@ -87,7 +92,7 @@ export function retry(run, dependsOnCuts) {
     (dependsOnCuts ||
       hasTimers ||
       run.graph.all('query').length > 0 ||
-      run.graph.all('aggregate').some((node) => run.graph.readers(node).length > 0))
+      run.graph.all('aggregate').some((node) => run.graph.streamReaders(node).length > 0))
   )
     throw new Unfixed('letters are retried in several batches');
   return retried > 0 ? pass.finish() : undefined;

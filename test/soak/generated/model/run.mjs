@@ -1,11 +1,12 @@
 // The model: what the manual says that a run does. It has no batches, workers, store or faults, and shares no code
 // with the engine. Of the real run it is told only how far that got, and where results may depend on them, its cuts.
-import { alignTtls, deploy } from './deploy.mjs';
+import { align, deploy } from './deploy.mjs';
 import { Unfixed } from './order.mjs';
 import { Pass } from './pass.mjs';
 import { retry } from './retry.mjs';
 import { lastDue, NO_TIME, remove } from './state.mjs';
 import { STEPS } from './steps.mjs';
+import { mayHaveOldResults } from './table-deploy.mjs';
 
 /** All that outlives a run. It is plain data, so a copy is a savepoint. */
 export const nothingSaved = () => ({
@@ -17,6 +18,9 @@ export const nothingSaved = () => ({
   eventTimes: [],
   markNames: new Map(),
   letters: [],
+  /** What each `changes()` has told its sinks, and by id which of those the program has. */
+  histories: [],
+  told: new Map(),
   /** As it was last run. */
   program: [],
   rowsRead: 0,
@@ -29,7 +33,10 @@ export function dependsOnCuts({ saved, graph }) {
   const holdsOldRows = (node) =>
     node.op === 'bolt' && !graph.waits(node) && saved.states.get(node.name)?.timers.length > 0;
   const hasWallTimers = (node) => saved.states.get(node.name)?.timers.some(({ clock }) => clock === 'wall');
-  return graph.nodes.some((node) => graph.dependsOnCuts(node) || holdsOldRows(node) || hasWallTimers(node));
+  return (
+    graph.nodes.some((node) => graph.dependsOnCuts(node) || holdsOldRows(node) || hasWallTimers(node)) ||
+    mayHaveOldResults(saved, graph)
+  );
 }
 
 /** Reads each partition of these sources up to where `cut` says, or with no cut to its end. */
@@ -113,7 +120,7 @@ export function perform(run, { resets, retries, drains, cuts, last }) {
   const { saved, graph } = run;
   deploy(run, resets);
   if (last?.phase === 'start') return;
-  alignTtls(run);
+  align(run);
   if (saved.drain) drain(run);
   const sources = graph.all('source');
   const tables = sources.filter(({ bootstrap }) => bootstrap);

@@ -12,6 +12,10 @@ export const newState = () => ({
   stored: [],
   /** A bolt's timers, and with an `item` the rows that wait: { clock, time, key }. */
   timers: [],
+  /** A table's, by key: { version, threw }, where `threw` holds the winning row if its value did. */
+  versions: new Map(),
+  /** What an operator over tables last took in, by port and key. */
+  taken: [new Map(), new Map()],
   watermark: NO_TIME,
   /** How far event time has expired keys. A drain leaves it behind the watermark. */
   expiredTo: NO_TIME,

@@ -5,6 +5,7 @@ import { lift, reduce, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
 import { keyLane } from './order.mjs';
 import { alive, keepsSide, remove, wait, write } from './state.mjs';
+import { table } from './tables.mjs';
 
 function count(step, { key, time }, lifted) {
   const part = reduce(step.node, lifted);
@@ -54,7 +55,13 @@ function emitPair({ node, emit }, key, time, rows) {
 
 const shownValues = (state, show) => [...state.values].map(([key, entry]) => ({ key, value: show(entry) }));
 
+const shownTable = (_, state) => shownValues(state, ({ value }) => value);
+
 export const STEPS = {
+  table: { ...table, shows: shownTable },
+  regroup: { shows: shownTable },
+  tableJoin: { shows: shownTable },
+
   aggregate: {
     row(step, item) {
       const lifted = lift(step.node, item.row);
