@@ -47,12 +47,16 @@ function waitingRowsMessage(waiting: RunSummary['waitingRows'][number]): string 
   return heldBack(`${plural(waiting.rows, 'row')} of "${waiting.name}" ${are} still waiting`, waiting);
 }
 
-function heldBack(what: string, { watermark, heldBy }: Pick<OpenWindows, 'watermark' | 'heldBy'>): string {
+function heldBack(what: string, { watermark, heldBy, side }: Omit<OpenWindows, 'windows'>): string {
   const advice = 'If the input is complete, run with --drain.';
-  if (watermark === null && heldBy === null) return `${what}. ${advice}`;
+  if (watermark === null && heldBy === null && !side) return `${what}. ${advice}`;
   const where =
     watermark === null ? 'there is no watermark yet' : `the watermark is at ${isoTime(watermark)}`;
-  const held = heldBy ? `, held back by ${heldBy.partition} of source "${heldBy.source}"` : '';
+  const by = [
+    side && `its ${side} side`,
+    heldBy && `${heldBy.partition} of source "${heldBy.source}"`,
+  ].filter(Boolean);
+  const held = by.length > 0 ? `, held back by ${by.join(', ')}` : '';
   return `${what}: ${where}${held}.\n  Later rows move the watermark. ${advice}`;
 }
 

@@ -181,8 +181,10 @@ export interface Operator {
   /** A user's code sets timers in it, on any of its clocks. They do more than free state, whatever its ttl. */
   readonly hasUserTimers?: boolean;
   readonly ttl?: Ttl;
-  /** For a join: the port and the order of the stored row that an event timer belongs to. */
-  rowOfTimer?(id: string): Pick<Input, 'port' | 'order'>;
+  /** For a join: the port and the order of the row that an event timer belongs to, and the row if the timer holds it. */
+  rowOfTimer?(timer: Timer): (Pick<Input, 'port' | 'order'> & { held?: readonly [row: unknown] }) | undefined;
+  /** For a join: a right row stands until a later one replaces it, so one that it misses leaves an old one in force. */
+  readonly keepsLatest?: boolean;
   /** The stored details that it can take over, whatever their ttl. Without them, only its own. */
   readonly forms?: ReadonlyMap<string, Form>;
   /** Stands in for an operator without a ttl on a state that has had one. It takes the same input. */

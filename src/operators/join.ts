@@ -98,7 +98,7 @@ export function join<K, L, R, Type extends JoinType>(
     timed: true,
     ranged: true,
     clocks: ['event'],
-    rowOfTimer: (id) => ({ port: id[0] === SIDES[0] ? 0 : 1, order: id.slice(1 + TIME_TEXT_LENGTH) }),
+    rowOfTimer: ({ id }) => ({ port: id[0] === SIDES[0] ? 0 : 1, order: id.slice(1 + TIME_TEXT_LENGTH) }),
     show: (subkey, stored) => ({
       value: {
         side: subkey[0] === SIDES[0] ? 'left' : 'right',

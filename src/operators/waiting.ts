@@ -8,13 +8,18 @@ interface Waiting {
   readonly note?: unknown;
 }
 
-export function wait(input: Input, keyed: Keyed, note?: unknown): void {
+/** Rows of one time leave in the order of their `id`s. */
+export function wait(input: Input, keyed: Keyed, note?: unknown, id: string = input.order): void {
   const value: Waiting = { row: input.value, origin: input.origin, ...(note !== undefined && { note }) };
-  keyed.setTimer({ clock: 'event', time: input.time, phase: Phase.After, id: input.order, value });
+  keyed.setTimer({ clock: 'event', time: input.time, phase: Phase.After, id, value });
 }
 
 export function isWaiting(timer: Timer): boolean {
   return timer.phase === Phase.After;
+}
+
+export function rowOf(timer: Timer): unknown {
+  return (timer.value as Waiting).row;
 }
 
 export function noteOf(timer: Timer): unknown {

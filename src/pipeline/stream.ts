@@ -16,7 +16,8 @@ import {
   checkSyncFunction,
 } from '../operators/checks.ts';
 import { dedupe, type DedupeOptions } from '../operators/dedupe.ts';
-import { join, type JoinOptions, type JoinResult, type JoinType } from '../operators/join.ts';
+import { joinAsOf, type JoinAsOfOptions } from '../operators/join-as-of.ts';
+import { join, type Joined, type JoinOptions, type JoinResult, type JoinType } from '../operators/join.ts';
 import { type BoltOptions, type KeyedBolt, statefulBolt } from '../operators/stateful-bolt.ts';
 import type { Emitting, Site } from '../operators/step.ts';
 import { table, type TableOptions } from '../operators/tables/table.ts';
@@ -48,7 +49,7 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     this.#tap = tap;
     tap.graph.unfinished.set(
       this,
-      'A groupBy leads nowhere. Follow it with persistentAggregate, table, window, statefulBolt, join or dedupe.',
+      'A groupBy leads nowhere. Follow it with persistentAggregate, table, window, statefulBolt, join, joinAsOf or dedupe.',
     );
   }
 
@@ -116,6 +117,10 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     options: JoinOptions<Type>,
   ): Stream<JoinResult<K, T, R, Type>> {
     return this.#step('join', name, (at) => join(at, options), [right]);
+  }
+
+  joinAsOf<R>(name: string, right: Grouped<K, R>, options?: JoinAsOfOptions): Stream<Joined<K, T, R | null>> {
+    return this.#step('joinAsOf', name, (at) => joinAsOf(at, options), [right]);
   }
 
   dedupe(name: string, options: DedupeOptions): Stream<T> {

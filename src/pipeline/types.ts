@@ -124,6 +124,15 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
     options: { within: Duration; type?: Type },
   ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
   /**
+   * Gives each row of this side the latest right row of its key at or before its time, or `null`, once both sides'
+   * watermarks are past it. `within` is the greatest age of that right row.
+   */
+  joinAsOf<R>(
+    name: string,
+    right: Grouped<K, R>,
+    options?: { within?: Duration },
+  ): Stream<Joined<K, T, R | null>>;
+  /**
    * Passes a key's first row, and drops those less than `ttl` after it. With event time, first means earliest, and
    * a row is passed on once the watermark is past it; otherwise `ttl` follows the clock.
    */

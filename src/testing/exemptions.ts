@@ -128,7 +128,8 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     const bootstrap = own.every((feed) => feed.bootstrap === 'none') ? 'none' : 'some';
     const isOrdered =
       operator.passes === 'arrival' ? isFedInOrder : operator.passes === 'time' && !wasFiringCut;
-    const isJoined = operator.shape.kind === 'join' || own.some((feed) => feed.isJoined);
+    const isJoined =
+      (operator.shape.kind === 'join' && !operator.passes) || own.some((feed) => feed.isJoined);
     if (isJoined) origins.add(name);
     const isSettled = !operator.clocks?.length && own.every((feed) => feed.bootstrap === 'only');
     const ofTable: Feed = { varies, isOrdered: false, isJoined, bootstrap: isSettled ? 'only' : bootstrap };

@@ -1,7 +1,7 @@
 // What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
-import type { Listed } from '../inspect/summary.ts';
+import type { Listed, Side } from '../inspect/summary.ts';
 import type { Commit, Component, Edge, Lag, Overview, State } from './shapes.ts';
 
 export interface ComponentReading extends Omit<
@@ -38,7 +38,7 @@ export interface Insight {
     partitions: readonly Listed[],
     records: ReadonlyMap<string, PartitionRecord>,
     progress: Progress,
-  ): Listed | undefined;
+  ): { holder: Listed | undefined; side?: Side };
   timingOf(txid: number): Pick<Commit, 'tookMs' | 'retries'> | undefined;
 }
 

@@ -88,6 +88,8 @@ export interface State {
   /** For how long the watermark has stood still. `null` for a state that does not go by time. */
   readonly stalledMs: number | null;
   readonly heldBy: Pick<Partition, 'source' | 'partition'> | null;
+  /** For a join: the side that is behind the other in event time. */
+  readonly side: 'left' | 'right' | null;
   readonly openWindows: number | null;
   readonly waitingRows: number | null;
 }

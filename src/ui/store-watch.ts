@@ -114,12 +114,14 @@ export class StoreWatch {
     const states = catalog.filter(isState).map((declared): State => {
       const { name, kind } = declared;
       const watermark = watermarks.get(name) ?? null;
-      const holder = insight
+      const { holder, side = null } = insight
         ? insight.holderOf({ name, watermark }, listed, this.#records, head.progress)
         : // Without the plan, the holder is known by having the state's watermark.
-          [...this.#records.values()].find(
-            ({ times }) => watermark !== null && times.some((time) => time.watermark === watermark),
-          );
+          {
+            holder: [...this.#records.values()].find(
+              ({ times }) => watermark !== null && times.some((time) => time.watermark === watermark),
+            ),
+          };
       if (holder) holds.set(holder, [...(holds.get(holder) ?? []), name]);
       const timed = watermark !== null || holder !== undefined || hasTimeWindows(declared);
       const movedMs = (watermark === null ? undefined : this.#moves.get(name)?.timeMs) ?? this.#startedMs;
@@ -130,6 +132,7 @@ export class StoreWatch {
         watermark,
         stalledMs: timed ? Math.max(0, Date.now() - movedMs) : null,
         heldBy: holder ? { source: holder.source, partition: holder.label } : null,
+        side,
         openWindows: null,
         waitingRows: null,
       };

@@ -35,6 +35,7 @@ test.each<[string, Build]>([
   ['one long session', (rows) => hot(rows).window(session(3)).aggregate('hot', { distinct, rows: count() })],
   ['many open sessions', (rows) => hot(rows).window(session(1)).aggregate('hot', count())],
   ['a join', (rows) => hot(rows).join('hot', hot(rows), { within: 2, type: 'outer' })],
+  ['an as-of join', (rows) => hot(rows).joinAsOf('hot', hot(rows), { within: 2 })],
 ])('ten times the rows on one key is about ten times the work: %s', async (_, build) => {
   const ratio = (await workFor(1500, build)) / (await workFor(150, build));
   expect(ratio).toBeGreaterThan(8);

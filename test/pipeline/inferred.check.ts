@@ -14,6 +14,7 @@ export const [mapAsync, eventTime, dedupe, aggregate, bolt] = all;
 
 export const results = <K, T>(rows: Grouped<K, T>) => ({
   inner: rows.join('j', rows, { within: 1 }),
+  asOf: rows.joinAsOf('j', rows),
   outer: rows.join('j', rows, { within: 1, type: 'outer' }),
   timed: rows.window(tumbling(1)).aggregate('w', count()),
   counted: rows.window(tumblingCount(1)).aggregate('w', count()),

@@ -152,6 +152,7 @@ pipeline('types', (p) => {
   rows<{ key: string; left: Trip | null; right: Tip | null }>()(
     byZone.join('o', tipsByZone, { within: 1, type: 'outer' }),
   );
+  rows<{ key: string; left: Trip; right: Tip | null }>()(byZone.joinAsOf('a', tipsByZone));
 
   const alerts = byZone.statefulBolt<{ total: number }, { zone: string }>(
     'v',
@@ -184,6 +185,9 @@ pipeline('types', (p) => {
   // prettier-ignore
   // @ts-expect-error keys that can never be equal
   byZone.join('j', tips.groupBy((tip) => tip.tip), { within: 1 });
+  // prettier-ignore
+  // @ts-expect-error the same as of a time
+  byZone.joinAsOf('j', tips.groupBy((tip) => tip.tip));
   // @ts-expect-error the same in a lookup
   tips.stateQuery(fares, (tip) => tip.tip);
   // @ts-expect-error only the result of eventTime has late rows

@@ -44,6 +44,12 @@ test.each([
   expect(whereSlow(overview(changes)).headline).toBe(headline);
 });
 
+test('the side of a join that is behind is named', () => {
+  const given = overview({ holder: quiet });
+  Object.assign(given.store.states[0], { openWindows: 0, waitingRows: 3, side: 'left' });
+  expect(whyOpen(given).detail).toContain('3 waiting rows, and its left side is behind.');
+});
+
 test('--drain and idleAfter are advised when all input is read', () => {
   expect(whyOpen(overview()).detail).toContain('--drain');
   expect(whyOpen(overview({ holder: quiet })).detail).toContain('idleAfter');

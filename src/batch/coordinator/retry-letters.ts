@@ -34,13 +34,25 @@ function reentryOf({ plan, outline }: Wiring, retry: Retry, row: string): Retry 
   }
 }
 
-/** A table without a version cannot tell a retried row from a new one. */
+/** A retried row has lost its place in the input, which a table without a version and an as-of join go by. */
 function warnOfOrder({ wiring: { plan, outline }, env }: Coordinator, retry: Retry, operator: string): void {
   const nodes =
     retry.at === 'node'
       ? outline.places.flatMap(({ node }) => (node.id === retry.node && !takesTable(node) ? node : []))
       : (plan.sources.find(({ name }) => retry.at === 'source' && name === retry.source)?.nodes ?? []);
   const below = outline.namesBelow(nodes);
+  const reached = outline.nodesBelow(nodes);
+  for (const [
+    step,
+    {
+      name,
+      operator: { keepsLatest },
+    },
+  ] of plan.steps.entries()) {
+    if (!keepsLatest || !outline.feedersOf(step, 1).some(({ node }) => reached.includes(node))) continue;
+    const message = `WARNING: in "${name}", dead letters of ${operator} lose to any other right row of the same key and time.`;
+    env.notify({ kind: 'notice', message });
+  }
   const table = plan.steps.find(
     ({ name, operator }) => operator.mirrors && operator.byArrival && below.includes(name),
   );

@@ -1,5 +1,5 @@
 // Tells a join's two sides apart by what feeds them.
-import { fromStored } from '../../base/codec.ts';
+import { decode, fromStored } from '../../base/codec.ts';
 import type { SideRecord } from '../../contracts/program.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { SEPARATOR } from '../chain/cursor.ts';
@@ -56,8 +56,11 @@ async function gainByRows(
     }
   }
   const page = { after: undefined, limit: SAMPLE_ROWS, task: 0, tasks: 1 };
-  for (const { id } of await store.readTimers(name, 'event', page)) {
-    const { port, order } = operator.rowOfTimer!(id);
+  for (const { value, ...timer } of await store.readTimers(name, 'event', page)) {
+    const found = operator.rowOfTimer!({ ...timer, clock: 'event', value: value && decode(value) });
+    if (!found) continue;
+    const { port, order, held } = found;
+    if (held) weigh(port, (side) => takes(side, held[0]));
     weigh(port, (side) => sides[side]!.names.some((from) => order.startsWith(from + SEPARATOR)));
   }
   return Number(signs.has(1)) - Number(signs.has(-1));

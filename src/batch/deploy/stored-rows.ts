@@ -23,7 +23,8 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   if (operator.takesChanges) return [];
   const record = recordOf(deploy, name);
   const found = await compareSides(store, wiring.outline, state, record?.sides);
-  const atRisk = found !== 'same' && (await holdsEntries(store, name));
+  const atRisk =
+    found !== 'same' && ((await holdsEntries(store, name)) || (await store.waitingRows(name)) > 0);
   if (atRisk && found === 'swapped') {
     refuse(
       'STATE_SHAPE_CHANGED',
@@ -57,6 +58,12 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
     return [
       `WARNING: both sides of the join "${name}" have changed beyond recognition. The rows that it holds stay on ` +
         'the side that they came by, so they pair wrongly if the sides have changed places.',
+    ];
+  }
+  if (operator.keepsLatest && record?.used === false && (await holdsEntries(store, name))) {
+    return [
+      `WARNING: "${name}" has missed any right rows that were read while the program lacked it, so it may pair left ` +
+        `rows with ones that those had replaced. To discard what it holds, run with --reset ${name}.`,
     ];
   }
   const waiting =

@@ -64,10 +64,13 @@ async function summarise(plan: Plan, store: StoreReader): Promise<string> {
   const { txid, rows } = await store.head();
   const { deadLetters } = await store.counts();
   const late = await countLate(store);
-  const { openWindows, waitingRows } = await unfinishedOf(plan, store, []);
+  const { openWindows, waitingRows } = await unfinishedOf(plan, store, await store.partitions());
   const left = [
     ...openWindows.map(({ name, windows }) => `${windows} open window(s) in "${name}"`),
-    ...waitingRows.map(({ name, rows }) => `${rows} waiting row(s) in "${name}"`),
+    ...waitingRows.map(
+      ({ name, rows, side }) =>
+        `${rows} waiting row(s) in "${name}"${side ? ` (its ${side} side is behind)` : ''}`,
+    ),
   ];
   return (
     `The input is at its end: txid ${txid}, ${rows} row(s) in all, ${deadLetters} dead letter(s).` +

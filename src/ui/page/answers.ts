@@ -151,13 +151,13 @@ export function whyOpen(overview: Overview): Answer {
   const state = highest(waiting, ({ stalledMs }) => stalledMs);
   if (!state) return answer('ok', 'None is open', 'Nothing waits for the watermark now.');
 
-  const { name, watermark, heldBy, openWindows, waitingRows } = state;
+  const { name, watermark, heldBy, side, openWindows, waitingRows } = state;
   const count = openWindows
     ? plural(openWindows, 'open window')
     : waitingRows
       ? plural(waitingRows, 'waiting row')
       : null;
-  const what = count && `“${name}” has ${count}.`;
+  const what = count && `“${name}” has ${count}${side ? `, and its ${side} side is behind` : ''}.`;
   const holder = store.partitions.find(({ holds }) => holds.includes(name));
   const gapMs = (furthestOf(store) ?? -Infinity) - (watermark ?? -Infinity);
   if (state.stalledMs! < STALLED_MS && watermark !== null) {

@@ -413,6 +413,23 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     expect(Object.values(sinks)).toEqual([['a@2 a@3'], ['a@2 a@3'], ['a@2 a@3']]);
   },
 
+  async 'A `joinAsOf` is new, reset, or back after a removal'({ run }) {
+    const job = (isJoined: boolean) => (from) => {
+      const [sales, prices] = [from('sales'), from('prices')];
+      sales.merge(prices).persistentAggregate('rows', count());
+      if (isJoined) timed(sales).joinAsOf('pairs', timed(prices)).sink('out', sink);
+    };
+    const drain = true;
+    await run(job(false), { prices: at('a@1') });
+    const added = await run(job(true), { sales: at('a@2'), prices: at('a@3') }, { drain });
+    expect(added.said).toContain('"pairs" is new, and starts empty');
+    await run(job(false), { prices: at('a@5') });
+    const back = await run(job(true), { sales: at('a@6') }, { drain });
+    expect(back.said).toContain('WARNING: "pairs" has missed any right rows');
+    const { sinks } = await run(job(true), { sales: at('a@8') }, { drain, reset: ['pairs'] });
+    expect(sinks.out.map(({ right }) => right?.t)).toEqual([undefined, 3, undefined]);
+  },
+
   async 'Another aggregator, window or `within` under the same name'({ run }) {
     const job =
       ({ aggregator = count() as any, size = 10, within = 5 }) =>
