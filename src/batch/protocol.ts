@@ -70,6 +70,8 @@ export type Mode =
   | { readonly kind: 'convert'; readonly conversion: Conversion }
   /** Gives the operators in `progress.refills` every row of the tables that they follow, and takes back the others. */
   | { readonly kind: 'refill' }
+  /** Does nothing but forget windows. So every deletion in it is a forgetting, in whatever table. */
+  | { readonly kind: 'forget' }
   | { readonly kind: 'retry'; readonly letters: readonly StoredLetter[] };
 
 export interface Assignment {
@@ -189,6 +191,9 @@ export interface Outcome {
   readonly watermark?: readonly [name: string, time: number, expiredTo: number];
   /** How far a drain must go to fire the timers set in this batch. */
   readonly horizon?: Horizon;
+  /** It has rows that are due to be forgotten, and the name of its state if it has forgotten any. */
+  readonly forgets?: boolean;
+  readonly forgot?: string;
   /** The key at which a conversion goes on. */
   readonly convertFrom?: string;
   /** Sources that have ever given a row, as far as this task knows. */

@@ -96,6 +96,8 @@ export interface Keyed extends Reads {
   readonly watermark: number;
   /** The wall clock, the same for the whole batch. */
   readonly nowMs: number;
+  /** In this batch, a table's key without a value has been forgotten, and nothing that it added is to be taken back. */
+  readonly forgets: boolean;
   /** Writes need no earlier `want`. `undefined` deletes. `isNew` promises that the subkey has never had a value. */
   set(subkey: string, value: unknown, isNew?: boolean): void;
   /**
@@ -109,8 +111,8 @@ export interface Keyed extends Reads {
   emit(row: unknown, time: number, order?: string): void;
   /** Asks for another call for the same row, which has more to do than fits in one. Its batch is then never cut. */
   again(resumeAt: string): void;
-  /** Asks for one `onFlush` of this key after the batch's rows. Ignored when nothing reads the output. */
-  defer(): void;
+  /** Asks for one `onFlush` of this key and subkey after the batch's rows. Ignored when nothing reads the output. */
+  defer(subkey?: string): void;
   /** In `onTimer`: names the waiting row that is being handled, for errors and for the origin of emits. */
   actFor(origin: string, row: unknown): void;
 }
@@ -118,14 +120,14 @@ export interface Keyed extends Reads {
 /** Work done before the shuffle, in the task that has the row. */
 export interface Fold {
   /** Reduces a row to what the operator needs of it. */
-  lift(row: unknown, time: number): unknown;
+  lift(row: unknown, time: number, key: unknown): unknown;
   /**
    * Joins two lifted values of one key and bucket, and may change and return the first. It must be associative
    * and commutative. The stage may skip it, and does so on a retry, to find the row behind a throw.
    */
   combine?(a: unknown, b: unknown): unknown;
   /** Rows are combined only within a bucket, such as a window's pane. Without it there is one. */
-  bucket?(time: number): number;
+  bucket?(time: number, lifted: unknown): number;
   /** Makes a lifted or combined value storable, if it is not so already. */
   pack?(value: unknown): unknown;
 }
@@ -149,8 +151,8 @@ export interface OperatorTask {
   needsForTimer?(timer: Timer, needs: Needs): void;
   /** The timer is already removed. */
   onTimer?(timer: Timer, keyed: Keyed): void;
-  /** Can read the key's entry under `''`. `time` is the latest among those that deferred. */
-  onFlush?(time: number, keyed: Keyed): void;
+  /** Can read the entry under `subkey`. `time` is the latest among those that deferred. */
+  onFlush?(time: number, keyed: Keyed, subkey: string): void;
   /** Whether the row of a timer that threw, and is now retried, has missed the result that it belonged to. */
   isTooLate?(timer: Timer, keyed: Keyed): boolean;
   /** Brings the entry under `''` into line with the ttl. `written` is `Infinity` for the first watermark. */
@@ -162,7 +164,7 @@ export interface Operator {
   /** Its result is wrong if a row comes below its watermark, so such a row becomes a `late` dead letter. */
   readonly timed?: boolean;
   /** Whether a row below the watermark, as a retried dead letter may be, can count all the same. */
-  isOpen?(time: number, watermark: number): boolean;
+  isOpen?(input: Input, watermark: number): boolean;
   /** How many entries one row may write, where that is more than one, as in sliding windows. */
   readonly fanOut?: number;
   readonly ranged?: boolean;
@@ -196,6 +198,8 @@ export interface Operator {
   readonly takesChanges?: boolean;
   /** It takes all of a batch's rows at one port before any at the next. No sender may feed two of its ports. */
   readonly portsInTurn?: boolean;
+  /** Its event timers fire so much later, in batches of their own, and the rows that they delete are forgotten. */
+  readonly keepMs?: number;
   /** Its rows replace each other, and a key stays until one deletes it. */
   readonly mirrors?: boolean;
   /**

@@ -126,6 +126,10 @@ export interface Progress {
   readonly conversions?: readonly Conversion[];
   /** The table operators that are still to be brought into line with the tables that they follow. */
   readonly refills?: readonly string[];
+  /** A table has rows that are due to be forgotten. */
+  readonly forgets?: boolean;
+  /** The states that have forgotten any. */
+  readonly forgotten?: readonly string[];
   /** For each state, the `keyTypes` of all the keys that it has been sent. */
   readonly keyTypes?: readonly (readonly [name: string, types: number])[];
 }

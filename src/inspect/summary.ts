@@ -132,11 +132,12 @@ export async function unfinishedOf(
 
   const openWindows: OpenWindows[] = [];
   const waitingRows: WaitingRows[] = [];
-  for (const { name, operator } of plan.steps.filter((_, step) => wiring.keepsWatermark(step))) {
-    const windows = operator.shape.kind === 'window' ? await store.openWindows(name) : 0;
-    if (windows > 0) openWindows.push({ ...held(name), windows });
+  for (const { name, operator, partOf } of plan.steps.filter((_, step) => wiring.keepsWatermark(step))) {
+    const windows =
+      operator.shape.kind === 'window' || partOf !== undefined ? await store.openWindows(name) : 0;
+    if (windows > 0) openWindows.push({ ...held(partOf ?? name), windows });
     const rows = await store.waitingRows(name);
-    if (rows > 0) waitingRows.push({ ...held(name), rows });
+    if (rows > 0) waitingRows.push({ ...held(partOf ?? name), rows });
   }
   return { openWindows, waitingRows };
 }

@@ -14,13 +14,14 @@ export function floorTo(time: number, stepMs: number): number {
   return time - (rest < 0 ? rest + stepMs : rest);
 }
 
-function zoneOf(name: unknown): Zone {
+/** `whose` is for a zone that a function gave for a row. */
+export function zoneOf(name: unknown, whose?: string): Zone {
   const zone = typeof name === 'string' ? Info.normalizeZone(name) : undefined;
   // The machine's own zone is refused, since results would then differ between machines.
   if (zone?.isValid && zone.type !== 'system') return zone;
   return refuse(
-    'BAD_PLAN',
-    `The zone ${preview(name, 80)} is not known. Give an IANA name such as 'Europe/London', or 'UTC'.`,
+    whose ? 'BAD_VALUE' : 'BAD_PLAN',
+    `The zone ${preview(name, 80)}${whose ? ` of ${whose}` : ''} is not known. Give an IANA name such as 'Europe/London', or 'UTC'.`,
   );
 }
 

@@ -30,6 +30,7 @@ import {
 import { copy, timeText } from './subkeys.ts';
 import { isWaiting, noteOf, release, wait } from './waiting.ts';
 import { windowShape, checkNoMore, toWindowKind, type SessionSpec, type TimeWindow } from './window-kinds.ts';
+import type { WindowOutput, WindowResult } from './window-output.ts';
 
 /** A key's rows that are less than `gap` apart share a window, which ends `gap` after the last of them. */
 export function session(gap: Duration, ...nothing: []): TimeWindow {
@@ -77,9 +78,20 @@ function split(aggregation: Aggregation): { merging?: Aggregation; waiting?: Agg
   };
 }
 
-export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Operator {
+export function sessionOperator(spec: SessionSpec, aggregation: Aggregation, output: WindowOutput): Operator {
   const { gapMs } = spec;
+  const { live } = output;
   const { merging, waiting } = split(aggregation);
+
+  function resultOf({ start, end, value }: Session, keyed: Keyed): WindowResult<unknown, unknown> {
+    return { key: decode(keyed.key), start, end, value: aggregation.result(value) };
+  }
+
+  function store(session: Session, keyed: Keyed): void {
+    const subkey = subkeyOf(session.end);
+    keyed.set(subkey, session);
+    if (live) keyed.defer(subkey);
+  }
 
   function absorb(time: number, lastTime: number, keyed: Keyed): Session {
     const end = lastTime + gapMs;
@@ -87,6 +99,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
     for (const [subkey, old] of keyed.range(...endingAfter(time, TOUCHED_MAX)) as [string, Session][]) {
       if (old.start >= end) break;
       session.start = Math.min(session.start, old.start);
+      if (old.start > session.start) live?.merged(decode(keyed.key), old.start, keyed);
       session.end = Math.max(session.end, old.end);
       if (old.members) session.members = true;
       if (old.value !== undefined) {
@@ -104,12 +117,12 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
     release(timer, keyed);
     const found = sessionAt(timer.time, keyed);
     assert(found, 'a waiting row has a session');
-    const [subkey, session] = found;
+    const [, session] = found;
     const [part, lifted] = unpark(aggregation, copy(noteOf(timer)));
     const members = new Members(keyed, memberPrefix(session.start));
     session.value = part.add(session.value, lifted, members);
     if (members.added) session.members = true;
-    keyed.set(subkey, session);
+    store(session, keyed);
   }
 
   const task: OperatorTask = {
@@ -124,7 +137,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
           NO_MEMBERS,
         );
       }
-      keyed.set(subkeyOf(session.end), session);
+      store(session, keyed);
     },
     needsForTimer(timer, needs) {
       if (isSweep(timer)) return wantSweep(timer, needs);
@@ -138,11 +151,18 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation): Op
     onTimer(timer, keyed) {
       if (isSweep(timer)) return sweep(timer, keyed);
       if (isWaiting(timer)) return addWaiting(timer, keyed);
-      const { start, end, value, members } = keyed.get(timer.id) as Session;
+      const session = keyed.get(timer.id) as Session;
       keyed.set(timer.id, undefined);
-      keyed.emit({ key: decode(keyed.key), start, end, value: aggregation.result(value) }, end - 1);
-      if (members) startSweep(memberPrefix(start), { clock: 'event', time: end - 1 }, keyed);
+      output.closed(resultOf(session, keyed), keyed);
+      if (session.members)
+        startSweep(memberPrefix(session.start), { clock: 'event', time: session.end - 1 }, keyed);
     },
+    ...(live && {
+      onFlush(_, keyed, subkey) {
+        const session = keyed.get(subkey) as Session | undefined;
+        if (session) live.changed(resultOf(session, keyed), keyed);
+      },
+    }),
   };
   return {
     shape: windowShape(spec, aggregation),

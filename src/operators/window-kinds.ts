@@ -4,9 +4,11 @@ import type { Shape } from '../contracts/operator.ts';
 import { type Aggregation, fieldTypes } from './aggregation.ts';
 import type { Span } from './calendar.ts';
 
-/** A window in time, made by `tumbling`, `sliding` or `session`. */
-export interface TimeWindow {
+/** A window in time, made by `tumbling`, `sliding` or `session`. `K` is the keys that it can take. */
+export interface TimeWindow<K = unknown> {
   readonly '~window': 'time';
+  /** Only for type inference. */
+  readonly '~key'?: (key: K) => void;
 }
 
 /** A window over a number of rows, made by `tumblingCount` or `slidingCount`. */
@@ -14,13 +16,18 @@ export interface CountWindow {
   readonly '~window': 'count';
 }
 
-export interface FixedSpec {
-  readonly type: 'fixed';
-  readonly label: string;
+export interface Spans {
   /** Every window that holds the time. */
   spans(time: number): Span[];
   /** The same for times that have the same windows. */
   pane(time: number): number;
+}
+
+export interface FixedSpec extends Spans {
+  readonly type: 'fixed';
+  readonly label: string;
+  /** Where each key has a calendar of its own. `of` calls the user's function. */
+  readonly zones?: { of(key: unknown): string; spansIn(zone: string): Spans };
 }
 
 export interface SessionSpec {

@@ -130,9 +130,14 @@ export class Graph {
   }
 
   /** Adds a keyed step that the inputs feed, one port each. */
-  addStep(name: string, operator: Operator, inputs: readonly KeyedTap[], query = false): StepTap {
+  addStep(
+    name: string,
+    operator: Operator,
+    inputs: readonly KeyedTap[],
+    role: Partial<Pick<GraphStep, 'query' | 'partOf'>> = {},
+  ): StepTap {
     const next: Outlet = [];
-    const step = this.steps.push({ name, query, operator, next }) - 1;
+    const step = this.steps.push({ name, query: false, ...role, operator, next }) - 1;
     inputs.forEach(({ outlet, key }, port) => outlet.push({ kind: 'shuffle', key, step, port }));
     return { graph: this, outlet: next, timing: mergedTiming(inputs), name, operator };
   }

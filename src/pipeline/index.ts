@@ -27,7 +27,8 @@ export { pipeline } from './planner.ts';
 export type { KeyValue } from '../operators/aggregate.ts';
 export type { Joined } from '../operators/join.ts';
 export type { Change } from '../operators/tables/changes.ts';
-export type { WindowResult } from '../operators/window.ts';
+export type { LiveWindow } from '../operators/tables/windows.ts';
+export type { WindowResult } from '../operators/window-output.ts';
 export type {
   Grouped,
   GroupedTable,

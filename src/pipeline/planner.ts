@@ -135,9 +135,9 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       if (vertex.kind === 'merge') return nodesOf(vertex.next, path, slots);
       if (vertex.kind === 'sink') return { ...vertex, id: unique(`${path} > sink(${vertex.name})`), code: 0 };
       if (vertex.kind === 'shuffle') {
-        const { name, query } = graph.steps[vertex.step]!;
+        const { name, query, partOf = name } = graph.steps[vertex.step]!;
         const { label, fn, ...node } = vertex;
-        const id = unique(`${path} > ${label ?? `${query ? 'stateQuery' : 'groupBy'}(${name})`}`);
+        const id = unique(`${path} > ${label ?? `${query ? 'stateQuery' : 'groupBy'}(${partOf})`}`);
         return { ...node, id, code: label === undefined ? hashOfCode(node.key) : fn ? hashOfCode(fn) : 0 };
       }
       const id = unique(`${path} > ${vertex.kind === 'filterValues' ? 'filter' : vertex.kind}`);

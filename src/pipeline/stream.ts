@@ -21,6 +21,7 @@ import { join, type Joined, type JoinOptions, type JoinResult, type JoinType } f
 import { type BoltOptions, type KeyedBolt, statefulBolt } from '../operators/stateful-bolt.ts';
 import type { Emitting, Site } from '../operators/step.ts';
 import { table, type TableOptions } from '../operators/tables/table.ts';
+import { windowTable } from '../operators/tables/windows.ts';
 import { type CountWindow, specOf, type TimeWindow } from '../operators/window-kinds.ts';
 import { windowAggregate } from '../operators/window.ts';
 import { type KeyedTap, mergedTiming, type Outlet, type StepTap, type Tap, type Vertex } from './graph.ts';
@@ -86,19 +87,37 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     );
   }
 
-  window<W extends TimeWindow | CountWindow>(kind: W): Windowed<K, T, W['~window']> {
+  window<W extends TimeWindow<K> | CountWindow>(kind: W): Windowed<K, T, W['~window']> {
     const spec = specOf(kind);
-    const { unfinished } = this.#tap.graph;
+    const { graph, timing } = this.#tap;
+    const { unfinished } = graph;
     const windowed: Windowed<K, T, W['~window']> = {
       aggregate: (name, aggregator) => {
         unfinished.delete(windowed);
         return this.#step('aggregate', name, (at) => windowAggregate(at, spec, aggregator));
       },
+      table: (name, aggregator, options) => {
+        unfinished.delete(windowed);
+        graph.claim(name, 'table');
+        const { windows, table: operator } = windowTable(
+          { name, timing, others: [] },
+          spec,
+          aggregator,
+          options,
+        );
+        const { outlet } = graph.addStep(graph.claimPart(name, 'windows'), windows, [this.#tap], {
+          partOf: name,
+        });
+        return new RowTable(
+          graph.addParts(name, 'table', [{ operator, inputs: [{ table: 0 }] }], [outlet]),
+          streamOf,
+        );
+      },
     };
     unfinished.delete(this);
     unfinished.set(
       windowed,
-      `The window ${spec.label} leads nowhere. Follow it with aggregate(name, aggregator).`,
+      `The window ${spec.label} leads nowhere. Follow it with aggregate(name, aggregator), or table.`,
     );
     return windowed;
   }
@@ -220,7 +239,7 @@ export class RowStream<T> implements TimedStream<T> {
     checkSyncFunction(key, 'The second argument of stateQuery');
     const wanted = 'the result of persistentAggregate, or another table';
     const { name, operator } = graph.own(RowTable.stepOf(state), state, 'stateQuery', wanted);
-    return new RowStream(graph.addStep(name, operator.lookup!, [{ ...this.#tap, key }], true));
+    return new RowStream(graph.addStep(name, operator.lookup!, [{ ...this.#tap, key }], { query: true }));
   }
 
   sink(name: string, sink: Sink<T>): void {
@@ -239,7 +258,7 @@ export class RowStream<T> implements TimedStream<T> {
     return this.groupBy(() => null).persistentAggregate(name, aggregator, options);
   }
 
-  window<W extends TimeWindow | CountWindow>(kind: W): Windowed<null, T, W['~window']> {
+  window<W extends TimeWindow<null> | CountWindow>(kind: W): Windowed<null, T, W['~window']> {
     return this.groupBy(() => null).window(kind);
   }
 }

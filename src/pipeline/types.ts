@@ -10,6 +10,7 @@ import type { Aggregators } from '../operators/aggregation.ts';
 import type { Joined, JoinType } from '../operators/join.ts';
 import type { KeyedBolt } from '../operators/stateful-bolt.ts';
 import type { Change } from '../operators/tables/changes.ts';
+import type { LiveWindow } from '../operators/tables/windows.ts';
 import type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 import type { WindowRow } from '../operators/window.ts';
 
@@ -47,7 +48,7 @@ export interface Aggregatable<K, T> {
     options?: { ttl?: Duration },
   ): State<K, R>;
   /** Needs `eventTime` or `processingTime`. A window fires once, when the watermark reaches its end. */
-  window(kind: TimeWindow): Windowed<K, T, 'time'>;
+  window(kind: TimeWindow<K>): Windowed<K, T, 'time'>;
   window(kind: CountWindow): Windowed<K, T, 'count'>;
 }
 
@@ -142,6 +143,15 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
 export interface Windowed<K, T, Kind extends 'time' | 'count'> {
   /** Aggregates as rows arrive, emits each window when it fires, and then frees it. */
   aggregate<R>(name: string, aggregator: Aggregators<T, R>): Stream<WindowRow<K, R, Kind>>;
+  /**
+   * The windows so far, brought up to date at every commit, under the group's key and their start. A final window is
+   * forgotten once the watermark reaches `end + keep`; by default it stays.
+   */
+  table<R>(
+    name: Kind extends 'time' ? string : never,
+    aggregator: Aggregators<T, R>,
+    options?: { keep?: Duration },
+  ): Table<readonly [...(K extends readonly unknown[] ? K : [K]), number], LiveWindow<R>>;
 }
 
 /** One value for each key, which may change or go. At every commit it equals its query over the rows committed. */

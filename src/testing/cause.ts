@@ -142,7 +142,7 @@ class Detective {
       };
       const shown = `${preview(value ?? time, 60)} and the same state`;
       // Calendar windows read the clock through their date library, to no effect.
-      if (operator.shape.kind === 'window') call(parts);
+      if (operator.fanOut !== undefined || operator.shape.kind === 'window') call(parts);
       else this.#spying(`"${name}"`, () => call(parts));
       this.#note(`"${name}"`, asked.join(), shown, did);
     });
@@ -152,8 +152,8 @@ class Detective {
     const { operator, name } = step;
     const { fold } = operator;
     if (!fold) return step;
-    const lift = (row: unknown, time: number): unknown =>
-      this.#function(`the aggregator of "${name}"`, () => fold.lift(row, time), `${time}`)(row);
+    const lift = (row: unknown, time: number, key: unknown): unknown =>
+      this.#function(`the aggregator of "${name}"`, () => fold.lift(row, time, key), `${time}`)(row);
     return { ...step, operator: overlay(operator, { fold: overlay(fold, { lift }) }) };
   }
 

@@ -31,6 +31,8 @@ interface Feed {
   readonly varies: Dependence | undefined;
   readonly isOrdered: boolean;
   readonly isJoined: boolean;
+  /** It is of a table that forgets rows, in a batch whose place among the others depends on their cuts. */
+  readonly forgets?: boolean;
   readonly bootstrap: 'only' | 'none' | 'some';
 }
 
@@ -113,7 +115,9 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     let varies = own.find((feed) => feed.varies)?.varies;
     const isFedInOrder = own.length === 1 && own[0]!.isOrdered;
     if (runningClock && operator.clocks?.includes('wall')) varies ??= 'the clock';
-    if (timerSteps.has(index)) varies ??= 'batch cuts';
+    const isForgetful = own.some((feed) => feed.forgets);
+    if (timerSteps.has(index) || (isForgetful && operator.shape.kind === 'table join'))
+      varies ??= 'batch cuts';
     if (operator.byArrival && !isFedInOrder) varies ??= 'arrival order';
     if (owner === index && varies && partOf === undefined) states.set(name, varies);
     if (owner !== index) {
@@ -132,7 +136,14 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
       (operator.shape.kind === 'join' && !operator.passes) || own.some((feed) => feed.isJoined);
     if (isJoined) origins.add(name);
     const isSettled = !operator.clocks?.length && own.every((feed) => feed.bootstrap === 'only');
-    const ofTable: Feed = { varies, isOrdered: false, isJoined, bootstrap: isSettled ? 'only' : bootstrap };
+    const forgets = (operator.keepMs ?? Infinity) < Infinity || (isForgetful && operator.shape.kind === PART);
+    const ofTable: Feed = {
+      varies,
+      forgets,
+      isOrdered: false,
+      isJoined,
+      bootstrap: isSettled ? 'only' : bootstrap,
+    };
     const followsCuts =
       operator.shape.kind === CHANGES || (nodes.length > 0 && 'onFlush' in operator.create());
     const ofRows: Feed = {

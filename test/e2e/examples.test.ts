@@ -181,6 +181,30 @@ test('monthly billing counts a repeated charge once, in the months of New York',
   expect(charges.at(-1).time - T0).toBeGreaterThan(38 * DAY);
 });
 
+test('the leaderboard shows every hour at once, and marks those that are final', async () => {
+  const scores = generate(900, { step: MINUTE, jitter: 100 * MINUTE }, (below, i) => ({
+    player: `p${below(20)}`,
+    team: `t${below(5)}`,
+    points: 1000 * below(100) + i,
+  }));
+  const w = workspace({ in: '' });
+  for (const end of [400, 900]) {
+    w.write('in', jsonl(withIsoTimes(scores.slice(0, end))));
+    await w.ok(...runOf('leaderboard.ts', '--state', 's.db', '--batch-size', '97'));
+    const watermark = Math.max(...scores.slice(0, end).map(({ time }) => time)) - 2 * HOUR;
+    const podiums = groups(scores.slice(0, end), ({ time }) => floor(time, HOUR)).map((rows) => {
+      const start = floor(rows[0].time, HOUR);
+      const teams = groups(rows, ({ team }) => team).map((own) => ({
+        team: own[0].team,
+        points: total(own.map(({ points }) => points)),
+        final: start + HOUR <= watermark,
+      }));
+      return [start, teams.sort((a, b) => b.points - a.points).slice(0, 3)];
+    });
+    expectRows([...new Map(jsonlFile(w.path('out')).map(({ key, after }) => [key, after]))], podiums);
+  }
+});
+
 test('the windowed bolt sums sliding windows over a spout, and sends late tuples to their own stream', async () => {
   const tuples = generate(300, { step: SECOND, jitter: 9 * SECOND }, (below) => ({ value: below(100) })).map(
     ({ time, value }) => ({ ts: time, value }),

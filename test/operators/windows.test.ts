@@ -23,18 +23,23 @@ import {
   run,
   RUNS,
   settings,
+  sink,
   timed,
   windowsText,
 } from './scenario.ts';
 import { aggregatorOf, type Choice, everything, ordered, orderFree, summaryOf } from './summaries.ts';
 
-function slidingWindows(rows: Row[], size: number, slide: number, choice: Choice) {
+const asFields = (choice: Choice) => aggregatorOf([choice].flat());
+
+const slidingWindows = (rows: Row[], size: number, slide: number, choice: Choice) =>
+  windowsOf(rows, size, slide).map(({ inside, ...rest }) => ({ ...rest, value: summaryOf(choice, inside) }));
+
+function windowsOf(rows: Row[], size: number, slide: number) {
   return groups(rows).flatMap(([key, own]) => {
     const windows = [];
     for (let start = -150 * slide; start < 150; start += slide) {
       const inside = own.filter(({ time }) => time >= start && time < start + size);
-      if (inside.length > 0)
-        windows.push({ key, start, end: start + size, value: summaryOf(choice, inside) });
+      if (inside.length > 0) windows.push({ key, start, end: start + size, inside });
     }
     return windows;
   });
@@ -129,6 +134,64 @@ test('sessions hold the rows that are less than a gap apart, and a reducer sees 
       },
     ),
     { ...RUNS, numRuns: RUNS.numRuns * 2 },
+  );
+});
+
+test('a window table has every window so far but the forgotten, and its final rows are what aggregate emits', async () => {
+  const kinds = fc.oneof(sizes, gaps);
+  const keeps = fc.constantFrom(undefined, 0, 4);
+  await fc.assert(
+    fc.asyncProperty(
+      partitions(),
+      lags,
+      kinds,
+      keeps,
+      fc.constantFrom(...orderFree),
+      settings,
+      async (parts, lag, size, keep, choice, options) => {
+        const kind = typeof size === 'number' ? session(size) : sliding(size[0] + size[1], size[0]);
+        const { out, states, sinks } = await run(parts, { ...options, drain: false }, (rows) => {
+          const grouped = byKey(rows, lag);
+          const table = grouped
+            .window(kind)
+            .table('live', { chosen: count(), ...asFields(choice) }, { keep });
+          table.changes().sink('changes', sink);
+          table.aggregate(
+            'total',
+            sum(({ value }) => value.chosen),
+          );
+          return grouped.window(kind).aggregate('closed', { chosen: count(), ...asFields(choice) });
+        });
+        const watermark = Math.min(...parts.map((rows) => Math.max(...rows.map((row) => row.time)) - lag));
+        const all =
+          typeof size === 'number'
+            ? sessions(onTime(parts, lag), size)
+            : windowsOf(onTime(parts, lag), size[0] + size[1], size[0]);
+        const expected = all.map(({ key, start, end, inside }) => {
+          // In a session, countDistinct has only the rows that the watermark is past.
+          const seen = (field) =>
+            typeof size === 'number' && /distinct/i.test(field)
+              ? inside.filter(({ time }) => time < watermark)
+              : inside;
+          const fields = [choice].flat().map((field) => [field, summaryOf(field, seen(field))]);
+          const value = { chosen: inside.length, ...Object.fromEntries(fields) };
+          return { key: [key, start], value: { start, end, value, final: end <= watermark } };
+        });
+        expect(bag(states.live)).toEqual(
+          bag(expected.filter(({ value }) => value.end + (keep ?? Infinity) > watermark)),
+        );
+        const last = new Map(
+          sinks.changes.map(({ key, after }: any) => [JSON.stringify(key), { key, value: after }]),
+        );
+        expect(bag([...last.values()].filter(({ value }) => value))).toEqual(bag(expected));
+        const finals = (sinks.changes as any[]).filter(({ after }) => after?.final);
+        expect(
+          bag(finals.map(({ key: [key], after: { start, end, value } }) => ({ key, start, end, value }))),
+        ).toEqual(bag(out));
+        expect(states.total[0].value).toBe(all.flatMap(({ inside }) => inside).length);
+      },
+    ),
+    RUNS,
   );
 });
 

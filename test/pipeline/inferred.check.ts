@@ -20,6 +20,7 @@ export const results = <K, T>(rows: Grouped<K, T>) => ({
   counted: rows.window(tumblingCount(1)).aggregate('w', count()),
   updates: rows.persistentAggregate('a', count()).newValues(),
   table: rows.table('t'),
+  live: rows.window(tumbling(1)).table('w', count()),
   grouped: rows.table('t').groupBy(() => 1),
   changes: rows.table('t').join('j', rows.table('u'), { type: 'left' }).changes(),
 });

@@ -1,6 +1,7 @@
 // Compiled by types.test.ts, never run.
 import {
   type Change,
+  type LiveWindow,
   combiner,
   count,
   countDistinct,
@@ -257,6 +258,17 @@ pipeline('tables', (p) => {
     p.source('more', pushSource<Tip>()).stateQuery(trips, (tip) => tip.tip),
   );
 
+  const byName = p
+    .source('timed', pushSource<Tip>())
+    .processingTime()
+    .groupBy((tip) => tip.zone);
+  const days = byName.window(tumbling('day', { zone: (key) => key.toUpperCase() })).table(
+    'k',
+    sum((tip) => tip.tip),
+  );
+  rows<Change<readonly [string, number], LiveWindow<number>>>()(days.changes());
+  // @ts-expect-error A count window has no start.
+  byName.window(tumblingCount(2)).table('l', count());
   // @ts-expect-error The keys have other types.
   trips.join('g', tips);
   // @ts-expect-error So has this.

@@ -42,6 +42,9 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
     payments: rows({ time: time(6000), card: oneOf('c1', 'c2'), cents: fc.nat(999) }),
   },
   'http-server.mjs': { views: fc.array(fc.nat(5).map((id) => ({ id: `v${id}`, page: `/${id % 2}` }))) },
+  'leaderboard.ts': {
+    scores: rows({ time: iso(1_800_000), player: oneOf('p', 'q'), team: oneOf('a', 'b'), points: fc.nat(9) }),
+  },
   'monthly-billing.ts': {
     charges: rows({
       id: fc.nat(5).map(String),

@@ -52,7 +52,7 @@ function oneByOne(
       const given = keyOf(row);
       key = encodeKey(given);
       seen.types |= keyTypes(given);
-      const lifted = fold ? fold.lift(row, cursor.time) : row;
+      const lifted = fold ? fold.lift(row, cursor.time, given) : row;
       value = encode(fold?.pack ? fold.pack(lifted) : lifted);
     } catch (error) {
       return chain.threw(error, node, before);
@@ -163,8 +163,8 @@ function combined(
     let key, value, bucket, place, encoded;
     try {
       key = keyOf(row);
-      value = fold.lift(row, time);
-      bucket = only ?? bucketAt(fold.bucket!(time));
+      value = fold.lift(row, time, key);
+      bucket = only ?? bucketAt(fold.bucket!(time, value));
       place = misses < MISSES_MAX ? bucket.get(key) : -1;
       if (place < 0) encoded = encodeKey(key);
     } catch (error) {

@@ -42,6 +42,12 @@ export function advance(
     else expiredTo.delete(name);
   }
   const due = reports.some((report) => report.due);
+  const forgets = reports.some((report) => report.forgets);
+  const forgotten = new Set([
+    ...(before.forgotten ?? []),
+    ...reports.flatMap((report) => report.forgot ?? []),
+  ]);
+  moved ||= forgets !== (before.forgets ?? false);
   const isQuiet =
     armed.event === null && armed.wall === null && !reports.some((one) => one.rows || one.retried);
   const progress = {
@@ -49,6 +55,8 @@ export function advance(
     watermarks: [...watermarks],
     expiredTo: [...expiredTo],
     ...(keyTypes.size > 0 && { keyTypes: [...keyTypes] }),
+    ...((forgets || before.forgets) && { forgets }),
+    ...(forgotten.size > 0 && { forgotten: [...forgotten] }),
     drained: before.drained && isQuiet,
   };
   if (mode.kind === 'refill') return { progress: { ...progress, refills: [] }, moved: true, due };

@@ -6,6 +6,7 @@ import { dueAt } from '../keyed/state/timer-queue.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Attempt } from './attempt.ts';
 import { convert } from './convert.ts';
+import { forget } from './forget.ts';
 
 async function horizonOver(store: Store, steps: readonly Step[], horizon: Horizon): Promise<Horizon> {
   for (const { name, operator } of steps) {
@@ -47,4 +48,5 @@ export async function drain(attempt: Attempt): Promise<void> {
   }
   await attempt.runBatch({ kind: 'drain', drain: null, expireTo: NO_TIME });
   await convert(attempt);
+  await forget(attempt);
 }

@@ -2,6 +2,7 @@ import { backoffMs, sleep } from '../../base/clock.ts';
 import { Fenced } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
 import type { Attempt, BatchResult } from './attempt.ts';
+import { forget } from './forget.ts';
 
 /** How often partitions are listed on a backlog, and otherwise; the latter is also the usual poll. */
 const BACKLOG_LIST_MS = 10_000;
@@ -28,6 +29,7 @@ export async function readToEnd(
   let worked = false;
   for (;;) {
     if (attempt.inFlight === 0) {
+      await forget(attempt);
       if (stopping.aborted) return worked;
       const expired = last.more
         ? ageMs() >= BACKLOG_LIST_MS
@@ -39,7 +41,8 @@ export async function readToEnd(
       attempt.send(last.due ? { kind: 'fire' } : readMode());
     }
     const read = !last.due;
-    if (overlaps && read && last.more && !stopping.aborted && ageMs() < BACKLOG_LIST_MS) {
+    const mayOverlap = overlaps && read && last.more && !attempt.head.progress.forgets;
+    if (mayOverlap && !stopping.aborted && ageMs() < BACKLOG_LIST_MS) {
       attempt.send(readMode());
     }
     last = await attempt.confirm();

@@ -113,7 +113,14 @@ function drainOf({ head, states, kept }: Deploy, isAltered: boolean): Drain | nu
 
 export function nextProgress(deploy: Deploy, notices: string[]): Progress {
   const { head, states, kept, reset } = deploy;
-  const { watermarks, drained, expiredTo = [], keyTypes = [], conversions: pending = [] } = head.progress;
+  const {
+    watermarks,
+    drained,
+    forgotten,
+    expiredTo = [],
+    keyTypes = [],
+    conversions: pending = [],
+  } = head.progress;
   const program: ProgramRecord = {
     sources: sourceRecords(deploy, notices),
     states: stateRecords(deploy),
@@ -137,6 +144,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     program,
     ...(conversions.length > 0 && { conversions }),
     ...(refills.length > 0 && { refills }),
+    ...(forgotten && { forgotten: forgotten.filter((name) => kept.has(name)) }),
     keyTypes: keyTypes.filter(([name]) => kept.has(name)),
   };
 }

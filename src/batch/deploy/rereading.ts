@@ -2,6 +2,7 @@
 import { isLeisterError } from '../../base/errors.ts';
 import { counted } from '../../base/words.ts';
 import { isState } from '../../contracts/stored.ts';
+import { tableInputsOf } from '../table-inputs.ts';
 import type { Deploy } from './deploy.ts';
 import { reachedFrom } from './rewiring.ts';
 
@@ -20,7 +21,7 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
       ),
     );
     const ahead = deploy.head.progress.watermarks.filter(
-      ([state]) => fed.has(state) && deploy.kept.has(state),
+      ([state]) => fed.has(state) && deploy.kept.has(state) && isState(deploy.kept.get(state)!),
     );
     const names = ahead.map(([state]) => `"${state}"`).join(', ');
     const below = outline.namesBelow(plan.sources.find((source) => source.name === name)?.nodes ?? []);
@@ -40,8 +41,7 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
     ];
   }
   if (kind !== 'sink' && !isState({ kind })) return [];
-  const isComputed = deploy.states.some((state) => state.name === name && state.operator.takesChanges);
-  if (kind === 'sink' || isComputed) return [`Reset "${name}".`];
+  if (kind === 'sink' || tableInputsOf(wiring, name).length > 0) return [`Reset "${name}".`];
   // A reset is also the way out of damage, so it goes on without the count.
   const waiting = await store.waitingRows(name).catch((error: unknown) => {
     if (isLeisterError(error, 'STATE_CORRUPT')) return 0;

@@ -1,6 +1,7 @@
 // A state that holds rows passes them on to whatever follows it when they leave. If the program has been rewired
 // around it since they came, something may miss them, or get them twice.
 import type { Link, StateRecord } from '../../contracts/program.ts';
+import { PART } from '../../contracts/stored.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Deploy, OwnedState } from './deploy.ts';
 
@@ -34,18 +35,21 @@ export function rewiringOf(
 ): string | undefined {
   const { links, states } = head.progress.program!;
   // An operator that follows another table is computed from it, so neither it nor what follows it can miss a row.
-  const hidden = [...states, ...wiring.plan.steps].flatMap(({ name, partOf }) =>
-    partOf === undefined ? [] : name,
-  );
+  // Only the windows of a table are a part that takes a stream.
+  const hidden = [
+    ...states.filter(({ partOf, timed }) => partOf !== undefined && !timed),
+    ...wiring.plan.steps.filter(({ partOf, operator }) => partOf !== undefined && !operator.timed),
+  ].map(({ name }) => name);
   const ofStreams = (all: readonly Link[]): Link[] => all.filter(([, to]) => !hidden.includes(to));
   const [old, now] = [ofStreams(links), ofStreams(wiring.outline.links)];
   const [fed, feeds] = [reachedFrom(old, state.name), reachedFrom(now, state.name)];
-  const stays = wiring.outline.ends.filter((name) => kept.has(name));
+  const stays = wiring.outline.ends.filter((name) => kept.has(name) && kept.get(name)!.kind !== PART);
   const missed = stays.find((name) => fed.has(name) && !feeds.has(name));
   if (missed !== undefined) return `would never reach "${missed}", which no longer follows it`;
 
+  const ownerOf = (name: string): string => states.find((one) => one.name === name)?.partOf ?? name;
   const hasMoved = (name: string): boolean =>
-    old.some(([from, to]) => to === name && !now.some((link) => link[0] === from && link[1] === name));
+    old.some(([from, to]) => ownerOf(to) === name && !now.some((link) => link[0] === from && link[1] === to));
   const sharedInput = (name: string): boolean =>
     old.some(([from]) => [name, state.name].every((one) => reachedFrom(old, from).has(one)));
   const doubled = stays.find(

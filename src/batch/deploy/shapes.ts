@@ -2,6 +2,8 @@
 import { refuse } from '../../base/errors.ts';
 import type { Form, Operator } from '../../contracts/operator.ts';
 import type { Declared } from '../../contracts/store.ts';
+import { PART } from '../../contracts/stored.ts';
+import { tableInputsOf } from '../table-inputs.ts';
 import type { Deploy } from './deploy.ts';
 
 /** How a kept state's entries are stored. */
@@ -28,7 +30,7 @@ export function conflict(
 
 /** What the catalog is to say of a name that the program has. */
 export function declarationOf(
-  { kept, head, reset, states }: Deploy,
+  { wiring, kept, head, reset, states }: Deploy,
   entry: Declared,
   notices: string[],
 ): Declared {
@@ -38,9 +40,9 @@ export function declarationOf(
   if (!before) {
     const start =
       { source: 'is read from its start', sink: 'gets rows from now on' }[entry.kind] ?? 'starts empty';
-    // A table operator says for itself how it starts.
-    if (head.txid > 0 && !reset.includes(name) && !operator?.takesChanges)
-      notices.push(`"${name}" is new, and ${start}.`);
+    // An operator over tables says for itself how it starts.
+    const isSilent = entry.kind === PART || tableInputsOf(wiring, name).length > 0;
+    if (head.txid > 0 && !reset.includes(name) && !isSilent) notices.push(`"${name}" is new, and ${start}.`);
     return entry;
   }
   const sides = conflict(before, entry, operator?.forms);

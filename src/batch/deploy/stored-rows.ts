@@ -19,8 +19,8 @@ async function heldBy(store: StoreReader, name: string): Promise<string[]> {
 export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise<string[]> {
   const { name, operator } = state;
   const { store, wiring } = deploy;
-  // It holds no row back, and is refilled if it has been rewired.
-  if (operator.takesChanges) return [];
+  // What follows a table is refilled if it has been rewired.
+  if (operator.takesChanges || operator.shape.kind === PART) return [];
   const record = recordOf(deploy, name);
   const found = await compareSides(store, wiring.outline, state, record?.sides);
   const atRisk =

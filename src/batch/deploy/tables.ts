@@ -7,6 +7,7 @@ import { tableInputsOf } from '../table-inputs.ts';
 import { Wiring } from '../wiring.ts';
 import { audienceOf, consumersOf } from './changes-names.ts';
 import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
+import { checkRefill } from './forgotten.ts';
 
 /** All that must go when some names are reset, or an aggregate over a table has other fields than it had. */
 export function resetsOf(
@@ -56,7 +57,8 @@ export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notic
   const { head, kept } = deploy;
   if (head.txid === 0) return [];
   const { refills: pending = [] } = head.progress;
-  return records.flatMap(({ name, used, inputs, partOf }) => {
+  return records.flatMap((record) => {
+    const { name, used, inputs, partOf } = record;
     if (!used || !inputs) return [];
     const before = recordOf(deploy, name);
     const tables = [...new Set(inputs.map(({ table }) => `"${table}"`))].join(' and ');
@@ -65,6 +67,7 @@ export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notic
       textOf(before.inputs) === textOf(inputs) &&
       inputs.every(({ table }) => kept.has(table));
     if (!isInLine) {
+      checkRefill(deploy, record);
       notices.push(
         partOf === undefined
           ? `"${name}" is computed from ${tables}, in one commit.`

@@ -57,7 +57,8 @@ export class KeyedStage implements Stage {
     await state.begin(work);
     const changes = new Changes(work, new Budget(work, 0, () => state.batchBytes));
     changes.budget.isWhole = mode.kind === 'refill';
-    const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside };
+    const forgets = mode.kind === 'forget';
+    const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside, forgets };
     let outcome: Outcome | undefined;
     for (const { index, step, task } of this.#steps) {
       const chain = new Chain(this.#wiring, work, changes, index);
@@ -65,7 +66,8 @@ export class KeyedStage implements Stage {
       const own = await this.#runStep(run, outcome === undefined);
       outcome ??= own;
     }
-    await changes.report(await state.stage(changes), outcome!);
+    const writes = await state.stage(changes);
+    await changes.report(writes, { ...outcome, ...(forgets && state.hasWritten && { forgot: state.name }) });
   }
 
   async #restore(work: Work): Promise<void> {
@@ -111,11 +113,13 @@ export class KeyedStage implements Stage {
       if (mode.conversion.name === step.name)
         outcome = await this.#convert(run, timers, mode.conversion, firesMax);
       onward = NO_TIME;
-    } else if (mode.kind === 'refill') {
+    } else if (mode.kind === 'refill' || mode.kind === 'forget') {
       onward = NO_TIME;
     } else if (timers && this.#wiring.keepsWatermark(chain.step)) {
       ({ outcome, onward } = await this.#advance(run, timers, watermark, firesMax));
     }
+    if (timers && step.operator.keepMs !== undefined)
+      outcome = { ...outcome, forgets: await this.#forget(run, timers, firesMax) };
     await run.flushDeferred();
     if (owns) await this.#state.finish();
     await table.send();
@@ -165,9 +169,9 @@ export class KeyedStage implements Stage {
       this.#expiredTo = Math.max(this.#expiredTo, Math.min(time, mode.expireTo));
     }
     const expireTo = this.#expiredTo;
-    const { clocks = [], hasUserTimers } = step.operator;
+    const { clocks = [], hasUserTimers, keepMs } = step.operator;
     const [event, wall] = CLOCKS.map((clock) =>
-      clocks.includes(clock) ? this.#state.queues[clock] : undefined,
+      clocks.includes(clock) && keepMs === undefined ? this.#state.queues[clock] : undefined,
     );
     scope.wallMs = Math.max(nowMs, (hasUserTimers ? horizon.wall : null) ?? NO_TIME);
     let due = event ? await timers.fire('event', event, { time, firesMax, expireTo }) : false;
@@ -186,6 +190,16 @@ export class KeyedStage implements Stage {
       outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time, expireTo] }) },
       onward: draining ? NO_TIME : Math.min(time, earliest),
     };
+  }
+
+  /** Says whether any row is left that is due to be forgotten. A drain brings that no nearer than rows have. */
+  async #forget({ step, scope }: StepRun, timers: TimerRun, firesMax: number): Promise<boolean> {
+    const time = this.#expiredTo - step.operator.keepMs!;
+    const queue = this.#state.queues.event!;
+    if (time === NO_TIME) return false;
+    if (scope.forgets) return timers.fire('event', queue, { time, firesMax });
+    while (queue.needsPage) await queue.loadPage();
+    return queue.first !== undefined && dueAt(queue.first) <= time;
   }
 
   #givesUp({ env }: Work): boolean {

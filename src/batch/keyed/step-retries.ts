@@ -73,7 +73,7 @@ async function retryUpdate(run: StepRun, letter: NodeLetter, updated: Set<string
   if (updated.has(`${key}\n${branch}`)) return chain.takeLetter(letter.letter, retry.time);
   updated.add(`${key}\n${branch}`);
   scope.key = key;
-  task.onFlush!(retry.time, scope);
+  task.onFlush!(retry.time, scope, '');
   chain.reenter({ letter: letter.letter, retry: { ...retry, node: branch, key } }, takeEmit(run));
 }
 

@@ -39,7 +39,6 @@ export class StepRun {
   /** Hears of each row that was applied. */
   onRow: ((node: ShuffleNode, key: string) => void) | undefined;
   readonly #push: Push;
-  readonly #isRead: boolean;
   readonly #keySets: KeyTimes[] = [];
   readonly #deferred: KeyTimes;
 
@@ -52,7 +51,7 @@ export class StepRun {
     this.scope = scope;
     this.chain = chain;
     this.#push = chain.compile(nodes);
-    this.#isRead = nodes.length > 0;
+    scope.isRead = nodes.length > 0;
     this.#deferred = this.newKeySet();
   }
 
@@ -132,10 +131,11 @@ export class StepRun {
     }
   }
 
-  #isLate({ time }: Rows): boolean {
+  #isLate(input: Rows): boolean {
+    const { time } = input;
     const { timed, isOpen } = this.step.operator;
     const { watermark } = this.scope;
-    return timed === true && (time === NO_TIME || (time < watermark && !isOpen?.(time, watermark)));
+    return timed === true && (time === NO_TIME || (time < watermark && !isOpen?.(input, watermark)));
   }
 
   /** Notes what the next rows need, and says how many it looked at. */
@@ -181,7 +181,7 @@ export class StepRun {
       }
       scope.keep();
       this.onRow?.(input.node, scope.key);
-      if (scope.deferred) this.defer(input.lastTime);
+      if (scope.deferred.length > 0) this.defer(input.lastTime);
       if (scope.rows.length > 0) {
         if (this.step.operator.takesChanges) this.#passOnForKey();
         else this.passOn(input.order, input.origin, input.wave, input.turn);
@@ -216,24 +216,25 @@ export class StepRun {
   }
 
   defer(time: number): void {
-    const { scope } = this;
-    scope.deferred = false;
-    if (this.#isRead) this.#deferred.add(scope.key, time);
+    const { key, deferred } = this.scope;
+    for (let subkey; (subkey = deferred.pop()) !== undefined;)
+      this.#deferred.add(subkey === '' ? key : `${key}\n${subkey}`, time);
   }
 
   async flushDeferred(): Promise<void> {
     const { scope, cells } = this;
     const { budget } = this.chain.changes;
-    for await (const keys of this.#deferred.take(YIELD_AFTER_FLUSHES)) {
-      for (const [i, [key, time]] of keys.entries()) {
+    for await (const taken of this.#deferred.take(YIELD_AFTER_FLUSHES)) {
+      const places = taken.map(([place]) => place.split('\n') as [key: string, subkey?: string]);
+      for (const [i, [key, subkey = '']] of places.entries()) {
         budget.check();
         // After a spill, what the rows loaded may be gone.
-        while (!cells.want(key, '')) {
-          for (const [later] of keys.slice(i)) cells.want(later, '');
+        while (!cells.want(key, subkey)) {
+          for (const later of places.slice(i)) cells.want(later[0], later[1] ?? '');
           await cells.load();
         }
         scope.key = key;
-        this.task.onFlush!(time ?? NO_TIME, scope);
+        this.task.onFlush!(taken[i]![1] ?? NO_TIME, scope, subkey);
         scope.keep();
         this.#passOnForKey();
         if (budget.isFull) await this.pause();

@@ -2,7 +2,6 @@
 import { decode, fromStored } from '../../base/codec.ts';
 import { allNodes, takesTable, type Node, type TableRow } from '../../contracts/plan.ts';
 import type { Stored } from '../../contracts/store.ts';
-import type { NodeLetter } from '../chain/chain.ts';
 import type { Push } from '../chain/context.ts';
 import { NO_LINE } from '../chain/cursor.ts';
 import { NO_TIME } from '../protocol.ts';
@@ -34,8 +33,9 @@ export class TableRun {
     const changed = refilled.length > 0 ? run.newKeySet() : undefined;
     for (const { keys, values, details } of state.written()) {
       for (const [i, key] of keys.entries()) {
-        if (details?.subkeys[i]) continue;
         const stored = values[i]!;
+        // A join that forgets one side of a key says nothing of it.
+        if (details?.subkeys[i] || (stored !== null && mode.kind === 'forget')) continue;
         changed?.add(key);
         if (this.#pass(this.#push, key, stored === null ? null : (details?.shown[i] ?? stored)))
           await run.pause();
@@ -59,12 +59,19 @@ export class TableRun {
     const letters = chain
       .retriesAtNodes()
       .filter(({ retry }) => nodes.has(retry.node) && run.owns(retry.key!));
-    const placeOf = ({ retry }: NodeLetter): string => `${retry.key}\n${retry.node}`;
-    for (const { letter } of letters) chain.takeLetter(letter, NO_TIME);
-    for (const { retry } of new Map(letters.map((one) => [placeOf(one), one])).values()) {
+    const hasForgotten = chain.work.batch.progress.forgotten?.includes(run.state.name);
+    const sent = new Set<string>();
+    for (const { letter, retry } of letters) {
       const key = retry.key!;
       while (!cells.want(key, '')) await cells.load();
       const entry = cells.get(key, '');
+      if (entry === undefined && hasForgotten) {
+        const message = `Dead letters of ${letter.operator} stay as they are where "${step.name}" has forgotten their key.`;
+        chain.work.env.notify({ kind: 'notice', message });
+        continue;
+      }
+      chain.takeLetter(letter, NO_TIME);
+      if (sent.size === sent.add(`${key}\n${retry.node}`).size) continue;
       const shown = entry === undefined ? undefined : (step.operator.show?.('', entry) ?? { value: entry });
       this.#send(this.#towards(allNodes([nodes.get(retry.node)!])), key, shown);
       await run.pause();

@@ -166,7 +166,7 @@ export class TimerRun {
       return chain.changes.threw(error, { operator: name, origin, row, retry });
     }
     scope.keep();
-    if (scope.deferred) run.defer(clock === 'event' ? time : scope.watermark);
+    if (scope.deferred.length > 0) run.defer(clock === 'event' ? time : scope.watermark);
     if (scope.rows.length === 0) return;
     // The id comes first: for a row that waited it is the row's order, which its emits keep.
     let order = `${id}${SEPARATOR}${key}${SEPARATOR}${clock}${time}:${phase}`;

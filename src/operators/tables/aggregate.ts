@@ -44,6 +44,7 @@ export function aggregateTable(
       const [before, after] = [heldBy<Share>(keyed), value as Maybe<Share>];
       if (isSame(before, after)) return;
       hold(keyed, after);
+      if (keyed.forgets) return;
       const key = tally.callsUser && { key: keyed.key };
       if (before[0]) sendTo(before[0][0], { ...key, subtract: before[0][1] }, keyed);
       if (after[0]) sendTo(after[0][0], { ...key, add: after[0][1] }, keyed);

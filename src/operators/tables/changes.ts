@@ -17,6 +17,7 @@ const task: OperatorTask = {
     const [before, after] = [heldBy(keyed), value as Maybe];
     if (isSame(before, after)) return;
     hold(keyed, after);
+    if (keyed.forgets) return;
     const op = before.length === 0 ? 'insert' : after.length === 0 ? 'delete' : 'update';
     const orNull = (side: Maybe): unknown => (side.length > 0 ? side[0] : null);
     keyed.emit({ op, key: decode(keyed.key), before: orNull(before), after: orNull(after) }, time);

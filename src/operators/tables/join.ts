@@ -145,6 +145,7 @@ function parents(type: JoinType): OperatorTask {
       if (!isNews(input, keyed)) return;
       const right = input.value as Maybe;
       if (keyed.resumeAt === undefined) hold(keyed, right);
+      if (keyed.forgets) return;
       const page = pageOf(keyed);
       const children = keyed.range(...page);
       for (const [subkey, left] of children)

@@ -9,8 +9,8 @@ export type Take = (value: unknown, key: unknown) => Maybe;
 
 /** One port of a part. A table gives it a `Maybe` for each key, and a part's emits are `TableRow`s. */
 export type PartInput =
-  /** One of the operator's tables. `fn` is the user's function inside `take`. */
-  | { readonly table: number; readonly take: Take; readonly fn?: unknown }
+  /** One of the operator's tables, or without `take` the emits of a step. `fn` is the user's function inside `take`. */
+  | { readonly table: number; readonly take?: Take; readonly fn?: unknown }
   /** An earlier part: with `take` as a table, otherwise its emits. */
   | { readonly part: number; readonly take?: Take };
 

@@ -17,6 +17,13 @@ interface TimerChange {
   readonly isNew: boolean | undefined;
 }
 
+interface ScopeOptions {
+  readonly nowMs: number;
+  readonly pageRows: number;
+  readonly undoable: boolean;
+  readonly forgets?: boolean;
+}
+
 /** What an operator sees during a call. Timers and emits wait for `keep`; writes can be taken back by `undo`. */
 export class Scope implements Keyed, Needs {
   key = '';
@@ -30,8 +37,12 @@ export class Scope implements Keyed, Needs {
   /** How far wall timers fire in this batch, and how many were set again so far behind that as to be hopeless. */
   wallMs: number;
   farBehind = 0;
-  deferred = false;
+  readonly forgets: boolean;
+  /** The subkeys that the call has deferred. */
+  readonly deferred: string[] = [];
   resumeAt: string | undefined;
+  /** Whether anything takes what the operator emits. */
+  isRead = true;
   /** What the call gave to `again`. */
   resumesAt: string | undefined;
   actingFor: { origin: string; row: unknown } | undefined;
@@ -45,12 +56,13 @@ export class Scope implements Keyed, Needs {
   constructor(
     cells: Cells,
     queues: TimerQueues,
-    { nowMs, pageRows, undoable }: { nowMs: number; pageRows: number; undoable: boolean },
+    { nowMs, pageRows, undoable, forgets = false }: ScopeOptions,
   ) {
     this.#cells = cells;
     this.#queues = queues;
     this.nowMs = this.wallMs = nowMs;
     this.pageRows = pageRows;
+    this.forgets = forgets;
     this.#journal = undoable ? [] : undefined;
   }
 
@@ -115,8 +127,8 @@ export class Scope implements Keyed, Needs {
     this.resumesAt = resumeAt;
   }
 
-  defer(): void {
-    this.deferred = true;
+  defer(subkey = ''): void {
+    if (this.isRead) this.deferred.push(subkey);
   }
 
   actFor(origin: string, row: unknown): void {
@@ -141,6 +153,6 @@ export class Scope implements Keyed, Needs {
   undo(): void {
     for (const write of this.#journal?.splice(0).reverse() ?? []) this.#cells.write(...write);
     this.#timerChanges.length = this.rows.length = this.times.length = this.orders.length = 0;
-    this.deferred = false;
+    this.deferred.length = 0;
   }
 }

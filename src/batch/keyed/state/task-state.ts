@@ -115,6 +115,11 @@ export class TaskState {
     return writes;
   }
 
+  /** After `stage`. */
+  get hasWritten(): boolean {
+    return this.#wrote === this.#work.batch.sequence;
+  }
+
   get #pieceBytes(): number {
     const { env, context } = this.#work;
     return env.settings.batchBytes / 4 / context.tasksOf(context.componentId).length;
