@@ -48,6 +48,23 @@ export function toAggregator<T, R, L, A>(aggregation: Aggregation<L, A>): Aggreg
   return Object.freeze({ [AGGREGATION]: aggregation }) as unknown as Aggregator<T, R>;
 }
 
+/** An aggregator whose lifted values are accumulators, joined in any order. */
+export function commutative<T, R, A>(
+  type: string,
+  lift: (row: T) => A,
+  combine: (a: A, b: A) => A,
+  rest: Pick<Aggregation<A, A>, 'result' | 'plain' | 'onTable'> & Partial<Aggregation<A, A>>,
+): Aggregator<T, R> {
+  return toAggregator<T, R, A, A>({
+    type,
+    lift: lift as (row: unknown) => A,
+    combine,
+    merge: combine,
+    add: (accumulator, lifted) => (accumulator === undefined ? lifted : combine(accumulator, lifted)),
+    ...rest,
+  });
+}
+
 function unwrap(value: unknown): Aggregation | undefined {
   return (value as { [AGGREGATION]?: Aggregation } | null | undefined)?.[AGGREGATION];
 }
@@ -147,7 +164,9 @@ export function isOrdered(aggregation: Aggregation): boolean {
 
 /** Whether a row that was meant to replace an earlier one would spoil the result. A reducer may know better. */
 export function addsUp({ type, fields }: Aggregation): boolean {
-  return fields ? [...fields.values()].some(addsUp) : !['last', 'max', 'reducer'].includes(type);
+  return fields
+    ? [...fields.values()].some(addsUp)
+    : !['last', 'max', 'maxBy', 'maxDecimal', 'reducer'].includes(type);
 }
 
 /** The part of a stored shape that lists an object's fields. */

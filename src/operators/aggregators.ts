@@ -1,52 +1,18 @@
-import { decode, encode } from '../base/codec.ts';
-import { preview, refuse } from '../base/errors.ts';
-import { compareText, encodeKey, isKeyPart, type Key } from '../base/key.ts';
-import { type Aggregation, type Aggregator, toAggregator } from './aggregation.ts';
-import { checkCount, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
+import { refuse } from '../base/errors.ts';
+import type { Key } from '../base/key.ts';
+import { type Aggregator, commutative, toAggregator } from './aggregation.ts';
+import { comparable, finite, keyText } from './aggregator-values.ts';
+import { checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { addExact, divideExact, type Exact, exactOf, roundExact } from './exact-sum.ts';
 import type { Numeric } from './ordered-text.ts';
 import { asciiJson, copy } from './subkeys.ts';
 import { combinerTally, countTally, distinctTally, meanTally, sumTally } from './tally-parts.ts';
-import { extremeTally, type Ranked, topTally } from './tally-ranks.ts';
-
-/** An aggregator whose lifted values are accumulators, joined in any order. */
-function commutative<T, R, A>(
-  type: string,
-  lift: (row: T) => A,
-  combine: (a: A, b: A) => A,
-  rest: Pick<Aggregation<A, A>, 'result' | 'plain' | 'onTable'> & Partial<Aggregation<A, A>>,
-): Aggregator<T, R> {
-  return toAggregator<T, R, A, A>({
-    type,
-    lift: lift as (row: unknown) => A,
-    combine,
-    merge: combine,
-    add: (accumulator, lifted) => (accumulator === undefined ? lifted : combine(accumulator, lifted)),
-    ...rest,
-  });
-}
-
-function badValue(value: unknown, type: string, wanted: string): never {
-  notPromise(value, `The function of ${type}`);
-  let advice = '';
-  if (value === undefined) advice = ' Check the name of the field; to skip rows without it, write "?? null".';
-  else if (typeof value === 'string') advice = ' Convert it with Number(), or give the column a type.';
-  else if (value instanceof Date) advice = ' Convert it with getTime().';
-  refuse('BAD_VALUE', `${type} needs ${wanted}, but got ${preview(value, 80)}.${advice}`);
-}
+import { extremeTally } from './tally-ranks.ts';
 
 /** `null` stays, to be skipped. */
 function termOf(value: unknown, type: string): Exact | null {
-  if (typeof value === 'number' && Number.isFinite(value)) return exactOf(value);
-  if (typeof value === 'bigint' || value === null) return value;
-  return badValue(value, type, 'a finite number, a bigint or null');
-}
-
-function comparable(value: unknown, type: string): Numeric | null {
-  // Adding 0 turns -0 into 0, or the result would show which of the two came first.
-  if (typeof value === 'number' && !Number.isNaN(value)) return value + 0;
-  if (typeof value === 'bigint' || value === null) return value;
-  return badValue(value, type, 'a number, a bigint or null');
+  const term = finite(value, type);
+  return typeof term === 'number' ? exactOf(term) : term;
 }
 
 /** The number of rows. */
@@ -138,14 +104,8 @@ export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
   type Seen = string | Set<string> | null;
   const membersOf = (seen: Seen): Iterable<string> => (typeof seen === 'string' ? [seen] : (seen ?? []));
   function lift(row: unknown): string | null {
-    const value: unknown = fn(row as T);
-    if (value === null) return null;
-    if (isKeyPart(value) || Array.isArray(value)) return asciiJson(encodeKey(value));
-    return badValue(
-      value,
-      'countDistinct',
-      'a string, number, bigint, boolean or null, or an array of those',
-    );
+    const text = keyText(fn(row as T), 'countDistinct');
+    return text === null ? null : asciiJson(text);
   }
   return toAggregator<T, number, Seen, number>({
     type: 'countDistinct',
@@ -173,7 +133,8 @@ export function last<T>(...nothing: []): Aggregator<T, T> {
     refuse('BAD_PLAN', 'last takes no argument: it keeps the whole row. Use map to keep less.');
   return toAggregator<T, T, unknown, unknown>({
     type: 'last',
-    onTable: "a table's rows have no order of arrival. Rank them by a time or an id, with topK(1, score).",
+    onTable:
+      "a table's rows have no order of arrival. Rank them by a time or an id, with maxBy(score) or topK(k, score).",
     plain: true,
     lift: (row) => row,
     add: (_, row) => row,
@@ -181,36 +142,6 @@ export function last<T>(...nothing: []): Aggregator<T, T> {
     merge: (_, later) => later,
     result: (row) => row,
   });
-}
-
-/** The `k` rows with the highest score, highest first. Ties go by the rows' JSON text; a `null` score is skipped. */
-export function topK<T>(k: number, score: (row: T) => number | bigint | null): Aggregator<T, T[]> {
-  checkCount(k, 'The k of topK');
-  checkSyncFunction(score, 'The score of topK');
-  function rank(row: unknown): Ranked | null {
-    const value = comparable(score(row as T), 'topK');
-    return value === null ? null : [value, encode(row)];
-  }
-  const before = (a: Ranked, b: Ranked): boolean =>
-    a[0] > b[0] || (a[0] >= b[0] && compareText(a[1], b[1]) < 0);
-  return commutative<T, T[], Ranked[]>(
-    `topK(${k})`,
-    (row) => {
-      const ranked = rank(row);
-      return ranked ? [ranked] : [];
-    },
-    (best, others) => {
-      for (const entry of others) {
-        let at = best.length;
-        while (at > 0 && before(entry, best[at - 1]!)) at--;
-        if (at >= k) break;
-        best.splice(at, 0, entry);
-        if (best.length > k) best.pop();
-      }
-      return best;
-    },
-    { result: (best = []) => best.map(([, row]) => decode(row)), onTable: topTally(k, rank) },
-  );
 }
 
 function returned<A>(value: A, what: string): A {

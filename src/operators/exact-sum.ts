@@ -110,7 +110,7 @@ function asFraction({ whole, parts }: Wide): [top: bigint, bottom: bigint] {
 }
 
 /** Built from bits, because `2 ** n` is not exact for every n on every version of V8. */
-function powerOfTwo(exponent: number): number {
+export function powerOfTwo(exponent: number): number {
   if (exponent > 1023) return Infinity;
   if (exponent < -1022) return powerOfTwo(exponent + 64) / powerOfTwo(64);
   bits.setUint32(0, (exponent + 1023) << 20);
@@ -119,7 +119,7 @@ function powerOfTwo(exponent: number): number {
 }
 
 /** Rounds a fraction once, ties to even. */
-function nearest(top: bigint, bottom: bigint): number {
+export function nearest(top: bigint, bottom: bigint): number {
   if (top === 0n) return 0;
   if (top < 0n) return 0 - nearest(-top, bottom);
   const scaled = (exponent: number): [bigint, bigint] =>

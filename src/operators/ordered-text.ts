@@ -9,7 +9,9 @@ const POINT_DIGITS = 4;
 const bits = new DataView(new ArrayBuffer(8));
 
 const hex = (word: number): string => (word >>> 0).toString(16).padStart(8, '0');
-const inverted = (digits: string): string =>
+
+/** Hexadecimal digits that sort the other way. */
+export const inverted = (digits: string): string =>
   digits.replace(/./g, (digit) => (15 - parseInt(digit, 16)).toString(16));
 
 function floatText(value: number): string {

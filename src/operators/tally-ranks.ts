@@ -1,7 +1,6 @@
-// min, max and topK over rows that come and go. Each value has a *place*: a text that sorts the best first, since
+// The best of values that come and go. Each value has a *place*: a text that sorts the best first, since
 // ranges only go upwards. Stored: under each place, how many rows have it; and as the accumulator, the best places.
-import { decode } from '../base/codec.ts';
-import { jsonText, type Numeric, numericText, readJson, readNumeric } from './ordered-text.ts';
+import { type Numeric, numericText, readNumeric } from './ordered-text.ts';
 import { countCopy, type TallyPart } from './tally-parts.ts';
 
 /** A miss reads so far ahead, in entries and in characters, so that a run of removals seldom goes to the store. */
@@ -18,7 +17,7 @@ interface Ranking<L> {
   readonly result: (best: readonly string[]) => unknown;
 }
 
-function rankedTally<L>({ size, lift, placeOf, result }: Ranking<L>): TallyPart<L | null, string[]> {
+export function rankedTally<L>({ size, lift, placeOf, result }: Ranking<L>): TallyPart<L | null, string[]> {
   /** The last of the best, if taking the place back leaves room that another may fill. */
   function lastIfRefilled(best: readonly string[], place: string): string | undefined {
     const last = best[size - 1];
@@ -73,19 +72,5 @@ export function extremeTally(
       const [value, mark] = readNumeric(place);
       return mark === 'n' ? BigInt(turned(value)) : Number(turned(value)) + 0;
     },
-  });
-}
-
-export type Ranked = [score: Numeric, json: string];
-
-export function topTally(
-  size: number,
-  lift: (row: unknown) => Ranked | null,
-): TallyPart<Ranked | null, string[]> {
-  return rankedTally({
-    size,
-    lift,
-    placeOf: ([score, json]) => numericText(-score) + jsonText(json),
-    result: (best) => best.map((place) => decode(readJson(readNumeric(place)[1]))),
   });
 }

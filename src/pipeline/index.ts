@@ -16,8 +16,13 @@ export {
   min,
   reducer,
   sum,
-  topK,
 } from '../operators/aggregators.ts';
+export { approxDistinct } from '../operators/summaries/approx-distinct.ts';
+export { maxDecimal, minDecimal } from '../operators/summaries/extreme-decimal.ts';
+export { quantile } from '../operators/summaries/quantile.ts';
+export { maxBy, minBy, topK } from '../operators/summaries/ranked-rows.ts';
+export { stddev } from '../operators/summaries/stddev.ts';
+export { sumDecimal } from '../operators/summaries/sum-decimal.ts';
 export type { BoltCall, KeyedBolt } from '../operators/stateful-bolt.ts';
 export { tumbling, sliding } from '../operators/fixed-window.ts';
 export { session } from '../operators/session-window.ts';

@@ -153,6 +153,35 @@ test('top pages ranks each hour, on two workers', async () => {
   expectRows(jsonlFile(w.path('out')), expected);
 });
 
+test('route latency has each quantile within 1%, and the rest exact', async () => {
+  const requests = generate(1500, { step: SECOND / 2, jitter: 20 * SECOND }, (below, i) => ({
+    id: `r${i}`,
+    route: `/r${below(2)}`,
+    user: below(5) === 0 ? null : `u${below(200)}`,
+    ms: Math.round(1.01 ** below(900)),
+  }));
+  const w = workspace({ in: jsonl(withIsoTimes(requests)) });
+  await w.ok(...runOf('route-latency.ts', '--drain', '--batch-size', '170'));
+  const near = (exact) => expect.toSatisfy((value) => Math.abs(value - exact) <= exact / 100);
+  const expected = groups(requests, (r) => `${r.route} ${floor(r.time, 5 * MINUTE)}`).map((rows) => {
+    rows.sort((a, b) => a.ms - b.ms || (a.id < b.id ? -1 : 1));
+    const mean = total(rows.map((r) => r.ms)) / rows.length;
+    return {
+      route: rows[0].route,
+      from: iso(floor(rows[0].time, 5 * MINUTE)),
+      requests: rows.length,
+      users: new Set(rows.flatMap((r) => r.user ?? [])).size,
+      p50: near(rows[Math.floor(0.5 * (rows.length - 1))].ms),
+      p99: near(rows[Math.floor(0.99 * (rows.length - 1))].ms),
+      spread: expect.closeTo(Math.sqrt(total(rows.map((r) => (r.ms - mean) ** 2)) / (rows.length - 1)), 8),
+      slowest: rows.at(-1).id,
+    };
+  });
+  const sorted = (rows) => rows.toSorted((a, b) => (a.route + a.from).localeCompare(b.route + b.from));
+  expect(expected).toHaveLength(6);
+  expect(sorted(jsonlFile(w.path('out')))).toEqual(sorted(expected));
+});
+
 test('monthly billing counts a repeated charge once, in the months of New York', async () => {
   const charges = generate(1000, { step: HOUR, jitter: HOUR }, (below, i) => ({
     id: `e${i}`,

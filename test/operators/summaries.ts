@@ -1,23 +1,33 @@
 // Every aggregator, beside what it should give for a list of rows.
 import {
+  approxDistinct,
   combiner,
   count,
   countDistinct,
   last,
   max,
+  maxBy,
+  maxDecimal,
   mean,
   min,
+  minBy,
+  minDecimal,
+  quantile,
   reducer,
+  stddev,
   sum,
+  sumDecimal,
   topK,
 } from '../../src/pipeline/index.ts';
 import { exactQuotient } from './fractions.ts';
 import type { Row } from './scenario.ts';
+import { decimalExtreme, decimalSum, deviation, ranked, roundedQuantile } from './statistics.ts';
 
 const value = (row: Row) => row.value;
 const values = (rows: Row[]) => rows.map(value).filter((v) => v !== null);
 const unlessEmpty = (rows: Row[], fn: (values: number[]) => number) =>
   values(rows).length ? fn(values(rows)) : null;
+const columns = (row: Row) => (row.value === null ? null : [row.time % 2 ? 'odd' : 'even', row.value]);
 
 const ALL = {
   count: [count(), (rows) => rows.length],
@@ -37,6 +47,15 @@ const ALL = {
         .sort((a, b) => b.value! - a.value! || (a.id < b.id ? -1 : 1))
         .slice(0, 2),
   ],
+  sumDecimal: [sumDecimal(value), (rows) => decimalSum(values(rows))],
+  minDecimal: [minDecimal(value), (rows) => decimalExtreme(values(rows), 1)],
+  maxDecimal: [maxDecimal(value), (rows) => decimalExtreme(values(rows), -1)],
+  minBy: [minBy(columns), (rows) => ranked(rows, columns, 1, JSON.stringify)[0] ?? null],
+  maxBy: [maxBy(columns), (rows) => ranked(rows, columns, -1, JSON.stringify)[0] ?? null],
+  quantile: [quantile(value, 0.75), (rows) => roundedQuantile(values(rows), 0.75)],
+  stddev: [stddev(value), (rows) => deviation(values(rows))],
+  // So few values are counted exactly.
+  approxDistinct: [approxDistinct(value), (rows) => new Set(values(rows)).size],
   // It changes both of its arguments, as careless code may.
   combiner: [
     combiner({
@@ -63,7 +82,24 @@ type Name = keyof typeof ALL;
 /** One name is that aggregator alone; a list is an object of them. */
 export type Choice = Name | Name[];
 
-const MERGING: Name[] = ['count', 'sum', 'bigSum', 'mean', 'min', 'max', 'topK', 'combiner'];
+const MERGING: Name[] = [
+  'count',
+  'sum',
+  'bigSum',
+  'mean',
+  'min',
+  'max',
+  'topK',
+  'combiner',
+  'sumDecimal',
+  'minDecimal',
+  'maxDecimal',
+  'minBy',
+  'maxBy',
+  'quantile',
+  'stddev',
+  'approxDistinct',
+];
 const ORDER_FREE: Name[] = [...MERGING, 'countDistinct', 'distinctPairs'];
 
 export const orderFree: Choice[] = [
@@ -71,6 +107,10 @@ export const orderFree: Choice[] = [
   ORDER_FREE,
   ORDER_FREE,
   MERGING,
+  MERGING,
+  MERGING,
+  ORDER_FREE,
+  ORDER_FREE,
   MERGING,
   MERGING,
   ...ORDER_FREE,

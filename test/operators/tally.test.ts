@@ -6,7 +6,21 @@ import { Cells } from '../../src/batch/keyed/state/cells.ts';
 import { Scope } from '../../src/batch/keyed/state/scope.ts';
 import type { Operator } from '../../src/contracts/operator.ts';
 import type { Store, Stored } from '../../src/contracts/store.ts';
-import { combiner, count, countDistinct, last, max, mean, min, reducer, sum, topK } from '../../src/index.ts';
+import {
+  combiner,
+  count,
+  countDistinct,
+  last,
+  max,
+  maxBy,
+  maxDecimal,
+  mean,
+  min,
+  minBy,
+  reducer,
+  sum,
+  topK,
+} from '../../src/index.ts';
 import { aggregationOf } from '../../src/operators/aggregation.ts';
 import { jsonText, numericText, readJson, readNumeric } from '../../src/operators/ordered-text.ts';
 import { tallyOf, type Tally } from '../../src/operators/tally.ts';
@@ -236,6 +250,9 @@ test('the stored forms are fixed, and do not follow the order in which fields ar
 test.each([
   ['max', max((n: number) => n), (n: number) => n],
   ['min', min((n: number) => -n), (n: number) => -n],
+  ['maxDecimal', maxDecimal((n: number) => `${n}.50`), (n: number) => `${n}.50`],
+  ['maxBy', maxBy((n: number) => ['a', n]), (n: number) => n],
+  ['minBy', minBy((n: number) => [-n, 'a']), (n: number) => n],
   ['topK', topK(2, (n: number) => n), (n: number) => [n, n - 1]],
 ])(
   '%s finds the next best with a lookup, and a run of removals reads in pages',

@@ -21,6 +21,14 @@ import {
   type Stream,
   sum,
   topK,
+  approxDistinct,
+  maxBy,
+  maxDecimal,
+  minBy,
+  minDecimal,
+  quantile,
+  stddev,
+  sumDecimal,
   tumbling,
   tumblingCount,
 } from '../../src/pipeline/index.ts';
@@ -104,6 +112,14 @@ pipeline('types', (p) => {
     zones: countDistinct((trip) => trip.zone),
     last: last(),
     top: topK(3, (trip) => trip.fare),
+    total: sumDecimal((trip) => trip.fare),
+    cheapest: minDecimal((trip) => trip.fare.toFixed(2)),
+    dearest: maxDecimal((trip) => trip.cents),
+    first: minBy((trip) => trip.at),
+    best: maxBy((trip) => [trip.fare, trip.cents, trip.zone ?? '']),
+    p99: quantile((trip) => trip.fare, 0.99),
+    spread: stddev((trip) => trip.cents),
+    places: approxDistinct((trip) => trip.zone),
     any: combiner({ zero: false, init: (trip) => trip.fare > 0, combine: (a, b) => a || b }),
     times: reducer({ init: () => [] as number[], reduce: (times, trip) => [...times, trip.at] }),
     text: reducer({ init: '', reduce: (text, trip) => text + trip.zone }),
@@ -122,11 +138,21 @@ pipeline('types', (p) => {
       zones: number;
       last: Trip;
       top: Trip[];
+      total: string;
+      cheapest: string | null;
+      dearest: string | null;
+      first: Trip | null;
+      best: Trip | null;
+      p99: number | null;
+      spread: number | null;
+      places: number;
       any: boolean;
       times: number[];
       text: string;
     };
   }>()(hourly);
+  // @ts-expect-error A bare string is no score.
+  maxBy((trip: Trip) => trip.zone);
   rows<{ key: null; start: number; end: number; value: number }>()(
     hourly.window(sliding('1d', '1h')).aggregate(
       's',

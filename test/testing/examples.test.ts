@@ -65,6 +65,15 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
       ),
     ),
   },
+  'route-latency.ts': {
+    requests: rows({
+      time: iso(60_000),
+      id: fc.nat(9).map(String),
+      route: page,
+      user: oneOf('a', 'b', null),
+      ms: fc.nat(999),
+    }),
+  },
   'sensor-alerts.ts': {
     readings: rows({ time: time(60_000), device: oneOf('a', 'b'), celsius: fc.option(fc.nat(120)) }),
   },

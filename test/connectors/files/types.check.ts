@@ -8,10 +8,20 @@ const columns = {
   b: 'number?',
   c: 'bigint',
   d: 'boolean',
+  f: 'decimal',
+  g: 'decimal?',
   e: { type: 'time?', zone: 'UTC' },
 } as const;
 export const typed = readCsv('', { columns });
 
 type RowOf<S> = S extends Source<infer Row> ? Flat<Row> : never;
-type Wanted = { a: string; b: number | null; c: bigint; d: boolean; e: number | null };
+type Wanted = {
+  a: string;
+  b: number | null;
+  c: bigint;
+  d: boolean;
+  e: number | null;
+  f: string;
+  g: string | null;
+};
 export const followsColumns: Same<RowOf<typeof typed>, Wanted> = true;

@@ -1,6 +1,6 @@
 // How a cell becomes a value of its column's type.
 import { preview } from '../../../base/errors.ts';
-import { adviseOnNumber, type DecimalMark, readBigint, readNumber } from './numbers.ts';
+import { adviseOnNumber, type DecimalMark, readBigint, readDecimal, readNumber } from './numbers.ts';
 import type { ColumnSpec, ReadCsvOptions } from './options.ts';
 import { adviseOnTime, type DateOrder, timeReader } from './times.ts';
 
@@ -40,8 +40,9 @@ export async function columnOf(spec: ColumnSpec, { decimal, missing }: ReadCsvOp
     case 'boolean':
       return { ...base, read: (text) => BOOLEANS.get(text.toLowerCase()) };
     case 'number':
-    case 'bigint': {
-      const read = spec.type === 'number' ? readNumber : readBigint;
+    case 'bigint':
+    case 'decimal': {
+      const read = { number: readNumber, bigint: readBigint, decimal: readDecimal }[spec.type];
       const way = decimal ? { convention: decimal } : { rivals: DECIMAL_MARKS };
       return { ...base, ...way, read: (text, mark) => read(text, mark as DecimalMark) };
     }

@@ -1,4 +1,5 @@
 // Numbers as people write them. `Number` alone takes '', '0x10' and 'Infinity', and none of the local forms.
+import { DECIMAL_DIGITS_MAX, isDecimal, plainDecimal } from '../../../base/decimal.ts';
 
 export type DecimalMark = '.' | ',';
 
@@ -48,10 +49,19 @@ export function readBigint(text: string, decimal: DecimalMark): bigint | undefin
   return whole === undefined ? undefined : BigInt(whole);
 }
 
+/** Every digit is kept, trailing zeros too. */
+export function readDecimal(text: string, decimal: DecimalMark): string | undefined {
+  // What needs no translation may be longer than any other cell, so that every decimal that was written reads back.
+  const isBare = decimal === '.' ? isDecimal(text) : PLAIN[decimal].test(text);
+  return plainDecimal(isBare ? text : (canonical(text, decimal) ?? ''));
+}
+
 /** Why a cell is not a number, when there is more to say than that. */
-export function adviseOnNumber(text: string, type: 'number' | 'bigint'): string {
+export function adviseOnNumber(text: string, type: 'number' | 'bigint' | 'decimal'): string {
   if (text.endsWith('%')) return "A percentage could be read in two ways, so read the column as 'string'.";
   if (type === 'number' && /^-?\d{16,}$/.test(text)) return "It is beyond 2^53; read the column as 'bigint'.";
   if (type === 'bigint' && /^-?\d([.,]\d+)?e\+?\d+$/i.test(text)) return 'A spreadsheet may have rounded it.';
+  if (type === 'decimal' && isDecimal(text))
+    return `It has over ${DECIMAL_DIGITS_MAX} digits on one side of the point.`;
   return '';
 }

@@ -7,13 +7,14 @@ interface Values {
   string: string;
   number: number;
   bigint: bigint;
+  decimal: string;
   boolean: boolean;
   time: number;
 }
 
 type CsvType = keyof Values;
 
-/** A column's type, with `?` when a cell may be empty. A time is read as epoch milliseconds. */
+/** A column's type, with `?` when a cell may be empty. A time is epoch milliseconds, and a decimal a string. */
 export type CsvColumn =
   | CsvType
   | `${CsvType}?`
@@ -78,12 +79,13 @@ export function specsOf(columns: Columns | undefined): ColumnSpec[] | undefined 
   return Object.entries(columns).map(([name, column]) => {
     const given = typeof column === 'string' ? { type: column } : { ...column };
     checkOptions(given, ['type', 'format', 'zone'], `The column "${name}"`);
-    const [, type, mark] = /^(string|number|bigint|boolean|time)(\??)$/.exec(String(given.type)) ?? [];
+    const [, type, mark] =
+      /^(string|number|bigint|decimal|boolean|time)(\??)$/.exec(String(given.type)) ?? [];
     if (!type || (type !== 'time' && Object.keys(given).length > 1)) {
       refuse(
         'USAGE',
-        `The column "${name}" cannot be ${preview(column)}. Use 'string', 'number', 'bigint', 'boolean' or ` +
-          "'time', with ? if it may be empty, or { type: 'time', format, zone }.",
+        `The column "${name}" cannot be ${preview(column)}. Use 'string', 'number', 'bigint', 'decimal', ` +
+          "'boolean' or 'time', with ? if it may be empty, or { type: 'time', format, zone }.",
       );
     }
     return { ...given, name, type: type as CsvType, optional: mark === '?' };
