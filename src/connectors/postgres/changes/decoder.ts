@@ -9,7 +9,8 @@ import type { ParseArray } from './values.ts';
 
 const [INSERT, UPDATE, DELETE, NEW, TEXT, NULL] = Buffer.from('IUDNtn');
 
-export const isRowMessage = ([tag]: Buffer): boolean => tag === INSERT || tag === UPDATE || tag === DELETE;
+export const isRowMessage = (message: Buffer): boolean =>
+  message[0] === INSERT || message[0] === UPDATE || message[0] === DELETE;
 
 /** A table or partition, as the log has last described it. */
 interface Relation {

@@ -6,7 +6,7 @@ import { Decoder, isRowMessage } from './decoder.ts';
 import { parseLsn, type Marks, type Place } from './position.ts';
 import { PIECE_BYTES_MAX, type Piece, type PostgresChange } from './rows.ts';
 import { checkSlot, presentEnd, type Server } from './server.ts';
-import { endOfCommit, Stream } from './stream.ts';
+import { endOfCommit, isBegin, isCommit, Stream, xidOfBegin } from './stream.ts';
 import type { Subject } from './subject.ts';
 import { Watch } from './watch.ts';
 import type { Wire } from './wire.ts';
@@ -38,6 +38,8 @@ export class Log {
   #reached: bigint;
   /** The transaction that is being decoded. */
   #xid: number | undefined;
+  /** The transactions that have ended since the last whole piece. */
+  readonly #finished: number[] = [];
   /** Where the last whole piece ended, and when. */
   #given: bigint;
   #givenMs = performance.now();
@@ -98,10 +100,11 @@ export class Log {
       } else if (isRowMessage(message)) {
         this.#decoder.decode(message, rows);
         this.#bytes += message.length;
-      } else {
-        const learning = this.#interpret(message);
-        if (learning) await learning;
-      }
+      } else if (isCommit(message)) {
+        this.#finished.push(this.#xid!);
+        [this.#xid, this.#whole, this.#reached] = [undefined, rows.length, endOfCommit(message)];
+      } else if (isBegin(message)) this.#xid = xidOfBegin(message);
+      else await this.#interpret(message);
     }
     const isFull = rows.length > limit || (this.#bytes >= PIECE_BYTES_MAX && rows.length > 1);
     if (this.#whole === 0 && isFull) {
@@ -110,7 +113,7 @@ export class Log {
     }
     const moves = isAtEnd() ? this.#reached > this.#given : this.#isDue(this.#reached);
     if (this.#whole === 0 && !moves) return void (this.#caughtUp = false);
-    await this.#watch.verify();
+    await this.#watch.verify(this.#finished.splice(0));
     [this.#given, this.#givenMs, this.#inside] = [this.#reached, performance.now(), false];
     return { rows: this.#cut(this.#whole), lsn: this.#reached };
   }
@@ -134,28 +137,17 @@ export class Log {
     return bytes > 0n && performance.now() - this.#givenMs >= (bytes >= BUSY_BYTES ? BUSY_MS : IDLE_MS);
   }
 
-  #interpret(data: Buffer): Promise<void> | undefined {
+  async #interpret(data: Buffer): Promise<void> {
     const message = this.#plugin.parse(data);
-    if (message.tag === 'begin') this.#xid = message.xid >>> 0;
-    else if (message.tag === 'truncate') this.#decoder.truncate(message);
-    else if (message.tag === 'commit') {
-      [this.#xid, this.#whole, this.#reached] = [undefined, this.#rows.length, endOfCommit(data)];
-    } else if (message.tag === 'relation') {
-      return this.#tableOf(message.relationOid >>> 0).then(
-        (table) => table && this.#decoder.describe(message, table),
-      );
-    }
-    return undefined;
+    if (message.tag === 'truncate') this.#decoder.truncate(message);
+    if (message.tag !== 'relation') return;
+    const table = await this.#tableOf(message.relationOid >>> 0);
+    if (table) this.#decoder.describe(message, table);
   }
 
   async #tableOf(relation: number): Promise<Table | undefined> {
-    const find = (): Table | undefined =>
-      this.#watch.survey.tables.find(({ parts }) => parts.some(({ oid }) => oid === relation));
-    // It may be a new partition.
-    if (!find() && this.#watch.survey.tables.some(({ kind }) => kind === 'p')) {
-      await this.#watch.awaitVisible(this.#xid!);
-    }
-    await this.#watch.verify();
-    return find();
+    // It may be a partition that this very transaction has made.
+    await this.#watch.verify([this.#xid!]);
+    return this.#watch.survey.tables.find(({ parts }) => parts.some(({ oid }) => oid === relation));
   }
 }

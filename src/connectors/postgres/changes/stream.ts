@@ -15,7 +15,10 @@ const EPOCH_MS = Date.UTC(2000, 0, 1);
 const [DATA, KEEPALIVE, STATUS, BEGIN, COMMIT] = Buffer.from('wkrBC');
 const DATA_HEADER_BYTES = 25;
 
-/** Where a commit's record ends, in pgoutput's Commit message. */
+// Each transaction has these two messages, and the library's parser would spell out fields that nothing needs.
+export const isBegin = (message: Buffer): boolean => message[0] === BEGIN;
+export const isCommit = (message: Buffer): boolean => message[0] === COMMIT;
+export const xidOfBegin = (message: Buffer): number => message.readUInt32BE(17);
 export const endOfCommit = (message: Buffer): bigint => message.readBigUInt64BE(10);
 
 /** Puts the log's messages on the wire's queue, and answers the server whether or not they are being read. */
@@ -62,9 +65,9 @@ export class Stream {
     } else if (data[0] === DATA) {
       const message = data.subarray(DATA_HEADER_BYTES);
       const begin = this.#begin;
-      this.#begin = message[0] === BEGIN ? Buffer.from(message) : undefined;
+      this.#begin = isBegin(message) ? Buffer.from(message) : undefined;
       if (this.#begin) return;
-      if (begin && message[0] === COMMIT) return this.#pass(endOfCommit(message));
+      if (begin && isCommit(message)) return this.#pass(endOfCommit(message));
       if (begin) this.#wire.push(begin);
       this.#wire.push(message);
     }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../../../base/clock.ts';
 import { unreachable } from '../../../io/postgres/errors.ts';
 import { Session } from '../../../io/postgres/session.ts';
 import { surveyAgain, type Survey } from './drift.ts';
@@ -20,8 +21,20 @@ function digestText({ tables, publication }: Survey, version: number): string {
     `pg_publication_rel WHERE prpubid = '${publication.oid}'`,
     ...(version < 15 ? [] : [`pg_publication_namespace WHERE pnpubid = '${publication.oid}'`]),
   ];
-  return `SELECT count(*) || ' ' || sum(xmin::text::int8) AS digest
+  return `SELECT count(*) || ' ' || sum(xmin::text::int8) AS digest, pg_current_snapshot() AS snapshot
     FROM (${rows.map((from) => `SELECT xmin FROM ${from}`).join(' UNION ALL ')}) written`;
+}
+
+interface Digest {
+  readonly digest: string;
+  /** `xmin:xmax:running,running` */
+  readonly snapshot: string;
+}
+
+/** The log has only the low 32 bits of an xid, and those wrap around. */
+function sees(snapshot: string, xids: readonly number[]): boolean {
+  const [, next, ...running] = snapshot.match(/\d+/g)!.map((xid) => Number(BigInt.asUintN(32, BigInt(xid))));
+  return xids.every((xid) => ((xid - next!) | 0) < 0 && !running.includes(xid));
 }
 
 /** Keeps an eye on the catalog while the log is read, through a connection of its own. */
@@ -54,26 +67,26 @@ export class Watch implements Sql {
     return this.#session.query<Row>(text, values);
   }
 
-  /** Throws if the tables have changed in a way that the log does not tell. */
-  async verify(): Promise<void> {
-    for (;;) {
+  /**
+   * Throws if the tables have changed in a way that the log does not tell. The log has a commit before other sessions
+   * see what it did, so this waits until the transactions `xids` are visible.
+   */
+  async verify(xids: readonly number[] = []): Promise<void> {
+    for (let waits = 0; ;) {
       // The digest comes first, so that a change during the survey shows in the next.
-      const [now] =
-        this.#prepared && this.#session?.usable ? await this.query<{ digest: string }>('EXECUTE digest') : [];
+      const [now] = this.#prepared && this.#session?.usable ? await this.query<Digest>('EXECUTE digest') : [];
+      if (now && !sees(now.snapshot, xids)) {
+        await sleep(backoffMs(++waits, 1, 100));
+        continue;
+      }
       if (now && now.digest === this.#digest) return;
       const before = (this.survey ?? this.#place).marks;
       this.survey = await surveyAgain(this, this.#version, this.#subject, this.#place, before);
       const text = digestText(this.survey, this.#version);
-      if (text === this.#prepared) return void (this.#digest = now?.digest);
+      if (now && text === this.#prepared) return void (this.#digest = now.digest);
       await this.query(`DEALLOCATE ALL; PREPARE digest AS ${text}`);
       [this.#prepared, this.#digest] = [text, undefined];
     }
-  }
-
-  /** The log has a commit a moment before other sessions see what it did. */
-  async awaitVisible(xid: number): Promise<void> {
-    const text = `SELECT FROM pg_locks WHERE locktype = 'transactionid' AND transactionid = $1::xid AND mode = 'ExclusiveLock'`;
-    while ((await this.query(text, [xid])).length > 0) await sleep(10);
   }
 
   close(): void {

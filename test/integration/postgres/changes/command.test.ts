@@ -8,7 +8,8 @@ import { parseJsonl, root } from '../../../support/files.ts';
 import { watch } from '../../store-suite.ts';
 import { newDatabase, useServer } from './support.ts';
 
-const server = useServer();
+// One test needs a log to which nothing else writes.
+const server = useServer({ autovacuum: 'off' });
 
 async function totalsOf(rows: number) {
   const db = await newDatabase(

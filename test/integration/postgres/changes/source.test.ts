@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readPostgresChanges } from 'leister/postgres';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../../../support/cli.ts';
 import { newDatabase, newReader, useServer } from './support.ts';
 
@@ -266,6 +266,48 @@ test('a partitioned table is one table, whose rows may move and whose partitions
   await sql(`CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (35, 2), (99, 3)`);
   await until(async () => (await reader.drain()).length);
   expect(reader.rowsOf('t')).toEqual(await sql(ALL));
+});
+
+test('DDL is not missed when the log has its transaction before other sessions can see it', async () => {
+  const db = await following(
+    'CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id); CREATE TABLE u (id int PRIMARY KEY)',
+    ['t', 'u'],
+  );
+  const { reader, sql } = db;
+  const client = await db.connect();
+  const setStandby = async (name: string) => {
+    await server.query(`ALTER SYSTEM SET synchronous_standby_names = '${name}'`);
+    await server.query('SELECT pg_reload_conf()');
+  };
+  onTestFinished(() => setStandby(''));
+  await reader.drain();
+  reader.context.follow = true;
+
+  /** A commit that waits for a standby is in the log, and is not visible. */
+  async function readWhileHidden(statements: string) {
+    await setStandby('absent');
+    await until(
+      async () => (await client.query('SHOW synchronous_standby_names')).rows[0].synchronous_standby_names,
+    );
+    // The checkpointer is the one to tell sessions that there is a standby to wait for.
+    await server.query('CHECKPOINT');
+    const written = client.query(statements);
+    await until(async () => (await sql(`SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)).length);
+    const [{ now }] = await sql('SELECT now()::text');
+    const read = until(async () => (await reader.drain()).length).catch((error) => error);
+    const looked = `SELECT FROM pg_stat_activity WHERE query ~ '^EXECUTE' AND state = 'idle' AND query_start > $1`;
+    await until(async () => (await sql(looked, [now])).length);
+    await setStandby('');
+    await written;
+    return read;
+  }
+
+  await readWhileHidden(`CREATE TABLE rest PARTITION OF t DEFAULT; ${fill(3)}; INSERT INTO u VALUES (1)`);
+  expect(reader.rowsOf('t')).toEqual(await sql(ALL));
+  expect((await readWhileHidden('INSERT INTO u VALUES (2); DROP TABLE rest')).message).toMatch(
+    /a partition of public\.t/,
+  );
+  expect(reader.rowsOf('u')).toEqual([{ id: 1 }]);
 });
 
 test('names stay names, and generated columns are left out alike', async () => {

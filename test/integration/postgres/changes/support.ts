@@ -62,7 +62,7 @@ export function newReader(options, from?: { position: unknown }) {
       }
     },
     commit({ rows, position }) {
-      reader.changes.push(...rows);
+      for (const row of rows) reader.changes.push(row);
       reader.position = JSON.parse(JSON.stringify(position));
       source.committed('log', reader.position, context);
     },
