@@ -1,22 +1,38 @@
-// An invoice for each customer and calendar month in New York, from charges that may be sent twice.
-//   leister run monthly-billing.ts --arg input=charges.csv --arg output=invoices.csv
-// Run it daily, without --drain: a month is invoiced once a charge shows that it has been over for `lag`.
-import { pipeline, readCsv, writeCsv, tumbling, count, sum } from 'leister';
-
-const zone = 'America/New_York';
-const months = new Intl.DateTimeFormat('en-US', { timeZone: zone, year: 'numeric', month: 'long' });
+// An invoice for each customer and month of their own calendar, with each call at the price that held when it was made.
+//   leister run monthly-billing.ts --arg customers=customers.csv --arg prices=prices.csv --arg input=calls.csv --arg output=invoices.csv
+// Run it daily, without --drain: a month is invoiced once a call shows that it has been over for `lag`.
+import { pipeline, readCsv, writeCsv, tumbling, count, sum, sumDecimal } from 'leister';
 
 export default pipeline('monthly-billing', (p) => {
-  p.source(
-    'charges',
-    readCsv(p.arg('input'), { columns: { id: 'string', time: 'time', customer: 'string', cents: 'bigint' } }),
-  )
-    .eventTime((charge) => charge.time, { lag: p.arg('lag', '1d') })
-    .groupBy((charge) => charge.id)
-    .dedupe('charge-ids', { ttl: '7d' })
-    .groupBy((charge) => charge.customer)
-    .window(tumbling('month', { zone }))
-    .aggregate('months', { charges: count(), cents: sum((charge) => charge.cents) })
-    .map(({ key, start, value }) => ({ customer: key, month: months.format(start), ...value }))
+  const zones = p
+    .source('customers', readCsv(p.arg('customers'), { columns: { customer: 'string', zone: 'string' } }), { bootstrap: true })
+    .groupBy((row) => row.customer)
+    .table('zones', { value: (row) => row.zone });
+
+  // A price is listed before it holds, so a list that has been read to its end keeps no call waiting.
+  const prices = p
+    .source('prices', readCsv(p.arg('prices'), { columns: { time: 'time', product: 'string', price: 'decimal' } }))
+    .eventTime((price) => price.time, { lag: 0, idleAfter: 0, maxAhead: '365d' })
+    .groupBy((price) => price.product);
+
+  p.source('calls', readCsv(p.arg('input'), { columns: { id: 'string', time: 'time', customer: 'string', product: 'string' } }))
+    .eventTime((call) => call.time, { lag: p.arg('lag', '1d') })
+    .groupBy((call) => call.id)
+    .dedupe('call-ids', { ttl: '7d' })
+    .groupBy((call) => call.product)
+    .joinAsOf('priced', prices)
+    .stateQuery(zones, ({ left }) => left.customer)
+    .groupBy(({ row, value }) => [row.left.customer, value ?? 'UTC'] as const)
+    .window(tumbling('month', { zone: ([, zone]) => zone }))
+    .aggregate('months', {
+      calls: count(),
+      unpriced: sum(({ row }) => (row.right ? 0 : 1)),
+      amount: sumDecimal(({ row }) => row.right?.price ?? null),
+    })
+    .map(({ key: [customer, timeZone], start, value }) => ({
+      customer,
+      month: new Date(start).toLocaleDateString('en-US', { timeZone, year: 'numeric', month: 'long' }),
+      ...value,
+    }))
     .sink('invoices', writeCsv(p.arg('output')));
 });

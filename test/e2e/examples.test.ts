@@ -182,32 +182,40 @@ test('route latency has each quantile within 1%, and the rest exact', async () =
   expect(sorted(jsonlFile(w.path('out')))).toEqual(sorted(expected));
 });
 
-test('monthly billing counts a repeated charge once, in the months of New York', async () => {
-  const charges = generate(1000, { step: HOUR, jitter: HOUR }, (below, i) => ({
+test("monthly billing counts a repeated call once, at its price then, in the customer's own months", async () => {
+  const calls = generate(1000, { step: HOUR, jitter: HOUR }, (below, i) => ({
     id: `e${i}`,
     customer: `k${i % 2}`,
-    cents: 2n ** 53n + BigInt(below(1000)),
+    product: `p${below(2)}`,
   }));
-  // Every third charge is sent again twelve hours on, every other one of those with the time of the retry.
-  const sent = charges.flatMap((charge, i) => {
-    const again = i % 3 === 0 && charges[i - 12];
-    return again ? [charge, { ...again, time: i % 2 ? charge.time : again.time }] : [charge];
+  // Every third call is sent again twelve hours on, every other one of those with the time of the retry.
+  const sent = calls.flatMap((call, i) => {
+    const again = i % 3 === 0 && calls[i - 12];
+    return again ? [call, { ...again, time: i % 2 ? call.time : again.time }] : [call];
   });
-  const w = workspace({ in: csv(withIsoTimes(sent)) });
-  await w.ok(...runOf('monthly-billing.ts', '--drain', '--batch-size', '97'));
-  // The clocks went forward on 10 March.
-  const monthOf = ({ time }) =>
-    time < Date.UTC(2024, 2, 1, 5) ? 'February' : time < Date.UTC(2024, 3, 1, 4) ? 'March' : 'April';
+  const prices = generate(30, { step: DAY, jitter: HOUR }, (below, i) => ({ product: `p${i % 2}`, mills: below(5000) }));
+  const decimal = (mills) => `${Math.floor(mills / 1000)}.${String(mills % 1000).padStart(3, '0')}`;
+  const w = workspace({
+    in: csv(withIsoTimes(sent)),
+    prices: csv(withIsoTimes(prices).map(({ mills, ...rest }) => ({ ...rest, price: decimal(mills) }))),
+    customers: 'customer,zone\nk0,America/New_York\nk1,Asia/Tokyo\n',
+  });
+  const lists = ['--arg', 'prices=prices', '--arg', 'customers=customers'];
+  await w.ok(...runOf('monthly-billing.ts', ...lists, '--batch-size', '97'));
+  // New York's clocks went forward on 10 March. April has not ended.
+  const starts = { k0: [Date.UTC(2024, 2, 1, 5), Date.UTC(2024, 3, 1, 4)], k1: [Date.UTC(2024, 1, 29, 15), Date.UTC(2024, 2, 31, 15)] };
+  const monthOf = ({ customer, time }) => ['February', 'March'][starts[customer].filter((start) => start <= time).length];
+  const priceOf = (call) => prices.findLast(({ product, time }) => product === call.product && time <= call.time);
   expectRows(
     parse(readFileSync(w.path('out')), { bom: true, columns: true }),
-    groups(charges, (c) => c.customer + monthOf(c)).map((rows) => ({
+    groups(calls.filter(monthOf), (c) => c.customer + monthOf(c)).map((rows) => ({
       customer: rows[0].customer,
       month: `${monthOf(rows[0])} 2024`,
-      charges: String(rows.length),
-      cents: String(rows.reduce((sum, c) => sum + c.cents, 0n)),
+      calls: String(rows.length),
+      unpriced: String(rows.filter((call) => !priceOf(call)).length),
+      amount: decimal(total(rows.map((call) => priceOf(call)?.mills ?? 0))),
     })),
   );
-  expect(charges.at(-1).time - T0).toBeGreaterThan(38 * DAY);
 });
 
 test('the leaderboard shows every hour at once, and marks those that are final', async () => {

@@ -46,24 +46,9 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
     scores: rows({ time: iso(1_800_000), player: oneOf('p', 'q'), team: oneOf('a', 'b'), points: fc.nat(9) }),
   },
   'monthly-billing.ts': {
-    charges: rows({
-      id: fc.nat(5).map(String),
-      time: time(86_400_000),
-      customer: oneOf('a', 'b'),
-      cents: fc.bigInt(0n, 999n),
-    }),
-  },
-  'revenue.mjs': {
-    shop: fc.array(
-      fc.oneof(
-        changesOf('customers', { country: oneOf('DE', 'FR') }),
-        changesOf('orders', {
-          customer_id: fc.nat(3),
-          cents: fc.nat(999),
-          status: oneOf('paid', 'cancelled'),
-        }),
-      ),
-    ),
+    customers: fc.subarray([{ customer: 'a', zone: 'Asia/Tokyo' }]),
+    prices: rows({ time: time(86_400_000), product: oneOf('p'), price: oneOf('0.1', '2.25') }),
+    calls: rows({ id: fc.nat(5).map(String), time: time(86_400_000), customer: oneOf('a', 'b'), product: oneOf('p', 'q') }),
   },
   'route-latency.ts': {
     requests: rows({

@@ -1,4 +1,5 @@
 import { refuse } from '../../base/errors.ts';
+import { pieces } from '../../base/pieces.ts';
 import { total } from '../../base/total.ts';
 import { mergeLateRows, sumLetterCounts } from '../../contracts/events.ts';
 import type { Handle, Progress } from '../../contracts/store.ts';
@@ -120,8 +121,8 @@ async function stageRuns(
     return outbox.length > 0 ? [await store.stage(fence, { outbox })] : [];
   }
   const handles: Handle[] = [];
-  for (const part of parts) {
-    handles.push(await store.stage(fence, { outbox: [part] }, 'piece'));
+  for (const outbox of pieces(parts, ({ rows }) => rows.length, settings.batchBytes / 8)) {
+    handles.push(await store.stage(fence, { outbox }, 'piece'));
     work.pulse();
     await work.yieldThread();
   }
