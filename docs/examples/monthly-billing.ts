@@ -5,17 +5,27 @@ import { pipeline, readCsv, writeCsv, tumbling, count, sum, sumDecimal } from 'l
 
 export default pipeline('monthly-billing', (p) => {
   const zones = p
-    .source('customers', readCsv(p.arg('customers'), { columns: { customer: 'string', zone: 'string' } }), { bootstrap: true })
+    .source('customers', readCsv(p.arg('customers'), { columns: { customer: 'string', zone: 'string' } }), {
+      bootstrap: true,
+    })
     .groupBy((row) => row.customer)
     .table('zones', { value: (row) => row.zone });
 
   // A price is listed before it holds, so a list that has been read to its end keeps no call waiting.
   const prices = p
-    .source('prices', readCsv(p.arg('prices'), { columns: { time: 'time', product: 'string', price: 'decimal' } }))
+    .source(
+      'prices',
+      readCsv(p.arg('prices'), { columns: { time: 'time', product: 'string', price: 'decimal' } }),
+    )
     .eventTime((price) => price.time, { lag: 0, idleAfter: 0, maxAhead: '365d' })
     .groupBy((price) => price.product);
 
-  p.source('calls', readCsv(p.arg('input'), { columns: { id: 'string', time: 'time', customer: 'string', product: 'string' } }))
+  p.source(
+    'calls',
+    readCsv(p.arg('input'), {
+      columns: { id: 'string', time: 'time', customer: 'string', product: 'string' },
+    }),
+  )
     .eventTime((call) => call.time, { lag: p.arg('lag', '1d') })
     .groupBy((call) => call.id)
     .dedupe('call-ids', { ttl: '7d' })

@@ -81,6 +81,8 @@ export interface Source<T, P = unknown> {
   readonly pinned?: boolean;
   /** `false` says that committed rows cannot be read again, so a reset or a restore warns that it loses them. */
   readonly replayable?: boolean;
+  /** It gives the rows that exist and then their changes, so a `table` of it must start when it does. */
+  readonly snapshots?: boolean;
   /**
    * Throws what would stop a run at its start. Another run may be reading meanwhile, even through this instance, so
    * it takes no lock, writes nothing and closes what it opens.

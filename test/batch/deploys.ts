@@ -35,12 +35,14 @@ export function deploys({ stillClock = true, seed = 1 } = {}) {
   onTestFinished(() => sim.close());
   /** `build` gets a function that gives a source's stream. An array of rows is for the source "in". */
   function deploy(
-    build: (from: (name?: string, options?: object) => any) => void,
+    build: (from: (name?: string, options?: object, given?: object) => any) => void,
     rows: any = [],
     options: RunOptions = {},
   ) {
     const { workers = 1, reset = [], faults = [], name = 'job', ...settings } = options;
-    const program = pipeline(name, (p) => build((name = 'in', options) => p.source(name, source, options)));
+    const program = pipeline(name, (p) =>
+      build((name = 'in', options, given = source) => p.source(name, given as typeof source, options)),
+    );
     const bySource = Object.entries(Array.isArray(rows) ? { in: rows } : rows);
     sim.world.append(Object.fromEntries(bySource.map(([name, all]) => [name, { [name]: all as unknown[] }])));
     sim.deploy(() => planOf(program));

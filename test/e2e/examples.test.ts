@@ -193,7 +193,10 @@ test("monthly billing counts a repeated call once, at its price then, in the cus
     const again = i % 3 === 0 && calls[i - 12];
     return again ? [call, { ...again, time: i % 2 ? call.time : again.time }] : [call];
   });
-  const prices = generate(30, { step: DAY, jitter: HOUR }, (below, i) => ({ product: `p${i % 2}`, mills: below(5000) }));
+  const prices = generate(30, { step: DAY, jitter: HOUR }, (below, i) => ({
+    product: `p${i % 2}`,
+    mills: below(5000),
+  }));
   const decimal = (mills) => `${Math.floor(mills / 1000)}.${String(mills % 1000).padStart(3, '0')}`;
   const w = workspace({
     in: csv(withIsoTimes(sent)),
@@ -203,9 +206,14 @@ test("monthly billing counts a repeated call once, at its price then, in the cus
   const lists = ['--arg', 'prices=prices', '--arg', 'customers=customers'];
   await w.ok(...runOf('monthly-billing.ts', ...lists, '--batch-size', '97'));
   // New York's clocks went forward on 10 March. April has not ended.
-  const starts = { k0: [Date.UTC(2024, 2, 1, 5), Date.UTC(2024, 3, 1, 4)], k1: [Date.UTC(2024, 1, 29, 15), Date.UTC(2024, 2, 31, 15)] };
-  const monthOf = ({ customer, time }) => ['February', 'March'][starts[customer].filter((start) => start <= time).length];
-  const priceOf = (call) => prices.findLast(({ product, time }) => product === call.product && time <= call.time);
+  const starts = {
+    k0: [Date.UTC(2024, 2, 1, 5), Date.UTC(2024, 3, 1, 4)],
+    k1: [Date.UTC(2024, 1, 29, 15), Date.UTC(2024, 2, 31, 15)],
+  };
+  const monthOf = ({ customer, time }) =>
+    ['February', 'March'][starts[customer].filter((start) => start <= time).length];
+  const priceOf = (call) =>
+    prices.findLast(({ product, time }) => product === call.product && time <= call.time);
   expectRows(
     parse(readFileSync(w.path('out')), { bom: true, columns: true }),
     groups(calls.filter(monthOf), (c) => c.customer + monthOf(c)).map((rows) => ({

@@ -48,7 +48,12 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
   'monthly-billing.ts': {
     customers: fc.subarray([{ customer: 'a', zone: 'Asia/Tokyo' }]),
     prices: rows({ time: time(86_400_000), product: oneOf('p'), price: oneOf('0.1', '2.25') }),
-    calls: rows({ id: fc.nat(5).map(String), time: time(86_400_000), customer: oneOf('a', 'b'), product: oneOf('p', 'q') }),
+    calls: rows({
+      id: fc.nat(5).map(String),
+      time: time(86_400_000),
+      customer: oneOf('a', 'b'),
+      product: oneOf('p', 'q'),
+    }),
   },
   'route-latency.ts': {
     requests: rows({
@@ -99,8 +104,6 @@ test('every example that exports a pipeline has inputs here', () => {
 test.each(Object.keys(inputs))('%s recovers', async (file) => {
   const { default: example } = await import(join(folder, file));
   const runs = Number(process.env.LEISTER_RUNS ?? 10);
-  // A URL's form is checked, although its connector is replaced and never connects.
-  const args: Record<string, string> = file === 'revenue.mjs' ? { db: 'postgres:///unused' } : {};
-  const { faults } = await checkRecovery(example, { inputs: inputs[file]!, args, runs, seed: 1 });
+  const { faults } = await checkRecovery(example, { inputs: inputs[file]!, runs, seed: 1 });
   expect(Object.values(faults).reduce((sum, count) => sum + count)).toBeGreaterThan(runs);
 });

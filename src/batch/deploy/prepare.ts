@@ -5,6 +5,7 @@ import { CHANGES, PART } from '../../contracts/stored.ts';
 import { Wiring } from '../wiring.ts';
 import { checkConsumers, withStoredNames } from './changes-names.ts';
 import type { Deploy } from './deploy.ts';
+import { checkMirrors } from './mirrors.ts';
 import { nextProgress } from './next-progress.ts';
 import { checkNewSources, describeReset, sparedBy } from './rereading.ts';
 import { conflict, declarationOf } from './shapes.ts';
@@ -57,6 +58,7 @@ export async function reviewStore(
   const partitions = resuming ? (await store.partitions()).filter(({ source }) => kept.has(source)) : [];
   const deploy: Deploy = { wiring, planned, states, store, head, reset, kept, partitions };
 
+  await checkMirrors(deploy);
   const notices: string[] = [];
   for (const name of new Set(reset)) {
     if (saved.has(name)) notices.push(...(await describeReset(deploy, name, saved.get(name)!.kind)));

@@ -1,7 +1,7 @@
 import { preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import type { Sink, SinkCheckContext } from '../../contracts/sink.ts';
-import { Database, parametersOf } from '../../io/postgres/database.ts';
+import { checkUrl, Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import { wholeOf, writers } from '../parts.ts';
 import { refuseStateBehind } from '../state-behind.ts';
@@ -36,7 +36,7 @@ function checkOptions<T>(options: WritePostgresOptions<T>): void {
     if (!OPTIONS.includes(name)) badOption(`has no option "${name}". ${offerNearest(name, OPTIONS)}`);
   }
   const { url, key, row, deleted } = options;
-  parametersOf(url);
+  checkUrl(url);
   quotedName(options);
   const isList = Array.isArray(key) && key.length > 0 && new Set(key).size === key.length;
   if (key !== undefined && !(isList && key.every((name) => typeof name === 'string'))) {

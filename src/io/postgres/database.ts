@@ -50,6 +50,11 @@ export function parametersOf(url: string): URLSearchParams {
   );
 }
 
+/** For a connector's options. The test kit gives `<NAME>` for an argument that only a connector needs. */
+export function checkUrl(url: string): void {
+  if (!/^<.+>$/.test(url)) parametersOf(url);
+}
+
 /** A few connections to one database, made when they are needed. Each call tries once. */
 export class Database {
   /** The URL as it may be shown. */

@@ -86,7 +86,10 @@ export class World {
       ...plan,
       sources: plan.sources.map((planned) => ({
         ...planned,
-        source: this.#source(actor, planned.name, planned.source.pinned ?? false),
+        source: {
+          ...this.#source(actor, planned.name, planned.source.pinned ?? false),
+          snapshots: planned.source.snapshots,
+        },
         nodes: nodes(planned.nodes),
       })),
       steps: plan.steps.map((step) => ({ ...step, nodes: nodes(step.nodes) })),

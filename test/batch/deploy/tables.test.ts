@@ -1,7 +1,7 @@
 // Tables stay equal to their queries when the program changes.
 import { count, max, sum } from 'leister';
 import { describe, expect, test } from 'vitest';
-import { deploys, range, sink } from '../deploys.ts';
+import { deploys, range, sink, source } from '../deploys.ts';
 import { changed, rows, tableOf } from '../tables.ts';
 
 const bare = (from) => void tableOf(from);
@@ -238,6 +238,25 @@ test('an operator may leave an aggregate in which rows wait, and gets them when 
   await run(job(true), { in: rows({ a: 1, b: 2 }), other: rows({ c: 7 }) });
   expect(told(await run(job(false)))).toEqual(['null: null>7']);
   expect(told(await run(job(true), [], { drain: true }), 1)).toEqual(['null: 7>null', 'null: null>2']);
+});
+
+test('a table of a source that starts with a snapshot must start with it', async () => {
+  const job =
+    (...names) =>
+    (from) => {
+      const all = from('in', {}, { ...source, snapshots: true });
+      for (const name of names) all.groupBy((row) => row.k).table(name);
+    };
+  const { run } = deploys();
+  await run(job('a'), rows({ k: 1 }));
+  await expect(run(job('a'), [], { reset: ['in'] })).rejects.toThrow(
+    '"a" would keep the rows that are missing',
+  );
+  await expect(run(job('a'), [], { reset: ['a'] })).rejects.toThrow('"a" would lack the rows');
+  await expect(run(job('a', 'b'))).rejects.toThrow(/"b" would lack .* --reset in --reset a --reset b\./);
+  expect(Object.keys((await run(job('a', 'b'), [], { reset: ['in', 'a', 'b'] })).state('b'))).toEqual(['k']);
+  await run(job('a'));
+  await expect(run(job('a', 'b'))).rejects.toThrow('"b" would lack');
 });
 
 test('a rewound source warns that its table keeps old keys', async () => {

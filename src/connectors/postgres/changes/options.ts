@@ -1,6 +1,6 @@
 import { preview, refuse } from '../../../base/errors.ts';
 import { checkOptions } from '../../../base/options.ts';
-import { parametersOf } from '../../../io/postgres/database.ts';
+import { checkUrl } from '../../../io/postgres/database.ts';
 import { quoteName } from '../../../io/postgres/sql.ts';
 
 export interface ReadPostgresChangesOptions {
@@ -20,7 +20,7 @@ export function checked(options: ReadPostgresChangesOptions): ReadPostgresChange
   const badOption = (what: string, value: unknown): never =>
     refuse('USAGE', `readPostgresChanges takes as ${what}, and was given ${preview(value)}.`);
   if (typeof url !== 'string') badOption(`url a text such as 'postgres://...'`, typeof url);
-  parametersOf(url);
+  checkUrl(url);
   const isName = (name: unknown): boolean => typeof name === 'string' && /^[^\0\p{Cs}]+$/u.test(name);
   const names: unknown[] = Array.isArray(tables) ? Array.from(tables) : [];
   if (names.length === 0 || !names.every(isName) || new Set(names).size < names.length) {

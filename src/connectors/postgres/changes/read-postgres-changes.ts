@@ -5,7 +5,7 @@ import { Feed } from './feed.ts';
 import { checked, type ReadPostgresChangesOptions } from './options.ts';
 import type { Position } from './position.ts';
 import { Reader } from './reader.ts';
-import type { PostgresChange } from './rows.ts';
+import type { AnyRow, PostgresChange } from './rows.ts';
 import { Subject } from './subject.ts';
 
 /** The log has one order, and all tables share it, so that a transaction is never split. */
@@ -15,7 +15,7 @@ const PARTITION = 'log';
  * Gives the rows of some tables as inserts, and then every change of them, from the write-ahead log. The first copy
  * shows in one commit, and so does each transaction. It needs the packages `pg` and `pg-logical-replication`.
  */
-export function readPostgresChanges<Row = Record<string, unknown>>(
+export function readPostgresChanges<Row = AnyRow>(
   options: ReadPostgresChangesOptions,
 ): Source<PostgresChange<Row>> {
   const own = checked(options);
@@ -36,6 +36,7 @@ export function readPostgresChanges<Row = Record<string, unknown>>(
     kind: 'postgres changes',
     // Only the connection that reads a slot can confirm it.
     pinned: true,
+    snapshots: true,
     [SOLE]: { maker: 'readPostgresChanges' },
 
     async check(context) {

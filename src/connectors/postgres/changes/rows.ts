@@ -3,8 +3,11 @@ import type { Key } from '../../../base/key.ts';
 import type { Table } from './catalog.ts';
 import { keyParser, valueParser, type KeyPart, type Parse, type ParseArray } from './values.ts';
 
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- Only the server knows the columns, as in `pg`'s own results.
+export type AnyRow = Record<string, any>;
+
 /** One row's insert, update or delete. */
-export type PostgresChange<Row = Record<string, unknown>> = {
+export type PostgresChange<Row = AnyRow> = {
   /** As it was given in `tables`. */
   readonly table: string;
   /** The primary key: an array if it has several columns. */
