@@ -9,6 +9,11 @@ export interface Clock {
   setTimer(delayMs: number, callback: () => void): () => void;
 }
 
+export interface SteadyClock extends Clock {
+  /** Milliseconds since some moment in this thread. Setting the time of day does not move them. */
+  steadyMs(): number;
+}
+
 /** Uniform in [0, 1), like `Math.random`. */
 export type Random = () => number;
 

@@ -12,6 +12,12 @@ export function placeOfEventTime({ program }: Progress, source: string, { slot }
   return stored ? stored.clocks.findIndex((record) => record.slot === slot) : slot;
 }
 
+/** How far `advanceAfter` had moved the node's watermark by that commit. */
+export function advancedTo(progress: Progress, source: string, node: EventTimeNode): number {
+  const place = placeOfEventTime(progress, source, node);
+  return progress.advanced?.find((one) => one[0] === source && one[1] === place)?.[2] ?? NO_TIME;
+}
+
 /** The highest event time that has been read on the way to a state. */
 export function latestEventTime(
   wiring: Wiring,

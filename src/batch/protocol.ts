@@ -1,5 +1,5 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
-import type { Clock, Random } from '../base/clock.ts';
+import type { Random, SteadyClock } from '../base/clock.ts';
 import type { CommitEvent, LateRows, RunEvent, LetterCounts } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type { Scratch } from '../contracts/scratch.ts';
@@ -18,7 +18,7 @@ import type { Limit, Settings } from './settings.ts';
 /** All that the batch layer is handed. */
 export interface BatchEnv {
   readonly store: Store;
-  readonly clock: Clock;
+  readonly clock: SteadyClock;
   readonly random: Random;
   readonly settings: Settings;
   /** Asks the coordinator to finish the batches in flight and start no more. */
@@ -55,6 +55,18 @@ interface BatchId {
   readonly sequence: number;
 }
 
+/** How far `advanceAfter` has moved the watermark of one `eventTime` node. */
+export interface Advancing {
+  readonly node: string;
+  readonly source: string;
+  /** As in `SourceRecord.clocks`. */
+  readonly place: number;
+  /** Where it is. Rows below are late. */
+  readonly floor: number;
+  /** Where it is for a partition in which this batch finds nothing. */
+  readonly to: number;
+}
+
 export type Mode =
   | {
       readonly kind: 'read';
@@ -62,6 +74,7 @@ export type Mode =
       /** Those of them that have no partition at all. */
       readonly vacant: readonly string[];
       readonly follow: boolean;
+      readonly advances: readonly Advancing[];
     }
   /** Reads nothing, so that timers which are due can catch up. */
   | { readonly kind: 'fire' }
@@ -92,6 +105,8 @@ export interface Batch extends BatchId, Fence {
   readonly progress: Progress;
   /** The time of day for timers and user code. It stands still while the run catches up with it. */
   readonly nowMs: number;
+  /** The same for `processingTime`, which goes on when the clock is set back. */
+  readonly processingMs: number;
   readonly sentMs: number;
   /** For each source task. */
   readonly rowsMax: number;

@@ -27,6 +27,8 @@ export class Wiring {
   readonly senders: readonly (readonly string[])[];
   /** States whose watermark follows the clock. Its moving alone is no reason to commit. */
   readonly clockDriven: ReadonlySet<string>;
+  /** States whose watermark `advanceAfter` may move. A move that is not committed is taken back, and made again. */
+  readonly advancing: ReadonlySet<string>;
   readonly timedSources: ReadonlyMap<string, TimedSource>;
   /** The components whose tasks tell the unpinned source tasks how far they are in event time. */
   readonly frontReaders: readonly string[];
@@ -58,12 +60,17 @@ export class Wiring {
     );
     const byClock = this.nodes.filter((node) => node.kind === 'processingTime');
     this.clockDriven = new Set(byClock.flatMap((node) => this.statesUnder(node)));
+    const advancing = this.nodes.flatMap((node) =>
+      node.kind === 'eventTime' && node.advanceAfterMs !== undefined ? node : [],
+    );
+    this.advancing = new Set(advancing.flatMap((node) => this.statesUnder(node)));
     this.timedSources = timedSourcesOf(plan, (node) => this.statesUnder(node));
     const timedReaders = new Set([...this.timedSources.values()].map(({ isPinned }) => readerOf(isPinned)));
     this.frontReaders = timedReaders.has(readerOf(false)) ? [...timedReaders] : [];
     this.hasIdleness = this.nodes.some((node) => node.kind === 'eventTime' && node.idleAfterMs !== undefined);
     this.usesClock =
       this.hasIdleness ||
+      advancing.length > 0 ||
       byClock.length > 0 ||
       plan.steps.some((step) => step.operator.clocks?.includes('wall'));
   }

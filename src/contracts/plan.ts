@@ -40,6 +40,9 @@ export interface EventTimeNode extends NodeBase {
   readonly toMs: (time: unknown) => number;
   readonly lagMs: number;
   readonly idleAfterMs: number | undefined;
+  readonly advanceAfterMs: number | undefined;
+  /** The nodes that one call of `eventTime` has made, under the sources that were merged before it, share this number. */
+  readonly call: number;
   readonly maxAheadMs: number;
   readonly next: readonly Node[];
   /** Late rows go here, without a time. With no nodes here they become dead letters. */

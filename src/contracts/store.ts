@@ -121,6 +121,8 @@ export interface Progress {
   readonly drained: boolean;
   /** For each state whose watermark a drain has run ahead: how far event time has really come, for expiry. */
   readonly expiredTo?: readonly (readonly [name: string, time: number | null])[];
+  /** How far `advanceAfter` has moved an `eventTime`, by its source and its place in `SourceRecord.clocks`. */
+  readonly advanced?: readonly (readonly [source: string, place: number, time: number])[];
   readonly program?: ProgramRecord;
   /** Those that are still to do, in order. */
   readonly conversions?: readonly Conversion[];

@@ -1,4 +1,4 @@
-import { placeOfEventTime } from '../batch/event-times.ts';
+import { advancedTo, placeOfEventTime } from '../batch/event-times.ts';
 import { Wiring } from '../batch/wiring.ts';
 import { mergeLateRows, sumLetterCounts, type CommitEvent, type LateRows } from '../contracts/events.ts';
 import { allNodes, type EventTimeNode, type Plan } from '../contracts/plan.ts';
@@ -80,7 +80,8 @@ export function holderOf(
       const place = placeOfEventTime(progress, source, node);
       const found = partitions.filter((one) => one.source === source);
       for (const listed of found.length > 0 ? found : [undefined]) {
-        const watermark = (listed && records.get(partitionId(listed)))?.times[place]?.watermark ?? -Infinity;
+        const byRows = (listed && records.get(partitionId(listed)))?.times[place]?.watermark ?? -Infinity;
+        const watermark = Math.max(byRows, advancedTo(progress, source, node));
         // A partition that is behind the operator and has an `idleAfter` was passed as idle.
         const passed = node.idleAfterMs !== undefined && watermark < (own ?? -Infinity);
         if (!passed) feeders.push({ node, listed, watermark });

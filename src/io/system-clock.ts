@@ -1,10 +1,11 @@
-import type { Clock } from '../base/clock.ts';
+import type { SteadyClock } from '../base/clock.ts';
 
 // Node fires a longer timer at once.
 const DELAY_MAX_MS = 2 ** 31 - 1;
 
-export const systemClock: Clock = {
+export const systemClock: SteadyClock = {
   now: () => Date.now(),
+  steadyMs: () => performance.now(),
   setTimer(delayMs, callback) {
     if (delayMs <= 0) {
       const immediate = setImmediate(callback);

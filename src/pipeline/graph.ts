@@ -18,7 +18,7 @@ import type { Part } from '../operators/tables/parts.ts';
 /** The place where a stream's rows come out. */
 export type Outlet = Vertex[];
 
-type Settings<N> = Omit<N, 'id' | 'code' | 'next' | 'late' | 'slot' | 'picksField'> & {
+type Settings<N> = Omit<N, 'id' | 'code' | 'next' | 'late' | 'slot' | 'call' | 'picksField'> & {
   readonly next: Outlet;
 };
 

@@ -121,6 +121,7 @@ const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
 
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
   const ids = new Set<string>();
+  const eventTimes: Vertex[] = [];
 
   function unique(path: string): string {
     let id = path;
@@ -158,6 +159,7 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
         );
       }
       const slot = slots.push(vertex) - 1;
+      if (!eventTimes.includes(vertex)) eventTimes.push(vertex);
       const next = nodesOf(vertex.next, id, slots);
       const picksField = PICKS_FIELD.test(textOf(vertex.fn));
       return {
@@ -165,6 +167,7 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
         id,
         code,
         slot,
+        call: eventTimes.indexOf(vertex),
         picksField,
         next,
         late: nodesOf(vertex.late, `${id} > late`, slots),

@@ -210,14 +210,16 @@ export class RowStream<T> implements TimedStream<T> {
 
   eventTime(fn: (row: T) => Time, options: Parameters<Stream<T>['eventTime']>[1]): TimedStream<T> {
     checkSyncFunction(fn, 'The first argument of eventTime');
-    checkOptions(options, ['lag', 'idleAfter', 'maxAhead'], 'eventTime');
-    const { lag, idleAfter, maxAhead = '1d' } = options;
+    checkOptions(options, ['lag', 'idleAfter', 'advanceAfter', 'maxAhead'], 'eventTime');
+    const { lag, idleAfter, advanceAfter, maxAhead = '1d' } = options;
     if (lag === undefined)
       refuse('BAD_PLAN', `eventTime needs a lag: how far out of order rows may be, such as '10s', or 0.`);
     const settings = {
       lagMs: checkDuration(lag, 'The lag of eventTime'),
       idleAfterMs:
         idleAfter === undefined ? undefined : checkDuration(idleAfter, 'The idleAfter of eventTime'),
+      advanceAfterMs:
+        advanceAfter === undefined ? undefined : checkDuration(advanceAfter, 'The advanceAfter of eventTime'),
       maxAheadMs: checkDuration(maxAhead, 'The maxAhead of eventTime'),
     };
     return this.#then({ kind: 'eventTime', fn, toMs: toEpochMs, ...settings, next: [], late: [] }, 'event');

@@ -73,12 +73,13 @@ export interface Stream<T> extends Aggregatable<null, T> {
   groupBy<K extends Key>(fn: (row: T) => K): Grouped<K, T>;
   /**
    * Gives each row its time, before any `groupBy`. A partition's watermark is its highest time so far minus `lag`,
-   * and a row below it is late. A partition with nothing to read holds the others back until `idleAfter`. A row
+   * and a row below it is late. A partition with nothing to read holds the others back until `idleAfter`. Once none
+   * has had anything for `advanceAfter`, a run that follows its input moves the watermark on at the clock's pace. A row
    * more than `maxAhead` (default `'1d'`) past the clock is a dead letter.
    */
   eventTime(
     fn: (row: T) => Time,
-    options: { lag: Duration; idleAfter?: Duration; maxAhead?: Duration },
+    options: { lag: Duration; idleAfter?: Duration; advanceAfter?: Duration; maxAhead?: Duration },
   ): TimedStream<T>;
   /** Gives each row the time of the clock. Results then differ from run to run. */
   processingTime(): Stream<T>;

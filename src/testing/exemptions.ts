@@ -51,7 +51,8 @@ export interface Conditions {
 }
 
 const readsClock = (node: Node): boolean =>
-  node.kind === 'processingTime' || (node.kind === 'eventTime' && node.idleAfterMs !== undefined);
+  node.kind === 'processingTime' ||
+  (node.kind === 'eventTime' && (node.idleAfterMs ?? node.advanceAfterMs) !== undefined);
 
 /** By sink, the `changes()` step whose rows it gets unaltered, with no others merged in. */
 function changesBySink({ sources, steps }: Plan): Map<string, number> {

@@ -15,7 +15,11 @@ export async function jumpsOf(subject: Subject, schedule: Schedule): Promise<num
   if (!followsClock(plan)) return [];
   const nodes = [...plan.sources, ...plan.steps].flatMap((stage) => allNodes(stage.nodes));
   const hasProcessingTime = nodes.some(({ kind }) => kind === 'processingTime');
-  const spans = new Set(nodes.flatMap((node) => (node.kind === 'eventTime' ? (node.idleAfterMs ?? []) : [])));
+  const spans = new Set(
+    nodes.flatMap((node) =>
+      node.kind === 'eventTime' ? [node.idleAfterMs ?? [], node.advanceAfterMs ?? []].flat() : [],
+    ),
+  );
   let jumpMaxMs = Infinity;
   const watched = (): typeof plan =>
     watchOperators(subject.plan(), (_, __, keyed, call, argument) =>

@@ -1,11 +1,12 @@
 // Each example, run by the real command on seeded input, against a plain computation over the whole input.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { parse } from 'csv-parse/sync';
 import { expect, onTestFinished, test } from 'vitest';
+import { until } from '../support/cli.ts';
 import { jsonlFile, root } from '../support/files.ts';
 import { workspace } from './workspace.ts';
 
@@ -111,6 +112,20 @@ test('sensor alerts name hot windows and silences', async () => {
   }
   expect(Math.min(hot.length, silent.length)).toBeGreaterThan(8);
   expectRows(jsonlFile(w.path('out')), [...hot, ...silent]);
+});
+
+test('sensor alerts name every device when the input goes wholly quiet', async () => {
+  const readings = ['a', 'b', 'a'].map((device, i) => ({ time: T0 + 100 * i, device, celsius: 20 }));
+  const w = workspace({ in: csv(withIsoTimes(readings)) });
+  const args = ['lag=0s', 'advanceAfter=100ms', 'silentMinutes=0.005'].flatMap((arg) => ['--arg', arg]);
+  const { child, exited } = w.launch(...runOf('sensor-alerts.ts', '--follow', ...args));
+  await until(() => existsSync(w.path('out')) && readFileSync(w.path('out'), 'utf8').split('\n').length > 2);
+  child.kill('SIGINT');
+  await exited;
+  expect(jsonlFile(w.path('out'))).toEqual([
+    { alert: 'silent', device: 'b', since: T0 + 100 },
+    { alert: 'silent', device: 'a', since: T0 + 200 },
+  ]);
 });
 
 const views = generate(900, { step: MINUTE / 2, jitter: MINUTE, unit: MINUTE / 2 }, (below) => ({

@@ -19,6 +19,7 @@ export function virtualClock() {
   const clock = {
     timers,
     now: () => now,
+    steadyMs: () => now,
     setTimer(delayMs, callback) {
       const timer = { at: now + delayMs, callback };
       timers.add(timer);

@@ -25,6 +25,7 @@ test.each<[string, Build]>([
   ['needs rows with a time', (s) => timed(s).late().window(session(5)).aggregate('w', count())],
   ['merge of streams with and without', (s) => timed(s).merge(s).window(tumbling(5)).aggregate('w', count())],
   ['merge of streams with and without', (s) => timed(s).merge(s).groupBy(id).dedupe('d', { ttl: 5 })],
+  ['The advanceAfter of eventTime', (s) => s.eventTime(id, { lag: 0, advanceAfter: 'soon' })],
   ['right side of the joinAsOf "j"', (s) => timed(s).groupBy(id).joinAsOf('j', s.groupBy(id))],
   ['right side of the join "j"', (s) => timed(s).groupBy(id).join('j', s.groupBy(id), { within: 1 })],
   ['needs rows with a time', (s) => s.groupBy(id).statefulBolt('b', bolt, { order: 'eventTime' })],

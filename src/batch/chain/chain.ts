@@ -72,9 +72,9 @@ export class Chain extends ChainContext {
         return eventTime(this, node, this.compile(node.next), this.compile(node.late));
       case 'processingTime': {
         const { cursor } = this;
-        const time = Math.max(this.work.batch.nowMs, this.floorOf(node));
+        const time = Math.max(this.work.batch.processingMs, this.floorOf(node));
         const next = this.compile(node.next);
-        let ahead = time - this.work.batch.nowMs > 1000;
+        let ahead = time - this.work.batch.processingMs > 1000;
         return (row) => {
           if (ahead) this.#warnOfFutureTime(node, time);
           ahead = false;
@@ -179,7 +179,7 @@ export class Chain extends ChainContext {
   async end(roots: readonly Root[]): Promise<void> {
     await this.#release();
     for (const callback of this.endings) callback();
-    const { mode, nowMs } = this.work.batch;
+    const { mode, processingMs } = this.work.batch;
     const least = new Map<number, Watermark>();
     const visit = (root: Root, nodes: readonly Node[], watermark: Watermark): void => {
       for (const node of nodes) {
@@ -189,7 +189,7 @@ export class Chain extends ChainContext {
           visit(root, node.next, root.watermarkAt!(node));
           visit(root, node.late, NO_TIME);
         } else if (node.kind === 'processingTime') {
-          visit(root, node.next, mode.kind === 'read' ? nowMs : NO_TIME);
+          visit(root, node.next, mode.kind === 'read' ? processingMs : NO_TIME);
         } else if (node.kind !== 'sink') {
           visit(root, node.next, watermark);
         }

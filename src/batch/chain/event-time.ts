@@ -4,7 +4,7 @@ import { snapshot } from '../../base/snapshot.ts';
 import type { EventTimeNode } from '../../contracts/plan.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Push, ChainContext } from './context.ts';
-import { newWatermark, raisedBy } from './watermark.ts';
+import { advancedIn, newWatermark, raisedBy } from './watermark.ts';
 
 export function formatTime(ms: number): string {
   return new Date(ms).toJSON() ?? `${ms} ms`;
@@ -15,7 +15,7 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
   const { cursor, changes } = chain;
   const { fn, picksField, toMs, lagMs, slot } = node;
   const { clock } = chain.work.env;
-  const floor = chain.floorOf(node);
+  const floor = Math.max(chain.floorOf(node), advancedIn(chain.work.batch.mode, node).floor);
   let latestMs = clock.now() + node.maxAheadMs;
   const stats = {
     operator: node.id,

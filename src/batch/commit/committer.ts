@@ -9,7 +9,7 @@ import { mergeSinkRuns } from '../merge.ts';
 import type { Report, SinkRows } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { sinkComponent, type Wiring } from '../wiring.ts';
-import { advance } from './progress.ts';
+import { advance, isAdvancing } from './progress.ts';
 
 /** Commits a batch once every task has reported, and gives it the next txid. An empty batch writes nothing. */
 export class Committer implements Stage {
@@ -48,8 +48,9 @@ export class Committer implements Stage {
     const { owner, attempt, sequence } = batch;
     this.#warnOfKeyTypes(work, reports);
     const { progress, moved, due } = advance(this.#wiring, this.#progress, batch, reports);
-    this.#progress = progress;
-    if (handles.length === 0 && !moved && !due) return;
+    const isEmpty = handles.length === 0 && !moved && !due;
+    if (!isEmpty || !isAdvancing(batch)) this.#progress = progress;
+    if (isEmpty) return;
 
     const txid = this.#txid + 1;
     const more = reports.some((report) => report.more);

@@ -20,23 +20,45 @@ interface Advance {
   readonly due: boolean;
 }
 
-export function advance(
-  wiring: Wiring,
-  before: Progress,
+/** While nothing fires, `advanceAfter` is committed in steps of this length. A restart loses less than one. */
+const ADVANCE_STEP_MS = 5000;
+
+export const isAdvancing = ({ mode }: Batch): boolean =>
+  mode.kind === 'read' && mode.advances.some(({ floor, to }) => to > floor);
+
+function advancedAfter(
+  { advanced: before = [] }: Progress,
   { mode }: Batch,
   reports: readonly Report[],
-): Advance {
+): { advanced: NonNullable<Progress['advanced']>; isFar: boolean } {
+  const advanced = [...before];
+  const foundNothing = !reports.some(({ rows, more }) => rows || more);
+  let isFar = false;
+  for (const { source, place, floor, to } of mode.kind === 'read' ? mode.advances : []) {
+    const at = advanced.findIndex((one) => one[0] === source && one[1] === place);
+    const [stored, time] = [advanced[at]?.[2] ?? NO_TIME, foundNothing ? to : floor];
+    if (time <= stored) continue;
+    isFar ||= time - stored >= ADVANCE_STEP_MS;
+    advanced[at < 0 ? advanced.length : at] = [source, place, time];
+  }
+  return { advanced, isFar };
+}
+
+export function advance(wiring: Wiring, before: Progress, batch: Batch, reports: readonly Report[]): Advance {
+  const { mode } = batch;
+  const { advanced, isFar } = advancedAfter(before, batch, reports);
   const watermarks = new Map(before.watermarks);
   const expiredTo = new Map(before.expiredTo);
   const keyTypes = new Map(before.keyTypes);
-  let moved = false;
+  let moved = isFar;
   let armed = NO_HORIZON;
   for (const { watermark, horizon, keyTypes: sent } of reports) {
     for (const [name, types] of sent) keyTypes.set(name, types | (keyTypes.get(name) ?? 0));
     if (horizon) armed = laterHorizon(armed, horizon);
     if (!watermark) continue;
     const [name, time, expired] = watermark;
-    moved ||= watermarks.get(name) !== time && !wiring.clockDriven.has(name);
+    const followsClock = wiring.clockDriven.has(name) || (isAdvancing(batch) && wiring.advancing.has(name));
+    moved ||= watermarks.get(name) !== time && !followsClock;
     watermarks.set(name, time);
     if (expired < time) expiredTo.set(name, expired === NO_TIME ? null : expired);
     else expiredTo.delete(name);
@@ -57,6 +79,7 @@ export function advance(
     ...(keyTypes.size > 0 && { keyTypes: [...keyTypes] }),
     ...((forgets || before.forgets) && { forgets }),
     ...(forgotten.size > 0 && { forgotten: [...forgotten] }),
+    ...(advanced.length > 0 && { advanced }),
     drained: before.drained && isQuiet,
   };
   if (mode.kind === 'refill') return { progress: { ...progress, refills: [] }, moved: true, due };

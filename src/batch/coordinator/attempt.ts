@@ -112,7 +112,10 @@ export class Attempt {
     const sentMs = env.clock.now();
     // Timers that set themselves again would never catch up with a clock that moved while they fire.
     const moves = mode.kind === 'read' || mode.kind === 'retry' || this.#confirmed + this.inFlight === 0;
-    if (moves && !memory.clockStopped) memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
+    if (moves && !memory.clockStopped) {
+      memory.nowMs = Math.max(memory.nowMs, Math.floor(sentMs));
+      memory.processing.move(sentMs, this.head.progress);
+    }
     const batch: Batch = {
       kind: 'batch',
       owner: this.#owner,
@@ -123,6 +126,7 @@ export class Attempt {
       txid: this.head.txid,
       progress: this.head.progress,
       nowMs: memory.nowMs,
+      processingMs: memory.processing.nowMs,
       sentMs,
       rowsMax: this.rowsMaxFor(mode.kind),
       rowByRow: memory.failures > 0 || mode.kind === 'retry',

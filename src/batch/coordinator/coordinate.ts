@@ -11,6 +11,8 @@ import { BatchSize } from './batch-size.ts';
 import { convert } from './convert.ts';
 import type { Memory, Tracker } from './coordinator.ts';
 import { drain } from './drain.ts';
+import { ProcessingClock } from './processing-clock.ts';
+import { Quiet } from './quiet.ts';
 import { bootstrap, readOn, readToEnd } from './reading.ts';
 import { retryLetters } from './retry-letters.ts';
 import { awaitTurn } from './turn.ts';
@@ -38,6 +40,8 @@ export async function coordinate(
     ceilings: {},
     failures: 0,
     nowMs: -Infinity,
+    processing: new ProcessingClock(wiring, env),
+    quiet: new Quiet(wiring, clock),
   };
   // On a cluster no coordinator claims the store, or a restart would take it back from a later run.
   let claimed = env.cluster !== undefined;

@@ -5,6 +5,8 @@ import type { BatchEnv, Mode, Tracked } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import type { BatchSize } from './batch-size.ts';
 import type { Ceiling } from './ceiling.ts';
+import type { ProcessingClock } from './processing-clock.ts';
+import type { Quiet } from './quiet.ts';
 
 export interface Tracker {
   /** Says true when every message's tuple tree is complete, and false as soon as one fails or times out. */
@@ -23,6 +25,8 @@ export interface Memory {
   failures: number;
   /** Never falls, even if the clock does. */
   nowMs: number;
+  readonly processing: ProcessingClock;
+  readonly quiet: Quiet;
   /** Keeps `nowMs` where it is, even for batches that read and for a new attempt. */
   clockStopped?: boolean;
   bootstrapped?: boolean;

@@ -2,15 +2,21 @@ import { decode } from '../../base/codec.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
 import type { Partition } from '../../contracts/source.ts';
+import type { PartitionRecord } from '../../contracts/store.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
 import type { Assignment, BatchEnv } from '../protocol.ts';
 import { sourceContext } from '../source/partition.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
 
+type Committed = Pick<PartitionRecord, 'rows' | 'activeMs' | 'times'>;
+
 interface Listed {
   readonly planned: PlannedSource;
   readonly positions: Map<string, unknown>;
+  readonly records: Map<string, Committed>;
+  /** Over all those records. */
+  rows: number;
   /** Never changed within an attempt, because the task holds the partition's position in memory. */
   readonly tasks: Map<string, number>;
   readonly waiting: Set<string>;
@@ -39,7 +45,15 @@ export class Listing {
     this.#sources = new Map(
       wiring.plan.sources.map((planned) => [
         planned.name,
-        { planned, positions: new Map(), tasks: new Map(), waiting: new Set(), current: [] },
+        {
+          planned,
+          positions: new Map(),
+          records: new Map(),
+          rows: 0,
+          tasks: new Map(),
+          waiting: new Set(),
+          current: [],
+        },
       ]),
     );
   }
@@ -50,9 +64,11 @@ export class Listing {
     const records = await this.#env.store.partitions(this.#txid);
     this.#txid = txid;
     this.stale = true;
-    for (const { source: name, partition, position } of records) {
+    for (const { source: name, partition, position, rows, activeMs, times } of records) {
       const listed = this.#sources.get(name);
       if (!listed || position === null) continue;
+      listed.rows += rows - (listed.records.get(partition)?.rows ?? 0);
+      listed.records.set(partition, { rows, activeMs, times });
       listed.positions.set(partition, decode(position));
       const { source } = listed.planned;
       if (!source.committed) continue;
@@ -104,6 +120,17 @@ export class Listing {
 
   vacant(names: readonly string[]): string[] {
     return names.filter((name) => this.#sources.get(name)!.current.length === 0);
+  }
+
+  /** All that a source has ever committed. */
+  rowsOf(name: string): number {
+    return this.#sources.get(name)!.rows;
+  }
+
+  /** What is committed of the partitions that a source has now. */
+  recordsOf(name: string): Committed[] {
+    const { current, records } = this.#sources.get(name)!;
+    return current.flatMap(({ partition }) => records.get(partition) ?? []);
   }
 
   assignedTo(task: number, names: readonly string[]): Assignment[] {

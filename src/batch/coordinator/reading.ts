@@ -21,10 +21,17 @@ export async function readToEnd(
 ): Promise<boolean> {
   const { env, wiring, pace, stopping } = attempt.coordinator;
   const { listing } = attempt;
+  const { quiet } = attempt.coordinator.memory;
   // A partition back from idleness needs the watermarks of the batch before, so those cannot overlap.
   const overlaps = env.settings.overlap && !wiring.hasIdleness;
   const ageMs = (): number => Math.abs(env.clock.now() - listing.listedMs);
-  const readMode = (): Mode => ({ kind: 'read', sources, vacant: listing.vacant(sources), follow });
+  const readMode = (): Mode => ({
+    kind: 'read',
+    sources,
+    vacant: listing.vacant(sources),
+    follow,
+    advances: quiet.beforeRead(attempt, follow),
+  });
   let last: BatchResult = { empty: true, rows: 0, more: false, due: false };
   let worked = false;
   for (;;) {
@@ -46,6 +53,7 @@ export async function readToEnd(
       attempt.send(readMode());
     }
     last = await attempt.confirm();
+    quiet.afterBatch(attempt, last);
     pace.succeeded(read && !last.more);
     worked ||= !last.empty;
     // With the input at its end, a run that does not follow it waits for no further timer.
@@ -65,8 +73,10 @@ export async function bootstrap(attempt: Attempt, sources: readonly string[]): P
 
 /** Reads until the run is stopped, and between times waits on the sources or polls them. */
 export async function readOn(attempt: Attempt, sources: readonly string[]): Promise<void> {
-  const { env, wiring, pace, stopping } = attempt.coordinator;
+  const { env, wiring, pace, memory, stopping } = attempt.coordinator;
   const { listing } = attempt;
+  const rest = (ms: number, signal: AbortSignal): Promise<void> =>
+    pace.rest(memory.quiet.rest(ms, sleep(env.clock, ms, signal)));
   const polls = wiring.usesClock || wiring.plan.sources.some(({ source }) => !source.wait);
   const wake = (): void => listing.woken.abort();
   stopping.addEventListener('abort', wake);
@@ -77,12 +87,12 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
       quiet = worked ? 1 : quiet + 1;
       falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
       // A `wait` that resolves with nothing to read must not make this a busy loop.
-      if (falseWakes > 1) await pace.rest(sleep(env.clock, backoffMs(falseWakes, 1, POLL_MS_MAX), stopping));
+      if (falseWakes > 1) await rest(backoffMs(falseWakes, 1, POLL_MS_MAX), stopping);
       for (let listings = 1; !stopping.aborted; listings++) {
         const pollMs =
           quiet > QUIET_POLLS && !wiring.usesClock ? QUIET_POLL_MS : backoffMs(quiet, 5, POLL_MS_MAX);
         const restMs = polls ? pollMs : POLL_MS_MAX;
-        await pace.rest(sleep(env.clock, restMs, listing.woken.signal));
+        await rest(restMs, listing.woken.signal);
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
         if (listings % OWNER_CHECK_LISTINGS > 0) continue;
         if ((await env.store.head()).attempt !== attempt.head.attempt) throw new Fenced();

@@ -135,10 +135,12 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     !states.find((state) => state.name === name)!.operator.hasUserTimers;
   const isAltered = reset.length > 0 || states.some(({ name }) => recordOf(deploy, name)?.used === false);
   const conversions = [...pending.filter(({ name }) => kept.has(name)), ...added];
+  const advanced = head.progress.advanced?.filter(([source]) => kept.has(source));
   const refills = refillsOf(deploy, program.states, notices);
   return {
     watermarks: watermarks.filter(([name]) => !losesWatermark(name)),
     expiredTo: expiredTo.filter(([name]) => kept.has(name) && !losesWatermark(name)),
+    ...(advanced && { advanced }),
     drain: drainOf(deploy, isAltered),
     drained: drained && !isAltered,
     program,

@@ -3,7 +3,7 @@ import { total } from '../../base/total.ts';
 import type { OperatorTask, TimerClock } from '../../contracts/operator.ts';
 import type { Step } from '../../contracts/plan.ts';
 import { storedName, type Conversion } from '../../contracts/program.ts';
-import type { Horizon } from '../../contracts/store.ts';
+import type { Horizon, Progress } from '../../contracts/store.ts';
 import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
@@ -51,8 +51,11 @@ export class KeyedStage implements Stage {
   }
 
   async run(work: Work): Promise<void> {
-    const { sequence, nowMs, mode } = work.batch;
+    const { sequence, confirmed, progress, nowMs, mode } = work.batch;
     if (sequence === 1) await this.#restore(work);
+    // Sources judge lateness by the committed watermark, so one that moved without a commit goes back to that.
+    if (sequence === 1 || (confirmed === sequence - 1 && this.#wiring.advancing.has(this.#name)))
+      this.#restoreTimes(progress);
     const state = this.#state;
     await state.begin(work);
     const changes = new Changes(work, new Budget(work, 0, () => state.batchBytes));
@@ -72,7 +75,7 @@ export class KeyedStage implements Stage {
 
   async #restore(work: Work): Promise<void> {
     const name = this.#name;
-    const { program, conversions = [], watermarks, expiredTo = [] } = work.batch.progress;
+    const { program, conversions = [] } = work.batch.progress;
     const stamped = program?.states.find((state) => state.name === name)?.stamped;
     this.#wiring.plan.steps.forEach((planned, index) => {
       if (planned.name !== name) return;
@@ -85,8 +88,11 @@ export class KeyedStage implements Stage {
     const stored = storedName(program, name);
     const share = { name: stored, operator, clocks, states: this.#wiring.states.length };
     this.#state = new TaskState(work, { ...share, empty: await work.env.store.isEmpty(stored) });
-    this.#watermark = new Map(watermarks).get(name) ?? NO_TIME;
-    this.#expiredTo = new Map([...watermarks, ...expiredTo]).get(name) ?? NO_TIME;
+  }
+
+  #restoreTimes({ watermarks, expiredTo = [] }: Progress): void {
+    this.#watermark = new Map(watermarks).get(this.#name) ?? NO_TIME;
+    this.#expiredTo = new Map([...watermarks, ...expiredTo]).get(this.#name) ?? NO_TIME;
   }
 
   async #runStep(run: StepRun, owns: boolean): Promise<Outcome> {

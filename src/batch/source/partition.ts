@@ -8,7 +8,7 @@ import type { PartitionRecord, PartitionTime } from '../../contracts/store.ts';
 import type { Chain } from '../chain/chain.ts';
 import type { Push } from '../chain/context.ts';
 import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
-import { raisedBy, type PartitionWatermark } from '../chain/watermark.ts';
+import { raisedBy, type Advanced, type PartitionWatermark } from '../chain/watermark.ts';
 import { callConnector } from '../failures.ts';
 import { Figure } from '../meter.ts';
 import {
@@ -152,12 +152,18 @@ export async function pushPiece(
 }
 
 /** A partition is idle only by what a read found, so time spent blocked never counts as idleness. */
-export function watermarkOf(readings: readonly Reading[], source: string, node: EventTimeNode): Watermark {
+export function watermarkOf(
+  readings: readonly Reading[],
+  source: string,
+  node: EventTimeNode,
+  { floor, to }: Advanced,
+): Watermark {
   let least = NO_PARTITIONS;
-  for (const { source: name, state, emptyMs } of readings) {
+  for (const { source: name, state, emptyMs, taken } of readings) {
     if (name !== source) continue;
     const idle = emptyMs !== undefined && emptyMs - state.activeMs >= (node.idleAfterMs ?? Infinity);
-    const watermark = state.watermarks[node.slot]?.watermark ?? NO_TIME;
+    const isQuiet = emptyMs !== undefined && taken === 0;
+    const watermark = Math.max(state.watermarks[node.slot]?.watermark ?? NO_TIME, isQuiet ? to : floor);
     least = leastWatermark(least, idle ? { idleAt: watermark } : watermark);
   }
   return least;

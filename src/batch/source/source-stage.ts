@@ -7,8 +7,8 @@ import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
-import { newWatermark } from '../chain/watermark.ts';
-import { NO_PARTITIONS, NO_TIME, type Assignment, type Batch, type Watermark } from '../protocol.ts';
+import { advancedIn, newWatermark } from '../chain/watermark.ts';
+import { NO_TIME, type Assignment, type Batch, type Watermark } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
 import { InStep } from './in-step.ts';
@@ -78,14 +78,15 @@ export class SourceStage implements Stage {
     readings: readonly Reading[],
   ): Watermark {
     if (mode.kind !== 'read' || !mode.sources.includes(source)) return NO_TIME;
+    const advanced = advancedIn(mode, node);
     if (!mode.vacant.includes(source)) {
       this.#vacantSinceMs.delete(source);
-      return watermarkOf(readings, source, node);
+      return watermarkOf(readings, source, node, advanced);
     }
     // A source whose files have not come yet holds time back as an empty partition does.
     const sinceMs = this.#vacantSinceMs.get(source) ?? nowMs;
     this.#vacantSinceMs.set(source, sinceMs);
-    return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? NO_PARTITIONS : NO_TIME;
+    return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? { idleAt: advanced.to } : advanced.to;
   }
 
   #restore({ progress }: Batch, records: readonly PartitionRecord[]): void {

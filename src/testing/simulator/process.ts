@@ -1,5 +1,5 @@
 // One run of the command: every task in a worker of its own, so that each can fail alone.
-import type { Clock, Random } from '../../base/clock.ts';
+import type { Random, SteadyClock } from '../../base/clock.ts';
 import { toPortable } from '../../base/errors.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import type { BatchEnv } from '../../batch/protocol.ts';
@@ -30,6 +30,7 @@ interface ProcessOptions {
   plan(): Plan;
   /** The time of day as the pipeline sees it. */
   now(): number;
+  steadyMs(): number;
   limitMet(limit: Limit): void;
   onEvent(event: RunEvent, process: SimulatedProcess): void;
 }
@@ -133,8 +134,9 @@ export class SimulatedProcess {
     for (const { taskId } of this.#layout.tasks) this.#launch(taskId);
   }
 
-  #clock(actor: Actor): Clock {
-    return { now: this.#options.now, setTimer: (delayMs, callback) => actor.after(delayMs, callback) };
+  #clock(actor: Actor): SteadyClock {
+    const { now, steadyMs } = this.#options;
+    return { now, steadyMs, setTimer: (delayMs, callback) => actor.after(delayMs, callback) };
   }
 
   #env(actor: Actor): BatchEnv {

@@ -108,7 +108,11 @@ export class Simulation {
 
   /** The time of day as the pipeline sees it. */
   get nowMs(): number {
-    return this.#nowMs + (this.#options.stillClock ? 0 : this.scheduler.elapsedMs);
+    return this.#nowMs + this.#steadyMs;
+  }
+
+  get #steadyMs(): number {
+    return this.#options.stillClock ? 0 : this.scheduler.elapsedMs;
   }
 
   advanceClock(durationMs: number): void {
@@ -147,6 +151,7 @@ export class Simulation {
       random: this.#random,
       config: CONFIG,
       now: () => this.nowMs,
+      steadyMs: () => this.#steadyMs,
       limitMet: (limit) => void (this.limitsMet[limit] = (this.limitsMet[limit] ?? 0) + 1),
       onEvent: (event, process) => this.#onEvent(event, process),
     });

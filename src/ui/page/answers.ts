@@ -207,7 +207,7 @@ export function whyOpen(overview: Overview): Answer {
     'Waiting for later rows',
     what,
     `The watermark is at ${watermarkText(watermark)} UTC.`,
-    'If the input is complete, run with --drain.',
+    'If the input is complete, run with --drain. If it is only quiet, set advanceAfter.',
   );
 }
 
