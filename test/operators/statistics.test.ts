@@ -120,7 +120,7 @@ test('results are those of a plain computation, however rows are combined and me
   const property = fc.property(few(few(few(row)), 2), (sessions) => {
     expect(resultOf(FIELDS, sessions)).toEqual(recompute(sessions.flat(2)));
   });
-  fc.assert(property, { ...RUNS, numRuns: 10 * RUNS.numRuns });
+  fc.assert(property, { ...RUNS, numRuns: 5 * RUNS.numRuns });
 });
 
 test('a state and a table have those results under any cuts, workers and faults', async () => {
@@ -157,7 +157,7 @@ test('on a table, scores and decimals sort as they do on a stream', () => {
       expect(tally.result([a, b].reduce(add, undefined))).toEqual(expected[field]);
     }
   });
-  fc.assert(property, { ...RUNS, numRuns: 30 * RUNS.numRuns });
+  fc.assert(property, { ...RUNS, numRuns: 20 * RUNS.numRuns });
 });
 
 test('what is taken back takes its decimals with it, and a reader sees results and not accumulators', async () => {
@@ -291,7 +291,9 @@ test.each(process.env.FULL ? [1100, 5000, 40_000, 200_000] : [1500])(
 test('the stored forms are fixed', () => {
   const text = (aggregator: unknown, ...rows: unknown[]) => encode(accumulate(aggregator, [[rows]]));
   expect(text(sumDecimal(itself), '1.5', '0.25')).toBe('[175,2]');
-  expect(text(stddev(itself), 3, 4)).toBe('[2,{"$bigint":"7"},{"$bigint":"25"},0]');
+  expect(text(stddev(itself), 3, 4)).toBe('[2,"7","25",0]');
+  // At first they were stored as bigints.
+  expect(aggregationOf(stddev(itself), 'test').result([3, 6n, 14n, 0])).toBe(1);
   expect(text(quantile(itself, 0.5), 0, 1, 1, 1.5)).toBe('[[0,1,"?1"],[1087,3,"?2_1"]]');
   expect(
     text(

@@ -4,9 +4,12 @@ import { withinNumbers } from '../aggregator-values.ts';
 import { checkSyncFunction } from '../checks.ts';
 import { nearest } from '../exact-sum.ts';
 import type { Numeric } from '../ordered-text.ts';
+import type { Sign } from '../tally-parts.ts';
 
-/** Stored. The values are counted in units of `2 ** -scale`. */
+/** The values are counted in units of `2 ** -scale`. */
 type Moments = readonly [count: number, sum: bigint, squares: bigint, scale: number];
+/** Stored. A bigint would send the whole entry, with its other fields, down the codec's slow path. */
+type Total = readonly [count: number, sum: string, squares: string, scale: number];
 /** One value, none, or several that were combined. */
 type Lifted = Numeric | null | Moments;
 
@@ -33,11 +36,17 @@ function join(a: Moments, b: Moments): Moments {
   return [a[0] + b[0], a[1] + (b[1] << shift), a[2] + (b[2] << (2n * shift)), a[3]];
 }
 
-const add = (a: Lifted = null, b: Lifted): Moments => join(momentsOf(a), momentsOf(b));
+const opened = (total?: Total): Moments =>
+  total ? [total[0], BigInt(total[1]), BigInt(total[2]), total[3]] : NONE;
 
-function takeBack(total: Moments = NONE, value: Lifted): Moments {
-  const [count, sum, squares, scale] = momentsOf(value);
-  return join(total, [-count, -sum, -squares, scale]);
+function add(total: Total | undefined, moments: Moments): Total {
+  const [count, sum, squares, scale] = join(opened(total), moments);
+  return [count, String(sum), String(squares), scale];
+}
+
+function move(total: Total | undefined, lifted: Lifted, sign: Sign): Total {
+  const [count, sum, squares, scale] = momentsOf(lifted);
+  return add(total, sign === 1 ? [count, sum, squares, scale] : [-count, -sum, -squares, scale]);
 }
 
 /** Rounded down. Newton's steps fall towards it from above. */
@@ -50,7 +59,8 @@ function wholeRoot(square: bigint): bigint {
   }
 }
 
-function deviation([count, sum, squares, scale]: Moments = NONE): number | null {
+function deviation(total?: Total): number | null {
+  const [count, sum, squares, scale] = opened(total);
   if (count < 2) return null;
   const n = BigInt(count);
   const [spread, pairs] = [n * squares - sum * sum, n * (n - 1n)];
@@ -69,17 +79,13 @@ function deviation([count, sum, squares, scale]: Moments = NONE): number | null 
 export function stddev<T>(fn: (row: T) => number | bigint | null): Aggregator<T, number | null> {
   checkSyncFunction(fn, 'The argument of stddev');
   const lift = (row: unknown): Lifted => withinNumbers(fn(row as T), 'stddev');
-  return toAggregator<T, number | null, Lifted, Moments>({
+  return toAggregator<T, number | null, Lifted, Total>({
     type: 'stddev',
     lift,
-    combine: add,
-    add,
-    merge: add,
+    combine: (a, b) => join(momentsOf(a), momentsOf(b)),
+    add: (total, lifted) => move(total, lifted, 1),
+    merge: (earlier, later) => add(earlier, opened(later)),
     result: deviation,
-    onTable: {
-      lift,
-      apply: (total, value, sign) => (sign === 1 ? add : takeBack)(total as Moments, value as Lifted),
-      result: deviation,
-    },
+    onTable: { lift, apply: move, result: deviation },
   });
 }
