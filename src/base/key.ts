@@ -28,10 +28,13 @@ function normalise(key: unknown): unknown {
   // -0 and 0 are one key, as in a Map.
   if (isKeyPart(key)) return key === 0 ? 0 : key;
   if (Array.isArray(key) && Array.from(key).every(isKeyPart)) return Array.from(key, normalise);
+  const parts: unknown[] = Array.isArray(key) ? key : [key];
+  const advice = parts.some((part) => part instanceof Date || part instanceof Uint8Array)
+    ? 'turn a Date or bytes into a number or text, as with getTime() or toString("hex")'
+    : 'for a field that may be missing, write "?? null"';
   refuse(
     'BAD_KEY',
-    `${preview(key)} is not a key. A key is a string, number, bigint, boolean or null, or an array of those; ` +
-      `for a field that may be missing, write "?? null".`,
+    `${preview(key)} is not a key. A key is a string, number, bigint, boolean or null, or an array of those; ${advice}.`,
   );
 }
 

@@ -126,6 +126,8 @@ export interface Fold {
    * and commutative. The stage may skip it, and does so on a retry, to find the row behind a throw.
    */
   combine?(a: unknown, b: unknown): unknown;
+  /** The key that the row goes to, where several stand for one. */
+  key?(given: unknown): unknown;
   /** Rows are combined only within a bucket, such as a window's pane. Without it there is one. */
   bucket?(time: number, lifted: unknown): number;
   /** Makes a lifted or combined value storable, if it is not so already. */

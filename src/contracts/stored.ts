@@ -16,6 +16,8 @@ export function isChainedTo(operator: string, root: string): boolean {
 /** The kinds of the states that table operators keep for themselves. */
 export const PART = 'part';
 export const CHANGES = 'changes';
+/** Its values hold a window's result beside its bounds. */
+export const WINDOW_TABLE = 'window table';
 
 /** Whether it is a state that the user has named, and may query. */
 export function isState({ kind }: Pick<Shape, 'kind'>): boolean {

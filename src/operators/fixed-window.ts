@@ -131,6 +131,23 @@ function zonedFold({ lift, combine, pack }: Fold, zones: NonNullable<FixedSpec['
   };
 }
 
+/** Stored: the end of the window with this start, for as long as that of another zone could be open. */
+const startSubkey = (start: number): string => `e${timeText(start)}`;
+
+/** A table has one row for a key and a start, and a zone that changes could give it two windows. */
+function claimStart(start: number, end: number, keyed: Keyed): void {
+  const id = startSubkey(start);
+  if ((keyed.get(id) ?? end) !== end) {
+    refuse(
+      'BAD_VALUE',
+      `The zone of the key ${keyed.key} has changed, and its new window would replace the one that starts at ` +
+        `${new Date(start).toISOString()}. Keep the old zone until that has ended, or make the zone part of the key.`,
+    );
+  }
+  keyed.set(id, end);
+  keyed.setTimer({ clock: 'event', time: end + DAY_MS, phase: Phase.Cleanup, id });
+}
+
 export function fixedWindowOperator(
   spec: FixedSpec,
   aggregation: Aggregation,
@@ -139,6 +156,7 @@ export function fixedWindowOperator(
   const { add, result, membersOf } = aggregation;
   const { zones } = spec;
   const { live } = output;
+  const guardsStarts = zones !== undefined && live !== undefined;
   const spansOf = (input: Input): Spans => (zones ? zones.spansIn((input.value as Zoned)[0]) : spec);
   const liftedOf = ({ value }: Input): unknown => (zones ? (value as Zoned)[1] : value);
   let latest = { of: spec as Spans, pane: NaN, windows: [] as [...Span, subkey: string][] };
@@ -168,6 +186,7 @@ export function fixedWindowOperator(
     needs(input, needs) {
       for (const [start, , subkey] of windowsOf(input)) {
         needs.want(subkey);
+        if (guardsStarts) needs.want(startSubkey(start));
         if (membersOf) wantMembers(membersOf(liftedOf(input)), memberPrefix(start), needs);
       }
     },
@@ -176,6 +195,7 @@ export function fixedWindowOperator(
       const lifted = liftedOf(input);
       for (const [start, end, subkey] of windows) {
         const accumulator = keyed.get(subkey);
+        if (accumulator === undefined && guardsStarts) claimStart(start, end, keyed);
         if (accumulator === undefined)
           keyed.setTimer({ clock: 'event', time: end, phase: Phase.At, id: subkey });
         const members = membersOf

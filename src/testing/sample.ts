@@ -1,7 +1,7 @@
 // The first rows of a pipeline's real sources, as input for a recovery test.
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
-import { isLeisterError, LeisterError, messageOf } from '../base/errors.ts';
+import { isLeisterError, LeisterError, messageOf, refuse } from '../base/errors.ts';
 import type { Plan, PlannedSource } from '../contracts/plan.ts';
 import type { Rows } from './options.ts';
 
@@ -44,6 +44,13 @@ async function sampleSource(
   rowsMax: number,
   notice: (text: string) => void,
 ): Promise<Sample> {
+  if (source.snapshots) {
+    refuse(
+      'NO_SAMPLE',
+      `Cannot take a sample of the source "${name}", since it reads nothing without a state to keep its place. ` +
+        'Generate its rows with checkRecovery from leister/testing.',
+    );
+  }
   const context = { pipeline, name, notice, follow: false };
   const listed = await source.partitions({ ...context, positions: new Map() });
   const share = Math.ceil(rowsMax / Math.min(listed.length, PARTITIONS_MAX));

@@ -1,7 +1,8 @@
 // The reads whose cost grows with the state. They run on the scanner's thread.
 import type { Counts, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows, isState } from '../contracts/stored.ts';
+import { isState } from '../contracts/stored.ts';
 import { rowsOf } from '../inspect/stored.ts';
+import { holderNameOf, openWindowsOf } from '../inspect/windows.ts';
 import { openReader } from '../stores/open-store.ts';
 
 export interface Census extends Counts {
@@ -33,10 +34,11 @@ export function scansOf(reader: StoreReader): (scan: Scan) => Promise<Census | S
 
 async function countStates(reader: StoreReader): Promise<Census['states']> {
   const states = new Map<string, { openWindows: number | null; waitingRows: number }>();
+  const { progress } = await reader.head();
   for (const state of (await reader.catalog()).filter(isState)) {
     states.set(state.name, {
-      openWindows: hasTimeWindows(state) ? await reader.openWindows(state.name) : null,
-      waitingRows: await reader.waitingRows(state.name),
+      openWindows: await openWindowsOf(reader, state, progress),
+      waitingRows: await reader.waitingRows(holderNameOf(state, progress)),
     });
   }
   return states;

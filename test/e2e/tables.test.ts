@@ -111,6 +111,33 @@ test('the top ten survives deletions, over two runs', async () => {
   }
 });
 
+test('query and status show a window table, and a restore warns of the copy that it may leave behind', async () => {
+  const w = workspace({
+    in: jsonl([
+      { time: 0, cents: 5 },
+      { time: 1000, cents: 7 },
+    ]),
+    'live.mjs': `import { count, pipeline, readJsonl, sum, tumbling, writeJsonl } from 'leister';
+      export default pipeline('live', (p) => {
+        p.source('in', readJsonl('in')).eventTime((row) => row.time, { lag: 0 }).window(tumbling('1s'))
+          .table('seconds', { n: count(), cents: sum((row) => row.cents) }).changes().sink('copy', writeJsonl('out'));
+      });`,
+  });
+  await w.ok('run', 'live.mjs', '--state', 's.db');
+  const { stdout } = await w.ok('query', 'seconds', '--state', 's.db', '--format', 'csv');
+  expect(stdout.trim().split(/\r?\n/)).toEqual([
+    'key,start,end,value.n,value.cents,final',
+    '"[null,0]",0,1000,1,5,true',
+    '"[null,1000]",1000,2000,1,7,false',
+  ]);
+  expect((await w.rows('status', '--state', 's.db'))[0].states).toMatchObject([
+    { name: 'seconds', openWindows: 1 },
+  ]);
+  await w.ok('savepoint', 'saved.db', '--state', 's.db');
+  const { stderr } = await w.ok('run', 'live.mjs', '--from', 'saved.db', '--state', 's.db', '--overwrite');
+  expect(stderr).toContain('empty it and add --reset copy');
+});
+
 test.each(FULL ? [1, 2] : [2])(
   `${ORDERS} rows in one transaction or under one parent commit whole in a heap of ${HEAP_MB} MB, on %i worker(s)`,
   async (workers) => {

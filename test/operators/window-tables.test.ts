@@ -1,6 +1,6 @@
 // Windows as tables, and a zone for each key.
 import fc from 'fast-check';
-import { count, session, sum, tumbling, tumblingCount } from 'leister';
+import { count, countDistinct, session, sum, tumbling, tumblingCount } from 'leister';
 import { describe, expect, test } from 'vitest';
 import { at, byKey, deploys, range, sink, timed } from '../batch/deploys.ts';
 import { rows, tableOf } from '../batch/tables.ts';
@@ -43,6 +43,20 @@ test('sessions that merge delete the rows that they replace, and an array key is
   const { sinks } = await run(job, at('a@0'));
   expect(told(sinks.out.slice(2, 4)).sort()).toEqual(['delete a,1,11 undefined', 'update a,1,3 3']);
   expect(told(sinks.out.slice(4)).sort()).toEqual(['delete a,1,3 undefined', 'insert a,1,0 4']);
+});
+
+test('keys that spread alike are one group', async () => {
+  for (const kind of [tumbling(10), session(10)]) {
+    const job = (from) =>
+      void from()
+        .eventTime((row) => row.t, { lag: 0 })
+        .groupBy((row) => row.k)
+        .window(kind)
+        .table('all', { n: count(), keys: countDistinct((row: any) => row.k) });
+    const given = ['a', ['a'], 'a'].map((k) => ({ k, t: 0 }));
+    const { state } = await deploys().run(job, given, { workers: 2, drain: true });
+    expect(state('all')['a,0'].value).toEqual({ n: 3, keys: 2 });
+  }
 });
 
 describe('keep', () => {
@@ -214,6 +228,24 @@ describe('a zone for each key', () => {
       { ...scenario.RUNS, numRuns: scenario.RUNS.numRuns / 2 },
     );
   });
+
+  test.each([false, true])(
+    'that changes may not replace a window of a table (closed: %s)',
+    async (isClosed) => {
+      const job = (zone) => (from) => void hours(from, undefined, tumbling('month', { zone: () => zone }));
+      const { run } = deploys();
+      // London's February of 1968 starts with that of UTC, and ends an hour sooner.
+      const [start, end] = [Date.UTC(1968, 1, 1), Date.UTC(1968, 2, 1)];
+      const time = isClosed ? end - HOUR / 2 : start;
+      await run(job('Europe/London'), [
+        { k: 'a', t: start },
+        { k: 'b', t: time },
+      ]);
+      await expect(run(job('UTC'), [{ k: 'a', t: time }])).rejects.toThrow(
+        'The zone of the key "a" has changed',
+      );
+    },
+  );
 
   test.each(['Mars/Olympus', undefined, 'local'])(
     '%s is the error of its row, which a retry mends',

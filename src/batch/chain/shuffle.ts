@@ -50,7 +50,7 @@ function oneByOne(
     let key, value;
     try {
       const given = keyOf(row);
-      key = encodeKey(given);
+      key = encodeKey(fold?.key ? fold.key(given) : given);
       seen.types |= keyTypes(given);
       const lifted = fold ? fold.lift(row, cursor.time, given) : row;
       value = encode(fold?.pack ? fold.pack(lifted) : lifted);
@@ -164,6 +164,7 @@ function combined(
     try {
       key = keyOf(row);
       value = fold.lift(row, time, key);
+      if (fold.key) key = fold.key(key);
       bucket = only ?? bucketAt(fold.bucket!(time, value));
       place = misses < MISSES_MAX ? bucket.get(key) : -1;
       if (place < 0) encoded = encodeKey(key);

@@ -102,7 +102,7 @@ export class Committer implements Stage {
       if (!mix) continue;
       const message =
         `WARNING: "${partOf}" has keys of types that print alike and never match, such as ${mix} (a number, a ` +
-        'bigint and a string are different keys). If they mean the same, give them one type in groupBy or stateQuery.';
+        'bigint and a string are different keys). If they mean the same, give them one type in groupBy, stateQuery or on.';
       env.notify({ kind: 'notice', message });
     }
   }

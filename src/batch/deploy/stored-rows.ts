@@ -22,6 +22,12 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   // What follows a table is refilled if it has been rewired.
   if (operator.takesChanges || operator.shape.kind === PART) return [];
   const record = recordOf(deploy, name);
+  if (operator.mirrors && record?.used === false) {
+    return [
+      `WARNING: the table "${name}" is back, and has missed whatever was read without it, deletions too. To bring it ` +
+        'up to date, reset it and its source.',
+    ];
+  }
   const found = await compareSides(store, wiring.outline, state, record?.sides);
   const atRisk =
     found !== 'same' && ((await holdsEntries(store, name)) || (await store.waitingRows(name)) > 0);

@@ -1,4 +1,5 @@
 // A table operator that is new, reset or rewired is computed from the tables that it follows.
+import { refuse } from '../../base/errors.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StateRecord, TableInput } from '../../contracts/program.ts';
 import type { Declared } from '../../contracts/store.ts';
@@ -8,6 +9,11 @@ import { Wiring } from '../wiring.ts';
 import { audienceOf, consumersOf } from './changes-names.ts';
 import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { checkRefill } from './forgotten.ts';
+
+const isToldOfChanges = (wiring: Wiring, name: string): boolean =>
+  wiring.plan.steps.some(
+    ({ operator }, step) => operator.shape.kind === CHANGES && consumersOf(wiring, step).includes(name),
+  );
 
 /** All that must go when some names are reset, or an aggregate over a table has other fields than it had. */
 export function resetsOf(
@@ -24,6 +30,15 @@ export function resetsOf(
     const isAlike = before?.kind === shape.kind && before.detail === shape.detail;
     return isAlike && fieldsOf(before) !== fieldsOf(shape) && tableInputsOf(wiring, name).length > 0;
   });
+  for (const { name, consumers = [] } of records.filter((record) => given.includes(record.name))) {
+    const told = consumers.filter((one) => !given.includes(one) && isToldOfChanges(wiring, one));
+    if (told.length === 0) continue;
+    const instead = told.map((one) => `--reset ${one}`).join(' ');
+    refuse(
+      'USAGE',
+      `Resetting "${name}" would give "${told[0]}" every row a second time. Use ${instead}, which resets both.`,
+    );
+  }
   const parts = records.filter(({ name }) => saved.get(name)?.kind === PART);
   const owners = parts.flatMap(({ name, partOf }) => (given.includes(name) ? partOf! : []));
   const named = [...given, ...owners, ...refielded.map(({ name }) => name)];
@@ -71,11 +86,11 @@ export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notic
       notices.push(
         partOf === undefined
           ? `"${name}" is computed from ${tables}, in one commit.`
-          : `A changes() of ${tables} starts with ${before ? 'the difference from what it last gave' : 'an insert for each row'}.`,
+          : `A changes() of ${tables} starts with ${before ? 'the difference from what it last gave' : 'an insert for each row. It deletes nothing that its target has from before'}.`,
       );
     } else if (textOf(before.inputs, true) !== textOf(inputs, true)) {
       notices.push(
-        `A function between ${tables} and ${partOf === undefined ? `"${name}"` : 'its changes()'} has changed. It applies ` +
+        `A function on the way into ${partOf === undefined ? `"${name}"` : `a changes() of ${tables}`} has changed. It applies ` +
           `to each key at that key's next change${partOf === undefined ? `; --reset ${name} applies it to all` : ''}.`,
       );
     }

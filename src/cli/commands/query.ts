@@ -1,6 +1,6 @@
 import { refuse } from '../../base/errors.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
-import { hasTimeWindows, isState } from '../../contracts/stored.ts';
+import { hasTimeWindows, isState, WINDOW_TABLE } from '../../contracts/stored.ts';
 import { keysFor } from '../../inspect/key-text.ts';
 import { entryOf, type Entry } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
@@ -59,10 +59,22 @@ async function findKey(reader: StoreReader, name: string, text: string, jsonOnly
 }
 
 function columnsOf(declared: Declared): Column<Entry>[] {
-  const window = hasTimeWindows(declared) ? [field<Entry>('start', 'time'), field<Entry>('end', 'time')] : [];
-  const values = Object.keys(declared.fields ?? {}).map((name) => ({
+  const partOf = (value: unknown, name: string): unknown => (value as Record<string, unknown> | null)?.[name];
+  const isLive = declared.kind === WINDOW_TABLE;
+  const resultOf = (row: Entry): unknown => (isLive ? partOf(row.value, 'value') : row.value);
+  const fields = Object.keys(declared.fields ?? {});
+  const values = fields.map((name) => ({
     name: `value.${name}`,
-    value: (row: Entry) => (row.value as Record<string, unknown> | null)?.[name],
+    value: (row: Entry) => partOf(resultOf(row), name),
   }));
-  return [field('key'), ...window, ...(values.length > 0 ? values : [field<Entry>('value')])];
+  const own = (column: Column<Entry>): Column<Entry> =>
+    isLive ? { ...column, value: (row) => partOf(row.value, column.name) } : column;
+  const window =
+    isLive || hasTimeWindows(declared) ? [field<Entry>('start', 'time'), field<Entry>('end', 'time')] : [];
+  return [
+    field('key'),
+    ...window.map(own),
+    ...(values.length > 0 ? values : [own(field('value'))]),
+    ...(isLive ? [own({ name: 'final', value: () => null })] : []),
+  ];
 }

@@ -1,6 +1,7 @@
 import type { StoreReader } from '../../contracts/store.ts';
-import { hasTimeWindows, isState } from '../../contracts/stored.ts';
+import { isState } from '../../contracts/stored.ts';
 import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
+import { openWindowsOf } from '../../inspect/windows.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
 import { write } from '../output.ts';
@@ -48,7 +49,7 @@ async function readStatus(reader: StoreReader, state: string) {
       const undeliveredTxids = counts.undelivered.find(({ sink }) => sink === name)?.txids ?? 0;
       sinks.push({ sink: name, undeliveredTxids });
     } else if (isState({ kind })) {
-      const openWindows = hasTimeWindows({ kind, detail }) ? await reader.openWindows(name) : null;
+      const openWindows = await openWindowsOf(reader, { name, kind, detail }, head.progress);
       states.push({ name, kind, detail, openWindows, watermark: watermarks.get(name) ?? null });
     }
   }

@@ -72,7 +72,20 @@ async function checkTarget(
     );
   }
   const deliveries = new Deliveries(table.schema, context);
-  await refuseStateBehind(context, await deliveries.lastTxid(db, context.lineage, mode));
+  const txid = await deliveries.lastTxid(db, context.lineage, mode);
+  await refuseStateBehind(context, txid);
+  // Deleting by key takes the right to read.
+  if (
+    txid === 0 &&
+    'deleted' in target &&
+    target.deleted &&
+    (await db.query(`SELECT FROM ${table.sql} LIMIT 1`)).length > 0
+  ) {
+    context.notice(
+      `WARNING: ${table.sql} has rows that this state did not write, and it will not delete them. To make it an exact ` +
+        `copy, empty it and run with --reset ${context.name}.`,
+    );
+  }
   return table;
 }
 

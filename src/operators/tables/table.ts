@@ -37,7 +37,7 @@ export function table<T, V>({ name }: Site, options: TableOptions<T, V> = {}): O
   }
 
   const task = version ? byVersion(valueOf, (row) => partsOf(version(row as T), name)) : byArrival(valueOf);
-  const detail = version ? 'the highest version' : 'the last to arrive';
+  const detail = version ? 'with a version' : 'without a version';
   return { ...namedTable({ kind: 'table', detail }, task), byArrival: !version, mirrors: true };
 }
 

@@ -1,9 +1,10 @@
 // `window(kind).table`. One part is the window's own operator, which tells of each open window as it changes.
 import type { Duration } from '../../base/duration.ts';
 import { refuse } from '../../base/errors.ts';
+import { isKeyPart } from '../../base/key.ts';
 import { Phase, type Operator, type OperatorTask } from '../../contracts/operator.ts';
 import type { Maybe } from '../../contracts/plan.ts';
-import { PART } from '../../contracts/stored.ts';
+import { PART, WINDOW_TABLE } from '../../contracts/stored.ts';
 import { aggregationOf } from '../aggregation.ts';
 import { checkDuration, checkOptions } from '../checks.ts';
 import type { Site } from '../step.ts';
@@ -23,6 +24,10 @@ export interface LiveWindow<V> {
   value: V;
   final: boolean;
 }
+
+/** `'a'` and `['a']` spread to one key, so they are one group. */
+const groupOf = (key: unknown): unknown =>
+  Array.isArray(key) && key.length === 1 && isKeyPart(key[0]) ? key[0] : key;
 
 const rowKey = (group: unknown, start: number): unknown[] => [
   ...(Array.isArray(group) ? group : [group]),
@@ -73,9 +78,13 @@ export function windowTable(
   }
   const keepMs = options.keep === undefined ? Infinity : checkDuration(options.keep, `The keep of "${name}"`);
   const windows = timeWindowOperator(site, spec, aggregationOf(aggregator, name), toTable);
-  const table = namedTable({ ...windows.shape, kind: 'window table' }, rows);
+  const table = namedTable({ ...windows.shape, kind: WINDOW_TABLE }, rows);
   return {
-    windows: { ...windows, shape: { kind: PART, detail: 'open windows' } },
+    windows: {
+      ...windows,
+      fold: { lift: (row) => row, ...windows.fold, key: groupOf },
+      shape: { kind: PART, detail: 'open windows' },
+    },
     table: { ...table, takesChanges: true, clocks: ['event'], keepMs },
   };
 }

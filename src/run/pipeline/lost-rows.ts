@@ -1,7 +1,10 @@
-// What a restore erases for good: the rows of sources that cannot be read again.
+// What a restore erases for good: the rows of sources that cannot be read again, and what a `changes()` has told since.
+import { consumersOf } from '../../batch/deploy/changes-names.ts';
+import { Wiring } from '../../batch/wiring.ts';
 import { counted } from '../../base/words.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { PartitionRecord, StoreReader } from '../../contracts/store.ts';
+import { CHANGES } from '../../contracts/stored.ts';
 
 /** The kinds of built-in source that are not replayable, for those that the plan no longer has. */
 const UNREPLAYABLE_KINDS = ['push', 'spout'];
@@ -13,7 +16,27 @@ const placeOf = (records: readonly PartitionRecord[]): string =>
   JSON.stringify(records.map(({ partition, position, rows }) => [partition, position, rows]).sort());
 
 /** The warnings for restoring `savepoint`, in place of `replaced` if there is a state that can be read. */
-export async function lostRowWarnings(
+export async function restoreWarnings(
+  plan: Plan,
+  savepoint: StoreReader,
+  replaced: StoreReader | undefined,
+): Promise<string[]> {
+  const wiring = new Wiring(plan);
+  const told = plan.steps.flatMap(({ operator }, step) =>
+    operator.shape.kind === CHANGES ? consumersOf(wiring, step) : [],
+  );
+  const copies = plan.sinks.filter(({ name }) => told.includes(name));
+  return [
+    ...(await lostRowWarnings(plan, savepoint, replaced)),
+    ...copies.map(
+      ({ name }) =>
+        `WARNING: "${name}" gets the changes from the savepoint on. If its target has had later ones, they may never ` +
+        `be undone. To keep an exact copy there, empty it and add --reset ${name}.`,
+    ),
+  ];
+}
+
+async function lostRowWarnings(
   plan: Plan,
   savepoint: StoreReader,
   replaced: StoreReader | undefined,

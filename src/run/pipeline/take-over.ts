@@ -7,7 +7,7 @@ import type { StoreReader } from '../../contracts/store.ts';
 import { isOnServer, openReader, takeStore, type TakenStore } from '../../stores/open-store.ts';
 import { openSavepointReader } from '../../stores/sqlite/open.ts';
 import { withSavepoint } from '../../stores/sqlite/snapshot.ts';
-import { lostRowWarnings } from './lost-rows.ts';
+import { restoreWarnings } from './lost-rows.ts';
 import { proveRun, type ProofOptions, type Saved } from './prove.ts';
 
 interface Options extends ProofOptions {
@@ -42,7 +42,7 @@ async function reviewRestore(plan: Plan, state: string, options: Options): Promi
   try {
     if (!options.overwrite) {
       await reviewStore(reader, plan, options);
-      return await lostRowWarnings(plan, reader, undefined);
+      return await restoreWarnings(plan, reader, undefined);
     }
     const names = await withSavepoint(options.from!, async (snapshot) => snapshot.names);
     const sinkMark: Saved['sinkMark'] = async (sink) =>
@@ -52,10 +52,10 @@ async function reviewRestore(plan: Plan, state: string, options: Options): Promi
     let replaced: StoreReader | undefined;
     try {
       replaced = await openReader(state, options);
-      return await lostRowWarnings(plan, reader, replaced);
+      return await restoreWarnings(plan, reader, replaced);
     } catch (error) {
       if (!isLeisterError(error, 'NO_STATE') && !isLeisterError(error, 'STATE_CORRUPT')) throw error;
-      return await lostRowWarnings(plan, reader, undefined);
+      return await restoreWarnings(plan, reader, undefined);
     } finally {
       await replaced?.close();
     }

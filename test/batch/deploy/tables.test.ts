@@ -259,6 +259,19 @@ test('a table of a source that starts with a snapshot must start with it', async
   await expect(run(job('a', 'b'))).rejects.toThrow('"b" would lack');
 });
 
+test('a table that comes back warns of what it has missed', async () => {
+  const { run } = deploys();
+  await run(bare, rows({ a: 1 }));
+  await run((from) => from().sink('out', sink), rows({ a: null }));
+  expect((await run(bare)).said).toContain('"in-table" is back, and has missed whatever was read without it');
+});
+
+test('what a changes() has told is reset only with those that it has told', async () => {
+  const { run } = deploys();
+  await run(summed, rows({ a: 1 }));
+  await expect(run(summed, [], { reset: ['total~changes'] })).rejects.toThrow('Use --reset out');
+});
+
 test('a rewound source warns that its table keeps old keys', async () => {
   const { run } = deploys();
   await run(bare, rows({ a: 1 }));

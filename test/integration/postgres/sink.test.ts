@@ -19,13 +19,13 @@ async function newTable(columns: string) {
   return { options: { url: server.url, schema, table: 't' }, t: `${schema}.t` };
 }
 
-async function opened(options) {
+async function opened(options, notice = (_: string) => {}) {
   const sink = writePostgres<object>(options);
   const context: any = {
     pipeline: 'p',
     name: 'out',
     lineage: 'a',
-    notice() {},
+    notice,
     committedTxid: async () => 0,
   };
   onTestFinished(() => sink.close!());
@@ -134,6 +134,18 @@ test('a deletion does not cascade to a row that was moved away before it', async
     { k: 2, parent: null },
     { k: 3, parent: 2 },
   ]);
+});
+
+test('a new state that deletes warns of the rows that it finds', async () => {
+  const { options, t } = await newTable('k integer PRIMARY KEY');
+  const notices: string[] = [];
+  const open = (more) => opened({ ...options, key: ['k'], ...more }, (text) => void notices.push(text));
+  await open(CHANGES);
+  await server.query(`INSERT INTO ${t} VALUES (1)`);
+  await open({});
+  expect(notices.join()).not.toContain('did not write');
+  await open(CHANGES);
+  expect(notices.at(-1)).toContain('empty it and run with --reset out');
 });
 
 test('a deletion needs a key, a plain answer and the right to delete', async () => {

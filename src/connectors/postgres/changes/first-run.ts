@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Table } from './catalog.ts';
 import { tablesToCopy } from './fitness.ts';
+import { warnOfForeignKeys } from './foreign-keys.ts';
 import type { Claim } from './position.ts';
 import { checkMayPublish, findPublication, flawOf } from './publication.ts';
 import { listSlots, type Server } from './server.ts';
@@ -38,6 +39,7 @@ export const isOwn = (subject: Subject, { publication }: Claim): boolean =>
 /** Throws what would stop a first copy. `claim` is the state's, if it has one. It writes nothing. */
 export async function proveCopy(sql: Sql, subject: Subject, server: Server, claim?: Claim): Promise<Proof> {
   const tables = await tablesToCopy(sql, subject);
+  await warnOfForeignKeys(sql, subject, tables);
   const name = claim && !isOwn(subject, claim) ? claim.publication : subject.options.publication;
   const publication = name === undefined ? undefined : await findPublication(sql, server.version, name);
   const flaw = publication && flawOf(publication, tables);

@@ -43,8 +43,8 @@ export class Subject {
     refuse(
       'CHANGES_LOST',
       `The source "${this.name}" cannot go on with PostgreSQL at ${this.where}: ${why}\n` +
-        `To copy the tables again, run with a new state, or with --reset ${this.name} and a --reset for each ` +
-        `state that it feeds.${claim ? ` Before that, drop the slot: ${dropClaim(claim)}` : ''}`,
+        `To copy the tables again, run with --reset ${this.name} and a --reset for each state that it feeds. ` +
+        `The sinks of changes() then get the difference, which a new state would not give them.${claim ? ` Before that, drop the slot: ${dropClaim(claim)}` : ''}`,
     );
   }
 }

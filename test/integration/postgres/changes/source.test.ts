@@ -17,6 +17,26 @@ async function following(setUp = T, tables = ['t']) {
   return { ...db, reader };
 }
 
+test.for([
+  ['bigint', 'int', false],
+  ['varchar(3)', 'text', false],
+  ['numeric(9, 2)', 'numeric(9, 2)', false],
+  ['uuid', 'uuid', false],
+  ['numeric', 'numeric', true],
+  ['numeric(9, 2)', 'int', true],
+  ['char(5)', 'varchar(5)', true],
+  ['date', 'date', true],
+])('a key of %s, referred to by %s, brings a warning: %s', async ([key, reference, warns]) => {
+  const { url } = await newDatabase(
+    server,
+    `CREATE TABLE a (id ${key} PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY, a ${reference} REFERENCES a);
+     ALTER TABLE a REPLICA IDENTITY FULL; ALTER TABLE b REPLICA IDENTITY FULL`,
+  );
+  const reader = newReader({ url, tables: ['a', 'b'] });
+  await reader.check();
+  expect(reader.notices.some((text) => /b\.a \(.*\) refers to .*a\.id/.test(text))).toBe(warns);
+});
+
 test('gives the rows that exist and then their changes, and a changed key as a delete and an insert', async () => {
   const { sql, reader, slots, publications } = await following(
     `${T}; ${fill(2)}; CREATE TABLE pairs (b text, a int, PRIMARY KEY (a, b)); CREATE TABLE other (n int)`,
