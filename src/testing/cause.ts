@@ -24,8 +24,8 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
 
   if (against === 'changes') {
     return (
-      'A function that changes a row of changes() in place, in a peek or on another branch. Return a new row instead; ' +
-      'if there is no such function, please report this as a fault in Leister.'
+      'A peek that throws, so that a change is set aside, or a function that alters a change in place, there or on ' +
+      'another branch. If there is no such function, please report this as a fault in Leister.'
     );
   }
   if (against === 'itself') {

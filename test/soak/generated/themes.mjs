@@ -212,6 +212,7 @@ const WITH_TABLES = {
   moreSteps: [0, 0, 1],
   tableSteps: [1, 2, 2, 3, 4],
   changingLookups: 0.9,
+  edits: { 'field added or dropped': 15 },
   firstRows: [6, 8, 10],
   workers: [1, 1, 2, 3],
 };
