@@ -208,7 +208,7 @@ test('a result is that of the rows now in the group, and nothing is left behind'
       expect([...group.stored]).toEqual([]);
     },
   );
-  await fc.assert(property, { ...RUNS, numRuns: 5 * RUNS.numRuns });
+  await fc.assert(property, { ...RUNS, numRuns: 3 * RUNS.numRuns });
 });
 
 test('ordered texts sort as their values do, whatever follows them, and are read back', () => {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 const SCHEDULES = 80;
 const TABLE_SCHEDULES = 25;
 /** Seeds on which a long search has found a fault. */
-const FOUND = [3027572, 3054628, 3228991];
+const FOUND = [3027572, 3054628, 3228991, 5004768];
 const search = './generated/search.mjs';
 
 test('generated programs agree with the model through deploys, resets, retries, drains and faults', async () => {

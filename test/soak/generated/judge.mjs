@@ -1,5 +1,6 @@
 // Has the model do what one run of the engine was told to do, and requires that both end in the same way.
 import { Disagreement } from './compare.mjs';
+import { isComputed } from './graph.mjs';
 import { Unfixed } from './model/order.mjs';
 import { Stopped } from './model/pass.mjs';
 import { dependsOnCuts, perform } from './model/run.mjs';
@@ -11,7 +12,9 @@ export function pointReached({ saved, graph }, { commits, cuts, lastRead, leftTi
   if (draining) return saved.drain ? undefined : { phase: 'drain', name: draining };
   if (!lastRead) return undefined;
   const isTable = (id) => graph.named(id.split(' ')[0]).bootstrap;
-  return { phase: [...cuts.at(-1).keys()].every(isTable) ? 'tables' : 'read' };
+  if (![...cuts.at(-1).keys()].every(isTable)) return { phase: 'read' };
+  // An operator over tables may be computed before a bootstrap source is read, or after it.
+  return graph.nodes.some(isComputed) ? undefined : { phase: 'tables' };
 }
 
 function stops(run, orders) {
