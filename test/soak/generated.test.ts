@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 
 const SCHEDULES = 80;
+const AS_OF_SCHEDULES = 10;
 const TABLE_SCHEDULES = 25;
 /** Seeds on which a long search has found a fault. */
 const FOUND = [3027572, 3054628, 3228991, 5004768];
@@ -17,6 +18,17 @@ test('generated programs agree with the model through deploys, resets, retries, 
   for (const group of ['actions', 'deploys', 'refusals', 'letters', 'faults', 'limits']) {
     expect(Object.keys(tally[group] ?? {}), group).not.toEqual([]);
   }
+});
+
+test('generated as-of joins agree with the model too', async () => {
+  const { tryOut, explain, FIRST_AS_OF_SEED } = await import(search);
+  const tally: Record<string, Record<string, number>> = {};
+  for (let i = 0; i < AS_OF_SCHEDULES; i++) {
+    const seed = FIRST_AS_OF_SEED + 8 * i;
+    const error = await tryOut(seed, tally);
+    if (error) expect.fail(await explain(seed, error));
+  }
+  expect(tally.operators!.asOf).toBeGreaterThan(AS_OF_SCHEDULES / 3);
 });
 
 test('generated tables agree with the model too', async () => {

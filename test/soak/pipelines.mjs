@@ -215,6 +215,31 @@ export const cases = [
     },
   ),
   define(
+    'as-of',
+    (p) => {
+      // The kit's runs do not follow their input, so neither a running clock nor its jumps may move this side on.
+      const y = p.source('y', source).eventTime((r) => r.t, { lag: LAG, advanceAfter: 0 });
+      byKey(p, 'x')
+        .joinAsOf(
+          'pairs',
+          y.groupBy((r) => r.k),
+          { within: 20 },
+        )
+        .sink('out', sink);
+    },
+    {
+      inputs: { x: timed, y: timed },
+      model(_, partitions) {
+        const y = split(partitions.y).onTime.toSorted((a, b) => a.t - b.t);
+        const out = split(partitions.x).onTime.map((left) => {
+          const right = y.findLast((r) => r.k === left.k && r.t <= left.t && left.t - r.t <= 20);
+          return { key: left.k, left, right: right ?? null };
+        });
+        return { sinks: { out } };
+      },
+    },
+  ),
+  define(
     'timers',
     (p) => {
       const keyed = byKey(p);

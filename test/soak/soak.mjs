@@ -1,6 +1,6 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
-// against SQLite, or with `--only power` power cuts.
+// against SQLite, with `--only quiet` inputs that fall silent, or with `--only power` power cuts.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -9,9 +9,10 @@ import { soakGenerated } from './generated/soak.mjs';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
+import { searchQuiet } from './quiet.mjs';
 import { searchTables } from './tables/search.mjs';
 
-const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables] [--pipeline NAME,...] [--seed N]
+const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
@@ -35,9 +36,9 @@ const isPower = values.only === 'power';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'tables', 'generated', 'power', undefined].includes(values.only) ||
+  !['simulated', 'killed', 'tables', 'quiet', 'generated', 'power', undefined].includes(values.only) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower || values.only === 'tables') && values.pipeline) ||
+  ((isGenerated || isPower || ['tables', 'quiet'].includes(values.only)) && values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
   !/^\d+$/.test(values.seed ?? '0')
@@ -53,6 +54,7 @@ const totals = {
   killRounds: 0,
   tableGraphs: 0,
   tableCommits: 0,
+  quietRuns: 0,
   failures: 0,
 };
 const struck = {};
@@ -87,6 +89,13 @@ async function tables(seed) {
     totals.tableGraphs += RUNS_PER_SEED;
     totals.tableCommits += compared.commits;
     addFaults(faults);
+  });
+}
+
+async function quiet(seed) {
+  await reporting(async () => {
+    addFaults((await searchQuiet({ seed, runs: RUNS_PER_SEED })).faults);
+    totals.quietRuns += RUNS_PER_SEED;
   });
 }
 
@@ -127,7 +136,7 @@ if (isGenerated) {
 } else {
   do {
     const seed = freshSeed();
-    for (const [name, round] of Object.entries({ simulated: simulate, tables, killed: kill }))
+    for (const [name, round] of Object.entries({ simulated: simulate, tables, quiet, killed: kill }))
       if ((values.only ?? name) === name) await round(seed);
   } while (Date.now() < deadline && values.seed === undefined);
   console.log(JSON.stringify({ ...totals, struck }, null, 2));

@@ -146,9 +146,10 @@ function expression(graph, node) {
       return `${grouped[0]}.dedupe('${name}', ${options({ ttl })})`;
     case 'bolt':
       return `${grouped[0]}.statefulBolt('${name}', ${boltFactory(node)}, ${options({ order: node.order, ttl })})`;
-    case 'join': {
+    case 'join':
+    case 'asOf': {
       const [left, right] = node.isSwapped ? grouped.reverse() : grouped;
-      return `${left}.join('${name}', ${right}, ${options({ within: node.within, type: node.type })})`;
+      return `${left}.${op === 'join' ? op : 'joinAsOf'}('${name}', ${right}, ${options({ within: node.within, type: node.type })})`;
     }
     case 'table': {
       const version = node.isVersioned ? `, version: ${tableFunction(node, 'version')}` : '';

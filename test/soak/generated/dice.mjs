@@ -4,9 +4,9 @@ import { drawTheme } from './themes.mjs';
 export class Dice {
   #random;
 
-  constructor(random, hasTables) {
+  constructor(random, hasTables, vary = (theme) => theme) {
     this.#random = random;
-    this.theme = drawTheme(this, hasTables);
+    this.theme = vary(drawTheme(this, hasTables));
   }
 
   int = (min, max) => this.#random.nextInt(min, max);

@@ -4,7 +4,9 @@ import {
   Graph,
   isComputed,
   isKeyed,
+  isJoin,
   isState,
+  needsTime,
   isStream,
   isTable,
   pruned,
@@ -87,7 +89,7 @@ function withoutEventTime(nodes, { id }) {
   const onWall = (timer) => (timer?.clock === 'wall' ? timer : undefined);
   return graph.nodes.flatMap((node) => {
     if (graph.hasTime(node)) return [node];
-    if (['window', 'session', 'join'].includes(node.op)) return [];
+    if (needsTime(node)) return [];
     if (node.op !== 'bolt') return [node];
     return [{ ...node, order: undefined, timer: onWall(node.timer), rearm: onWall(node.rearm) }];
   });
@@ -164,11 +166,7 @@ const EDITS = {
   'state renamed': renaming(3, isState),
   'sink renamed': renaming(1, (node) => node.op === 'sink'),
   'source renamed': renaming(1, (node) => node.op === 'source'),
-  'join sides swapped': setting(
-    8,
-    (node) => node.op === 'join',
-    (node) => ({ isSwapped: !node.isSwapped }),
-  ),
+  'join sides swapped': setting(8, isJoin, (node) => ({ isSwapped: !node.isSwapped })),
   'eventTime removed': { weight: 3, fits: (node) => node.op === 'eventTime', apply: withoutEventTime },
   'lag changed': setting(
     2,

@@ -7,6 +7,7 @@ const KEYED = new Set([
   'session',
   'countWindow',
   'join',
+  'asOf',
   'dedupe',
   'bolt',
   'query',
@@ -17,6 +18,8 @@ const OVER_TABLES = ['where', 'mapValues', 'regroup', 'tableJoin', 'changes'];
 /** These hand on the very object that they got. */
 const PASSING = new Set(['filter', 'peek', 'eventTime', 'late', 'processingTime', 'merge']);
 
+export const isJoin = (node) => node.op === 'join' || node.op === 'asOf';
+export const needsTime = (node) => isJoin(node) || node.op === 'window' || node.op === 'session';
 export const isKeyed = (node) => KEYED.has(node.op);
 export const takesTables = (node) => OVER_TABLES.includes(node.op);
 export const isComputed = (node) => OVER_TABLES.indexOf(node.op) >= 2;
@@ -89,6 +92,7 @@ export class Graph {
 
   /** Whether its rows wait for the watermark. */
   waits(node) {
+    if (node.op === 'asOf') return true;
     if (node.op === 'session') return node.fields.some(waitsInSession);
     if (node.op === 'bolt' && node.order) return node.order === 'eventTime';
     return this.ttl(node)?.clock === 'event';
@@ -173,7 +177,7 @@ export class Graph {
     const usesEventTime = [node.order, node.timer?.clock, node.rearm?.clock].some((x) =>
       x?.startsWith('event'),
     );
-    return this.hasTime(node) || !(usesEventTime || ['window', 'session', 'join'].includes(op));
+    return this.hasTime(node) || !(usesEventTime || needsTime(node));
   }
 }
 

@@ -1,5 +1,16 @@
 // Draws programs. It prefers those whose result the manual fixes; the model has the last word on that.
-import { followsArrival, Graph, isKeyed, isState, isStream, isTable, pruned, takesTables } from './graph.mjs';
+import {
+  followsArrival,
+  Graph,
+  isJoin,
+  isKeyed,
+  isState,
+  isStream,
+  isTable,
+  needsTime,
+  pruned,
+  takesTables,
+} from './graph.mjs';
 
 const AGGREGATORS = {
   count: 3,
@@ -135,6 +146,7 @@ export class Builder {
     if (op === 'bolt') return this.#bolt(hasTime);
     if (op === 'table') return { isVersioned: dice.chance(0.5) };
     if (op === 'dedupe') return { ttl: drawTtl(dice) };
+    if (op === 'asOf') return { within: dice.pick([undefined, undefined, 0, 2, 5, 12]) };
     if (op === 'join')
       return { within: dice.pick([0, 2, 5, 12]), type: dice.pick(['inner', 'left', 'outer']) };
     if (op === 'aggregate')
@@ -210,8 +222,8 @@ export class Builder {
       if (op === 'twins') return this.#twins(input);
       if (op === 'query') return this.lookup(input);
       if (op === 'merge' && alike.length > 0) return this.add(op, [input, dice.pick(alike)]);
-      if (op === 'merge' || (!hasTime && ['window', 'session', 'join'].includes(op))) continue;
-      const inputs = op === 'join' ? [input, dice.pick(alike) ?? input] : [input];
+      if (op === 'merge' || (!hasTime && needsTime({ op }))) continue;
+      const inputs = isJoin({ op }) ? [input, dice.pick(alike) ?? input] : [input];
       const node = this.make(op, inputs, { key, ...this.#keyedSettings(op, hasTime) });
       if (!isLikelyFixed(new Graph([...this.nodes, node]), node)) continue;
       this.nodes.push(node);

@@ -6,6 +6,7 @@ import { applyEdit, drawEdit, MEND, UNDO } from './edits.mjs';
 import { Graph } from './graph.mjs';
 import { drawProgram } from './programs.mjs';
 import { simplifications } from './shrink.mjs';
+import { withAsOf } from './themes.mjs';
 
 /** How many keys a changed ttl is applied to in one batch, at the smallest `pageRows`. */
 const KEYS_IN_A_PAGE = 10;
@@ -157,13 +158,14 @@ function drawSchedule(dice) {
 }
 
 class Schedules extends fc.Arbitrary {
-  constructor(hasTables) {
+  constructor(hasTables, vary) {
     super();
     this.hasTables = hasTables;
+    this.vary = vary;
   }
 
   generate(random) {
-    return new fc.Value(drawSchedule(new Dice(random, this.hasTables)), undefined);
+    return new fc.Value(drawSchedule(new Dice(random, this.hasTables, this.vary)), undefined);
   }
 
   canShrinkWithoutContext() {
@@ -176,4 +178,5 @@ class Schedules extends fc.Arbitrary {
 }
 
 export const schedules = new Schedules(false);
+export const schedulesWithAsOf = new Schedules(false, withAsOf);
 export const schedulesWithTables = new Schedules(true);

@@ -3,12 +3,16 @@ import fc from 'fast-check';
 import { helpersText } from './code.mjs';
 import { Disagreement } from './compare.mjs';
 import { play } from './play.mjs';
-import { schedules, schedulesWithTables } from './schedules.mjs';
+import { schedules, schedulesWithAsOf, schedulesWithTables } from './schedules.mjs';
 
 /** From here on, even seeds draw tables. Tests and planted faults rely on what the lower seeds give. */
 export const FIRST_TABLE_SEED = 4_000_000;
+/** From here on, every eighth seed draws as-of joins. */
+export const FIRST_AS_OF_SEED = 5_000_001;
 
 export function scheduleOf(seed) {
+  if (seed >= FIRST_AS_OF_SEED && (seed - FIRST_AS_OF_SEED) % 8 === 0)
+    return fc.sample(schedulesWithAsOf, { seed, numRuns: 1 })[0];
   const hasTables = seed >= FIRST_TABLE_SEED && seed % 2 === 0;
   return fc.sample(hasTables ? schedulesWithTables : schedules, { seed, numRuns: 1 })[0];
 }

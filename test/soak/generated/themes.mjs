@@ -224,6 +224,14 @@ const TABLE_THEMES = [
   { ...THEMES.expiry, steps: { aggregate: 100 }, flaws: [0], runs: [2, 3] },
 ];
 
+/** Any theme, with as-of joins for about half of its steps. */
+export const withAsOf = (theme) => ({
+  ...theme,
+  timings: { ...theme.timings, none: 0 },
+  twoSources: 0.5,
+  steps: { ...theme.steps, asOf: 50 },
+});
+
 export const drawTheme = (dice, hasTables) =>
   hasTables
     ? { ...USUAL, ...WITH_TABLES, ...dice.pick(TABLE_THEMES) }

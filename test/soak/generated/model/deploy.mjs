@@ -55,7 +55,8 @@ function objection({ old, graph, resets }, name, state) {
   if (node.size !== before.size) return 'another window';
   if (node.op === 'dedupe' && graph.ttl(node).clock !== ttl.clock)
     return 'a dedupe gains or loses event time';
-  if (!node.isSwapped !== !before.isSwapped && stored.length > 0) return 'the sides of a join are swapped';
+  if (!node.isSwapped !== !before.isSwapped && stored.length + timers.length + state.values.size > 0)
+    return 'the sides of a join are swapped';
   if (wasUsed && (holdsRows || state.windows.length > 0) && isRerouted(old, graph, name, resets))
     return 'what a state holds would go another way';
   if (wasUsed && holdsRows && isOvertaken(old, graph, name)) return 'a function has moved past waiting rows';

@@ -265,7 +265,7 @@ export class Pass {
   fireInTurn(step, timer) {
     const { node, state } = step;
     const { clock, key, item, isTied, isTiedInKey } = timer;
-    if (isTiedInKey && this.graph.needsTieOrder(node))
+    if (isTiedInKey && (item.isRight || this.graph.needsTieOrder(node)))
       throw new Unfixed('rows of one time wait in no fixed order');
     remove(state.timers, (other) => other === timer);
     const acrossKeys =

@@ -30,16 +30,31 @@ export const remove = (list, matches) => {
 /** A timer fires when its clock reaches its time, and a row waits until the watermark is past it. */
 export const dueAt = (timer) => timer.time + (timer.item ? 1 : 0);
 
+/** An as-of join takes the right rows of a time before its left rows. */
+const isRight = ({ item }) => Number(item?.isRight ?? false);
+
 export function nextDue(state, clock, time) {
   return state.timers
     .filter((timer) => timer.clock === clock && dueAt(timer) <= time)
-    .sort((a, b) => a.time - b.time || dueAt(a) - dueAt(b) || compareRanks(a.item?.rank, b.item?.rank))[0];
+    .sort(
+      (a, b) =>
+        a.time - b.time ||
+        dueAt(a) - dueAt(b) ||
+        isRight(b) - isRight(a) ||
+        compareRanks(a.item?.rank, b.item?.rank),
+    )[0];
 }
 
 export function wait({ state, owes }, item, lifted) {
   const timer = { clock: 'event', time: item.time, key: item.key, item, lifted };
   for (const other of state.timers) {
-    if (!other.item || other.time !== item.time || isRanked(other.item, item)) continue;
+    if (
+      !other.item ||
+      other.time !== item.time ||
+      isRight(other) !== isRight(timer) ||
+      isRanked(other.item, item)
+    )
+      continue;
     timer.isTied = other.isTied = true;
     if (other.key === item.key) timer.isTiedInKey = other.isTiedInKey = true;
   }

@@ -161,6 +161,22 @@ export const STEPS = {
       })),
   },
 
+  asOf: {
+    row: (step, item) => wait(step, { ...item, isRight: item.port === (step.node.isSwapped ? 0 : 1) }),
+    released({ node, state, emit }, item) {
+      const { key, time, row } = item;
+      if (item.isRight) return void state.values.set(key, { value: { side: 'right', time, row } });
+      const latest = state.values.get(key)?.value;
+      const fits = latest && time - latest.time <= (node.within ?? Infinity);
+      emit(item, { key, left: row, right: fits ? latest.row : null });
+    },
+    closes({ node, state }) {
+      for (const [key, { value }] of [...state.values])
+        if (value.time + (node.within ?? Infinity) < state.watermark) state.values.delete(key);
+    },
+    shows: shownTable,
+  },
+
   dedupe: {
     row: (step, item) => (step.waits ? wait(step, item) : dedupe(step, item)),
     released: dedupe,
