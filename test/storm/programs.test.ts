@@ -116,6 +116,28 @@ test('a hand-wired topology acks, fails and replays as it does locally', async (
   expect(cluster.workersOf('routes')).toHaveLength(2);
 });
 
+test('advanceAfter raises the last alerts of partitions that are spread over tasks', async () => {
+  const folder = newFolder();
+  const output = join(folder, 'alerts.jsonl');
+  const readings = { a: '2024-03-01T00:00:00Z,a,20\n', b: '2024-03-01T00:00:01Z,b,20\n', empty: '' };
+  for (const [name, rows] of Object.entries(readings))
+    writeFileSync(join(folder, `${name}.csv`), `time,device,celsius\n${rows}`);
+  const given = [
+    `input=${join(folder, '*.csv')}`,
+    `output=${output}`,
+    'lag=1s',
+    'advanceAfter=1s',
+    'silentMinutes=0.05',
+  ];
+  const args = [...given.flatMap((arg) => ['--arg', arg]), '--follow', '--workers', '2'];
+  await submit('quiet', await postgres.newState(), example('sensor-alerts.ts'), ...args);
+  await cluster.waitFor('the alerts', () => linesOf(output).length >= 2);
+  expect(linesOf(output).map((line) => JSON.parse(line))).toEqual([
+    { alert: 'silent', device: 'a', since: Date.UTC(2024, 2, 1) },
+    { alert: 'silent', device: 'b', since: Date.UTC(2024, 2, 1) + 1000 },
+  ]);
+});
+
 test('blocked tasks outlast the heartbeat timeout, and a throw idles the topology with a reported error', async () => {
   const input = join(newFolder(), 'numbers');
   writeFileSync(input, '1\n2\n3\n');

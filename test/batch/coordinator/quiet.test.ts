@@ -1,8 +1,10 @@
 // Following runs in the simulator. Its time is virtual, so these tests can say when things happen.
-import { count, tumbling } from 'leister';
+import { count, pipeline, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { UnreachableError } from '../../../src/base/errors.ts';
-import { at, byKey, deploys, range, shown, sink, windows, type RunOptions } from '../deploys.ts';
+import { planOf } from '../../../src/pipeline/planner.ts';
+import { exemptionsOf } from '../../../src/testing/exemptions.ts';
+import { at, byKey, deploys, range, shown, sink, source, windows, type RunOptions } from '../deploys.ts';
 
 const HOUR = 3_600_000;
 const QUIET = { lag: 500, advanceAfter: 1000 };
@@ -231,4 +233,27 @@ test.each([
   expect(job.fired()).toEqual(['null[1000000,1002000)=1', 'null[1002000,1004000)=2']);
   const notices = job.sim.events.flatMap((event) => (event.kind === 'notice' ? event.message : []));
   expect(notices).toEqual([expect.stringContaining('the clock has been set back')]);
+});
+
+test("a window table's last row turns final, and is forgotten after its keep", async () => {
+  const program = (from) =>
+    byKey(from().eventTime((row) => row.t, QUIET))
+      .window(tumbling(2000))
+      .table('counts', count(), { keep: 1000 })
+      .changes()
+      .sink('out', sink);
+  const job = following(program, { in: { p: at('a@500') } }, { workers: 2 });
+  await job.sim.runForMs(500);
+  await job.expectRowAfter(2500);
+  await job.sim.runForMs(1000);
+  expect(job.rowsOf('out').map(({ after }) => after.final)).toEqual([false, true]);
+  expect(await job.sim.world.store.isEmpty('counts')).toBe(true);
+});
+
+test('the test kit takes advanceAfter to depend on the clock', () => {
+  const planWith = (advanceAfter?: number) =>
+    planOf(pipeline('job', (p) => counted({ advanceAfter })((name) => p.source(name, source))));
+  const exempt = (plan) =>
+    exemptionsOf(plan, {}, { timerSteps: new Set(), runningClock: true }).sinks.get('out');
+  expect([exempt(planWith(0)), exempt(planWith())]).toEqual(['the clock', undefined]);
 });
