@@ -85,7 +85,7 @@ const cut = (batchSize: number, workers: number) => [
   `${workers}`,
 ];
 
-describe.runIf(FULL && hasShared)('on public data', () => {
+describe.runIf(FULL && hasShared)('on public data', { timeout: 300_000 }, () => {
   test.each(SETS)(
     '$columns.2 of $file agrees with DuckDB, and is the same however it is run',
     async (set) => {

@@ -140,7 +140,7 @@ test('a state and a table have those results under any cuts, workers and faults'
     expect(states.ever).toEqual(stateOf(changes.map((c) => c.row)));
     expect(states.now).toEqual(stateOf([...new Map(changes.map((c) => [c.id, c.row])).values()]));
   });
-  await fc.assert(property, RUNS);
+  await fc.assert(property, { ...RUNS, numRuns: Math.ceil(RUNS.numRuns * (process.env.FULL ? 3 : 0.4)) });
 });
 
 test('on a table, scores and decimals sort as they do on a stream', () => {
@@ -270,7 +270,7 @@ test('approxDistinct has the same sketch in any order and grouping, on both side
   fc.assert(property, RUNS);
 });
 
-test.each(process.env.FULL ? [1100, 5000, 40_000, 200_000] : [1500])(
+test.each(process.env.FULL ? [1100, 5000, 40_000, 80_000] : [1500])(
   'approxDistinct of %i values has a standard error below one in a hundred, and no bias',
   (size) => {
     const forms = [

@@ -45,3 +45,16 @@ test('generated tables agree with the model too', async () => {
   );
   expect(Object.keys(tally.deploys!)).toContain('another table');
 });
+
+test('generated decimals, scores, deviations and sketches agree with the model too', async () => {
+  const { tryOut, explain, scheduleOf, FIRST_STATISTICS_SEED } = await import(search);
+  const seeds = Array.from({ length: 13 }, (_, i) => FIRST_STATISTICS_SEED + 3 * i);
+  const tally: Record<string, Record<string, number>> = {};
+  for (const seed of seeds) {
+    const error = await tryOut(seed, tally);
+    if (error) expect.fail(await explain(seed, error));
+  }
+  expect(tally.schedules!.passed).toBeGreaterThan(0.8 * seeds.length);
+  const drawn = JSON.stringify(seeds.map(scheduleOf));
+  for (const kind of [/Decimal/, /m(in|ax)By/, /quantile/, /stddev/]) expect(drawn).toMatch(kind);
+});

@@ -1,9 +1,11 @@
 // Between them these pipelines use every operator. Their models are plain loops that share no code with Leister.
 import fc from 'fast-check';
 import * as leister from 'leister';
+import { decimalExtreme, decimalSum, deviation, quantileOf, ranked } from './statistics.mjs';
 
 const { pipeline, count, sum, min, max, mean, countDistinct, last, topK, combiner, reducer } = leister;
 const { tumbling, sliding, session, tumblingCount, slidingCount } = leister;
+const { sumDecimal, minDecimal, maxDecimal, minBy, maxBy, quantile, stddev, approxDistinct } = leister;
 
 // The kit replaces both.
 const source = leister.defineSource({
@@ -53,6 +55,37 @@ function windows(items, size, slide, valueOf) {
     }
     return results;
   });
+}
+
+const amount = (r) => ((r.n - 4) / 4).toFixed(r.t % 3);
+const score = (r) => [r.n % 2, String(r.t)];
+const large = (r) => 1e12 + r.t;
+const STATISTICS = {
+  total: sumDecimal(amount),
+  least: minDecimal(amount),
+  most: maxDecimal(amount),
+  lowest: minBy(score),
+  highest: maxBy(score),
+  top: topK(2, score),
+  median: quantile((r) => r.n * r.t - 100, 0.5),
+  deviation: stddev(large),
+};
+
+function statisticsOf(own) {
+  const [amounts, scored] = [own.map(amount), own.map((row) => ({ row, score: score(row) }))];
+  return {
+    total: decimalSum(amounts),
+    least: decimalExtreme(amounts, 1),
+    most: decimalExtreme(amounts, -1),
+    lowest: ranked(scored, 1)[0],
+    highest: ranked(scored, -1)[0],
+    top: ranked(scored, -1).slice(0, 2),
+    median: quantileOf(
+      own.map((r) => r.n * r.t - 100),
+      0.5,
+    ),
+    deviation: deviation(own.map(large)),
+  };
 }
 
 const velocity = () => ({
@@ -115,6 +148,28 @@ export const cases = [
           return { key, value: { sum, min, max, mean: sum / ns.length, distinct: new Set(ns).size, bits } };
         });
         return { states: { stats } };
+      },
+    },
+  ),
+  define(
+    'statistics',
+    (p) => {
+      const keyed = byKey(p);
+      const all = { ...STATISTICS, distinct: approxDistinct((r) => r.n) };
+      keyed.persistentAggregate('ever', all);
+      keyed.window(sliding(20, 10)).aggregate('recent', all).sink('out', sink);
+      keyed.table('latest', { version: (r) => [r.t, r.n] }).aggregate('now', STATISTICS);
+    },
+    {
+      inputs: { in: timed },
+      model(_, partitions) {
+        const { onTime } = split(partitions.in);
+        const allOf = (own) => ({ ...statisticsOf(own), distinct: new Set(own.map((r) => r.n)).size });
+        const keys = grouped(onTime, (r) => r.k);
+        const latest = keys.map(([, own]) => own.toSorted((a, b) => a.t - b.t || a.n - b.n).at(-1));
+        const ever = keys.map(([key, own]) => ({ key, value: allOf(own) }));
+        const now = latest.length > 0 ? [{ key: null, value: statisticsOf(latest) }] : [];
+        return { states: { ever, now }, sinks: { out: windows(onTime, 20, 10, allOf) } };
       },
     },
   ),

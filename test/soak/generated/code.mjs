@@ -37,8 +37,22 @@ export function rowFunction(node) {
 
 export const keyFunction = (node, port) =>
   fn(node, port === 0 ? 'key' : 'no flaw', KEYS[node.key], '', 'ab'[port]);
-export const numberFunction = (node, kind) =>
-  fn(node, 'number', kind === 'countDistinct' ? 'size(r) % 4' : 'size(r)');
+
+const DECIMAL = '((size(r) % 13 - 6) / 4).toFixed(size(r) % 3)';
+const SCORE = '[size(r) % 2, String(size(r) % 12)]';
+/** What an aggregator takes of a row, where that is not its size. */
+const VALUES = {
+  countDistinct: 'size(r) % 4',
+  approxDistinct: 'size(r) % 4',
+  sumDecimal: DECIMAL,
+  minDecimal: DECIMAL,
+  maxDecimal: DECIMAL,
+  minBy: SCORE,
+  maxBy: SCORE,
+  topK: SCORE,
+};
+
+export const numberFunction = (node, kind) => fn(node, 'number', VALUES[kind] ?? 'size(r)');
 export const reduceFunction = (node) =>
   `(seen, r) => { seen.push(size(r)); ${flaw(node, 'reduce')}return seen; }`;
 
@@ -97,6 +111,8 @@ function aggregator(node, kind) {
   const subtract = node.op === 'regroup' ? ', subtract: (a, b) => a ^ b' : '';
   if (kind === 'combiner')
     return `L.combiner({ zero: 0, init: ${number}, combine: (a, b) => a ^ b${subtract} })`;
+  if (kind === 'topK') return `L.topK(2, ${number})`;
+  if (kind === 'quantile') return `L.quantile(${number}, 0.7)`;
   return `L.${kind}(${number})`;
 }
 

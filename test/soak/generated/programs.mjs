@@ -39,10 +39,24 @@ const STEPS = {
 };
 const TABLE_STEPS = { where: 2, mapValues: 2, regroup: 4, tableJoin: 4 };
 
+const STATISTICS = 'sumDecimal minDecimal maxDecimal minBy maxBy topK quantile stddev approxDistinct'.split(
+  ' ',
+);
+
+/** Any theme, with these aggregators for most of its fields. */
+export const withStatistics = (theme) => ({
+  ...theme,
+  fields: { ...theme.fields, ...Object.fromEntries(STATISTICS.map((kind) => [kind, 6])) },
+});
+
 export const drawTtl = (dice) => dice.pick([2, 3, 5, 8, 13, 40]);
 export const drawLag = (dice) => dice.pick(dice.theme.lags);
 export const drawField = (dice, op) =>
-  dice.weighted({ ...AGGREGATORS, ...dice.theme.fields, ...(op === 'regroup' && { last: 0, reducer: 0 }) });
+  dice.weighted({
+    ...AGGREGATORS,
+    ...dice.theme.fields,
+    ...(op === 'regroup' && { last: 0, reducer: 0, approxDistinct: 0 }),
+  });
 
 /** In what order a node's rows come out: 'all' in one order, those of each 'key' in one, or 'none'. */
 function orderOf(graph, node) {

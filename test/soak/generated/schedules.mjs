@@ -4,7 +4,7 @@ import { FAULT_KINDS, FAULTS } from '../../../dist/testing/simulator/faults.js';
 import { Dice } from './dice.mjs';
 import { applyEdit, drawEdit, MEND, UNDO } from './edits.mjs';
 import { Graph } from './graph.mjs';
-import { drawProgram } from './programs.mjs';
+import { drawProgram, withStatistics } from './programs.mjs';
 import { simplifications } from './shrink.mjs';
 import { withAsOf } from './themes.mjs';
 
@@ -180,3 +180,4 @@ class Schedules extends fc.Arbitrary {
 export const schedules = new Schedules(false);
 export const schedulesWithAsOf = new Schedules(false, withAsOf);
 export const schedulesWithTables = new Schedules(true);
+export const schedulesWithStatistics = (hasTables) => new Schedules(hasTables, withStatistics);

@@ -3,8 +3,10 @@ import fc from 'fast-check';
 import { helpersText } from './code.mjs';
 import { Disagreement } from './compare.mjs';
 import { play } from './play.mjs';
-import { schedules, schedulesWithAsOf, schedulesWithTables } from './schedules.mjs';
+import { schedules, schedulesWithAsOf, schedulesWithStatistics, schedulesWithTables } from './schedules.mjs';
 
+/** From here on, every third seed draws decimals, scores, deviations and sketches. */
+export const FIRST_STATISTICS_SEED = 6_000_000;
 /** From here on, even seeds draw tables. Tests and planted faults rely on what the lower seeds give. */
 export const FIRST_TABLE_SEED = 4_000_000;
 /** From here on, every eighth seed draws as-of joins. */
@@ -14,6 +16,8 @@ export function scheduleOf(seed) {
   if (seed >= FIRST_AS_OF_SEED && (seed - FIRST_AS_OF_SEED) % 8 === 0)
     return fc.sample(schedulesWithAsOf, { seed, numRuns: 1 })[0];
   const hasTables = seed >= FIRST_TABLE_SEED && seed % 2 === 0;
+  if (seed >= FIRST_STATISTICS_SEED && seed % 3 === 0)
+    return fc.sample(schedulesWithStatistics(hasTables), { seed, numRuns: 1 })[0];
   return fc.sample(hasTables ? schedulesWithTables : schedules, { seed, numRuns: 1 })[0];
 }
 
