@@ -94,7 +94,9 @@ export async function checkUnusedName(
   if (kind === 'source' || kind === 'sink') return notices;
   const record = recordOf(deploy, name);
   const waiting = await store.waitingRows(name);
-  const owed = record?.used ? record.feeds.find((other) => names.includes(other)) : undefined;
+  const owed = record?.used
+    ? record.feeds.find((other) => names.includes(other) && recordOf(deploy, other)?.partOf === undefined)
+    : undefined;
   if (waiting > 0 && owed !== undefined) {
     refuse(
       'STATE_SHAPE_CHANGED',

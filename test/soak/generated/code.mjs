@@ -157,7 +157,9 @@ function expression(graph, node) {
     case 'window':
     case 'session':
     case 'countWindow':
-      return `${grouped[0]}.window(${windowKind(node)}).aggregate('${name}', ${aggregators(node)})`;
+      return node.isLive
+        ? `${grouped[0]}.window(${windowKind(node)}).table('${name}', ${aggregators(node)}, ${options({ keep: node.keep })})`
+        : `${grouped[0]}.window(${windowKind(node)}).aggregate('${name}', ${aggregators(node)})`;
     case 'dedupe':
       return `${grouped[0]}.dedupe('${name}', ${options({ ttl })})`;
     case 'bolt':

@@ -3,10 +3,13 @@ import { shownStates } from './model/run.mjs';
 
 export class Disagreement extends Error {}
 
-const sortedFields = (_, value) =>
-  value instanceof Object && !Array.isArray(value)
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value;
+/** The model keeps a key that is an array as its JSON. */
+const sortedFields = (name, value) =>
+  name === 'key' && Array.isArray(value)
+    ? JSON.stringify(value)
+    : value instanceof Object && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
 const textOf = (value) => JSON.stringify(value, sortedFields);
 
 function requireSameBag(what, actual, expected) {

@@ -208,6 +208,11 @@ const EDITS = {
     (node) => node.op === 'window',
     ({ size }) => ({ size: size + 1 }),
   ),
+  'keep changed': setting(
+    6,
+    (node) => node.isLive,
+    (_, { dice }) => ({ keep: dice.pick(dice.theme.keeps) }),
+  ),
   'table operator added': branching(
     6,
     (node, graph) => isTable(node) && graph.nodes.some(takesTables),

@@ -102,7 +102,8 @@ export class Engine {
       cuts: commits.filter(({ rows }) => rows > 0).map(cutOf),
       lastRead: commits.at(-1)?.rows > 0,
       leftTimers: Boolean(last?.due),
-      draining: progress.drain?.name,
+      // A window table's turn is that of its windows.
+      draining: progress.drain?.name.replace('~windows', ''),
     };
   }
 

@@ -24,7 +24,7 @@ export const isKeyed = (node) => KEYED.has(node.op);
 export const takesTables = (node) => OVER_TABLES.includes(node.op);
 export const isComputed = (node) => OVER_TABLES.indexOf(node.op) >= 2;
 export const isTable = (node) =>
-  ['aggregate', 'table'].includes(node.op) || (takesTables(node) && node.op !== 'changes');
+  node.isLive || ['aggregate', 'table'].includes(node.op) || (takesTables(node) && node.op !== 'changes');
 export const isStream = (node) => node.op === 'aggregate' || (!isTable(node) && node.op !== 'changes');
 export const isState = (node) =>
   (isKeyed(node) && node.op !== 'query') || (isComputed(node) && isTable(node));
@@ -101,7 +101,7 @@ export class Graph {
   keepsWatermark(node) {
     return (
       isState(node) &&
-      isStream(node) &&
+      (isStream(node) || node.isLive) &&
       node.op !== 'countWindow' &&
       (node.op !== 'aggregate' || Boolean(node.ttl))
     );
@@ -166,6 +166,8 @@ export class Graph {
     const inSender =
       node.bad?.spoils && !['reduce', 'execute', 'timer', 'value', 'version'].includes(node.bad.where);
     if ((node.inPlace || inSender) && !this.ownsRows(node)) return false;
+    // Which partners a join still has depends on when they are forgotten.
+    if (op === 'tableJoin' && node.from.some((id) => this.rootOf(id).keep !== undefined)) return false;
     if (op === 'late') return this.inputs(node)[0].op === 'eventTime';
     if (op === 'query') return !this.node(node.table).ttl;
     if (op === 'eventTime' || op === 'processingTime') {

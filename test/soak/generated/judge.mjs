@@ -41,6 +41,11 @@ export function follow(run, orders, seen) {
   if ((followsCuts || end !== 'finished') && mayBeFull && graph.nodes.some(({ idleAfter }) => idleAfter))
     throw new Unfixed('a result depends on when a partition is found idle');
 
+  if (
+    graph.nodes.some(({ keep }) => keep !== undefined) &&
+    (end !== 'finished' || (orders.retries && saved.letters.length > 0))
+  )
+    throw new Unfixed('a stop or a retry meets windows that are due to be forgotten');
   if (end === 'threw') {
     const trial = { ...run, saved: structuredClone(saved), met() {} };
     if (!stops(trial, { ...orders, cuts: [...(followsCuts ? cuts : []), undefined] })) {

@@ -200,7 +200,8 @@ class Player {
     for (const kind of kinds) meet('deploys', kind);
     for (const kind of seen.struck) meet('faults', kind);
     for (const limit of new Set(seen.limits)) meet('limits', limit);
-    for (const name of new Set(graph.nodes.map(({ op }) => op))) meet('operators', name);
+    for (const name of new Set(graph.nodes.map(({ op, isLive }) => (isLive ? `live ${op}` : op))))
+      meet('operators', name);
     if (run.drain && seen.end === 'finished') meet('actions', 'drain');
     if (seen.draining && seen.end === 'threw') meet('actions', 'throw in a drain');
     if (saved.drain)

@@ -166,10 +166,18 @@ export class Builder {
     if (op === 'aggregate')
       return { ...this.#fields(), ttl: dice.chance(dice.theme.ttl) ? drawTtl(dice) : undefined };
     const slide = op === 'countWindow' ? dice.int(1, 3) : dice.pick([2, 3, 5, 10]);
-    return {
+    const window = {
       ...this.#fields(),
       slide,
       size: op === 'session' ? slide : dice.pick([slide, slide, slide + 2]),
+    };
+    if (op === 'countWindow' || !dice.theme.keeps) return window;
+    return {
+      ...window,
+      isObject: false,
+      fields: [window.fields[0]],
+      isLive: true,
+      keep: dice.pick(dice.theme.keeps),
     };
   }
 

@@ -4,9 +4,8 @@ import { FAULT_KINDS, FAULTS } from '../../../dist/testing/simulator/faults.js';
 import { Dice } from './dice.mjs';
 import { applyEdit, drawEdit, MEND, UNDO } from './edits.mjs';
 import { Graph } from './graph.mjs';
-import { drawProgram, withStatistics } from './programs.mjs';
+import { drawProgram } from './programs.mjs';
 import { simplifications } from './shrink.mjs';
-import { withAsOf } from './themes.mjs';
 
 /** How many keys a changed ttl is applied to in one batch, at the smallest `pageRows`. */
 const KEYS_IN_A_PAGE = 10;
@@ -157,7 +156,7 @@ function drawSchedule(dice) {
   };
 }
 
-class Schedules extends fc.Arbitrary {
+export class Schedules extends fc.Arbitrary {
   constructor(hasTables, vary) {
     super();
     this.hasTables = hasTables;
@@ -178,6 +177,3 @@ class Schedules extends fc.Arbitrary {
 }
 
 export const schedules = new Schedules(false);
-export const schedulesWithAsOf = new Schedules(false, withAsOf);
-export const schedulesWithTables = new Schedules(true);
-export const schedulesWithStatistics = (hasTables) => new Schedules(hasTables, withStatistics);

@@ -3,22 +3,22 @@ import fc from 'fast-check';
 import { helpersText } from './code.mjs';
 import { Disagreement } from './compare.mjs';
 import { play } from './play.mjs';
-import { schedules, schedulesWithAsOf, schedulesWithStatistics, schedulesWithTables } from './schedules.mjs';
+import { withStatistics } from './programs.mjs';
+import { schedules, Schedules } from './schedules.mjs';
+import { withAsOf, withLiveWindows } from './themes.mjs';
 
-/** From here on, every third seed draws decimals, scores, deviations and sketches. */
-export const FIRST_STATISTICS_SEED = 6_000_000;
-/** From here on, even seeds draw tables. Tests and planted faults rely on what the lower seeds give. */
-export const FIRST_TABLE_SEED = 4_000_000;
-/** From here on, every eighth seed draws as-of joins. */
-export const FIRST_AS_OF_SEED = 5_000_001;
+/** The seeds that draw more than the usual: from `first` on, `every` so many. Tests and planted faults rely on the lower ones. */
+export const VARIANTS = {
+  live: { first: 7_000_002, every: 8, vary: withLiveWindows },
+  asOf: { first: 5_000_001, every: 8, vary: withAsOf },
+  statistics: { first: 6_000_000, every: 3, vary: withStatistics },
+  tables: { first: 4_000_000, every: 2 },
+};
 
 export function scheduleOf(seed) {
-  if (seed >= FIRST_AS_OF_SEED && (seed - FIRST_AS_OF_SEED) % 8 === 0)
-    return fc.sample(schedulesWithAsOf, { seed, numRuns: 1 })[0];
-  const hasTables = seed >= FIRST_TABLE_SEED && seed % 2 === 0;
-  if (seed >= FIRST_STATISTICS_SEED && seed % 3 === 0)
-    return fc.sample(schedulesWithStatistics(hasTables), { seed, numRuns: 1 })[0];
-  return fc.sample(hasTables ? schedulesWithTables : schedules, { seed, numRuns: 1 })[0];
+  const has = ({ first, every }) => seed >= first && (seed - first) % every === 0;
+  const variety = new Schedules(has(VARIANTS.tables), Object.values(VARIANTS).find(has)?.vary);
+  return fc.sample(variety, { seed, numRuns: 1 })[0];
 }
 
 /** What went wrong, without its names and numbers, so that shrinking keeps to one failure. */

@@ -23,6 +23,7 @@ const USUAL = {
   firstStep: undefined,
   laterKeys: undefined,
   tableSteps: undefined,
+  keeps: undefined,
   changingLookups: 0.3,
   timeGoesBack: 0.05,
   lags: [0, 0, 1, 3, 6, 12],
@@ -230,6 +231,14 @@ export const withAsOf = (theme) => ({
   timings: { ...theme.timings, none: 0 },
   twoSources: 0.5,
   steps: { ...theme.steps, asOf: 50 },
+});
+
+/** A theme with tables, most of which are of windows. */
+export const withLiveWindows = (theme) => ({
+  ...theme,
+  timings: { event: 1 },
+  steps: { window: 60, session: 40, table: 10 },
+  keeps: [undefined, undefined, 0, 4],
 });
 
 export const drawTheme = (dice, hasTables) =>

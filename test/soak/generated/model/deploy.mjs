@@ -48,6 +48,7 @@ function objection({ old, graph, resets }, name, state) {
   const node = graph.named(name);
   const wasUsed = old.named(name) !== undefined;
   const holdsRows = timers.some(({ item }) => item) || stored.some(({ side }) => keepsSide(before, side));
+  if (before.isLive && !node) return undefined;
   if (!node) {
     return wasUsed && holdsRows && feeds.some(graph.named) ? 'rows wait in a name that is gone' : undefined;
   }
@@ -67,6 +68,10 @@ function objection({ old, graph, resets }, name, state) {
 /** The names for which a run is refused, each with the reason. */
 export function refusals(saved, graph, resets) {
   const old = new Graph(saved.program);
+  const textOf = (nodes) => JSON.stringify(nodes.map((node) => ({ ...node, keep: undefined })));
+  const isChanged = resets.length > 0 || textOf(old.nodes) !== textOf(graph.nodes);
+  if (isChanged && [...saved.states.values()].some(({ hasForgotten }) => hasForgotten))
+    throw new Unfixed('a deploy meets forgotten windows');
   const ofStates = [...saved.states].flatMap(([name, state]) => {
     const reason = resets.includes(name) ? undefined : objection({ old, graph, resets }, name, state);
     return reason ? [{ name, reason }] : [];

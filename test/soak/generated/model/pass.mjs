@@ -4,6 +4,7 @@ import { isComputed, isKeyed, isTable } from '../graph.mjs';
 import { lift, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
 import { isAsEmitted, placeOf, surroundings } from './letters.mjs';
+import { forgetWindows, showOpenWindows } from './live-windows.mjs';
 import {
   keyLane,
   NOT_FOR_SINKS,
@@ -172,6 +173,7 @@ export class Pass {
           this.emit(node, { ...item, lanes: through(node, item) }, this.lookUp(node, item.key, item.row));
       if (before) sendTable(this, node, before);
     }
+    if (this.mode !== 'align' && this.mode !== 'refill') forgetWindows(this);
     return this;
   }
 
@@ -223,6 +225,7 @@ export class Pass {
     }
     this.#callBack(node);
     if (graph.keepsWatermark(node) && this.mode !== 'align' && this.mode !== 'refill') this.#moveTime(step);
+    if (node.isLive) showOpenWindows(step);
     for (const [key, time] of step.touched) {
       const value = resultOf(node, step.state.values.get(key).value);
       step.emit({ time, lanes: [keyLane(node, key)] }, { key, value });

@@ -3,6 +3,7 @@
 import { waitsInSession } from '../graph.mjs';
 import { lift, reduce, resultOf } from './aggregators.mjs';
 import { callBolt } from './bolt.mjs';
+import { putWindow } from './live-windows.mjs';
 import { keyLane } from './order.mjs';
 import { alive, keepsSide, remove, wait, write } from './state.mjs';
 import { table } from './tables.mjs';
@@ -29,10 +30,12 @@ const windows = {
     for (const window of remove(state.windows, ({ end }) => end <= state.watermark).sort(
       (a, b) => a.end - b.end,
     )) {
-      emit({ time: window.end - 1, lanes: [keyLane(node, window.key)] }, shownWindow(node, window));
+      if (node.isLive) putWindow(node, state, window, true);
+      else emit({ time: window.end - 1, lanes: [keyLane(node, window.key)] }, shownWindow(node, window));
     }
   },
-  shows: (node, state) => state.windows.map((window) => shownWindow(node, window)),
+  shows: (node, state) =>
+    node.isLive ? shownTable(node, state) : state.windows.map((window) => shownWindow(node, window)),
 };
 
 const sessionOf = (state, { key, time }) =>
