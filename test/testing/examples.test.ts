@@ -55,6 +55,18 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
       product: oneOf('p', 'q'),
     }),
   },
+  'revenue.mjs': {
+    shop: fc.array(
+      fc.oneof(
+        changesOf('customers', { country: oneOf('DE', 'FR') }),
+        changesOf('orders', {
+          customer_id: fc.nat(3),
+          cents: fc.nat(999),
+          status: oneOf('paid', 'cancelled'),
+        }),
+      ),
+    ),
+  },
   'route-latency.ts': {
     requests: rows({
       time: iso(60_000),

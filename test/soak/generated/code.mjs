@@ -66,7 +66,7 @@ export function tableFunction(node, role) {
     value: 'size(r) % 4 === 0 ? null : { k: keyOf(r), v: size(r) % 50 }',
     version: 'size(r) % 7',
     key: node.key === 'own' ? 'k' : KEYS[node.key],
-    on: `${PARENTS}[${salted} % 6]`,
+    on: `${PARENTS}.at(${salted} % 6)`,
     fn: node.op === 'where' ? `${salted} % 3 > 0` : `${salted} % 6 === 0 ? null : { v: ${salted} % 9 }`,
   }[role];
   return fn(node, role, result).replace('(r)', '(r, k)');
