@@ -11,13 +11,14 @@ export default pipeline('monthly-billing', (p) => {
     .groupBy((row) => row.customer)
     .table('zones', { value: (row) => row.zone });
 
-  // A price is listed before it holds, so a list that has been read to its end keeps no call waiting.
+  // A price is listed before it holds, so a list that has been read to its end keeps no call waiting (`idleAfter`).
+  // The long lag lets the list be in any order, such as by product.
   const prices = p
     .source(
       'prices',
       readCsv(p.arg('prices'), { columns: { time: 'time', product: 'string', price: 'decimal' } }),
     )
-    .eventTime((price) => price.time, { lag: 0, idleAfter: 0, maxAhead: '365d' })
+    .eventTime((price) => price.time, { lag: '3650d', idleAfter: 0, maxAhead: '365d' })
     .groupBy((price) => price.product);
 
   p.source(
@@ -41,6 +42,8 @@ export default pipeline('monthly-billing', (p) => {
     })
     .map(({ key: [customer, timeZone], start, value }) => ({
       customer,
+      // A customer whose zone changes within a month gets a line for each zone.
+      timeZone,
       month: new Date(start).toLocaleDateString('en-US', { timeZone, year: 'numeric', month: 'long' }),
       ...value,
     }))

@@ -77,6 +77,11 @@ export function lateMessage(rows: LateRows): string {
       `Furthest behind was ${worst.origin}, read${after || ' below the watermark'}.`,
     );
   }
+  if (worst && !worst.raisedBy) {
+    lines.push(
+      'Where idleAfter or advanceAfter moves time on during a pause, raise that instead of the lag.',
+    );
+  }
   if (loud) {
     lines.push(
       'The results leave these rows out. The input may be shuffled or newest first: sort it by time or',

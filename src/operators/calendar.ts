@@ -18,7 +18,9 @@ export function floorTo(time: number, stepMs: number): number {
 export function zoneOf(name: unknown, whose?: string): Zone {
   const zone = typeof name === 'string' ? Info.normalizeZone(name) : undefined;
   // The machine's own zone is refused, since results would then differ between machines.
-  if (zone?.isValid && zone.type !== 'system') return zone;
+  // Data often holds abbreviations, which Intl guesses at: it takes BST for Bangladesh's time.
+  const isAbbreviation = whose && typeof name === 'string' && /^(?!utc|gmt)[a-z]{3}$/i.test(name);
+  if (zone?.isValid && zone.type !== 'system' && !isAbbreviation) return zone;
   return refuse(
     whose ? 'BAD_VALUE' : 'BAD_PLAN',
     `The zone ${preview(name, 80)}${whose ? ` of ${whose}` : ''} is not known. Give an IANA name such as 'Europe/London', or 'UTC'.`,

@@ -32,6 +32,11 @@ export function checkOptions(options: unknown, known: readonly string[], what: s
   checkAnyOptions(options, known, what, 'BAD_PLAN');
 }
 
+/** An option that was ignored would give another number than the one meant. */
+export function checkNoOptions(given: readonly unknown[], what: string, advice: string): void {
+  if (given.length > 0) refuse('BAD_PLAN', `${what} takes no options. ${advice}`);
+}
+
 export function checkChoice<const T>(value: T, choices: readonly T[], what: string): T {
   if (choices.includes(value)) return value;
   return refuse(

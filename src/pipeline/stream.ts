@@ -60,7 +60,10 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     graph.claim(name, method);
     const taps = others.map((other) => {
       const tap = other instanceof GroupedStream ? other.#tap : undefined;
-      return graph.own(tap, other, `The ${method} "${name}"`, 'the result of a groupBy as its other side');
+      const what = `The ${method} "${name}"`;
+      if (other instanceof RowTable)
+        refuse('BAD_PLAN', `${what} joins streams, but got a table. Look its rows up with stateQuery.`);
+      return graph.own(tap, other, what, 'the result of a groupBy as its other side');
     });
     for (const grouped of [this, ...others]) graph.unfinished.delete(grouped);
     const operator = make({ name, timing, others: taps.map((tap) => tap.timing) });

@@ -215,7 +215,11 @@ test("monthly billing counts a repeated call once, at its price then, in the cus
   const decimal = (mills) => `${Math.floor(mills / 1000)}.${String(mills % 1000).padStart(3, '0')}`;
   const w = workspace({
     in: csv(withIsoTimes(sent)),
-    prices: csv(withIsoTimes(prices).map(({ mills, ...rest }) => ({ ...rest, price: decimal(mills) }))),
+    prices: csv(
+      withIsoTimes(prices)
+        .reverse()
+        .map(({ mills, ...rest }) => ({ ...rest, price: decimal(mills) })),
+    ),
     customers: 'customer,zone\nk0,America/New_York\nk1,Asia/Tokyo\n',
   });
   const lists = ['--arg', 'prices=prices', '--arg', 'customers=customers'];
@@ -233,6 +237,7 @@ test("monthly billing counts a repeated call once, at its price then, in the cus
     parse(readFileSync(w.path('out')), { bom: true, columns: true }),
     groups(calls.filter(monthOf), (c) => c.customer + monthOf(c)).map((rows) => ({
       customer: rows[0].customer,
+      timeZone: { k0: 'America/New_York', k1: 'Asia/Tokyo' }[rows[0].customer],
       month: `${monthOf(rows[0])} 2024`,
       calls: String(rows.length),
       unpriced: String(rows.filter((call) => !priceOf(call)).length),

@@ -247,7 +247,7 @@ describe('a zone for each key', () => {
     },
   );
 
-  test.each(['Mars/Olympus', undefined, 'local'])(
+  test.each(['Mars/Olympus', undefined, 'local', 'BST'])(
     '%s is the error of its row, which a retry mends',
     async (zone) => {
       const job = (other) => (from) =>

@@ -5,7 +5,7 @@ import { isPipeline, planOf } from '../../src/pipeline/planner.ts';
 
 // Programs run without a type check, so misuse has to be caught when the plan is made.
 const { combiner, count, defineSink, defineSource, last, pipeline, reducer, sum, topK } = api as any;
-const { session, sliding, slidingCount, tumbling, tumblingCount } = api as any;
+const { session, sliding, slidingCount, stddev, sumDecimal, tumbling, tumblingCount } = api as any;
 
 const source = defineSource({ partitions: () => [], read: () => ({ rows: [], position: undefined }) });
 const sink = defineSink({ write() {} });
@@ -49,6 +49,9 @@ test.each<[string, Build]>([
   ['gap of session is 0', () => session(0)],
   ["zone 'Europe/Lndon' is not known", () => tumbling('day', { zone: 'Europe/Lndon' })],
   ["zone 'local' is not known", () => tumbling('day', { zone: 'local' })],
+  ['stddev takes no options', () => stddev(id, { population: true })],
+  ['sumDecimal takes no options', () => sumDecimal(id, { scale: 2 })],
+  ['Look its rows up with stateQuery', (s) => s.groupBy(id).joinAsOf('j', s.groupBy(id).table('t'))],
   ['must divide a day', () => tumbling('7d', { zone: 'UTC' })],
   ["window got '1h'", (s) => s.window('1h')],
   ['Did you mean "idleAfter"?', (s) => s.eventTime(id, { lag: 0, idleafter: 1 })],

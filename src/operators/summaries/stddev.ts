@@ -1,7 +1,7 @@
 // The count, sum and sum of squares are kept without rounding, so a large mean cancels exactly.
 import { type Aggregator, toAggregator } from '../aggregation.ts';
 import { withinNumbers } from '../aggregator-values.ts';
-import { checkSyncFunction } from '../checks.ts';
+import { checkNoOptions, checkSyncFunction } from '../checks.ts';
 import { nearest } from '../exact-sum.ts';
 import type { Numeric } from '../ordered-text.ts';
 import type { Sign } from '../tally-parts.ts';
@@ -76,7 +76,11 @@ function deviation(total?: Total): number | null {
  * The sample standard deviation, computed exactly and rounded once. `null` is skipped, and with fewer than two
  * values the result is `null`.
  */
-export function stddev<T>(fn: (row: T) => number | bigint | null): Aggregator<T, number | null> {
+export function stddev<T>(
+  fn: (row: T) => number | bigint | null,
+  ...nothing: []
+): Aggregator<T, number | null> {
+  checkNoOptions(nothing, 'stddev', "It is always the sample's deviation.");
   checkSyncFunction(fn, 'The argument of stddev');
   const lift = (row: unknown): Lifted => withinNumbers(fn(row as T), 'stddev');
   return toAggregator<T, number | null, Lifted, Total>({

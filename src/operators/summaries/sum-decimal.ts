@@ -2,7 +2,7 @@ import { scaleOf, withPoint } from '../../base/decimal.ts';
 import { assert } from '../../base/errors.ts';
 import { type Aggregator, commutative } from '../aggregation.ts';
 import { decimal } from '../aggregator-values.ts';
-import { checkSyncFunction } from '../checks.ts';
+import { checkNoOptions, checkSyncFunction } from '../checks.ts';
 import type { Numeric } from '../ordered-text.ts';
 import type { TallyPart } from '../tally-parts.ts';
 
@@ -63,7 +63,11 @@ function tally(lift: (row: unknown) => Amount): TallyPart<Amount, Tallied> {
  * The exact sum of decimal strings, with as many decimals as the term that has most: `'0.10'` and `'0.2'` give
  * `'0.30'`. A number counts as its shortest text. `null` is skipped, and with nothing else the sum is `'0'`.
  */
-export function sumDecimal<T>(fn: (row: T) => string | number | bigint | null): Aggregator<T, string> {
+export function sumDecimal<T>(
+  fn: (row: T) => string | number | bigint | null,
+  ...nothing: []
+): Aggregator<T, string> {
+  checkNoOptions(nothing, 'sumDecimal', 'It keeps every decimal, so round its result afterwards.');
   checkSyncFunction(fn, 'The argument of sumDecimal');
   const lift = (row: unknown): Amount => amountOf(decimal(fn(row as T), 'sumDecimal') ?? '0');
   return commutative<T, string, Amount>('sumDecimal', lift, add, { result: textOf, onTable: tally(lift) });

@@ -29,6 +29,11 @@ test.each([
     ',',
     { '1.234,50': '1234.50', '1 234,50 €': '1234.50', '-0,10': '-0.10', '1,5e2': '150', '1.000': '1000' },
   ],
+  [
+    ',',
+    { '12,50': '12.50', '100,-': '100', '€ 1.200,--': '1200', '-7,– €': '-7', '(3,-)': '-3', '4-': '-4' },
+  ],
+  ['.', { '12.50': '12.50', "1'200.-": '1200' }],
 ] as const)('every digit is kept, with the mark %s (%#)', async (decimal, cells) => {
   const expected = { values: Object.values(cells), causes: [] };
   expect(await read(Object.keys(cells), { decimal })).toEqual(expected);

@@ -24,6 +24,8 @@ function canonical(cell: string, decimal: DecimalMark): string | undefined {
     // A cent sign would change the unit.
     return isInside || sign.includes('¢') ? sign : '';
   });
+  // A dash in place of the decimals, as in "100,-", stands for none of them and is no minus sign.
+  text = text.replace(/(?<=\d[.,])(?:--?|[–—])(?=\)?$)/, '');
   let sign = '';
   const negative = /^-(.+)$|^\((.+)\)$|^(.+)-$/.exec(text);
   if (negative) [sign, text] = ['-', negative[1] ?? negative[2] ?? negative[3]!];
