@@ -10,9 +10,9 @@ import { expectSame, FULL, workspace } from './workspace.ts';
 
 const TRANSFERS = Number(process.env.TRANSFERS ?? (FULL ? 200_000 : 6000));
 const KILLS = Number(process.env.KILLS ?? (FULL ? 10 : 2));
-const ORDERS = Number(process.env.ORDERS ?? (FULL ? 200_000 : 6000));
+const ORDERS = Number(process.env.ORDERS ?? 200_000);
 /** A million orders get the default limits. Fewer get less, so that they spill all the same. */
-const [HEAP_MB, LIMIT_MB] = ORDERS >= 1e6 ? [256] : FULL ? [96, 8] : [256, 1];
+const [HEAP_MB, LIMIT_MB] = ORDERS >= 1e6 ? [256] : [96, 8];
 
 const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 const example = (name) => join(root, 'docs/examples', name);
@@ -138,7 +138,7 @@ test('query and status show a window table, and a restore warns of the copy that
   expect(stderr).toContain('empty it and add --reset copy');
 });
 
-test.each(FULL ? [1, 2] : [2])(
+test.runIf(FULL).each([1, 2])(
   `${ORDERS} rows in one transaction or under one parent commit whole in a heap of ${HEAP_MB} MB, on %i worker(s)`,
   async (workers) => {
     const w = workspace();

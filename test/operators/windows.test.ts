@@ -170,7 +170,7 @@ test('a window table has every window so far but the forgotten, and its final ro
         const expected = all.map(({ key, start, end, inside }) => {
           // In a session, countDistinct has only the rows that the watermark is past.
           const seen = (field) =>
-            typeof size === 'number' && /distinct/i.test(field)
+            typeof size === 'number' && ['countDistinct', 'distinctPairs'].includes(field)
               ? inside.filter(({ time }) => time < watermark)
               : inside;
           const fields = [choice].flat().map((field) => [field, summaryOf(field, seen(field))]);

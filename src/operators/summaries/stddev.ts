@@ -80,8 +80,8 @@ export function stddev<T>(
   fn: (row: T) => number | bigint | null,
   ...nothing: []
 ): Aggregator<T, number | null> {
-  checkNoOptions(nothing, 'stddev', "It is always the sample's deviation.");
   checkSyncFunction(fn, 'The argument of stddev');
+  checkNoOptions(nothing, 'stddev', "It is always the sample's deviation.");
   const lift = (row: unknown): Lifted => withinNumbers(fn(row as T), 'stddev');
   return toAggregator<T, number | null, Lifted, Total>({
     type: 'stddev',

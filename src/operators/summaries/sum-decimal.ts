@@ -67,8 +67,8 @@ export function sumDecimal<T>(
   fn: (row: T) => string | number | bigint | null,
   ...nothing: []
 ): Aggregator<T, string> {
-  checkNoOptions(nothing, 'sumDecimal', 'It keeps every decimal, so round its result afterwards.');
   checkSyncFunction(fn, 'The argument of sumDecimal');
+  checkNoOptions(nothing, 'sumDecimal', 'It keeps every decimal, so round its result afterwards.');
   const lift = (row: unknown): Amount => amountOf(decimal(fn(row as T), 'sumDecimal') ?? '0');
   return commutative<T, string, Amount>('sumDecimal', lift, add, { result: textOf, onTable: tally(lift) });
 }
