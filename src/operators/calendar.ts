@@ -2,11 +2,11 @@
 import { Info, type Zone } from 'luxon';
 import { DAY_MS } from '../base/duration.ts';
 import { preview, refuse } from '../base/errors.ts';
+import type { Span } from './window-kinds.ts';
 
 const HOUR_MS = 3_600_000;
 const CACHED_BOUNDARIES_MAX = 50_000;
 
-export type Span = readonly [start: number, end: number];
 type CalendarUnit = 'day' | 'week' | 'month';
 
 export function floorTo(time: number, stepMs: number): number {

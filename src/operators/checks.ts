@@ -32,9 +32,10 @@ export function checkOptions(options: unknown, known: readonly string[], what: s
   checkAnyOptions(options, known, what, 'BAD_PLAN');
 }
 
-/** An option that was ignored would give another number than the one meant. */
-export function checkNoOptions(given: readonly unknown[], what: string, advice: string): void {
-  if (given.length > 0) refuse('BAD_PLAN', `${what} takes no options. ${advice}`);
+/** An option that was ignored would give another result than the one meant. */
+export function checkNoMore(extra: readonly unknown[], usage: string): void {
+  if (extra[0] !== undefined)
+    refuse('BAD_PLAN', `${usage} takes nothing more, but also got ${preview(extra[0], 80)}.`);
 }
 
 export function checkChoice<const T>(value: T, choices: readonly T[], what: string): T {

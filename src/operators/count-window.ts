@@ -2,17 +2,10 @@
 import { decode } from '../base/codec.ts';
 import type { Operator, OperatorTask } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, mayHaveMembers } from './aggregation.ts';
-import { checkCount } from './checks.ts';
+import { checkCount, checkNoMore } from './checks.ts';
 import { freeAllMembers, memberPrefix, Members, wantAllMembers, wantMembers } from './members.ts';
 import { copy } from './subkeys.ts';
-import {
-  windowShape,
-  checkNoMore,
-  checkSlide,
-  toWindowKind,
-  type CountSpec,
-  type CountWindow,
-} from './window-kinds.ts';
+import { windowShape, checkSlide, toWindowKind, type CountSpec, type CountWindow } from './window-kinds.ts';
 
 /** Fires for every `n` rows of a key, in arrival order. Fewer than `n` stay open, even through a drain. */
 export function tumblingCount(n: number, ...nothing: []): CountWindow {

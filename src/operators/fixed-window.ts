@@ -11,16 +11,16 @@ import {
   Phase,
 } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, foldOf, isOrdered } from './aggregation.ts';
-import { calendarSpans, floorTo, zoneOf, type Span } from './calendar.ts';
-import { checkDuration, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
+import { calendarSpans, floorTo, zoneOf } from './calendar.ts';
+import { checkDuration, checkNoMore, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { memberPrefix, Members, NO_MEMBERS, wantMembers } from './members.ts';
 import { copy, TIME_TEXT_LENGTH, timeAt, timeText } from './subkeys.ts';
 import {
   windowShape,
-  checkNoMore,
   checkSlide,
   toWindowKind,
   type FixedSpec,
+  type Span,
   type Spans,
   type TimeWindow,
 } from './window-kinds.ts';

@@ -16,7 +16,7 @@ import {
 } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, foldOf, isOrdered, objectOf, park, unpark } from './aggregation.ts';
 import { floorTo } from './calendar.ts';
-import { checkDuration } from './checks.ts';
+import { checkDuration, checkNoMore } from './checks.ts';
 import {
   isSweep,
   memberPrefix,
@@ -29,7 +29,7 @@ import {
 } from './members.ts';
 import { copy, timeText } from './subkeys.ts';
 import { isWaiting, noteOf, release, wait } from './waiting.ts';
-import { windowShape, checkNoMore, toWindowKind, type SessionSpec, type TimeWindow } from './window-kinds.ts';
+import { windowShape, toWindowKind, type SessionSpec, type TimeWindow } from './window-kinds.ts';
 import type { WindowOutput, WindowResult } from './window-output.ts';
 
 /** A key's rows that are less than `gap` apart share a window, which ends `gap` after the last of them. */

@@ -2,7 +2,6 @@
 import { preview, refuse } from '../base/errors.ts';
 import type { Shape } from '../contracts/operator.ts';
 import { type Aggregation, fieldTypes } from './aggregation.ts';
-import type { Span } from './calendar.ts';
 
 /** A window in time, made by `tumbling`, `sliding` or `session`. `K` is the keys that it can take. */
 export interface TimeWindow<K = unknown> {
@@ -15,6 +14,8 @@ export interface TimeWindow<K = unknown> {
 export interface CountWindow {
   readonly '~window': 'count';
 }
+
+export type Span = readonly [start: number, end: number];
 
 export interface Spans {
   /** Every window that holds the time. */
@@ -75,11 +76,6 @@ export function checkSlide(size: number, slide: number, label: string): void {
   if (size / slide > OVERLAP_MAX) {
     refuse('BAD_PLAN', `${label} would add each row to over ${OVERLAP_MAX} windows. Use a longer slide.`);
   }
-}
-
-export function checkNoMore(extra: readonly unknown[], usage: string): void {
-  if (extra[0] !== undefined)
-    refuse('BAD_PLAN', `${usage} takes nothing more, but also got ${preview(extra[0], 80)}.`);
 }
 
 export function windowShape(spec: WindowSpec, aggregation: Aggregation): Shape {

@@ -1,7 +1,7 @@
 // The count, sum and sum of squares are kept without rounding, so a large mean cancels exactly.
 import { type Aggregator, toAggregator } from '../aggregation.ts';
 import { withinNumbers } from '../aggregator-values.ts';
-import { checkNoOptions, checkSyncFunction } from '../checks.ts';
+import { checkNoMore, checkSyncFunction } from '../checks.ts';
 import { nearest } from '../exact-sum.ts';
 import type { Numeric } from '../ordered-text.ts';
 import type { Sign } from '../tally-parts.ts';
@@ -81,7 +81,7 @@ export function stddev<T>(
   ...nothing: []
 ): Aggregator<T, number | null> {
   checkSyncFunction(fn, 'The argument of stddev');
-  checkNoOptions(nothing, 'stddev', "It is always the sample's deviation.");
+  checkNoMore(nothing, 'stddev(fn)');
   const lift = (row: unknown): Lifted => withinNumbers(fn(row as T), 'stddev');
   return toAggregator<T, number | null, Lifted, Total>({
     type: 'stddev',

@@ -2,7 +2,7 @@ import { scaleOf, withPoint } from '../../base/decimal.ts';
 import { assert } from '../../base/errors.ts';
 import { type Aggregator, commutative } from '../aggregation.ts';
 import { decimal } from '../aggregator-values.ts';
-import { checkNoOptions, checkSyncFunction } from '../checks.ts';
+import { checkNoMore, checkSyncFunction } from '../checks.ts';
 import type { Numeric } from '../ordered-text.ts';
 import type { TallyPart } from '../tally-parts.ts';
 
@@ -68,7 +68,7 @@ export function sumDecimal<T>(
   ...nothing: []
 ): Aggregator<T, string> {
   checkSyncFunction(fn, 'The argument of sumDecimal');
-  checkNoOptions(nothing, 'sumDecimal', 'It keeps every decimal, so round its result afterwards.');
+  checkNoMore(nothing, 'sumDecimal(fn)');
   const lift = (row: unknown): Amount => amountOf(decimal(fn(row as T), 'sumDecimal') ?? '0');
   return commutative<T, string, Amount>('sumDecimal', lift, add, { result: textOf, onTable: tally(lift) });
 }
