@@ -151,3 +151,6 @@ function untag(value: unknown): unknown {
   }
   return Object.fromEntries(fields.map(([field, child]) => [field, untag(child)]));
 }
+
+/** What a stored value counts towards a limit in bytes. Only a text counts. */
+export const lengthOf = (stored: unknown): number => (typeof stored === 'string' ? stored.length : 0);

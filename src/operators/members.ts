@@ -7,7 +7,8 @@ export function memberPrefix(scope: string | number): string {
   return `m${scope}:`;
 }
 
-function endOf(prefix: string): string {
+/** Above every subkey that starts with the prefix, which has one colon. */
+export function endOf(prefix: string): string {
   return `${prefix.slice(0, prefix.indexOf(':'))};`;
 }
 

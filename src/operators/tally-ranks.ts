@@ -1,13 +1,12 @@
 // The best of values that come and go. Each value has a *place*: a text that sorts the best first, since
 // ranges only go upwards. Stored: under each place, how many rows have it; and as the accumulator, the best places.
+import { endOf } from './members.ts';
 import { type Numeric, numericText, readNumeric } from './ordered-text.ts';
 import { countCopy, type TallyPart } from './tally-parts.ts';
 
 /** A miss reads so far ahead, in entries and in characters, so that a run of removals seldom goes to the store. */
 const AHEAD_ROWS = 128;
 const AHEAD_LENGTH = 65_536;
-
-const endOf = (prefix: string): string => `${prefix.slice(0, -1)};`;
 
 interface Ranking<L> {
   readonly size: number;

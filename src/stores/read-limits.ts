@@ -1,10 +1,9 @@
 // The `bytesMax` of a read, applied exactly. A server can only come near it, because it counts UTF-8.
+import { lengthOf } from '../base/codec.ts';
 import type { Stored } from '../contracts/store.ts';
 
 /** The most bytes of UTF-8 that one unit of a string's length stands for. */
 export const UTF8_BYTES_MAX = 3;
-
-export const lengthOf = (value: Stored | null): number => (typeof value === 'string' ? value.length : 0);
 
 export function entriesWithin(values: (Stored | null)[], bytesMax: number): typeof values | undefined {
   return values.some((value) => (bytesMax -= lengthOf(value)) < 0) ? undefined : values;

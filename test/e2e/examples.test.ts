@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { parse } from 'csv-parse/sync';
 import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../support/cli.ts';
-import { jsonlFile, root } from '../support/files.ts';
+import { jsonl, jsonlFile, root } from '../support/files.ts';
 import { workspace } from './workspace.ts';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -19,7 +19,6 @@ const iso = (ms) => new Date(ms).toISOString();
 const total = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const floor = (time, size) => time - (time % size);
 const csv = (rows) => [Object.keys(rows[0]), ...rows.map(Object.values)].map((r) => `${r.join()}\n`).join('');
-const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 const withIsoTimes = (rows) => rows.map((row) => ({ ...row, time: iso(row.time) }));
 const byTime = (rows) => rows.toSorted((a, b) => a.time - b.time);
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { leister, until } from '../support/cli.ts';
-import { jsonlFile, root } from '../support/files.ts';
+import { jsonl, jsonlFile, root } from '../support/files.ts';
 import { expectShop, shopArgs } from './shop.ts';
 import { expectSame, FULL, workspace } from './workspace.ts';
 
@@ -14,7 +14,6 @@ const ORDERS = Number(process.env.ORDERS ?? 200_000);
 /** A million orders get the default limits. Fewer get less, so that they spill all the same. */
 const [HEAP_MB, LIMIT_MB] = ORDERS >= 1e6 ? [256] : [96, 8];
 
-const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 const example = (name) => join(root, 'docs/examples', name);
 
 function seeded(seed) {

@@ -23,3 +23,5 @@ export const parseJsonl = (text: string) =>
     .map((line) => JSON.parse(line));
 
 export const jsonlFile = (path: string) => parseJsonl(readFileSync(path, 'utf8'));
+
+export const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');

@@ -1,4 +1,5 @@
 // What a task has written in a batch too large for memory. It lies over the store until the batch is staged.
+import { lengthOf } from '../../base/codec.ts';
 import { compareText, hashText } from '../../base/key.ts';
 import { pieces } from '../../base/pieces.ts';
 import { total } from '../../base/total.ts';
@@ -12,6 +13,7 @@ import type {
   TimerPage,
   TimerWrites,
 } from '../../contracts/store.ts';
+import { placeOf } from '../keyed/state/range-index.ts';
 import { compareTimers } from '../keyed/state/timer-queue.ts';
 import type { Work } from '../stage-bolt.ts';
 import { SortedSpill, type Item } from './sorted-spill.ts';
@@ -32,9 +34,7 @@ const ITEM_BYTES = 128;
 /** Reads past deleted entries grow up to this. */
 const RANGE_ROWS_MAX = 4096;
 
-const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 const keyOf = (place: string): string => place.slice(0, place.indexOf('\n'));
-const lengthOf = (value: unknown): number => (typeof value === 'string' ? value.length : 0);
 
 export class Overlay implements StateReads {
   readonly #work: Work;

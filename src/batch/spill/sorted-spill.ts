@@ -1,4 +1,5 @@
 // A sorted map in scratch space. It takes its items in lots, and memory holds only block bounds and Bloom filters.
+import { total } from '../../base/total.ts';
 import type { Work } from '../stage-bolt.ts';
 
 const BLOCK_LENGTH = 4096;
@@ -87,7 +88,7 @@ export class SortedSpill<P, V> {
     runs.unshift(await this.#write(new Run(0, items.length), items));
     while (runs[RUNS_PER_LEVEL - 1]?.level === runs[0]!.level) {
       const sources = runs.slice(0, RUNS_PER_LEVEL);
-      const count = sources.reduce((sum, run) => sum + run.count, 0);
+      const count = total(sources, (run) => run.count);
       const merged = await this.#write(new Run(runs[0]!.level + 1, count), this.#merged(sources));
       runs.splice(0, RUNS_PER_LEVEL, merged);
     }

@@ -1,5 +1,6 @@
 // A task must have all of a batch's rows before it begins. Those that do not fit wait in scratch space.
 import { decode, encode } from '../../base/codec.ts';
+import { total } from '../../base/total.ts';
 import type { Scratch } from '../../contracts/scratch.ts';
 import type { Chunk, SinkRows, StageMessage } from '../protocol.ts';
 
@@ -10,7 +11,7 @@ export function lengthOf(message: StageMessage): number {
   if (message.kind === 'chunk')
     return message.spooled?.length ?? message.keys.length + message.values.length + message.rows * ROW_LENGTH;
   if (message.kind !== 'sink rows') return 0;
-  return message.texts.reduce((sum, text) => sum + text.length + ROW_LENGTH, 0);
+  return total(message.texts, (text) => text.length + ROW_LENGTH);
 }
 
 /** A stand-in without the rows. */

@@ -3,7 +3,7 @@ import type { Client } from 'pg';
 import { loadPeer } from '../peer.ts';
 import { explain, unreachable } from './errors.ts';
 
-const CONNECT_TIMEOUT_MS = 10_000;
+export const CONNECT_TIMEOUT_MS = 10_000;
 /** A statement may take any time, but this often the server is asked why. */
 const WATCH_MS = 5000;
 const APPLICATION = 'leister';

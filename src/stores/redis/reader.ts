@@ -1,3 +1,4 @@
+import { lengthOf } from '../../base/codec.ts';
 import { compareText, hashText } from '../../base/key.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
@@ -14,7 +15,7 @@ import type {
   StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
-import { lengthOf, UTF8_BYTES_MAX } from '../read-limits.ts';
+import { UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
 import { letterOf } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';

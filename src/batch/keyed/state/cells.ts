@@ -1,4 +1,4 @@
-import { fromStored, toStored } from '../../../base/codec.ts';
+import { fromStored, lengthOf, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
 import { total } from '../../../base/total.ts';
 import type { Operator } from '../../../contracts/operator.ts';
@@ -32,7 +32,6 @@ const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${
 const isPresent = (content: Content): content is Stored =>
   typeof content === 'number' || typeof content === 'string';
 const bytesOf = (content: Content): number => (typeof content === 'string' ? TEXT_BYTES + content.length : 0);
-const lengthOf = (content: Content): number => (typeof content === 'string' ? content.length : 0);
 
 const plainDetails = (rows: number) => ({
   subkeys: Array<string>(rows).fill(''),

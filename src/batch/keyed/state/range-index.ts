@@ -6,7 +6,7 @@ const PLACE_BYTES = 128;
 /** Above the first character of every subkey. */
 const KEY_END = '\x7f';
 
-const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
+export const placeOf = (key: string, subkey: string): string => `${key}\n${subkey}`;
 
 /** Sorts the ranges and joins overlaps, so that a hot key's entries are read once. */
 export function joinRanges(ranges: RangeRequest[]): RangeRequest[] {

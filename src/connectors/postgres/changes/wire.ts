@@ -2,11 +2,11 @@ import type { Client, Connection } from 'pg';
 import { Queue } from '../../../base/queue.ts';
 import { loadPeer } from '../../../io/peer.ts';
 import { explain, PostgresError, unreachable } from '../../../io/postgres/errors.ts';
+import { CONNECT_TIMEOUT_MS } from '../../../io/postgres/session.ts';
 import { within } from '../../../io/within.ts';
 import type { Subject } from './subject.ts';
 import type { ParseArray } from './values.ts';
 
-const CONNECT_TIMEOUT_MS = 10_000;
 const GOODBYE_MS = 5000;
 /** The socket is not read while this much waits. */
 const QUEUE_BYTES_MAX = 8 * 2 ** 20;

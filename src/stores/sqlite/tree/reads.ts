@@ -1,7 +1,7 @@
 // The Store's reads of entries and timers, on a tree.
+import { lengthOf } from '../../../base/codec.ts';
 import { hashText } from '../../../base/key.ts';
 import type { RangeRequest, Stored, StoredTimer, TimerPage } from '../../../contracts/store.ts';
-import { lengthOf } from '../../read-limits.ts';
 import { writeLines } from './changes.ts';
 import { placeOf, subkeyOf, valueOf, writePlace } from './entry-lines.ts';
 import { START } from './lines.ts';
