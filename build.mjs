@@ -7,6 +7,8 @@ const root = import.meta.dirname;
 const tsc = join(root, 'node_modules/typescript/bin/tsc');
 const src = join(root, 'src');
 const dist = join(root, 'dist');
+/** What the compiler makes of each file, before any is bundled. */
+const modules = join(dist, '.modules');
 const stamp = join(dist, '.tsbuildinfo');
 const pathsIn = (folder) => fs.readdirSync(folder, { recursive: true });
 
@@ -19,16 +21,27 @@ function run(command, args, options) {
 function stale() {
   if (!fs.existsSync(stamp)) return true;
   const builtMs = fs.statSync(stamp).mtimeMs;
-  return ['.', ...pathsIn(src)].some((path) => fs.statSync(join(src, path)).mtimeMs > builtMs);
+  return ['.', '../build.mjs', '../bundle.mjs', ...pathsIn(src)].some(
+    (path) => fs.statSync(join(src, path)).mtimeMs > builtMs,
+  );
 }
 
 /** The compiler leaves behind what it made of a file that is gone, and `npm pack` would ship it. */
-function removeOrphans() {
-  for (const path of pathsIn(dist)) {
+function removeOrphans(folder) {
+  for (const path of pathsIn(folder)) {
     const sources = [path, path.replace(/\.(js|d\.ts)$/, '.ts')];
     if (path.startsWith('.') || sources.some((source) => fs.existsSync(join(src, source)))) continue;
-    fs.rmSync(join(dist, path), { recursive: true, force: true });
+    fs.rmSync(join(folder, path), { recursive: true, force: true });
   }
+}
+
+function writeLicences(folder, libraries) {
+  const licences = libraries.map((library) => {
+    const { name } = JSON.parse(fs.readFileSync(join(library, 'package.json'), 'utf8'));
+    const file = fs.readdirSync(library).find((file) => /^licen[cs]e/i.test(file));
+    return `${name}\n\n${fs.readFileSync(join(library, file), 'utf8')}`;
+  });
+  fs.writeFileSync(join(folder, 'LICENSES.txt'), licences.join('\n\n'));
 }
 
 /** The dashboard's page is bundled with its libraries, so that it needs no network and an install needs none of them. */
@@ -46,10 +59,11 @@ async function buildPage() {
     target: 'es2023',
     logLevel: 'warning',
   });
-  const licence = (name) =>
-    `${name}\n\n${fs.readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
   const libraries = ['uplot', '@dagrejs/dagre', '@dagrejs/graphlib'];
-  fs.writeFileSync(join(outdir, 'LICENSES.txt'), libraries.map(licence).join('\n\n'));
+  writeLicences(
+    outdir,
+    libraries.map((name) => join(root, 'node_modules', name)),
+  );
 }
 
 if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_modules/.package-lock.json'))) {
@@ -58,13 +72,16 @@ if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_mod
 }
 if (stale()) {
   const started = new Date();
-  run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp]);
+  const folders = ['--outDir', modules, '--declarationDir', dist];
+  run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp, ...folders]);
   // Whatever is not TypeScript, such as the dashboard's HTML, goes as it is.
   fs.cpSync(src, dist, {
     recursive: true,
     filter: (path) => !/(\.ts|tsconfig\.json|README\.md)$/.test(path),
   });
-  removeOrphans();
+  [dist, modules].forEach(removeOrphans);
+  const { bundle } = await import('./bundle.mjs');
+  writeLicences(dist, await bundle(modules, dist));
   await buildPage();
   fs.chmodSync(join(dist, 'bin.js'), 0o755);
   fs.utimesSync(stamp, started, started);

@@ -1,5 +1,5 @@
-// The faults that `npm run planted` puts into the built engine. An edit is a file of dist/, a text that the file holds
-// once, and what replaces that.
+// The faults that `npm run planted` puts into the built engine. An edit is a file of dist/.modules, a text that
+// the file holds once, and what replaces that.
 const STORE = 'stores/sqlite/store.js';
 const DRAIN = 'batch/coordinator/drain.js';
 const EVENT_TIME = 'batch/chain/event-time.js';

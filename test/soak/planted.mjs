@@ -19,13 +19,16 @@ const { values, positionals } = parseArgs({
 });
 const [wanted] = positionals;
 const root = join(import.meta.dirname, '..', '..');
+/** The build before it is bundled, with a file for each module. */
+const modules = join(root, 'dist', '.modules');
 
 /** The text of each file that a fault changes. */
 function edited({ name, edits }) {
   const files = new Map();
   for (const [file, text, replacement] of edits) {
-    const code = files.get(file) ?? readFileSync(join(root, 'dist', file), 'utf8');
-    if (code.split(text).length !== 2) throw new Error(`"${name}": dist/${file} must hold "${text}" once.`);
+    const code = files.get(file) ?? readFileSync(join(modules, file), 'utf8');
+    if (code.split(text).length !== 2)
+      throw new Error(`"${name}": dist/.modules/${file} must hold "${text}" once.`);
     files.set(file, code.replace(text, replacement));
   }
   return files;
@@ -36,6 +39,7 @@ function copyOfProject() {
   process.on('exit', () => rmSync(copy, { recursive: true, force: true }));
   for (const part of ['package.json', 'dist', 'test/soak'])
     cpSync(join(root, part), join(copy, part), { recursive: true });
+  cpSync(modules, join(copy, 'dist'), { recursive: true });
   symlinkSync(realpathSync(join(root, 'node_modules')), join(copy, 'node_modules'), 'junction');
   return copy;
 }
@@ -96,7 +100,7 @@ async function work() {
     const found = await (pipeline ? seekWithKit(copy, pipeline) : seekWithGenerated(copy)).catch((cause) => {
       throw new Error(`"${name}" could not be sought.`, { cause });
     });
-    for (const file of files.keys()) cpSync(join(root, 'dist', file), join(copy, 'dist', file));
+    for (const file of files.keys()) cpSync(join(modules, file), join(copy, 'dist', file));
     if (found) caught++;
     console.log(found ? `caught  ${name} (${found.where}): ${found.sign}` : `MISSED  ${name}`);
     if (found && wanted) console.log(`\n${found.story}\n`);
