@@ -1,21 +1,17 @@
 // The benchmark: `npm run bench -- --help`. Tables go to stdout, progress to stderr.
-import {
-  appendFileSync,
-  closeSync,
-  existsSync,
-  fsyncSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-} from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
+import { duckdbShell } from '../support/duckdb-shell.mjs';
+import { dataOf } from './harness/data.mjs';
 import { fixed } from './harness/numbers.mjs';
 import { readOptions } from './harness/options.mjs';
-import { baselines, bench, cacheDir, digestOf, hasBaselines, inWorkDir } from './harness/places.mjs';
+import { bench, cacheDir, inWorkDir } from './harness/places.mjs';
+import { plan } from './harness/plan.mjs';
 import { execute, gnuTime, measure, resultOf } from './harness/processes.mjs';
 import { PROGRAMS } from './harness/programs.mjs';
 import { nameOf, report } from './harness/report.mjs';
+import { inputBytes, QUERIES } from './harness/workloads.mjs';
 
 const SMOKE_MINUTES = 5;
 
@@ -25,10 +21,8 @@ const { signal } = stopping;
 
 async function findPrograms() {
   const [found, skipped] = [new Map(), []];
-  if (!hasBaselines)
-    return { found, skipped: [{ what: 'the workloads', why: `Their generator is not in ${baselines}.` }] };
   for (const name of options.workloads.length > 0 ? options.programs : []) {
-    const program = await PROGRAMS[name].find(signal);
+    const program = await PROGRAMS[name].find(signal, options);
     if (program.missing) skipped.push({ what: name, why: program.missing });
     else found.set(name, program);
   }
@@ -36,67 +30,28 @@ async function findPrograms() {
   return { found, skipped };
 }
 
-/** The first round holds one of everything, so that a run cut short covers as much as it can. */
-function plan(names) {
-  const { scale, smallScale, bytewaxScale, stormScale, workloads, checks, repeats } = options;
-  const isBytewax = (name) => name.startsWith('bytewax');
-  const isStorm = (name) => name.startsWith('storm');
-  function scalesOf(name, workload) {
-    if (isStorm(name)) return [stormScale];
-    if (isBytewax(name)) return [bytewaxScale];
-    if (!name.startsWith('leister')) return [scale];
-    const besideStorm = workload === 'words' && names.some(isStorm) && stormScale;
-    return [
-      scale,
-      besideStorm,
-      names.some(isBytewax) && bytewaxScale,
-      checks.includes('tenfold') && smallScale,
-    ];
+/** Without DuckDB the queries have no right answers. A smoke run is there to check them, so it fails instead. */
+function workloadsThatCanBeChecked(skipped) {
+  try {
+    if (options.workloads.some((name) => QUERIES.includes(name))) duckdbShell();
+    return options.workloads;
+  } catch (error) {
+    if (options.smoke) throw error;
+    skipped.push({ what: 'Nexmark', why: error.message });
+    return options.workloads.filter((name) => !QUERIES.includes(name));
   }
-  const turns = (workload, at) =>
-    names
-      .filter(
-        (name) => (PROGRAMS[name].only ?? workload) === workload && scalesOf(name, workload).includes(at),
-      )
-      .map((program) => ({ workload, program, scale: at }));
-  const groups = [...new Set([scale, stormScale, bytewaxScale, smallScale])].flatMap((at) =>
-    workloads.map((workload) => turns(workload, at)),
-  );
-  // Every other round runs backwards, so that a machine whose speed drifts favours nobody.
-  const [first, ...later] = Array.from({ length: repeats }, (_, round) =>
-    groups.flatMap((group) => (round % 2 ? group.toReversed() : group)),
-  );
-  const scripts = checks.filter((check) => check !== 'tenfold').map((check) => ({ check, scale }));
-  return [...first, ...scripts, ...later.flat()];
-}
-
-async function dataOf({ workload, scale }) {
-  const generator = join(baselines, 'generate.mjs');
-  const data = cacheDir('data', `${workload}-${scale}-${digestOf(generator)}`);
-  // The generator writes this file last.
-  const expected = join(data, 'expected.json');
-  if (!existsSync(expected)) {
-    console.error(`Generating ${workload} at scale ${scale}`);
-    await execute([process.execPath, generator, workload, data, String(scale)], signal);
-    // Otherwise the first program's commits would wait for this data to reach the disk.
-    for (const name of readdirSync(data)) {
-      const file = openSync(join(data, name), 'r+');
-      fsyncSync(file);
-      closeSync(file);
-    }
-  }
-  return { data, expected: JSON.parse(readFileSync(expected, 'utf8')) };
 }
 
 async function runCheck({ check, scale }) {
   const command = [process.execPath, join(bench, 'checks', `${check}.mjs`), String(scale)];
+  if (check === 'waits' && options.against) command.push(options.against);
   // A check that is cut short cannot remove its own files.
   const run = (work) => execute(command, signal, { ...process.env, LEISTER_BENCH_CACHE: work });
   return resultOf(await inWorkDir(run));
 }
 
 async function runJob(step, program) {
-  const { data, expected } = await dataOf(step);
+  const { data, rows, expected } = await dataOf(step, signal);
   const result = await inWorkDir(async (work) =>
     measure(await program.commands({ workload: step.workload, data, work, signal }), work, signal),
   );
@@ -104,7 +59,7 @@ async function runJob(step, program) {
     (one) => `${one.entries} entries with checksum ${one.checksum}`,
   );
   if (got !== wanted) throw new Error(`It gave ${got}, not ${wanted}.`);
-  return { rows: expected.rows, ...result };
+  return { rows, inputBytes: inputBytes(step.workload, data), ...result };
 }
 
 function outcomeOf({ error, check, jobS, processS }) {
@@ -115,9 +70,10 @@ function outcomeOf({ error, check, jobS, processS }) {
 
 async function run() {
   const { found, skipped } = await findPrograms();
+  const workloads = workloadsThatCanBeChecked(skipped);
   for (const { what, why } of skipped) console.error(`Skipped ${what}. ${why}`);
-  const steps = plan([...found.keys()]);
-  for (const step of steps) if (step.workload) await dataOf(step);
+  const steps = plan([...found.keys()], { ...options, workloads });
+  for (const step of steps) if (step.workload) await dataOf(step, signal);
   if (options.prepare) return [];
 
   const stamp = new Date().toISOString().replaceAll(':', '-');

@@ -9,4 +9,8 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** NaN if there are no values, or if one is missing. */
+export const geometricMean = (values) =>
+  Math.exp(values.reduce((total, value) => total + Math.log(value), 0) / values.length);
+
 export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits) : '–');

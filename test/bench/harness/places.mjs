@@ -1,13 +1,11 @@
-// Where the baselines lie, and the cache for generated data, compiled classes and installed peers.
+// Where things lie, and the cache for generated data, compiled classes and installed peers.
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
 export const bench = join(import.meta.dirname, '..');
 export const root = join(bench, '..', '..');
-export const baselines = join(root, '..', 'shared', 'bench');
-export const hasBaselines = existsSync(join(baselines, 'generate.mjs'));
 export const cache = resolve(process.env.LEISTER_BENCH_CACHE || join(tmpdir(), 'leister-bench'));
 
 export function cacheDir(...parts) {
@@ -16,8 +14,17 @@ export function cacheDir(...parts) {
   return dir;
 }
 
-/** Part of a cached thing's name, so that it is made anew when its source changes. */
-export const digestOf = (file) => createHash('sha256').update(readFileSync(file)).digest('hex').slice(0, 8);
+export const filesIn = (dir) =>
+  readdirSync(dir)
+    .sort()
+    .map((name) => join(dir, name));
+
+/** Part of a cached thing's name, so that it is made anew when one of its sources changes. */
+export const digestOf = (files) =>
+  files
+    .reduce((hash, file) => hash.update(readFileSync(file)), createHash('sha256'))
+    .digest('hex')
+    .slice(0, 8);
 
 /** Lends `use` an empty folder. All programs write to the same file system. */
 export async function inWorkDir(use) {

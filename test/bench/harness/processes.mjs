@@ -66,6 +66,7 @@ export async function measure(commands, work, signal) {
     entries: total(results, ({ entries }) => entries),
     checksum: total(results, ({ checksum }) => checksum) >>> 0,
     jobS: Math.max(...results.map(({ seconds }) => seconds)),
+    stateBytes: results[0].stateBytes,
     processS,
     cpuS: usages && total(usages, ([user, system]) => user + system),
     peakMiB: usages && total(usages, ([, , kib]) => kib / 1024),

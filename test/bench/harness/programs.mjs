@@ -1,40 +1,67 @@
 // The programs that are compared. `find` gives a program's version and commands, or says what is missing.
+// `runs` lists its workloads.
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { basename, delimiter, join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { STORM_VERSION, stormJars } from '../../storm/cluster/jars.mjs';
-import { baselines, bench, cache, cacheDir, digestOf } from './places.mjs';
+import { bench, cache, cacheDir, digestOf, filesIn } from './places.mjs';
 import { ask, execute } from './processes.mjs';
+import { BASIC, QUERIES, WORKLOADS } from './workloads.mjs';
 
-const leister = (workers) => () => ({
-  commands: ({ workload, data, work }) => [
-    [process.execPath, join(bench, 'harness/leister.mjs'), workload, data, work, String(workers)],
-  ],
-});
+const peers = join(bench, 'peers');
+
+const leister =
+  (workers, ...checkout) =>
+  () => ({
+    commands: ({ workload, data, work }) => [
+      [
+        process.execPath,
+        join(bench, 'harness/leister.mjs'),
+        workload,
+        data,
+        work,
+        String(workers),
+        ...checkout,
+      ],
+    ],
+  });
+
+function other(_, { against }) {
+  const commit = ask('git', '-C', against, 'describe', '--always', '--dirty');
+  return { ...leister(2, against)(), version: commit && `the other checkout at ${commit}` };
+}
 
 const floor = () => ({
   commands: ({ workload, data, work }) => [
-    [process.execPath, join(baselines, 'floor.mjs'), workload, data, join(work, 'floor.db')],
+    [process.execPath, join(peers, 'floor/floor.mjs'), workload, data, join(work, 'floor.db')],
   ],
 });
 
-/** Compiles a job against the jars in `lib`. `command` gives what runs it. */
-async function javaJob({ source, lib, product }, signal) {
+/** Compiles jobs against the jars in `lib`. `command` gives what runs one. */
+async function javaJobs({ sources, resources = [], lib, product }, signal) {
   const { JAVA_HOME } = process.env;
   const [java, javac] = ['java', 'javac'].map((name) => (JAVA_HOME ? join(JAVA_HOME, 'bin', name) : name));
   const jdk = ask(javac, '-version');
   if (!jdk) return { missing: 'There is no javac. Put a JDK 17 on PATH, or set JAVA_HOME.' };
 
-  const main = basename(source, '.java');
-  const classes = cacheDir('classes', `${product.replace(' ', '-')}-${digestOf(source)}`);
-  const jars = join(lib, '*');
-  if (!existsSync(join(classes, `${main}.class`)))
-    await execute([javac, '-proc:none', '-cp', jars, '-d', classes, source], signal);
-  const jvm = [java, '-Xms4g', '-Xmx4g', '-XX:+UseParallelGC', '-cp', classes + delimiter + jars];
+  const classes = cacheDir('classes', `${product.replace(' ', '-')}-${digestOf(sources)}`);
+  const [jars, compiled] = [join(lib, '*'), join(classes, 'compiled')];
+  if (!existsSync(compiled)) {
+    await execute([javac, '-proc:none', '-cp', jars, '-d', classes, ...sources], signal);
+    writeFileSync(compiled, '');
+  }
+  const jvm = [
+    java,
+    '-Xms4g',
+    '-Xmx4g',
+    '-XX:+UseParallelGC',
+    '-cp',
+    [classes, ...resources, jars].join(delimiter),
+  ];
   return {
     version: `${product} on Java ${/javac (\S+)/.exec(jdk)?.[1]}`,
-    command: (work, ...args) => [...jvm, `-Djava.io.tmpdir=${work}`, main, ...args],
+    command: (work, main, ...args) => [...jvm, `-Djava.io.tmpdir=${work}`, main, ...args],
   };
 }
 
@@ -48,12 +75,15 @@ const flink = (variant) => async (signal) => {
         `\`micromamba create -p ${join(cache, 'flink')} -c conda-forge --no-deps apache-flink-libraries=2.2\`.`,
     };
   }
-  const source = join(baselines, 'FlinkJobs.java');
-  const job = await javaJob({ source, lib, product: `Flink ${version}` }, signal);
+  const sources = filesIn(join(peers, 'flink')).filter((file) => file.endsWith('.java'));
+  const resources = [join(peers, 'flink'), join(bench, 'generators')];
+  const jobs = await javaJobs({ sources, resources, lib, product: `Flink ${version}` }, signal);
+  const mainOf = (workload) =>
+    ({ words: 'FlinkTotals', keys: 'FlinkTotals', windows: 'FlinkWindows' })[workload] ?? 'FlinkNexmark';
   return {
-    ...job,
+    ...jobs,
     commands: ({ workload, data, work }) => [
-      job.command(work, variant ?? workload, data, join(work, 'flink')),
+      jobs.command(work, mainOf(workload), variant ?? workload, data, join(work, 'flink')),
     ],
   };
 };
@@ -65,9 +95,9 @@ const storm = (variant) => async (signal) => {
   } catch (error) {
     return { missing: error.message.split('\n')[0] };
   }
-  const source = join(bench, 'jobs/StormWords.java');
-  const job = await javaJob({ source, lib, product: `Storm ${STORM_VERSION}` }, signal);
-  return { ...job, commands: ({ data, work }) => [job.command(work, variant, data, work)] };
+  const sources = [join(peers, 'StormWords.java')];
+  const jobs = await javaJobs({ sources, lib, product: `Storm ${STORM_VERSION}` }, signal);
+  return { ...jobs, commands: ({ data, work }) => [jobs.command(work, 'StormWords', variant, data, work)] };
 };
 
 async function freeAddresses(count) {
@@ -91,7 +121,7 @@ const bytewax = (processes) => () => {
       async commands({ workload, data, work, signal }) {
         await execute([python, '-m', 'bytewax.recovery', work, String(processes)], signal);
         const addresses = await freeAddresses(processes);
-        const job = [python, join(bench, 'jobs/bytewax_jobs.py'), workload, data, work];
+        const job = [python, join(peers, 'bytewax_jobs.py'), workload, data, work];
         return addresses.map((_, id) => [...job, String(id), ...addresses]);
       },
     };
@@ -105,13 +135,14 @@ const bytewax = (processes) => () => {
 
 /** In the order of their turns, so that Leister's runs lie between its peers'. */
 export const PROGRAMS = {
-  floor: { find: floor },
-  'leister-1': { find: leister(1) },
-  flink: { find: flink() },
-  'leister-2': { find: leister(2) },
-  'flink-combined': { find: flink('words-combined'), only: 'words' },
-  'storm-trident': { find: storm('trident'), only: 'words' },
-  'storm-acked': { find: storm('acked'), only: 'words' },
-  'bytewax-1': { find: bytewax(1) },
-  'bytewax-2': { find: bytewax(2) },
+  floor: { find: floor, runs: BASIC },
+  'leister-1': { find: leister(1), runs: BASIC },
+  flink: { find: flink(), runs: [...BASIC, ...QUERIES] },
+  'leister-2': { find: leister(2), runs: Object.keys(WORKLOADS) },
+  'other-2': { find: other }, // The options say what it runs.
+  'flink-combined': { find: flink('words-combined'), runs: ['words'] },
+  'storm-trident': { find: storm('trident'), runs: ['words'] },
+  'storm-acked': { find: storm('acked'), runs: ['words'] },
+  'bytewax-1': { find: bytewax(1), runs: BASIC },
+  'bytewax-2': { find: bytewax(2), runs: BASIC },
 };

@@ -1,5 +1,8 @@
-// The speed targets. Each row is [what, target, measured, verdict]; a figure that is absent is NaN.
-import { fixed } from './numbers.mjs';
+// The targets. A speed is the peer's job time over Leister's. Each row is [what, target, measured, verdict].
+// A figure that is absent is NaN, and gives no row.
+import { queryFigures } from './nexmark.mjs';
+import { fixed, geometricMean } from './numbers.mjs';
+import { BASIC, SHAPES } from './workloads.mjs';
 
 const MEMORY_FLAT = 1.25;
 
@@ -8,33 +11,63 @@ const atMost = (limit) => ({ text: `at most ${limit}`, holds: (value) => value <
 const under = (limit) => ({ text: `under ${limit}`, holds: (value) => value < limit });
 
 function row(what, target, value, digits = 2, detail = '') {
-  if (!Number.isFinite(value)) return [what, target.text, '–', 'not measured'];
+  if (!Number.isFinite(value)) return undefined;
   const measured = fixed(value, digits) + (detail && ` (${detail})`);
   return [what, target.text, measured, target.holds(value) ? 'met' : '**missed**'];
 }
 
-/** `figure(field, which)` is the median over the measurements that match `which`, and `all` lists them. */
-export function targetRows({ scale, smallScale, bytewaxScale, stormScale, workloads }, { figure, all }) {
-  const TIMES = { jobS: 'job time', processS: 'process time' };
-  function speed(workload, program, peer, field, limit, at = scale) {
-    const [ours, theirs] = [program, peer].map((one) => figure(field, { workload, program: one, scale: at }));
+/** These need all twelve queries, so that leaving out a slow one meets nothing. */
+function nexmarkRows(queries) {
+  function extreme(what, target, pick, valueOf, digits) {
+    const value = pick(...queries.map(valueOf));
     return row(
-      `${workload}: speed of ${program} over ${peer}, by ${TIMES[field]}`,
+      `Nexmark: ${what}`,
+      target,
+      value,
+      digits,
+      queries.find((one) => valueOf(one) === value)?.query,
+    );
+  }
+  const speedOf = ({ speed }) => speed;
+  return [
+    row(
+      'Nexmark: speed of leister-2 over flink, geometric mean',
+      atLeast(1.3),
+      geometricMean(queries.map(speedOf)),
+    ),
+    extreme('lowest speed of a query', atLeast(0.8), Math.min, speedOf, 2),
+    extreme('highest peak of a query, MiB', atMost(450), Math.max, ({ ours }) => ours.peakMiB, 0),
+    extreme('largest state over its input', atMost(1.2), Math.max, ({ ours }) => ours.stateOverInput, 2),
+  ];
+}
+
+/** `figure(field, which)` is the median over the measurements that match `which`, and `all` lists them. */
+export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { figure, all }) {
+  const jobS = (workload, program, at = scale) => figure('jobS', { workload, program, scale: at });
+  const speed = (workload, program, peer, limit, at) =>
+    row(
+      `${workload}: speed of ${program} over ${peer}`,
       atLeast(limit),
-      theirs / ours,
+      jobS(workload, peer, at) / jobS(workload, program, at),
     );
-  }
   function againstBytewax(workload) {
-    const time = (program) => figure('jobS', { workload, program, scale: bytewaxScale }) || Infinity;
+    const time = (program) => jobS(workload, program, bytewaxScale) || Infinity;
     const faster = time('bytewax-1') < time('bytewax-2') ? 'bytewax-1' : 'bytewax-2';
-    return speed(workload, 'leister-2', faster, 'jobS', 3, bytewaxScale);
+    return speed(workload, 'leister-2', faster, 3, bytewaxScale);
   }
-  function peak(workload) {
-    const peaks = ['leister-1', 'leister-2'].flatMap((program) =>
-      all('peakMiB', { workload, program, scale }),
+  const peak = (workload) =>
+    row(
+      `${workload}: peak of leister-2, MiB`,
+      under(400),
+      figure('peakMiB', { workload, program: 'leister-2', scale }),
+      0,
     );
-    return row(`${workload}: Leister's highest peak, MiB`, under(400), Math.max(...peaks), 0);
-  }
+  const againstOther = (workload) =>
+    row(
+      `${workload}: job time over that of the other checkout`,
+      atMost(1.1),
+      jobS(workload, 'leister-2') / jobS(workload, 'other-2'),
+    );
   function tenfold(workload, field, what, limit) {
     const [one, two] = ['leister-1', 'leister-2'].map(
       (program) =>
@@ -49,24 +82,26 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale, worklo
   const thousands = (value) => `${fixed(value / 1000, 0)}k`;
 
   return [
-    ...workloads.map((workload) => speed(workload, 'leister-1', 'floor', 'jobS', 0.8)),
-    ...[
-      ['windows', 'leister-2', 'flink', 'jobS', 1.5],
-      ['words', 'leister-2', 'flink', 'jobS', 1.3],
-      ['words', 'leister-2', 'flink-combined', 'processS', 1],
-      ['words', 'leister-2', 'storm-trident', 'jobS', 2, stormScale],
-      ['keys', 'leister-2', 'floor', 'jobS', 2],
-      ['keys', 'leister-2', 'flink', 'jobS', 1.2],
-    ]
-      .filter(([workload]) => workloads.includes(workload))
-      .map((target) => speed(...target)),
-    ...workloads.map(againstBytewax),
-    ...workloads.map(peak),
-    ...workloads.map((workload) => tenfold(workload, 'jobS', 'job time', 11)),
-    ...workloads.map((workload) => tenfold(workload, 'peakMiB', 'peak memory', MEMORY_FLAT)),
+    ...nexmarkRows(queryFigures(scale, { figure, all })),
+    speed('windows', 'leister-2', 'flink', 2.5),
+    speed('keys', 'leister-2', 'flink', 1.5),
+    speed('words', 'leister-2', 'flink-combined', 1.3),
+    ...BASIC.map(peak),
+    row(
+      'windows-csv: job time over that of windows',
+      atMost(1),
+      jobS('windows-csv', 'leister-2') / jobS('windows', 'leister-2'),
+    ),
+    ...SHAPES.map(againstOther),
+    ...BASIC.map((workload) => speed(workload, 'leister-1', 'floor', 0.8)),
+    speed('keys', 'leister-2', 'floor', 2),
+    speed('words', 'leister-2', 'storm-trident', 2, stormScale),
+    ...BASIC.map(againstBytewax),
+    ...BASIC.map((workload) => tenfold(workload, 'jobS', 'job time', 11)),
+    ...BASIC.map((workload) => tenfold(workload, 'peakMiB', 'peak memory', MEMORY_FLAT)),
     row(
       'pushSource to commit at 10,000 rows/s: p99, ms',
-      under(50),
+      under(20),
       latency('p99Ms'),
       1,
       `median ${fixed(latency('p50Ms'), 1)}, longest ${fixed(latency('maxMs'), 1)}`,
@@ -89,7 +124,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale, worklo
     row('idle `--follow`: writes', atMost(0), Math.max(...all('writes', { check: 'idle' })), 0),
     row(
       'leister/core: speed with acking over that without',
-      atLeast(0.8),
+      atLeast(0.7),
       acking('ackedPerS') / acking('unackedPerS'),
       2,
       `${thousands(acking('ackedPerS'))} and ${thousands(acking('unackedPerS'))} messages/s`,

@@ -1,12 +1,12 @@
-// What users wait for, in this checkout and in another that is built, taking turns: a push, a resume, `job.get`,
-// `query --top` and a lookup through the SQL view, the last four on a state of a million keys.
-// Usage, after `npm run build`: node test/bench/against.mjs OTHER_CHECKOUT
+// What users wait for, in this checkout and, by turns, in another that is built: a push, a resume, `job.get`,
+// `query --top` and a lookup through the SQL view, the last four on a state of a million keys at any scale.
+// Usage: node test/bench/checks/waits.mjs [SCALE [OTHER_CHECKOUT]]
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join, resolve } from 'node:path';
 import Database from 'better-sqlite3';
-import { fixed, median } from './harness/numbers.mjs';
-import { inWorkDir, root } from './harness/places.mjs';
+import { median } from '../harness/numbers.mjs';
+import { inWorkDir, root } from '../harness/places.mjs';
 
 const KEYS = 1e6;
 const LOOKUPS = 20_000;
@@ -77,8 +77,8 @@ async function measureOnce(checkout, state) {
   };
 }
 
-async function compare(other, work) {
-  const sides = [root, resolve(other)].map((checkout, i) => ({
+async function compare(checkouts, work) {
+  const sides = checkouts.map((checkout, i) => ({
     checkout,
     state: join(work, `${i}.db`),
     rounds: [],
@@ -88,14 +88,11 @@ async function compare(other, work) {
     for (const { checkout, state, rounds } of round % 2 ? sides.toReversed() : sides)
       rounds.push(await measureOnce(checkout, state));
   }
-  console.log('| what | this | other | factor |\n| --- | --: | --: | --: |');
-  for (const what of Object.keys(sides[0].rounds[0])) {
-    const [ours, theirs] = sides.map(({ rounds }) => median(rounds.map((figures) => figures[what])));
-    console.log(`| ${what} | ${fixed(ours, 1)} | ${fixed(theirs, 1)} | ${fixed(ours / theirs, 2)} |`);
-  }
+  const medians = (what) => sides.map(({ rounds }) => median(rounds.map((figures) => figures[what])));
+  const waits = Object.keys(sides[0].rounds[0]).map((what) => [what, ...medians(what)]);
+  console.log(JSON.stringify({ waits }));
 }
 
 const [first, checkout, state] = process.argv.slice(2);
 if (first === '--in') await inCheckout(checkout, state);
-else if (first) await inWorkDir((work) => compare(first, work));
-else console.error('Usage: node test/bench/against.mjs OTHER_CHECKOUT');
+else await inWorkDir((work) => compare(checkout ? [root, resolve(checkout)] : [root], work));
