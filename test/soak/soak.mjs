@@ -1,18 +1,20 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
-// against SQLite, with `--only quiet` inputs that fall silent, or with `--only power` power cuts.
+// against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
+// or with `--only power` power cuts.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
+import { searchJson } from './json.mjs';
 import { killRound } from './kills.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
 import { searchQuiet } from './quiet.mjs';
 import { searchTables } from './tables/search.mjs';
 
-const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet] [--pipeline NAME,...] [--seed N]
+const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
@@ -36,9 +38,11 @@ const isPower = values.only === 'power';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'tables', 'quiet', 'generated', 'power', undefined].includes(values.only) ||
+  !['simulated', 'killed', 'tables', 'quiet', 'json', 'generated', 'power', undefined].includes(
+    values.only,
+  ) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower || ['tables', 'quiet'].includes(values.only)) && values.pipeline) ||
+  ((isGenerated || isPower || ['tables', 'quiet', 'json'].includes(values.only)) && values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
   !/^\d+$/.test(values.seed ?? '0')
@@ -55,6 +59,8 @@ const totals = {
   tableGraphs: 0,
   tableCommits: 0,
   quietRuns: 0,
+  jsonLinesTaken: 0,
+  jsonLinesLeft: 0,
   failures: 0,
 };
 const struck = {};
@@ -99,6 +105,14 @@ async function quiet(seed) {
   });
 }
 
+async function json(seed) {
+  await reporting(() => {
+    const { taken, left } = searchJson({ seed, runs: RUNS_PER_SEED * 10 });
+    totals.jsonLinesTaken += taken;
+    totals.jsonLinesLeft += left;
+  });
+}
+
 async function kill(seed) {
   await reporting(async () => {
     const kills = await killRound(seed);
@@ -136,7 +150,7 @@ if (isGenerated) {
 } else {
   do {
     const seed = freshSeed();
-    for (const [name, round] of Object.entries({ simulated: simulate, tables, quiet, killed: kill }))
+    for (const [name, round] of Object.entries({ simulated: simulate, tables, quiet, json, killed: kill }))
       if ((values.only ?? name) === name) await round(seed);
   } while (Date.now() < deadline && values.seed === undefined);
   console.log(JSON.stringify({ ...totals, struck }, null, 2));

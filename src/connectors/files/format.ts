@@ -1,9 +1,12 @@
-// What a format (lines, JSON Lines, CSV) is given and gives back. It knows nothing of files or bytes.
+// What a format (lines, JSON Lines, CSV) is given and gives back. It knows nothing of files.
 import type { Awaitable } from '../../contracts/source.ts';
 
 /** Whole lines. Only at the end of a file can the last one lack its line end. */
 export interface Chunk {
   readonly text: string;
+  /** Its bytes, if they are valid UTF-8 and are read as that. A format that uses them spares decoding the text. */
+  readonly utf8?: Buffer;
+  readonly isAscii?: boolean;
   /** The file's name, for messages. */
   readonly name: string;
   readonly firstLine: number;
@@ -33,6 +36,8 @@ export interface Parsed<T, L> {
   readonly lines: number;
   /** Whether those are all of the chunk's lines. */
   readonly whole: boolean;
+  /** Their bytes, if the format has counted them. */
+  readonly length?: number;
   readonly layout?: L;
 }
 

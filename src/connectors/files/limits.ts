@@ -1,6 +1,9 @@
 /** The longest line or CSV record. It also bounds the memory of one read. */
 export const RECORD_BYTES_MAX: number = 16 * 1024 * 1024;
 
+/** The most that is read at once, unless a record is longer. V8 allocates longer strings apart, and more slowly. */
+export const BLOCK_BYTES: number = 120 * 1024;
+
 const EXCERPT_CHARS = 4096;
 const CUT = '… [cut]';
 

@@ -2,11 +2,13 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
-import { describeIssues, parseJson, parseTogether } from '../json.ts';
+import { describeIssues, parseJson } from '../json.ts';
 import { checkSchema } from '../options.ts';
-import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from './format.ts';
+import type { Chunk, Parsed } from './format.ts';
+import { Learner } from './jsonl/learner.ts';
+import { parseChunk, type Values } from './jsonl/parse.ts';
 import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
-import { isDamaged, repaired, splitLines } from './text.ts';
+import { splitLines } from './text.ts';
 
 export interface ReadJsonlOptions<T = unknown> extends ReadFileOptions {
   /** Any Standard Schema, such as zod's or valibot's. Its output is the row; a line it refuses is a dead letter. */
@@ -17,6 +19,7 @@ export interface ReadJsonlOptions<T = unknown> extends ReadFileOptions {
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as JSON.parse: without a schema nothing is known
 export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = {}): Source<T> {
   const { schema } = options;
+  const learner = new Learner();
   return fileSource<T, never>(path, options, {
     name: 'readJsonl',
     kind: 'file-jsonl',
@@ -25,11 +28,12 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
       checkSchema('readJsonl', schema);
     },
     parse(chunk, _layout, limit) {
-      const lines = splitLines(chunk.text);
-      const parsed = parseLines(chunk, lines, limit);
-      return schema
-        ? validate(parsed, schema, (line) => lines[line - chunk.firstLine]!)
-        : (parsed as Parsed<T, never>);
+      if (chunk.firstLine === 1 && !isLineByLine(chunk))
+        return { rows: [], numbers: 1, rejected: [], lines: 0, whole: false };
+      const parsed = parseChunk(chunk, limit, learner);
+      if (!schema) return parsed as Parsed<T, never>;
+      let lines: string[] | undefined;
+      return validate(parsed, schema, (line) => (lines ??= splitLines(chunk.text))[line - chunk.firstLine]!);
     },
     checkOverlong(start, name) {
       if (start.trimStart().startsWith('[')) refuseArray(name);
@@ -43,42 +47,9 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
   });
 }
 
-type Values = Parsed<unknown, never>;
-
-function parseLines(chunk: Chunk, lines: readonly string[], limit: number): Values {
-  const { firstLine, damaged } = chunk;
-  const rows: unknown[] = [];
-  const numbers: number[] = [];
-  const rejected: Rejected[] = [];
-  const onBigint = (): void =>
-    chunk.notice(`${chunk.name} has integers beyond 2^53, which are read as bigints.`);
-  const count = firstLine === 1 && !isLineByLine(chunk, lines) ? 0 : lines.length;
-  const together = damaged || count === 0 ? undefined : parseTogether(lines.slice(0, limit));
-  if (together) {
-    return { rows: together, numbers: firstLine, rejected, lines: together.length, whole: count <= limit };
-  }
-  let i = 0;
-  for (; i < count && rows.length + rejected.length < limit; i++) {
-    const text = lines[i]!;
-    if (text === '') continue;
-    try {
-      if (damaged && isDamaged(text)) throw new RangeError(DAMAGED);
-      rows.push(parseJson(text, onBigint));
-      numbers.push(firstLine + i);
-    } catch (error) {
-      if (text.trim() === '') continue;
-      const isHalfWritten = i === count - 1 && !chunk.closed && !endsLine(chunk.text);
-      if (isHalfWritten) break;
-      const { message } = error as Error;
-      const cause = error instanceof SyntaxError ? `It is not valid JSON: ${message}` : message;
-      rejected.push({ line: firstLine + i, cause, text: repaired(text) });
-    }
-  }
-  return { rows, numbers, rejected, lines: i, whole: i === lines.length };
-}
-
 /** Refuses a file that is one JSON document. Gives false if it takes more lines to tell. */
-function isLineByLine(chunk: Chunk, lines: readonly string[]): boolean {
+function isLineByLine(chunk: Chunk): boolean {
+  const lines = splitLines(chunk.text);
   const [first = '', second] = lines.filter((line) => line.trim() !== '').map((line) => line.trim());
   if (!/^(\[\s*(\{|$)|\{$)/.test(first)) return true;
   if (second === undefined && !chunk.exhausted) return false;

@@ -4,12 +4,10 @@ import type { SourceContext } from '../../contracts/source.ts';
 import { type Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, type Pending, PRINT_BYTES, tailPrint } from './cursor.ts';
 import type { Format, Parsed, Rejected } from './format.ts';
-import { excerpt, RECORD_BYTES_MAX } from './limits.ts';
+import { BLOCK_BYTES, excerpt, RECORD_BYTES_MAX } from './limits.ts';
 import { openingAfter } from './opening.ts';
 import * as text from './text.ts';
 
-/** V8 allocates longer strings apart, and more slowly. */
-const BLOCK_BYTES = 120 * 1024;
 export const SCRATCH_BYTES: number = BLOCK_BYTES + PRINT_BYTES;
 /** When following, a quote that is still open at a line end after this long without a write is a stray one. */
 const QUIET_MS = 10_000;
@@ -156,22 +154,29 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
     const length = bytes.length - (bytes.length % text.unitBytes(encoding));
     return { ...nothing(length, 'skipped', [{ line: firstLine, cause, text: excerpt(start) }]), lines: 1 };
   }
-  const decoded = text.decodeText(block, encoding);
+  const form = text.utf8Form(block, encoding);
+  let decoded = form ? undefined : text.decodeText(block, encoding);
   const quiet =
     atEnd && wholeLength === bytes.length && Date.now() - Number(content.stats.mtimeMs) > QUIET_MS;
   const chunk = {
-    text: decoded.text,
+    get text() {
+      return (decoded ??= text.decodeText(block, encoding)).text;
+    },
+    utf8: form && block,
+    isAscii: form === 'ascii',
     name,
     firstLine,
     exhausted: atEnd || atLimit,
     linesFinal: final || atLimit || quiet,
     closed: atEnd && isClosed(reading),
-    damaged: decoded.damaged ?? false,
+    damaged: decoded?.damaged ?? false,
     notice: (message: string) => context.notice(message),
   };
   const parsed = await format.parse(chunk, cursor?.layout, reading.limit);
-  const length = parsed.whole ? block.length : text.linesLength(block, parsed.lines, encoding);
-  if (decoded.guessed && text.decodeText(block.subarray(0, length)).guessed) {
+  const length = parsed.whole
+    ? block.length
+    : (parsed.length ?? text.linesLength(block, parsed.lines, encoding));
+  if (decoded?.guessed && text.decodeText(block.subarray(0, length)).guessed) {
     context.notice(
       `${name} has lines that are not UTF-8; they are read as Windows-1252. ` +
         'If that is wrong, set the `encoding` option.',

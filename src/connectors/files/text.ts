@@ -121,6 +121,13 @@ export const isDamaged = (text: string): boolean => /\p{Surrogate}/u.test(text);
 
 export const repaired = (text: string): string => text.replace(/\p{Surrogate}/gu, '\ufffd');
 
+/** Whether `decodeText` would read all of these bytes as UTF-8, and if so whether they are ASCII. */
+export function utf8Form(bytes: Buffer, encoding?: Encoding): 'ascii' | 'utf-8' | undefined {
+  if (unitBytes(encoding) === 2) return undefined;
+  if (isAscii(bytes)) return 'ascii';
+  return (encoding ?? 'utf-8') === 'utf-8' && isUtf8(bytes) ? 'utf-8' : undefined;
+}
+
 export function decodeText(bytes: Buffer, encoding?: Encoding): Decoded {
   if (unitBytes(encoding) === 2) {
     const even = bytes.subarray(0, bytes.length & ~1);
