@@ -1,9 +1,9 @@
 // Rows that several tasks have worked on, put back in the order that one task would have given them.
 import { compareText } from '../base/key.ts';
+import type { OutboxPart } from '../contracts/store.ts';
+import { PartWriter } from './chain/part-writer.ts';
 import type { Report, SinkRows, SinkRun } from './protocol.ts';
 import { unspool } from './spill/spool.ts';
-
-const PART_LENGTH_MAX = 1 << 22;
 
 /** One sender's rows, at the next of them. See `Lane` for the wave and the turn. */
 export interface SenderRows {
@@ -37,7 +37,7 @@ export function* mergeSinkRuns(
   reports: readonly Report[],
   early: readonly SinkRows[],
   partRows: number,
-): Generator<{ sink: string; rows: string }> {
+): Generator<OutboxPart> {
   const all = reports.flatMap(({ task, sinkRuns }) =>
     sinkRuns.map((last, run) => {
       const lots = early.filter((one) => one.task === task && one.run === run);
@@ -49,17 +49,16 @@ export function* mergeSinkRuns(
       const first = own === sink ? rest.next().value : undefined;
       return first ? { ...first, rest } : [];
     });
-    const texts: string[] = [];
-    for (let length = 0; runs.length > 0;) {
+    const parts: OutboxPart[] = [];
+    const writer = new PartWriter(sink, partRows, (part) => parts.push(part));
+    while (runs.length > 0) {
       const run = earliest(runs);
-      texts.push(run.text);
-      length += run.text.length;
+      writer.add(run.text);
       const next = run.rest.next().value;
       if (next) Object.assign(run, next);
       else runs.splice(runs.indexOf(run), 1);
-      if (texts.length < partRows && length < PART_LENGTH_MAX && runs.length > 0) continue;
-      yield { sink, rows: `[${texts.splice(0).join(',')}]` };
-      length = 0;
+      if (runs.length === 0) writer.seal();
+      if (parts.length > 0) yield parts.pop()!;
     }
   }
 }

@@ -1,4 +1,5 @@
 import { sleep } from '../base/clock.ts';
+import { MOVED } from '../base/moved.ts';
 import type { Scratch } from '../contracts/scratch.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../core/topology.ts';
 import { isBlocked } from '../engine/bolt-task.ts';
@@ -26,7 +27,8 @@ export interface Work {
   readonly signal: AbortSignal;
   /** Closed when the batch ends. */
   readonly scratch: Scratch;
-  send(task: number, message: StageMessage | Deliver): void;
+  /** `moved` are buffers in the message that the task is done with. */
+  send(task: number, message: StageMessage | Deliver, moved?: readonly ArrayBuffer[]): void;
   /** Waits for messages until the inbox is as needed. */
   until(ready: () => boolean): Promise<void>;
   /** Lets timers and signals through during long work, and throws if the attempt is abandoned. */
@@ -222,12 +224,12 @@ export class StageBolt implements Bolt {
           inbox: slot.inbox,
           signal,
           scratch: slot.scratch,
-          send: (task, message) => {
+          send: (task, message, moved) => {
             signal.throwIfAborted();
             if (message.kind === 'chunk') {
               meter.add(Figure.rowsTo(this.#context.componentOf(task)!), message.rows);
             }
-            this.#collector.emit({ message }, { anchors, task });
+            this.#collector.emit({ message, [MOVED]: moved }, { anchors, task });
           },
           until,
           yieldThread,

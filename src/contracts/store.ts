@@ -79,13 +79,19 @@ export interface StoredLetter extends Letter {
   readonly txid: number;
 }
 
+/** Some of a txid's rows for a sink: an encoded array, as text or as its UTF-8. */
+export interface OutboxPart {
+  readonly sink: string;
+  readonly rows: string | Uint8Array;
+}
+
 /** What one task changed in one batch. */
 export interface WriteSet {
   readonly entries?: readonly EntryWrites[];
   readonly timers?: readonly TimerWrites[];
   readonly partitions?: readonly PartitionRecord[];
-  /** `rows` is an encoded array. A txid's parts are delivered together, in the order of their handles. */
-  readonly outbox?: readonly { readonly sink: string; readonly rows: string }[];
+  /** A txid's parts are delivered together, in the order of their handles. */
+  readonly outbox?: readonly OutboxPart[];
   readonly letters?: readonly Letter[];
   readonly removedLetters?: readonly number[];
 }
@@ -286,6 +292,8 @@ export interface Store extends StoreReader {
    * it for long. No two write sets of a commit change the same entry or timer.
    */
   stage(fence: Fence, writes: WriteSet, kind?: 'piece'): Promise<Handle>;
+  /** The buffers that only this handle and its write set use, so that they can move to the committer's thread. */
+  buffersOf?(handle: Handle): ArrayBuffer[];
   /** All or nothing. Refuses unless owner and attempt are current and the txid is the next. */
   commit(commit: Commit): Promise<'committed' | 'fenced'>;
   /**

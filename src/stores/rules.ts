@@ -8,6 +8,7 @@ import type {
   Declared,
   Head,
   OutboxEntry,
+  OutboxPart,
   PartitionRecord,
   Progress,
   WriteSet,
@@ -56,6 +57,13 @@ export function lastOf({ attempt, sequence, timeMs, rows, more, due }: Commit): 
 export function headOf({ pipeline, lineage, owner, attempt, txid, rows, progress, last }: Head): Head {
   return { pipeline, lineage, owner, attempt, txid, rows, progress, last };
 }
+
+export const textOf = (rows: OutboxPart['rows']): string =>
+  typeof rows === 'string' ? rows : Buffer.from(rows.buffer, rows.byteOffset, rows.length).toString();
+
+/** For a store that keeps them as text. */
+export const partsAsText = (parts: readonly OutboxPart[] = []): { sink: string; rows: string }[] =>
+  parts.map(({ sink, rows }) => ({ sink, rows: textOf(rows) }));
 
 export type OutboxRow = { txid: number; lineage: string; rows: string };
 

@@ -656,6 +656,18 @@ export function storeConformance(newState: () => Promise<string>) {
       expect([await store.sinkMark('out'), (await store.nextDelivery('other'))?.txid]).toEqual(['10', 2]);
     });
 
+    test('a part that is given as UTF-8 is delivered as its text', async () => {
+      const store = await owned();
+      const parts = ['[1]', JSON.stringify(['é😀'.repeat(500)]), '["\ufeff"]'];
+      const sets = parts.map((rows) => ({ outbox: [{ sink: 'out', rows: new TextEncoder().encode(rows) }] }));
+      for (let txid = 1; txid <= 4; txid++)
+        await store.commit(await nextInPieces(store, sets, (place) => place === txid % 3));
+      for (let txid = 1; txid <= 4; txid++) {
+        expect(await store.nextDelivery('out')).toMatchObject({ txid, parts });
+        await store.updateSink('me', 'out', { delivered: txid });
+      }
+    });
+
     test('a txid comes in pages by bytes, and has no further page once it is delivered', async () => {
       const store = await owned();
       const parts = Array.from({ length: 150 }, (_, i) => JSON.stringify([i, 'é😀x'.repeat((i * 37) % 200)]));

@@ -8,8 +8,18 @@ import { openSqliteStore } from '../../src/stores/sqlite/store.ts';
 import { connectForWriting } from '../../src/stores/sqlite/writing.ts';
 import { tempDir } from '../support/files.ts';
 import { storeConformance } from './conformance.ts';
+import { commit, ownedStore } from './support.ts';
 
 storeConformance(async () => join(tempDir(), 'state.db'));
+
+test("the rows of a commit that failed are not delivered in place of another connection's", async () => {
+  const path = join(tempDir(), 'a.db');
+  const store = await ownedStore(path);
+  const unstorable = { letters: [{ origin: {} } as never] };
+  await expect(commit(store, { outbox: [{ sink: 'out', rows: '[1]' }] }, unstorable)).rejects.toThrow();
+  await commit(await ownedStore(path), { outbox: [{ sink: 'out', rows: '[2]' }] });
+  expect(await store.nextDelivery('out')).toMatchObject({ txid: 1, parts: ['[2]'] });
+});
 
 test('a file runs in WAL mode with full syncs', () => {
   const open = connectForWriting(join(tempDir(), 'a.db'));

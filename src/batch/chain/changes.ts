@@ -2,14 +2,15 @@ import { encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
 import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
-import type { Handle, Letter, LetterReason, WriteSet } from '../../contracts/store.ts';
+import type { Handle, Letter, LetterReason, OutboxPart, WriteSet } from '../../contracts/store.ts';
 import type { Budget } from '../budget.ts';
 import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
-import type { Outcome, SinkRun } from '../protocol.ts';
+import type { Outcome, Report, SinkRun } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import { sortable, type Cursor } from './cursor.ts';
+import { PartWriter } from './part-writer.ts';
 
 /** A row, and the place that could not take it. */
 export interface FailedRow {
@@ -44,8 +45,8 @@ export class Changes {
   readonly #letterCounts: LetterCounts = {};
   readonly #handles: Handle[] = [];
   #sinkRows = 0;
-  readonly #outbox: { sink: string; rows: string }[] = [];
-  readonly #pending = new Map<string, string[]>();
+  readonly #outbox: OutboxPart[] = [];
+  readonly #pending = new Map<string, PartWriter>();
   readonly #sinkRuns: SinkRun[] = [];
   readonly #keyTypes = new Map<string, { types: number }>();
 
@@ -77,19 +78,18 @@ export class Changes {
 
   /** A function that takes one sink's encoded rows. */
   writerFor(sink: string): (text: string) => void {
-    const texts = this.#pending.get(sink) ?? [];
-    this.#pending.set(sink, texts);
-    const { chunkRowsMax } = this.#work.env.settings;
+    const { env, meter } = this.#work;
+    const writer =
+      this.#pending.get(sink) ??
+      new PartWriter(sink, env.settings.chunkRowsMax, (part, rows) => {
+        this.#outbox.push(part);
+        meter.add(Figure.rowsTo(sinkComponent(sink)), rows);
+      });
+    this.#pending.set(sink, writer);
     return (text) => {
       this.budget.bytes += 2 * text.length + ROW_BYTES;
-      if (texts.push(text) >= chunkRowsMax) this.#seal(sink, texts);
+      writer.add(text);
     };
-  }
-
-  #seal(sink: string, texts: string[]): void {
-    if (texts.length > 0) this.#outbox.push({ sink, rows: `[${texts.join(',')}]` });
-    this.#work.meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
-    texts.length = 0;
   }
 
   setAside(reason: LetterReason, cause: string, { operator, origin, row, retry }: FailedRow): Letter {
@@ -144,7 +144,7 @@ export class Changes {
 
   async #stage(state: WriteSet, kind?: 'piece'): Promise<void> {
     const { batch, env, meter } = this.#work;
-    for (const [sink, texts] of this.#pending) this.#seal(sink, texts);
+    for (const writer of this.#pending.values()) writer.seal();
     for (const { sink, texts } of this.#sinkRuns) meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
     for (const { keys } of state.entries ?? []) meter.add(Figure.writes, keys.length);
     const writes = { ...state, outbox: this.#outbox.splice(0), letters: this.#letters.splice(0) };
@@ -154,9 +154,9 @@ export class Changes {
 
   /** Stages the task's write set, and sends its handles to the committer. */
   async report(state: Pick<WriteSet, 'entries' | 'timers' | 'partitions'>, outcome: Outcome): Promise<void> {
-    const { batch, context, send } = this.#work;
+    const { batch, context, env, send } = this.#work;
     await this.#stage({ ...state, removedLetters: this.removedLetters });
-    send(context.tasksOf(COMMITTER)[0]!, {
+    const report: Report = {
       kind: 'report',
       attempt: batch.attempt,
       sequence: batch.sequence,
@@ -171,6 +171,11 @@ export class Changes {
         types === 0 ? [] : [[name, types] as const],
       ),
       ...outcome,
-    });
+    };
+    send(
+      context.tasksOf(COMMITTER)[0]!,
+      report,
+      this.#handles.flatMap((handle) => env.store.buffersOf?.(handle) ?? []),
+    );
   }
 }

@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { LeisterError, messageOf } from '../../base/errors.ts';
+import { MOVED, type Moving } from '../../base/moved.ts';
 import type { Values } from '../../core/topology.ts';
 import type { Message, TupleMessage } from '../../engine/messages.ts';
 import type { Serializers } from './serializers.ts';
@@ -33,6 +34,7 @@ export class Link {
   readonly #options: LinkOptions;
   #numbers: number[] = [];
   #objects: unknown[] = [];
+  #moved: ArrayBuffer[] = [];
   #held = 0;
   sent = 0;
   received = 0;
@@ -56,6 +58,8 @@ export class Link {
       const { values, stream, trace, edges = [] } = message;
       // First, because it may throw.
       this.#objects.push(this.#options.serializers?.pack(values) ?? values, trace ? [stream, trace] : stream);
+      const moved = (values as Moving)[MOVED];
+      if (moved) this.#moved.push(...moved);
       numbers.push(0, message.to, message.from, message.sequence, edges.length);
       for (const half of edges) numbers.push(half);
     } else {
@@ -75,7 +79,7 @@ export class Link {
     this.#objects = [];
     this.#held = 0;
     try {
-      this.#port.postMessage(batch);
+      this.#port.postMessage(batch, this.#moved.splice(0));
     } catch (cause) {
       const problem = `A tuple cannot go to another thread: ${messageOf(cause)} Send data only.`;
       this.#options.onError(new LeisterError('NOT_SENDABLE', problem, { cause }));

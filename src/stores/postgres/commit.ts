@@ -4,7 +4,14 @@ import type { Commit, Fence, WriteSet } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
 import { unreachable } from '../../io/postgres/errors.ts';
 import { DURABLY, Parameters } from '../../io/postgres/sql.ts';
-import { checkpointOf, HISTORY_POSITIONS, HISTORY_TXIDS, lastOf, positionsOf } from '../rules.ts';
+import {
+  checkpointOf,
+  HISTORY_POSITIONS,
+  HISTORY_TXIDS,
+  lastOf,
+  partsAsText,
+  positionsOf,
+} from '../rules.ts';
 import { selectRows, type Rows, type Table } from './rows.ts';
 
 /** Gives the handle. Under a stale fence nothing is stored, since it could never be committed. */
@@ -40,7 +47,7 @@ export async function stage(db: Database, s: string, fence: Fence, writes: Write
   await db.query(
     `INSERT INTO ${s}.staged
      SELECT ${parameters.add(id, 'uuid')}, attempt, ${array('entries', entryRows)}, ${array('timers', set)},
-       ${array('timers', deleted)}, ${array('partitions', partitions)}, ${array('outbox', outbox)},
+       ${array('timers', deleted)}, ${array('partitions', partitions)}, ${array('outbox', partsAsText(outbox))},
        ${array('letters', letters)}, ${parameters.add(removedLetters, 'bigint[]')}, ${parameters.add(positions, 'text[]')}
      FROM ${s}.head
      WHERE owner = ${parameters.add(fence.owner, 'text')} AND attempt = ${parameters.add(fence.attempt, 'bigint')}`,

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { groups } from '../../base/groups.ts';
 import type { Fence, WriteSet } from '../../contracts/store.ts';
+import { textOf } from '../rules.ts';
 import { withLength, type Namespace } from './namespace.ts';
 import { inGroups, type Operation, type Operations } from './operations.ts';
 import { LETTERS, outboxTable } from './rows.ts';
@@ -28,7 +29,7 @@ export async function stagePiece(
       unnumbered(
         'parts',
         outboxTable(parts[0]!.sink),
-        parts.map(({ rows }) => rows),
+        parts.map(({ rows }) => textOf(rows)),
       ),
     ),
     ...unnumbered(

@@ -27,6 +27,7 @@ import {
   progressAfter,
   retryRoots,
   summaryOf,
+  textOf,
   type Summary,
 } from '../rules.ts';
 import { letterOf, markField, markFields, type HeadFields } from './head.ts';
@@ -288,7 +289,7 @@ function bookkeepingOf(
     );
     for (const { sink, rows } of outbox) {
       const table = outboxTable(sink);
-      operations.put(table, [outboxRow({ sink, txid, lineage, rows }, takeNumbers(table, 1))]);
+      operations.put(table, [outboxRow({ sink, txid, lineage, rows: textOf(rows) }, takeNumbers(table, 1))]);
     }
     for (const one of onServer) {
       const first = one.kind === 'parts' || one.kind === 'letters' ? takeNumbers(one.table, one.length) : 0;

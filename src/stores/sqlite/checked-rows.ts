@@ -6,10 +6,12 @@ import { corrupt } from './errors.ts';
 
 const LONG_TEXT = 256;
 
-/** Stored. A long text counts by its own checksum, which spares escaping it. */
+const isLong = (value: unknown): value is string | Uint8Array =>
+  typeof value === 'string' ? value.length > LONG_TEXT : ArrayBuffer.isView(value);
+
+/** Stored. Bytes and long texts count by their own checksum, which spares escaping them. */
 function sumOf(values: readonly unknown[]): number {
-  const short = values.map((one) => (typeof one === 'string' && one.length > LONG_TEXT ? [crc32(one)] : one));
-  return crc32(JSON.stringify(short));
+  return crc32(JSON.stringify(values.map((one) => (isLong(one) ? [crc32(one)] : one))));
 }
 
 export interface Layout<Row> {
@@ -20,6 +22,8 @@ export interface Layout<Row> {
   readonly fields: readonly (keyof Row & string)[];
   /** Those that are stored as JSON. */
   readonly json?: readonly (keyof Row)[];
+  /** A text that may be given as its UTF-8, and is then stored as a blob. */
+  readonly utf8?: keyof Row;
 }
 
 /** Gives the row's checksum. */
@@ -41,5 +45,6 @@ export function checkedRow<Row>(file: Connection, layout: Layout<Row>, [sum, ...
   layout.fields.forEach((field, i) => {
     row[field] = layout.json?.includes(field) ? JSON.parse(values[i] as string) : values[i];
   });
+  if (layout.utf8) row[layout.utf8] = String(row[layout.utf8]);
   return row as Row;
 }

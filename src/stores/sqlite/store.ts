@@ -13,10 +13,8 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { pageWithin } from '../read-limits.ts';
 import {
   checkpointOf,
-  deliveryOf,
   headOf,
   HISTORY_TXIDS,
   keepsRetry,
@@ -28,9 +26,10 @@ import {
 } from '../rules.ts';
 import { declare, declaredOf, dropName, findName, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
+import { Outbox } from './outbox.ts';
 import { PieceFolder, type Piece, type Records } from './pieces.ts';
 import { SqliteReader, type OpenFile } from './reader.ts';
-import { addToOutbox, auditOutbox, CHECKPOINTS, LETTERS, NAMES, OUTBOX, PARTITIONS } from './tables.ts';
+import { CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
 import { changesOf, streamOf, type Changes } from './tree/changes.ts';
 import { readEntries, readRanges } from './tree/reads.ts';
 import { Upkeep, type Limits } from './upkeep.ts';
@@ -54,6 +53,7 @@ export function openSqliteStore(
 
 export class SqliteStore extends SqliteReader implements Store {
   readonly #upkeep: Upkeep;
+  readonly #outbox: Outbox;
   /** A state in memory has none. */
   readonly #pieces: PieceFolder | undefined;
   /** Only a connection that has run the pipeline looks after the file. */
@@ -62,6 +62,7 @@ export class SqliteStore extends SqliteReader implements Store {
   constructor(open: OpenFile, limits?: Limits) {
     super(open);
     this.#upkeep = new Upkeep(open.file, limits);
+    this.#outbox = new Outbox(open.file);
     if (!open.file.db.memory) this.#pieces = new PieceFolder(open.file.path);
   }
 
@@ -138,6 +139,21 @@ export class SqliteStore extends SqliteReader implements Store {
     return { ...rest, changes: changesOf(entries, timers) } satisfies Staged;
   }
 
+  buffersOf(handle: Handle): ArrayBuffer[] {
+    const staged = handle as Staged;
+    if (isPiece(staged)) return [];
+    return [
+      ...staged.changes.map(({ lines }) => lines),
+      ...(staged.outbox ?? []).map(({ rows }) => rows),
+    ].flatMap(
+      // A small Buffer lies in a pool with others.
+      (bytes) =>
+        typeof bytes !== 'string' && bytes.length === bytes.buffer.byteLength
+          ? (bytes.buffer as ArrayBuffer)
+          : [],
+    );
+  }
+
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {
     const { file } = this;
     const { owner, attempt, txid, rows, progress, more, due } = commit;
@@ -155,7 +171,12 @@ export class SqliteStore extends SqliteReader implements Store {
       const head = readHead(file);
       this.#upkeep.write(changes);
       for (const handle of handles)
-        this.#apply(isPiece(handle) ? this.#pieces!.recordsOf(handle) : handle, txid, head.lineage);
+        this.#apply(
+          isPiece(handle) ? this.#pieces!.recordsOf(handle) : handle,
+          txid,
+          head.lineage,
+          !isPiece(handle),
+        );
       updateHead(file, { txid, rows: head.rows + rows, progress, last: lastOf(commit) });
       CHECKPOINTS.insert(file, checkpointOf(commit, summaries));
       if (txid > HISTORY_TXIDS) CHECKPOINTS.remove(file, 'txid <= ?', txid - HISTORY_TXIDS);
@@ -176,39 +197,22 @@ export class SqliteStore extends SqliteReader implements Store {
     { partitions = [], outbox = [], letters = [], removedLetters = [] }: Records,
     txid: number,
     lineage: string,
+    isInMemory: boolean,
   ): void {
     const { file } = this;
     for (const record of partitions) {
       const id = [record.source, JSON.stringify(record.partition)];
       PARTITIONS.replace(file, { ...record, txid }, 'source = ? AND partition = ?', id);
     }
-    for (const part of outbox) addToOutbox(file, { ...part, txid, lineage });
+    this.#outbox.add(outbox, txid, lineage, isInMemory);
     for (const id of removedLetters) LETTERS.remove(file, 'id = ?', id);
     let { letterIdMax } = readHead(file);
     for (const letter of letters) LETTERS.insert(file, { ...letter, id: ++letterIdMax, txid });
     updateHead(file, { letterIdMax });
   }
 
-  nextDelivery(
-    sink: string,
-    { bytesMax, from }: DeliveryPage = { bytesMax: Infinity },
-  ): Promise<OutboxEntry | undefined> {
-    const later = 'WHERE sink = ? AND txid = ? AND id >= ? ORDER BY id';
-    return this.read((file) => {
-      auditOutbox(file);
-      const txid =
-        from?.txid ?? file.value<number | null>('SELECT min(txid) FROM outbox WHERE sink = ?', sink);
-      const parts = pageWithin(
-        OUTBOX.iterate(file, later, sink, txid, from?.part ?? 0),
-        ({ rows }) => rows,
-        bytesMax,
-      );
-      const last = parts.at(-1);
-      return deliveryOf(
-        parts,
-        last && file.value<number>(`SELECT id FROM outbox ${later}`, sink, txid, last.id + 1),
-      );
-    });
+  nextDelivery(sink: string, page: DeliveryPage = { bytesMax: Infinity }): Promise<OutboxEntry | undefined> {
+    return this.read(() => this.#outbox.next(sink, page));
   }
 
   sinkMark(sink: string): Promise<string | undefined> {
@@ -220,8 +224,7 @@ export class SqliteStore extends SqliteReader implements Store {
     return file.write(() => {
       if (readHead(file).owner !== owner) return false;
       // If another task has delivered this txid already, its mark may be a later one.
-      const repeated =
-        delivered !== undefined && OUTBOX.remove(file, 'sink = ? AND txid = ?', sink, delivered) === 0;
+      const repeated = delivered !== undefined && !this.#outbox.remove(sink, delivered);
       if (mark !== undefined && !repeated) setMark(file, sink, mark);
       return true;
     });

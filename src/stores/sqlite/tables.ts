@@ -2,7 +2,7 @@
 import { total } from '../../base/total.ts';
 import type { Shape } from '../../contracts/operator.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
-import type { Checkpoint, StoredLetter } from '../../contracts/store.ts';
+import type { Checkpoint, OutboxPart, StoredLetter } from '../../contracts/store.ts';
 import { checkedRow, insertRow, type Layout } from './checked-rows.ts';
 import type { Connection } from './connection.ts';
 import { corrupt } from './errors.ts';
@@ -52,9 +52,12 @@ export class Table<Row> {
     });
   }
 
-  insert(file: Connection, row: Row): void {
+  /** Gives the row's checksum. */
+  insert(file: Connection, row: Row): number {
     file.forget(this.#layout.table);
-    addToTotal(file, this.#layout.table, insertRow(file, this.#layout, row));
+    const sum = insertRow(file, this.#layout, row);
+    addToTotal(file, this.#layout.table, sum);
+    return sum;
   }
 
   /** Says how many rows it removed. */
@@ -127,6 +130,7 @@ export const OUTBOX: Table<SnapshotRows['outbox'] & { readonly id: number }> = n
   table: 'outbox',
   what: 'the undelivered rows',
   fields: ['id', 'sink', 'txid', 'lineage', 'rows'],
+  utf8: 'rows',
 });
 
 export const LETTERS: Table<StoredLetter> = new Table({
@@ -158,6 +162,10 @@ export function auditOutbox(file: Connection): void {
   file.audited.add('sinks');
 }
 
-export function addToOutbox(file: Connection, part: SnapshotRows['outbox']): void {
-  OUTBOX.insert(file, { ...part, id: file.value<number>('SELECT coalesce(max(id), 0) + 1 FROM outbox')! });
+export function addToOutbox(
+  file: Connection,
+  part: OutboxPart & Omit<SnapshotRows['outbox'], 'rows'>,
+): { id: number; sum: number } {
+  const id = file.value<number>('SELECT coalesce(max(id), 0) + 1 FROM outbox')!;
+  return { id, sum: OUTBOX.insert(file, { ...(part as SnapshotRows['outbox']), id }) };
 }
