@@ -151,6 +151,8 @@ export interface Chunk extends BatchId, Bulky {
   readonly keys: string;
   /** An encoded array. Rows are encoded within a thread too, so that the worker count changes nothing. */
   readonly values: string;
+  /** For an operator that takes text: where each item of `values` ends. */
+  readonly ends: number[];
   /** Empty when no row has a time. */
   readonly times: number[];
   /** Only for combined rows, which have no provenance. */

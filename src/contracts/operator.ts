@@ -17,8 +17,11 @@ export interface Ttl {
   readonly clock: TimerClock;
 }
 
-/** How a state's entries are stored: bare, stamped on the clock of a ttl, or stamped for a ttl that has gone. */
-export type Form = 'bare' | TimerClock | 'removed';
+/**
+ * How a state's entries are stored: bare, stamped on the clock of a ttl, stamped for a ttl that has gone, or in a join
+ * of format 1 with one for each row.
+ */
+export type Form = 'bare' | TimerClock | 'removed' | 'rows';
 
 /** When a timer fires. At one time, lower phases go first. */
 export const Phase = {
@@ -54,6 +57,8 @@ export interface Input {
   readonly port: number;
   /** The row, or what the fold made of it. The operator's own copy. */
   readonly value: unknown;
+  /** With `Operator.takesText`: the value as it was encoded. It pins its chunk, so only a copy may outlast the batch. */
+  readonly text: string;
   /** Whole epoch milliseconds, or `-Infinity` without a time. Of folded rows, the earliest. */
   readonly time: number;
   /** Of folded rows, the latest time. */
@@ -76,6 +81,14 @@ export interface Needs extends Reads {
   wantRange(from: string, to: string, limit?: number): boolean;
 }
 
+/** An entry in a form that is quick to read and change. Nothing done to one can be undone, so its call must not throw. */
+export interface Opened {
+  /** Roughly its memory. */
+  readonly bytes: number;
+  /** Its encoded value, asked for once the batch has finished with it. */
+  text(): string;
+}
+
 /** Values are encoded when written and decoded when read, so every read gives a private copy. */
 export interface Reads {
   /** The current key in its encoded form. */
@@ -88,6 +101,12 @@ export interface Reads {
   get(subkey: string): unknown;
   /** The first `limit` entries with `from <= subkey < to`. Both bounds are ASCII. Needs `Operator.ranged`. */
   range(from: string, to: string, limit?: number): [subkey: string, value: unknown][];
+  /** Like `range`, without the values. */
+  subkeys(from: string, to: string): string[];
+  /** The entry as it was encoded. */
+  getText(subkey: string): string | undefined;
+  /** What `read` makes of the entry's text. Later calls of the batch may get the same object. */
+  open<T extends Opened>(subkey: string, read: (text: string, subkey: string) => T): T | undefined;
 }
 
 /** The current key's state during one call. If the call throws, all that it did here is undone. */
@@ -100,6 +119,8 @@ export interface Keyed extends Reads {
   readonly forgets: boolean;
   /** Writes need no earlier `want`. `undefined` deletes. `isNew` promises that the subkey has never had a value. */
   set(subkey: string, value: unknown, isNew?: boolean): void;
+  /** Like `set`, for a value that is encoded already, or one that is opened and is new or has been changed. */
+  put(subkey: string, value: string | Opened | undefined, isNew?: boolean): void;
   /**
    * Sets or replaces a timer. `rearmed` marks one that a user's `onTimer` set: a drain does not extend its
    * horizon for those, so that a timer which sets itself again ends. `follows` is the time of the timer on the same
@@ -191,11 +212,13 @@ export interface Operator {
   readonly keepsLatest?: boolean;
   /** The stored details that it can take over, whatever their ttl. Without them, only its own. */
   readonly forms?: ReadonlyMap<string, Form>;
-  /** Stands in for an operator without a ttl on a state that has had one. It takes the same input. */
+  /** Stands in on a state of another form, as for an operator without a ttl on one that has had one. It takes the same input. */
   readonly stamped?: Operator;
   /** Reads its state for a `stateQuery`. */
   readonly lookup?: Operator;
   readonly fold?: Fold;
+  /** It reads `Input.text`, so its rows are not decoded unless it reads their `value` too. */
+  readonly takesText?: boolean;
   /** It is fed by tables or by the other steps of its table operator, so its rows have no time, order or origin. */
   readonly takesChanges?: boolean;
   /** It takes all of a batch's rows at one port before any at the next. No sender may feed two of its ports. */
@@ -209,5 +232,7 @@ export interface Operator {
    * is and any other is hidden.
    */
   show?(subkey: string, value: unknown): Shown | undefined;
+  /** Every entry is shown as it is stored, whatever its subkey. */
+  readonly showsAll?: boolean;
   create(): OperatorTask;
 }

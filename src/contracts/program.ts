@@ -38,7 +38,7 @@ export interface StateRecord {
   readonly around?: { readonly before: readonly number[]; readonly after: readonly number[] };
   readonly timed?: true;
   readonly ttlMs?: number;
-  /** It has had a ttl, so its entries hold the time of their last write. */
+  /** Its form is not `bare`: having had a ttl, its entries hold the time of their last write, or it is an old join. */
   readonly stamped?: true;
   /** As `Step.partOf`. */
   readonly partOf?: string;

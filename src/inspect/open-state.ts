@@ -28,11 +28,13 @@ async function* entriesOf<V>(
   name: string,
   options: QueryOptions,
 ): AsyncIterable<StateEntry<V>> {
-  const names = (await reader.catalog()).filter(isState).map((entry) => entry.name);
-  if (!names.includes(name)) {
+  const states = (await reader.catalog()).filter(isState);
+  const state = states.find((entry) => entry.name === name);
+  if (!state) {
+    const names = states.map((entry) => entry.name);
     refuse('NO_SUCH_STATE', `There is no state "${name}". The names are: ${names.join(', ') || 'none'}.`);
   }
-  for await (const page of queryRanked(reader, name, options)) {
+  for await (const page of queryRanked(reader, name, options, state.kind)) {
     for (const { key, value, start, end } of page) {
       yield {
         key: decode(key) as Key,

@@ -1,5 +1,6 @@
 // What the commands and the dashboard need to show a store's contents.
 import type { PartitionTime, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
+import { queryShown } from './shown.ts';
 
 /** A store's JSON text as a value. Tags stay, so that it prints as JSON again without loss. */
 export function storedJson(stored: string | number | null): unknown {
@@ -22,6 +23,6 @@ export function partitionWatermark(times: readonly PartitionTime[]): number | nu
 
 export async function rowsOf(reader: StoreReader, name: string, options: QueryOptions): Promise<StateRow[]> {
   const pages = [];
-  for await (const page of reader.query(name, options)) pages.push(page);
+  for await (const page of queryShown(reader, name, options)) pages.push(page);
   return pages.flat();
 }

@@ -2,6 +2,7 @@
 import { fromStored } from '../base/codec.ts';
 import { preview, refuse } from '../base/errors.ts';
 import type { QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
+import { queryShown } from './shown.ts';
 import { rowsOf } from './stored.ts';
 
 /** As `reader.query`, but with `top` it refuses an answer whose order would mean nothing. */
@@ -9,9 +10,10 @@ export async function* queryRanked(
   reader: StoreReader,
   name: string,
   options: QueryOptions,
+  kind: string,
 ): AsyncIterable<StateRow[]> {
   const { key, top } = options;
-  if (top === undefined) return yield* reader.query(name, options);
+  if (top === undefined) return yield* queryShown(reader, name, options, kind);
   const rows = await rowsOf(reader, name, options);
   refuseUnranked(name, rows);
   // Nulls may have taken the places of other values that come later in the alphabet.

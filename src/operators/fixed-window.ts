@@ -38,6 +38,7 @@ function epochWindows(sizeMs: number, slideMs: number): TimeWindow {
   return toWindowKind({
     type: 'fixed',
     label,
+    overlaps: slideMs < sizeMs,
     pane: (time) => floorTo(time, paneMs),
     spans(time) {
       const spans: Span[] = [];

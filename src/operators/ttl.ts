@@ -18,7 +18,7 @@ export interface Expiring {
 }
 
 /** Stored, as the end of a shape's detail. */
-const FORM_TEXTS: Readonly<Record<Form, string>> = {
+const FORM_TEXTS: Readonly<Record<Exclude<Form, 'rows'>, string>> = {
   bare: '',
   event: ' with a ttl in event time',
   wall: ' with a ttl by the clock',

@@ -27,6 +27,8 @@ export interface Spans {
 export interface FixedSpec extends Spans {
   readonly type: 'fixed';
   readonly label: string;
+  /** A time can be in several windows. */
+  readonly overlaps?: boolean;
   /** Where each key has a calendar of its own. `of` calls the user's function. */
   readonly zones?: { of(key: unknown): string; spansIn(zone: string): Spans };
 }
@@ -54,6 +56,9 @@ const OVERLAP_MAX = 100_000;
 export function toWindowKind<W>(spec: WindowSpec): W {
   return Object.freeze({ [SPEC]: spec }) as W;
 }
+
+export const isWindowKind = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && SPEC in value;
 
 export function specOf(kind: unknown): WindowSpec {
   return (

@@ -30,7 +30,7 @@ export { tumblingCount, slidingCount } from '../operators/count-window.ts';
 export type { CountWindow, TimeWindow } from '../operators/window-kinds.ts';
 export { pipeline } from './planner.ts';
 export type { KeyValue } from '../operators/aggregate.ts';
-export type { Joined } from '../operators/join.ts';
+export type { Joined } from '../operators/join/join.ts';
 export type { Change } from '../operators/tables/changes.ts';
 export type { LiveWindow } from '../operators/tables/windows.ts';
 export type { WindowResult } from '../operators/window-output.ts';

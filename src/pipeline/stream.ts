@@ -16,8 +16,15 @@ import {
   checkSyncFunction,
 } from '../operators/checks.ts';
 import { dedupe, type DedupeOptions } from '../operators/dedupe.ts';
-import { joinAsOf, type JoinAsOfOptions } from '../operators/join-as-of.ts';
-import { join, type Joined, type JoinOptions, type JoinResult, type JoinType } from '../operators/join.ts';
+import { joinAsOf, type JoinAsOfOptions } from '../operators/join/as-of.ts';
+import {
+  join,
+  type Joined,
+  type JoinOptions,
+  type JoinResult,
+  type JoinType,
+} from '../operators/join/join.ts';
+import type { Within } from '../operators/join/reach.ts';
 import { type BoltOptions, type KeyedBolt, statefulBolt } from '../operators/stateful-bolt.ts';
 import type { Emitting, Site } from '../operators/step.ts';
 import { table, type TableOptions } from '../operators/tables/table.ts';
@@ -133,11 +140,11 @@ class GroupedStream<K, T> implements Grouped<K, T> {
     return this.#step('statefulBolt', name, (at) => statefulBolt(at, factory, options));
   }
 
-  join<R, Type extends JoinType>(
+  join<R, Type extends JoinType, W extends Within>(
     name: string,
     right: Grouped<K, R>,
-    options: JoinOptions<Type>,
-  ): Stream<JoinResult<K, T, R, Type>> {
+    options: JoinOptions<Type, W>,
+  ): Stream<JoinResult<K, T, R, Type, W>> {
     return this.#step('join', name, (at) => join(at, options), [right]);
   }
 

@@ -7,7 +7,8 @@ import type { Sink } from '../contracts/sink.ts';
 import type { Source } from '../contracts/source.ts';
 import type { KeyValue } from '../operators/aggregate.ts';
 import type { Aggregators } from '../operators/aggregation.ts';
-import type { Joined, JoinType } from '../operators/join.ts';
+import type { Joined, JoinResult, JoinType } from '../operators/join/join.ts';
+import type { Within } from '../operators/join/reach.ts';
 import type { KeyedBolt } from '../operators/stateful-bolt.ts';
 import type { Change } from '../operators/tables/changes.ts';
 import type { LiveWindow } from '../operators/tables/windows.ts';
@@ -117,14 +118,15 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
     options?: { order?: 'arrival' | 'eventTime'; ttl?: Duration },
   ): Stream<Out>;
   /**
-   * Pairs rows of one key whose times differ by at most `within`. `'left'` also emits this side's rows that found
+   * Pairs rows of one key whose times differ by at most `within`. That may also be `{ before, after }`, a tumbling
+   * window that both must be in, or `Infinity`, which needs no times. `'left'` also emits this side's rows that found
    * no partner, and `'outer'` both sides', once the watermark shows that none can come.
    */
-  join<R, Type extends JoinType = 'inner'>(
+  join<R, Type extends JoinType = 'inner', W extends Within = Duration>(
     name: string,
     right: Grouped<K, R>,
-    options: { within: Duration; type?: Type },
-  ): Stream<Joined<K, 'outer' extends Type ? T | null : T, Type extends 'inner' ? R : R | null>>;
+    options: { within: W; type?: Type },
+  ): Stream<JoinResult<K, T, R, Type, W>>;
   /**
    * Gives each row of this side the latest right row of its key at or before its time, or `null`, once both sides'
    * watermarks are past it. `within` is the greatest age of that right row.

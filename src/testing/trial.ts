@@ -5,6 +5,7 @@ import type { Settings } from '../batch/settings.ts';
 import type { Plan } from '../contracts/plan.ts';
 import type { LetterReason, Stored } from '../contracts/store.ts';
 import { isState } from '../contracts/stored.ts';
+import { queryShown } from '../inspect/shown.ts';
 import { ACTIONS, type Action, type Outcome } from './actions.ts';
 import { inject, type Fault as RunFault, type FaultKind } from './simulator/faults.ts';
 import { Simulation, type Happening } from './simulator/simulation.ts';
@@ -157,7 +158,7 @@ export async function resultOf(sim: Simulation): Promise<{ result: TestResult; l
   for (const { name, kind } of await store.catalog()) {
     if (!isState({ kind })) continue;
     const entries: StateEntry[] = [];
-    for await (const page of store.query(name)) {
+    for await (const page of queryShown(store, name, {}, kind)) {
       for (const { key, value, start, end } of page) {
         const window = start === null || end === null ? {} : { start, end };
         entries.push({ key: decode(key) as Key, value: valueOf(value), ...window });

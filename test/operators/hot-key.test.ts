@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Scope } from '../../src/batch/keyed/state/scope.ts';
 import { encode } from '../../src/base/codec.ts';
+import { JoinBlock } from '../../src/contracts/join-block.ts';
 import { count, countDistinct, session, type Stream, tumbling } from '../../src/index.ts';
 import { savedRuns } from './saved.ts';
 
@@ -11,11 +12,16 @@ type Build = (rows: Stream<number>) => Stream<unknown> | void;
 const hot = (rows: Stream<number>) => rows.eventTime((time) => time, { lag: '1h' }).groupBy(() => 'hot');
 const distinct = countDistinct((time: number) => time);
 
+const CALLS: [any, string][] = [
+  ...['get', 'range', 'subkeys', 'set', 'setTimer'].map((method): [any, string] => [Scope.prototype, method]),
+  [JoinBlock.prototype, 'text'],
+];
+
 async function workFor(rows: number, build: Build) {
   let characters = 0;
-  const spies = (['get', 'range', 'set', 'setTimer'] as const).map((method) => {
-    const original = Scope.prototype[method] as (...args: unknown[]) => unknown;
-    return vi.spyOn(Scope.prototype, method).mockImplementation(function (this: Scope, ...args: unknown[]) {
+  const spies = CALLS.map(([owner, method]) => {
+    const original = owner[method];
+    return vi.spyOn(owner, method).mockImplementation(function (this: unknown, ...args: unknown[]) {
       const result = original.apply(this, args);
       characters += encode([args, result]).length;
       return result as never;

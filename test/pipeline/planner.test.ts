@@ -61,6 +61,17 @@ test.each<[string, Build]>([
   ["Use 'arrival' or 'eventTime'", (s) => s.groupBy(id).statefulBolt('b', bolt, { order: 'time' })],
   ["is 'right'", (s) => s.groupBy(id).join('j', s.groupBy(id), { within: 1, type: 'right' })],
   ['the result of a groupBy as its other side', (s) => s.groupBy(id).join('j', s, { within: 1 })],
+  ['needs both before and after', (s) => s.groupBy(id).join('j', s.groupBy(id), { within: { after: 1 } })],
+  ['"j", before, is -1', (s) => s.groupBy(id).join('j', s.groupBy(id), { within: { before: -1, after: 1 } })],
+  [
+    'left side of the join "j" needs',
+    (s) => s.groupBy(id).join('j', s.groupBy(id), { within: { before: 0, after: Infinity } }),
+  ],
+  [
+    'never emit a left row alone',
+    (s) => s.groupBy(id).join('j', s.groupBy(id), { within: Infinity, type: 'left' }),
+  ],
+  ['only a tumbling window', (s) => s.groupBy(id).join('j', s.groupBy(id), { within: sliding(2, 1) })],
   ['ttl of "d" is undefined', (s) => s.groupBy(id).dedupe('d', {})],
   ['concurrency of mapAsync is 0', (s) => s.mapAsync(id, { concurrency: 0 })],
   ['eventTime cannot follow groupBy', (s) => timed(s.persistentAggregate('n', count()).newValues())],

@@ -180,6 +180,14 @@ pipeline('types', (p) => {
     byZone.join('o', tipsByZone, { within: 1, type: 'outer' }),
   );
   rows<{ key: string; left: Trip; right: Tip | null }>()(byZone.joinAsOf('a', tipsByZone));
+  rows<{ key: string; left: Trip; right: Tip }>()(
+    byZone.join('b', tipsByZone, { within: { before: 0, after: '1h' } }),
+  );
+  rows<[number, number, Tip]>()(
+    byZone
+      .join('w', tipsByZone, { within: tumbling('1h') })
+      .map(({ start, end, right }): [number, number, Tip] => [start, end, right]),
+  );
 
   const alerts = byZone.statefulBolt<{ total: number }, { zone: string }>(
     'v',

@@ -44,6 +44,12 @@ export function originOf(prefix: string, line: number): string {
 
 /** A whole number as text that sorts as the number does: its length as a letter, then its digits. */
 export function sortable(count: number): string {
+  return count < SMALL.length ? SMALL[count]! : spell(count);
+}
+
+function spell(count: number): string {
   const digits = String(count);
   return String.fromCharCode(0x60 + digits.length) + digits;
 }
+
+const SMALL = Array.from({ length: 256 }, (_, count) => spell(count));

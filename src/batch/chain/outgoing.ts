@@ -29,6 +29,7 @@ export class Outgoing {
   readonly #sender: number;
   readonly #tasks: readonly number[];
   readonly #inOrder: boolean;
+  readonly #takesText: boolean;
   readonly #open: Columns[];
   readonly #sent: number[];
 
@@ -39,6 +40,7 @@ export class Outgoing {
     tasks: readonly number[],
   ) {
     this.#inOrder = wiring.needsOrder(step);
+    this.#takesText = wiring.plan.steps[step]!.operator.takesText ?? false;
     this.#budget = changes.budget;
     this.#work = work;
     this.#step = step;
@@ -125,6 +127,7 @@ export class Outgoing {
     const { shuffles, keys, values, times, lastTimes, provenance } = this.#open[target]!;
     const { attempt, sequence } = this.#work.batch;
     this.#open[target] = new Columns();
+    let end = 0;
     this.#work.send(this.#tasks[target]!, {
       kind: 'chunk',
       attempt,
@@ -136,6 +139,7 @@ export class Outgoing {
       shuffles,
       keys: JSON.stringify(keys),
       values: `[${values.join(',')}]`,
+      ends: this.#takesText ? values.map((value) => (end += 1 + String(value).length)) : [],
       times,
       lastTimes,
       provenance,

@@ -1,5 +1,6 @@
 // Tells a join's two sides apart by what feeds them.
-import { decode, fromStored } from '../../base/codec.ts';
+import { decode } from '../../base/codec.ts';
+import { heldRows } from '../../contracts/join-block.ts';
 import type { SideRecord } from '../../contracts/program.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { SEPARATOR } from '../chain/cursor.ts';
@@ -49,10 +50,13 @@ async function gainByRows(
       const common = filters.filter(({ code }) => !sides[port]!.codes.includes(code));
       return passesAll(common, row);
     });
+  const comesFrom = (port: number, order: string): boolean =>
+    sides[port]!.names.some((from) => order.startsWith(from + SEPARATOR));
   for await (const page of store.query(name, { limit: SAMPLE_ROWS })) {
-    for (const { value } of page) {
-      const { side, row } = fromStored(value) as { side: 'left' | 'right'; row: unknown };
-      weigh(side === 'left' ? 0 : 1, (port) => takes(port, row));
+    for (const { port, order, shown } of page.flatMap(({ value }) => heldRows(value as string))) {
+      const { row } = decode(shown) as { row: unknown };
+      weigh(port, (side) => takes(side, row));
+      weigh(port, (side) => comesFrom(side, order));
     }
   }
   const page = { after: undefined, limit: SAMPLE_ROWS, task: 0, tasks: 1 };
@@ -61,7 +65,7 @@ async function gainByRows(
     if (!found) continue;
     const { port, order, held } = found;
     if (held) weigh(port, (side) => takes(side, held[0]));
-    weigh(port, (side) => sides[side]!.names.some((from) => order.startsWith(from + SEPARATOR)));
+    weigh(port, (side) => comesFrom(side, order));
   }
   return Number(signs.has(1)) - Number(signs.has(-1));
 }

@@ -1,4 +1,4 @@
-import { decode } from '../../base/codec.ts';
+import { decode, encode } from '../../base/codec.ts';
 import type { Input } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { originOf, sortable } from '../chain/cursor.ts';
@@ -25,7 +25,7 @@ class ChunkReader implements Rows {
   readonly chunk: Chunk;
   readonly keys: readonly string[];
   readonly #shuffles: readonly ShuffleNode[];
-  readonly #values: unknown[];
+  #values: unknown[] | undefined;
   #pristine: unknown[] | undefined;
 
   constructor(given: Chunk, shuffles: readonly ShuffleNode[]) {
@@ -33,7 +33,6 @@ class ChunkReader implements Rows {
     this.chunk = chunk;
     this.keys = JSON.parse(chunk.keys) as string[];
     this.#shuffles = shuffles;
-    this.#values = decode(chunk.values) as unknown[];
   }
 
   get node(): ShuffleNode {
@@ -50,7 +49,12 @@ class ChunkReader implements Rows {
   }
 
   get value(): unknown {
-    return this.#values[this.index];
+    return (this.#values ??= decode(this.chunk.values) as unknown[])[this.index];
+  }
+
+  get text(): string {
+    const { values, ends } = this.chunk;
+    return values.slice(this.index > 0 ? ends[this.index - 1]! + 1 : 1, ends[this.index]);
   }
 
   get time(): number {
@@ -138,6 +142,10 @@ class MergedRows implements Rows {
     return this.#row.value;
   }
 
+  get text(): string {
+    return this.#row.text;
+  }
+
   get time(): number {
     return this.#row.time;
   }
@@ -174,7 +182,7 @@ class MergedRows implements Rows {
 /** Rows that a task makes for itself: one value for each of the keys, as if it had come by the node. */
 export function madeRows(node: ShuffleNode, keys: readonly string[], value: unknown): Rows {
   const times = { time: NO_TIME, lastTime: NO_TIME, wave: 0, turn: 0 };
-  const values = { value, sentValue: value, sentRow: undefined };
+  const values = { value, text: encode(value), sentValue: value, sentRow: undefined };
   return { index: 0, keys, length: 0, node, port: node.port, order: '', origin: '', ...times, ...values };
 }
 

@@ -23,7 +23,7 @@ import type { TaskState } from './state/task-state.ts';
 const LOOKAHEAD_SHARE = 1 / 8;
 
 const YIELD_AFTER_FLUSHES = 1024;
-const ANY_INPUT = { time: NO_TIME, lastTime: NO_TIME, order: '', origin: '' };
+const ANY_INPUT = { text: '', time: NO_TIME, lastTime: NO_TIME, order: '', origin: '' };
 
 /** Within a step, in the order in which they emit. */
 export const Wave = { event: 0, wall: 1, flush: 2 } as const;

@@ -19,7 +19,17 @@ export function spool(message: Chunk | SinkRows, scratch: Scratch): StageMessage
   const spooled = { read: scratch.put(encode(message)), length: lengthOf(message) };
   if (message.kind === 'sink rows') return { ...message, texts: [], turns: [], orders: [], spooled };
   const shuffles = message.shuffles.slice(0, 1);
-  return { ...message, shuffles, keys: '', values: '', times: [], lastTimes: [], provenance: null, spooled };
+  return {
+    ...message,
+    shuffles,
+    keys: '',
+    values: '',
+    ends: [],
+    times: [],
+    lastTimes: [],
+    provenance: null,
+    spooled,
+  };
 }
 
 export function unspool<M extends Chunk | SinkRows>(message: M): M {

@@ -19,7 +19,8 @@ export async function query(name: string, keyText: string | undefined, options: 
     const declared = findState(await reader.catalog(), name, state);
     const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, !!options.jsonKey);
     async function* pages(): AsyncIterable<Entry[]> {
-      for await (const page of queryRanked(reader, name, { key, top: options.top })) yield page.map(entryOf);
+      for await (const page of queryRanked(reader, name, { key, top: options.top }, declared.kind))
+        yield page.map(entryOf);
     }
     const count = await printRows(options.format, columnsOf(declared), pages());
     if (count > 0) return;

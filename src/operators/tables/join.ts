@@ -5,7 +5,7 @@ import { encodeKey } from '../../base/key.ts';
 import type { Input, Keyed, Operator, OperatorTask, Reads } from '../../contracts/operator.ts';
 import type { Maybe } from '../../contracts/plan.ts';
 import { checkChoice, checkOptions, checkSyncFunction, notPromise } from '../checks.ts';
-import type { JoinType } from '../join.ts';
+import type { JoinType } from '../join/join.ts';
 import { asciiJson } from '../subkeys.ts';
 import {
   asItIs,

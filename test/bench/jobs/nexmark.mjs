@@ -47,9 +47,9 @@ const bidsWhileOpen = (auctions, bids) =>
     .join(
       'bids-while-open',
       bids.groupBy((bid) => bid.auction),
-      { within: '1s' },
+      { within: { before: 0, after: '1s' } },
     )
-    .filter(({ left, right }) => right.ts >= left.ts && right.ts <= left.expires)
+    .filter(({ left, right }) => right.ts <= left.expires)
     .groupBy(({ key }) => key);
 
 /** A query gives a stream of rows, or a `table` and the `rowsOf` one of its values. */
@@ -57,15 +57,15 @@ const QUERIES = {
   q1: (read) => read('bid').map((bid) => [bid.auction, bid.bidder, bid.price * 908, bid.ts, bid.extra]),
 
   q3(read) {
-    const people = timed(read('person'))
+    const people = read('person')
       .filter(({ state }) => ['CA', 'ID', 'OR'].includes(state))
       .map(({ id, name, city, state }) => ({ id, name, city, state }))
       .groupBy((person) => person.id);
-    return timed(read('auction'))
+    return read('auction')
       .filter((auction) => auction.category === 10)
       .map(({ id, seller }) => ({ id, seller }))
       .groupBy((auction) => auction.seller)
-      .join('sellers', people, { within: '3650d' })
+      .join('sellers', people, { within: Infinity })
       .map(({ left, right }) => [right.name, right.city, right.state, left.id]);
   },
 
@@ -112,11 +112,10 @@ const QUERIES = {
       .aggregate('auctions', count())
       .groupBy(({ key }) => key);
     return timed(read('person'))
-      .map(({ id, name, ts }) => ({ id, name, ts }))
+      .map(({ id, name }) => ({ id, name }))
       .groupBy((person) => person.id)
-      .join('new-sellers', sellers, { within: '10s' })
-      .filter(({ left, right }) => left.ts >= right.start && left.ts < right.end)
-      .map(({ left, right }) => [right.start, left.id, left.name]);
+      .join('new-sellers', sellers, { within: tumbling('10s') })
+      .map(({ start, left }) => [start, left.id, left.name]);
   },
 
   q9(read) {
@@ -182,12 +181,12 @@ const QUERIES = {
   },
 
   q20(read) {
-    const auctions = timed(read('auction'))
+    const auctions = read('auction')
       .filter((auction) => auction.category === 10)
       .groupBy((auction) => auction.id);
-    return timed(read('bid'))
+    return read('bid')
       .groupBy((bid) => bid.auction)
-      .join('auctions', auctions, { within: '3650d' })
+      .join('auctions', auctions, { within: Infinity })
       .map(({ left, right }) => [...bidColumns(left), ...lotColumns(right)]);
   },
 };

@@ -1,19 +1,16 @@
 import { fromStored, lengthOf, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
 import { total } from '../../../base/total.ts';
-import type { Operator } from '../../../contracts/operator.ts';
+import type { Opened, Operator } from '../../../contracts/operator.ts';
 import type { EntryWrites, RangeRequest, Store, Stored } from '../../../contracts/store.ts';
 import { defaultSettings, type Limit } from '../../settings.ts';
 import { TextIndex } from '../../text-index.ts';
 import { CellList } from './cell-list.ts';
+import { bytesOf, isOpen, isPresent, OpenCell, type Content } from './content.ts';
 import { joinRanges, RangeIndex } from './range-index.ts';
 import { ReadSize } from './read-size.ts';
 
-/** `null` is known to be absent, `undefined` is not known, and `false` is about to be loaded. */
-export type Content = Stored | null | undefined | false;
-
 const CELL_BYTES = 20;
-const TEXT_BYTES = 24;
 /** Fewer cells stay in the processor's cache. */
 const FIND_ALL_CELLS = 16_384;
 
@@ -29,9 +26,6 @@ interface CellsOptions {
 }
 
 const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\n${subkey}`);
-const isPresent = (content: Content): content is Stored =>
-  typeof content === 'number' || typeof content === 'string';
-const bytesOf = (content: Content): number => (typeof content === 'string' ? TEXT_BYTES + content.length : 0);
 
 const plainDetails = (rows: number) => ({
   subkeys: Array<string>(rows).fill(''),
@@ -67,6 +61,7 @@ export class Cells {
   #sequence = 0;
   #written = new CellList();
   #missing = new CellList();
+  readonly #opened: number[] = [];
   /** A call mostly wants, gets and sets one cell. */
   #lastKey = '';
   #lastSubkey = '';
@@ -178,7 +173,7 @@ export class Cells {
   }
 
   wantRange(key: string, from: string, to: string, limit: number): boolean {
-    assert(this.#ranges, `"${this.#name}" reads a range without declaring it`);
+    if (!this.#ranges) assert(false, `"${this.#name}" reads a range without declaring it`);
     return this.#complete || this.#ranges.want(key, from, to, limit);
   }
 
@@ -230,17 +225,48 @@ export class Cells {
     });
   }
 
-  get(key: string, subkey: string): unknown {
+  #read(key: string, subkey: string): Stored | OpenCell | undefined {
     const cell = this.#find(key, subkey);
     const content = cell < 0 ? undefined : this.#fields[cell];
-    if (isPresent(content)) return fromStored(content);
-    if (content !== null) assert(this.#complete, `"${this.#name}" read an entry that is not in its needs`);
+    if (isPresent(content)) return content;
+    if (content !== null && !this.#complete)
+      assert(false, `"${this.#name}" read an entry that is not in its needs`);
     return undefined;
   }
 
+  stored(key: string, subkey: string): Stored | undefined {
+    const content = this.#read(key, subkey);
+    return isOpen(content) ? content.close() : content;
+  }
+
+  get(key: string, subkey: string): unknown {
+    const stored = this.stored(key, subkey);
+    return stored === undefined ? undefined : fromStored(stored);
+  }
+
+  open<T extends Opened>(
+    key: string,
+    subkey: string,
+    read: (text: string, subkey: string) => T,
+  ): T | undefined {
+    const content = this.#read(key, subkey);
+    if (content === undefined || isOpen(content)) return content?.opened as T | undefined;
+    const text = String(content);
+    const opened = read(text, subkey);
+    this.#assign(this.#last, key, subkey, new OpenCell(opened, text));
+    return opened;
+  }
+
+  subkeys(key: string, from: string, to: string, limit: number): string[] {
+    if (!this.wantRange(key, from, to, limit))
+      assert(false, `"${this.#name}" read a range that is not in its needs`);
+    const subkeys = this.#ranges!.read(key, from, to, limit);
+    const hasUsual = from === '' && to !== '' && isPresent(this.#fields[this.#find(key, '')]);
+    return hasUsual ? ['', ...subkeys].slice(0, limit) : subkeys;
+  }
+
   range(key: string, from: string, to: string, limit: number): [string, unknown][] {
-    assert(this.wantRange(key, from, to, limit), `"${this.#name}" read a range that is not in its needs`);
-    return this.#ranges!.read(key, from, to, limit).map((subkey) => [subkey, this.get(key, subkey)]);
+    return this.subkeys(key, from, to, limit).map((subkey) => [subkey, this.get(key, subkey)]);
   }
 
   /** Gives what the cell held before. Writing that back undoes it, also where the store's value was never read. */
@@ -261,16 +287,20 @@ export class Cells {
 
   /** This batch's changes. */
   takeWrites(): EntryWrites[] {
+    for (const cell of this.#opened.splice(0)) {
+      const content = this.#fields[cell];
+      if (isOpen(content)) this.#assign(cell, '', '', content.close());
+    }
     const written = this.#written;
     // The list is done with, so its keys are thinned out in place.
     const { keys } = written;
     const values = new Array<Stored | null>(written.length);
     let count = 0;
-    const { show } = this.#operator;
+    const { show, showsAll } = this.#operator;
     let details: ReturnType<typeof plainDetails> | undefined;
     for (let i = 0; i < written.length; i++) {
       const cell = written.cells[i]!;
-      const value = this.#fields[cell];
+      const value = this.#fields[cell] as Exclude<Content, OpenCell>;
       if (value === undefined || value === false) continue;
       const inStore = this.#markOf(cell) % 2 === 1;
       this.#setInStore(cell, value !== null);
@@ -283,7 +313,7 @@ export class Cells {
       values[count++] = value;
       if (!details) continue;
       details.subkeys.push(subkey);
-      details.shown.push(shown ? toStored(shown.value) : null);
+      details.shown.push(shown ? toStored(shown.value) : showsAll && subkey !== '' ? value : null);
       details.starts.push(shown?.start ?? null);
       details.ends.push(shown?.end ?? null);
     }
@@ -296,7 +326,9 @@ export class Cells {
     const before = this.#fields[cell];
     this.#fields[cell] = content;
     this.#contentBytes += bytesOf(content) - bytesOf(before);
-    if (this.#ranges && isPresent(content) !== isPresent(before)) {
+    if (isOpen(content) && !isOpen(before)) this.#opened.push(cell);
+    // The usual subkey is quicker to find by itself.
+    if (this.#ranges && subkey !== '' && isPresent(content) !== isPresent(before)) {
       this.#ranges.update(key, subkey, isPresent(content));
     }
     return before;

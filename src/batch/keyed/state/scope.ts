@@ -1,9 +1,17 @@
 import { encode, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
-import { Phase, type Keyed, type Needs, type Timer, type TimerClock } from '../../../contracts/operator.ts';
+import {
+  Phase,
+  type Keyed,
+  type Needs,
+  type Opened,
+  type Timer,
+  type TimerClock,
+} from '../../../contracts/operator.ts';
 import type { StoredTimer } from '../../../contracts/store.ts';
 import { NO_TIME } from '../../protocol.ts';
-import type { Cells, Content } from './cells.ts';
+import type { Cells } from './cells.ts';
+import { OpenCell, type Content } from './content.ts';
 import { dueAt, type TimerQueue } from './timer-queue.ts';
 
 export type TimerQueues = Partial<Record<TimerClock, TimerQueue>>;
@@ -82,9 +90,28 @@ export class Scope implements Keyed, Needs {
     return this.#cells.range(this.key, from, to, limit);
   }
 
+  subkeys(from: string, to: string): string[] {
+    return this.#cells.subkeys(this.key, from, to, Infinity);
+  }
+
+  getText(subkey: string): string | undefined {
+    return this.#cells.stored(this.key, subkey)?.toString();
+  }
+
+  open<T extends Opened>(subkey: string, read: (text: string, subkey: string) => T): T | undefined {
+    return this.#cells.open(this.key, subkey, read);
+  }
+
   set(subkey: string, value: unknown, isNew?: boolean): void {
-    const stored = value === undefined ? null : toStored(value);
-    const before = this.#cells.write(this.key, subkey, stored, isNew);
+    this.#write(subkey, value === undefined ? null : toStored(value), isNew);
+  }
+
+  put(subkey: string, value: string | Opened | undefined, isNew?: boolean): void {
+    this.#write(subkey, typeof value === 'object' ? new OpenCell(value) : (value ?? null), isNew);
+  }
+
+  #write(subkey: string, content: Content, isNew: boolean | undefined): void {
+    const before = this.#cells.write(this.key, subkey, content, isNew);
     this.#journal?.push([this.key, subkey, before]);
   }
 

@@ -1,11 +1,11 @@
 // An as-of join. The rows of both sides wait for their turn in event time, so a key needs only its latest right row.
-import { decode } from '../base/codec.ts';
-import { formatDuration, type Duration } from '../base/duration.ts';
-import { Phase, type Keyed, type OperatorTask, type Timer } from '../contracts/operator.ts';
-import { checkDuration, checkOptions } from './checks.ts';
+import { decode } from '../../base/codec.ts';
+import { formatDuration, type Duration } from '../../base/duration.ts';
+import { Phase, type Keyed, type OperatorTask, type Timer } from '../../contracts/operator.ts';
+import { checkDuration, checkOptions } from '../checks.ts';
 import type { Joined } from './join.ts';
-import { requireTime, type Emitting, type Site } from './step.ts';
-import { isWaiting, release, rowOf, wait } from './waiting.ts';
+import { requireTime, type Emitting, type Site } from '../step.ts';
+import { isWaiting, release, rowOf, wait } from '../waiting.ts';
 
 export interface JoinAsOfOptions {
   within?: Duration;

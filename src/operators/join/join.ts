@@ -1,0 +1,146 @@
+// A join of two streams. A row meets the other side's rows when it arrives, and is kept for those still to come.
+import { decode } from '../../base/codec.ts';
+import { refuse } from '../../base/errors.ts';
+import { snapshot } from '../../base/snapshot.ts';
+import { joinRow, SIDES, type JoinRow } from '../../contracts/join-block.ts';
+import { Phase, type Input, type Keyed, type Operator, type OperatorTask } from '../../contracts/operator.ts';
+import { checkChoice, checkOptions } from '../checks.ts';
+import { requireTime, type Emitting, type Site } from '../step.ts';
+import type { TimeWindow } from '../window-kinds.ts';
+import { Blocks, placeOf, rowAt } from './blocks.ts';
+import { reachOf, type Reach, type Within } from './reach.ts';
+
+export type JoinType = 'inner' | 'left' | 'outer';
+
+export interface JoinOptions<Type extends JoinType, W extends Within> {
+  within: W;
+  type?: Type;
+}
+
+export interface Joined<K, L, R> {
+  key: K;
+  left: L;
+  right: R;
+}
+
+/** A side is `null` where a row may have found no partner. A pair within a window has that window's bounds. */
+export type JoinResult<K, L, R, Type extends JoinType, W extends Within> = W extends TimeWindow
+  ? JoinResult<K, L, R, Type, number> & { start: number; end: number }
+  : Joined<K, 'outer' extends Type ? L | null : L, Type extends 'inner' ? R : R | null>;
+
+export function join<K, L, R, Type extends JoinType, W extends Within>(
+  { name, timing, others }: Site,
+  options: JoinOptions<Type, W>,
+): Emitting<JoinResult<K, L, R, Type, W>> {
+  checkOptions(options, ['within', 'type'], `The join "${name}"`);
+  const type = checkChoice(options.type ?? 'inner', ['inner', 'left', 'outer'], `The type of "${name}"`);
+  const reach = reachOf(options.within, `The within of "${name}"`);
+  const keepsUnmatched = [type !== 'inner', type === 'outer'];
+  const timed = reach.expires.includes(true);
+  SIDES.forEach((side, port) => {
+    if (timed) requireTime(port === 0 ? timing : others[0]!, `The ${side} side of the join "${name}"`);
+    if (!keepsUnmatched[port] || reach.expires[port]) return;
+    refuse(
+      'BAD_PLAN',
+      `The ${type} join "${name}" could never emit a ${side} row alone, as its partner may come at any later time. ` +
+        'Give that bound a duration, or join two tables, whose result is corrected when a partner comes.',
+    );
+  });
+  /** A time outside the calendar is this row's error, and must be found before the row asks for its partners. */
+  function lift(row: unknown, time: number): unknown {
+    if (time > -Infinity) reach.span!(time);
+    return row;
+  }
+  const operatorFor = (detail: string, hasUncounted: boolean): Operator => ({
+    shape: { kind: 'join', detail },
+    ...(timed && { timed, clocks: ['event'] }),
+    ...(reach.span && { fold: { lift } }),
+    ranged: true,
+    takesText: true,
+    showsAll: true,
+    rowOfTimer: ({ id }) => rowAt(id),
+    create: () => joinTask(reach, keepsUnmatched, hasUncounted),
+  });
+  const detail = `${type} within ${reach.label}`;
+  return {
+    // The other words keep a release that would not see the blocks from taking the state over.
+    ...operatorFor(`${detail}, in blocks`, false),
+    forms: new Map([detail, `${detail}, partly in blocks`].map((saved) => [saved, 'rows'])),
+    stamped: operatorFor(`${detail}, partly in blocks`, true),
+  };
+}
+
+/** Each partner gets a copy of its own, which user code may change. */
+const copyOf = (row: JoinRow): unknown => snapshot((row.value ??= decode(row.text)));
+
+function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted: boolean): OperatorTask {
+  const sweeps = reach.expires.map((expires, port) => expires && !keepsUnmatched[port]);
+  const blocks = new Blocks({ reach, sweeps, hasUncounted });
+
+  function resultOf(port: number, own: unknown, other: unknown, time: number, keyed: Keyed): unknown {
+    const key = decode(keyed.key);
+    const [left, right] = port === 0 ? [own, other] : [other, own];
+    if (!reach.span) return { key, left, right };
+    const [start, end] = reach.span(time);
+    return { key, start, end, left, right };
+  }
+
+  /** Emits the row's pairs among these. Says whether one of them had been without a partner. */
+  function meet(port: number, row: JoinRow, others: readonly JoinRow[], keyed: Keyed): boolean {
+    const { time, order } = row;
+    const [from, to] = [reach.first(port, time), reach.last(port, time)];
+    let hasChanged = false;
+    for (const other of others) {
+      if (other.time < from || other.time > to) continue;
+      hasChanged ||= other.origin !== undefined;
+      row.origin = other.origin = undefined;
+      const pair = resultOf(port, copyOf(row), copyOf(other), time, keyed);
+      // A pair's place among ties must not depend on which of its rows came second.
+      const pairOrder = port === 0 ? `${order}\x01${other.order}` : `${other.order}\x01${order}`;
+      keyed.emit(pair, Math.max(time, other.time), pairOrder);
+    }
+    return hasChanged;
+  }
+
+  return {
+    needs: ({ port, time }, needs) =>
+      blocks.want(1 - port, reach.first(port, time), reach.last(port, time), needs),
+    onRow(input: Input, keyed) {
+      const { port, time, order } = input;
+      const row = joinRow(time, order, input.text, keepsUnmatched[port] ? input.origin : undefined);
+      const last = reach.last(port, time);
+      const head = blocks.head(keyed);
+      for (const subkey of blocks.sealed(head, 1 - port, reach.first(port, time), last, keyed)) {
+        const block = blocks.open(subkey, keyed);
+        if (meet(port, row, block.rows[1 - port]!, keyed)) keyed.put(subkey, block);
+      }
+      meet(port, row, head.rows[1 - port]!, keyed);
+      // Most rows meet no further partner in their batch, and would only hold the memory.
+      row.value = undefined;
+      blocks.add(head, port, row, keyed);
+      // The timer follows the side, not the match, so that how far a drain goes does not depend on arrival.
+      if (keepsUnmatched[port])
+        keyed.setTimer({
+          clock: 'event',
+          time: last,
+          phase: Phase.After,
+          id: placeOf(port, time, order),
+          isNew: true,
+        });
+    },
+    needsForTimer(timer, needs) {
+      if (timer.phase !== Phase.After) return blocks.wantSweep(timer, needs);
+      const { port, time } = rowAt(timer.id)!;
+      blocks.want(port, time, time, needs);
+    },
+    onTimer(timer, keyed) {
+      if (timer.phase !== Phase.After) return blocks.sweep(timer, keyed);
+      const { port, time, order } = rowAt(timer.id)!;
+      const { origin, text } = blocks.remove(port, time, order, keyed)!;
+      if (origin === undefined) return;
+      const row = decode(text);
+      keyed.actFor(origin, row);
+      keyed.emit(resultOf(port, row, null, time, keyed), timer.time);
+    },
+  };
+}
