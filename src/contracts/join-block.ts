@@ -5,8 +5,9 @@ import type { Opened } from './operator.ts';
 
 export const SIDES = ['left', 'right'] as const;
 
-/** What a row costs in an open block beside its text. */
-const ROW_BYTES = 96;
+/** What a row costs beside its text: in the index, and beyond that in an open block. */
+const INDEX_LENGTH = 40;
+const ROW_BYTES = 64;
 const BLOCK_BYTES = 256;
 /** Ends the part of an order id that the rows of a partition share. */
 const LANE_END = '\x01';
@@ -40,9 +41,11 @@ export const joinRow = (time: number, order: string, text: string, origin?: stri
   value: undefined,
 });
 
+const lengthOf = ({ text }: JoinRow): number => INDEX_LENGTH + text.length;
+
 export class JoinBlock implements Opened {
   readonly rows: [left: JoinRow[], right: JoinRow[]] = [[], []];
-  /** Of each side's texts: now, and when the block was read. */
+  /** Of each side's part of the text, roughly: now, and when the block was read. */
   readonly lengths: [left: number, right: number] = [0, 0];
   readonly storedLengths: [left: number, right: number] = [0, 0];
   /** In a key's head: how many other blocks each side has, and the time of the head's timer. */
@@ -91,7 +94,7 @@ export class JoinBlock implements Opened {
 
   add(side: number, row: JoinRow): void {
     this.rows[side]!.push(row);
-    this.lengths[side]! += row.text.length;
+    this.lengths[side]! += lengthOf(row);
   }
 
   /** Takes out the rows of a side that pass the test. */
@@ -100,7 +103,7 @@ export class JoinBlock implements Opened {
     const taken: JoinRow[] = [];
     for (const row of this.rows[side]!) (test(row) ? taken : kept).push(row);
     this.rows[side] = kept;
-    for (const { text } of taken) this.lengths[side]! -= text.length;
+    for (const row of taken) this.lengths[side]! -= lengthOf(row);
     this.storedLengths[side] = Math.min(this.storedLengths[side]!, this.lengths[side]!);
     return taken;
   }
