@@ -102,6 +102,8 @@ export class World {
       get: (store, name) => {
         const member: unknown = Reflect.get(store, name);
         if (typeof member !== 'function' || typeof name !== 'string') return member;
+        // No message here leaves its thread.
+        if (name === 'buffersOf') return undefined;
         if (name === 'query') return (...args: Parameters<Store['query']>) => this.#query(actor, args);
         return (...args: unknown[]) =>
           this.#boundary.call({ actor, target: 'store', name }, (effect) => {
