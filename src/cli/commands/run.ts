@@ -37,7 +37,6 @@ export async function run(
   { ui, uiHost, logFormat, ...given }: RunOptions & WatchOptions,
 ): Promise<void> {
   setLogFormat(logFormat);
-  keepHeapTight();
   checkConf(given.conf);
   if (uiHost !== undefined && ui === undefined) refuse('USAGE', '--ui-host goes with --ui PORT.');
   const dashboard = ui === undefined ? undefined : await openDashboard(ui, uiHost);
@@ -99,7 +98,10 @@ async function runUntilStopped(
     signal: stopping.signal,
     onNotice: warn,
     onInfo: say,
-    onRunning: (view) => dashboard?.watchTopology(view),
+    onRunning(view) {
+      keepHeapTight();
+      dashboard?.watchTopology(view);
+    },
     onClosing: async () => dashboard?.close(),
   });
 }
@@ -131,6 +133,7 @@ async function runPipeline(
       signal: stopping.signal,
       onEvent: (event) => listeners.forEach((listener) => listener(event)),
     });
+    keepHeapTight();
     return await Promise.race([job.done, stop.then(() => job.stop())]);
   } finally {
     hideProgress?.();
