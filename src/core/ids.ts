@@ -5,23 +5,26 @@ import { preview } from '../base/errors.ts';
 
 /** Random halves from the sfc32 generator, which stays in integers. It is seeded from the host's randomness. */
 export class IdSource {
-  readonly #state: Int32Array;
+  #a = 0;
+  #b = 0;
+  #c = 0;
+  #count = 0;
 
   constructor(random: Random) {
-    this.#state = Int32Array.from({ length: 4 }, () => random() * 0x1_0000_0000);
+    const seed = (): number => (random() * 0x1_0000_0000) | 0;
+    [this.#a, this.#b, this.#c, this.#count] = [seed(), seed(), seed(), seed()];
     // Spreads out a poor seed.
     for (let i = 0; i < 12; i++) this.next();
   }
 
   next(): number {
-    const state = this.#state;
-    const b = state[1]!;
-    const c = state[2]!;
-    const half = (state[0]! + b + state[3]!) | 0;
-    state[0] = b ^ (b >>> 9);
-    state[1] = c + (c << 3);
-    state[2] = ((c << 21) | (c >>> 11)) + half;
-    state[3]!++;
+    const b = this.#b;
+    const c = this.#c;
+    const half = (((this.#a + b) | 0) + this.#count) | 0;
+    this.#a = b ^ (b >>> 9);
+    this.#b = (c + (c << 3)) | 0;
+    this.#c = (((c << 21) | (c >>> 11)) + half) | 0;
+    this.#count = (this.#count + 1) | 0;
     return half;
   }
 }

@@ -2,7 +2,10 @@ import { Acker } from '../core/acker.ts';
 import type { Message, TreeMessage } from './messages.ts';
 import type { Runtime } from './runtime.ts';
 
-/** Runs no user code, so it needs no inbox and handles each message as it comes. */
+/**
+ * Runs no user code, so it needs no inbox and handles each message as it comes. A tree whose spout is on the same
+ * worker is followed in the spout's own record, since the two can only be lost together.
+ */
 export class AckerTask {
   readonly #runtime: Runtime;
   readonly #acker: Acker;
@@ -22,6 +25,21 @@ export class AckerTask {
 
   /** For tasks of the same worker, which spare themselves the message. */
   handle(
+    kind: TreeMessage['kind'],
+    from: number,
+    rootHigh: number,
+    rootLow: number,
+    xorHigh: number,
+    xorLow: number,
+  ): void {
+    const tree = this.#runtime.roots.get(rootHigh, rootLow);
+    if (tree === undefined) this.#enter(kind, from, rootHigh, rootLow, xorHigh, xorLow);
+    else if (kind !== 'ack') tree.onVerdict(tree, kind === 'fail' ? 'failed' : 'renewed');
+    else if (((tree.xorHigh ^= xorHigh) | (tree.xorLow ^= xorLow)) === 0) tree.onVerdict(tree, 'acked');
+  }
+
+  /** For the trees of other workers' spouts, and for those that have ended. */
+  #enter(
     kind: TreeMessage['kind'],
     from: number,
     rootHigh: number,

@@ -1,63 +1,61 @@
-import type { TracedTree } from './trace.ts';
+import type { Roots } from './roots.ts';
+import { Tree, type OnVerdict } from './tree.ts';
 
-/** A spout's record of one tuple tree. */
-export interface Tree {
-  readonly rootHigh: number;
-  readonly rootLow: number;
-  readonly messageId: unknown;
-  readonly startedMs: number;
-  readonly traced: readonly TracedTree[] | undefined;
-  deadlineMs: number;
-  outcome: 'acked' | 'failed' | 'timeout' | undefined;
-  older: Tree | undefined;
-  newer: Tree | undefined;
-}
+const SPARES_MAX = 4096;
 
-/**
- * A spout's open trees, by root and in the order added. The spout picks each root's low half so that it
- * indexes a free slot, which costs far less than a Map that is added to and deleted from for every tuple.
- */
+/** One spout's open trees, in the order added. They are in the worker's `roots` for as long as they are here. */
 export class OpenTrees {
-  #slots = new Array<Tree | undefined>(64).fill(undefined);
-  #low: number;
+  readonly #roots: Roots;
+  readonly #onVerdict: OnVerdict;
   #newest: Tree | undefined;
+  /** Records to use again, linked by `newer`. V8 must make a note of each new object that is put into an old one. */
+  #spare: Tree | undefined;
+  #spares = 0;
   oldest: Tree | undefined;
   size = 0;
 
-  constructor(firstLow: number) {
-    this.#low = firstLow;
+  constructor(roots: Roots, onVerdict: OnVerdict) {
+    this.#roots = roots;
+    this.#onVerdict = onVerdict;
   }
 
-  nextLow(): number {
-    do this.#low = (this.#low + 1) | 0;
-    while (this.#slots[this.#low & (this.#slots.length - 1)]);
-    return this.#low;
-  }
-
-  get(rootHigh: number, rootLow: number): Tree | undefined {
-    const tree = this.#slots[rootLow & (this.#slots.length - 1)];
-    return tree?.rootLow === rootLow && tree.rootHigh === rootHigh ? tree : undefined;
+  /** A record to fill in and add. */
+  blank(): Tree {
+    const tree = this.#spare;
+    if (tree === undefined) return new Tree(this.#onVerdict);
+    this.#spare = tree.newer;
+    this.#spares--;
+    return tree;
   }
 
   add(tree: Tree): void {
-    this.#slots[tree.rootLow & (this.#slots.length - 1)] = tree;
-    tree.older = this.#newest;
-    if (this.#newest) this.#newest.newer = tree;
-    else this.oldest = tree;
+    const newest = this.#newest;
+    this.#roots.add(tree);
+    tree.older = newest;
+    tree.newer = undefined;
+    if (newest === undefined) this.oldest = tree;
+    else newest.newer = tree;
     this.#newest = tree;
-    if (++this.size * 2 <= this.#slots.length) return;
-    // Roots that differ in their low bits still do with one bit more.
-    const slots = (this.#slots = new Array<Tree | undefined>(this.#slots.length * 2).fill(undefined));
-    for (let each = this.oldest; each; each = each.newer) slots[each.rootLow & (slots.length - 1)] = each;
+    this.size++;
   }
 
   delete(tree: Tree): void {
-    this.#slots[tree.rootLow & (this.#slots.length - 1)] = undefined;
-    if (tree.older) tree.older.newer = tree.newer;
-    else this.oldest = tree.newer;
-    if (tree.newer) tree.newer.older = tree.older;
-    else this.#newest = tree.older;
+    const { older, newer } = tree;
+    this.#roots.delete(tree);
+    if (older === undefined) this.oldest = newer;
+    else older.newer = newer;
+    if (newer === undefined) this.#newest = older;
+    else newer.older = older;
     tree.older = tree.newer = undefined;
     this.size--;
+  }
+
+  /** Takes back a deleted record that nothing will read again. */
+  recycle(tree: Tree): void {
+    if (this.#spares === SPARES_MAX) return;
+    tree.messageId = tree.traced = undefined;
+    tree.newer = this.#spare;
+    this.#spare = tree;
+    this.#spares++;
   }
 }

@@ -5,6 +5,7 @@ import type { IdSource } from '../core/ids.ts';
 import type { Topology } from '../core/topology.ts';
 import type { Layout } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
+import type { Roots } from './roots.ts';
 import type { Scheduler } from './scheduler.ts';
 import type { TraceEvent } from './trace.ts';
 
@@ -44,6 +45,7 @@ export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;
   readonly ids: IdSource;
+  readonly roots: Roots;
   readonly scheduler: Scheduler;
   readonly checkpoints: Checkpoints | undefined;
   isLocal(taskId: number): boolean;

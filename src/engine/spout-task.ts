@@ -1,5 +1,6 @@
 import { isPromise } from '../base/promise.ts';
 import { Queue } from '../base/queue.ts';
+import type { Verdict } from '../core/acker.ts';
 import { checkEmitOptions } from '../core/check.ts';
 import { messageTimeoutMs } from '../core/config.ts';
 import { describeMessageId, formatId } from '../core/ids.ts';
@@ -7,10 +8,11 @@ import { DEFAULT_STREAM, type Spout, type SpoutEmitOptions, type Values } from '
 import type { TaskSpec } from './layout.ts';
 import type { Message, TreeMessage } from './messages.ts';
 import { record } from './metrics.ts';
-import { OpenTrees, type Tree } from './open-trees.ts';
+import { OpenTrees } from './open-trees.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
 import type { TracedTree } from './trace.ts';
+import type { Tree } from './tree.ts';
 
 export class SpoutTask extends Task {
   readonly #create: () => Spout;
@@ -35,7 +37,9 @@ export class SpoutTask extends Task {
     this.#timeoutMs = messageTimeoutMs(this.config);
     this.#pendingMax = this.config['topology.max.spout.pending'] ?? Infinity;
     this.#traceRate = this.config['topology.trace.sample.rate'];
-    this.#pending = new OpenTrees(runtime.ids.next());
+    this.#pending = new OpenTrees(runtime.roots, (tree, verdict) =>
+      verdict === 'renewed' ? this.#renew(tree) : this.#finish(tree, verdict),
+    );
   }
 
   get backlog(): number {
@@ -58,7 +62,11 @@ export class SpoutTask extends Task {
 
   receive(message: Message): void {
     if (message.kind === 'credit') this.credits.grant(message);
-    else this.#onVerdict(message as TreeMessage);
+    else {
+      const { kind, rootHigh, rootLow } = message as TreeMessage;
+      const tree = this.runtime.roots.get(rootHigh, rootLow);
+      tree?.onVerdict(tree, kind as Verdict);
+    }
     this.runtime.scheduler.wake(this);
   }
 
@@ -68,14 +76,8 @@ export class SpoutTask extends Task {
     try {
       let result: unknown;
       const tree = this.#finished.shift();
-      if (tree) {
-        if (tree.outcome === 'acked')
-          record(this.counters.latency, this.runtime.scheduler.lastMs - tree.startedMs);
-        result = tree.outcome === 'acked' ? spout.ack?.(tree.messageId) : spout.fail?.(tree.messageId);
-        // The spout may have something to send now, such as a replay.
-        this.#cancelWait?.();
-        this.#cancelWait = undefined;
-      } else if (this.#active !== this.#wanted) {
+      if (tree) result = this.#tell(spout, tree);
+      else if (this.#active !== this.#wanted) {
         this.#active = this.#wanted;
         result = this.#active ? spout.activate?.() : spout.deactivate?.();
       } else if (this.#mayAsk()) this.#ask(spout);
@@ -101,12 +103,22 @@ export class SpoutTask extends Task {
       // The next instance knows nothing of these trees, so this is the spout's one chance to hear of them.
       if (crashed) this.failOpenTrees();
       for (let left = this.#finished.length; left > 0; left--) {
-        const { outcome, messageId } = this.#finished.shift()!;
-        await (outcome === 'acked' ? spout?.ack?.(messageId) : spout?.fail?.(messageId));
+        const { isAcked, messageId } = this.#finished.shift()!;
+        await (isAcked ? spout?.ack?.(messageId) : spout?.fail?.(messageId));
       }
     } finally {
       await spout?.close?.();
     }
+  }
+
+  #tell(spout: Spout, tree: Tree): unknown {
+    const { messageId, isAcked } = tree;
+    if (isAcked) record(this.counters.latency, this.runtime.scheduler.lastMs - tree.startedMs);
+    this.#pending.recycle(tree);
+    // The spout may have something to send now, such as a replay.
+    this.#cancelWait?.();
+    this.#cancelWait = undefined;
+    return isAcked ? spout.ack?.(messageId) : spout.fail?.(messageId);
   }
 
   #mayAsk(): boolean {
@@ -154,7 +166,7 @@ export class SpoutTask extends Task {
     const messageId = options?.messageId ?? undefined;
     const tracked = messageId !== undefined && runtime.ackers.length > 0 && targets.length > 0;
     const rootHigh = runtime.ids.next();
-    const rootLow = this.#pending.nextLow();
+    const rootLow = runtime.roots.nextLow();
     const traced = this.#beginTrace(options?.traceId, messageId, rootHigh, rootLow);
     let xorHigh = 0;
     let xorLow = 0;
@@ -169,18 +181,15 @@ export class SpoutTask extends Task {
     }
     if (messageId === undefined) return targets;
     const startedMs = runtime.scheduler.elapsedMs();
-    const deadlineMs = startedMs + this.#timeoutMs;
-    const tree: Tree = {
-      rootHigh,
-      rootLow,
-      messageId,
-      startedMs,
-      traced,
-      deadlineMs,
-      outcome: undefined,
-      older: undefined,
-      newer: undefined,
-    };
+    const tree = this.#pending.blank();
+    tree.rootHigh = rootHigh;
+    tree.rootLow = rootLow;
+    tree.xorHigh = xorHigh;
+    tree.xorLow = xorLow;
+    tree.messageId = messageId;
+    tree.traced = traced;
+    tree.startedMs = startedMs;
+    tree.deadlineMs = startedMs + this.#timeoutMs;
     this.#pending.add(tree);
     if (tracked) {
       if (!this.#watching) this.#watch(this.#timeoutMs);
@@ -204,19 +213,16 @@ export class SpoutTask extends Task {
     return traced;
   }
 
-  #onVerdict({ kind, rootHigh, rootLow }: TreeMessage): void {
-    const tree = this.#pending.get(rootHigh, rootLow);
-    if (!tree) return;
-    if (kind !== 'renewed') return this.#finish(tree, kind === 'acked' ? 'acked' : 'failed');
+  #renew(tree: Tree): void {
     tree.deadlineMs = this.runtime.scheduler.elapsedMs() + this.#timeoutMs;
     this.#pending.delete(tree);
     this.#pending.add(tree);
   }
 
-  #finish(tree: Tree, outcome: NonNullable<Tree['outcome']>): void {
+  #finish(tree: Tree, outcome: 'acked' | 'failed' | 'timeout'): void {
     const { counters } = this;
     this.#pending.delete(tree);
-    tree.outcome = outcome;
+    tree.isAcked = outcome === 'acked';
     this.#finished.push(tree);
     if (outcome === 'acked') counters.acked++;
     else counters.failed++;

@@ -9,6 +9,7 @@ import { feedbackEdges, layoutOf, type TaskSpec } from './layout.ts';
 import type { Message, Transport } from './messages.ts';
 import type { TaskStats } from './metrics.ts';
 import type { Checkpoints, Report, Runtime, TaskRef } from './runtime.ts';
+import { Roots } from './roots.ts';
 import { Scheduler } from './scheduler.ts';
 import { SpoutTask } from './spout-task.ts';
 import { CheckpointingBolt } from './stateful-bolt.ts';
@@ -45,6 +46,7 @@ export class Worker {
     const { topology, config, taskIds, clock, random, transport, checkpoints } = options;
     const layout = layoutOf(topology, config);
     const ackers = [...layout.tasksOf(ACKER_COMPONENT)];
+    const ids = new IdSource(random);
     this.#options = options;
     this.#runtime = {
       topology,
@@ -52,7 +54,8 @@ export class Worker {
       layout,
       feedback: feedbackEdges(topology),
       ackers,
-      ids: new IdSource(random),
+      ids,
+      roots: new Roots(ids.next()),
       clock,
       random,
       checkpoints,
@@ -68,8 +71,9 @@ export class Worker {
         if (this.#dead) return;
         const to = ackers[ackers.length === 1 ? 0 : (rootHigh >>> 1) % ackers.length]!;
         const acker = this.#byId[to] as AckerTask | undefined;
-        if (acker) acker.handle(kind, from, rootHigh, rootLow, xorHigh, xorLow);
-        else transport.send({ kind, to, from, rootHigh, rootLow, xorHigh, xorLow });
+        if (acker === undefined) transport.send({ kind, to, from, rootHigh, rootLow, xorHigh, xorLow });
+        // The spout's own record stands for an `init`.
+        else if (kind !== 'init') acker.handle(kind, from, rootHigh, rootLow, xorHigh, xorLow);
       },
       report: (report) => options.onReport?.(report),
       crash: (error, task) => this.crash(error, task),

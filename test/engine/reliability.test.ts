@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { FailedError } from '../../src/core/basic-bolt.ts';
 import { TopologyBuilder } from '../../src/core/builder.ts';
 import { forward, numbers, range, run, virtualClock } from './harness.ts';
@@ -21,83 +21,91 @@ const ack = (tuple, collector) => collector.ack(tuple);
 const fail = (tuple, collector) => collector.fail(tuple);
 const ignore = () => {};
 
-test('no ack fails the tuple after the timeout', async () => {
-  const spout = numbers(1);
-  await run(chain(spout, ignore), { 'topology.message.timeout.secs': 2.5 }).clock.advance(10_000);
-  expect(spout.log).toEqual([['fail', 0, 2500]]);
-});
+// An acker follows a tree in the spout's own record if the two share a worker, and otherwise in its table.
+describe.each([
+  ['on one worker', undefined],
+  ['with a worker for each task', () => 0],
+])('%s', (_, delayOf) => {
+  const start = (builder, config = {}, options = {}) => run(builder, config, { ...options, delayOf });
 
-test.each([
-  ['first', [ack, fail]],
-  ['last', [fail]],
-])('a fail in the %s bolt fails the tuple at once', async (_, bolts) => {
-  const spout = numbers(1);
-  await run(chain(spout, bolts[0], bolts[1])).clock.advance(40_000);
-  expect(spout.log).toEqual([['fail', 0, 0]]);
-});
+  test('no ack fails the tuple after the timeout', async () => {
+    const spout = numbers(1);
+    await start(chain(spout, ignore), { 'topology.message.timeout.secs': 2.5 }).clock.advance(10_000);
+    expect(spout.log).toEqual([['fail', 0, 2500]]);
+  });
 
-test('a tree that stops midway, fully acked, succeeds', async () => {
-  const spout = numbers(1);
-  await run(chain(spout, fail, ack)).clock.advance();
-  expect(spout.log).toEqual([['ack', 0, 0]]);
-});
+  test.each([
+    ['first', [ack, fail]],
+    ['last', [fail]],
+  ])('a fail in the %s bolt fails the tuple at once', async (_, bolts) => {
+    const spout = numbers(1);
+    await start(chain(spout, bolts[0], bolts[1])).clock.advance(40_000);
+    expect(spout.log).toEqual([['fail', 0, 0]]);
+  });
 
-test('an unanchored tuple cannot fail the tree', async () => {
-  const spout = numbers(1);
-  const unanchored = (tuple, collector) => (collector.emit(tuple.values), collector.ack(tuple));
-  await run(chain(spout, fail, unanchored)).clock.advance();
-  expect(spout.log).toEqual([['ack', 0, 0]]);
-});
+  test('a tree that stops midway, fully acked, succeeds', async () => {
+    const spout = numbers(1);
+    await start(chain(spout, fail, ack)).clock.advance();
+    expect(spout.log).toEqual([['ack', 0, 0]]);
+  });
 
-test.each(['ack', 'fail'])('a tuple anchored to several settles them all with its %s', async (outcome) => {
-  const spout = numbers(3);
-  const clock = virtualClock();
-  const held: unknown[] = [];
-  const join = (tuple, collector) => {
-    if (held.push(tuple) < 3) return;
-    collector.emit({ n: 0 }, { anchors: [...held, tuple] });
-    for (const anchor of held) collector.ack(anchor);
-  };
-  const last = (tuple, collector) => void clock.setTimer(70, () => collector[outcome](tuple));
-  await run(chain(spout, last, join), {}, { clock }).clock.advance(100);
-  expect(spout.log).toEqual(range(3).map((n) => [outcome, n, 70]));
-});
+  test('an unanchored tuple cannot fail the tree', async () => {
+    const spout = numbers(1);
+    const unanchored = (tuple, collector) => (collector.emit(tuple.values), collector.ack(tuple));
+    await start(chain(spout, fail, unanchored)).clock.advance();
+    expect(spout.log).toEqual([['ack', 0, 0]]);
+  });
 
-test('resetTimeout keeps a tree alive for many timeouts', async () => {
-  const spout = numbers(2);
-  const clock = virtualClock();
-  const slow = async (tuple, collector) => {
-    if (tuple.values.n === 1) return;
-    for (let i = 0; i < 8; i++) await clock.sleep(900).then(() => collector.resetTimeout(tuple));
-    collector.ack(tuple);
-  };
-  await run(chain(spout, slow), { 'topology.message.timeout.secs': 1 }, { clock }).clock.advance(9000);
-  expect(spout.log).toEqual([
-    ['fail', 1, 1000],
-    ['ack', 0, 7200],
-  ]);
-});
+  test.each(['ack', 'fail'])('a tuple anchored to several settles them all with its %s', async (outcome) => {
+    const spout = numbers(3);
+    const clock = virtualClock();
+    const held: unknown[] = [];
+    const join = (tuple, collector) => {
+      if (held.push(tuple) < 3) return;
+      collector.emit({ n: 0 }, { anchors: [...held, tuple] });
+      for (const anchor of held) collector.ack(anchor);
+    };
+    const last = (tuple, collector) => void clock.setTimer(70, () => collector[outcome](tuple));
+    await start(chain(spout, last, join), {}, { clock }).clock.advance(100);
+    expect(spout.log).toEqual(range(3).map((n) => [outcome, n, 70]));
+  });
 
-test('only the first ack or fail of a tuple counts', async () => {
-  const spout = numbers(1);
-  const twice = (tuple, collector) => {
-    collector.emit(tuple.values, { anchors: [tuple] });
-    for (const verb of ['ack', 'ack', 'fail']) collector[verb](tuple);
-  };
-  await run(chain(spout, ack, twice)).clock.advance();
-  expect(spout.log).toEqual([['ack', 0, 0]]);
-});
+  test('resetTimeout keeps a tree alive for many timeouts', async () => {
+    const spout = numbers(2);
+    const clock = virtualClock();
+    const slow = async (tuple, collector) => {
+      if (tuple.values.n === 1) return;
+      for (let i = 0; i < 8; i++) await clock.sleep(900).then(() => collector.resetTimeout(tuple));
+      collector.ack(tuple);
+    };
+    await start(chain(spout, slow), { 'topology.message.timeout.secs': 1 }, { clock }).clock.advance(9000);
+    expect(spout.log).toEqual([
+      ['fail', 1, 1000],
+      ['ack', 0, 7200],
+    ]);
+  });
 
-test('anchoring to an acked tuple is reported', async () => {
-  const late = (tuple, collector) => (
-    collector.ack(tuple),
-    collector.emit(tuple.values, { anchors: [tuple] })
-  );
-  const { clock, reports } = run(chain(numbers(1), ack, late));
-  await clock.advance();
-  expect(reports.map(({ error }) => error.message)).toEqual([
-    expect.stringContaining('Emit first, then ack'),
-  ]);
+  test('only the first ack or fail of a tuple counts', async () => {
+    const spout = numbers(1);
+    const twice = (tuple, collector) => {
+      collector.emit(tuple.values, { anchors: [tuple] });
+      for (const verb of ['ack', 'ack', 'fail']) collector[verb](tuple);
+    };
+    await start(chain(spout, ack, twice)).clock.advance();
+    expect(spout.log).toEqual([['ack', 0, 0]]);
+  });
+
+  test('anchoring to an acked tuple is reported', async () => {
+    const late = (tuple, collector) => (
+      collector.ack(tuple),
+      collector.emit(tuple.values, { anchors: [tuple] })
+    );
+    const { clock, reports } = start(chain(numbers(1), ack, late));
+    await clock.advance();
+    expect(reports.map(({ error }) => error.message)).toEqual([
+      expect.stringContaining('Emit first, then ack'),
+    ]);
+  });
 });
 
 test('with no ackers, every emit is acked at once', async () => {
