@@ -59,3 +59,14 @@ export const DAMAGED =
   'It has bytes that are not valid in the encoding of the file. Check the `encoding` option.';
 
 export const endsLine = (text: string): boolean => text.endsWith('\n') || text.endsWith('\r');
+
+/** The `numbers` of so many rows, given the lines on which none starts, in order. */
+export function numbersOf(firstLine: number, rows: number, skipped: readonly number[]): number | number[] {
+  if (skipped.length === 0) return firstLine;
+  const numbers: number[] = [];
+  for (let line = firstLine, next = 0; numbers.length < rows; line++) {
+    if (next < skipped.length && skipped[next] === line) next++;
+    else numbers.push(line);
+  }
+  return numbers;
+}

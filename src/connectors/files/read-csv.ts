@@ -4,6 +4,7 @@ import type { Source } from '../../contracts/source.ts';
 import { type Column, columnOf } from './csv/columns.ts';
 import { detect, type Layout } from './csv/header.ts';
 import { checkCsvOptions, type Columns, type CsvRow, type ReadCsvOptions, specsOf } from './csv/options.ts';
+import { PlainReaders } from './csv/plain.ts';
 import { type Row, Table } from './csv/table.ts';
 import type { Chunk } from './format.ts';
 import { fileSource } from './source.ts';
@@ -18,13 +19,14 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
     const specs = specsOf(options.columns);
     return specs && Promise.all(specs.map((spec) => columnOf(spec, options)));
   };
+  const readers = new PlainReaders();
   const source = fileSource<Row, Layout>(path, options, {
     name: 'readCsv',
     kind: 'file-csv',
     check: () => checkCsvOptions(options),
     async parse(chunk, layout, limit) {
       const columns = await (prepared ??= prepare());
-      if (layout) return new Table(chunk, layout, columns).read(limit);
+      if (layout) return new Table(chunk, layout, columns).read(limit, readers);
       const found = detect(
         chunk,
         options,
@@ -34,7 +36,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
       if (!found) return { ...nothing, lines: 0 };
       // Built now, so that a missing column is refused before the header is stored.
       const table = new Table(chunk, found.layout, columns);
-      return found.lines > 0 ? { ...nothing, ...found } : table.read(limit);
+      return found.lines > 0 ? { ...nothing, ...found } : table.read(limit, readers);
     },
     checkOverlong(_start, name) {
       refuse('INPUT_FORMAT', `${name} is not CSV: its first line is longer than any header may be.`);

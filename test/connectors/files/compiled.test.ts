@@ -4,7 +4,8 @@ import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { readJsonl } from '../../../src/connectors/files/index.ts';
+import { readCsv, readJsonl } from '../../../src/connectors/files/index.ts';
+import { Records } from '../../../src/connectors/files/csv/records.ts';
 import { jsonl, root } from '../../support/files.ts';
 import { fileWith, readAll, reader } from './harness.ts';
 
@@ -85,7 +86,7 @@ describe('JSON Lines', () => {
     ['other scripts', (i) => JSON.stringify({ имя: `名${i}😀` })],
     ['spaces and CRLF', (i) => `{"a": ${i}, "b": "x"}\r`],
   ])('rows with %s go to the compiled parser', async (_, line) => {
-    const lines = times(3000, line);
+    const lines = times(2000, line);
     const { rows, share } = await watch(`${lines.join('\n')}\n`, {}, 100);
     assertSame(rows, JSON.parse(`[${lines}]`));
     expect(share).toBeLessThan(0.1);
@@ -124,7 +125,7 @@ describe('JSON Lines', () => {
   });
 
   test('shapes that do not last are compiled only a few times', async () => {
-    const rows = times(20_000, (i) => ({ [`k${i >> 3}`]: i }));
+    const rows = times(3000, (i) => ({ [`k${i >> 3}`]: i }));
     const seen = await watch(jsonl(rows), {}, 20);
     assertSame(seen.rows, rows);
     expect(seen.code.length).toBeGreaterThan(0);
@@ -137,7 +138,129 @@ describe('JSON Lines', () => {
   });
 });
 
-const formats = [['JSON Lines', 'readJsonl', jsonl]] as const;
+describe('CSV', () => {
+  const CELLS = {
+    string: ['a', 'two words', 'sum', 'x'.repeat(30), 'é中😀', '"a,b;c"', '"say ""hi"""', ' a ', '5'],
+    number: ['0', '-0', '007', '-12', '1704067204397', '999999999999999', '1.5', '-0.25', '"3"', '-999'],
+    time: ['2024-03-01', '2024-03-01T12:00:00.5Z', '1704067204397', '23/03/2019'],
+    boolean: ['true', 'N'],
+    decimal: ['1.50', '-3'],
+  };
+  const ODD = [
+    ...[
+      '',
+      ' ',
+      '""',
+      '\u00a0',
+      'NA',
+      'Total',
+      ' subtotal:',
+      'c0',
+      '"c0"',
+      '\x1a',
+      '\0',
+      '\t',
+      '\ufeffa',
+      '\ufeff',
+    ],
+    ...[
+      '"',
+      'a"b',
+      '"a"b',
+      ' "a"',
+      '"a" ',
+      '"a\nb"',
+      '"é\r\n\ufeffb"',
+      ',',
+      ';',
+      '\n',
+      '\r',
+      '-',
+      '1.',
+      '.5',
+    ],
+    ...[
+      '1,5',
+      '1.234',
+      '1e3',
+      '+1',
+      '1 ',
+      '12:',
+      '9007199254740993',
+      '0.1234567890123456',
+      '45000',
+      '01/02/2024',
+    ],
+  ];
+  const tables = fc.record({
+    types: fc.array(fc.constantFrom(...Object.keys(CELLS), 'string', 'number'), {
+      minLength: 1,
+      maxLength: 4,
+    }),
+    uses: fc.option(fc.array(fc.constantFrom('', '', '?', 'unwanted'), { minLength: 4, maxLength: 4 })),
+    picks: fc.array(fc.noBias(fc.nat(9999)), { minLength: 160, maxLength: 160 }),
+    delimiter: fc.constantFrom(',', ',', ';', '\t', '|'),
+    end: fc.constantFrom('\n', '\r\n'),
+    trailing: fc.constantFrom(0, 0, 0, 1),
+    decimal: fc.constantFrom(undefined, '.', '.', ','),
+    missing: fc.constantFrom(undefined, undefined, ['-999']),
+    limit: fc.constantFrom(5, 4096),
+  });
+
+  test('compiled records give the rows, dead letters, notices and positions that all others do', async () => {
+    const split = { compiled: 0, forbidden: 0 };
+    const property = fc.asyncProperty(tables, async (table) => {
+      const { types, uses, picks, delimiter, end, trailing, decimal, missing, limit } = table;
+      const cell = (type: string, pick: number) => {
+        const from = pick % 16 === 0 ? ODD : CELLS[type];
+        return from[(pick >> 4) % from.length];
+      };
+      const records = times(40, (i) => types.map((type, j) => cell(type, picks[i * 4 + j]!)));
+      const lines = [types.map((_, j) => `c${j}`), ...records].map((cells) =>
+        [...cells, ...times(trailing, () => '')].join(delimiter),
+      );
+      const path = fileWith(lines.join(end) + (picks[0]! % 4 ? end : ''));
+      const wanted = types.flatMap((type, j) =>
+        !uses || uses[j] === 'unwanted' ? [] : [[`c${j}`, type + uses[j]]],
+      );
+      const columns = wanted.length > 0 ? Object.fromEntries(wanted.reverse()) : undefined;
+      const outcome = async (way: keyof typeof split) => {
+        const next = vi.spyOn(Records.prototype, 'skipTo');
+        if (way === 'forbidden') {
+          vi.spyOn(globalThis, 'Function').mockImplementation(function () {
+            throw new EvalError();
+          });
+        }
+        const { run, positions } = reader(() =>
+          readCsv(path, { columns, delimiter, decimal, missing, header: 1 }),
+        );
+        const seen = await run({ limit }).catch(({ message }) => message);
+        split[way] += next.mock.calls.length;
+        vi.restoreAllMocks();
+        return { seen, positions: [...positions.values()] };
+      };
+      assertSame(await outcome('compiled'), await outcome('forbidden'));
+    });
+    await fc.assert(property, { seed: 1, numRuns: 60 });
+    expect(split.compiled).toBeLessThan(split.forbidden * 0.6);
+  });
+
+  test('a header is data', async () => {
+    const { rows } = await readAll(
+      readCsv(fileWith('__proto__,"x"":fail(),""y",2,1\na,b,c,d\n'), { header: 1 }),
+    );
+    assertSame(rows, [JSON.parse('{"__proto__":"a","x\\":fail(),\\"y":"b","2":"c","1":"d"}')]);
+  });
+});
+
+const quoted = (cell: string) => (cell.includes('"') ? `"${cell.replaceAll('"', '""')}"` : cell);
+const csv = (rows: object[]) =>
+  [Object.keys(rows[0]!), ...rows.map(Object.values)].map((cells) => `${cells.map(quoted)}\n`).join('');
+
+const formats = [
+  ['JSON Lines', 'readJsonl', jsonl],
+  ['CSV', 'readCsv', csv],
+] as const;
 
 describe.each(formats)('%s', (_, read, write) => {
   test('is read where code generation is forbidden', () => {

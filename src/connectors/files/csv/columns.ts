@@ -12,6 +12,8 @@ export interface Column extends ColumnSpec {
   /** Takes a cell without spaces around it. Gives `undefined` if it is no such value. */
   read(text: string, convention: string | undefined): unknown;
   isMissing(text: string): boolean;
+  /** A number such as -999 stands for no value. */
+  readonly mayMissNumbers: boolean;
 }
 
 const DECIMAL_MARKS = ['.', ','] as const;
@@ -33,7 +35,11 @@ const MISSING_VALUE = /^(#?n\/?a|n\.a\.|<na>|\(?null\)?|nil|none|nan|nat|\\n|--?
 export async function columnOf(spec: ColumnSpec, { decimal, missing }: ReadCsvOptions): Promise<Column> {
   const usual = (text: string): boolean =>
     spec.type === 'string' ? MISSING_TEXT.has(text) : MISSING_VALUE.test(text);
-  const base = { ...spec, isMissing: missing ? (text: string) => missing.includes(text) : usual };
+  const base = {
+    ...spec,
+    isMissing: missing ? (text: string) => missing.includes(text) : usual,
+    mayMissNumbers: spec.optional && (missing ?? []).some((text) => /\d/.test(text)),
+  };
   switch (spec.type) {
     case 'string':
       return { ...base, read: (text) => text };

@@ -48,10 +48,8 @@ export class Records {
     const text = this.#text;
     const start = (this.start = this.at);
     if (start >= text.length) return false;
-    if (this.#lf < start) this.#lf = this.#find('\n', start);
-    if (this.#cr < start) this.#cr = this.#find('\r', start);
     if (this.#quote < start) this.#quote = this.#find('"', start);
-    const lineEnd = (this.end = Math.min(this.#lf, this.#cr));
+    const lineEnd = (this.end = this.#lineEnd());
     this.fault = undefined;
     if (this.#quote >= lineEnd) {
       const cells = text.slice(start, lineEnd).split(this.#delimiter);
@@ -60,10 +58,25 @@ export class Records {
       this.fault = this.#readQuoted();
       if (this.end > lineEnd) this.lines += text.slice(lineEnd, this.end).match(/\r\n?|\n/g)!.length;
     }
-    const isCrlf = text.charCodeAt(this.end) === CR && text.charCodeAt(this.end + 1) === LF;
-    this.at = this.end + (isCrlf ? 2 : 1);
-    this.lines++;
+    this.#pass(this.end);
     return true;
+  }
+
+  /** Steps over lines that were read in another way, until so many lie behind. */
+  skipTo(lines: number): void {
+    while (this.lines < lines) this.#pass(this.#lineEnd());
+  }
+
+  #lineEnd(): number {
+    if (this.#lf < this.at) this.#lf = this.#find('\n', this.at);
+    if (this.#cr < this.at) this.#cr = this.#find('\r', this.at);
+    return Math.min(this.#lf, this.#cr);
+  }
+
+  #pass(end: number): void {
+    const isCrlf = this.#text.charCodeAt(end) === CR && this.#text.charCodeAt(end + 1) === LF;
+    this.at = end + (isCrlf ? 2 : 1);
+    this.lines++;
   }
 
   #find(char: string, from: number): number {

@@ -1,10 +1,12 @@
 // Turns the records below a header into rows.
 import { preview } from '../../../base/errors.ts';
-import { type Chunk, DAMAGED, type Parsed, type Rejected } from '../format.ts';
-import { isDamaged, repaired } from '../text.ts';
+import { type Chunk, DAMAGED, numbersOf, type Parsed, type Rejected } from '../format.ts';
+import { canLoad, load } from '../loaded.ts';
+import { isDamaged, linesLength, repaired } from '../text.ts';
 import { type Column, complaint } from './columns.ts';
 import { decideConvention, hasDates, type Placed } from './conventions.ts';
 import { type Layout, namesOf, placeOf } from './header.ts';
+import type { PlainReaders, Rules } from './plain.ts';
 import { filledWidth, Records } from './records.ts';
 import { fitsYearFirst, isCount, isOddCount, likelierUnit } from './times.ts';
 
@@ -16,7 +18,21 @@ const FAULTS = {
     'A quote opens a cell but does not close it properly. A quote inside a quoted cell is written "".',
 };
 
-const UNDECIDED = Symbol('a convention is needed');
+const UNDECIDED = Symbol('it takes a convention or more text to tell');
+
+/** Why a cell has no value. */
+class Objection {
+  readonly cause: string;
+
+  constructor(cause: string) {
+    this.cause = cause;
+  }
+}
+
+const TOTAL = /^\s*(grand |sub-?)?totals?:?\s*$/i;
+
+/** A chunk in which over half of the records are not plain is not tried further, once it has had so many. */
+const MISSES_FREE = 16;
 
 /** Reads one chunk. `columns` is absent when every column is wanted as text. */
 export class Table {
@@ -41,31 +57,76 @@ export class Table {
     this.#blank = Object.fromEntries(always.map((name) => [name, null]));
   }
 
-  read(limit: number): Parsed<Row, Layout> {
+  /** With `readers`, plain records are read from the chunk's bytes. */
+  read(limit: number, readers?: PlainReaders): Parsed<Row, Layout> {
     const chunk = this.#chunk;
-    const records = new Records(chunk.text, this.#layout.delimiter, this.#layout.padded);
+    const block = canLoad(chunk.utf8) ? chunk.utf8 : undefined;
+    let readPlain = block && readers?.of(this.#layout, this.#placed);
+    if (readPlain) load(block!);
+    const rules = this.#rules();
     const rows: Row[] = [];
-    const numbers: number[] = [];
     const rejected: Rejected[] = [];
+    const skipped: number[] = [];
+    let records: Records | undefined;
     let lines = 0;
-    let at = 0;
-    for (; rows.length + rejected.length < limit && records.next(); { lines, at } = records) {
-      const line = chunk.firstLine + lines;
-      if (this.#mayBeUnfinished(records, lines)) break;
-      if (!records.fault && this.#isNoRow(records)) continue;
-      let result = this.#faultOf(records) ?? this.#rowOf(records.cells);
-      // The survey starts a chunk of its own, so that what it sees does not depend on where this one began.
-      while (result === UNDECIDED && lines === 0 && this.#decide(line)) result = this.#rowOf(records.cells);
-      if (result === UNDECIDED) break;
-      if (typeof result === 'string') {
-        rejected.push({ line, cause: result, text: repaired(records.source) });
-      } else {
-        this.#noticeTotal(records.cells);
-        rows.push(result);
-        numbers.push(line);
+    let whole = false;
+    // The bytes of those lines, for as long as they are counted.
+    let length = readPlain ? 0 : undefined;
+    for (let misses = 0; !whole && rows.length + rejected.length < limit;) {
+      if (readPlain) {
+        const before = rows.length;
+        length = readPlain(length!, rows, limit - rejected.length, rules);
+        lines += rows.length - before;
+        whole = length === block!.length;
+        if (whole || rows.length + rejected.length === limit) break;
+        if (++misses > MISSES_FREE + lines / 2) readPlain = length = undefined;
       }
+      records ??= new Records(chunk.text, this.#layout.delimiter, this.#layout.padded);
+      records.skipTo(lines);
+      const result = records.next() ? this.#resultOf(records, lines) : UNDECIDED;
+      if (result === UNDECIDED) break;
+      let line = chunk.firstLine + lines;
+      if (typeof result === 'string') rejected.push({ line, cause: result, text: repaired(records.source) });
+      else if (result) {
+        rows.push(result);
+        line++;
+      }
+      while (line < chunk.firstLine + records.lines) skipped.push(line++);
+      if (readPlain) length! += linesLength(block!.subarray(length), records.lines - lines);
+      lines = records.lines;
+      whole = records.at >= chunk.text.length;
     }
-    return { rows, numbers, rejected, lines, whole: at >= chunk.text.length, layout: this.#layout };
+    const numbers = numbersOf(chunk.firstLine, rows.length, skipped);
+    return { rows, numbers, rejected, lines, whole, length, layout: this.#layout };
+  }
+
+  #rules(): Rules {
+    const placed = this.#placed ?? [];
+    const { header, conventions } = this.#layout;
+    return {
+      hasPoint: placed.map(({ column, index }) => (column.convention ?? conventions[index]) === '.'),
+      isOrdinary(first) {
+        const text = first.trim();
+        // The decoded text has lost a BOM at the start of a line.
+        return text !== '' && text !== header[0] && first[0] !== '\ufeff' && !TOTAL.test(text);
+      },
+      read: (column, cell) => {
+        const value = this.#valueOf(placed[column]!, cell);
+        return value === UNDECIDED || value instanceof Objection ? undefined : value;
+      },
+    };
+  }
+
+  /** Gives a row, why there is none, nothing for a record that is skipped, or that it takes more text to tell. */
+  #resultOf(records: Records, linesBefore: number): Row | string | undefined | typeof UNDECIDED {
+    if (this.#mayBeUnfinished(records, linesBefore)) return UNDECIDED;
+    if (!records.fault && this.#isNoRow(records)) return undefined;
+    let result = this.#faultOf(records) ?? this.#rowOf(records.cells);
+    // The survey starts a chunk of its own, so that what it sees does not depend on where this one began.
+    while (result === UNDECIDED && linesBefore === 0 && this.#decide(this.#chunk.firstLine))
+      result = this.#rowOf(records.cells);
+    if (typeof result === 'object') this.#noticeTotal(records.cells);
+    return result;
   }
 
   #mayBeUnfinished({ fault, ended, cells }: Records, linesBefore: number): boolean {
@@ -114,33 +175,38 @@ export class Table {
       return row;
     }
     for (const placed of this.#placed) {
-      const { column, index } = placed;
-      const cell = cells[index] ?? '';
-      const text = cell.trim();
-      if (column.optional && (text === '' || column.isMissing(text))) {
-        if (text !== '' && column.type === 'string') this.#noticeMissing(column, text);
-        continue;
-      }
-      const convention = column.convention ?? this.#layout.conventions[index];
-      let value: unknown;
-      if (column.type === 'string') value = text === '' ? undefined : cell;
-      else if (convention !== undefined || !column.rivals) value = column.read(text, convention);
-      else {
-        value = column.read(text, column.rivals[0]);
-        const mayBeYearFirst = column.type === 'time' && value !== undefined && fitsYearFirst(text);
-        if (mayBeYearFirst || value !== column.read(text, column.rivals[1])) {
-          this.#doubt = { asked: placed, cell: text };
-          return UNDECIDED;
-        }
-      }
-      if (value === undefined) return complaint(column, text, convention);
-      if (column.type === 'time' && column.format === undefined) {
-        const objection = this.#checkCount(placed, text);
-        if (objection) return objection;
-      }
-      row[column.name] = value;
+      const value = this.#valueOf(placed, cells[placed.index] ?? '');
+      if (value === UNDECIDED) return UNDECIDED;
+      if (value instanceof Objection) return value.cause;
+      row[placed.column.name] = value;
     }
     return row;
+  }
+
+  /** Gives the value, an `Objection` or `UNDECIDED`. */
+  #valueOf(placed: Placed, cell: string): unknown {
+    const { column, index } = placed;
+    const text = cell.trim();
+    if (column.optional && (text === '' || column.isMissing(text))) {
+      if (text !== '' && column.type === 'string') this.#noticeMissing(column, text);
+      return null;
+    }
+    const convention = column.convention ?? this.#layout.conventions[index];
+    let value: unknown;
+    if (column.type === 'string') value = text === '' ? undefined : cell;
+    else if (convention !== undefined || !column.rivals) value = column.read(text, convention);
+    else {
+      value = column.read(text, column.rivals[0]);
+      const mayBeYearFirst = column.type === 'time' && value !== undefined && fitsYearFirst(text);
+      if (mayBeYearFirst || value !== column.read(text, column.rivals[1])) {
+        this.#doubt = { asked: placed, cell: text };
+        return UNDECIDED;
+      }
+    }
+    if (value === undefined) return new Objection(complaint(column, text, convention));
+    if (column.type !== 'time' || column.format !== undefined) return value;
+    const objection = this.#checkCount(placed, text);
+    return typeof objection === 'string' ? new Objection(objection) : (objection ?? value);
   }
 
   /** A small number among dates is a day number, a year or seconds, and not a moment in 1970. */
@@ -220,7 +286,7 @@ export class Table {
   /** It may be a name, so the row is kept. */
   #noticeTotal(cells: readonly string[]): void {
     const label = cells[0] || cells.find((cell) => cell !== '');
-    if (!label || !/^\s*(grand |sub-?)?totals?:?\s*$/i.test(label)) return;
+    if (!label || !TOTAL.test(label)) return;
     this.#chunk.notice(
       `${this.#chunk.name} has a row that starts with ${preview(label)}, which is read like any other. ` +
         'If it adds up the others, filter it out.',

@@ -1,10 +1,10 @@
 // Turns a chunk of JSON Lines into values: by a compiled parser where it can, and by `JSON.parse` elsewhere.
 import { parseJson, parseTogether } from '../../json.ts';
-import { type Chunk, DAMAGED, endsLine, type Parsed, type Rejected } from '../format.ts';
+import { type Chunk, DAMAGED, endsLine, numbersOf, type Parsed, type Rejected } from '../format.ts';
 import { canLoad, load } from '../loaded.ts';
 import { decodeText, isDamaged, repaired, splitLines } from '../text.ts';
 import type { Learner } from './learner.ts';
-import { lastValue } from './values.ts';
+import { escapedStrings } from './values.ts';
 
 export type Values = Parsed<unknown, never>;
 
@@ -37,7 +37,7 @@ function parseByShape(chunk: Chunk, block: Buffer, limit: number, learner: Learn
   const { rows, rejected } = taken;
   const latin1 = load(block);
   const find = (char: string, from: number): number => latin1.indexOf(char, from) >>> 0;
-  const escapedBefore = lastValue.escaped;
+  const escapedBefore = escapedStrings;
   let missed = 0;
   let at = 0;
   // The next of each, found once and not for every line.
@@ -59,7 +59,7 @@ function parseByShape(chunk: Chunk, block: Buffer, limit: number, learner: Learn
     if (outcome !== 'blank') missed++;
     at = Math.min(end + (isCrlf ? 2 : 1), block.length);
   }
-  learner.settle(taken.lines, missed + (lastValue.escaped - escapedBefore) * ESCAPED_WASTE);
+  learner.settle(taken.lines, missed + (escapedStrings - escapedBefore) * ESCAPED_WASTE);
   return { ...taken.result(at === block.length), length: at };
 }
 
@@ -109,14 +109,7 @@ class Taken {
 
   result(whole: boolean): Values {
     const { rows, rejected, lines } = this;
-    const skipped = this.#skipped;
-    let line = this.#chunk.firstLine;
-    if (skipped.length === 0) return { rows, numbers: line, rejected, lines, whole };
-    let next = 0;
-    const numbers = rows.map(() => {
-      for (; skipped[next] === line; next++) line++;
-      return line++;
-    });
+    const numbers = numbersOf(this.#chunk.firstLine, rows.length, this.#skipped);
     return { rows, numbers, rejected, lines, whole };
   }
 }

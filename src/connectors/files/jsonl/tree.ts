@@ -3,7 +3,7 @@
 import { compile, literalOf, type Outline } from '../compile.ts';
 import { memory } from '../loaded.ts';
 import type { Shape } from './shape.ts';
-import { lastValue, valueAt } from './values.ts';
+import { valueAt } from './values.ts';
 
 const SHAPES_MAX = 32;
 /** Keeps the parser below the size at which V8 stops optimising a function. */
@@ -43,7 +43,7 @@ export class ShapeTree {
   compile(): ReadRows | undefined {
     return compile<ReadRows>(
       `function readRows(start,rows,rowsMax){for(let at=start;rows.length<rowsMax;start=at){${codeOf(this.#root, 0)}}return start}`,
-      { words: memory.words, valueAt, lastValue },
+      { words: memory.words, last: memory.last, valueAt },
     );
   }
 }
@@ -55,7 +55,7 @@ function codeOf({ gaps }: Branch, values: number): string {
     const bytes = Buffer.from(gap);
     const rest =
       branch.outline === undefined
-        ? `const v${values}=valueAt(at+${bytes.length});if(v${values}===undefined)break;at=lastValue.end;` +
+        ? `const v${values}=valueAt(at+${bytes.length});if(v${values}===undefined)break;at=last.end;` +
           codeOf(branch, values + 1)
         : `rows.push(${literalOf(branch.outline)});at+=${bytes.length};continue`;
     return `if(${testOf(bytes)}){${rest}}`;

@@ -1,20 +1,26 @@
 // Reads one JSON value from the loaded block. Whatever is invalid or needs a closer look gives `undefined`.
-import { asciiAt, memory, peek, utf8At } from '../loaded.ts';
+import {
+  asciiAt,
+  decimalAt,
+  firstMarked,
+  LONG_DECIMAL,
+  memory,
+  NO_DECIMAL,
+  peek,
+  utf8At,
+} from '../loaded.ts';
 
-const { bytes, words } = memory;
+const bytes = memory.bytes;
+const words = memory.words;
+const last = memory.last;
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const MINUS = 0x2d;
 const ZERO = 0x30;
 
-/** So many digits are exact as a whole number, as are these powers. One division of them is correctly rounded. */
-const EXACT_DIGITS = 15;
-const POWERS = [1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-
-/** Where the value last read ends, and how many strings have been handed to `JSON.parse`. */
-const last = { end: 0, escaped: 0 };
-export const lastValue: Readonly<typeof last> = last;
+/** How many strings have been handed to `JSON.parse`. */
+export let escapedStrings = 0;
 
 /** A string, number, boolean or null, or an array of those. */
 export function valueAt(at: number): unknown {
@@ -30,7 +36,7 @@ function plainEnd(at: number): number {
     const word = words.getInt32(at, true);
     // With one bit flipped, a quote lies just above the control characters. A borrow only marks later bytes.
     const marks = (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101)) & 0x80808080;
-    if (marks !== 0) return at + ((31 - Math.clz32(marks & -marks)) >> 3);
+    if (marks !== 0) return at + firstMarked(marks);
   }
 }
 
@@ -58,7 +64,7 @@ function unusualStringAt(from: number, to: number): string | undefined {
   }
   last.end = to + 1;
   if (!hasEscapes) return utf8At(from, to);
-  last.escaped++;
+  escapedStrings++;
   try {
     return JSON.parse(isAscii ? peek(from - 1, to + 1) : utf8At(from - 1, to + 1)) as string;
   } catch {
@@ -68,30 +74,20 @@ function unusualStringAt(from: number, to: number): string | undefined {
 
 function numberAt(start: number): number | undefined {
   const from = bytes[start] === MINUS ? start + 1 : start;
-  let at = from;
-  let value = 0;
-  let digit = bytes[at]! - ZERO;
-  for (; digit >>> 0 <= 9; digit = bytes[++at]! - ZERO) value = value * 10 + digit;
-  if (at === from || (bytes[from] === ZERO && at > from + 1)) return undefined;
-  let digits = at - from;
-  if (digit === 0x2e - ZERO) {
-    const point = at;
-    for (digit = bytes[++at]! - ZERO; digit >>> 0 <= 9; digit = bytes[++at]! - ZERO)
-      value = value * 10 + digit;
-    if (at === point + 1) return undefined;
-    digits = at - from - 1;
-    if (digits <= EXACT_DIGITS) value /= POWERS[at - point - 1]!;
-  }
-  if (digits > EXACT_DIGITS || (bytes[at]! | 0x20) === 0x65) return longNumberAt(start, at);
-  last.end = at;
+  if (bytes[from] === ZERO && isDigit(from + 1)) return undefined;
+  const value = decimalAt(from, true);
+  if (value === NO_DECIMAL) return undefined;
+  if (value === LONG_DECIMAL || (bytes[last.end]! | 0x20) === 0x65) return longNumberAt(start, last.end);
   return from > start ? -value : value;
 }
+
+const isDigit = (at: number): boolean => (bytes[at]! - ZERO) >>> 0 <= 9;
 
 /** `at` is past the digits and the fraction. */
 function longNumberAt(start: number, at: number): number | undefined {
   if ((bytes[at]! | 0x20) === 0x65) {
     if (bytes[++at] === MINUS || bytes[at] === 0x2b) at++;
-    while ((bytes[at]! - ZERO) >>> 0 <= 9) at++;
+    while (isDigit(at)) at++;
   }
   last.end = at;
   // An exponent without digits gives NaN. Beyond 2^53 it may be a bigint, or too large.
