@@ -17,6 +17,7 @@ export interface EntryWrites {
   /** Absent when every subkey is `''` and nothing is shown differently. */
   readonly details?: {
     readonly subkeys: readonly string[];
+    /** Where a long text is part of its value's, SQLite stores it once. */
     readonly shown: readonly (Stored | null)[];
     readonly starts: readonly (number | null)[];
     readonly ends: readonly (number | null)[];

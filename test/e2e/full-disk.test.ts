@@ -36,7 +36,7 @@ async function failsThenRecovers(prefix: string[], paths: string, script: string
 }
 
 test.skipIf(!canMount).each([
-  ['state', '--state disk/s.db --arg output=out.jsonl', '600k', /s\.db/],
+  ['state', '--state disk/s.db --arg output=out.jsonl', '2400k', /s\.db/],
   ['output', '--state s.db --arg output=disk/out.jsonl', '200k', /out\.jsonl/],
 ])(
   'a full disk under the %s stops the run, which resumes once there is room',
@@ -61,7 +61,7 @@ test.skipIf(process.platform === 'win32')(
     const message = await failsThenRecovers(
       [],
       '--state s.db --arg output=out.jsonl',
-      '(ulimit -f 1000; run 2> failure.txt); echo $?; run; echo $?',
+      '(ulimit -f 4000; run 2> failure.txt); echo $?; run; echo $?',
     );
     expect(message).toMatch(/s\.db/);
     expect(message).toMatch(/full|space|limit/);

@@ -7,6 +7,7 @@ import { count, pipeline, readJsonl, start, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { checkState } from '../../src/stores/check-state.ts';
 import { openReader, purgeLetters, takeStore } from '../../src/stores/open-store.ts';
+import { PAGE_BYTES } from '../../src/stores/sqlite/schema.ts';
 import { leister, rowsOf } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
 import { collect, commit, nextCommit, ownedStore, put } from './support.ts';
@@ -23,8 +24,10 @@ const LETTERS = range(120).map((i) => ({
   ...{ row: `${i}`, retry: null },
 }));
 const PARTS = range(60).map((i) => JSON.stringify(range(30).map((j) => i + j)));
+const NOTE = `,"note":"${'long '.repeat(40)}"`;
 /** The second commit changes every third key, and deletes every tenth. */
-const valueOf = (i: number) => (i % 10 === 0 ? null : i % 3 === 0 ? `{"cents":${i}}` : i / 4);
+const valueOf = (i: number) =>
+  i % 10 === 0 ? null : i % 3 === 0 ? `{"cents":${i}${i % 2 ? NOTE : ''}}` : i / 4;
 
 /** The bytes of a closed state. With `folded` false its second commit is still a run, as after a crash. */
 async function stateBytes(folded: boolean) {
@@ -125,8 +128,8 @@ test.each([true, false])(
     const within = (length: number) => fc.noBias(fc.nat(length - 1));
     // A page's first bytes say how many rows it has and where, so a change there loses rows and alters none.
     const inPageHeader = fc
-      .tuple(within(whole.length / 4096), within(24))
-      .map(([page, at]) => 4096 * page + at);
+      .tuple(within(whole.length / PAGE_BYTES), within(24))
+      .map(([page, at]) => PAGE_BYTES * page + at);
     const change = fc
       .tuple(
         fc.oneof(within(whole.length), inPageHeader),
@@ -181,6 +184,19 @@ test.each(['first_key', 'end_key', 'bytes', 'peak'])(
     expect(await readAll(path, readFileSync(path))).toBe(true);
   },
 );
+
+test.each([
+  'DELETE FROM packs WHERE id = 2',
+  'UPDATE packs SET body = (SELECT body FROM packs WHERE id = 1), sum = (SELECT sum FROM packs WHERE id = 1)',
+  'DELETE FROM pack_uses WHERE id = 2',
+  'UPDATE pack_uses SET live = 1 WHERE id = 2',
+])('check names the damage of %s, and no read is wrong', async (statement) => {
+  const path = join(tempDir(), 'damaged.db');
+  writeFileSync(path, await stateBytes(true));
+  new Database(path).exec(statement).close();
+  expect((await checkState(path)).damage).toEqual([expect.stringContaining('the entries of "s"')]);
+  await readAll(path, readFileSync(path));
+});
 
 test('check names a row whose subkey has changed its type, which a read may not notice', async () => {
   const path = join(tempDir(), 'damaged.db');

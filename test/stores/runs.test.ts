@@ -5,6 +5,7 @@ import Database from 'better-sqlite3';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkSqlite } from '../../src/stores/sqlite/open.ts';
+import { placesOf } from '../../src/stores/sqlite/tree/places.ts';
 import { Upkeep } from '../../src/stores/sqlite/upkeep.ts';
 import { tempDir } from '../support/files.ts';
 import { collect, commit, NAMES, nextCommit, ownedStore } from './support.ts';
@@ -19,12 +20,14 @@ const key = fc.oneof(
   fc.nat(150).map((n) => `"user-${n}"`),
   fc.constantFrom(...ODD).map((text) => JSON.stringify(text)),
 );
-const subkey = fc.oneof({ arbitrary: fc.constant(''), weight: 2 }, fc.constantFrom(...ODD));
+const subkey = fc.oneof({ arbitrary: fc.constant(''), weight: 2 }, fc.constantFrom(...ODD, 'a'.repeat(9000)));
+const LONG = JSON.stringify('é😀'.repeat(90));
 const stored = fc.oneof(
   fc.integer(),
   fc.double({ noNaN: true, noDefaultInfinity: true }).map((n) => n + 0),
   fc.constantFrom(2 ** 53, 2 ** 60, 2 ** 63, -(2 ** 63), 1e21, 0.1),
   fc.constantFrom(...ODD, 'x'.repeat(900), 'é'.repeat(7000)).map((text) => JSON.stringify(text)),
+  fc.constantFrom(LONG, `["é",${LONG},"😀"]`),
 );
 const entry = fc.record({
   key,
@@ -38,7 +41,7 @@ const timer = fc.record({
   phase: fc.constantFrom(0 as const, 1 as const),
   key: fc.nat(9).map(String),
   id: fc.constantFrom(...ODD, 'a\nb'),
-  value: fc.constantFrom(null, '0.1', JSON.stringify('x'.repeat(700))),
+  value: fc.constantFrom(null, '0.1', JSON.stringify('x'.repeat(1400))),
   isSet: fc.boolean(),
 });
 const placeOf = (one: any) => JSON.stringify([one.time, one.phase, one.key, one.subkey, one.id]);
@@ -150,6 +153,69 @@ test('every read and the SQL view agree with a map, whatever has been merged or 
   });
   await fc.assert(property, { seed: 2, numRuns: Number(process.env.RUNS ?? 15), endOnFailure: true });
   expect([...seen].sort()).toEqual(['folding, halfway', 'idle', 'merging', 'merging, halfway']);
+});
+
+test.each([0, Infinity])(
+  'long values that were replaced give their room back, with %d direct lines',
+  async (directLines) => {
+    const path = join(tempDir(), 'state.db');
+    const store = await ownedStore(path, {
+      limits: { directLines, runsMax: 3, smallStep: 300, largeStep: 1e5 },
+    });
+    const sql = new Database(path, { readonly: true });
+    onTestFinished(() => void sql.close());
+    const packed = () => sql.prepare('SELECT total(length(body)) FROM packs').pluck().get() as number;
+    const all = Array.from({ length: 200 }, (_, i) => `${1000 + i}`);
+    const latest = new Map<string, string>();
+    // Each commit leaves a few keys behind for good, so that no pack ever empties by itself.
+    for (let round = 0; round < 40; round++) {
+      const keys = all.filter((_, i) => i % 40 >= round);
+      const values = keys.map((key) => JSON.stringify(`${key} ${round}`.padEnd(500)));
+      keys.forEach((key, i) => latest.set(key, values[i]!));
+      await store.commit({
+        ...(await nextCommit(store, { entries: [{ name: 's', keys, values }] })),
+        more: true,
+      });
+      expect(packed()).toBeLessThan(7 * 200 * 510);
+    }
+    await store.settle(new AbortController().signal);
+    expect(packed()).toBeLessThan(2 * 200 * 510);
+    expect(sql.prepare('SELECT key, value FROM state ORDER BY key').raw().all()).toEqual([...latest]);
+    await commit(store, { entries: [{ name: 's', keys: all, values: all.map(() => null) }] });
+    await store.settle(new AbortController().signal);
+    expect([packed(), checkSqlite(path).damage]).toEqual([0, []]);
+  },
+);
+
+test('places are sorted by their bytes, however alike they are', () => {
+  const text = fc.string({
+    unit: fc.constantFrom('0', '9', 'é', '😀', '00000000', '99999999'),
+    maxLength: 4,
+  });
+  const pairs = fc.array(
+    fc.tuple(
+      text.map((one) => `"${one}"`),
+      text,
+    ),
+    { maxLength: 400, size: 'max' },
+  );
+  const neighbours = Array.from({ length: 25 }, (_, i): [string, string] => [
+    i % 2 ? '19999999' : '20000000',
+    '',
+  ]);
+  fc.assert(
+    fc.property(pairs, (all) => {
+      const { order } = placesOf(
+        all.map(([key]) => key),
+        all.map(([, subkey]) => subkey),
+      );
+      expect(new Set(order).size).toBe(all.length);
+      expect(Array.from(order, (i) => all[i]!.join()).join()).toBe(
+        all.toSorted((a, b) => byBytes(a[0], b[0]) || byBytes(a[1], b[1])).join(),
+      );
+    }),
+    { seed: 1, numRuns: 40, examples: [[neighbours]] },
+  );
 });
 
 test.skipIf(spawnSync('sqlite3', ['--version']).error && !process.env.CI)(

@@ -11,7 +11,7 @@ import { Tree } from './tree/tree.ts';
 
 function auditTree({ file, id, what }: Tree): void {
   const totalOf = (table: string): number => file.value(`SELECT ${TOTAL} FROM ${table} WHERE tree = ?`, id)!;
-  checkTotal(file, id, totalOf('spans') + totalOf('blocks'), what);
+  checkTotal(file, id, totalOf('spans') + totalOf('blocks') + totalOf('pack_uses'), what);
 }
 
 /** Proves that every checksum in the file is of the head's commit. It reads no entry, so it is quick. */
@@ -31,6 +31,7 @@ function readTree(tree: Tree): void {
     readLayer(tree.linesOf(run), run.first, run.end);
     if (tree.hasKeys) readLayer(tree.filtersOf(run), run.first, run.end);
   }
+  tree.packs.audit();
   auditTree(tree);
 }
 

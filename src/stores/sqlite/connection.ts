@@ -29,6 +29,7 @@ export class Connection {
     this.db = db;
     this.path = path;
     db.function('number_text', { deterministic: true }, (value) => numberText(value as number));
+    db.function('number_of', { deterministic: true }, (text) => Number(text));
   }
 
   sql<Row = unknown>(text: string): Database.Statement<unknown[], Row> {

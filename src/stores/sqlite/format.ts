@@ -4,7 +4,7 @@ import { newerFormat } from '../rules.ts';
 import type { Connection } from './connection.ts';
 import { corrupt, notOurs } from './errors.ts';
 import { createHead } from './head.ts';
-import { APPLICATION_ID, createSchema, FORMAT, isSchemaWhole } from './schema.ts';
+import { APPLICATION_ID, createSchema, FORMAT, isSchemaWhole, PAGE_BYTES } from './schema.ts';
 
 /** The file's format version, or 0 if it is empty. It only reads, so that a refused file is left as it was. */
 export function formatOf({ db, path }: Connection): number {
@@ -31,6 +31,8 @@ export function formatOf({ db, path }: Connection): number {
 
 /** Before the first write to a file. */
 export function prepareForWrites({ db }: Connection): void {
+  // It holds for a new file only.
+  if (!db.memory) db.pragma(`page_size = ${PAGE_BYTES}`);
   // It holds from a file's first table on, or from its next VACUUM.
   if (db.pragma('auto_vacuum', { simple: true }) === 0) db.pragma('auto_vacuum = INCREMENTAL');
   // Or a row's older form would stay in its page, with a good checksum, for a changed pointer to find.

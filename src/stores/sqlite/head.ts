@@ -6,6 +6,7 @@ import { corrupt } from './errors.ts';
 
 export interface StoredHead extends Head {
   readonly letterIdMax: number;
+  readonly packIdMax: number;
   /** By a table's name or a tree's id, modulo 2^32. */
   readonly totals: Record<string, number>;
 }
@@ -21,6 +22,7 @@ const HEAD: Layout<StoredHead> = {
     'txid',
     'rows',
     'letterIdMax',
+    'packIdMax',
     'progress',
     'last',
     'totals',
@@ -33,7 +35,7 @@ export const TOTAL = 'coalesce(sum(sum & 0xffffffff) & 0xffffffff, 0)';
 
 export function createHead(file: Connection, lineage: string): void {
   const progress = { watermarks: [], drain: null, drained: false };
-  const counts = { attempt: 0, txid: 0, rows: 0, letterIdMax: 0 };
+  const counts = { attempt: 0, txid: 0, rows: 0, letterIdMax: 0, packIdMax: 0 };
   insertRow(file, HEAD, { pipeline: null, lineage, owner: '', ...counts, progress, last: null, totals: {} });
 }
 

@@ -11,6 +11,7 @@ import { explain } from './errors.ts';
 import { targetOf } from './reading.ts';
 import { bufferOf, type Changes, type ChangeStream } from './tree/changes.ts';
 import { lineEnd } from './tree/lines.ts';
+import type { Pack } from './tree/pack-writer.ts';
 
 /** A commit merges all its pieces at once, and holds one frame of each. */
 const FRAME_BYTES = 1 << 15;
@@ -28,7 +29,7 @@ export type Records = Omit<WriteSet, 'entries' | 'timers'>;
 
 export interface Piece {
   readonly file: string;
-  readonly changes: readonly (Omit<Changes, 'lines'> & Stretch)[];
+  readonly changes: readonly (Omit<Changes, 'lines' | 'packs'> & Record<'lines' | 'packs', Stretch>)[];
   readonly records: Stretch;
 }
 
@@ -69,7 +70,11 @@ export class PieceFolder {
     };
     const piece = {
       file,
-      changes: changes.map(({ lines, ...tree }) => ({ ...tree, ...add(inWholeLines(bufferOf(lines))) })),
+      changes: changes.map(({ lines, packs, ...tree }) => ({
+        ...tree,
+        lines: add(inWholeLines(bufferOf(lines))),
+        packs: add(packs.map((pack) => serialize(pack))),
+      })),
       records: add([serialize(records)]),
     };
     try {
@@ -84,10 +89,12 @@ export class PieceFolder {
 
   /** Nothing is read until their lines are. */
   changesOf({ file, changes }: Piece): ChangeStream[] {
-    return changes.map(({ from, to, ...tree }) => ({
+    return changes.map(({ lines, packs, ...tree }) => ({
       ...tree,
-      bytes: to - from,
-      buffers: this.#frames(file, { from, to }),
+      bytes: lines.to - lines.from,
+      buffers: this.#frames(file, lines),
+      packBytes: packs.to - packs.from,
+      packs: this.#packs(file, packs),
     }));
   }
 
@@ -106,6 +113,10 @@ export class PieceFolder {
 
   discard(): void {
     quietly(() => rmSync(this.#folder, { recursive: true }));
+  }
+
+  *#packs(file: string, stretch: Stretch): Generator<Pack, void, void> {
+    for (const frame of this.#frames(file, stretch)) yield deserialize(frame) as Pack;
   }
 
   *#frames(file: string, { from, to }: Stretch): Generator<Buffer, void, void> {

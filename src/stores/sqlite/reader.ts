@@ -136,7 +136,8 @@ export class SqliteReader implements StoreReader {
     return this.read((file) => {
       let last: Line | undefined;
       for (const line = findTree(file, name, clock)?.scan(); line?.next();) {
-        if (phaseOf(line) < Phase.Cleanup) last = { bytes: line.bytes, start: line.start, end: line.end };
+        if (phaseOf(line) < Phase.Cleanup)
+          last = { bytes: line.bytes, view: line.view, start: line.start, end: line.end };
       }
       return last && timerOf(last);
     });

@@ -83,7 +83,10 @@ function copy(from: Connection, path: string, lineage?: string): number {
   try {
     if (isNewest) from.db.prepare('VACUUM INTO ?').run(path);
   } catch (error) {
-    throw damageOf(explain(error, from.path)) === undefined ? error : explain(error, from.path);
+    if (damageOf(explain(error, from.path)) !== undefined) throw explain(error, from.path);
+    // A garbled row can also make SQLite say that the copy is full.
+    const [damage] = from.readNow(() => findDamage(from));
+    throw damage === undefined ? error : corrupt(from.path, damage, { cause: error });
   }
   const file = connectToScratch(path, from.path);
   try {

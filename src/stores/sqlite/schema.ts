@@ -7,13 +7,16 @@ export const APPLICATION_ID = 0x4c535452;
 /** A new format reads each older one as a `Snapshot`, and adds a frozen file of the last to the tests. */
 export const FORMAT = 2;
 
+/** Of a new file. Each page costs calls into the system, which at 4 kB are most of a large commit. */
+export const PAGE_BYTES = 16_384;
+
 /** A tree's id is its name's id times this, plus the number of its part. Entries are part 0. */
 export const IDS_PER_NAME = 8;
 
 const TABLES = [
   `CREATE TABLE head (
   sum INTEGER, pipeline TEXT, lineage TEXT, owner TEXT, attempt INTEGER, txid INTEGER, rows INTEGER,
-  letter_id_max INTEGER, progress TEXT, last TEXT, totals TEXT
+  letter_id_max INTEGER, pack_id_max INTEGER, progress TEXT, last TEXT, totals TEXT
 )`,
   `CREATE TABLE names (
   sum INTEGER, id INTEGER PRIMARY KEY, name TEXT, kind TEXT, detail TEXT, fields TEXT, mark TEXT
@@ -32,12 +35,17 @@ const TABLES = [
 )`,
   'CREATE TABLE blocks (tree INTEGER, layer INTEGER, first TEXT, "end" TEXT, sum INTEGER, body BLOB)',
   'CREATE UNIQUE INDEX blocks_in_order ON blocks (tree, layer, first)',
+  'CREATE TABLE packs (id INTEGER PRIMARY KEY, tree INTEGER, sum INTEGER, body BLOB)',
+  `CREATE TABLE pack_uses (
+  tree INTEGER, id INTEGER, sum INTEGER, used INTEGER, live INTEGER, PRIMARY KEY (tree, id)
+) WITHOUT ROWID`,
+  'CREATE INDEX sparse_packs ON pack_uses (tree, id) WHERE used >= 2 * live',
   `CREATE TABLE partitions (
   sum INTEGER, source TEXT, partition TEXT, label TEXT, position TEXT, rows INTEGER, active_ms INTEGER, times TEXT,
   txid INTEGER, PRIMARY KEY (source, partition)
 )`,
   'CREATE INDEX partitions_by_txid ON partitions (txid)',
-  'CREATE TABLE outbox (sum INTEGER, id INTEGER PRIMARY KEY, sink TEXT, txid INTEGER, lineage TEXT, rows TEXT)',
+  'CREATE TABLE outbox (sum INTEGER, id INTEGER PRIMARY KEY, sink TEXT, txid INTEGER, lineage TEXT, rows BLOB)',
   `CREATE TABLE dead_letters (
   sum INTEGER, id INTEGER PRIMARY KEY, txid INTEGER, reason TEXT, origin TEXT, cause TEXT, operator TEXT, row TEXT,
   retry TEXT
@@ -48,8 +56,18 @@ const TABLES = [
 )`,
 ];
 
+const FIELD = 'coalesce(shown, value)';
+const reference = (part: number): string => `json_extract(substr(${FIELD}, 2), '$[${part}]')`;
+const PACKED = `WHEN ${FIELD} BETWEEN '@' AND 'A' THEN (
+    SELECT CAST(substr(body, ${reference(1)} + 1,
+      ${reference(2)}) AS TEXT)
+    FROM packs WHERE packs.id = ${reference(0)})`;
+
 const VIEW_OF_BASE = `CREATE VIEW state AS
-SELECT name, key, coalesce(shown, value) AS value, window_start, window_end
+SELECT name, key,
+  CASE ${PACKED}
+  ELSE ${FIELD} END AS value,
+  window_start, window_end
 FROM names JOIN entries ON tree = names.id * ${IDS_PER_NAME}
 WHERE subkey = '' OR shown IS NOT NULL`;
 
@@ -57,8 +75,9 @@ WHERE subkey = '' OR shown IS NOT NULL`;
 // each place's newest row. A user's condition may be tried on any row on the way, so keys and values are JSON or NULL.
 const VIEW_OF_RUNS = `CREATE VIEW state AS
 SELECT name, key,
-  iif(rank > 0 AND coalesce(shown, value) GLOB '[-0-9]*', CAST(coalesce(shown, value) AS NUMERIC),
-    coalesce(shown, value)) AS value,
+  CASE ${PACKED}
+  WHEN rank > 0 AND ${FIELD} GLOB '[-0-9]*' THEN CAST(${FIELD} AS NUMERIC)
+  ELSE ${FIELD} END AS value,
   window_start, window_end
 FROM (
   SELECT name, key, subkey, value, shown, window_start, window_end, max(rank) AS rank FROM (

@@ -1,7 +1,7 @@
 // A file as a snapshot, and a snapshot into a new file.
 import { groups } from '../../base/groups.ts';
 import type { Snapshot, SnapshotPage, SnapshotRows } from '../../contracts/snapshot.ts';
-import type { EntryWrites, TimerWrites } from '../../contracts/store.ts';
+import type { TimerWrites } from '../../contracts/store.ts';
 import { headOf } from '../rules.ts';
 import { declare, declaredOf, setMark } from './catalog.ts';
 import type { Connection } from './connection.ts';
@@ -9,7 +9,7 @@ import { explain } from './errors.ts';
 import { createState } from './format.ts';
 import { readHead, updateHead } from './head.ts';
 import { addToOutbox, CHECKPOINTS, LETTERS, NAMES, OUTBOX, PARTITIONS } from './tables.ts';
-import { changesOf, streamOf } from './tree/changes.ts';
+import { changesOf, entryWrites, streamOf } from './tree/changes.ts';
 import { entryOf } from './tree/entry-lines.ts';
 import { timerOf } from './tree/timer-lines.ts';
 import { Tree } from './tree/tree.ts';
@@ -54,7 +54,7 @@ export function snapshotOf(file: Connection): FileSnapshot {
     for (const tree of Tree.allOf(file).filter(({ hasKeys }) => hasKeys === (table === 'entries'))) {
       const { name, part: clock } = tree;
       for (const line = tree.scan(); line.next();)
-        yield tree.hasKeys ? { name, ...entryOf(line) } : { name, clock, ...timerOf(line) };
+        yield tree.hasKeys ? { name, ...entryOf(line, tree.packs) } : { name, clock, ...timerOf(line) };
     }
   }
   const head = readHead(file);
@@ -65,18 +65,6 @@ export function snapshotOf(file: Connection): FileSnapshot {
     pages: paged(file, rowsOf),
   };
 }
-
-const entryWrites = (rows: SnapshotRows['entries'][]): EntryWrites => ({
-  name: rows[0]!.name,
-  keys: rows.map(({ key }) => key),
-  values: rows.map(({ value }) => value),
-  details: {
-    subkeys: rows.map(({ subkey }) => subkey),
-    shown: rows.map(({ shown }) => shown),
-    starts: rows.map(({ start }) => start),
-    ends: rows.map(({ end }) => end),
-  },
-});
 
 const timerWrites = (set: SnapshotRows['timers'][]): TimerWrites => {
   const { name, clock } = set[0]!;
@@ -103,7 +91,9 @@ export class SnapshotLoader {
   add(page: SnapshotPage): void {
     const file = this.#file;
     const changes = changesOf(
-      page.table === 'entries' ? groups(page.rows, ({ name }) => name).map(entryWrites) : [],
+      page.table === 'entries'
+        ? groups(page.rows, ({ name }) => name).map((rows) => entryWrites(rows[0]!.name, rows))
+        : [],
       page.table === 'timers' ? groups(page.rows, ({ name, clock }) => clock + name).map(timerWrites) : [],
     ).map(streamOf);
     this.#upkeep.makeRoomFor(changes, true);

@@ -142,16 +142,12 @@ export class SqliteStore extends SqliteReader implements Store {
   buffersOf(handle: Handle): ArrayBuffer[] {
     const staged = handle as Staged;
     if (isPiece(staged)) return [];
-    return [
-      ...staged.changes.map(({ lines }) => lines),
-      ...(staged.outbox ?? []).map(({ rows }) => rows),
-    ].flatMap(
-      // A small Buffer lies in a pool with others.
-      (bytes) =>
-        typeof bytes !== 'string' && bytes.length === bytes.buffer.byteLength
-          ? (bytes.buffer as ArrayBuffer)
-          : [],
-    );
+    const all = [
+      ...staged.changes.flatMap(({ lines, packs }) => [lines, ...packs.map(({ body }) => body)]),
+      ...(staged.outbox ?? []).flatMap(({ rows }) => (typeof rows === 'string' ? [] : [rows])),
+    ];
+    // A small Buffer lies in a pool with others.
+    return all.flatMap(({ buffer, length }) => (length >= Buffer.poolSize ? (buffer as ArrayBuffer) : []));
   }
 
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {

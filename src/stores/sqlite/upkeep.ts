@@ -1,5 +1,5 @@
-// The work on a file that changes nothing which can be read from it: merging runs, folding them into the base, and
-// giving free pages back.
+// The work on a file that changes nothing which can be read from it: merging runs, folding them into the base, emptying
+// sparse packs, and giving free pages back.
 import { setImmediate } from 'node:timers/promises';
 import { assert, isUnreachable } from '../../base/errors.ts';
 import { groups } from '../../base/groups.ts';
@@ -10,6 +10,7 @@ import { RUNS } from './tables.ts';
 import type { ChangeStream } from './tree/changes.ts';
 import { weightOf } from './tree/cursor.ts';
 import { BASE } from './tree/layer.ts';
+import { repack } from './tree/repack.ts';
 import { startFold, step, targetsOf, write, type RunLimits } from './tree/runs.ts';
 import { Tree } from './tree/tree.ts';
 
@@ -23,15 +24,16 @@ export const LIMITS: Limits = { directLines: 256, runsMax: 12, smallStep: 1 << 1
 
 /** A commit moves each merge on by so many times its own weight, so merges keep up. */
 const MERGE_PACE = 4;
+/** A sparse pack frees at least half its size, so at twice a commit's packs that keeps up too. */
+const REPACK_PACE = 3;
 /** The wait for a fold after a commit that left no rows behind, and its bounds after one that did. */
 const QUIET_MS = 250;
 const BACKLOG_MS = 2000;
 const BACKLOG_MS_MAX = 20_000;
 /** The pause between steps while commits come. */
 const BUSY_PAUSE_MS = 10;
-/** Free pages are given back above an eighth of the file and so many. A run that goes on would soon need a few again. */
-const FREE_PAGES_KEPT = { running: 1024, ended: 16 };
-const PAGE_BYTES = 4096;
+/** Free pages are given back above an eighth of the file and so many bytes. A run that goes on would soon need a few again. */
+const FREE_BYTES_KEPT = { running: 4_194_304, ended: 65_536 };
 
 /** All that one transaction changes in one tree. */
 const byTree = (changes: readonly ChangeStream[]): ChangeStream[][] =>
@@ -53,11 +55,8 @@ export class Upkeep {
 
   /** Inside a transaction. */
   write(changes: readonly ChangeStream[]): void {
-    for (const group of byTree(changes)) {
-      const buffers = group.map((one) => one.buffers);
-      const count = total(group, (one) => one.count);
-      write(treeOf(this.#file, group[0]!.name, group[0]!.part), buffers, count, this.#limits);
-    }
+    for (const group of byTree(changes))
+      write(treeOf(this.#file, group[0]!.name, group[0]!.part), group, this.#limits);
   }
 
   /** Does the share of merging that these changes owe. A fold waits for a quiet moment, unless none is in sight. */
@@ -73,6 +72,10 @@ export class Upkeep {
         while (left > 0 && this.#write(() => step(tree(), target, Math.min(left, largeStep))))
           left -= largeStep;
       }
+      let left = REPACK_PACE * total(group, ({ packBytes }) => packBytes);
+      if (left === 0 || !file.readNow(() => tree().packs.sparse())) continue;
+      while (left > 0 && this.#write(() => repack(tree(), Math.min(left, largeStep), this.#limits)))
+        left -= largeStep;
     }
   }
 
@@ -98,7 +101,7 @@ export class Upkeep {
   }
 
   /** Says whether there was anything to do. */
-  step(weight: number, when: keyof typeof FREE_PAGES_KEPT): boolean {
+  step(weight: number, when: keyof typeof FREE_BYTES_KEPT): boolean {
     const file = this.#file;
     if (file.readNow(() => RUNS.all(file).length > 0)) {
       this.#write(() => {
@@ -109,11 +112,18 @@ export class Upkeep {
       });
       return true;
     }
-    const [free, all, isIncremental] = file.readNow(() =>
-      ['freelist_count', 'page_count', 'auto_vacuum'].map((name) => file.value<number>(`PRAGMA ${name}`)!),
+    const withSparse = (): Tree | undefined => Tree.allOf(file).find(({ packs }) => packs.sparse());
+    if (file.readNow(withSparse)) {
+      this.#write(() => repack(withSparse()!, weight, this.#limits));
+      return true;
+    }
+    const [free, all, pageBytes, isIncremental] = file.readNow(() =>
+      ['freelist_count', 'page_count', 'page_size', 'auto_vacuum'].map((name) =>
+        file.value<number>(`PRAGMA ${name}`)!,
+      ),
     );
-    if (isIncremental && free! > Math.max(FREE_PAGES_KEPT[when], all! / 8)) {
-      this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${Math.ceil(weight / PAGE_BYTES)})`));
+    if (isIncremental && free! > Math.max(FREE_BYTES_KEPT[when] / pageBytes!, all! / 8)) {
+      this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${Math.ceil(weight / pageBytes!)})`));
       return (this.#hasShrunk = true);
     }
     if (this.#hasShrunk) this.#emptyLog();

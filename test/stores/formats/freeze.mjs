@@ -14,6 +14,8 @@ const pipeline = everyState(dir, { refuses: 'y', write: () => Promise.reject(new
 const job = await start(pipeline, { state, onError: 'dead-letter' });
 await job.done.catch(() => {});
 const db = new Database(state);
+// Small pages keep the file small.
+db.pragma('page_size = 1024');
 db.prepare('VACUUM INTO ?').run(join(dir, 'frozen.db'));
 db.close();
 copyFileSync(

@@ -1,6 +1,6 @@
 // The commits of 2-mid-merge.db, which has runs that are half folded, and others that are being merged. They may not change.
 // To freeze a later format: node test/stores/formats/mid-merge.mjs PATH
-import { openSqliteStore } from '../../../dist/stores/sqlite/store.js';
+import { openSqliteStore } from '../../../dist/.modules/stores/sqlite/store.js';
 
 const range = (length) => Array.from({ length }, (_, i) => i);
 
@@ -11,7 +11,12 @@ export const COMMITS = range(7).map((commit) =>
     .map((i) => ({
       key: JSON.stringify(`é${i >> 1}`),
       subkey: i % 2 ? `a b\x01${i}` : '',
-      value: (i + commit) % 7 === 0 ? null : i % 3 ? i / 8 + commit : JSON.stringify({ commit }),
+      value:
+        (i + commit) % 7 === 0
+          ? null
+          : i % 3
+            ? i / 8 + commit
+            : JSON.stringify({ commit, note: 'é'.repeat(i % 4 ? 0 : 200) }),
       time: i - 200,
     })),
 );
@@ -36,7 +41,7 @@ function writesOf(changes) {
 }
 
 if (process.argv[1] === import.meta.filename) {
-  const { Upkeep } = await import('../../../dist/stores/sqlite/upkeep.js');
+  const { Upkeep } = await import('../../../dist/.modules/stores/sqlite/upkeep.js');
   const limits = { directLines: 0, runsMax: 3, smallStep: 1, largeStep: 1e6 };
   const store = openSqliteStore(':memory:', { limits });
   const upkeep = new Upkeep(store.file, limits);

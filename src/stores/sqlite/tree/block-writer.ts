@@ -1,5 +1,5 @@
 import type { Layer } from './layer.ts';
-import { LineBuffer } from './lines.ts';
+import { LineBuffer, type Line } from './lines.ts';
 
 /** The shortest bound above the line at `i` and not above the later one at `j`. */
 export function boundBetween(a: Buffer, i: number, b: Buffer, j: number): string {
@@ -31,7 +31,8 @@ export class BlockWriter {
     return !this.#hasWritten && this.#weight < this.#layer.size.weight / 4;
   }
 
-  add(bytes: Buffer, start: number, end: number): void {
+  add(line: Line): void {
+    const { start, end } = line;
     const { size } = this.#layer;
     const lines = this.#lines;
     const weight = this.#weight + end - start + size.lineWeight;
@@ -39,7 +40,7 @@ export class BlockWriter {
       this.#cut ??= { at: lines.length, lastStart: this.#lastStart, weight: this.#weight };
     this.#weight = weight;
     this.#lastStart = lines.length;
-    lines.copy(bytes, start, end);
+    lines.append(line, start, end);
     if (this.#cut && weight > 1.5 * size.weight) this.#writeFull();
   }
 

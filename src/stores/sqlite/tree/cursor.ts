@@ -1,5 +1,5 @@
 // Going through sorted lines, from one source or several.
-import { compareLines, isDeletion, lineEnd, placeAt, UNIT, type Line } from './lines.ts';
+import { compareLines, headAt, isDeletion, lineEndIn, placeAt, UNIT, viewOf, type Line } from './lines.ts';
 
 /** It starts before its first line. A line's bytes stay as they are after it has moved on. */
 export interface Cursor extends Line {
@@ -7,6 +7,7 @@ export interface Cursor extends Line {
 }
 
 const NOTHING = Buffer.alloc(0);
+const NO_VIEW = viewOf(NOTHING);
 
 /** What lines count for in a limit: their bytes, and the work that any line takes. */
 export const weightOf = (lines: number, bytes: number): number => 64 * lines + bytes;
@@ -14,6 +15,7 @@ export const weightOf = (lines: number, bytes: number): number => 64 * lines + b
 /** The lines of buffers that hold whole lines. */
 export class BufferCursor implements Cursor {
   bytes: Buffer = NOTHING;
+  view: DataView = NO_VIEW;
   start = 0;
   end = 0;
   readonly #buffers: Iterator<Buffer>;
@@ -23,14 +25,21 @@ export class BufferCursor implements Cursor {
   }
 
   next(): boolean {
-    while (this.end === this.bytes.length) {
+    if (this.end === this.bytes.length && !this.#nextBuffer()) return false;
+    this.end = lineEndIn(this, (this.start = this.end));
+    return true;
+  }
+
+  #nextBuffer(): boolean {
+    for (;;) {
       const { done, value } = this.#buffers.next();
       if (done) return false;
+      if (value.length === 0) continue;
       this.bytes = value;
+      this.view = viewOf(value);
       this.end = 0;
+      return true;
     }
-    this.end = lineEnd(this.bytes, (this.start = this.end));
-    return true;
   }
 }
 
@@ -40,23 +49,31 @@ const HEAD_BYTES = 12;
 /** Several sources in one order. Of lines at one place it gives that of the first source, and it may end early. */
 export class MergedCursor implements Cursor {
   bytes: Buffer = NOTHING;
+  view: DataView = NO_VIEW;
   start = 0;
   end = 0;
   /** The first place that it left, if it ended at `weightMax`. */
   stoppedAt: string | undefined;
-  /** What is left of `weightMax`. Hidden lines count too. */
-  #weightLeft: number;
+  /** Of the lines that it has passed, hidden ones too. */
+  #weight = 0;
+  readonly #weightMax: number;
   readonly #sources: readonly BufferCursor[];
   /** The two numbers of each source's line. A source that has ended has `Infinity`. */
-  readonly #heads: number[];
+  readonly #heads: Float64Array;
   /** A tournament of the sources: its winner, and then each match's loser. */
-  readonly #matches: number[];
+  readonly #matches: Int32Array;
+  readonly #onHidden: ((line: Line) => void) | undefined;
 
-  constructor(sources: readonly Iterable<Buffer>[], weightMax: number = Infinity) {
-    this.#weightLeft = weightMax;
+  constructor(
+    sources: readonly Iterable<Buffer>[],
+    weightMax: number = Infinity,
+    onHidden?: (line: Line) => void,
+  ) {
+    this.#onHidden = onHidden;
+    this.#weightMax = weightMax;
     this.#sources = sources.map((buffers) => new BufferCursor(buffers));
-    this.#heads = new Array<number>(2 * sources.length).fill(Infinity);
-    this.#matches = sources.map(() => -1);
+    this.#heads = new Float64Array(2 * sources.length).fill(Infinity);
+    this.#matches = new Int32Array(sources.length).fill(-1);
     sources.forEach((_, i) => this.#advance(i));
   }
 
@@ -68,21 +85,25 @@ export class MergedCursor implements Cursor {
       const high = heads[2 * winner]!;
       const low = heads[2 * winner + 1]!;
       if (high === Infinity) return false;
-      do {
-        this.#weightLeft -= weightOf(1, line.end - line.start);
+      for (;;) {
+        this.#weight += weightOf(1, line.end - line.start);
         line = this.#sources[(winner = this.#advance(winner))]!;
-      } while (
-        heads[2 * winner + 1] === low &&
-        heads[2 * winner] === high &&
-        compareAfterHead(line, this, low) === 0
-      );
+        if (
+          heads[2 * winner + 1] !== low ||
+          heads[2 * winner] !== high ||
+          compareAfterHead(line, this, low) !== 0
+        )
+          break;
+        this.#onHidden?.(line);
+      }
     }
     if (heads[2 * winner] === Infinity) return false;
-    if (this.#weightLeft <= 0) {
+    if (this.#weight >= this.#weightMax) {
       this.stoppedAt = placeAt(line.bytes, line.start);
       return false;
     }
     this.bytes = line.bytes;
+    this.view = line.view;
     this.start = line.start;
     this.end = line.end;
     return true;
@@ -96,14 +117,10 @@ export class MergedCursor implements Cursor {
     let high = Infinity;
     let low = Infinity;
     if (line.next()) {
-      const { bytes } = line;
-      // Past the end of the place, its separator is read again and again.
-      let at = line.start;
-      high = low = 0;
-      for (let i = 0, byte; i < HEAD_BYTES / 2; i++, at += byte === UNIT ? 0 : 1)
-        high = 256 * high + (byte = bytes[at]!);
-      for (let i = 0, byte; i < HEAD_BYTES / 2; i++, at += byte === UNIT ? 0 : 1)
-        low = 256 * low + (byte = bytes[at]!);
+      const first = headAt(line, line.start, 0);
+      const second = headAt(line, line.start + 4, first);
+      high = (first >>> 0) * 0x10000 + (second >>> 16);
+      low = (second & 0xffff) * 0x100000000 + (headAt(line, line.start + 8, second) >>> 0);
     }
     heads[2 * source] = high;
     heads[2 * source + 1] = low;

@@ -1,6 +1,11 @@
 // Stored: an entry as a line. After its value may come what is shown, and then a window's start and end.
+import { lengthOf } from '../../../base/codec.ts';
 import type { EntryWrites, StateRow, Stored } from '../../../contracts/store.ts';
 import { byteBefore, LINE_END, TAB, UNIT, valueStart, type Line, type LineBuffer } from './lines.ts';
+import { isLong, type PackWriter } from './pack-writer.ts';
+import { unescapeSubkey } from './places.ts';
+
+type Resolver = { resolve<T extends Stored | null>(field: T): T };
 
 /**
  * As SQLite has the number in a NUMERIC column. The shortest text of a fraction can lie so near its neighbour's that
@@ -15,23 +20,6 @@ const startsNumber = (code: number): boolean => (code >= 0x30 && code <= 0x39) |
 
 export const parseStored = (text: string): Stored => (startsNumber(text.charCodeAt(0)) ? Number(text) : text);
 
-/** A space and all below it become a space and a letter, which keeps the order and frees the separators. */
-const escapeSubkey = (subkey: string): string =>
-  subkey.replace(/[\0- ]/g, (low) => ` ${String.fromCharCode(0x40 + low.charCodeAt(0))}`);
-
-const unescapeSubkey = (text: string): string =>
-  text.replace(/ (.)/g, (_, letter: string) => String.fromCharCode(letter.charCodeAt(0) - 0x40));
-
-export const placeOf = (key: string, subkey: string): string =>
-  subkey === '' ? key : `${key}\t${escapeSubkey(subkey)}`;
-
-export function writePlace(lines: LineBuffer, key: string, subkey: string): void {
-  lines.text(key);
-  lines.byte(TAB);
-  if (subkey !== '') lines.text(escapeSubkey(subkey));
-  lines.byte(UNIT);
-}
-
 function writeStored(lines: LineBuffer, given: Stored): void {
   const value = typeof given === 'string' ? parseStored(given) : given;
   if (typeof value === 'string') lines.text(value);
@@ -39,24 +27,37 @@ function writeStored(lines: LineBuffer, given: Stored): void {
   else lines.text(numberText(value));
 }
 
-export function writeEntry(lines: LineBuffer, { keys, values, details }: EntryWrites, i: number): void {
+/** Ends the line that starts at `lineStart`, and has its place. */
+export function writeEntry(
+  lines: LineBuffer,
+  lineStart: number,
+  { values, details }: EntryWrites,
+  i: number,
+  packs: PackWriter,
+): void {
   const value = values[i] ?? null;
-  writePlace(lines, keys[i]!, details?.subkeys[i] ?? '');
-  if (value !== null) writeStored(lines, value);
-  if (value !== null && details) {
-    const [shown, start, end] = [
-      details.shown[i] ?? null,
-      details.starts[i] ?? null,
-      details.ends[i] ?? null,
-    ];
-    for (const field of start !== null && end !== null
-      ? [shown, start, end]
-      : shown === null
-        ? []
-        : [shown]) {
-      lines.byte(UNIT);
-      if (field !== null) writeStored(lines, field);
-    }
+  if (value === null) return lines.byte(LINE_END);
+  if (!details && typeof value === 'number') {
+    writeStored(lines, value);
+    return lines.byte(LINE_END);
+  }
+  const shown = details?.shown[i] ?? null;
+  const start = details?.starts[i] ?? null;
+  const end = details?.ends[i] ?? null;
+  const isWindow = start !== null && end !== null;
+  const isPacked = isLong(value) || isLong(shown);
+  if (isPacked) packs.begin(lines, lineStart, lengthOf(value) + lengthOf(shown));
+  if (isLong(value)) packs.add(lines, value);
+  else writeStored(lines, value);
+  if (shown !== null || isWindow) lines.byte(UNIT);
+  if (isLong(shown)) packs.add(lines, shown);
+  else if (shown !== null) writeStored(lines, shown);
+  if (isPacked) packs.end();
+  if (isWindow) {
+    lines.byte(UNIT);
+    writeStored(lines, start);
+    lines.byte(UNIT);
+    writeStored(lines, end);
   }
   lines.byte(LINE_END);
 }
@@ -73,6 +74,9 @@ export function storedAt(bytes: Buffer, at: number, end: number): Stored {
 
 export const valueOf = ({ bytes, start, end }: Line): Stored =>
   storedAt(bytes, valueStart(bytes, start), end);
+
+export const keyOf = ({ bytes, start }: Line): string =>
+  bytes.toString('utf8', start, bytes.indexOf(TAB, start));
 
 export function subkeyOf({ bytes, start }: Line): string {
   return unescapeSubkey(bytes.toString('utf8', bytes.indexOf(TAB, start) + 1, valueStart(bytes, start) - 1));
@@ -92,14 +96,15 @@ export function partsOf({ bytes, start, end }: Line): [key: string, subkey: stri
   return [key!, unescapeSubkey(subkey!), rest];
 }
 
-export function entryOf(line: Line): Entry {
+/** Without `packs`, a long field is given as its reference. */
+export function entryOf(line: Line, packs?: Resolver): Entry {
   const [key, subkey, rest] = partsOf(line);
   const [value, shown, start, end] = rest.includes('\x1f') ? rest.split('\x1f') : [rest];
   return {
     key,
     subkey,
-    value: parseStored(value!),
-    shown: shown ? parseStored(shown) : null,
+    value: parseStored(packs?.resolve(value!) ?? value!),
+    shown: shown ? parseStored(packs?.resolve(shown) ?? shown) : null,
     start: start ? Number(start) : null,
     end: end ? Number(end) : null,
   };

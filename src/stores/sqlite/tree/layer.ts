@@ -5,7 +5,7 @@ import { compareText } from '../../../base/key.ts';
 import type { Connection } from '../connection.ts';
 import { corrupt } from '../errors.ts';
 import { addToTotal, TOTAL } from '../head.ts';
-import { boundOf, seek } from './lines.ts';
+import { boundOf, seek, type Line } from './lines.ts';
 
 /** All that a layer has from `first` up to `end`. */
 export interface Block {
@@ -38,8 +38,8 @@ const covers = ({ first, end }: Block, place: string): boolean =>
 
 /** It is good for one transaction, since it keeps the block that it last read. */
 export class Layer {
-  /** With its bounds, a block fills two pages. */
-  readonly size: BlockSize = { weight: 8000, lineWeight: 0 };
+  /** With its bounds, a block fills a page. */
+  readonly size: BlockSize = { weight: 16_200, lineWeight: 0 };
   protected readonly file: Connection;
   protected readonly tree: TreeId;
   readonly #id: number;
@@ -100,7 +100,7 @@ export class Layer {
   }
 
   /** Hears of each line that a fold puts into the layer or deletes from it. */
-  changed(_bytes: Buffer, _start: number, _end: number): void {}
+  changed(_line: Line): void {}
 
   /** Ends a fold. */
   flush(): void {}

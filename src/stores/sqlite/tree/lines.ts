@@ -56,9 +56,67 @@ export function seek(bytes: Buffer, low: number, other: Buffer, at: number): num
   return low;
 }
 
-/** One line, inside a longer buffer. */
-export interface Line {
+/** A buffer, and a view of it through which loops take a word of four bytes at a time. */
+export interface Bytes {
   readonly bytes: Buffer;
+  readonly view: DataView;
+}
+
+export const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const bytesOf = (bytes: Buffer): Bytes => ({ bytes, view: viewOf(bytes) });
+
+/** Past the buffer's end, it reads zeros. */
+export function wordAt({ bytes, view }: Bytes, at: number): number {
+  return at + 4 <= bytes.length ? view.getInt32(at) : lastWordAt(bytes, at);
+}
+
+function lastWordAt(bytes: Buffer, at: number): number {
+  let word = 0;
+  for (let i = at; i < at + 4; i++) word = (word << 8) | (i < bytes.length ? bytes[i]! : 0);
+  return word;
+}
+
+/** Has the top bit set in each byte that is the given one. */
+function marksOf(word: number, byte: number): number {
+  const rest = word ^ Math.imul(byte, 0x01010101);
+  return ~(((rest & 0x7f7f7f7f) + 0x7f7f7f7f) | rest | 0x7f7f7f7f);
+}
+
+/** Has the top bit set in each byte that is a separator. No text in a line holds a byte below a space. */
+export const separatorsOf = (word: number): number =>
+  ~(((word & 0x7f7f7f7f) + 0x60606060) | word | 0x7f7f7f7f);
+
+/** A word of a place, given the word before it. Past the end of the place, its separator is read again and again. */
+export function headAt(source: Bytes, at: number, before: number): number {
+  const units = 0x1f1f1f1f;
+  if ((before & 0xff) === UNIT) return units;
+  const word = wordAt(source, at);
+  const marks = marksOf(word, UNIT);
+  if (marks === 0) return word;
+  const after = -1 >>> Math.clz32(marks);
+  return (word & ~after) | (units & after);
+}
+
+/** As `lineEnd`. */
+export function lineEndIn(source: Bytes, at: number): number {
+  for (const far = Math.min(at + SHORT, source.bytes.length - 3); at < far; at += 4) {
+    const marks = marksOf(source.view.getInt32(at), LINE_END);
+    if (marks !== 0) return at + (Math.clz32(marks) >> 3) + 1;
+  }
+  return source.bytes.indexOf(LINE_END, at) + 1;
+}
+
+/** Where the next separator is. */
+export function separatorIn(source: Bytes, at: number): number {
+  for (; ; at += 4) {
+    const marks = separatorsOf(wordAt(source, at));
+    if (marks !== 0) return at + (Math.clz32(marks) >> 3);
+  }
+}
+
+/** One line, inside a longer buffer. */
+export interface Line extends Bytes {
   readonly start: number;
   readonly end: number;
 }
@@ -68,10 +126,12 @@ export const isDeletion = ({ bytes, end }: Line): boolean => bytes[end - 2] === 
 /** Bytes that grow at the end. */
 export class LineBuffer {
   bytes: Buffer;
+  view: DataView;
   length = 0;
 
   constructor(capacity = 256) {
     this.bytes = Buffer.allocUnsafe(capacity);
+    this.view = viewOf(this.bytes);
   }
 
   get written(): Buffer {
@@ -79,14 +139,24 @@ export class LineBuffer {
   }
 
   #reserve(count: number): Buffer {
-    if (this.length + count <= this.bytes.length) return this.bytes;
+    return this.length + count <= this.bytes.length ? this.bytes : this.#grow(count);
+  }
+
+  #grow(count: number): Buffer {
     const bytes = Buffer.allocUnsafe(2 * this.length + count + SHORT);
     this.bytes.copy(bytes, 0, 0, this.length);
+    this.view = viewOf(bytes);
     return (this.bytes = bytes);
   }
 
   byte(byte: number): void {
     this.#reserve(1)[this.length++] = byte;
+  }
+
+  word(word: number): void {
+    this.#reserve(4);
+    this.view.setInt32(this.length, word);
+    this.length += 4;
   }
 
   text(text: string): void {
@@ -98,7 +168,8 @@ export class LineBuffer {
         any |= bytes[at++] = Math.min(text.charCodeAt(i), 0x80);
       if (any < 0x80) return void (this.length += length);
     }
-    const bytes = this.#reserve(Buffer.byteLength(text));
+    const isRoomy = this.length + 3 * length <= this.bytes.length;
+    const bytes = isRoomy ? this.bytes : this.#reserve(Buffer.byteLength(text));
     this.length += bytes.write(text, this.length);
   }
 
@@ -109,6 +180,23 @@ export class LineBuffer {
     for (let power = 10; power <= value; power *= 10) this.length = ++at;
     do bytes[--at] = 0x30 + (value % 10);
     while ((value = (value / 10) | 0) > 0);
+  }
+
+  whole(value: number): void {
+    if (value === (value | 0)) this.digits(value | 0);
+    else this.text(String(value));
+  }
+
+  /** As `copy`, and quicker. */
+  append(from: Bytes, start: number, end: number): void {
+    if (end - start < 4 || end - start > 2 * SHORT) return this.copy(from.bytes, start, end);
+    this.#reserve(end - start);
+    const source = from.view;
+    const target = this.view;
+    const shift = this.length - start;
+    for (let at = start; at < end - 4; at += 4) target.setInt32(at + shift, source.getInt32(at, true), true);
+    target.setInt32(end - 4 + shift, source.getInt32(end - 4, true), true);
+    this.length = end + shift;
   }
 
   copy(from: Buffer, start: number, end: number): void {

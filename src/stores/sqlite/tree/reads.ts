@@ -2,9 +2,10 @@
 import { lengthOf } from '../../../base/codec.ts';
 import { hashText } from '../../../base/key.ts';
 import type { RangeRequest, Stored, StoredTimer, TimerPage } from '../../../contracts/store.ts';
-import { writeLines } from './changes.ts';
-import { placeOf, subkeyOf, valueOf, writePlace } from './entry-lines.ts';
+import { subkeyOf, valueOf } from './entry-lines.ts';
+import { find } from './find.ts';
 import { START } from './lines.ts';
+import { placeOf, placesOf } from './places.ts';
 import { boundAfter, timerOf } from './timer-lines.ts';
 import type { Tree } from './tree.ts';
 
@@ -14,15 +15,11 @@ export function readEntries(
   subkeys: readonly string[],
   bytesMax: number,
 ): (Stored | null)[] | undefined {
-  const { bytes, starts, order } = writeLines(keys.length, (lines, i) =>
-    writePlace(lines, keys[i]!, subkeys[i]!),
-  );
   const values = new Array<Stored | null>(keys.length).fill(null);
-  const fits = tree.find(
-    bytes,
-    starts,
-    order,
-    (i, line) => (bytesMax -= lengthOf((values[i] = valueOf(line)))) >= 0,
+  const fits = find(
+    tree,
+    placesOf(keys, subkeys),
+    (i, line) => (bytesMax -= lengthOf((values[i] = tree.packs.resolve(valueOf(line))))) >= 0,
   );
   return fits ? values : undefined;
 }
@@ -40,7 +37,7 @@ export function readRanges(
     if (limit <= 0) continue;
     const [from, to] = [placeOf(key, range.from), placeOf(key, range.to)];
     for (const line = tree.scan(from, to, tree.runsWith(key, from, to, runs)); line.next();) {
-      const value = valueOf(line);
+      const value = tree.packs.resolve(valueOf(line));
       if ((bytesMax -= lengthOf(value)) < 0) return undefined;
       if (entries.push([subkeyOf(line), value]) >= limit) break;
     }

@@ -2,17 +2,12 @@
 // of `spans` holds each block's bounds and checksum.
 import { crc32 } from 'node:zlib';
 import { compareText } from '../../../base/key.ts';
-import type { Stored } from '../../../contracts/store.ts';
 import type { Connection } from '../connection.ts';
 import { BufferCursor } from './cursor.ts';
-import { parseStored } from './entry-lines.ts';
 import { BASE, Layer, type Block, type BlockSize, type StoredBlock, type TreeId } from './layer.ts';
-import { END, LineBuffer, START } from './lines.ts';
+import { END, START, type Line } from './lines.ts';
 import { magnitudeOf } from './magnitude.ts';
-
-/** Rows in one statement: a call into SQLite costs more than a row does. */
-const GROUP_ROWS = 64;
-const PENDING_BYTES = 1 << 16;
+import { RowWriter } from './row-writer.ts';
 
 /** The most that is read at once, when blocks are asked for one after another. */
 const AHEAD_SPANS = 256;
@@ -53,18 +48,6 @@ const LINES_OF_KEYS = `${LINES} AND key >= ? AND key < ?`;
 /** Slower, since SQLite compares such pairs again for every row. */
 const LINES_OF_PLACES = `${LINES} AND (key, subkey) >= (?, ?) AND (key, subkey) < (?, ?)`;
 
-const repeat = (row: string, rows: number): string => Array<string>(rows).fill(row).join(',');
-
-/** A tree's id is a number of our own, and so may stand in the text. */
-const STATEMENTS = {
-  plain: (tree: number, rows: number): string =>
-    `INSERT OR REPLACE INTO entries (tree, key, subkey, value) VALUES ${repeat(`(${tree},?,'',?)`, rows)}`,
-  full: (tree: number, rows: number): string =>
-    `INSERT OR REPLACE INTO entries VALUES ${repeat(`(${tree},?,?,?,?,?,?)`, rows)}`,
-  deleted: (tree: number, rows: number): string =>
-    `DELETE FROM entries WHERE (tree, key, subkey) IN (SELECT * FROM (VALUES ${repeat(`(${tree},?,?)`, rows)}))`,
-};
-
 function pairOf(bound: string): [key: string, subkey: string] {
   const tab = bound.indexOf('\t');
   return tab < 0 ? [bound, ''] : [bound.slice(0, tab), bound.slice(tab + 1)];
@@ -73,7 +56,7 @@ function pairOf(bound: string): [key: string, subkey: string] {
 export class RowLayer extends Layer {
   /** Reading one key reads its whole block, row by row. */
   override readonly size: BlockSize = { weight: 2560, lineWeight: 64 };
-  #pending: LineBuffer | undefined;
+  #rows: RowWriter | undefined;
   /** Blocks that were read ahead, the nearest last. A fold changes only those that it has been given. */
   #ahead: StoredBlock[] = [];
   #reach = 1;
@@ -84,43 +67,12 @@ export class RowLayer extends Layer {
   }
 
   /** A fold goes on in order, so it reads no block that has a change pending. */
-  override changed(bytes: Buffer, start: number, end: number): void {
-    (this.#pending ??= new LineBuffer()).copy(bytes, start, end);
-    if (this.#pending.length >= PENDING_BYTES) this.flush();
+  override changed(line: Line): void {
+    (this.#rows ??= new RowWriter(this.file, this.tree.id)).add(line);
   }
 
   override flush(): void {
-    if (!this.#pending) return;
-    const lines = this.#pending.written.toString();
-    this.#pending.length = 0;
-    const [plain, full, deleted]: (Stored | null)[][] = [[], [], []];
-    for (let at = 0, end; at < lines.length; at = end + 1) {
-      const tab = lines.indexOf('\t', at);
-      const unit = lines.indexOf('\x1f', tab);
-      end = lines.indexOf('\n', unit);
-      const key = lines.slice(at, tab);
-      const rest = lines.slice(unit + 1, end);
-      if (rest === '') deleted!.push(key, lines.slice(tab + 1, unit));
-      else if (unit === tab + 1 && !rest.includes('\x1f')) plain!.push(key, parseStored(rest));
-      else {
-        const fields = rest.split('\x1f');
-        full!.push(key, lines.slice(tab + 1, unit));
-        for (let i = 0; i < 4; i++) full!.push(fields[i] ? parseStored(fields[i]!) : null);
-      }
-    }
-    this.#run('deleted', deleted!, 2);
-    this.#run('plain', plain!, 2);
-    this.#run('full', full!, 6);
-  }
-
-  #run(kind: keyof typeof STATEMENTS, parameters: readonly (Stored | null)[], width: number): void {
-    let at = 0;
-    for (const rows of [GROUP_ROWS, 1]) {
-      const size = rows * width;
-      if (at + size > parameters.length) continue;
-      const statement = this.file.sql(STATEMENTS[kind](this.tree.id, rows));
-      for (; at + size <= parameters.length; at += size) statement.run(...parameters.slice(at, at + size));
-    }
+    this.#rows?.flush();
   }
 
   protected override select(place: string): StoredBlock | undefined {

@@ -1,16 +1,19 @@
 // Writing to a tree. A large commit appends a run. Runs are merged into one, or folded into the base, a range of
 // places at a time: each step cuts that range off its sources, so any step may be the last before a crash.
 import { compareText } from '../../../base/key.ts';
+import { total } from '../../../base/total.ts';
 import type { Connection } from '../connection.ts';
 import { IDS_PER_NAME, setView } from '../schema.ts';
 import { RUNS, type Run } from '../tables.ts';
 import { dropTotal } from '../head.ts';
 import { BlockWriter } from './block-writer.ts';
+import type { ChangeStream } from './changes.ts';
 import { BufferCursor, MergedCursor, weightOf } from './cursor.ts';
 import { FilterWriter } from './filter.ts';
 import { fold } from './fold.ts';
 import { BASE } from './layer.ts';
 import { boundOf, END, isDeletion, LineBuffer, seek, START } from './lines.ts';
+import { renumbered } from './pack-writer.ts';
 import type { Tree } from './tree.ts';
 
 export interface RunLimits {
@@ -36,21 +39,22 @@ export function createTree(tree: Tree): void {
 export function dropTree(tree: Tree): void {
   const { file, id } = tree;
   keepViewInStep(tree.file);
-  for (const table of ['entries', 'spans', 'blocks']) file.sql(`DELETE FROM ${table} WHERE tree = ?`).run(id);
+  for (const table of ['entries', 'spans', 'blocks', 'packs', 'pack_uses'])
+    file.sql(`DELETE FROM ${table} WHERE tree = ?`).run(id);
   RUNS.remove(file, 'tree = ?', id);
   dropTotal(file, id);
 }
 
-/** Takes sorted changes, of which there are `count` in all. */
-export function write(
-  tree: Tree,
-  changes: readonly Iterable<Buffer>[],
-  count: number,
-  limits: RunLimits,
-): void {
-  const cursor = new MergedCursor(changes);
+export function write(tree: Tree, changes: readonly ChangeStream[], limits: RunLimits): void {
+  const { packs } = tree;
+  const cursor = new MergedCursor(
+    changes.map((one) => (one.packBytes > 0 ? renumbered(one.buffers, packs.add(one.packs)) : one.buffers)),
+  );
   const [newest] = tree.runs;
-  if (!newest && count <= limits.directLines) return fold(tree.base, cursor);
+  if (!newest && total(changes, ({ count }) => count) <= limits.directLines) {
+    fold(tree.base, cursor, packs.releaser());
+    return packs.settle();
+  }
   keepViewInStep(tree.file);
   extend(tree, newRun(tree, (newest?.rank ?? BASE) + 1), cursor);
   startMerge(tree, limits);
@@ -71,13 +75,13 @@ function extend(tree: Tree, run: Run, lines: MergedCursor, deletions?: LineBuffe
   const filters = tree.hasKeys ? new FilterWriter(tree.filtersOf(run), run.end) : undefined;
   let { weight } = run;
   while (lines.next()) {
-    const { bytes, start, end } = lines;
+    const { start, end } = lines;
     if (deletions && isDeletion(lines)) {
-      deletions.copy(bytes, start, end);
+      deletions.append(lines, start, end);
       continue;
     }
-    blocks.add(bytes, start, end);
-    filters?.add(bytes, start);
+    blocks.add(lines);
+    filters?.add(lines);
     weight += weightOf(1, end - start);
   }
   const end = lines.stoppedAt ?? END;
@@ -121,11 +125,13 @@ export function step(tree: Tree, target: number, weightMax: number): boolean {
   const sources = runs.filter((run) => run.target === target);
   if (sources.length === 0) return false;
   keepViewInStep(tree.file);
+  const release = tree.packs.releaser();
   const lines = new MergedCursor(
     sources.map((run) => tree.linesOf(run).lines(run.first, run.end)),
     weightMax,
+    release,
   );
-  if (target === BASE) fold(tree.base, lines);
+  if (target === BASE) fold(tree.base, lines, release);
   else {
     // With no older run to hide a line in, a deletion has only the base left to act on.
     const deletions = sources.at(-1) === runs.at(-1) ? new LineBuffer() : undefined;
@@ -135,8 +141,9 @@ export function step(tree: Tree, target: number, weightMax: number): boolean {
       lines,
       deletions,
     );
-    if (deletions) fold(tree.base, new BufferCursor([deletions.written]));
+    if (deletions) fold(tree.base, new BufferCursor([deletions.written]), release);
   }
+  tree.packs.settle();
   for (const run of sources) cutBelow(tree, run, lines.stoppedAt ?? END);
   return lines.stoppedAt !== undefined;
 }

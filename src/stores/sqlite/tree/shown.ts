@@ -11,6 +11,7 @@ export function linesOf(tree: Tree, { key, from = '' }: QueryOptions): Cursor {
   return tree.scan(key, `${key} `, tree.runsWith(key, key, `${key} `));
 }
 
+/** A long value is given as its reference. */
 export function rowOf(line: Line): StateRow | undefined {
   const { key, subkey, value, shown, start, end } = entryOf(line);
   return subkey === '' || shown !== null ? { key, value: shown ?? value, start, end } : undefined;
@@ -24,7 +25,7 @@ export function* shownRows(tree: Tree, options: QueryOptions): Generator<StateRo
   for (const line = linesOf(tree, options); line.next();) {
     let row = rowOf(line);
     if (!row) continue;
-    if (options.keysOnly) row = { ...row, value: 0 };
+    row = { ...row, value: options.keysOnly ? 0 : tree.packs.resolve(row.value) };
     if (windows.length > 0 && windows[0]!.key !== row.key) {
       yield* windows.sort(byStart);
       windows = [];

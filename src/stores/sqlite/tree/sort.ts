@@ -1,67 +1,155 @@
-import { compareLines, UNIT } from './lines.ts';
+import { compareLines, headAt, UNIT, type Bytes } from './lines.ts';
 
 /** So few lines are quicker to sort by insertion. */
 const FEW = 24;
+/** How many bytes of each place one pass looks at. */
+const WIDTH = 8;
+const NUMBERS_MAX = 2 ** 30 - 1;
+
+/** For each of those bytes and each value: first whether any line has it, and then what it adds to a line's number. */
+const worths = new Int32Array(256 * WIDTH);
 
 /**
- * The indexes of the lines that start at `starts`, in the order of their places. It is a radix sort on bytes, which
- * is several times faster than comparing strings.
+ * The indexes of the lines that start at `starts`, in the order of their places. Keys use few of a byte's values, so a
+ * pass counts in just those: that makes a dense number of a place's next bytes, which picks one of as many buckets as
+ * there are lines. It is several times faster than comparing strings.
  */
-export function sortLines(bytes: Buffer, starts: Uint32Array): Uint32Array {
+export function sortLines(source: Bytes, starts: Uint32Array): Uint32Array {
   const order = new Uint32Array(starts.length);
   for (let i = 0; i < order.length; i++) order[i] = i;
-  if (order.length <= FEW) return insert(bytes, starts, order, 0, order.length, 0);
-  const spare = new Uint32Array(order.length);
-  const digits = new Uint8Array(order.length);
-  const ends = new Uint32Array(256);
-  // Each stretch is its start, its end, and how many bytes its lines are known to share.
-  for (const stretches = [0, order.length, 0]; stretches.length > 0;) {
-    let depth = stretches.pop()!;
-    const to = stretches.pop()!;
-    const from = stretches.pop()!;
-    depth = sharedLength(bytes, starts, order, from, to, depth);
-    let [least, most] = [255, 0];
-    for (let i = from; i < to; i++) {
-      const digit = (digits[i] = bytes[starts[order[i]!]! + depth]!);
-      ends[digit]!++;
-      if (digit < least) least = digit;
-      if (digit > most) most = digit;
-    }
-    for (let digit = least, at = from; digit <= most; digit++) {
-      at += ends[digit]!;
-      ends[digit] = at - ends[digit]!;
-    }
-    for (let i = from; i < to; i++) spare[ends[digits[i]!]!++] = order[i]!;
-    for (let i = from; i < to; i++) order[i] = spare[i]!;
-    for (let digit = least, start = from; digit <= most; digit++) {
-      const end = ends[digit]!;
-      ends[digit] = 0;
-      if (digit !== UNIT && end - start > FEW) stretches.push(start, end, depth + 1);
-      else if (digit !== UNIT) insert(bytes, starts, order, start, end, depth + 1);
-      start = end;
-    }
-  }
+  if (order.length <= FEW) insert(source.bytes, starts, order, 0, order.length, 0);
+  else new Sorter(source, starts, order).sort();
   return order;
 }
 
-function sharedLength(
-  bytes: Buffer,
-  starts: Uint32Array,
-  order: Uint32Array,
-  from: number,
-  to: number,
-  known: number,
-): number {
-  const first = starts[order[from]!]!;
-  let shared = Infinity;
-  for (let i = from + 1; i < to && shared > known; i++) {
-    const other = starts[order[i]!]!;
-    let depth = known;
-    while (depth < shared && bytes[first + depth] === bytes[other + depth] && bytes[first + depth] !== UNIT)
-      depth++;
-    shared = depth;
+class Sorter {
+  readonly #source: Bytes;
+  readonly #starts: Uint32Array;
+  readonly #order: Uint32Array;
+  /** By position in the order: a line's bytes as two words, and then its bucket and its index. */
+  readonly #first: Int32Array;
+  readonly #second: Int32Array;
+  readonly #ends: Uint32Array;
+
+  constructor(source: Bytes, starts: Uint32Array, order: Uint32Array) {
+    this.#source = source;
+    this.#starts = starts;
+    this.#order = order;
+    this.#first = new Int32Array(order.length);
+    this.#second = new Int32Array(order.length);
+    this.#ends = new Uint32Array(order.length);
   }
-  return shared;
+
+  sort(): void {
+    // Each stretch is its start, its end, and how many bytes its lines are known to share.
+    for (const stretches = [0, this.#order.length, 0]; stretches.length > 0;) {
+      const known = stretches.pop()!;
+      const to = stretches.pop()!;
+      const from = stretches.pop()!;
+      const depth = this.#sharedLength(from, to, known);
+      this.#load(from, to, depth);
+      weigh();
+      if (!this.#count(from, to)) continue;
+      this.#spread(from, to);
+      this.#sortBuckets(from, to, depth, stretches);
+    }
+  }
+
+  #sharedLength(from: number, to: number, known: number): number {
+    const { bytes, view } = this.#source;
+    const [starts, order] = [this.#starts, this.#order];
+    const first = starts[order[from]!]!;
+    let shared = bytes.indexOf(UNIT, first) - first;
+    for (let i = from + 1; i < to && shared > known; i++) {
+      const other = starts[order[i]!]!;
+      const last = Math.min(shared, bytes.length - other) - 4;
+      let depth = known;
+      while (depth <= last && view.getInt32(first + depth) === view.getInt32(other + depth)) depth += 4;
+      while (depth < shared && bytes[first + depth] === bytes[other + depth]) depth++;
+      shared = depth;
+    }
+    return shared;
+  }
+
+  #load(from: number, to: number, depth: number): void {
+    const [source, starts, order] = [this.#source, this.#starts, this.#order];
+    const [first, second] = [this.#first, this.#second];
+    worths.fill(0);
+    for (let i = from; i < to; i++) {
+      const at = starts[order[i]!]! + depth;
+      const a = (first[i] = headAt(source, at, 0));
+      const b = (second[i] = headAt(source, at + 4, a));
+      worths[a >>> 24] = worths[256 + ((a >> 16) & 255)] = worths[512 + ((a >> 8) & 255)] = 1;
+      worths[768 + (a & 255)] = worths[1024 + (b >>> 24)] = worths[1280 + ((b >> 16) & 255)] = 1;
+      worths[1536 + ((b >> 8) & 255)] = worths[1792 + (b & 255)] = 1;
+    }
+  }
+
+  /** Says false if the lines are all one place. Otherwise the lowest and the highest get different buckets. */
+  #count(from: number, to: number): boolean {
+    const [order, first, second, ends] = [this.#order, this.#first, this.#second, this.#ends];
+    let least = NUMBERS_MAX;
+    let most = 0;
+    for (let i = from; i < to; i++) {
+      const a = first[i]!;
+      const b = second[i]!;
+      const high = worths[a >>> 24]! + worths[256 + ((a >> 16) & 255)]! + worths[512 + ((a >> 8) & 255)]!;
+      const middle =
+        worths[768 + (a & 255)]! + worths[1024 + (b >>> 24)]! + worths[1280 + ((b >> 16) & 255)]!;
+      const low = worths[1536 + ((b >> 8) & 255)]! + worths[1792 + (b & 255)]!;
+      const number = (first[i] = high + middle + low);
+      least = Math.min(least, number);
+      most = Math.max(most, number);
+    }
+    if (least === most) return false;
+    const scale = (to - from - 1) / (most - least);
+    ends.fill(0, from, to);
+    for (let i = from; i < to; i++) {
+      ends[(first[i] = from + (((first[i]! - least) * scale) | 0))]!++;
+      second[i] = order[i]!;
+    }
+    return true;
+  }
+
+  #spread(from: number, to: number): void {
+    const [order, buckets, lines, ends] = [this.#order, this.#first, this.#second, this.#ends];
+    for (let bucket = from, at = from; bucket < to; bucket++) {
+      const count = ends[bucket]!;
+      ends[bucket] = at;
+      at += count;
+    }
+    for (let i = from; i < to; i++) order[ends[buckets[i]!]!++] = lines[i]!;
+  }
+
+  #sortBuckets(from: number, to: number, depth: number, stretches: number[]): void {
+    const { bytes } = this.#source;
+    const [starts, order, ends] = [this.#starts, this.#order, this.#ends];
+    for (let bucket = from, start = from; bucket < to; bucket++) {
+      const end = ends[bucket]!;
+      if (end - start > FEW) stretches.push(start, end, depth);
+      else if (end - start > 1) insert(bytes, starts, order, start, end, depth);
+      start = end;
+    }
+  }
+}
+
+/** Turns the marks in `worths` into worths. The last bytes may count for nothing. */
+function weigh(): void {
+  const counts: number[] = [];
+  let numbers = 1;
+  for (let at = 0; at < worths.length; at += 256) {
+    let count = 0;
+    for (let i = at; i < at + 256; i++) if (worths[i] !== 0) worths[i] = count++;
+    if (numbers * count > NUMBERS_MAX) break;
+    numbers *= count;
+    counts.push(count);
+  }
+  worths.fill(0, 256 * counts.length);
+  let worth = numbers;
+  counts.forEach((count, byte) => {
+    worth /= count;
+    for (let i = 256 * byte; i < 256 * byte + 256; i++) worths[i]! *= worth;
+  });
 }
 
 function insert(
@@ -71,7 +159,7 @@ function insert(
   from: number,
   to: number,
   depth: number,
-): Uint32Array {
+): void {
   for (let i = from + 1; i < to; i++) {
     const line = order[i]!;
     const start = starts[line]! + depth;
@@ -80,5 +168,4 @@ function insert(
       order[at] = order[at - 1]!;
     order[at] = line;
   }
-  return order;
 }

@@ -1,8 +1,9 @@
 // Stored: a timer as a line. Its key is its time, its phase and the timer's own key, and its subkey is the timer's id.
 import type { Phase } from '../../../contracts/operator.ts';
 import type { StoredTimer } from '../../../contracts/store.ts';
-import { partsOf, placeOf, writePlace } from './entry-lines.ts';
-import { LINE_END, type Line, type LineBuffer } from './lines.ts';
+import { partsOf } from './entry-lines.ts';
+import type { Line, LineBuffer } from './lines.ts';
+import { placeOf, placesOf, type Places } from './places.ts';
 
 const TIME_LENGTH = 16;
 /** Starts every value, so that a timer without one is no deletion. */
@@ -22,10 +23,15 @@ function keyOf({ time, phase, key }: StoredTimer): string {
   return bits.toString('hex') + phase + key;
 }
 
-export function writeTimer(lines: LineBuffer, timer: StoredTimer, isSet: boolean): void {
-  writePlace(lines, keyOf(timer), timer.id);
-  if (isSet) lines.text(SET + (timer.value ?? ''));
-  lines.byte(LINE_END);
+export const placesOfTimers = (timers: readonly StoredTimer[]): Places =>
+  placesOf(
+    timers.map(keyOf),
+    timers.map(({ id }) => id),
+  );
+
+export function writeTimerValue(lines: LineBuffer, { value }: StoredTimer): void {
+  lines.text(SET);
+  if (value !== null) lines.text(value);
 }
 
 /** The least bound above a timer. */

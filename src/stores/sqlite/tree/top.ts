@@ -60,5 +60,5 @@ export function topRows(tree: Tree, options: QueryOptions, top: number): StateRo
         best.add({ row: rowOf(line)!, magnitude });
     }
   }
-  return best.items.map(({ row }) => row);
+  return best.items.map(({ row }) => ({ ...row, value: tree.packs.resolve(row.value) }));
 }
