@@ -1,5 +1,9 @@
 import { decode } from '../../base/codec.ts';
+import { pieces } from '../../base/pieces.ts';
 import type { OutboxEntry } from '../../contracts/store.ts';
+
+/** The rows of so much text are gone before the garbage collector has to copy them. */
+const PART_LENGTH = 1 << 18;
 
 /** One txid's rows, read from the outbox a page at a time, and from the start in each loop. */
 export class DeliveryParts implements AsyncIterable<unknown[]> {
@@ -19,10 +23,12 @@ export class DeliveryParts implements AsyncIterable<unknown[]> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<unknown[], void, void> {
     for (let page = this.#first, count = 0; ;) {
-      const rows = rowsOf(page);
-      this.rows = Math.max(this.rows, (count += rows.length));
-      this.#onTaken();
-      yield rows;
+      for (const parts of pieces(page.parts, ({ length }) => length, PART_LENGTH)) {
+        const rows = rowsOf({ parts });
+        this.rows = Math.max(this.rows, (count += rows.length));
+        this.#onTaken();
+        yield rows;
+      }
       if (page.next === undefined) return this.#onTaken();
       try {
         page = await this.#pageAt(page.next);
@@ -39,7 +45,7 @@ export class DeliveryParts implements AsyncIterable<unknown[]> {
   }
 }
 
-export function rowsOf({ parts }: OutboxEntry): unknown[] {
+export function rowsOf({ parts }: Pick<OutboxEntry, 'parts'>): unknown[] {
   const rows: unknown[] = [];
   for (const part of parts) for (const row of decode(part) as unknown[]) rows.push(row);
   return rows;

@@ -202,6 +202,9 @@ function checksumSink(path, tally) {
     write(rows) {
       for (const row of rows) tally(row, add);
     },
+    async writeParts(parts) {
+      for await (const rows of parts) for (const row of rows) tally(row, add);
+    },
     close: () => writeFileSync(path, JSON.stringify(total)),
   };
 }
