@@ -1,5 +1,6 @@
 // Values as JSON text. What JSON cannot hold becomes `{ "$tag": ... }`, or is refused by name.
 import { refuse } from './errors.ts';
+import { plainJson } from './plain-json.ts';
 
 export const DEPTH_MAX = 200;
 const LENGTH_MAX = 2 ** 27;
@@ -18,7 +19,7 @@ const TAGS = new Set([
 
 /** Text that `decode` turns into an equal value. Throws `NOT_STORABLE` for anything that would change. */
 export function encode(value: unknown): string {
-  const text = JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
+  const text = plainJson(value) ?? JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
   return text.length <= LENGTH_MAX
     ? text
     : notStorable(`A value of over ${LENGTH_MAX} characters`, [], 'Spread it over several keys.');
@@ -27,6 +28,15 @@ export function encode(value: unknown): string {
 export function decode(text: string): unknown {
   const parsed: unknown = JSON.parse(text);
   return text.includes('{"$') ? untag(parsed) : parsed;
+}
+
+/** A value that is encoded already, on its way to a sink. */
+export class Encoded {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
 }
 
 /** Like `encode`, but a number that JSON keeps stands for itself, which spares counters any text. */
@@ -50,8 +60,8 @@ function isForeignObjectPrototype(prototype: object): boolean {
   return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object';
 }
 
-/** The fast path: whether `JSON.stringify` alone keeps the value. */
-function isPlain(value: unknown, depth: number): boolean {
+/** Whether `JSON.stringify` alone keeps the value. */
+export function isPlain(value: unknown, depth = 0): boolean {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
   if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
   if (typeof value !== 'object' || depth > 32) return false;

@@ -1,4 +1,4 @@
-import { encode } from './codec.ts';
+import { decode, encode } from './codec.ts';
 import { preview, refuse } from './errors.ts';
 
 type KeyPart = string | number | bigint | boolean | null;
@@ -16,7 +16,8 @@ export function isKeyPart(value: unknown): value is KeyPart {
 
 /** The one JSON text of a key. Equal keys have equal texts, and `decode` reads it back. */
 export function encodeKey(key: unknown): string {
-  const text = typeof key === 'string' ? JSON.stringify(key) : encode(normalise(key));
+  if (typeof key === 'number' && Number.isSafeInteger(key)) return String(key);
+  const text = typeof key === 'string' ? quoted(key) : encode(normalise(key));
   if (text.length <= KEY_LENGTH_MAX) return text;
   refuse(
     'BAD_KEY',
@@ -24,11 +25,20 @@ export function encodeKey(key: unknown): string {
   );
 }
 
+const quoted = (text: string): string =>
+  /[^ !#-[\]-\ud7ff]/.test(text) ? JSON.stringify(text) : `"${text}"`;
+
+/** As `decode`, and quicker for the usual keys. */
+export function decodeKey(text: string): unknown {
+  const first = text.charCodeAt(0);
+  return first >= 0x30 && first <= 0x39 ? Number(text) : decode(text);
+}
+
 function normalise(key: unknown): unknown {
   // -0 and 0 are one key, as in a Map.
   if (isKeyPart(key)) return key === 0 ? 0 : key;
-  if (Array.isArray(key) && Array.from(key).every(isKeyPart)) return Array.from(key, normalise);
-  const parts: unknown[] = Array.isArray(key) ? key : [key];
+  const parts: unknown[] = Array.isArray(key) ? [...(key as unknown[])] : [key];
+  if (Array.isArray(key) && parts.every(isKeyPart)) return parts.includes(0) ? parts.map(normalise) : parts;
   const advice = parts.some((part) => part instanceof Date || part instanceof Uint8Array)
     ? 'turn a Date or bytes into a number or text, as with getTime() or toString("hex")'
     : 'for a field that may be missing, write "?? null"';
@@ -37,6 +47,9 @@ function normalise(key: unknown): unknown {
     `${preview(key)} is not a key. A key is a string, number, bigint, boolean or null, or an array of those; ${advice}.`,
   );
 }
+
+/** A copy that keeps no longer text alive. V8 makes a slice of 13 characters or more a view of the whole. */
+export const detached = (text: string): string => (text.length < 13 ? text : ` ${text}`.slice(1));
 
 /** A 30-bit hash (FNV-1a, then mixed). Timers are stored with it, so it is part of the storage format. */
 export function hashText(text: string): number {
@@ -49,6 +62,7 @@ export function hashText(text: string): number {
 /** Orders well-formed text by code point, as a database orders UTF-8 bytes. `<` differs above U+D7FF. */
 export function compareText(a: string, b: string): number {
   if (a === b) return 0;
+  if (a.length > 12 && !/[\ud800-\uffff]/.test(a)) return a < b ? -1 : 1;
   const length = Math.min(a.length, b.length);
   for (let i = 0; i < length; i++) {
     if (a.charCodeAt(i) !== b.charCodeAt(i)) return a.codePointAt(i)! - b.codePointAt(i)!;

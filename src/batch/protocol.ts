@@ -147,7 +147,7 @@ export interface Chunk extends BatchId, Bulky {
   readonly rows: number;
   /** Each row's shuffle node, as an index into `Wiring.shuffles`, up to the last row that differs from the one before. */
   readonly shuffles: number[];
-  /** A JSON array of encoded keys. One text crosses threads faster than many, and waits in less memory. */
+  /** Encoded keys, a line each. One text crosses threads faster than many, and waits in less memory. */
   readonly keys: string;
   /** An encoded array. Rows are encoded within a thread too, so that the worker count changes nothing. */
   readonly values: string;

@@ -16,7 +16,8 @@ export function sizeOf(value: unknown, seen?: WeakSet<object>, depth = 0): numbe
   } else if (ArrayBuffer.isView(value)) bytes += 2 * value.byteLength;
   else {
     try {
-      if ((value.constructor?.name ?? 'Object') !== 'Object') return bytes;
+      const { constructor } = value as { constructor?: { name: string } };
+      if (constructor !== Object && (constructor?.name ?? 'Object') !== 'Object') return bytes;
       for (const field in value) bytes += sizeOf((value as Record<string, unknown>)[field], seen, depth + 1);
     } catch {
       // A getter threw, which is for the step that reads it to report.

@@ -13,9 +13,18 @@ const groupSlots = new Int32Array(GROUP);
 /** A header is the text's length, negated where a character needs two bytes. */
 const wordsOf = (header: number): number => (header >= 0 ? (header + 3) >> 2 : (1 - header) >> 1);
 
-/** Packs a text at `at`, keeping what is before, and gives where it ends. */
-function pack(text: string, at = 0): number {
-  const { length } = text;
+const LINE_BREAK = 0x0a;
+
+const codeAt = (text: string, more: string, i: number): number =>
+  i < text.length
+    ? text.charCodeAt(i)
+    : i === text.length
+      ? LINE_BREAK
+      : more.charCodeAt(i - text.length - 1);
+
+/** Packs a text, and any `more` after a line break, at `at`. It keeps what is before, and gives where it ends. */
+function pack(text: string, more = '', at = 0): number {
+  const length = more === '' ? text.length : text.length + 1 + more.length;
   if (length > 2 * (packed.length - at - 2)) {
     const larger = new Int32Array(2 * at + length);
     larger.set(packed.subarray(0, at));
@@ -25,14 +34,14 @@ function pack(text: string, at = 0): number {
   let any = 0;
   let word = 0;
   for (let i = 0; i < length; i++) {
-    const code = text.charCodeAt(i);
+    const code = codeAt(text, more, i);
     any |= code;
     word = (i & 3) === 0 ? code : (word << 8) | code;
     words[at + 1 + (i >> 2)] = word;
   }
   words[at] = any <= 0xff ? length : -length;
   for (let i = 0; any > 0xff && i < length; i++) {
-    word = (i & 1) === 0 ? text.charCodeAt(i) : (word << 16) | text.charCodeAt(i);
+    word = (i & 1) === 0 ? codeAt(text, more, i) : (word << 16) | codeAt(text, more, i);
     words[at + 1 + (i >> 1)] = word;
   }
   return at + 1 + wordsOf(words[at]!);
@@ -59,9 +68,9 @@ export class TextIndex {
     return 4 * (this.#end + 3 * this.#size);
   }
 
-  /** The text's value, or -1. */
-  get(text: string): number {
-    pack(text);
+  /** The text's value, or -1. `more` is a second line of the text, which spares joining the two. */
+  get(text: string, more = ''): number {
+    pack(text, more);
     return this.#find(0, this.#hash(packed, 0) & (this.#slots.length - 1));
   }
 
@@ -76,7 +85,7 @@ export class TextIndex {
     for (let from = 0; from < texts.length; from += GROUP) {
       const count = Math.min(GROUP, texts.length - from);
       for (let i = 0, at = 0; i < count; i++) {
-        at = pack(texts[from + i]!, (groupStarts[i] = at));
+        at = pack(texts[from + i]!, '', (groupStarts[i] = at));
         groupSlots[i] = this.#hash(packed, groupStarts[i]!) & (slots.length - 1);
       }
       // These two only fetch slots and records. They store what they read so that the reads are not optimised away.
@@ -108,8 +117,8 @@ export class TextIndex {
   }
 
   /** The text must be new. */
-  add(text: string, value: number): void {
-    pack(text);
+  add(text: string, value: number, more = ''): void {
+    pack(text, more);
     this.#append(packed, 0, value);
   }
 

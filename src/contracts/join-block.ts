@@ -18,7 +18,8 @@ export interface JoinRow {
   readonly text: string;
   /** Set only while the row has no partner, and is to be emitted if it finds none. */
   origin: string | undefined;
-  /** The decoded row, once a partner has asked for it. */
+  /** While its block is open: how many pairs it has been in, and its decoded value. */
+  pairs: number;
   value: unknown;
 }
 
@@ -38,6 +39,7 @@ export const joinRow = (time: number, order: string, text: string, origin?: stri
   order,
   text,
   origin,
+  pairs: 0,
   value: undefined,
 });
 

@@ -117,6 +117,8 @@ export interface Keyed extends Reads {
   readonly nowMs: number;
   /** In this batch, a table's key without a value has been forgotten, and nothing that it added is to be taken back. */
   readonly forgets: boolean;
+  /** Nothing but sinks takes what it emits, so it may emit an `Encoded` row. */
+  readonly onlySinks: boolean;
   /** Writes need no earlier `want`. `undefined` deletes. `isNew` promises that the subkey has never had a value. */
   set(subkey: string, value: unknown, isNew?: boolean): void;
   /** Like `set`, for a value that is encoded already, or one that is opened and is new or has been changed. */
@@ -232,6 +234,8 @@ export interface Operator {
    * is and any other is hidden.
    */
   show?(subkey: string, value: unknown): Shown | undefined;
+  /** Stands for `show` where the entry under `''` gives its shown text more quickly than its value. */
+  shownText?(value: unknown): string;
   /** Every entry is shown as it is stored, whatever its subkey. */
   readonly showsAll?: boolean;
   create(): OperatorTask;

@@ -1,6 +1,7 @@
 // persistentAggregate, and stateQuery, which reads it.
-import { decode } from '../base/codec.ts';
+import { Encoded } from '../base/codec.ts';
 import type { Duration } from '../base/duration.ts';
+import { decodeKey } from '../base/key.ts';
 import type { Keyed, Needs, Operator, OperatorTask, Shape, Ttl } from '../contracts/operator.ts';
 import {
   addsUp,
@@ -70,7 +71,7 @@ function shapeOf(aggregation: Aggregation, ttl: Ttl | undefined): Shape {
 
 function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
   if (ttl) return expiringOperator(aggregation, ttl);
-  const { add, result, membersOf } = aggregation;
+  const { add, result, resultText, membersOf } = aggregation;
   const task: OperatorTask = {
     needs(input, needs) {
       needs.want('');
@@ -81,7 +82,10 @@ function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Oper
       keyed.defer();
     },
     onFlush(time, keyed) {
-      keyed.emit({ key: decode(keyed.key), value: result(keyed.get('')) }, time);
+      const accumulator = keyed.get('');
+      if (resultText && keyed.onlySinks)
+        keyed.emit(new Encoded(`{"key":${keyed.key},"value":${resultText(accumulator)}}`), time);
+      else keyed.emit({ key: decodeKey(keyed.key), value: result(accumulator) }, time);
     },
   };
   // An accumulator that is not an object, such as a sum of integers, is its own result.
@@ -95,7 +99,7 @@ function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Oper
     addsUp: addsUp(aggregation),
     forms: formsOf(aggregation.type),
     stamped: expiringOperator(aggregation, NEVER),
-    ...(!aggregation.plain && { show }),
+    ...(!aggregation.plain && { show, shownText: resultText }),
     create: () => task,
   };
 }
@@ -132,7 +136,7 @@ function expiringOperator(aggregation: Aggregation, ttl: Ttl): Operator {
 
   function emit(time: number, keyed: Keyed): void {
     const entry = keyed.get('') as Entry | undefined;
-    if (entry) keyed.emit({ key: decode(keyed.key), value: aggregation.result(entry.value) }, time);
+    if (entry) keyed.emit({ key: decodeKey(keyed.key), value: aggregation.result(entry.value) }, time);
   }
 
   const task: OperatorTask = {

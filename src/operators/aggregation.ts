@@ -32,6 +32,8 @@ export interface Aggregation<L = unknown, A = unknown> {
   lift(row: unknown): L;
   /** Joins lifted values, and may change the first. Only where the order of rows does not matter. */
   combine?(a: L, b: L): L;
+  /** A quicker `lift` and `combine` for before the shuffle, whose values `pack` makes into lifted ones. */
+  readonly loose?: Loose;
   /** The members that `add` will look up. Only where it keeps any. */
   membersOf?(lifted: L): Iterable<string>;
   /** May change the accumulator, and keep the lifted value. */
@@ -40,7 +42,11 @@ export interface Aggregation<L = unknown, A = unknown> {
   merge?(earlier: A, later: A): A;
   /** Calls no user code. */
   result(accumulator: A | undefined): unknown;
+  /** The encoded result, where that needs no decoding. */
+  resultText?(accumulator: A): string;
 }
+
+type Loose = Required<Pick<Fold, 'combine' | 'pack'>> & { lift(row: unknown): unknown };
 
 const AGGREGATION = Symbol.for('leister.aggregation');
 
@@ -95,19 +101,43 @@ function own(accumulator: Fields | undefined, field: string): unknown {
   return accumulator && Object.hasOwn(accumulator, field) ? accumulator[field] : undefined;
 }
 
+function liftEach(parts: readonly Pick<Aggregation, 'lift'>[]): (row: unknown) => unknown[] {
+  return (row) => {
+    const lifted = new Array<unknown>(parts.length);
+    for (let i = 0; i < parts.length; i++) lifted[i] = parts[i]!.lift(row);
+    return lifted;
+  };
+}
+
+function combineEach(
+  parts: readonly Pick<Aggregation, 'combine'>[],
+): (a: unknown[], b: unknown[]) => unknown[] {
+  return (a, b) => {
+    for (let i = 0; i < parts.length; i++) a[i] = parts[i]!.combine!(a[i], b[i]);
+    return a;
+  };
+}
+
 /** It leaves alone the fields of an accumulator that it does not name, so a field can be dropped and come back. */
 export function objectOf(entries: readonly (readonly [string, Aggregation])[]): Aggregation {
   const names = entries.map(([name]) => name);
   const parts = entries.map(([, part]) => part);
   const tags = names.map((name) => asciiJson(JSON.stringify(name)));
+  const combines = parts.every((part) => part.combine);
+  const loose = parts.map((part) => part.loose ?? part);
   const object: Aggregation<unknown[], Fields> = {
     type: 'an object of aggregators',
     fields: new Map(entries),
-    lift(row) {
-      const lifted = new Array<unknown>(parts.length);
-      for (let i = 0; i < parts.length; i++) lifted[i] = parts[i]!.lift(row);
-      return lifted;
-    },
+    lift: liftEach(parts),
+    ...(combines && { combine: combineEach(parts) }),
+    ...(combines &&
+      parts.some((part) => part.loose) && {
+        loose: {
+          lift: liftEach(loose),
+          combine: combineEach(loose),
+          pack: (all: unknown[]) => parts.map((part, i) => (part.loose ? part.loose.pack(all[i]) : all[i])),
+        },
+      }),
     add(accumulator = {}, lifted, members) {
       parts.forEach((part, i) => {
         const tagged = part.membersOf ? { add: (member: string) => members.add(tags[i] + member) } : members;
@@ -129,12 +159,6 @@ export function objectOf(entries: readonly (readonly [string, Aggregation])[]): 
       return result;
     },
   };
-  if (parts.every((part) => part.combine)) {
-    object.combine = (a, b) => {
-      for (let i = 0; i < parts.length; i++) a[i] = parts[i]!.combine!(a[i], b[i]);
-      return a;
-    };
-  }
   if (parts.some((part) => part.membersOf)) {
     object.membersOf = (lifted) =>
       parts.flatMap((part, i) => Array.from(part.membersOf?.(lifted[i]) ?? [], (member) => tags[i] + member));
@@ -175,8 +199,8 @@ export function fieldTypes({ fields }: Aggregation): { fields?: Record<string, s
 }
 
 /** With `bucket`, rows are combined only within one. */
-export function foldOf({ lift, combine }: Aggregation, bucket?: (time: number) => number): Fold {
-  return { lift, ...(combine && { combine }), ...(combine && bucket && { bucket }) };
+export function foldOf({ lift, combine, loose }: Aggregation, bucket?: (time: number) => number): Fold {
+  return { lift, ...(combine && { combine }), ...loose, ...(combine && bucket && { bucket }) };
 }
 
 /** Whether it has members, or may have had before a field was dropped. */

@@ -98,25 +98,41 @@ export function max<T>(fn: (row: T) => Numeric | null): Aggregator<T, Numeric | 
   return extreme('max', fn);
 }
 
+type Seen<M> = M | Set<M> | null;
+
+function union<M>(a: Seen<M>, b: Seen<M>): Seen<M> {
+  if (a === null || b === null || a === b) return a ?? b;
+  const all = a instanceof Set ? a : new Set([a]);
+  if (!(b instanceof Set)) return all.add(b);
+  for (const member of b) all.add(member);
+  return all;
+}
+
 /** The exact number of different values, compared as keys are. `null` is skipped. Each value is stored once. */
 export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
   checkSyncFunction(fn, 'The argument of countDistinct');
-  type Seen = string | Set<string> | null;
-  const membersOf = (seen: Seen): Iterable<string> => (typeof seen === 'string' ? [seen] : (seen ?? []));
-  function lift(row: unknown): string | null {
-    const text = keyText(fn(row as T), 'countDistinct');
+  const membersOf = (seen: Seen<string>): Iterable<string> =>
+    typeof seen === 'string' ? [seen] : (seen ?? []);
+  function memberOf(value: unknown): string | null {
+    const text = keyText(value, 'countDistinct');
     return text === null ? null : asciiJson(text);
   }
-  return toAggregator<T, number, Seen, number>({
+  const lift = (row: unknown): string | null => memberOf(fn(row as T));
+  return toAggregator<T, number, Seen<string>, number>({
     type: 'countDistinct',
     plain: true,
     onTable: distinctTally(lift),
     lift,
-    combine(a, b) {
-      if (a === null || b === null || a === b) return a ?? b;
-      const all = typeof a === 'string' ? new Set([a]) : a;
-      for (const member of membersOf(b)) all.add(member);
-      return all;
+    combine: union,
+    // A whole number stands for its text until the shuffle.
+    loose: {
+      lift(row) {
+        const value = fn(row as T);
+        return Number.isSafeInteger(value) ? value : memberOf(value);
+      },
+      combine: union,
+      pack: (seen: Seen<string | number>) =>
+        seen instanceof Set ? new Set([...seen].map(String)) : (seen?.toString() ?? null),
     },
     membersOf,
     add(distinct = 0, seen, members) {

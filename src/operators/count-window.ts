@@ -1,5 +1,5 @@
 // Count windows. A window is named by the number of the row that fires it.
-import { decode } from '../base/codec.ts';
+import { decodeKey } from '../base/key.ts';
 import type { Operator, OperatorTask } from '../contracts/operator.ts';
 import { addsUp, type Aggregation, mayHaveMembers } from './aggregation.ts';
 import { checkCount, checkNoMore } from './checks.ts';
@@ -59,7 +59,7 @@ export function countWindowOperator(spec: CountSpec, aggregation: Aggregation): 
         if (members.added) entry.members = true;
       });
       if (entry.rows % slide === 0) {
-        keyed.emit({ key: decode(keyed.key), value: result(entry.open.shift()) }, input.time);
+        keyed.emit({ key: decodeKey(keyed.key), value: result(entry.open.shift()) }, input.time);
         if (entry.members) freeAllMembers(memberPrefix(entry.rows), keyed);
       }
       keyed.set('', entry.open.length > 0 ? entry : undefined);

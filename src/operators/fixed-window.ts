@@ -1,7 +1,7 @@
 // Tumbling and sliding windows: an accumulator and a timer for each open window.
-import { decode } from '../base/codec.ts';
 import { DAY_MS, formatDuration, type Duration } from '../base/duration.ts';
 import { preview, refuse } from '../base/errors.ts';
+import { decodeKey } from '../base/key.ts';
 import {
   type Fold,
   type Input,
@@ -180,7 +180,7 @@ export function fixedWindowOperator(
 
   function resultAt(subkey: string, keyed: Keyed): WindowResult<unknown, unknown> {
     const { start, end } = spanAt(subkey);
-    return { key: decode(keyed.key), start, end, value: result(keyed.get(subkey)) };
+    return { key: decodeKey(keyed.key), start, end, value: result(keyed.get(subkey)) };
   }
 
   const task: OperatorTask = {

@@ -2,10 +2,10 @@
 //
 // Accumulators merge as rows arrive. Those that cannot (reducer, countDistinct) get each row once the watermark
 // is past it. Its session can then no longer grow backwards, so two such accumulators never meet.
-import { decode } from '../base/codec.ts';
 import { formatDuration, type Duration } from '../base/duration.ts';
 import { assert } from '../base/errors.ts';
 import { snapshot } from '../base/snapshot.ts';
+import { decodeKey } from '../base/key.ts';
 import {
   type Keyed,
   type Operator,
@@ -84,7 +84,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation, out
   const { merging, waiting } = split(aggregation);
 
   function resultOf({ start, end, value }: Session, keyed: Keyed): WindowResult<unknown, unknown> {
-    return { key: decode(keyed.key), start, end, value: aggregation.result(value) };
+    return { key: decodeKey(keyed.key), start, end, value: aggregation.result(value) };
   }
 
   function store(session: Session, keyed: Keyed): void {
@@ -99,7 +99,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation, out
     for (const [subkey, old] of keyed.range(...endingAfter(time, TOUCHED_MAX)) as [string, Session][]) {
       if (old.start >= end) break;
       session.start = Math.min(session.start, old.start);
-      if (old.start > session.start) live?.merged(decode(keyed.key), old.start, keyed);
+      if (old.start > session.start) live?.merged(decodeKey(keyed.key), old.start, keyed);
       session.end = Math.max(session.end, old.end);
       if (old.members) session.members = true;
       if (old.value !== undefined) {

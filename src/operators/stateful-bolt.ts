@@ -1,7 +1,6 @@
-import { decode } from '../base/codec.ts';
 import type { Duration } from '../base/duration.ts';
 import { isLeisterError, refuse } from '../base/errors.ts';
-import type { Key } from '../base/key.ts';
+import { decodeKey, type Key } from '../base/key.ts';
 import { type Time, toEpochMs } from '../base/time.ts';
 import {
   type Keyed,
@@ -153,7 +152,7 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
     const live = (): Keyed =>
       open ? keyed : misuse('used state, timers or emit after its call had returned.');
     const call: BoltCall<unknown, unknown, unknown> = {
-      key: decode(keyed.key),
+      key: decodeKey(keyed.key),
       time: hasTime ? time : keyed.nowMs,
       now: keyed.nowMs,
       state: {

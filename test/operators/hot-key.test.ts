@@ -35,15 +35,16 @@ async function workFor(rows: number, build: Build) {
   return characters;
 }
 
-test.each<[string, Build]>([
+test.each<[string, Build, number?]>([
   ['countDistinct', (rows) => void hot(rows).persistentAggregate('hot', { distinct })],
   ['countDistinct in a window', (rows) => hot(rows).window(tumbling('1h')).aggregate('hot', distinct)],
   ['one long session', (rows) => hot(rows).window(session(3)).aggregate('hot', { distinct, rows: count() })],
   ['many open sessions', (rows) => hot(rows).window(session(1)).aggregate('hot', count())],
-  ['a join', (rows) => hot(rows).join('hot', hot(rows), { within: 2, type: 'outer' })],
+  // Its first batch looks through no blocks, so that must be a small part of the rows.
+  ['a join', (rows) => hot(rows).join('hot', hot(rows), { within: 2, type: 'outer' }), 300],
   ['an as-of join', (rows) => hot(rows).joinAsOf('hot', hot(rows), { within: 2 })],
-])('ten times the rows on one key is about ten times the work: %s', async (_, build) => {
-  const ratio = (await workFor(1500, build)) / (await workFor(150, build));
+])('ten times the rows on one key is about ten times the work: %s', async (_, build, rows = 150) => {
+  const ratio = (await workFor(10 * rows, build)) / (await workFor(rows, build));
   expect(ratio).toBeGreaterThan(8);
   expect(ratio).toBeLessThan(12);
 });

@@ -33,7 +33,7 @@ const FOR_THE_KIT = [
   [
     'timers not stored',
     'tumbling',
-    ['batch/keyed/state/timer-queue.js', 'if (this.#changes.size === 0)', 'if (true)'],
+    ['batch/keyed/state/timer-queue.js', 'if (set.length + deleted.length === 0)', 'if (true)'],
   ],
   [
     'no chunk count',

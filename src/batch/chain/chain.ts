@@ -1,4 +1,4 @@
-import { decode, encode } from '../../base/codec.ts';
+import { decode, encode, Encoded } from '../../base/codec.ts';
 import type { EventTimeNode, Node } from '../../contracts/plan.ts';
 import { retryOf, type Retry, type NodeRetry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
@@ -61,7 +61,7 @@ export class Chain extends ChainContext {
         return (row) => {
           let text;
           try {
-            text = encode(row);
+            text = row instanceof Encoded ? row.text : encode(row);
           } catch (error) {
             return this.threw(error, node, row);
           }

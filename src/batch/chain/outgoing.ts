@@ -137,7 +137,7 @@ export class Outgoing {
       index: this.#sent[target]!++,
       rows: keys.length,
       shuffles,
-      keys: JSON.stringify(keys),
+      keys: keys.join('\n'),
       values: `[${values.join(',')}]`,
       ends: this.#takesText ? values.map((value) => (end += 1 + String(value).length)) : [],
       times,

@@ -1,5 +1,5 @@
 // The links that a table's rows pass. A value that throws is absent from there on, so its old one is taken back.
-import { encode } from '../../base/codec.ts';
+import { encode, Encoded } from '../../base/codec.ts';
 import { encodeKey } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { Maybe, ShuffleNode, TableNode, TableRow } from '../../contracts/plan.ts';
@@ -38,7 +38,10 @@ export function applyToTable(chain: ChainContext, node: TableNode, next: Push): 
   };
 }
 
-/** Sends a table's rows, or the `TableRow`s that one step of a table operator makes for the next. */
+/**
+ * Sends a table's rows, or the `TableRow`s that one step of a table operator makes for the next. A step that takes text
+ * may be given its `Maybe` encoded.
+ */
 export function shuffleChanges(
   chain: ChainContext,
   node: ShuffleNode,
@@ -50,10 +53,10 @@ export function shuffleChanges(
   const seen = changes.keyTypesOf(wiring.plan.steps[node.step]!.name);
   const textOf = node.take ? taker(chain, node, encode) : ({ value }: TableRow) => encode(value);
   return (given) => {
-    const row = given as TableRow;
-    const key = node.take ? chain.cursor.lane.key! : encodeKey(row.key);
-    const text = textOf(row) ?? NONE;
-    seen.types |= keyTypes(row.key);
+    const row = given as TableRow | Encoded;
+    const key = node.take ? chain.cursor.lane.key! : encodeKey((row as TableRow).key);
+    const text = row instanceof Encoded ? row.text : (textOf(row) ?? NONE);
+    if (!(row instanceof Encoded)) seen.types |= keyTypes(row.key);
     changes.budget.bytes += 2 * (key.length + text.length) + rowBytes;
     outgoing.addCombined(index, key, text, NO_TIME, NO_TIME);
   };

@@ -1,7 +1,7 @@
 import { decode, encode } from '../../base/codec.ts';
 import type { Input } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
-import { originOf, sortable } from '../chain/cursor.ts';
+import { NO_LINE, originOf, sortable } from '../chain/cursor.ts';
 import { earliest, type SenderRows } from '../merge.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
 import { unspool } from '../spill/spool.ts';
@@ -13,6 +13,9 @@ export interface Rows extends Input, SenderRows {
   /** How much text they came as, roughly. */
   readonly length: number;
   readonly node: ShuffleNode;
+  /** The two parts of its origin. */
+  readonly prefix: string;
+  readonly line: number;
   /** The value as it was sent, whatever the operator has done to its copy. */
   readonly sentValue: unknown;
   /** The encoded row, if it was sent beside its value. */
@@ -27,11 +30,13 @@ class ChunkReader implements Rows {
   readonly #shuffles: readonly ShuffleNode[];
   #values: unknown[] | undefined;
   #pristine: unknown[] | undefined;
+  #order = '';
+  #orderAt = -1;
 
   constructor(given: Chunk, shuffles: readonly ShuffleNode[]) {
     const chunk = unspool(given);
     this.chunk = chunk;
-    this.keys = JSON.parse(chunk.keys) as string[];
+    this.keys = chunk.keys.split('\n');
     this.#shuffles = shuffles;
   }
 
@@ -71,18 +76,23 @@ class ChunkReader implements Rows {
     const from = this.chunk.provenance;
     const i = this.index;
     if (!from) return this.keys[i]!;
-    return (
-      from.laneOrders[from.lanes[i]!]! +
-      sortable(from.offsets[i]!) +
-      sortable(this.#shuffle) +
-      sortable(from.siblings[i]!)
-    );
+    if (this.#orderAt === i) return this.#order;
+    this.#orderAt = i;
+    const place = sortable(from.offsets[i]!) + sortable(this.#shuffle) + sortable(from.siblings[i]!);
+    return (this.#order = from.laneOrders[from.lanes[i]!]! + place);
   }
 
   get origin(): string {
+    return originOf(this.prefix, this.line);
+  }
+
+  get prefix(): string {
     const from = this.chunk.provenance;
-    const i = this.index;
-    return from ? originOf(from.lanePrefixes[from.lanes[i]!]!, from.lines[i]!) : `key ${this.keys[i]}`;
+    return from ? from.lanePrefixes[from.lanes[this.index]!]! : `key ${this.keys[this.index]}`;
+  }
+
+  get line(): number {
+    return this.chunk.provenance?.lines[this.index] ?? NO_LINE;
   }
 
   get sentValue(): unknown {
@@ -162,6 +172,14 @@ class MergedRows implements Rows {
     return this.#row.origin;
   }
 
+  get prefix(): string {
+    return this.#row.prefix;
+  }
+
+  get line(): number {
+    return this.#row.line;
+  }
+
   get sentValue(): unknown {
     return this.#row.sentValue;
   }
@@ -183,7 +201,8 @@ class MergedRows implements Rows {
 export function madeRows(node: ShuffleNode, keys: readonly string[], value: unknown): Rows {
   const times = { time: NO_TIME, lastTime: NO_TIME, wave: 0, turn: 0 };
   const values = { value, text: encode(value), sentValue: value, sentRow: undefined };
-  return { index: 0, keys, length: 0, node, port: node.port, order: '', origin: '', ...times, ...values };
+  const place = { order: '', origin: '', prefix: '', line: NO_LINE };
+  return { index: 0, keys, length: 0, node, port: node.port, ...place, ...times, ...values };
 }
 
 /** Chunk by chunk. Each is taken out of the list, so that it is freed once it is applied. */

@@ -41,6 +41,7 @@ export class StepRun {
   readonly #push: Push;
   readonly #keySets: KeyTimes[] = [];
   readonly #deferred: KeyTimes;
+  readonly #suffix: string;
 
   constructor(step: Step, task: OperatorTask, state: TaskState, scope: Scope, chain: Chain) {
     const nodes = step.nodes.filter((node) => !takesTable(node));
@@ -52,7 +53,9 @@ export class StepRun {
     this.chain = chain;
     this.#push = chain.compile(nodes);
     scope.isRead = nodes.length > 0;
+    scope.onlySinks = nodes.every(({ kind }) => kind === 'sink');
     this.#deferred = this.newKeySet();
+    this.#suffix = SEPARATOR + step.name + SEPARATOR;
   }
 
   /** It spills with the rest. */
@@ -184,7 +187,7 @@ export class StepRun {
       if (scope.deferred.length > 0) this.defer(input.lastTime);
       if (scope.rows.length > 0) {
         if (this.step.operator.takesChanges) this.#passOnForKey();
-        else this.passOn(input.order, input.origin, input.wave, input.turn);
+        else this.passOn(input.order, input.prefix, input.wave, input.turn, input.line);
       }
       scope.resumeAt = scope.resumesAt;
       if (scope.resumeAt === undefined) continue;
@@ -261,10 +264,10 @@ export class StepRun {
   }
 
   /** Sends on what the last call emitted. */
-  passOn(order: string, prefix: string, wave: number, turn: number): void {
+  passOn(order: string, prefix: string, wave: number, turn: number, line: number = NO_LINE): void {
     const { rows, times, orders } = this.scope;
     const { cursor } = this.chain;
-    const suffix = SEPARATOR + this.step.name + SEPARATOR;
+    const suffix = this.#suffix;
     const { emitsUpdates, shape } = this.step.operator;
     const stamp =
       shape.kind === CHANGES && this.chain.changes.setsAside ? this.stampOf(this.scope.key) : undefined;
@@ -272,10 +275,14 @@ export class StepRun {
     const lane: Lane = { order: order + suffix, prefix, wave, turn, key, stamp };
     for (let i = 0; i < rows.length; i++) {
       const own = orders[i];
-      if (own === undefined) cursor.moveTo(lane, i, NO_LINE, times[i]!);
-      else cursor.moveTo({ order: own + suffix, prefix, wave, turn }, 0, NO_LINE, times[i]!);
+      if (own === undefined) cursor.moveTo(lane, i, line, times[i]!);
+      else cursor.moveTo({ order: own + suffix, prefix, wave, turn }, 0, line, times[i]!);
       this.#push(rows[i]);
     }
-    rows.length = times.length = orders.length = 0;
+    // Setting the length would give up their room, which the next call would allocate again.
+    while (times.pop() !== undefined) {
+      rows.pop();
+      orders.pop();
+    }
   }
 }

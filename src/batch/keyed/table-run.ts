@@ -1,5 +1,6 @@
 // A state as a table. Its changes are what the batch has written of it, so they are net, whichever operator wrote them.
-import { decode, fromStored } from '../../base/codec.ts';
+import { Encoded, fromStored } from '../../base/codec.ts';
+import { decodeKey } from '../../base/key.ts';
 import { allNodes, takesTable, type Node, type TableRow } from '../../contracts/plan.ts';
 import type { Stored } from '../../contracts/store.ts';
 import type { Push } from '../chain/context.ts';
@@ -14,13 +15,21 @@ const YIELD_AFTER_ROWS = 1024;
 export class TableRun {
   readonly #run: StepRun;
   readonly #nodes: readonly Node[];
-  readonly #push: Push;
+  /** To the steps right under it that take its values as they are stored, and to the rest. */
+  readonly #pushText: Push | undefined;
+  readonly #push: Push | undefined;
   #sent = 0;
 
   constructor(run: StepRun) {
     this.#run = run;
     this.#nodes = run.step.nodes.filter(takesTable);
-    this.#push = run.chain.compile(this.#nodes);
+    const { steps } = run.chain.wiring.plan;
+    const takesText = (node: Node): boolean =>
+      node.kind === 'shuffle' && steps[node.step]!.operator.takesText === true;
+    [this.#pushText, this.#push] = [true, false].map((wanted) => {
+      const nodes = this.#nodes.filter((node) => takesText(node) === wanted);
+      return nodes.length > 0 ? run.chain.compile(nodes) : undefined;
+    });
   }
 
   async send(): Promise<void> {
@@ -37,8 +46,12 @@ export class TableRun {
         // A join that forgets one side of a key says nothing of it.
         if (details?.subkeys[i] || (stored !== null && mode.kind === 'forget')) continue;
         changed?.add(key);
-        if (this.#pass(this.#push, key, stored === null ? null : (details?.shown[i] ?? stored)))
-          await run.pause();
+        const shown = stored === null ? null : (details?.shown[i] ?? stored);
+        if (this.#pushText) {
+          this.#turnTo(key);
+          this.#pushText(new Encoded(`[${shown ?? ''}]`));
+        }
+        if (this.#pass(this.#push, key, shown)) await run.pause();
       }
     }
     if (changed) {
@@ -85,12 +98,18 @@ export class TableRun {
   }
 
   /** Says whether it is time for a pause. */
-  #pass(push: Push, key: string, shown: Stored | null): boolean {
-    this.#send(push, key, shown === null ? undefined : { value: fromStored(shown) });
+  #pass(push: Push | undefined, key: string, shown: Stored | null): boolean {
+    if (push) this.#send(push, key, shown === null ? undefined : { value: fromStored(shown) });
     return ++this.#sent % YIELD_AFTER_ROWS === 0 || this.#run.chain.changes.budget.isFull;
   }
 
   #send(push: Push, key: string, shown: { readonly value: unknown } | undefined): void {
+    this.#turnTo(key);
+    const row: TableRow = shown ? { key: decodeKey(key), value: shown.value } : { key: decodeKey(key) };
+    push(row);
+  }
+
+  #turnTo(key: string): void {
     const { chain, step } = this.#run;
     chain.changes.budget.check();
     chain.cursor.moveTo(
@@ -99,7 +118,5 @@ export class TableRun {
       NO_LINE,
       NO_TIME,
     );
-    const row: TableRow = shown ? { key: decode(key), value: shown.value } : { key: decode(key) };
-    push(row);
   }
 }

@@ -1,6 +1,6 @@
 // An as-of join. The rows of both sides wait for their turn in event time, so a key needs only its latest right row.
-import { decode } from '../../base/codec.ts';
 import { formatDuration, type Duration } from '../../base/duration.ts';
+import { decodeKey } from '../../base/key.ts';
 import { Phase, type Keyed, type OperatorTask, type Timer } from '../../contracts/operator.ts';
 import { checkDuration, checkOptions } from '../checks.ts';
 import type { Joined } from './join.ts';
@@ -53,7 +53,7 @@ export function joinAsOf<K, L, R>(
         else keyed.set('', undefined);
       } else if (portOf(timer) === 0) {
         const pair = {
-          key: decode(keyed.key),
+          key: decodeKey(keyed.key),
           left: release(timer, keyed),
           right: latest ? latest.row : null,
         };

@@ -1,7 +1,8 @@
 // A join of two streams. A row meets the other side's rows when it arrives, and is kept for those still to come.
-import { decode } from '../../base/codec.ts';
+import { decode, Encoded } from '../../base/codec.ts';
 import { refuse } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
+import { decodeKey } from '../../base/key.ts';
 import { joinRow, SIDES, type JoinRow } from '../../contracts/join-block.ts';
 import { Phase, type Input, type Keyed, type Operator, type OperatorTask } from '../../contracts/operator.ts';
 import { checkChoice, checkOptions } from '../checks.ts';
@@ -70,31 +71,41 @@ export function join<K, L, R, Type extends JoinType, W extends Within>(
   };
 }
 
-/** Each partner gets a copy of its own, which user code may change. */
-const copyOf = (row: JoinRow): unknown => snapshot((row.value ??= decode(row.text)));
+/** Each pair has copies of its own, which user code may change. A row is kept decoded from its second pair on. */
+function copyOf(row: JoinRow | undefined): unknown {
+  if (!row) return null;
+  return row.pairs++ === 0 ? decode(row.text) : snapshot((row.value ??= decode(row.text)));
+}
 
 function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted: boolean): OperatorTask {
   const sweeps = reach.expires.map((expires, port) => expires && !keepsUnmatched[port]);
   const blocks = new Blocks({ reach, sweeps, hasUncounted });
 
-  function resultOf(port: number, own: unknown, other: unknown, time: number, keyed: Keyed): unknown {
-    const key = decode(keyed.key);
-    const [left, right] = port === 0 ? [own, other] : [other, own];
-    if (!reach.span) return { key, left, right };
-    const [start, end] = reach.span(time);
-    return { key, start, end, left, right };
+  function resultOf(left: JoinRow | undefined, right: JoinRow | undefined, keyed: Keyed): unknown {
+    const span = reach.span?.((left ?? right)!.time);
+    if (keyed.onlySinks) {
+      const bounds = span ? `"start":${span[0]},"end":${span[1]},` : '';
+      return new Encoded(
+        `{"key":${keyed.key},${bounds}"left":${left?.text ?? null},"right":${right?.text ?? null}}`,
+      );
+    }
+    const key = decodeKey(keyed.key);
+    return span
+      ? { key, start: span[0], end: span[1], left: copyOf(left), right: copyOf(right) }
+      : { key, left: copyOf(left), right: copyOf(right) };
   }
 
   /** Emits the row's pairs among these. Says whether one of them had been without a partner. */
   function meet(port: number, row: JoinRow, others: readonly JoinRow[], keyed: Keyed): boolean {
     const { time, order } = row;
-    const [from, to] = [reach.first(port, time), reach.last(port, time)];
+    const from = reach.first(port, time);
+    const to = reach.last(port, time);
     let hasChanged = false;
     for (const other of others) {
       if (other.time < from || other.time > to) continue;
       hasChanged ||= other.origin !== undefined;
       row.origin = other.origin = undefined;
-      const pair = resultOf(port, copyOf(row), copyOf(other), time, keyed);
+      const pair = port === 0 ? resultOf(row, other, keyed) : resultOf(other, row, keyed);
       // A pair's place among ties must not depend on which of its rows came second.
       const pairOrder = port === 0 ? `${order}\x01${other.order}` : `${other.order}\x01${order}`;
       keyed.emit(pair, Math.max(time, other.time), pairOrder);
@@ -115,8 +126,6 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
         if (meet(port, row, block.rows[1 - port]!, keyed)) keyed.put(subkey, block);
       }
       meet(port, row, head.rows[1 - port]!, keyed);
-      // Most rows meet no further partner in their batch, and would only hold the memory.
-      row.value = undefined;
       blocks.add(head, port, row, keyed);
       // The timer follows the side, not the match, so that how far a drain goes does not depend on arrival.
       if (keepsUnmatched[port])
@@ -136,11 +145,10 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
     onTimer(timer, keyed) {
       if (timer.phase !== Phase.After) return blocks.sweep(timer, keyed);
       const { port, time, order } = rowAt(timer.id)!;
-      const { origin, text } = blocks.remove(port, time, order, keyed)!;
-      if (origin === undefined) return;
-      const row = decode(text);
-      keyed.actFor(origin, row);
-      keyed.emit(resultOf(port, row, null, time, keyed), timer.time);
+      const row = blocks.remove(port, time, order, keyed)!;
+      if (row.origin === undefined) return;
+      keyed.actFor(row.origin, null);
+      keyed.emit(port === 0 ? resultOf(row, undefined, keyed) : resultOf(undefined, row, keyed), timer.time);
     },
   };
 }

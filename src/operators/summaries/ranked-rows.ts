@@ -1,6 +1,7 @@
 // topK, minBy and maxBy: the rows with the best scores. Ties go by the rows' JSON text, so order does not matter.
-import { decode, encode } from '../../base/codec.ts';
+import { decode, encode, isPlain } from '../../base/codec.ts';
 import { compareText } from '../../base/key.ts';
+import { snapshot } from '../../base/snapshot.ts';
 import { type Aggregator, commutative } from '../aggregation.ts';
 import { checkCount, checkSyncFunction } from '../checks.ts';
 import { jsonText, readJson } from '../ordered-text.ts';
@@ -10,6 +11,11 @@ import { afterScore, type Best, compareScores, type Score, scoreOf, scoreText } 
 /** Stored, in a list with the best first. */
 type Ranked = [score: Score, json: string];
 
+/** Before the shuffle. Most rows are soon outranked, so one is kept as a copy until its text is needed. */
+type Loose = [score: Score, json: string | undefined, row?: unknown];
+
+const jsonOf = (entry: Loose): string => (entry[1] ??= encode(entry.pop()));
+
 interface Ranking<T, R> {
   readonly name: string;
   /** For the stored shape, where that is more than the name. */
@@ -17,35 +23,48 @@ interface Ranking<T, R> {
   readonly size: number;
   readonly best: Best;
   readonly result: (rows: T[]) => R;
+  readonly resultText: (jsons: string[]) => string;
 }
 
 function rankedRows<T, R>(score: (row: T) => unknown, ranking: Ranking<T, R>): Aggregator<T, R> {
-  const { name, type = name, size, best, result } = ranking;
+  const { name, type = name, size, best, result, resultText } = ranking;
   checkSyncFunction(score, `The score of ${name}`);
   function rank(row: unknown): Ranked | null {
     const value = scoreOf(score(row as T), name);
     return value === null ? null : [value, encode(row)];
   }
   const way = best === 'lowest' ? 1 : -1;
-  const before = (a: Ranked, b: Ranked): boolean =>
-    (way * compareScores(a[0], b[0]) || compareText(a[1], b[1])) < 0;
+  const before = (a: Loose, b: Loose): boolean =>
+    (way * compareScores(a[0], b[0]) || compareText(jsonOf(a), jsonOf(b))) < 0;
+  function combine<E extends Loose>(kept: E[], others: E[]): E[] {
+    for (const entry of others) {
+      let at = kept.length;
+      while (at > 0 && before(entry, kept[at - 1]!)) at--;
+      if (at >= size) break;
+      for (let i = Math.min(kept.length, size - 1); i > at; i--) kept[i] = kept[i - 1]!;
+      kept[at] = entry;
+    }
+    return kept;
+  }
+  function liftLoosely(row: unknown): Loose[] {
+    const value = scoreOf(score(row as T), name);
+    // A row that cannot be stored is an error whether or not it wins.
+    return value === null ? [] : [isPlain(row) ? [value, undefined, snapshot(row)] : [value, encode(row)]];
+  }
   return commutative<T, R, Ranked[]>(
     type,
     (row) => {
       const ranked = rank(row);
       return ranked ? [ranked] : [];
     },
-    (kept, others) => {
-      for (const entry of others) {
-        let at = kept.length;
-        while (at > 0 && before(entry, kept[at - 1]!)) at--;
-        if (at >= size) break;
-        kept.splice(at, 0, entry);
-        if (kept.length > size) kept.pop();
-      }
-      return kept;
-    },
+    combine,
     {
+      loose: {
+        lift: liftLoosely,
+        combine,
+        pack: (kept: Loose[]) => kept.map((entry): Ranked => [entry[0], jsonOf(entry)]),
+      },
+      resultText: (kept) => resultText(kept.map(([, json]) => json)),
       result: (kept = []) => result(kept.map(([, json]) => decode(json) as T)),
       onTable: rankedTally<Ranked>({
         size,
@@ -69,17 +88,22 @@ export function topK<T>(k: number, score: (row: T) => Score | null): Aggregator<
     size,
     best: 'highest',
     result: (rows) => rows,
+    resultText: (jsons) => `[${jsons.join(',')}]`,
   });
 }
 
-const firstOf = <T>(rows: T[]): T | null => (rows.length > 0 ? rows[0]! : null);
+const FIRST = {
+  size: 1,
+  result: <T>(rows: T[]): T | null => (rows.length > 0 ? rows[0]! : null),
+  resultText: (jsons: string[]): string => jsons[0] ?? 'null',
+};
 
 /**
  * The row with the lowest score. An array compares column by column, and ties go by the rows' JSON text. A `null`
  * score is skipped, and with nothing else the result is `null`.
  */
 export function minBy<T>(score: (row: T) => Score | null): Aggregator<T, T | null> {
-  return rankedRows(score, { name: 'minBy', size: 1, best: 'lowest', result: firstOf });
+  return rankedRows<T, T | null>(score, { name: 'minBy', best: 'lowest', ...FIRST });
 }
 
 /**
@@ -87,5 +111,5 @@ export function minBy<T>(score: (row: T) => Score | null): Aggregator<T, T | nul
  * score is skipped, and with nothing else the result is `null`.
  */
 export function maxBy<T>(score: (row: T) => Score | null): Aggregator<T, T | null> {
-  return rankedRows(score, { name: 'maxBy', size: 1, best: 'highest', result: firstOf });
+  return rankedRows<T, T | null>(score, { name: 'maxBy', best: 'highest', ...FIRST });
 }

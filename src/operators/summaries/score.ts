@@ -28,17 +28,22 @@ export function scoreOf(value: unknown, type: string): Score | null {
   }
   if (!Array.isArray(value)) return badValue(value, type, WANTED);
   if (value.length === 0) return badValue(value, type, WANTED, 'Give at least one column.');
-  return Array.from(value, (column: unknown, i): Column => {
-    if (isNumeric(column)) return typeof column === 'number' ? column + 0 : column;
-    // Half of a surrogate pair has no place in the order of code points.
-    if (typeof column === 'string') return column.replace(/\p{Cs}/gu, '\ufffd');
-    notPromise(column, `The score of ${type}`);
-    const remedy =
-      column instanceof Date
-        ? 'Convert it with getTime().'
-        : 'To skip the row, return null for the whole score.';
-    return badValue(value, type, WANTED, `Its column ${i + 1} is ${preview(column, 40)}. ${remedy}`);
-  });
+  const columns = new Array<Column>(value.length);
+  for (let i = 0; i < columns.length; i++) columns[i] = columnOf(value, i, type);
+  return columns;
+}
+
+function columnOf(score: readonly unknown[], i: number, type: string): Column {
+  const column = score[i];
+  if (isNumeric(column)) return typeof column === 'number' ? column + 0 : column;
+  // Half of a surrogate pair has no place in the order of code points.
+  if (typeof column === 'string') return column.replace(/\p{Cs}/gu, '\ufffd');
+  notPromise(column, `The score of ${type}`);
+  const remedy =
+    column instanceof Date
+      ? 'Convert it with getTime().'
+      : 'To skip the row, return null for the whole score.';
+  return badValue(score, type, WANTED, `Its column ${i + 1} is ${preview(column, 40)}. ${remedy}`);
 }
 
 const columnsOf = (score: Score): readonly Column[] => (typeof score === 'object' ? score : [score]);
@@ -51,7 +56,8 @@ function compareColumns(a: Column, b: Column): number {
 /** Numbers are below strings, and a score is below the longer ones that start with it. */
 export function compareScores(a: Score, b: Score): number {
   if (typeof a !== 'object' && typeof b !== 'object') return compareColumns(a, b);
-  const [left, right] = [columnsOf(a), columnsOf(b)];
+  const left = columnsOf(a);
+  const right = columnsOf(b);
   for (let i = 0; i < left.length && i < right.length; i++) {
     const order = compareColumns(left[i]!, right[i]!);
     if (order !== 0) return order;

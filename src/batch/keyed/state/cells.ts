@@ -25,8 +25,6 @@ interface CellsOptions {
   readonly limitMet?: ((limit: Limit) => void) | undefined;
 }
 
-const idOf = (key: string, subkey: string): string => (subkey === '' ? key : `${key}\n${subkey}`);
-
 const plainDetails = (rows: number) => ({
   subkeys: Array<string>(rows).fill(''),
   shown: Array<Stored | null>(rows).fill(null),
@@ -296,7 +294,7 @@ export class Cells {
     const { keys } = written;
     const values = new Array<Stored | null>(written.length);
     let count = 0;
-    const { show, showsAll } = this.#operator;
+    const { show, shownText, showsAll } = this.#operator;
     let details: ReturnType<typeof plainDetails> | undefined;
     for (let i = 0; i < written.length; i++) {
       const cell = written.cells[i]!;
@@ -307,13 +305,16 @@ export class Cells {
       if (value === null) this.#deletions++;
       if (value === null && !inStore) continue;
       const subkey = written.subkeyAt(i);
-      const shown = value === null ? undefined : show?.(subkey, fromStored(value));
-      if (shown || subkey !== '') details ??= plainDetails(count);
+      const text = value !== null && subkey === '' ? shownText?.(fromStored(value)) : undefined;
+      const shown = value === null || text !== undefined ? undefined : show?.(subkey, fromStored(value));
+      if (shown || text !== undefined || subkey !== '') details ??= plainDetails(count);
       keys[count] = keys[i]!;
       values[count++] = value;
       if (!details) continue;
       details.subkeys.push(subkey);
-      details.shown.push(shown ? toStored(shown.value) : showsAll && subkey !== '' ? value : null);
+      details.shown.push(
+        shown ? toStored(shown.value) : (text ?? (showsAll && subkey !== '' ? value : null)),
+      );
       details.starts.push(shown?.start ?? null);
       details.ends.push(shown?.end ?? null);
     }
@@ -348,14 +349,14 @@ export class Cells {
     if (key === this.#lastKey && subkey === this.#lastSubkey) return this.#last;
     this.#lastKey = key;
     this.#lastSubkey = subkey;
-    return (this.#last = this.#index.get(idOf(key, subkey)));
+    return (this.#last = this.#index.get(key, subkey));
   }
 
   #findOrAdd(key: string, subkey: string): number {
     if (this.#find(key, subkey) < 0) {
       const isAbsent = this.#complete || (this.#operator.loadsKeys && this.#ranges!.covers(key, subkey));
       this.#last = (isAbsent ? this.#fields.push(null, 0) : this.#fields.push(undefined, 1)) - 2;
-      this.#index.add(idOf(key, subkey), this.#last);
+      this.#index.add(key, this.#last, subkey);
     }
     return this.#last;
   }

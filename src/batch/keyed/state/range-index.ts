@@ -1,4 +1,4 @@
-import { compareText } from '../../../base/key.ts';
+import { compareText, detached } from '../../../base/key.ts';
 import type { RangeRequest } from '../../../contracts/store.ts';
 import { sortedMap } from './sorted-map.ts';
 
@@ -49,7 +49,7 @@ export class RangeIndex {
   }
 
   update(key: string, subkey: string, present: boolean): void {
-    if (present) this.#live.set(placeOf(key, subkey), subkey);
+    if (present) this.#live.set(placeOf(detached(key), subkey), subkey);
     else this.#live.delete(placeOf(key, subkey));
   }
 
@@ -109,7 +109,8 @@ export class RangeIndex {
   }
 
   /** Records a read. `lastSubkey` is given when its limit cut it short. */
-  cover({ key, from, to }: RangeRequest, lastSubkey: string | undefined): void {
+  cover({ key: given, from, to }: RangeRequest, lastSubkey: string | undefined): void {
+    const key = detached(given);
     let start = placeOf(key, from);
     // Subkeys hold no NUL, so this is the very next one.
     let end = placeOf(key, lastSubkey === undefined ? to : `${lastSubkey}\x01`);

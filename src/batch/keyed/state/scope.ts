@@ -1,5 +1,6 @@
 import { encode, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
+import { detached } from '../../../base/key.ts';
 import {
   Phase,
   type Keyed,
@@ -51,6 +52,7 @@ export class Scope implements Keyed, Needs {
   resumeAt: string | undefined;
   /** Whether anything takes what the operator emits. */
   isRead = true;
+  onlySinks = false;
   /** What the call gave to `again`. */
   resumesAt: string | undefined;
   actingFor: { origin: string; row: unknown } | undefined;
@@ -138,7 +140,7 @@ export class Scope implements Keyed, Needs {
     assert(Number.isFinite(time), "a timer's time is not finite");
     this.#timerChanges.push({
       clock,
-      timer: { time: time + 0, phase, key: this.key, id, value },
+      timer: { time: time + 0, phase, key: detached(this.key), id, value },
       action,
       isNew,
     });
@@ -173,7 +175,7 @@ export class Scope implements Keyed, Needs {
         this.horizon[clock] = Math.max(this.horizon[clock], dueAt(timer));
       }
     }
-    this.#timerChanges.length = 0;
+    while (this.#timerChanges.pop());
   }
 
   /** The call threw. */

@@ -4,9 +4,9 @@ import { total } from '../../../base/total.ts';
 import { Phase, type TimerClock } from '../../../contracts/operator.ts';
 import type { Store, StoredTimer, TimerWrites } from '../../../contracts/store.ts';
 import type { Limit } from '../../settings.ts';
-import { sortedMap } from './sorted-map.ts';
+import { TimerSlots, type Slot } from './timer-slots.ts';
 
-const TIMER_BYTES = 160;
+const TIMER_BYTES = 240;
 /** Beyond so many rows of one time, their order across keys gives way to the bound on memory. */
 const TIES_MAX = 50_000;
 /** A longer row that is paged in only to be sorted among its ties may be left in the store until its turn. */
@@ -18,22 +18,14 @@ export const dueAt = ({ time, phase }: Pick<StoredTimer, 'time' | 'phase'>): num
 
 export const compareTimers = (a: StoredTimer, b: StoredTimer): number =>
   a.time - b.time || a.phase - b.phase || compareText(a.key, b.key) || compareText(a.id, b.id);
-const idOf = ({ time, phase, key, id }: StoredTimer): string => `${time} ${phase}${key}\n${id}`;
 const bytesOf = ({ key, id, value }: StoredTimer): number =>
   TIMER_BYTES + key.length + id.length + (value?.length ?? 0);
 const isLargeRow = ({ phase, value }: StoredTimer): boolean =>
   phase === Phase.After && (value?.length ?? 0) > TIED_LENGTH_MAX;
 
-interface Change {
-  readonly timer: StoredTimer;
-  readonly live: boolean;
-  /** Whether the store has it from before this batch. `undefined` until its page is loaded. */
-  inStore: boolean | undefined;
-}
-
 /** What a change costs until the commit. A deletion keeps no value, and their number is limited. */
-const bytesOfChange = (change: Change | undefined): number =>
-  change?.live ? bytesOf(change.timer) + (change.timer.value?.length ?? 0) : 0;
+const bytesOfChange = ({ isLive, timer }: Slot): number =>
+  isLive ? bytesOf(timer) + (timer.value?.length ?? 0) : 0;
 
 interface TimerShare {
   readonly name: string;
@@ -52,14 +44,15 @@ export class TimerQueue {
   batchBytes = 0;
   readonly #store: Pick<Store, 'readTimers'>;
   readonly #share: TimerShare;
-  #timers = sortedMap<StoredTimer, StoredTimer>(compareTimers);
+  readonly #slots = new TimerSlots();
   readonly #hollow = new WeakSet<StoredTimer>();
   #bytes = 0;
   /** Memory has every timer up to this one, or with `all` every timer there is. */
   #loadedTo: StoredTimer | 'none' | 'all' = 'none';
-  #changes = new Map<string, Change>();
+  #sequence = 0;
+  #changes: Slot[] = [];
   /** The changes of the batches that are not confirmed, this one included. */
-  #unconfirmed: { sequence: number; changes: Map<string, Change> }[] = [];
+  readonly #unconfirmed: { sequence: number; changes: Slot[] }[] = [];
 
   constructor(store: Pick<Store, 'readTimers'>, share: TimerShare) {
     this.#store = store;
@@ -67,49 +60,52 @@ export class TimerQueue {
   }
 
   begin(sequence: number, confirmed: number): void {
-    this.#changes = new Map();
+    while (this.#unconfirmed[0] && this.#unconfirmed[0].sequence <= confirmed) {
+      const batch = this.#unconfirmed.shift()!;
+      for (const slot of batch.changes)
+        if (!slot.isLive && slot.changedIn === batch.sequence) this.#slots.remove(slot);
+    }
+    this.#sequence = sequence;
+    this.#unconfirmed.push({ sequence, changes: (this.#changes = []) });
     this.batchBytes = 0;
-    this.#unconfirmed = [
-      ...this.#unconfirmed.filter((batch) => batch.sequence > confirmed),
-      { sequence, changes: this.#changes },
-    ];
-    if (this.#bytes <= this.#share.bytesMax) return;
+    if (this.#bytes > this.#share.bytesMax) this.#evict(confirmed);
+  }
+
+  #evict(confirmed: number): void {
     this.#share.limitMet?.('timer cache');
-    const timers = this.#timers;
     let lastKept: StoredTimer | 'none' = 'none';
     let keeping = true;
-    this.#timers = sortedMap(compareTimers);
-    this.#bytes = 0;
-    for (const timer of timers.values()) {
-      keeping &&= this.#bytes < this.#share.bytesMax / 2 && this.#isLoaded(timer);
-      if (keeping) lastKept = timer;
-      if (keeping || this.#isUnconfirmed(timer)) this.#put(timer);
+    let keptBytes = 0;
+    for (const slot of [...this.#slots.inOrder()]) {
+      keeping &&= keptBytes < this.#share.bytesMax / 2 && this.#isLoaded(slot.timer);
+      if (keeping) {
+        lastKept = slot.timer;
+        keptBytes += bytesOf(slot.timer);
+      } else if (slot.changedIn <= confirmed) {
+        this.#assign(slot, slot.timer, false);
+        this.#slots.remove(slot);
+      }
     }
     this.#loadedTo = lastKept;
   }
 
   set(timer: StoredTimer, isNew = false): void {
-    this.#change(timer, true, this.#remove(timer) || (isNew ? false : undefined));
-    this.#put(timer);
+    this.#change(timer, true, isNew ? false : undefined);
   }
 
   delete(timer: StoredTimer): void {
-    this.#change(
-      timer.value === null ? timer : { ...timer, value: null },
-      false,
-      this.#remove(timer) || undefined,
-    );
+    this.#change(timer.value === null ? timer : { ...timer, value: null }, false, undefined);
   }
 
   /** Whether `first` must wait for `loadPage`. */
   get needsPage(): boolean {
     if (this.#loadedTo === 'all') return false;
-    const first = this.#timers.minKey();
+    const { first } = this;
     return !first || !this.#isLoaded(first);
   }
 
   get first(): StoredTimer | undefined {
-    return this.#timers.minKey();
+    return this.#slots.first?.timer;
   }
 
   /** The timers with the time and phase of the first, highest id first. `undefined` asks for `loadPage`. */
@@ -117,7 +113,7 @@ export class TimerQueue {
     const { time, phase } = this.first!;
     const isTied = (timer: StoredTimer): boolean => timer.time === time && timer.phase === phase;
     const tied: StoredTimer[] = [];
-    for (const timer of this.#timers.values()) {
+    for (const timer of this.upcoming()) {
       if (!isTied(timer) || !this.#isLoaded(timer) || tied.push(timer) >= TIES_MAX) break;
     }
     if (tied.length < TIES_MAX && typeof this.#loadedTo !== 'string' && isTied(this.#loadedTo))
@@ -126,8 +122,8 @@ export class TimerQueue {
   }
 
   /** The timers in memory, in order. */
-  upcoming(): Iterable<StoredTimer> {
-    return this.#timers.values();
+  *upcoming(): Iterable<StoredTimer> {
+    for (const { timer } of this.#slots.inOrder()) yield timer;
   }
 
   /** With `forTies`, large rows are left hollow once half the cache is taken. */
@@ -135,14 +131,13 @@ export class TimerQueue {
     const { pageRows, readBytes = Infinity, bytesMax, limitMet } = this.#share;
     const page = await this.#read(typeof this.#loadedTo === 'string' ? undefined : this.#loadedTo, pageRows);
     for (const timer of page) {
-      const change = this.#changes.size > 0 ? this.#changes.get(idOf(timer)) : undefined;
-      if (change) change.inStore ??= true;
-      if (this.#timers.has(timer) || this.#isUnconfirmed(timer)) continue;
-      if (forTies && 2 * this.#bytes > bytesMax && isLargeRow(timer)) {
-        const hollow = { ...timer, value: null };
-        this.#hollow.add(hollow);
-        this.#put(hollow);
-      } else this.#put(timer);
+      const known = this.#slots.find(timer);
+      if (known?.changedIn === this.#sequence) known.inStore ??= true;
+      if (known) continue;
+      const kept =
+        forTies && 2 * this.#bytes > bytesMax && isLargeRow(timer) ? { ...timer, value: null } : timer;
+      if (kept !== timer) this.#hollow.add(kept);
+      this.#assign(this.#slots.add(kept), kept, true);
     }
     const isFull = page.length >= pageRows || total(page, ({ value }) => value?.length ?? 0) >= readBytes;
     if (isFull) limitMet?.('timer page');
@@ -170,50 +165,39 @@ export class TimerQueue {
 
   /** This batch's changes. It may make no more. */
   takeWrites(): TimerWrites[] {
-    if (this.#changes.size === 0) return [];
     const set: StoredTimer[] = [];
     const deleted: StoredTimer[] = [];
-    for (const change of this.#changes.values()) {
-      if (change.live) set.push(change.timer);
-      else if (this.#mayBeStored(change)) deleted.push(change.timer);
+    for (const { timer, isLive, inStore } of this.#changes) {
+      if (isLive) set.push(timer);
+      // A timer that is set and fired within one batch never reaches the store.
+      else if (inStore ?? !this.#isLoaded(timer)) deleted.push(timer);
     }
-    this.#changes = new Map();
+    this.#changes = [];
+    if (set.length + deleted.length === 0) return [];
     return [{ name: this.#share.name, clock: this.#share.clock, set, deleted }];
   }
 
-  #change(timer: StoredTimer, live: boolean, existed: boolean | undefined): void {
-    const id = idOf(timer);
-    const before = this.#changes.get(id);
-    const change = { timer, live, inStore: before ? before.inStore : existed };
-    this.batchBytes += bytesOfChange(change) - bytesOfChange(before);
-    // A timer that is set and fired within one batch never reaches the store.
-    if (live || this.#mayBeStored(change)) this.#changes.set(id, change);
-    else this.#changes.delete(id);
+  #change(timer: StoredTimer, isLive: boolean, inStore: boolean | undefined): void {
+    const known = this.#slots.find(timer);
+    const slot = known ?? this.#slots.add(timer);
+    if (slot.changedIn === this.#sequence) this.batchBytes -= bytesOfChange(slot);
+    else {
+      slot.changedIn = this.#sequence;
+      slot.inStore = known ? known.isLive : inStore;
+      this.#changes.push(slot);
+    }
+    this.#assign(slot, timer, isLive);
+    this.batchBytes += bytesOfChange(slot);
   }
 
-  #mayBeStored({ timer, inStore }: Change): boolean {
-    return inStore ?? !this.#isLoaded(timer);
-  }
-
-  #put(timer: StoredTimer): void {
-    this.#timers.set(timer, timer);
-    this.#bytes += bytesOf(timer);
-  }
-
-  #remove(timer: StoredTimer): boolean {
-    const old = this.#timers.get(timer);
-    if (!old) return false;
-    this.#bytes -= bytesOf(old);
-    return this.#timers.delete(timer);
+  #assign(slot: Slot, timer: StoredTimer, isLive: boolean): void {
+    this.#bytes += (isLive ? bytesOf(timer) : 0) - (slot.isLive ? bytesOf(slot.timer) : 0);
+    slot.timer = timer;
+    this.#slots.setLive(slot, isLive);
   }
 
   #isLoaded(timer: StoredTimer): boolean {
     const to = this.#loadedTo;
     return typeof to === 'string' ? to === 'all' : compareTimers(timer, to) <= 0;
-  }
-
-  #isUnconfirmed(timer: StoredTimer): boolean {
-    const id = idOf(timer);
-    return this.#unconfirmed.some(({ changes }) => changes.has(id));
   }
 }
