@@ -40,6 +40,39 @@ test('plain values are plain JSON', () => {
   expect(encode({ id: 2n ** 64n })).toBe('{"id":{"$bigint":"18446744073709551616"}}');
 });
 
+test('plain values have the text that JSON.stringify gives them', () => {
+  const nearBillions = fc.tuple(fc.integer({ min: -9e6, max: 9e6 }), fc.integer({ min: -2, max: 2 }));
+  const { plain } = fc.letrec((tie) => ({
+    plain: fc.oneof(
+      { depthSize: 'small' },
+      fc.constantFrom(null, true, false, '"\\', '\x7f\xff', 'é\n', 'Ā', '"'.repeat(16_300), 'x'.repeat(16_340)),
+      fc.maxSafeInteger(),
+      nearBillions.map(([billions, off]) => billions * 1e9 + off + 0),
+      fc.double({ noNaN: true, noDefaultInfinity: true }).map((number) => number + 0),
+      fc.string(),
+      fc.array(tie('plain')),
+      fc.dictionary(fc.string(), tie('plain'), { maxKeys: 4 }),
+    ),
+  }));
+  fc.assert(
+    fc.property(plain, (given) => void expect(encode(given)).toBe(JSON.stringify(given))),
+    { seed: 1, numRuns: 1000 },
+  );
+  for (const item of [[], {}, 7]) {
+    for (let count = 10_890; count < 10_930; count++) {
+      const long = { items: Array(count).fill(item), last: [[[{}]]] };
+      expect(encode(long)).toBe(JSON.stringify(long));
+    }
+  }
+  const encodesItself = {
+    a: 'first',
+    get b() {
+      return encode({ other: 1 });
+    },
+  };
+  expect(encode(encodesItself)).toBe('{"a":"first","b":"{\\"other\\":1}"}');
+});
+
 test('what would change is refused, by name and place', () => {
   class Money {}
   const loop: any = {};
