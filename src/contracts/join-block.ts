@@ -7,8 +7,8 @@ export const SIDES = ['left', 'right'] as const;
 
 /** What a row costs beside its text: in the index, and beyond that in an open block. */
 const INDEX_LENGTH = 40;
-const ROW_BYTES = 64;
-const BLOCK_BYTES = 256;
+const ROW_BYTES = 32;
+const BLOCK_BYTES = 128;
 /** Ends the part of an order id that the rows of a partition share. */
 const LANE_END = '\x01';
 

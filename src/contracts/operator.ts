@@ -83,7 +83,7 @@ export interface Needs extends Reads {
 
 /** An entry in a form that is quick to read and change. Nothing done to one can be undone, so its call must not throw. */
 export interface Opened {
-  /** Roughly its memory. */
+  /** Roughly half its memory: a batch counts it twice, as it does a text and its copy in the write set. */
   readonly bytes: number;
   /** Its encoded value, asked for once the batch has finished with it. */
   text(): string;

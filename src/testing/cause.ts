@@ -136,6 +136,12 @@ class Detective {
       const read = <T>(answer: T): T => (asked.push(canonical(answer)), answer);
       const parts: Partial<Keyed> = {
         get: (subkey) => read(keyed.get(subkey)),
+        getText: (subkey) => read(keyed.getText(subkey)),
+        open(subkey, make) {
+          const opened = keyed.open(subkey, make);
+          read(opened?.text());
+          return opened;
+        },
         range: (from, to, limit) => read(keyed.range(from, to, limit)),
         set: (subkey, state) => (did.push({ state }), keyed.set(subkey, state)),
         emit: (row, at) => (did.push({ emit: row }), keyed.emit(row, at)),

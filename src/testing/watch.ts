@@ -10,7 +10,7 @@ type Watcher = (
   argument: unknown,
 ) => void;
 
-/** The same plan, with a watcher around each `onRow` and `onTimer`. */
+/** The same plan, with a watcher around each `onRow` and `onTimer`. It sees no emit in encoded form. */
 export function watchOperators(plan: Plan, watcher: Watcher): Plan {
   const steps = plan.steps.map((step, index) => {
     const create = (): OperatorTask => {
@@ -22,7 +22,7 @@ export function watchOperators(plan: Plan, watcher: Watcher): Plan {
             index,
             step,
             keyed,
-            (parts) => method.call(task, argument, overlay(keyed, parts)),
+            (parts) => method.call(task, argument, overlay(keyed, { ...parts, onlySinks: false })),
             argument,
           );
       return overlay(task, {

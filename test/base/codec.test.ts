@@ -45,7 +45,17 @@ test('plain values have the text that JSON.stringify gives them', () => {
   const { plain } = fc.letrec((tie) => ({
     plain: fc.oneof(
       { depthSize: 'small' },
-      fc.constantFrom(null, true, false, '"\\', '\x7f\xff', 'é\n', 'Ā', '"'.repeat(16_300), 'x'.repeat(16_340)),
+      fc.constantFrom(
+        null,
+        true,
+        false,
+        '"\\',
+        '\x7f\xff',
+        'é\n',
+        'Ā',
+        '"'.repeat(16_300),
+        'x'.repeat(16_340),
+      ),
       fc.maxSafeInteger(),
       nearBillions.map(([billions, off]) => billions * 1e9 + off + 0),
       fc.double({ noNaN: true, noDefaultInfinity: true }).map((number) => number + 0),

@@ -16,6 +16,8 @@ const LENGTH_MAX = 32 * 1024;
 /** Every commit that changes a key writes its head again, so it takes over only so much from the last. */
 const CARRIED_LENGTH_MAX = 2048;
 
+const OPEN_ROWS_MIN = 8;
+
 const NONE: readonly string[] = [];
 
 /** Stored: the subkey of a block, by its earliest time and one of its rows, and the id of a row's own timer. */
@@ -165,7 +167,8 @@ export class Blocks {
     for (const block of panes.values()) {
       const { time, order } = block.rows[port]!.reduce((a, b) => (b.time < a.time ? b : a));
       const subkey = placeOf(port, time, order);
-      keyed.put(subkey, block, true);
+      // Open, a block of a few rows would take many times the memory of its text.
+      keyed.put(subkey, block.size < OPEN_ROWS_MIN ? block.text() : block, true);
       if (this.#sweeps[port]) keyed.setTimer({ ...timerOf(subkey, this.#dueOf(block)), isNew: true });
     }
     if (!this.#hasUncounted) head.sealed[port]! += panes.size;

@@ -6,7 +6,7 @@ import type { Store, StoredTimer, TimerWrites } from '../../../contracts/store.t
 import type { Limit } from '../../settings.ts';
 import { TimerSlots, type Slot } from './timer-slots.ts';
 
-const TIMER_BYTES = 240;
+const TIMER_BYTES = 160;
 /** Beyond so many rows of one time, their order across keys gives way to the bound on memory. */
 const TIES_MAX = 50_000;
 /** A longer row that is paged in only to be sorted among its ties may be left in the store until its turn. */
