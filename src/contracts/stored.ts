@@ -19,6 +19,8 @@ export const CHANGES = 'changes';
 /** Its values hold a window's result beside its bounds. */
 export const WINDOW_TABLE = 'window table';
 
+export const isInner = ({ kind }: Pick<Shape, 'kind'>): boolean => kind === PART || kind === CHANGES;
+
 /** Whether it is a state that the user has named, and may query. */
 export function isState({ kind }: Pick<Shape, 'kind'>): boolean {
   return !['source', 'sink', PART, CHANGES].includes(kind);

@@ -42,9 +42,13 @@ export function savedRuns<T>() {
     stored() {
       const db = new Database(state, { readonly: true });
       const all = (text: string) => db.prepare(text).pluck().all();
-      // A run that has ended leaves no blocks but those of timers, which have a line each.
-      const timers = all('SELECT body FROM blocks').join('').split('\n').length - 1;
-      const counts = { entries: all('SELECT key FROM entries').length, timers };
+      // A run that has ended leaves no blocks but those of timers and of inner states, which have a line each.
+      const lines = (trees: string) =>
+        all(`SELECT body FROM blocks WHERE ${trees}`).join('').split('\n').length - 1;
+      const counts = {
+        entries: all('SELECT key FROM entries').length + lines('tree % 8 = 0'),
+        timers: lines('tree % 8 > 0'),
+      };
       db.close();
       return counts;
     },

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { count, countDistinct, session, sum, tumbling, tumblingCount } from 'leister';
 import { describe, expect, test } from 'vitest';
+import { Tree } from '../../src/stores/sqlite/tree/tree.ts';
 import { at, byKey, deploys, range, sink, timed } from '../batch/deploys.ts';
 import { rows, tableOf } from '../batch/tables.ts';
 import * as scenario from './scenario.ts';
@@ -106,9 +107,13 @@ describe('keep', () => {
       );
       expect(state('total')).toEqual({ null: length });
       expect(sinks.out.filter(({ op }) => op === 'delete')).toEqual([]);
-      const file = (sim.world.store as any).file;
-      await (sim.world.store as any).settle(new AbortController().signal);
-      sizes.push(file.raw('SELECT tree, count(*) FROM entries GROUP BY tree').all());
+      const sizeOf = (tree: Tree) => {
+        let lines = 0;
+        for (const line = tree.scan(); line.next();) lines++;
+        return [tree.name, lines];
+      };
+      const trees = Tree.allOf((sim.world.store as any).file);
+      sizes.push(trees.filter(({ hasKeys }) => hasKeys).map(sizeOf));
     }
     expect(sizes[1]).toEqual(sizes[0]);
   });

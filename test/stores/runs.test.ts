@@ -8,7 +8,7 @@ import { checkSqlite } from '../../src/stores/sqlite/open.ts';
 import { placesOf } from '../../src/stores/sqlite/tree/places.ts';
 import { Upkeep } from '../../src/stores/sqlite/upkeep.ts';
 import { tempDir } from '../support/files.ts';
-import { collect, commit, NAMES, nextCommit, ownedStore } from './support.ts';
+import { collect, commit, NAMES, nextCommit, ownedStore, put } from './support.ts';
 
 const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 const byPlace = (a: any, b: any) => byBytes(a.key, b.key) || byBytes(a.subkey, b.subkey);
@@ -186,6 +186,23 @@ test.each([0, Infinity])(
     expect([packed(), checkSqlite(path).damage]).toEqual([0, []]);
   },
 );
+
+test('an inner state is read as any other, and SQL does not show it', async () => {
+  const path = join(tempDir(), 'state.db');
+  const store = await ownedStore(path);
+  const sql = new Database(path, { readonly: true });
+  onTestFinished(() => void sql.close());
+  await store.alter({ pipeline: 'p', declare: [{ name: 's~rows', kind: 'part', detail: '' }], reset: [] });
+  const keys = Array.from({ length: 900 }, (_, i) => `${1000 + i}`);
+  const values = keys.map((key, i) => (i % 3 ? 10 ** (i % 16) + i : JSON.stringify(key.repeat(50))));
+  await commit(store, { entries: [{ name: 's~rows', keys, values }] }, put('"shown"', 1));
+  for (let twice = 0; twice < 2; twice++) {
+    expect(await store.readEntries('s~rows', keys, Array(900).fill(''))).toEqual(values);
+    expect(sql.prepare('SELECT name, key FROM state').raw().all()).toEqual([['s', '"shown"']]);
+    await store.settle(new AbortController().signal);
+  }
+  expect(checkSqlite(path).damage).toEqual([]);
+});
 
 test('places are sorted by their bytes, however alike they are', () => {
   const text = fc.string({

@@ -1,6 +1,7 @@
 // The names in a file, each with its trees.
 import { assert } from '../../base/errors.ts';
 import type { Declared } from '../../contracts/store.ts';
+import { isInner } from '../../contracts/stored.ts';
 import type { Connection } from './connection.ts';
 import { NAMES, type Name } from './tables.ts';
 import { createTree, dropTree } from './tree/runs.ts';
@@ -27,9 +28,10 @@ export const declaredOf = ({ name, kind, detail, fields }: Name): Declared => ({
 
 export function declare(file: Connection, { name, kind, detail, fields }: Declared): void {
   const known = findName(file, name);
+  assert(!known || isInner(known) === isInner({ kind }), `"${name}" cannot become a ${kind} without a reset`);
   const id = known?.id ?? (NAMES.all(file).at(-1)?.id ?? 0) + 1;
   NAMES.replace(file, { id, name, kind, detail, fields, mark: known?.mark ?? null }, 'id = ?', id);
-  if (!known) Tree.allOf(file, [{ id, name }]).forEach(createTree);
+  if (!known) Tree.allOf(file, [{ id, name, kind }]).forEach(createTree);
 }
 
 export function setMark(file: Connection, name: string, mark: string | null): void {

@@ -1,5 +1,6 @@
 // The storage format. state/README.md describes it for users. The statements' text is part of it.
 import type Database from 'better-sqlite3';
+import { CHANGES, PART } from '../../contracts/stored.ts';
 
 /** "LSTR", in the file's header. */
 export const APPLICATION_ID = 0x4c535452;
@@ -91,6 +92,7 @@ FROM (
       CROSS JOIN blocks ON blocks.tree = runs.tree AND layer = runs.id
       CROSS JOIN json_each('{"' || replace(replace(replace(replace(replace(CAST(body AS TEXT), '\\', '\\\\'), '"', '\\"'),
         char(9), '":["'), char(31), '","'), char(10), '"],"') || 'null":[" "]}') line
+    WHERE kind NOT IN ('${PART}', '${CHANGES}')
   ) GROUP BY name, key, subkey
 )
 WHERE value IS NOT NULL AND (subkey = '' OR shown IS NOT NULL)`;

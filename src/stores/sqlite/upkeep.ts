@@ -32,8 +32,8 @@ const BACKLOG_MS = 2000;
 const BACKLOG_MS_MAX = 20_000;
 /** The pause between steps while commits come. */
 const BUSY_PAUSE_MS = 10;
-/** Free pages are given back above an eighth of the file and so many bytes. A run that goes on would soon need a few again. */
-const FREE_BYTES_KEPT = { running: 4_194_304, ended: 65_536 };
+/** Free pages are given back above a share of the file and so many bytes. A run that goes on would soon need some again. */
+const FREE_KEPT = { running: { share: 0.125, bytes: 4_194_304 }, ended: { share: 0.03, bytes: 65_536 } };
 
 /** All that one transaction changes in one tree. */
 const byTree = (changes: readonly ChangeStream[]): ChangeStream[][] =>
@@ -101,8 +101,18 @@ export class Upkeep {
   }
 
   /** Says whether there was anything to do. */
-  step(weight: number, when: keyof typeof FREE_BYTES_KEPT): boolean {
+  step(weight: number, when: keyof typeof FREE_KEPT): boolean {
     const file = this.#file;
+    const { runsMax } = this.#limits;
+    // Each fold goes through the base again, so several rounds of repacking wait for one.
+    const toRepack = (): Tree | undefined =>
+      Tree.allOf(file).find(
+        (tree) => tree.packs.sparse() && tree.runs.length < runsMax - 1 && !targetsOf(tree).includes(BASE),
+      );
+    if (file.readNow(toRepack)) {
+      this.#write(() => repack(toRepack()!, weight, this.#limits));
+      return true;
+    }
     if (file.readNow(() => RUNS.all(file).length > 0)) {
       this.#write(() => {
         const tree = Tree.allOf(file).find(({ runs }) => runs.length > 0);
@@ -112,17 +122,12 @@ export class Upkeep {
       });
       return true;
     }
-    const withSparse = (): Tree | undefined => Tree.allOf(file).find(({ packs }) => packs.sparse());
-    if (file.readNow(withSparse)) {
-      this.#write(() => repack(withSparse()!, weight, this.#limits));
-      return true;
-    }
     const [free, all, pageBytes, isIncremental] = file.readNow(() =>
       ['freelist_count', 'page_count', 'page_size', 'auto_vacuum'].map((name) =>
         file.value<number>(`PRAGMA ${name}`)!,
       ),
     );
-    if (isIncremental && free! > Math.max(FREE_BYTES_KEPT[when] / pageBytes!, all! / 8)) {
+    if (isIncremental && free! > Math.max(FREE_KEPT[when].bytes / pageBytes!, FREE_KEPT[when].share * all!)) {
       this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${Math.ceil(weight / pageBytes!)})`));
       return (this.#hasShrunk = true);
     }

@@ -23,7 +23,7 @@ export const parseStored = (text: string): Stored => (startsNumber(text.charCode
 function writeStored(lines: LineBuffer, given: Stored): void {
   const value = typeof given === 'string' ? parseStored(given) : given;
   if (typeof value === 'string') lines.text(value);
-  else if (value >= 0 && value === (value | 0)) lines.digits(value | 0);
+  else if (value >= 0 && Number.isSafeInteger(value)) lines.whole(value);
   else lines.text(numberText(value));
 }
 

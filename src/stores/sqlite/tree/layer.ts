@@ -31,6 +31,9 @@ export interface BlockSize {
 /** The layer under all runs. A run's layer is its id, and its filters' is that negated. */
 export const BASE = 0;
 
+/** With its bounds, such a block fills a page. */
+const PAGE: BlockSize = { weight: 16_200, lineWeight: 0 };
+
 const NOTHING = Buffer.alloc(0);
 
 const covers = ({ first, end }: Block, place: string): boolean =>
@@ -38,14 +41,14 @@ const covers = ({ first, end }: Block, place: string): boolean =>
 
 /** It is good for one transaction, since it keeps the block that it last read. */
 export class Layer {
-  /** With its bounds, a block fills a page. */
-  readonly size: BlockSize = { weight: 16_200, lineWeight: 0 };
+  readonly size: BlockSize;
   protected readonly file: Connection;
   protected readonly tree: TreeId;
   readonly #id: number;
   #last: Block | undefined;
 
-  constructor(file: Connection, tree: TreeId, id: number) {
+  constructor(file: Connection, tree: TreeId, id: number, size: BlockSize = PAGE) {
+    this.size = size;
     this.file = file;
     this.tree = tree;
     this.#id = id;

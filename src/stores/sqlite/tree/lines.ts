@@ -182,9 +182,14 @@ export class LineBuffer {
     while ((value = (value / 10) | 0) > 0);
   }
 
+  /** For a safe integer, 0 or more. */
   whole(value: number): void {
-    if (value === (value | 0)) this.digits(value | 0);
-    else this.text(String(value));
+    if (value < 1e9) return this.digits(value | 0);
+    const low = value % 1e9;
+    this.digits(((value - low) / 1e9) | 0);
+    const bytes = this.#reserve(9);
+    for (let at = (this.length += 9), left = low | 0, i = 0; i < 9; i++, left = (left / 10) | 0)
+      bytes[--at] = 0x30 + (left % 10);
   }
 
   /** As `copy`, and quicker. */

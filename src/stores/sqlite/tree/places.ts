@@ -5,13 +5,18 @@ import { sortLines } from './sort.ts';
 /** So many places are joined at a time, which is far quicker than writing each. */
 const GROUP = 1024;
 
-const LOW = /[\0- ]/;
-
 /** A space and all below it become a space and a letter, which keeps the order and frees the separators. */
-const escapeSubkey = (subkey: string): string =>
-  LOW.test(subkey)
-    ? subkey.replace(/[\0- ]/g, (low) => ` ${String.fromCharCode(0x40 + low.charCodeAt(0))}`)
-    : subkey;
+function escapeSubkey(subkey: string): string {
+  let text = '';
+  let copied = 0;
+  for (let i = 0; i < subkey.length; i++) {
+    const code = subkey.charCodeAt(i);
+    if (code > 0x20) continue;
+    text += `${subkey.slice(copied, i)} ${String.fromCharCode(0x40 + code)}`;
+    copied = i + 1;
+  }
+  return copied === 0 ? subkey : text + subkey.slice(copied);
+}
 
 export const unescapeSubkey = (text: string): string =>
   text.replace(/ (.)/g, (_, letter: string) => String.fromCharCode(letter.charCodeAt(0) - 0x40));

@@ -9,6 +9,9 @@ import { END, START, type Line } from './lines.ts';
 import { magnitudeOf } from './magnitude.ts';
 import { RowWriter } from './row-writer.ts';
 
+/** Reading one key reads its whole block, row by row. */
+const SPAN: BlockSize = { weight: 2560, lineWeight: 64 };
+
 /** The most that is read at once, when blocks are asked for one after another. */
 const AHEAD_SPANS = 256;
 const AHEAD_BYTES = 1 << 18;
@@ -54,8 +57,6 @@ function pairOf(bound: string): [key: string, subkey: string] {
 }
 
 export class RowLayer extends Layer {
-  /** Reading one key reads its whole block, row by row. */
-  override readonly size: BlockSize = { weight: 2560, lineWeight: 64 };
   #rows: RowWriter | undefined;
   /** Blocks that were read ahead, the nearest last. A fold changes only those that it has been given. */
   #ahead: StoredBlock[] = [];
@@ -63,7 +64,7 @@ export class RowLayer extends Layer {
   #readTo: string | undefined;
 
   constructor(file: Connection, tree: TreeId) {
-    super(file, tree, BASE);
+    super(file, tree, BASE, SPAN);
   }
 
   /** A fold goes on in order, so it reads no block that has a change pending. */

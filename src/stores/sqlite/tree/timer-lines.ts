@@ -17,10 +17,16 @@ function flip(isNegative: boolean): void {
   else bits[0]! ^= 0x80;
 }
 
+/** Neighbours often have one time. */
+let last = { time: NaN, text: '' };
+
 function keyOf({ time, phase, key }: StoredTimer): string {
-  bits.writeDoubleBE(time + 0);
-  flip(time < 0);
-  return bits.toString('hex') + phase + key;
+  if (time !== last.time) {
+    bits.writeDoubleBE(time + 0);
+    flip(time < 0);
+    last = { time, text: bits.toString('hex') };
+  }
+  return last.text + phase + key;
 }
 
 export const placesOfTimers = (timers: readonly StoredTimer[]): Places =>

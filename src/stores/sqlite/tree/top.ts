@@ -3,7 +3,7 @@ import { compareText } from '../../../base/key.ts';
 import type { QueryOptions, StateRow } from '../../../contracts/store.ts';
 import type { Cursor } from './cursor.ts';
 import { magnitudeOf } from './magnitude.ts';
-import type { Peak, RowLayer } from './row-layer.ts';
+import { RowLayer, type Peak } from './row-layer.ts';
 import { byStart, isWindow, linesOf, rowOf } from './shown.ts';
 import type { Tree } from './tree.ts';
 
@@ -37,10 +37,11 @@ class Best<T extends Ranked> {
 
 /** With no runs over the base, the highest entries are in the blocks that have the highest peaks. */
 function* candidates(tree: Tree, options: QueryOptions, top: number): Generator<Cursor, void, void> {
-  if (options.key !== undefined || tree.runs.length > 0) return yield linesOf(tree, options);
+  if (options.key !== undefined || tree.runs.length > 0 || !(tree.base instanceof RowLayer))
+    return yield linesOf(tree, options);
   const inOrder = (a: Peak, b: Peak): number => compareText(a.first, b.first);
   const best = new Best(top, inOrder);
-  for (const peak of (tree.base as RowLayer).peaks())
+  for (const peak of tree.base.peaks())
     if (best.least === undefined || peak.magnitude > best.least) best.add(peak);
   const last = Math.abs(best.items.at(-1)?.magnitude ?? 0);
   // A peak is a rounded bigint, so a tie among such large ones may be none.

@@ -1,9 +1,10 @@
 // A tree is one name's entries, or its timers on one clock: a base, under runs of newer changes.
 import { compareText } from '../../../base/key.ts';
 import type { TimerClock } from '../../../contracts/operator.ts';
+import { isInner } from '../../../contracts/stored.ts';
 import type { Connection } from '../connection.ts';
 import { IDS_PER_NAME } from '../schema.ts';
-import { NAMES, RUNS, type Run } from '../tables.ts';
+import { NAMES, RUNS, type Name, type Run } from '../tables.ts';
 import { BufferCursor, LiveCursor, type Cursor } from './cursor.ts';
 import { mayHave, PlaceHash } from './filter.ts';
 import { BASE, Layer, type TreeId } from './layer.ts';
@@ -15,6 +16,11 @@ export type Part = 'entries' | TimerClock;
 
 /** Stored: a part's number is its place here. */
 const PARTS: readonly Part[] = ['entries', 'event', 'wall'];
+
+type Named = Pick<Name, 'id' | 'name' | 'kind'>;
+
+/** For a base of which a small commit reads and rewrites a block for each key. */
+const SCATTERED = { weight: 4000, lineWeight: 0 };
 
 const later = (a: string, b: string): string => (compareText(a, b) < 0 ? b : a);
 const earlier = (a: string, b: string): string => (compareText(a, b) < 0 ? a : b);
@@ -32,18 +38,20 @@ export class Tree implements TreeId {
   readonly packs: Packs;
   readonly #layers = new Map<number, Layer>();
 
-  constructor(file: Connection, { id, name }: { id: number; name: string }, part: Part) {
+  constructor(file: Connection, { id, name, kind }: Named, part: Part) {
     this.file = file;
     this.name = name;
     this.part = part;
     this.id = id * IDS_PER_NAME + PARTS.indexOf(part);
     this.hasKeys = part === 'entries';
     this.what = `the ${this.hasKeys ? part : `${part} timers`} of "${name}"`;
-    this.base = this.hasKeys ? new RowLayer(file, this) : new Layer(file, this, BASE);
+    // Only what SQL shows needs a row for each line.
+    if (this.hasKeys && !isInner({ kind })) this.base = new RowLayer(file, this);
+    else this.base = new Layer(file, this, BASE, this.hasKeys ? SCATTERED : undefined);
     this.packs = new Packs(file, this);
   }
 
-  static allOf(file: Connection, names: readonly { id: number; name: string }[] = NAMES.all(file)): Tree[] {
+  static allOf(file: Connection, names: readonly Named[] = NAMES.all(file)): Tree[] {
     return names.flatMap((name) => PARTS.map((part) => new Tree(file, name, part)));
   }
 
