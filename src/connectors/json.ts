@@ -14,14 +14,13 @@ export function parseJson(text: string, onBigint: () => void): unknown {
 
 /**
  * Parses many lines in one call, which is faster, or gives `undefined` if any needs a closer look. If no line
- * holds two objects side by side and there are as many objects as lines, then each line was exactly one.
+ * holds two objects side by side and there are as many objects as lines, then each line was exactly one. `text`
+ * holds the lines.
  */
-export function parseTogether(lines: readonly string[]): unknown[] | undefined {
-  if (!lines[0]?.startsWith('{')) return undefined;
-  const text = `[${lines.join('\n,')}]`;
-  if (/\}[ \t]*,[ \t]*\{/.test(text)) return undefined;
+export function parseTogether(lines: readonly string[], text: string): unknown[] | undefined {
+  if (!lines[0]?.startsWith('{') || /\}[ \t]*,[ \t]*\{/.test(text)) return undefined;
   try {
-    const values = JSON.parse(text) as unknown[];
+    const values = JSON.parse(`[${lines.join('\n,')}]`) as unknown[];
     if (values.length !== lines.length) return undefined;
     for (const value of values) {
       if (typeof value !== 'object' || !value || Array.isArray(value) || hasHugeNumber(value, 0))

@@ -154,29 +154,22 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
     const length = bytes.length - (bytes.length % text.unitBytes(encoding));
     return { ...nothing(length, 'skipped', [{ line: firstLine, cause, text: excerpt(start) }]), lines: 1 };
   }
-  const form = text.utf8Form(block, encoding);
-  let decoded = form ? undefined : text.decodeText(block, encoding);
+  const decoded = new text.LazyText(block, encoding);
   const quiet =
     atEnd && wholeLength === bytes.length && Date.now() - Number(content.stats.mtimeMs) > QUIET_MS;
-  const chunk = {
-    get text() {
-      return (decoded ??= text.decodeText(block, encoding)).text;
-    },
-    utf8: form && block,
-    isAscii: form === 'ascii',
+  const chunk = Object.assign(decoded, {
     name,
     firstLine,
     exhausted: atEnd || atLimit,
     linesFinal: final || atLimit || quiet,
     closed: atEnd && isClosed(reading),
-    damaged: decoded?.damaged ?? false,
     notice: (message: string) => context.notice(message),
-  };
+  });
   const parsed = await format.parse(chunk, cursor?.layout, reading.limit);
   const length = parsed.whole
     ? block.length
     : (parsed.length ?? text.linesLength(block, parsed.lines, encoding));
-  if (decoded?.guessed && text.decodeText(block.subarray(0, length)).guessed) {
+  if (decoded.guessed && text.decodeText(block.subarray(0, length)).guessed) {
     context.notice(
       `${name} has lines that are not UTF-8; they are read as Windows-1252. ` +
         'If that is wrong, set the `encoding` option.',

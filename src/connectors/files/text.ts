@@ -1,5 +1,5 @@
 // Bytes to text. Line ends are found in the bytes, so that positions are exact in every encoding.
-import { isAscii, isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8, transcode } from 'node:buffer';
 import { preview, refuse } from '../../base/errors.ts';
 
 export type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be' | 'windows-1252' | (string & {});
@@ -121,11 +121,29 @@ export const isDamaged = (text: string): boolean => /\p{Surrogate}/u.test(text);
 
 export const repaired = (text: string): string => text.replace(/\p{Surrogate}/gu, '\ufffd');
 
-/** Whether `decodeText` would read all of these bytes as UTF-8, and if so whether they are ASCII. */
-export function utf8Form(bytes: Buffer, encoding?: Encoding): 'ascii' | 'utf-8' | undefined {
-  if (unitBytes(encoding) === 2) return undefined;
-  if (isAscii(bytes)) return 'ascii';
-  return (encoding ?? 'utf-8') === 'utf-8' && isUtf8(bytes) ? 'utf-8' : undefined;
+/**
+ * Bytes that are decoded when their text is first asked for, if they are UTF-8. It is a class because a getter in an
+ * object literal keeps what it uses alive until a full garbage collection.
+ */
+export class LazyText {
+  readonly utf8: Buffer | undefined;
+  readonly isAscii: boolean;
+  readonly guessed: boolean;
+  readonly damaged: boolean;
+  #text: string | undefined;
+
+  constructor(bytes: Buffer, encoding?: Encoding) {
+    this.isAscii = unitBytes(encoding) === 1 && isAscii(bytes);
+    this.utf8 = this.isAscii || ((encoding ?? 'utf-8') === 'utf-8' && isUtf8(bytes)) ? bytes : undefined;
+    const decoded = this.utf8 ? undefined : decodeText(bytes, encoding);
+    this.#text = decoded?.text;
+    this.guessed = decoded?.guessed ?? false;
+    this.damaged = decoded?.damaged ?? false;
+  }
+
+  get text(): string {
+    return (this.#text ??= this.isAscii ? this.utf8!.toString('latin1') : fromUtf8(this.utf8!));
+  }
 }
 
 export function decodeText(bytes: Buffer, encoding?: Encoding): Decoded {
@@ -138,7 +156,7 @@ export function decodeText(bytes: Buffer, encoding?: Encoding): Decoded {
   if (isAscii(bytes)) return { text: bytes.toString('latin1') };
   if (encoding === 'windows-1252') return { text: windows1252(bytes) };
   if (encoding !== undefined && encoding !== 'utf-8') return lossy(new TextDecoder(encoding).decode(bytes));
-  if (isUtf8(bytes)) return { text: withoutInnerBoms(bytes.toString()) };
+  if (isUtf8(bytes)) return { text: fromUtf8(bytes) };
   // Line by line, so that the result does not depend on where a block was cut.
   let text = '';
   for (let rest = bytes; rest.length > 0;) {
@@ -148,6 +166,14 @@ export function decodeText(bytes: Buffer, encoding?: Encoding): Decoded {
     else text += encoding ? lossy(line.toString()).text : windows1252(line);
   }
   return { text: withoutInnerBoms(text), guessed: !encoding, damaged: !!encoding };
+}
+
+/** Takes valid UTF-8. By way of UTF-16 is two to ten times faster on Node 20, but it costs more to start. */
+function fromUtf8(bytes: Buffer): string {
+  const isLong = bytes.length >= 4096;
+  return withoutInnerBoms(
+    isLong ? transcode(bytes, 'utf8', 'utf16le').toString('utf16le') : bytes.toString(),
+  );
 }
 
 function lossy(text: string): Decoded {

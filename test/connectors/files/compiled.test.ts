@@ -125,7 +125,7 @@ describe('JSON Lines', () => {
   });
 
   test('shapes that do not last are compiled only a few times', async () => {
-    const rows = times(3000, (i) => ({ [`k${i >> 3}`]: i }));
+    const rows = times(3000, (i) => ({ [`k${i >> 5}`]: i }));
     const seen = await watch(jsonl(rows), {}, 20);
     assertSame(seen.rows, rows);
     expect(seen.code.length).toBeGreaterThan(0);

@@ -20,7 +20,8 @@ export function parseChunk(chunk: Chunk, limit: number, learner: Learner): Value
 
 function parsePlainly(chunk: Chunk, limit: number): Values {
   const lines = splitLines(chunk.text);
-  const rows = chunk.damaged ? undefined : parseTogether(lines.slice(0, limit));
+  // Other text takes longer to join than is saved.
+  const rows = chunk.isAscii ? parseTogether(lines.slice(0, limit), chunk.text) : undefined;
   if (rows)
     return { rows, numbers: chunk.firstLine, rejected: [], lines: rows.length, whole: lines.length <= limit };
   const taken = new Taken(chunk);
@@ -89,7 +90,7 @@ class Taken {
   add(text: string, isEnded: boolean): 'row' | 'blank' | 'rejected' | 'waits' {
     const { firstLine, damaged, closed } = this.#chunk;
     const line = firstLine + this.lines;
-    if (text.trim() === '') {
+    if (text[0] !== '{' && text.trim() === '') {
       this.#skipped.push(line);
       return 'blank';
     }
