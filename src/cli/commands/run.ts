@@ -10,11 +10,11 @@ import type { Dashboard } from '../../ui/dashboard.ts';
 import { checkConf } from '../conf.ts';
 import { announce, openDashboard } from '../dashboard.ts';
 import { printRecord } from '../format.ts';
-import { keepHeapTight } from '../heap.ts';
 import type { Format, LogFormat } from '../options.ts';
 import { log, say, setLogFormat, warn } from '../output.ts';
 import { stopRequested } from '../signals.ts';
 import { lateMessage, mostAreLate, summaryLines } from '../summary.ts';
+import { tuneV8 } from '../v8.ts';
 
 interface RunOptions extends Omit<StartOptions, 'args' | 'onNotice'> {
   readonly arg?: Record<string, string>;
@@ -99,7 +99,7 @@ async function runUntilStopped(
     onNotice: warn,
     onInfo: say,
     onRunning(view) {
-      keepHeapTight();
+      tuneV8();
       dashboard?.watchTopology(view);
     },
     onClosing: async () => dashboard?.close(),
@@ -133,7 +133,7 @@ async function runPipeline(
       signal: stopping.signal,
       onEvent: (event) => listeners.forEach((listener) => listener(event)),
     });
-    keepHeapTight();
+    tuneV8();
     return await Promise.race([job.done, stop.then(() => job.stop())]);
   } finally {
     hideProgress?.();
