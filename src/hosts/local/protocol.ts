@@ -5,6 +5,7 @@ import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report, StateChange, TaskRef } from '../../engine/runtime.ts';
 import type { Assignment, WorkerStatus } from './linked-worker.ts';
 
+/** The first message to a thread. */
 export interface ThreadData {
   readonly assignment: Assignment;
   readonly fingerprint: string;

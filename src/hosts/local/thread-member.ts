@@ -1,14 +1,14 @@
-import { Worker as Thread, type MessagePort } from 'node:worker_threads';
+import type { MessagePort, Worker as Thread } from 'node:worker_threads';
 import { formatDuration } from '../../base/duration.ts';
 import { fromPortable, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import { within } from '../../io/within.ts';
 import type { Assignment, Listener, Member, WorkerStatus } from './linked-worker.ts';
 import type { CheckpointCall, Command, ThreadMessage, ThreadData } from './protocol.ts';
+import type { Threads } from './threads.ts';
 
 export interface Entry {
-  /** A file that calls `serveThread`. */
-  readonly url: URL;
+  readonly threads: Threads;
   readonly data: unknown;
 }
 
@@ -43,7 +43,13 @@ export class ThreadMember implements Member {
     const timeoutMs = assignment.config['topology.worker.timeout.secs'] * 1000;
     const heartbeatMs = Math.max(1, Math.min(10_000, timeoutMs / 5));
     const heartbeats = new Int32Array(new SharedArrayBuffer(4));
-    this.#thread = spawn(entry.url, { assignment, fingerprint, heartbeats, heartbeatMs, data: entry.data });
+    this.#thread = assign(entry.threads.take(), {
+      assignment,
+      fingerprint,
+      heartbeats,
+      heartbeatMs,
+      data: entry.data,
+    });
     this.#watchdog = this.#watch(heartbeats, heartbeatMs, timeoutMs);
 
     let onReady: () => void;
@@ -159,21 +165,12 @@ export class ThreadMember implements Member {
   }
 }
 
-function spawn(url: URL, workerData: ThreadData): Thread {
-  // A thread inherits Node's flags, and refuses to load a file under this one.
-  const evaluating = process.execArgv.some((flag) => flag.startsWith('--input-type'));
+function assign(thread: Thread, data: ThreadData): Thread {
   try {
-    const thread = new Thread(url, {
-      workerData,
-      stdout: true,
-      stderr: true,
-      ...(evaluating && { execArgv: [] }),
-    });
-    // Node's own pipe waits for a slow reader, and what a thread still holds when it ends is lost.
-    for (const name of ['stdout', 'stderr'] as const)
-      thread[name].on('data', (chunk) => process[name].write(chunk));
+    thread.postMessage(data);
     return thread;
   } catch (cause) {
+    void thread.terminate();
     if ((cause as Error).name !== 'DataCloneError') throw cause;
     const problem = `The configuration cannot go to a worker thread: ${messageOf(cause)} Give data only.`;
     throw new LeisterError('BAD_CONFIG', problem, { cause });

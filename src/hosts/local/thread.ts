@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { parentPort, workerData } from 'node:worker_threads';
+import { parentPort } from 'node:worker_threads';
 import { assert, fromPortable, refuse, toPortable, type PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
 import { LinkedWorker } from './linked-worker.ts';
@@ -20,9 +20,12 @@ function tell(message: ThreadMessage): void {
 /** The body of a worker's entry file. `build` makes the same topology as the thread that started it. */
 export function serveThread(build: Build): void {
   assert(parentPort, 'serveThread was called on the main thread');
-  serve(build, workerData as ThreadData).catch((error) => {
-    tell({ kind: 'crash', error: toPortable(error) });
-    tell({ kind: 'stopped', tasks: [] });
+  // Later messages wait in the port until `serve` listens.
+  parentPort.once('message', (given: ThreadData) => {
+    serve(build, given).catch((error) => {
+      tell({ kind: 'crash', error: toPortable(error) });
+      tell({ kind: 'stopped', tasks: [] });
+    });
   });
 }
 

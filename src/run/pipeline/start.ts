@@ -4,6 +4,7 @@ import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import { LocalRun } from '../../hosts/local/host.ts';
+import { Threads } from '../../hosts/local/threads.ts';
 import { getValue, openState } from '../../inspect/open-state.ts';
 import { addCommit, unfinishedOf, type Listed, type Tally, type RunSummary } from '../../inspect/summary.ts';
 import { redactUrl } from '../../io/redact.ts';
@@ -79,6 +80,7 @@ export async function startObserved(
   observer?.signal?.addEventListener('abort', () => givingUp.abort());
   const onRetry = (message: string): void => notify({ kind: 'retrying', message });
   const releaseSources = useSources(plan);
+  const threads = workers > 1 ? new Threads(new URL('./thread.js', import.meta.url), workers) : undefined;
   const { follow, retries } = settings;
   const { signal } = givingUp;
   const taken = takeStoreFor(plan, state, {
@@ -92,6 +94,7 @@ export async function startObserved(
     signal,
   });
   const { store, retryingStore, settle, release } = await taken.catch(async (error: unknown) => {
+    await threads?.close();
     await releaseSources(notice);
     throw error;
   });
@@ -99,6 +102,7 @@ export async function startObserved(
   const close = async (): Promise<void> => {
     running = false;
     givingUp.abort();
+    await threads?.close();
     await releaseSources(notice);
     await observer?.onClosing?.();
     await release();
@@ -137,7 +141,7 @@ export async function startObserved(
       topology: buildTopology(sharingSinks(plan), env, workers),
       config: { ...config, 'topology.name': plan.name },
       threads: workers > 1 ? workers : 0,
-      entry: workers > 1 ? { url: new URL('./thread.js', import.meta.url), data } : undefined,
+      entry: threads && { threads, data },
       failTreesOnRestart: true,
       onEvent: (event) => notify(event as RunEvent),
       onReport: (report) => observer?.onReport?.(report),

@@ -10,6 +10,7 @@ import { configOf } from '../../engine/layout.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Trace } from '../../engine/tracer.ts';
 import { LocalRun } from '../../hosts/local/host.ts';
+import { Threads } from '../../hosts/local/threads.ts';
 import { loadTopology, readStormYaml } from './load-topology.ts';
 import { Monitor, type ComponentInfo, type ReportedError, type TopologyView } from './monitor.ts';
 
@@ -241,7 +242,7 @@ export class LocalCluster {
         config,
         checkpoints,
         threads: url ? config['topology.workers'] : 0,
-        entry: url && { url: THREAD_ENTRY, data: url.href },
+        entry: url && { threads: new Threads(THREAD_ENTRY), data: url.href },
         spread: true,
         checkTuples: true,
         onReport: (report) => monitor.add(report),
