@@ -20,7 +20,7 @@ export interface Limits extends RunLimits {
   readonly largeStep: number;
 }
 
-export const LIMITS: Limits = { directLines: 256, runsMax: 12, smallStep: 1 << 16, largeStep: 1 << 23 };
+export const LIMITS: Limits = { directLines: 96, runsMax: 12, smallStep: 1 << 16, largeStep: 1 << 23 };
 
 /** A commit moves each merge on by so many times its own weight, so merges keep up. */
 const MERGE_PACE = 4;
@@ -30,8 +30,11 @@ const REPACK_PACE = 3;
 const QUIET_MS = 250;
 const BACKLOG_MS = 2000;
 const BACKLOG_MS_MAX = 20_000;
-/** The pause between steps while commits come. */
+/** While commits come: how long a step should take, and the pause between steps. */
+const BUSY_STEP_MS = 4;
 const BUSY_PAUSE_MS = 10;
+/** The pages in the log that start a checkpoint. Commits wait for it, but a longer log copies more pages just once. */
+const LOG_PAGES = { trickle: 256, bulk: 1000 };
 /** Free pages are given back above a share of the file and so many bytes. A run that goes on would soon need some again. */
 const FREE_KEPT = { running: { share: 0.125, bytes: 4_194_304 }, ended: { share: 0.03, bytes: 65_536 } };
 
@@ -46,6 +49,8 @@ export class Upkeep {
   #isInBacklog = false;
   #commitMs = performance.now();
   #hasShrunk = false;
+  /** Of the small step. Lines that are scattered over a base cost a hundred times what neighbours do. */
+  #busyShare = 1 / 8;
   #failure: Error | undefined;
 
   constructor(file: Connection, limits: Limits = LIMITS) {
@@ -85,6 +90,7 @@ export class Upkeep {
     const batchMs = this.#isInBacklog ? nowMs - this.#commitMs : 0;
     const delayMs = isBacklog ? Math.min(Math.max(BACKLOG_MS, 4 * batchMs), BACKLOG_MS_MAX) : QUIET_MS;
     if (isBacklog || this.#isInBacklog || !this.#timer) this.#stepAfter(delayMs);
+    if (isBacklog !== this.#isInBacklog) this.#checkpointAt(isBacklog ? LOG_PAGES.bulk : LOG_PAGES.trickle);
     this.#isInBacklog = isBacklog;
     this.#commitMs = nowMs;
   }
@@ -92,6 +98,7 @@ export class Upkeep {
   /** Does all that is left, or as much as it can until `isOver` says true. */
   async finish(isOver: () => boolean): Promise<void> {
     this.stop();
+    this.#checkpointAt(LOG_PAGES.bulk);
     while (this.step(this.#limits.largeStep, 'ended') && !isOver()) await setImmediate();
   }
 
@@ -135,6 +142,10 @@ export class Upkeep {
     return (this.#hasShrunk = false);
   }
 
+  #checkpointAt(pages: number): void {
+    this.#file.db.pragma(`wal_autocheckpoint = ${pages}`);
+  }
+
   #stepAfter(ms: number): void {
     clearTimeout(this.#timer);
     if (!this.#file.db.memory) this.#timer = setTimeout(() => this.#stepNow(), ms).unref();
@@ -142,12 +153,16 @@ export class Upkeep {
 
   #stepNow(): void {
     const { smallStep } = this.#limits;
-    const isBusy = performance.now() - this.#commitMs < QUIET_MS;
+    const startMs = performance.now();
+    const isBusy = startMs - this.#commitMs < QUIET_MS;
     this.#timer = undefined;
     try {
       if (this.#file.db.inTransaction) this.#stepAfter(QUIET_MS);
-      else if (this.step(isBusy ? smallStep : 16 * smallStep, 'running'))
+      else if (this.step((isBusy ? this.#busyShare : 16) * smallStep, 'running')) {
+        const factor = performance.now() - startMs > BUSY_STEP_MS ? 0.8 : 1.1;
+        if (isBusy) this.#busyShare = Math.min(Math.max(factor * this.#busyShare, 1 / 32), 1);
         this.#stepAfter(isBusy ? BUSY_PAUSE_MS : 0);
+      }
     } catch (error) {
       if (isUnreachable(error)) this.#stepAfter(BACKLOG_MS);
       else this.#failure = error as Error;
