@@ -9,7 +9,8 @@ const src = join(root, 'src');
 const dist = join(root, 'dist');
 /** What the compiler makes of each file, before any is bundled. */
 const modules = join(dist, '.modules');
-const stamp = join(dist, '.tsbuildinfo');
+/** Written last, so that a build which failed is made again. */
+const stamp = join(dist, '.built');
 const pathsIn = (folder) => fs.readdirSync(folder, { recursive: true });
 
 function run(command, args, options) {
@@ -73,7 +74,14 @@ if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_mod
 if (stale()) {
   const started = new Date();
   const folders = ['--outDir', modules, '--declarationDir', dist];
-  run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', stamp, ...folders]);
+  run(process.execPath, [
+    tsc,
+    '--noCheck',
+    '--incremental',
+    '--tsBuildInfoFile',
+    join(dist, '.tsbuildinfo'),
+    ...folders,
+  ]);
   // Whatever is not TypeScript, such as the dashboard's HTML, goes as it is.
   fs.cpSync(src, dist, {
     recursive: true,
@@ -84,5 +92,6 @@ if (stale()) {
   writeLicences(dist, await bundle(modules, dist));
   await buildPage();
   fs.chmodSync(join(dist, 'bin.js'), 0o755);
+  fs.writeFileSync(stamp, '');
   fs.utimesSync(stamp, started, started);
 }

@@ -104,8 +104,11 @@ async function link(from, modules, file) {
       const module = modules.get(nameOf(path));
       if (!module) return undefined;
       if (module.bundle !== file) return { contents: standIn(module, '.') };
+      const code = fs.readFileSync(path, 'utf8');
+      // `withConstants` goes by the start of a line, and would change such a text. The compiler's own begin with "_".
+      if (/^var [^_]/m.test(code)) throw new Error(`A line of ${path} starts with "var". Indent it.`);
       const url = `new URL('./${nameOf(path)}', import.meta.url).href`;
-      return { contents: fs.readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
+      return { contents: code.replaceAll('import.meta.url', url) };
     });
   };
   const { outputFiles, metafile } = await build({
