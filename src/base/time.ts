@@ -8,6 +8,7 @@ export type Time = number | Date | string;
 /** The range of a `Date`, either side of the epoch. */
 export const TIME_MAX_MS = 8.64e15;
 
+const FRACTION_MS = [100, 10, 1];
 const DAYS_IN_MONTH = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
 /** Whole epoch milliseconds, rounded down. Throws `BAD_TIME` for anything that is not a time. */
@@ -49,7 +50,8 @@ export function parseIso(text: string, zoneless?: (wallMs: number) => number): n
       second = pair(text, 17);
       at = 19;
       if (text[19] === '.' || text[19] === ',') {
-        for (at = 20; digit(text, at) >= 0; at++) if (at < 23) fraction += digit(text, at) * 10 ** (22 - at);
+        for (at = 20; at < text.length && digit(text, at) >= 0; at++)
+          if (at < 23) fraction += digit(text, at) * FRACTION_MS[at - 20]!;
         if (at === 20) return NaN;
       }
     }

@@ -144,6 +144,7 @@ export function assertSame(found, expected, line) {
 const hasHugeNumber = (line) =>
   (line.replace(/"(\\.|[^"\\])*"/g, '').match(/\d[\d.eE+-]*/g) ?? []).some((text) => Number(text) >= 2 ** 53);
 
+// On Node 26.10 this finds a fault of JSON.parse itself: after the name "\\", it reads the name "\n" as that too.
 /** Gives how many lines the compiled parser took, and how many it left. */
 export function searchJson({ seed, runs }) {
   const counts = { taken: 0, changedAndTaken: 0, left: 0 };

@@ -141,12 +141,25 @@ describe('JSON Lines', () => {
 describe('CSV', () => {
   const CELLS = {
     string: ['a', 'two words', 'sum', 'x'.repeat(30), 'é中😀', '"a,b;c"', '"say ""hi"""', ' a ', '5'],
-    number: ['0', '-0', '007', '-12', '1704067204397', '999999999999999', '1.5', '-0.25', '"3"', '-999'],
+    number: [
+      '0',
+      '-0',
+      '007',
+      '-12',
+      '1704067204397',
+      '999999999999999',
+      '1.5',
+      '-0.25',
+      '"3"',
+      '"-1.5"',
+      '-999',
+    ],
     time: ['2024-03-01', '2024-03-01T12:00:00.5Z', '1704067204397', '23/03/2019'],
     boolean: ['true', 'N'],
     decimal: ['1.50', '-3'],
   };
   const ODD = [
+    ...['"1', '"1"2', '"1""', '"1,5"', '1"', '"Total"', '" "'],
     ...[
       '',
       ' ',
@@ -201,7 +214,7 @@ describe('CSV', () => {
     picks: fc.array(fc.noBias(fc.nat(9999)), { minLength: 160, maxLength: 160 }),
     delimiter: fc.constantFrom(',', ',', ';', '\t', '|'),
     end: fc.constantFrom('\n', '\r\n'),
-    trailing: fc.constantFrom(0, 0, 0, 1),
+    trailing: fc.constantFrom('none', 'none', 'rows', 'all'),
     decimal: fc.constantFrom(undefined, '.', '.', ','),
     missing: fc.constantFrom(undefined, undefined, ['-999']),
     limit: fc.constantFrom(5, 4096),
@@ -216,8 +229,9 @@ describe('CSV', () => {
         return from[(pick >> 4) % from.length];
       };
       const records = times(40, (i) => types.map((type, j) => cell(type, picks[i * 4 + j]!)));
-      const lines = [types.map((_, j) => `c${j}`), ...records].map((cells) =>
-        [...cells, ...times(trailing, () => '')].join(delimiter),
+      const lines = [types.map((_, j) => `c${j}`), ...records].map(
+        (cells, i) =>
+          cells.join(delimiter) + (trailing === 'all' || (trailing === 'rows' && i > 0) ? delimiter : ''),
       );
       const path = fileWith(lines.join(end) + (picks[0]! % 4 ? end : ''));
       const wanted = types.flatMap((type, j) =>

@@ -39,7 +39,7 @@ export class PlainReaders {
     const { header, delimiter, padded, width } = layout;
     if (padded || header.length > Math.min(width, CELLS_MAX) || !',;\t|'.includes(delimiter))
       return undefined;
-    const key = JSON.stringify([delimiter, header, placed?.map(({ index }) => index)]);
+    const key = JSON.stringify([delimiter, header, width, placed?.map(({ index }) => index)]);
     if (!this.#byHeader.has(key) && this.#byHeader.size < HEADERS_MAX)
       this.#byHeader.set(key, compileFor(layout, placed));
     return this.#byHeader.get(key);
@@ -61,8 +61,8 @@ function compileFor(layout: Layout, placed: readonly Placed[] | undefined): Read
   const doubtful = new Uint8Array(256).fill(1).fill(0, 0x23, 0x7f);
   for (const byte of Buffer.from(`tTgGsS${layout.delimiter}${header[0]!.slice(0, 1)}`)) doubtful[byte] = 1;
   const code = `function readPlain(start,rows,rowsMax,rules){for(let at=start;rows.length<rowsMax;start=at){
-    if(doubtful[bytes[at]]===1&&!rules.isOrdinary(cellAt(at,${delimiter})??''))break;
-    ${cells.join('')}
+    if(doubtful[bytes[bytes[at]===${QUOTE}?at+1:at]]===1&&!rules.isOrdinary(cellAt(at,${delimiter})??''))break;
+    ${cells.join('')}${layout.width > header.length ? `if(bytes[at]===${delimiter})at++;` : ''}
     if(bytes[at]===${CR})at++;if(bytes[at++]!==${LF})break;
     ${checks.join('')}
     rows.push(${literalOf({ fields })})}return start}`;
@@ -107,10 +107,13 @@ function isFilled(cell: string): boolean {
   return cell.length > 0 && (cell.charCodeAt(0) - 0x21) >>> 0 < 0x7f - 0x21;
 }
 
-/** A cell of digits and nothing else, but for a minus sign and a decimal point. */
+/** A cell of digits and nothing else, but for quotes, a minus sign and a decimal point. */
 function numberAt(start: number, delimiter: number, hasPoint: boolean): number | undefined {
+  const isQuoted = bytes[start] === QUOTE;
+  if (isQuoted) start++;
   const from = bytes[start] === 0x2d ? start + 1 : start;
   const value = decimalAt(from, hasPoint);
+  if (isQuoted && bytes[last.end++] !== QUOTE) return undefined;
   const next = bytes[last.end];
   if (value < 0 || (next !== delimiter && next !== LF && next !== CR)) return undefined;
   // Unlike a negation, this makes "-0" plain 0.

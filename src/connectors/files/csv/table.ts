@@ -8,7 +8,7 @@ import { decideConvention, hasDates, type Placed } from './conventions.ts';
 import { type Layout, namesOf, placeOf } from './header.ts';
 import type { PlainReaders, Rules } from './plain.ts';
 import { filledWidth, Records } from './records.ts';
-import { fitsYearFirst, isCount, isOddCount, likelierUnit } from './times.ts';
+import { fitsYearFirst, isCount, isOddCount, likelierUnit, startsWithYear } from './times.ts';
 
 export type Row = Record<string, unknown>;
 
@@ -79,7 +79,7 @@ export class Table {
         lines += rows.length - before;
         whole = length === block!.length;
         if (whole || rows.length + rejected.length === limit) break;
-        if (++misses > MISSES_FREE + lines / 2) readPlain = length = undefined;
+        if (++misses > MISSES_FREE + rows.length / 2) readPlain = length = undefined;
       }
       records ??= new Records(chunk.text, this.#layout.delimiter, this.#layout.padded);
       records.skipTo(lines);
@@ -195,6 +195,7 @@ export class Table {
     let value: unknown;
     if (column.type === 'string') value = text === '' ? undefined : cell;
     else if (convention !== undefined || !column.rivals) value = column.read(text, convention);
+    else if (column.type === 'time' && startsWithYear(text)) value = column.read(text, column.rivals[0]);
     else {
       value = column.read(text, column.rivals[0]);
       const mayBeYearFirst = column.type === 'time' && value !== undefined && fitsYearFirst(text);

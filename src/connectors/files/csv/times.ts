@@ -160,6 +160,9 @@ function withClock(dayMs: number, clock: RegExpExecArray, toInstant: ToInstant):
 const looksCompact = (digits: string): boolean =>
   /^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$/.test(digits);
 
+/** Such a time, or count, is the same whether the day or the month is taken to come first. */
+export const startsWithYear = (text: string): boolean => /^\d{4}/.test(text);
+
 /** Whether a date such as `24/03/01` could have its year first. */
 export const fitsYearFirst = (text: string): boolean =>
   /^\d\d([/.]) ?(0?[1-9]|1[0-2])\1 ?(0[1-9]|[12]\d|3[01])(?!\d)/.test(text);
