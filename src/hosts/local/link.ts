@@ -59,7 +59,7 @@ export class Link {
       // First, because it may throw.
       this.#objects.push(this.#options.serializers?.pack(values) ?? values, trace ? [stream, trace] : stream);
       const moved = (values as Moving)[MOVED];
-      if (moved) this.#moved.push(...moved);
+      if (moved) for (const buffer of moved) this.#moved.push(buffer);
       numbers.push(0, message.to, message.from, message.sequence, edges.length);
       for (const half of edges) numbers.push(half);
     } else {

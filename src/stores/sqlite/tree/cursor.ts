@@ -1,5 +1,17 @@
 // Going through sorted lines, from one source or several.
-import { compareLines, headAt, isDeletion, lineEndIn, placeAt, UNIT, viewOf, type Line } from './lines.ts';
+import {
+  compareLines,
+  headAt,
+  isDeletion,
+  lineEndIn,
+  marksOf,
+  placeAt,
+  UNIT,
+  UNITS,
+  unitsFrom,
+  viewOf,
+  type Line,
+} from './lines.ts';
 
 /** It starts before its first line. A line's bytes stay as they are after it has moved on. */
 export interface Cursor extends Line {
@@ -43,8 +55,12 @@ export class BufferCursor implements Cursor {
   }
 }
 
-/** A place's first so many bytes are compared as two numbers, which settles nearly every comparison. */
-const HEAD_BYTES = 12;
+/** A place's first words are compared as numbers, which settles nearly every comparison. Their signs are flipped. */
+const HEAD_WORDS = 4;
+const HEAD_BYTES = 4 * HEAD_WORDS;
+const SIGN = 1 << 31;
+/** The first word of a source that has ended. No UTF-8 has such bytes. */
+const ENDED = ~SIGN;
 
 /** Several sources in one order. Of lines at one place it gives that of the first source, and it may end early. */
 export class MergedCursor implements Cursor {
@@ -58,8 +74,8 @@ export class MergedCursor implements Cursor {
   #weight = 0;
   readonly #weightMax: number;
   readonly #sources: readonly BufferCursor[];
-  /** The two numbers of each source's line. A source that has ended has `Infinity`. */
-  readonly #heads: Float64Array;
+  /** The head of each source's line. */
+  readonly #heads: Int32Array;
   /** A tournament of the sources: its winner, and then each match's loser. */
   readonly #matches: Int32Array;
   readonly #onHidden: ((line: Line) => void) | undefined;
@@ -72,9 +88,12 @@ export class MergedCursor implements Cursor {
     this.#onHidden = onHidden;
     this.#weightMax = weightMax;
     this.#sources = sources.map((buffers) => new BufferCursor(buffers));
-    this.#heads = new Float64Array(2 * sources.length).fill(Infinity);
+    this.#heads = new Int32Array(HEAD_WORDS * sources.length);
     this.#matches = new Int32Array(sources.length).fill(-1);
-    sources.forEach((_, i) => this.#advance(i));
+    for (let source = 0; source < sources.length; source++) {
+      this.#advance(source);
+      this.#play(source);
+    }
   }
 
   next(): boolean {
@@ -82,22 +101,23 @@ export class MergedCursor implements Cursor {
     let winner = this.#matches[0]!;
     let line = this.#sources[winner]!;
     if (this.end > 0 && this.stoppedAt === undefined) {
-      const high = heads[2 * winner]!;
-      const low = heads[2 * winner + 1]!;
-      if (high === Infinity) return false;
+      let at = HEAD_WORDS * winner;
+      const a = heads[at]!;
+      const b = heads[at + 1]!;
+      const c = heads[at + 2]!;
+      const d = heads[at + 3]!;
+      if (a === ENDED) return false;
       for (;;) {
         this.#weight += weightOf(1, line.end - line.start);
-        line = this.#sources[(winner = this.#advance(winner))]!;
-        if (
-          heads[2 * winner + 1] !== low ||
-          heads[2 * winner] !== high ||
-          compareAfterHead(line, this, low) !== 0
-        )
-          break;
+        this.#advance(winner);
+        line = this.#sources[(winner = this.#play(winner))]!;
+        at = HEAD_WORDS * winner;
+        const differs = (heads[at]! ^ a) | (heads[at + 1]! ^ b) | (heads[at + 2]! ^ c) | (heads[at + 3]! ^ d);
+        if (differs !== 0 || compareAfterHead(line, this, d) !== 0) break;
         this.#onHidden?.(line);
       }
     }
-    if (heads[2 * winner] === Infinity) return false;
+    if (heads[HEAD_WORDS * winner] === ENDED) return false;
     if (this.#weight >= this.#weightMax) {
       this.stoppedAt = placeAt(line.bytes, line.start);
       return false;
@@ -109,45 +129,67 @@ export class MergedCursor implements Cursor {
     return true;
   }
 
-  /** Moves a source on and plays its matches again. Gives the winner. */
-  #advance(source: number): number {
+  /** Moves a source on, and reads its head. */
+  #advance(source: number): void {
+    const heads = this.#heads;
+    const line = this.#sources[source]!;
+    let head = HEAD_WORDS * source;
+    const last = head + HEAD_WORDS;
+    let at = line.end;
+    if (at + HEAD_BYTES > line.bytes.length) return this.#advanceNearEnd(line, head);
+    // As `headAt` and `next` would, in one pass.
+    line.start = at;
+    for (const { view } = line; head < last; at += 4) {
+      const word = view.getInt32(at);
+      const marks = marksOf(word, UNIT);
+      heads[head++] = (marks === 0 ? word : unitsFrom(word, marks)) ^ SIGN;
+      if (marks !== 0) break;
+    }
+    while (head < last) heads[head++] = UNITS ^ SIGN;
+    line.end = lineEndIn(line, at);
+  }
+
+  #advanceNearEnd(line: BufferCursor, head: number): void {
+    const hasLine = line.next();
+    for (let i = 0, word = 0; i < HEAD_WORDS; i++) {
+      word = hasLine ? headAt(line, line.start + 4 * i, word) : i === 0 ? ENDED ^ SIGN : UNITS;
+      this.#heads[head + i] = word ^ SIGN;
+    }
+  }
+
+  /** Plays a source's matches again, and gives the winner. */
+  #play(source: number): number {
     const heads = this.#heads;
     const matches = this.#matches;
-    const line = this.#sources[source]!;
-    let high = Infinity;
-    let low = Infinity;
-    if (line.next()) {
-      const first = headAt(line, line.start, 0);
-      const second = headAt(line, line.start + 4, first);
-      high = (first >>> 0) * 0x10000 + (second >>> 16);
-      low = (second & 0xffff) * 0x100000000 + (headAt(line, line.start + 8, second) >>> 0);
-    }
-    heads[2 * source] = high;
-    heads[2 * source + 1] = low;
     for (let match = (source + matches.length) >> 1; match > 0; match >>= 1) {
       const rival = matches[match]!;
       // While the tournament is set up, the first to reach a match waits there.
       if (rival < 0) return (matches[match] = source);
-      const rivalHigh = heads[2 * rival]!;
-      const rivalLow = heads[2 * rival + 1]!;
-      if (rivalHigh > high || (rivalHigh === high && rivalLow > low)) continue;
-      if (rivalHigh === high && rivalLow === low) {
-        const order =
-          high === Infinity ? 0 : compareAfterHead(this.#sources[rival]!, this.#sources[source]!, low);
-        if ((order || rival - source) > 0) continue;
+      const i = HEAD_WORDS * rival;
+      const j = HEAD_WORDS * source;
+      let a = heads[i]!;
+      let b = heads[j]!;
+      if (
+        a === b &&
+        (a = heads[i + 1]!) === (b = heads[j + 1]!) &&
+        (a = heads[i + 2]!) === (b = heads[j + 2]!) &&
+        (a = heads[i + 3]!) === (b = heads[j + 3]!)
+      ) {
+        a = compareAfterHead(this.#sources[rival]!, this.#sources[source]!, a) || rival - source;
+        b = 0;
       }
-      matches[match] = source;
-      source = rival;
-      high = rivalHigh;
-      low = rivalLow;
+      // The two change places if the rival wins. A branch would be guessed wrongly half the time.
+      const swap = (source ^ rival) & (0 - +(a < b));
+      matches[match] = rival ^ swap;
+      source ^= swap;
     }
     return (matches[0] = source);
   }
 }
 
-/** For lines with the same head, whose second number is `low`. */
-function compareAfterHead(a: Line, b: Line, low: number): number {
-  return (low & 0xff) === UNIT
+/** For lines with the same head, whose last word is given. */
+function compareAfterHead(a: Line, b: Line, word: number): number {
+  return (word & 0xff) === UNIT
     ? 0
     : compareLines(a.bytes, a.start + HEAD_BYTES, b.bytes, b.start + HEAD_BYTES);
 }

@@ -78,7 +78,7 @@ function lastWordAt(bytes: Buffer, at: number): number {
 }
 
 /** Has the top bit set in each byte that is the given one. */
-function marksOf(word: number, byte: number): number {
+export function marksOf(word: number, byte: number): number {
   const rest = word ^ Math.imul(byte, 0x01010101);
   return ~(((rest & 0x7f7f7f7f) + 0x7f7f7f7f) | rest | 0x7f7f7f7f);
 }
@@ -87,15 +87,20 @@ function marksOf(word: number, byte: number): number {
 export const separatorsOf = (word: number): number =>
   ~(((word & 0x7f7f7f7f) + 0x60606060) | word | 0x7f7f7f7f);
 
+export const UNITS = 0x1f1f1f1f;
+
+/** The word with unit separators from its first marked byte on. */
+export function unitsFrom(word: number, marks: number): number {
+  const after = -1 >>> Math.clz32(marks);
+  return (word & ~after) | (UNITS & after);
+}
+
 /** A word of a place, given the word before it. Past the end of the place, its separator is read again and again. */
 export function headAt(source: Bytes, at: number, before: number): number {
-  const units = 0x1f1f1f1f;
-  if ((before & 0xff) === UNIT) return units;
+  if ((before & 0xff) === UNIT) return UNITS;
   const word = wordAt(source, at);
   const marks = marksOf(word, UNIT);
-  if (marks === 0) return word;
-  const after = -1 >>> Math.clz32(marks);
-  return (word & ~after) | (units & after);
+  return marks === 0 ? word : unitsFrom(word, marks);
 }
 
 /** As `lineEnd`. */

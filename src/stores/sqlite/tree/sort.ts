@@ -6,6 +6,8 @@ const FEW = 24;
 const WIDTH = 8;
 const NUMBERS_MAX = 2 ** 30 - 1;
 
+const NO_NUMBERS = new Int32Array(FEW);
+
 /** For each of those bytes and each value: first whether any line has it, and then what it adds to a line's number. */
 const worths = new Int32Array(256 * WIDTH);
 
@@ -17,7 +19,7 @@ const worths = new Int32Array(256 * WIDTH);
 export function sortLines(source: Bytes, starts: Uint32Array): Uint32Array {
   const order = new Uint32Array(starts.length);
   for (let i = 0; i < order.length; i++) order[i] = i;
-  if (order.length <= FEW) insert(source.bytes, starts, order, 0, order.length, 0);
+  if (order.length <= FEW) insert(source.bytes, starts, order, NO_NUMBERS, 0, order.length, 0);
   else new Sorter(source, starts, order).sort();
   return order;
 }
@@ -26,10 +28,12 @@ class Sorter {
   readonly #source: Bytes;
   readonly #starts: Uint32Array;
   readonly #order: Uint32Array;
-  /** By position in the order: a line's bytes as two words, and then its bucket and its index. */
+  /** By position in the order: a line's bytes as two words, and then its number and its index. */
   readonly #first: Int32Array;
   readonly #second: Int32Array;
   readonly #ends: Uint32Array;
+  /** The numbers, once the lines are in their buckets. */
+  readonly #numbers: Int32Array;
 
   constructor(source: Bytes, starts: Uint32Array, order: Uint32Array) {
     this.#source = source;
@@ -37,6 +41,7 @@ class Sorter {
     this.#order = order;
     this.#first = new Int32Array(order.length);
     this.#second = new Int32Array(order.length);
+    this.#numbers = new Int32Array(order.length);
     this.#ends = new Uint32Array(order.length);
   }
 
@@ -49,8 +54,10 @@ class Sorter {
       const depth = this.#sharedLength(from, to, known);
       this.#load(from, to, depth);
       weigh();
-      if (!this.#count(from, to)) continue;
-      this.#spread(from, to);
+      const [least, most] = this.#number(from, to);
+      // Otherwise the lowest and the highest get different buckets.
+      if (least === most) continue;
+      this.#spread(from, to, least, (to - from - 1) / (most - least));
       this.#sortBuckets(from, to, depth, stretches);
     }
   }
@@ -85,9 +92,9 @@ class Sorter {
     }
   }
 
-  /** Says false if the lines are all one place. Otherwise the lowest and the highest get different buckets. */
-  #count(from: number, to: number): boolean {
-    const [order, first, second, ends] = [this.#order, this.#first, this.#second, this.#ends];
+  /** Gives the lowest and the highest, which are the same only if the lines are all one place. */
+  #number(from: number, to: number): [number, number] {
+    const [order, first, second] = [this.#order, this.#first, this.#second];
     let least = NUMBERS_MAX;
     let most = 0;
     for (let i = from; i < to; i++) {
@@ -98,36 +105,37 @@ class Sorter {
         worths[768 + (a & 255)]! + worths[1024 + (b >>> 24)]! + worths[1280 + ((b >> 16) & 255)]!;
       const low = worths[1536 + ((b >> 8) & 255)]! + worths[1792 + (b & 255)]!;
       const number = (first[i] = high + middle + low);
+      second[i] = order[i]!;
       least = Math.min(least, number);
       most = Math.max(most, number);
     }
-    if (least === most) return false;
-    const scale = (to - from - 1) / (most - least);
-    ends.fill(0, from, to);
-    for (let i = from; i < to; i++) {
-      ends[(first[i] = from + (((first[i]! - least) * scale) | 0))]!++;
-      second[i] = order[i]!;
-    }
-    return true;
+    return [least, most];
   }
 
-  #spread(from: number, to: number): void {
-    const [order, buckets, lines, ends] = [this.#order, this.#first, this.#second, this.#ends];
+  #spread(from: number, to: number, least: number, scale: number): void {
+    const [order, numbers, ends] = [this.#order, this.#numbers, this.#ends];
+    const [given, lines] = [this.#first, this.#second];
+    ends.fill(0, from, to);
+    for (let i = from; i < to; i++) ends[from + (((given[i]! - least) * scale) | 0)]!++;
     for (let bucket = from, at = from; bucket < to; bucket++) {
       const count = ends[bucket]!;
       ends[bucket] = at;
       at += count;
     }
-    for (let i = from; i < to; i++) order[ends[buckets[i]!]!++] = lines[i]!;
+    for (let i = from; i < to; i++) {
+      const at = ends[from + (((given[i]! - least) * scale) | 0)]!++;
+      order[at] = lines[i]!;
+      numbers[at] = given[i]!;
+    }
   }
 
   #sortBuckets(from: number, to: number, depth: number, stretches: number[]): void {
     const { bytes } = this.#source;
-    const [starts, order, ends] = [this.#starts, this.#order, this.#ends];
+    const [starts, order, numbers, ends] = [this.#starts, this.#order, this.#numbers, this.#ends];
     for (let bucket = from, start = from; bucket < to; bucket++) {
       const end = ends[bucket]!;
       if (end - start > FEW) stretches.push(start, end, depth);
-      else if (end - start > 1) insert(bytes, starts, order, start, end, depth);
+      else if (end - start > 1) insert(bytes, starts, order, numbers, start, end, depth);
       start = end;
     }
   }
@@ -152,20 +160,31 @@ function weigh(): void {
   });
 }
 
+/** By their numbers, and then their bytes. */
 function insert(
   bytes: Buffer,
   starts: Uint32Array,
   order: Uint32Array,
+  numbers: Int32Array,
   from: number,
   to: number,
   depth: number,
 ): void {
   for (let i = from + 1; i < to; i++) {
     const line = order[i]!;
-    const start = starts[line]! + depth;
+    const number = numbers[i]!;
     let at = i;
-    for (; at > from && compareLines(bytes, starts[order[at - 1]!]! + depth, bytes, start) > 0; at--)
-      order[at] = order[at - 1]!;
+    for (; at > from && numbers[at - 1]! >= number; at--) {
+      const other = order[at - 1]!;
+      if (
+        numbers[at - 1] === number &&
+        compareLines(bytes, starts[other]! + depth, bytes, starts[line]! + depth) <= 0
+      )
+        break;
+      order[at] = other;
+      numbers[at] = numbers[at - 1]!;
+    }
+    numbers[at] = number;
     order[at] = line;
   }
 }
