@@ -55,7 +55,7 @@ function subkeyOf(end: number): string {
 }
 
 function timerOf({ end }: Session): Timer {
-  return { clock: 'event', time: end, phase: Phase.At, id: subkeyOf(end) };
+  return { clock: 'event', time: end, phase: Phase.At, id: subkeyOf(end), isNew: true };
 }
 
 function endingAfter(time: number, limit: number): [from: string, to: string, limit: number] {
@@ -109,7 +109,7 @@ export function sessionOperator(spec: SessionSpec, aggregation: Aggregation, out
       keyed.set(subkey, undefined);
       keyed.deleteTimer(timerOf(old));
     }
-    keyed.setTimer({ ...timerOf(session), isNew: true });
+    keyed.setTimer(timerOf(session));
     return session;
   }
 

@@ -39,7 +39,8 @@ function readSealed(text: string, subkey: string): JoinBlock {
   return JoinBlock.ofEntry(text, port, time, order);
 }
 
-const timerOf = (id: string, time: number): Timer => ({ clock: 'event', time, phase: Phase.Cleanup, id });
+/** A block has no other, so it is new whenever it is set. */
+const timerOf = (id: string, time: number): Timer => ({ clock: 'event', time, phase: Phase.Cleanup, id, isNew: true });
 
 interface BlocksOptions {
   readonly reach: Reach;
@@ -140,7 +141,7 @@ export class Blocks {
   #armHead(head: JoinBlock, due: number, keyed: Keyed): void {
     if (due >= head.due) return;
     if (head.due < Infinity) keyed.deleteTimer(timerOf(HEAD_TIMER, head.due));
-    keyed.setTimer({ ...timerOf(HEAD_TIMER, due), isNew: true });
+    keyed.setTimer(timerOf(HEAD_TIMER, due));
     head.due = due;
   }
 
@@ -169,7 +170,7 @@ export class Blocks {
       const subkey = placeOf(port, time, order);
       // Open, a block of a few rows would take many times the memory of its text.
       keyed.put(subkey, block.size < OPEN_ROWS_MIN ? block.text() : block, true);
-      if (this.#sweeps[port]) keyed.setTimer({ ...timerOf(subkey, this.#dueOf(block)), isNew: true });
+      if (this.#sweeps[port]) keyed.setTimer(timerOf(subkey, this.#dueOf(block)));
     }
     if (!this.#hasUncounted) head.sealed[port]! += panes.size;
   }

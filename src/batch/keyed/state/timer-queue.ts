@@ -94,7 +94,8 @@ export class TimerQueue {
   }
 
   delete(timer: StoredTimer): void {
-    this.#change(timer.value === null ? timer : { ...timer, value: null }, false, undefined);
+    const { time, phase, key, id, value } = timer;
+    this.#change(value === null ? timer : { time, phase, key, id, value: null }, false, undefined);
   }
 
   /** Whether `first` must wait for `loadPage`. */
