@@ -19,7 +19,7 @@ const TAGS = new Set([
 
 /** Text that `decode` turns into an equal value. Throws `NOT_STORABLE` for anything that would change. */
 export function encode(value: unknown): string {
-  const text = plainJson(value) ?? JSON.stringify(isPlain(value, 0) ? value : tag(value, [], new Set()));
+  const text = plainJson(value) ?? JSON.stringify(isPlain(value) ? value : tag(value, [], new Set()));
   return text.length <= LENGTH_MAX
     ? text
     : notStorable(`A value of over ${LENGTH_MAX} characters`, [], 'Spread it over several keys.');
@@ -30,7 +30,7 @@ export function decode(text: string): unknown {
   return text.includes('{"$') ? untag(parsed) : parsed;
 }
 
-/** A value that is encoded already, on its way to a sink. */
+/** A value that is encoded already, on its way to a sink or a shuffle. */
 export class Encoded {
   readonly text: string;
 
@@ -41,7 +41,7 @@ export class Encoded {
 
 /** Like `encode`, but a number that JSON keeps stands for itself, which spares counters any text. */
 export function toStored(value: unknown): string | number {
-  return typeof value === 'number' && isPlain(value, 0) ? value : encode(value);
+  return typeof value === 'number' && isPlain(value) ? value : encode(value);
 }
 
 export function fromStored(stored: string | number): unknown {
@@ -60,20 +60,25 @@ function isForeignObjectPrototype(prototype: object): boolean {
   return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object';
 }
 
-/** Whether `JSON.stringify` alone keeps the value. */
-export function isPlain(value: unknown, depth = 0): boolean {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
-  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
-  if (typeof value !== 'object' || depth > 32) return false;
+const isPlain = (value: unknown): boolean => plainBytes(value) < Infinity;
+
+/** Roughly the memory of a value that `JSON.stringify` alone keeps. For any other it is `Infinity`. */
+export function plainBytes(value: unknown, depth = 0): number {
+  if (typeof value === 'string') return 16 + 2 * value.length;
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0) ? 8 : Infinity;
+  if (typeof value === 'boolean' || value === null) return 8;
+  if (typeof value !== 'object' || depth > 32) return Infinity;
+  let bytes = 16;
   if (Array.isArray(value)) {
-    for (let i = 0; i < value.length; i++) if (!isPlain(value[i], depth + 1)) return false;
-    return value.constructor === Array && Object.values(value).length === value.length;
+    for (let i = 0; i < value.length && bytes < Infinity; i++) bytes += plainBytes(value[i], depth + 1);
+    return value.constructor === Array && Object.values(value).length === value.length ? bytes : Infinity;
   }
-  if (!isRecord(value)) return false;
+  if (!isRecord(value)) return Infinity;
   for (const field in value) {
-    if (field.charCodeAt(0) === 0x24 || !isPlain(value[field], depth + 1)) return false;
+    if (field.charCodeAt(0) === 0x24 || (bytes += plainBytes(value[field], depth + 1)) === Infinity)
+      return Infinity;
   }
-  return true;
+  return bytes;
 }
 
 function notStorable(what: string, path: readonly string[], advice = ''): never {

@@ -3,6 +3,8 @@
 
 /** Anything longer is left to JSON.stringify. */
 const bytes = Buffer.allocUnsafeSlow(32 * 1024);
+const words = new DataView(bytes.buffer);
+const COPIED_LENGTH_MIN = 48;
 /** Room for a number and the marks around it. */
 const END_MAX = bytes.length - 64;
 const DEPTH_MAX = 32;
@@ -48,6 +50,10 @@ function writeText(text: string, at: number): number {
   const { length } = text;
   if (at + 2 * length > END_MAX) return GIVE_UP;
   bytes[at++] = QUOTE;
+  if (length >= COPIED_LENGTH_MIN && copies(text, at)) {
+    bytes[at + length] = QUOTE;
+    return at + length + 1;
+  }
   for (let i = 0; i < length; i++) {
     const code = text.charCodeAt(i);
     if (code < 0x20 || code > 0xff) return GIVE_UP;
@@ -56,6 +62,20 @@ function writeText(text: string, at: number): number {
   }
   bytes[at] = QUOTE;
   return at + 1;
+}
+
+/** Copies the text in one call, and says whether it is ASCII that needs no escape. It looks at four bytes at a time. */
+function copies(text: string, at: number): boolean {
+  const end = at + bytes.write(text, at);
+  if (end !== at + text.length) return false;
+  words.setInt32(end, 0x20202020);
+  let marks = 0;
+  for (; at < end; at += 4) {
+    const word = words.getInt32(at);
+    // With one bit flipped, a quote lies just above the control characters.
+    marks |= word | ((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+  }
+  return (marks & 0x80808080) === 0;
 }
 
 function writeWord(word: string, at: number): number {

@@ -9,12 +9,12 @@ export const SIDES = ['left', 'right'] as const;
 const INDEX_LENGTH = 40;
 const ROW_BYTES = 32;
 const BLOCK_BYTES = 128;
-/** Ends the part of an order id that the rows of a partition share. */
-const LANE_END = '\x01';
 
 export interface JoinRow {
   readonly time: number;
-  readonly order: string;
+  /** Its order id, in two parts. */
+  readonly lane: string;
+  readonly place: string;
   readonly text: string;
   /** Set only while the row has no partner, and is to be emitted if it finds none. */
   origin: string | undefined;
@@ -34,9 +34,16 @@ type Index = [
   due: number | null,
 ];
 
-export const joinRow = (time: number, order: string, text: string, origin?: string): JoinRow => ({
+export const joinRow = (
+  time: number,
+  lane: string,
+  place: string,
+  text: string,
+  origin?: string,
+): JoinRow => ({
   time,
-  order,
+  lane,
+  place,
   text,
   origin,
   pairs: 0,
@@ -60,12 +67,13 @@ export class JoinBlock implements Opened {
     let at = indexAt + Number(text.slice(1, indexAt - 1));
     const [lanes, left, right, origins, sealed, due] = JSON.parse(text.slice(indexAt, at)) as Index;
     let count = 0;
-    for (const [side, items] of [left, right].entries()) {
+    for (let side = 0; side < 2; side++) {
+      const items = side === 0 ? left : right;
       for (let i = 0; i < items.length; i += 4) {
         const time = (items[i] as number | null) ?? -Infinity;
-        const order = lanes[items[i + 1] as number]! + (items[i + 2] as string);
+        const lane = lanes[items[i + 1] as number]!;
         const row = text.slice(++at, (at += items[i + 3] as number));
-        block.add(side, joinRow(time, order, row, origins[count++] ?? undefined));
+        block.add(side, joinRow(time, lane, items[i + 2] as string, row, origins[count++] ?? undefined));
       }
       block.storedLengths[side] = block.lengths[side]!;
     }
@@ -78,7 +86,7 @@ export class JoinBlock implements Opened {
   static ofEntry(text: string, side: number, time: number, order: string): JoinBlock {
     const { row, origin } = decode(text) as { row: unknown; origin?: string };
     const block = new JoinBlock();
-    block.add(side, joinRow(time, order, encode(row), origin));
+    block.add(side, joinRow(time, '', order, encode(row), origin));
     return block;
   }
 
@@ -101,6 +109,7 @@ export class JoinBlock implements Opened {
 
   /** Takes out the rows of a side that pass the test. */
   take(side: number, test: (row: JoinRow) => boolean): JoinRow[] {
+    if (this.rows[side]!.length === 0) return [];
     const kept: JoinRow[] = [];
     const taken: JoinRow[] = [];
     for (const row of this.rows[side]!) (test(row) ? taken : kept).push(row);
@@ -116,14 +125,12 @@ export class JoinBlock implements Opened {
     const texts = ['', ''];
     for (let side = 0; side < 2; side++) {
       const items = index[1 + side] as SideIndex;
-      for (const { time, order, text, origin } of this.rows[side]!) {
-        const laneEnd = order.lastIndexOf(LANE_END) + 1;
-        const lane = order.slice(0, laneEnd);
-        const known = lanes.indexOf(lane);
+      for (const { time, lane, place, text, origin } of this.rows[side]!) {
+        const known = lanes.lastIndexOf(lane);
         items.push(
           time === -Infinity ? null : time,
           known < 0 ? lanes.push(lane) - 1 : known,
-          order.slice(laneEnd),
+          place,
           text.length,
         );
         if (origin !== undefined) origins[texts.length - 2] = origin;
@@ -153,9 +160,9 @@ export function heldRows(shown: string): HeldRow[] {
     return [{ port: side === SIDES[0] ? 0 : 1, time, order: '', shown }];
   }
   return JoinBlock.read(shown).rows.flatMap((rows, port) =>
-    rows.map(({ time, order, text }) => {
+    rows.map(({ time, lane, place, text }) => {
       const shown = `{"side":"${SIDES[port]}","time":${JSON.stringify(time)},"row":${text}}`;
-      return { port, time, order, shown };
+      return { port, time, order: lane + place, shown };
     }),
   );
 }

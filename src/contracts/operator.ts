@@ -65,6 +65,9 @@ export interface Input {
   readonly lastTime: number;
   /** Unique, sorted alike in every run, and ordered by source, partition and offset. Not set for combined rows. */
   readonly order: string;
+  /** The two parts of `order`: what the rows of a partition share, and the rest. */
+  readonly lane: string;
+  readonly place: string;
   /** For people, such as `trips.csv:17`. */
   readonly origin: string;
   /** In place of a row: the subkey that `setAside` gave, whose dead letter is now retried. */
@@ -119,6 +122,8 @@ export interface Keyed extends Reads {
   readonly forgets: boolean;
   /** Nothing but sinks takes what it emits, so it may emit an `Encoded` row. */
   readonly onlySinks: boolean;
+  /** Whether anything goes by the order ids of what it emits. */
+  readonly isOrderRead: boolean;
   /** Writes need no earlier `want`. `undefined` deletes. `isNew` promises that the subkey has never had a value. */
   set(subkey: string, value: unknown, isNew?: boolean): void;
   /** Like `set`, for a value that is encoded already, or one that is opened and is new or has been changed. */
@@ -153,8 +158,10 @@ export interface Fold {
   key?(given: unknown): unknown;
   /** Rows are combined only within a bucket, such as a window's pane. Without it there is one. */
   bucket?(time: number, lifted: unknown): number;
-  /** Makes a lifted or combined value storable, if it is not so already. */
+  /** Makes a lifted or combined value storable, if it is not so already, or `Encoded`. */
   pack?(value: unknown): unknown;
+  /** Roughly the memory of such a value, where that is known without going through it. */
+  measure?(value: unknown): number;
 }
 
 /** How `leister query` and the SQL view show an entry. */
@@ -234,8 +241,8 @@ export interface Operator {
    * is and any other is hidden.
    */
   show?(subkey: string, value: unknown): Shown | undefined;
-  /** Stands for `show` where the entry under `''` gives its shown text more quickly than its value. */
-  shownText?(value: unknown): string;
+  /** Stands for `show` where the entry under `''` gives its shown text without being decoded. */
+  shownText?(text: string): string;
   /** Every entry is shown as it is stored, whatever its subkey. */
   readonly showsAll?: boolean;
   create(): OperatorTask;

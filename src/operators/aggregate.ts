@@ -1,7 +1,7 @@
 // persistentAggregate, and stateQuery, which reads it.
-import { Encoded } from '../base/codec.ts';
+import { decode, Encoded } from '../base/codec.ts';
 import type { Duration } from '../base/duration.ts';
-import { decodeKey } from '../base/key.ts';
+import { decodeKey, detached } from '../base/key.ts';
 import type { Keyed, Needs, Operator, OperatorTask, Shape, Ttl } from '../contracts/operator.ts';
 import {
   addsUp,
@@ -14,6 +14,7 @@ import {
   aggregationOf,
   type Aggregation,
   type Aggregators,
+  type TextForm,
 } from './aggregation.ts';
 import { checkOptions } from './checks.ts';
 import {
@@ -71,7 +72,7 @@ function shapeOf(aggregation: Aggregation, ttl: Ttl | undefined): Shape {
 
 function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Operator {
   if (ttl) return expiringOperator(aggregation, ttl);
-  const { add, result, resultText, membersOf } = aggregation;
+  const { add, result, membersOf, textForm } = aggregation;
   const task: OperatorTask = {
     needs(input, needs) {
       needs.want('');
@@ -82,10 +83,7 @@ function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Oper
       keyed.defer();
     },
     onFlush(time, keyed) {
-      const accumulator = keyed.get('');
-      if (resultText && keyed.onlySinks)
-        keyed.emit(new Encoded(`{"key":${keyed.key},"value":${resultText(accumulator)}}`), time);
-      else keyed.emit({ key: decodeKey(keyed.key), value: result(accumulator) }, time);
+      keyed.emit({ key: decodeKey(keyed.key), value: result(keyed.get('')) }, time);
     },
   };
   // An accumulator that is not an object, such as a sum of integers, is its own result.
@@ -99,7 +97,35 @@ function aggregateOperator(aggregation: Aggregation, ttl: Ttl | undefined): Oper
     addsUp: addsUp(aggregation),
     forms: formsOf(aggregation.type),
     stamped: expiringOperator(aggregation, NEVER),
-    ...(!aggregation.plain && { show, shownText: resultText }),
+    ...(!aggregation.plain && { show }),
+    create: () => task,
+    ...(textForm && asText(aggregation, textForm)),
+  };
+}
+
+/** What takes the place of the usual parts where accumulators can stay encoded. */
+function asText(aggregation: Aggregation, form: TextForm): Partial<Operator> {
+  const fold = foldOf(aggregation);
+  const task: OperatorTask = {
+    needs: (_, needs) => void needs.want(''),
+    onRow({ text }, keyed) {
+      const held = keyed.getText('');
+      const next =
+        held === undefined
+          ? detached(text)
+          : form.write(aggregation.combine!(form.read(held), form.read(text)));
+      if (next !== held) keyed.put('', next);
+      keyed.defer();
+    },
+    onFlush(time, keyed) {
+      const row = `{"key":${keyed.key},"value":${form.resultOf(keyed.getText('')!)}}`;
+      keyed.emit(keyed.onlySinks ? new Encoded(row) : decode(row), time);
+    },
+  };
+  return {
+    fold: { ...fold, pack: (partial) => new Encoded(form.write(fold.pack ? fold.pack(partial) : partial)) },
+    takesText: true,
+    shownText: (text) => form.resultOf(text),
     create: () => task,
   };
 }

@@ -42,11 +42,20 @@ export interface Aggregation<L = unknown, A = unknown> {
   merge?(earlier: A, later: A): A;
   /** Calls no user code. */
   result(accumulator: A | undefined): unknown;
-  /** The encoded result, where that needs no decoding. */
-  resultText?(accumulator: A): string;
+  /** For an accumulator that is also its lifted value, and has an entry to itself. */
+  readonly textForm?: TextForm<A>;
 }
 
-type Loose = Required<Pick<Fold, 'combine' | 'pack'>> & { lift(row: unknown): unknown };
+type Loose = Required<Pick<Fold, 'combine' | 'pack'>> &
+  Pick<Fold, 'measure'> & { lift(row: unknown): unknown };
+
+/** An encoding that leaves the rows inside as they are. Decoded as any other, it is an accumulator too. */
+export interface TextForm<A = unknown> {
+  read(text: string): A;
+  write(accumulator: A): string;
+  /** The encoded result. */
+  resultOf(text: string): string;
+}
 
 const AGGREGATION = Symbol.for('leister.aggregation');
 

@@ -1,5 +1,5 @@
 import { decode, encode, Encoded } from '../../base/codec.ts';
-import type { EventTimeNode, Node } from '../../contracts/plan.ts';
+import { allNodes, type EventTimeNode, type Node } from '../../contracts/plan.ts';
 import { retryOf, type Retry, type NodeRetry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
 import { leastWatermark, NO_PARTITIONS, NO_TIME, type Watermark } from '../protocol.ts';
@@ -93,6 +93,17 @@ export class Chain extends ChainContext {
       default:
         return applyFunction(this, node, this.compile(node.next));
     }
+  }
+
+  /** Whether the order ids of the rows that pass these nodes may be used. Rows that are folded lose theirs. */
+  readsOrder(nodes: readonly Node[]): boolean {
+    const { steps } = this.wiring.plan;
+    return allNodes(nodes).some((node) => {
+      if (node.kind === 'sink') return steps[this.step]?.operator.passes !== undefined;
+      return (
+        node.kind === 'shuffle' && (this.work.batch.rowByRow || !steps[node.step]!.operator.fold?.combine)
+      );
+    });
   }
 
   #writerFor(sink: string): (text: string) => void {

@@ -1,4 +1,4 @@
-import { encode, toStored } from '../../base/codec.ts';
+import { encode, Encoded, toStored } from '../../base/codec.ts';
 import { encodeKey, hashText } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { Fold } from '../../contracts/operator.ts';
@@ -53,7 +53,8 @@ function oneByOne(
       key = encodeKey(fold?.key ? fold.key(given) : given);
       seen.types |= keyTypes(given);
       const lifted = fold ? fold.lift(row, cursor.time, given) : row;
-      value = encode(fold?.pack ? fold.pack(lifted) : lifted);
+      const packed = fold?.pack ? fold.pack(lifted) : lifted;
+      value = packed instanceof Encoded ? packed.text : encode(packed);
     } catch (error) {
       return chain.threw(error, node, before);
     }
@@ -92,9 +93,6 @@ const FOLD_WORTH = 8;
 const MISSES_MAX = 1024;
 const PAUSE_ROWS = 32 * MISSES_MAX;
 
-const bytesOf = (partial: unknown): number =>
-  typeof partial === 'number' ? 2 * ROW_BYTES : Math.max(6 * ROW_BYTES, sizeOf(partial));
-
 function combined(
   chain: ChainContext,
   node: ShuffleNode,
@@ -130,6 +128,9 @@ function combined(
   const unmeasuredMax = shareOf(work) / 2;
   let partialBytes = 0;
   let unmeasured = 0;
+  const { measure: sizeOfPartial = sizeOf } = fold;
+  const bytesOf = (partial: unknown): number =>
+    typeof partial === 'number' ? 2 * ROW_BYTES : Math.max(6 * ROW_BYTES, sizeOfPartial(partial));
 
   /** A partial may keep all that is combined into it or nothing, so they are measured again now and then. */
   function measure(): void {
@@ -142,7 +143,8 @@ function combined(
   function send(key: string, partial: unknown, time: number, lastTime: number): void {
     let stored;
     try {
-      stored = toStored(fold.pack ? fold.pack(partial) : partial);
+      const packed = fold.pack ? fold.pack(partial) : partial;
+      stored = packed instanceof Encoded ? packed.text : toStored(packed);
     } catch {
       throw new RetryRowByRow();
     }
@@ -188,7 +190,7 @@ function combined(
     }
     room++;
     misses = Math.max(0, misses - FOLD_WORTH);
-    if (typeof value !== 'number' && (unmeasured += sizeOf(value)) > unmeasuredMax) measure();
+    if (typeof value !== 'number' && (unmeasured += sizeOfPartial(value)) > unmeasuredMax) measure();
     try {
       partials[place] = fold.combine!(partials[place], value);
     } catch {

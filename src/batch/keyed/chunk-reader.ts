@@ -30,8 +30,8 @@ class ChunkReader implements Rows {
   readonly #shuffles: readonly ShuffleNode[];
   #values: unknown[] | undefined;
   #pristine: unknown[] | undefined;
-  #order = '';
-  #orderAt = -1;
+  #place = '';
+  #placeAt = -1;
 
   constructor(given: Chunk, shuffles: readonly ShuffleNode[]) {
     const chunk = unspool(given);
@@ -73,13 +73,21 @@ class ChunkReader implements Rows {
   }
 
   get order(): string {
+    return this.lane + this.place;
+  }
+
+  get lane(): string {
+    const from = this.chunk.provenance;
+    return from ? from.laneOrders[from.lanes[this.index]!]! : this.keys[this.index]!;
+  }
+
+  get place(): string {
     const from = this.chunk.provenance;
     const i = this.index;
-    if (!from) return this.keys[i]!;
-    if (this.#orderAt === i) return this.#order;
-    this.#orderAt = i;
-    const place = sortable(from.offsets[i]!) + sortable(this.#shuffle) + sortable(from.siblings[i]!);
-    return (this.#order = from.laneOrders[from.lanes[i]!]! + place);
+    if (!from || this.#placeAt === i) return this.#place;
+    this.#placeAt = i;
+    return (this.#place =
+      sortable(from.offsets[i]!) + (sortable(this.#shuffle) + sortable(from.siblings[i]!)));
   }
 
   get origin(): string {
@@ -168,6 +176,14 @@ class MergedRows implements Rows {
     return this.#row.order;
   }
 
+  get lane(): string {
+    return this.#row.lane;
+  }
+
+  get place(): string {
+    return this.#row.place;
+  }
+
   get origin(): string {
     return this.#row.origin;
   }
@@ -201,7 +217,7 @@ class MergedRows implements Rows {
 export function madeRows(node: ShuffleNode, keys: readonly string[], value: unknown): Rows {
   const times = { time: NO_TIME, lastTime: NO_TIME, wave: 0, turn: 0 };
   const values = { value, text: encode(value), sentValue: value, sentRow: undefined };
-  const place = { order: '', origin: '', prefix: '', line: NO_LINE };
+  const place = { order: '', lane: '', place: '', origin: '', prefix: '', line: NO_LINE };
   return { index: 0, keys, length: 0, node, port: node.port, ...place, ...times, ...values };
 }
 

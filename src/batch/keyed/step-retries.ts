@@ -103,7 +103,17 @@ async function retryLookup(run: StepRun, letter: NodeLetter): Promise<boolean> {
   }
   if (!run.owns(key)) return true;
   const value = emittedRowOf(run, letter)!.row;
-  const input: Input = { port: 0, value, text: '', time, lastTime: time, order: '', origin: '' };
+  const input: Input = {
+    port: 0,
+    value,
+    text: '',
+    time,
+    lastTime: time,
+    order: '',
+    lane: '',
+    place: '',
+    origin: '',
+  };
   scope.key = key;
   for (task.needs(input, scope); cells.isMissing; task.needs(input, scope)) await cells.load();
   task.onRow(input, scope);

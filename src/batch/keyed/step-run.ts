@@ -23,7 +23,7 @@ import type { TaskState } from './state/task-state.ts';
 const LOOKAHEAD_SHARE = 1 / 8;
 
 const YIELD_AFTER_FLUSHES = 1024;
-const ANY_INPUT = { text: '', time: NO_TIME, lastTime: NO_TIME, order: '', origin: '' };
+const ANY_INPUT = { text: '', time: NO_TIME, lastTime: NO_TIME, order: '', lane: '', place: '', origin: '' };
 
 /** Within a step, in the order in which they emit. */
 export const Wave = { event: 0, wall: 1, flush: 2 } as const;
@@ -54,6 +54,7 @@ export class StepRun {
     this.#push = chain.compile(nodes);
     scope.isRead = nodes.length > 0;
     scope.onlySinks = nodes.every(({ kind }) => kind === 'sink');
+    scope.isOrderRead = chain.readsOrder(nodes);
     this.#deferred = this.newKeySet();
     this.#suffix = SEPARATOR + step.name + SEPARATOR;
   }
@@ -172,7 +173,7 @@ export class StepRun {
       }
       scope.key = keys[input.index]!;
       if (found) this.cells.turnTo(scope.key, found[input.index]!);
-      task.needs(input, scope);
+      if (!this.cells.isComplete) task.needs(input, scope);
       if (this.cells.isMissing) return false;
       try {
         task.onRow(input, scope);
@@ -187,7 +188,8 @@ export class StepRun {
       if (scope.deferred.length > 0) this.defer(input.lastTime);
       if (scope.rows.length > 0) {
         if (this.step.operator.takesChanges) this.#passOnForKey();
-        else this.passOn(input.order, input.prefix, input.wave, input.turn, input.line);
+        else
+          this.passOn(scope.isOrderRead ? input.order : '', input.prefix, input.wave, input.turn, input.line);
       }
       scope.resumeAt = scope.resumesAt;
       if (scope.resumeAt === undefined) continue;

@@ -169,7 +169,7 @@ export class TimerRun {
     if (scope.deferred.length > 0) run.defer(clock === 'event' ? time : scope.watermark);
     if (scope.rows.length === 0) return;
     // The id comes first: for a row that waited it is the row's order, which its emits keep.
-    let order = `${id}${SEPARATOR}${key}${SEPARATOR}${clock}${time}:${phase}`;
+    let order = scope.isOrderRead ? `${id}${SEPARATOR}${key}${SEPARATOR}${clock}${time}:${phase}` : '';
     // Any other timer can be set and fired again. The batch tells the firings apart, and sorts them as they came.
     const { attempt, sequence } = chain.work.batch;
     if (stored.phase !== Phase.After)

@@ -40,7 +40,13 @@ function readSealed(text: string, subkey: string): JoinBlock {
 }
 
 /** A block has no other, so it is new whenever it is set. */
-const timerOf = (id: string, time: number): Timer => ({ clock: 'event', time, phase: Phase.Cleanup, id, isNew: true });
+const timerOf = (id: string, time: number): Timer => ({
+  clock: 'event',
+  time,
+  phase: Phase.Cleanup,
+  id,
+  isNew: true,
+});
 
 interface BlocksOptions {
   readonly reach: Reach;
@@ -95,7 +101,7 @@ export class Blocks {
   /** Takes out a row, of which the time was wanted. */
   remove(port: number, time: number, order: string, keyed: Keyed): JoinRow | undefined {
     const head = this.head(keyed);
-    const isIt = (row: JoinRow): boolean => row.time === time && row.order === order;
+    const isIt = (row: JoinRow): boolean => row.time === time && row.lane + row.place === order;
     let [found] = head.take(port, isIt);
     if (found) this.#saveHead(head, keyed);
     for (const subkey of found ? NONE : this.sealed(head, port, time, time, keyed)) {
@@ -166,8 +172,8 @@ export class Blocks {
       panes.get(pane)!.add(port, row);
     }
     for (const block of panes.values()) {
-      const { time, order } = block.rows[port]!.reduce((a, b) => (b.time < a.time ? b : a));
-      const subkey = placeOf(port, time, order);
+      const { time, lane, place } = block.rows[port]!.reduce((a, b) => (b.time < a.time ? b : a));
+      const subkey = placeOf(port, time, lane + place);
       // Open, a block of a few rows would take many times the memory of its text.
       keyed.put(subkey, block.size < OPEN_ROWS_MIN ? block.text() : block, true);
       if (this.#sweeps[port]) keyed.setTimer(timerOf(subkey, this.#dueOf(block)));

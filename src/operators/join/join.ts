@@ -97,7 +97,7 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
 
   /** Emits the row's pairs among these. Says whether one of them had been without a partner. */
   function meet(port: number, row: JoinRow, others: readonly JoinRow[], keyed: Keyed): boolean {
-    const { time, order } = row;
+    const { time } = row;
     const from = reach.first(port, time);
     const to = reach.last(port, time);
     let hasChanged = false;
@@ -105,10 +105,13 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
       if (other.time < from || other.time > to) continue;
       hasChanged ||= other.origin !== undefined;
       row.origin = other.origin = undefined;
-      const pair = port === 0 ? resultOf(row, other, keyed) : resultOf(other, row, keyed);
+      const left = port === 0 ? row : other;
+      const right = port === 0 ? other : row;
       // A pair's place among ties must not depend on which of its rows came second.
-      const pairOrder = port === 0 ? `${order}\x01${other.order}` : `${other.order}\x01${order}`;
-      keyed.emit(pair, Math.max(time, other.time), pairOrder);
+      const order = keyed.isOrderRead
+        ? `${left.lane}${left.place}\x01${right.lane}${right.place}`
+        : undefined;
+      keyed.emit(resultOf(left, right, keyed), Math.max(time, other.time), order);
     }
     return hasChanged;
   }
@@ -117,8 +120,14 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
     needs: ({ port, time }, needs) =>
       blocks.want(1 - port, reach.first(port, time), reach.last(port, time), needs),
     onRow(input: Input, keyed) {
-      const { port, time, order } = input;
-      const row = joinRow(time, order, input.text, keepsUnmatched[port] ? input.origin : undefined);
+      const { port, time } = input;
+      const row = joinRow(
+        time,
+        input.lane,
+        input.place,
+        input.text,
+        keepsUnmatched[port] ? input.origin : undefined,
+      );
       const last = reach.last(port, time);
       const head = blocks.head(keyed);
       for (const subkey of blocks.sealed(head, 1 - port, reach.first(port, time), last, keyed)) {
@@ -133,7 +142,7 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
           clock: 'event',
           time: last,
           phase: Phase.After,
-          id: placeOf(port, time, order),
+          id: placeOf(port, time, input.order),
           isNew: true,
         });
     },

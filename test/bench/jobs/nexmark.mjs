@@ -149,7 +149,7 @@ const QUERIES = {
   q15(read) {
     const inBands = (name, aggregatorOf) =>
       BANDS.map(([band, from, to]) => [
-        `${band} ${name}`,
+        `${band}_${name}`,
         aggregatorOf(({ price }) => price >= from && price < to),
       ]);
     const fields = [
@@ -191,31 +191,50 @@ const QUERIES = {
   },
 };
 
-/** `tally` calls its second argument with each row that comes (1) or goes (-1). */
-function checksumSink(path, tally) {
+/** `take` gets each of the sink's rows, and a function that adds (1) or takes back (-1) the tally of some results. */
+function checksumSink(path, take) {
   const total = { rows: 0, checksum: 0 };
-  function add(columns, sign) {
-    total.rows += sign;
-    total.checksum = (total.checksum + sign * crc32(columns.join('\t'))) >>> 0;
+  function add(tally, sign) {
+    total.rows += sign * Math.floor(tally / 2 ** 32);
+    total.checksum = (total.checksum + sign * (tally >>> 0)) >>> 0;
+  }
+  function write(rows) {
+    for (const row of rows) take(row, add);
   }
   return {
-    write(rows) {
-      for (const row of rows) tally(row, add);
-    },
+    write,
     async writeParts(parts) {
-      for await (const rows of parts) for (const row of rows) tally(row, add);
+      for await (const rows of parts) write(rows);
     },
     close: () => writeFileSync(path, JSON.stringify(total)),
   };
 }
 
+/** Their count and checksum in one number. */
+function tallyOf(results) {
+  let checksum = 0;
+  for (const columns of results) checksum = (checksum + crc32(columns.join('\t'))) >>> 0;
+  return results.length * 2 ** 32 + checksum;
+}
+
 export default pipeline('nexmark', (p) => {
   const read = (kind) => p.source(kind, readJsonl(join(p.arg('input'), `${kind}-*.jsonl`)));
   const result = QUERIES[p.arg('query')](read);
-  const sink = (rows, tally) => rows.sink('checksum', checksumSink(p.arg('output'), tally));
-  if (!result.rowsOf) return sink(result, (columns, add) => add(columns, 1));
-  sink(result.table.changes(), ({ op, key, before, after }, add) => {
-    if (op !== 'insert') for (const columns of result.rowsOf(before, key)) add(columns, -1);
-    if (op !== 'delete') for (const columns of result.rowsOf(after, key)) add(columns, 1);
+  const { table, rowsOf } = result;
+  const sink = (rows, take) => rows.sink('checksum', checksumSink(p.arg('output'), take));
+  if (!rowsOf) return sink(result, (columns, add) => add(tallyOf([columns]), 1));
+  if (!table.newValues) {
+    return sink(table.changes(), ({ op, key, before, after }, add) => {
+      if (op !== 'insert') add(tallyOf(rowsOf(before, key)), -1);
+      if (op !== 'delete') add(tallyOf(rowsOf(after, key)), 1);
+    });
+  }
+  // As a database's upsert does, each value replaces its key's last.
+  const last = new Map();
+  sink(table.newValues(), ({ key, value }, add) => {
+    const [id, tally] = [Array.isArray(key) ? key.join() : key, tallyOf(rowsOf(value, key))];
+    add(last.get(id) ?? 0, -1);
+    add(tally, 1);
+    last.set(id, tally);
   });
 });

@@ -175,6 +175,11 @@ export class Cells {
     return this.#complete || this.#ranges.want(key, from, to, limit);
   }
 
+  /** Whether nothing can be missing. */
+  get isComplete(): boolean {
+    return this.#complete;
+  }
+
   get isMissing(): boolean {
     return this.#missing.length > 0 || (this.#ranges?.isMissing ?? false);
   }
@@ -305,7 +310,7 @@ export class Cells {
       if (value === null) this.#deletions++;
       if (value === null && !inStore) continue;
       const subkey = written.subkeyAt(i);
-      const text = value !== null && subkey === '' ? shownText?.(fromStored(value)) : undefined;
+      const text = value !== null && subkey === '' ? shownText?.(String(value)) : undefined;
       const shown = value === null || text !== undefined ? undefined : show?.(subkey, fromStored(value));
       if (shown || text !== undefined || subkey !== '') details ??= plainDetails(count);
       keys[count] = keys[i]!;

@@ -53,6 +53,7 @@ export class Scope implements Keyed, Needs {
   /** Whether anything takes what the operator emits. */
   isRead = true;
   onlySinks = false;
+  isOrderRead = true;
   /** What the call gave to `again`. */
   resumesAt: string | undefined;
   actingFor: { origin: string; row: unknown } | undefined;
