@@ -16,8 +16,7 @@ export function isKeyPart(value: unknown): value is KeyPart {
 
 /** The one JSON text of a key. Equal keys have equal texts, and `decode` reads it back. */
 export function encodeKey(key: unknown): string {
-  if (typeof key === 'number' && Number.isSafeInteger(key)) return String(key);
-  const text = typeof key === 'string' ? quoted(key) : encode(normalise(key));
+  const text = Array.isArray(key) ? listText(key) : partText(key, key);
   if (text.length <= KEY_LENGTH_MAX) return text;
   refuse(
     'BAD_KEY',
@@ -25,8 +24,18 @@ export function encodeKey(key: unknown): string {
   );
 }
 
-const quoted = (text: string): string =>
-  /[^ !#-[\]-\ud7ff]/.test(text) ? JSON.stringify(text) : `"${text}"`;
+function listText(parts: readonly unknown[]): string {
+  let text = '[';
+  for (let i = 0; i < parts.length; i++) text += (i > 0 ? ',' : '') + partText(parts[i], parts);
+  return `${text}]`;
+}
+
+function partText(part: unknown, key: unknown): string {
+  if (typeof part === 'string') return /[^ !#-[\]-\ud7ff]/.test(part) ? JSON.stringify(part) : `"${part}"`;
+  // -0 and 0 are one key, as in a Map.
+  if (Number.isSafeInteger(part)) return String(part);
+  return isKeyPart(part) ? encode(part) : refuseKey(key);
+}
 
 /** As `decode`, and quicker for the usual keys. */
 export function decodeKey(text: string): unknown {
@@ -34,11 +43,8 @@ export function decodeKey(text: string): unknown {
   return first >= 0x30 && first <= 0x39 ? Number(text) : decode(text);
 }
 
-function normalise(key: unknown): unknown {
-  // -0 and 0 are one key, as in a Map.
-  if (isKeyPart(key)) return key === 0 ? 0 : key;
-  const parts: unknown[] = Array.isArray(key) ? [...(key as unknown[])] : [key];
-  if (Array.isArray(key) && parts.every(isKeyPart)) return parts.includes(0) ? parts.map(normalise) : parts;
+function refuseKey(key: unknown): never {
+  const parts: unknown[] = Array.isArray(key) ? key : [key];
   const advice = parts.some((part) => part instanceof Date || part instanceof Uint8Array)
     ? 'turn a Date or bytes into a number or text, as with getTime() or toString("hex")'
     : 'for a field that may be missing, write "?? null"';

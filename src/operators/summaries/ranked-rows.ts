@@ -75,7 +75,7 @@ function rankedRows<T, R>(score: (row: T) => unknown, ranking: Ranking): Aggrega
     },
     combine,
     {
-      add: (kept, others) => (kept === undefined ? others : combine(listOf(kept, isList), others)),
+      add: (kept, others) => combine(listOf(kept ?? [], isList), listOf(others, isList)),
       result: (kept = []) => resultOf(listOf(kept, isList).map(([, json]) => json)),
       loose: {
         lift(row) {

@@ -43,7 +43,7 @@ export function rankedText(isList: boolean): TextForm<Ranked[]> {
     read,
     write(kept) {
       const index: Index = [];
-      for (const [score, json] of kept) index.push(score, json.length);
+      for (const entry of kept) index.push(entry[0], entry[1].length);
       // Unlike a sum of texts, this copies them, and so keeps no chunk alive.
       return [INDEX, encode(index), RESULT, textOf(kept), '}'].join('');
     },

@@ -16,6 +16,8 @@ const FIND_ALL_CELLS = 16_384;
 
 interface CellsOptions {
   readonly bytesMax: number;
+  /** Given its size, what it may have with the room that other caches leave. */
+  readonly allowed?: (bytes: number) => number;
   /** The most text that one read brings, unless a single call needs more. */
   readonly readBytes?: number;
   /** The store holds nothing of this state. */
@@ -38,6 +40,7 @@ export class Cells {
   readonly #name: string;
   readonly #operator: Operator;
   readonly #bytesMax: number;
+  readonly #allowed: (bytes: number) => number;
   readonly #limitMet: CellsOptions['limitMet'];
   readonly #entryReads: ReadSize;
   readonly #rangeReads: ReadSize;
@@ -71,6 +74,7 @@ export class Cells {
     operator: Operator,
     {
       bytesMax,
+      allowed = () => bytesMax,
       readBytes = Infinity,
       empty,
       seed,
@@ -82,6 +86,7 @@ export class Cells {
     this.#name = name;
     this.#operator = operator;
     this.#bytesMax = bytesMax;
+    this.#allowed = allowed;
     this.#limitMet = limitMet;
     const onTooLarge = (): void => limitMet?.('read bytes');
     this.#entryReads = new ReadSize(readBytes, onTooLarge);
@@ -120,7 +125,7 @@ export class Cells {
     if (8 * this.#deletions > this.#fields.length) {
       this.#keep((cell) => isUnconfirmed(cell) || isPresent(this.#fields[cell]));
     }
-    if (this.#bytes <= this.#bytesMax) return;
+    if (this.#bytes <= this.#allowed(this.#bytes)) return;
     if (this.#fields.length > 0) this.#limitMet?.('cache');
     // Dropping every confirmed cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
     this.#keep(isUnconfirmed);

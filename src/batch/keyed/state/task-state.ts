@@ -6,12 +6,15 @@ import type { Changes } from '../../chain/changes.ts';
 import { Fenced } from '../../failures.ts';
 import { Overlay, type StateReads, type StateWrites } from '../../spill/overlay.ts';
 import type { Work } from '../../stage-bolt.ts';
+import { CachePool } from './cache-pool.ts';
 import { Cells } from './cells.ts';
 import type { TimerQueues } from './scope.ts';
 import { TimerQueue } from './timer-queue.ts';
 
 const COMMIT_POLL_MS = 10;
 const NO_WRITES: StateWrites = { entries: [], timers: [] };
+
+const POOLS = new WeakMap<Work['env'], CachePool>();
 
 interface Share {
   /** As the store knows it. */
@@ -57,9 +60,16 @@ export class TaskState {
     const readBytes = this.share / 4;
     const { rangeRows, chunkRowsMax: pageRows } = settings;
     const seed = hashText(batch.owner);
-    this.cells = new Cells(store, name, operator, { bytesMax, readBytes, empty, seed, rangeRows, limitMet });
+    const pool = POOLS.get(env) ?? new CachePool();
+    POOLS.set(env, pool);
+    const roomOf = (part: string) => ({
+      bytesMax,
+      allowed: pool.join(`${context.taskId} ${part}`, bytesMax),
+      readBytes,
+    });
+    this.cells = new Cells(store, name, operator, { ...roomOf('cells'), empty, seed, rangeRows, limitMet });
     for (const clock of clocks) {
-      const share = { name, clock, task: context.taskIndex, tasks, bytesMax, readBytes, pageRows, limitMet };
+      const share = { name, clock, task: context.taskIndex, tasks, ...roomOf(clock), pageRows, limitMet };
       this.queues[clock] = new TimerQueue(store, share);
     }
   }

@@ -33,6 +33,8 @@ interface TimerShare {
   readonly task: number;
   readonly tasks: number;
   readonly bytesMax: number;
+  /** As for the cells. */
+  readonly allowed?: (bytes: number) => number;
   readonly pageRows: number;
   readonly readBytes?: number;
   readonly limitMet?: ((limit: Limit) => void) | undefined;
@@ -68,7 +70,7 @@ export class TimerQueue {
     this.#sequence = sequence;
     this.#unconfirmed.push({ sequence, changes: (this.#changes = []) });
     this.batchBytes = 0;
-    if (this.#bytes > this.#share.bytesMax) this.#evict(confirmed);
+    if (this.#bytes > (this.#share.allowed?.(this.#bytes) ?? this.#share.bytesMax)) this.#evict(confirmed);
   }
 
   #evict(confirmed: number): void {
