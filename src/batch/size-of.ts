@@ -10,8 +10,12 @@ export function sizeOf(value: unknown, seen?: WeakSet<object>, depth = 0): numbe
   if (typeof value !== 'object' || value === null || depth > DEPTH_MAX || seen?.has(value)) return SLOT_BYTES;
   seen?.add(value);
   let bytes = 2 * SLOT_BYTES;
-  if (Array.isArray(value)) for (let i = 0; i < value.length; i++) bytes += sizeOf(value[i], seen, depth + 1);
-  else if (value instanceof Set || value instanceof Map) {
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) {
+      const item: unknown = value[i];
+      bytes += typeof item === 'number' || item === null ? SLOT_BYTES : sizeOf(item, seen, depth + 1);
+    }
+  } else if (value instanceof Set || value instanceof Map) {
     for (const item of value) bytes += 2 * SLOT_BYTES + sizeOf(item, seen, depth + 1);
   } else if (ArrayBuffer.isView(value)) bytes += 2 * value.byteLength;
   else {

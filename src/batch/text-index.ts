@@ -4,6 +4,7 @@ const FIRST_WORDS = 16;
 
 /** The header and the words of the text that was last packed. */
 let packed = new Int32Array(64);
+let packedBytes = new Uint8Array(packed.buffer);
 
 /** So many texts are looked up side by side. */
 const GROUP = 64;
@@ -13,15 +14,6 @@ const groupSlots = new Int32Array(GROUP);
 /** A header is the text's length, negated where a character needs two bytes. */
 const wordsOf = (header: number): number => (header >= 0 ? (header + 3) >> 2 : (1 - header) >> 1);
 
-const LINE_BREAK = 0x0a;
-
-const codeAt = (text: string, more: string, i: number): number =>
-  i < text.length
-    ? text.charCodeAt(i)
-    : i === text.length
-      ? LINE_BREAK
-      : more.charCodeAt(i - text.length - 1);
-
 /** Packs a text, and any `more` after a line break, at `at`. It keeps what is before, and gives where it ends. */
 function pack(text: string, more = '', at = 0): number {
   const length = more === '' ? text.length : text.length + 1 + more.length;
@@ -29,22 +21,35 @@ function pack(text: string, more = '', at = 0): number {
     const larger = new Int32Array(2 * at + length);
     larger.set(packed.subarray(0, at));
     packed = larger;
+    packedBytes = new Uint8Array(larger.buffer);
   }
-  const words = packed;
+  const from = 4 * (at + 1);
+  // The last word may be filled only in part.
+  packed[at + wordsOf(length)] = 0;
+  let any = copy(text, from);
+  if (more !== '') {
+    packedBytes[from + text.length] = 0x0a;
+    any |= copy(more, from + text.length + 1);
+  }
+  packed[at] = any <= 0xff ? length : -length;
+  if (any > 0xff) {
+    packed[at + wordsOf(-length)] = 0;
+    const whole = more === '' ? text : `${text}\n${more}`;
+    for (let i = 0; i < length; i++) {
+      const code = whole.charCodeAt(i);
+      packedBytes[from + 2 * i] = code;
+      packedBytes[from + 2 * i + 1] = code >> 8;
+    }
+  }
+  return at + 1 + wordsOf(packed[at]!);
+}
+
+/** Copies each character's low byte, and gives all the bits that any has. */
+function copy(text: string, to: number): number {
+  const bytes = packedBytes;
   let any = 0;
-  let word = 0;
-  for (let i = 0; i < length; i++) {
-    const code = codeAt(text, more, i);
-    any |= code;
-    word = (i & 3) === 0 ? code : (word << 8) | code;
-    words[at + 1 + (i >> 2)] = word;
-  }
-  words[at] = any <= 0xff ? length : -length;
-  for (let i = 0; any > 0xff && i < length; i++) {
-    word = (i & 1) === 0 ? codeAt(text, more, i) : (word << 16) | codeAt(text, more, i);
-    words[at + 1 + (i >> 1)] = word;
-  }
-  return at + 1 + wordsOf(words[at]!);
+  for (let i = 0; i < text.length; i++) any |= bytes[to + i] = text.charCodeAt(i);
+  return any;
 }
 
 /**

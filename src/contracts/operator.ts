@@ -116,6 +116,8 @@ export interface Reads {
 export interface Keyed extends Reads {
   /** The operator's watermark: while rows are applied the last batch's, while timers fire this one's. */
   readonly watermark: number;
+  /** What it is to be once this batch's rows are applied. */
+  readonly nextWatermark: number;
   /** The wall clock, the same for the whole batch. */
   readonly nowMs: number;
   /** In this batch, a table's key without a value has been forgotten, and nothing that it added is to be taken back. */

@@ -11,6 +11,7 @@ class Columns {
   readonly shuffles: number[] = [];
   readonly keys: string[] = [];
   readonly values: (string | number)[] = [];
+  readonly ends: number[] = [];
   readonly times: number[] = [];
   readonly lastTimes: number[] = [];
   provenance: Provenance | null = null;
@@ -116,6 +117,7 @@ export class Outgoing {
       shuffles.push(shuffle);
     }
     columns.values.push(value);
+    if (this.#takesText) columns.ends.push((columns.ends.at(-1) ?? 0) + 1 + String(value).length);
     columns.length += key.length + (typeof value === 'string' ? value.length : 8);
     const rows = columns.keys.push(key);
     if (rows < this.#work.env.settings.chunkRowsMax && columns.length < CHUNK_LENGTH_MAX) return;
@@ -124,10 +126,9 @@ export class Outgoing {
   }
 
   #send(target: number): void {
-    const { shuffles, keys, values, times, lastTimes, provenance } = this.#open[target]!;
+    const { shuffles, keys, values, ends, times, lastTimes, provenance } = this.#open[target]!;
     const { attempt, sequence } = this.#work.batch;
     this.#open[target] = new Columns();
-    let end = 0;
     this.#work.send(this.#tasks[target]!, {
       kind: 'chunk',
       attempt,
@@ -139,7 +140,7 @@ export class Outgoing {
       shuffles,
       keys: keys.join('\n'),
       values: `[${values.join(',')}]`,
-      ends: this.#takesText ? values.map((value) => (end += 1 + String(value).length)) : [],
+      ends,
       times,
       lastTimes,
       provenance,

@@ -34,6 +34,8 @@ const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
 /** How often a run that is to end fires timers that have no hope of catching up. A batch counts for a fiftieth. */
 const HOPELESS_FIRES_MAX = 50_000;
 
+const reachedBy = (input: Watermark): number => (typeof input === 'number' ? input : input.idleAt);
+
 /** One task's share of one state. It runs the step that owns the state, then those that read it. */
 export class KeyedStage implements Stage {
   readonly #wiring: Wiring;
@@ -101,6 +103,7 @@ export class KeyedStage implements Stage {
     const { mode, rowsMax } = work.batch;
     const { chunks, watermark, isWhole } = await this.#gather(work, chain.step);
     scope.watermark = this.#watermark;
+    scope.nextWatermark = Math.max(this.#watermark, reachedBy(watermark));
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
     this.#allow(chain, 2 * total(chunks, lengthOf) + rows * this.#wiring.extraBytes(chain.step));
     chain.changes.budget.isWhole ||= isWhole || (rowsMax <= 1 && step.operator.takesChanges === true);
@@ -167,7 +170,7 @@ export class KeyedStage implements Stage {
     const { mode, nowMs } = chain.work.batch;
     const draining = mode.kind === 'drain';
     const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
-    const reached = typeof input === 'number' ? input : input.idleAt;
+    const reached = reachedBy(input);
     if (reached > this.#watermark) this.#expiredTo = reached;
     const time = Math.max(this.#watermark, reached, horizon.event ?? NO_TIME);
     scope.watermark = this.#watermark = time;

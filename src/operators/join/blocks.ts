@@ -144,7 +144,9 @@ export class Blocks {
     return due;
   }
 
-  #armHead(head: JoinBlock, due: number, keyed: Keyed): void {
+  #armHead(head: JoinBlock, earliest: number, keyed: Keyed): void {
+    // Any time that this batch passes will do, and with one for all a timer seldom moves.
+    const due = Math.max(earliest, keyed.nextWatermark - 1);
     if (due >= head.due) return;
     if (head.due < Infinity) keyed.deleteTimer(timerOf(HEAD_TIMER, head.due));
     keyed.setTimer(timerOf(HEAD_TIMER, due));

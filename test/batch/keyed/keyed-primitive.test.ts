@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { toStored } from '../../../src/base/codec.ts';
+import { CachePool } from '../../../src/batch/keyed/state/cache-pool.ts';
 import { Cells } from '../../../src/batch/keyed/state/cells.ts';
 import { TimerQueue } from '../../../src/batch/keyed/state/timer-queue.ts';
 import type { Store, WriteSet } from '../../../src/contracts/store.ts';
@@ -108,6 +109,15 @@ test.each([false, true])(
     );
   },
 );
+
+test('a cache may use the room that the others leave, and always its own share', () => {
+  const pool = new CachePool();
+  const [a, b] = [pool.join('a', 100), pool.join('b', 100)];
+  expect([b(30), a(160)]).toEqual([200, 170]);
+  expect([b(90), a(160)]).toEqual([100, 110]);
+  pool.join('b', 100);
+  expect(a(160)).toBe(200);
+});
 
 test('timers come out as from a sorted list', async () => {
   const timer = fc.record({

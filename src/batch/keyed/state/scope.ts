@@ -37,6 +37,7 @@ interface ScopeOptions {
 export class Scope implements Keyed, Needs {
   key = '';
   watermark: number = NO_TIME;
+  nextWatermark: number = NO_TIME;
   readonly nowMs: number;
   readonly pageRows: number;
   /** The rows that the call emitted, with their times and any orders of their own. */
