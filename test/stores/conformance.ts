@@ -100,7 +100,13 @@ async function fill(store: Store) {
   const many = Array.from({ length: 2500 }, (_, i): Entry => [`${i}`, '', i / 7]);
   await commit(
     store,
-    entries('s', ...many, [encodeKey(LONG), LONG, '"long"'], ['"a"', 'w', '[1]', 0.1, -10]),
+    entries(
+      's',
+      ...many,
+      [encodeKey(LONG), LONG, encodeKey(LONG)],
+      ['"a"', 'w', '[1]', 0.1, -10],
+      ['"b"', '', `[${encodeKey(LONG)}]`, encodeKey(LONG)],
+    ),
     {
       outbox: ['[1]', '[2]'].map((rows) => ({ sink: 'out', rows })),
     },
