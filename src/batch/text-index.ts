@@ -6,6 +6,9 @@ const FIRST_WORDS = 16;
 let packed = new Int32Array(64);
 let packedBytes = new Uint8Array(packed.buffer);
 
+/** Up to here, words are put together by shifts. Those agree with the bytes only if the lowest comes first. */
+const SHORT_LENGTH = new Uint8Array(Int32Array.of(1).buffer)[0] === 1 ? 12 : -1;
+
 /** So many texts are looked up side by side. */
 const GROUP = 64;
 const groupStarts = new Int32Array(GROUP);
@@ -52,6 +55,12 @@ function copy(text: string, to: number): number {
   return any;
 }
 
+function mixed(hash: number, word: number): number {
+  hash = Math.imul(hash ^ word, 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 15), 0xc2b2ae35);
+  return hash ^ (hash >>> 16);
+}
+
 /**
  * A map from text to a whole number, in two typed arrays. Against a `Map` it takes under half the memory, gives the
  * collector nothing to trace, and finds a newly made string faster.
@@ -75,8 +84,44 @@ export class TextIndex {
 
   /** The text's value, or -1. `more` is a second line of the text, which spares joining the two. */
   get(text: string, more = ''): number {
+    if (text.length <= SHORT_LENGTH && more === '') return this.#getShort(text);
+    return this.#getPacked(text, more);
+  }
+
+  #getPacked(text: string, more: string): number {
     pack(text, more);
     return this.#find(0, this.#hash(packed, 0) & (this.#slots.length - 1));
+  }
+
+  /** The same for a text whose words fit in variables, as most keys do. */
+  #getShort(text: string): number {
+    const { length } = text;
+    let any = 0;
+    let first = 0;
+    let second = 0;
+    let third = 0;
+    for (let i = 0; i < length; i++) {
+      const code = text.charCodeAt(i);
+      any |= code;
+      // A shift goes by its low five bits.
+      if (i < 4) first |= code << (8 * i);
+      else if (i < 8) second |= code << (8 * i);
+      else third |= code << (8 * i);
+    }
+    if (any > 0xff) return this.#getPacked(text, '');
+    let hash = this.#seed ^ length;
+    if (length > 8) hash = mixed(hash, third);
+    if (length > 4) hash = mixed(hash, second);
+    if (length > 0) hash = mixed(hash, first);
+    const slots = this.#slots;
+    const records = this.#records;
+    for (let mask = slots.length - 1, slot = hash & mask; ; slot = (slot + 1) & mask) {
+      const at = slots[slot]!;
+      if (at === 0) return -1;
+      if (records[at + 1] !== length || (length > 0 && records[at + 2] !== first)) continue;
+      if ((length <= 4 || records[at + 3] === second) && (length <= 8 || records[at + 4] === third))
+        return records[at]!;
+    }
   }
 
   /**
@@ -169,11 +214,7 @@ export class TextIndex {
 
   #hash(words: Int32Array, from: number): number {
     let hash = this.#seed ^ words[from]!;
-    for (let i = wordsOf(words[from]!); i > 0; i--) {
-      hash = Math.imul(hash ^ words[from + i]!, 0x85ebca6b);
-      hash = Math.imul(hash ^ (hash >>> 15), 0xc2b2ae35);
-      hash ^= hash >>> 16;
-    }
+    for (let i = wordsOf(words[from]!); i > 0; i--) hash = mixed(hash, words[from + i]!);
     return hash;
   }
 }

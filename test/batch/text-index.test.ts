@@ -6,8 +6,23 @@ import { TextIndex } from '../../src/batch/text-index.ts';
 const unit = fc.constantFrom('\0', '\x01', 'a', '\xff', '\u0100', '\u0161', '\u6161', '\ud800', '\uffff');
 const text = fc.oneof(
   { weight: 9, arbitrary: fc.string({ unit, maxLength: 6 }) },
+  { weight: 4, arbitrary: fc.string({ unit: fc.constantFrom('\0', '\xff'), maxLength: 14, size: 'max' }) },
   { weight: 1, arbitrary: fc.tuple(unit, fc.nat(400), unit).map(([a, times, b]) => a.repeat(times) + b) },
 );
+
+test('a text may be given in two lines', () => {
+  fc.assert(
+    fc.property(text, text, (first, rest) => {
+      const index = new TextIndex(1);
+      index.add(first, 7, `x${rest}`);
+      index.add(`${rest}\ny${first}`, 8);
+      expect([index.get(`${first}\nx${rest}`), index.get(rest, `y${first}`), index.get(first)]).toEqual([
+        7, 8, -1,
+      ]);
+    }),
+    { numRuns: 200, seed: 1 },
+  );
+});
 
 test('a text index agrees with a Map, also after some texts are left out', () => {
   const texts = fc.array(text, { maxLength: 300, size: 'max' });

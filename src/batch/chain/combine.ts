@@ -7,6 +7,7 @@ import type { ShuffleNode } from '../../contracts/plan.ts';
 import { shareOf } from '../budget.ts';
 import { RetryRowByRow } from '../failures.ts';
 import { keyTypes } from '../key-types.ts';
+import { NO_TIME } from '../protocol.ts';
 import { sizeOf } from '../size-of.ts';
 import { TextIndex } from '../text-index.ts';
 import { ROW_BYTES } from './changes.ts';
@@ -166,8 +167,8 @@ export function combined(
         // The partial may be half changed. A row-by-row retry finds the row, and can undo its call.
         throw new RetryRowByRow();
       }
-      if (time > lastTimes[place]!) lastTimes[place] = time;
-      else if (time < times[place]!) times[place] = time;
+      if (time !== NO_TIME && time > lastTimes[place]!) lastTimes[place] = time;
+      else if (time !== NO_TIME && time < times[place]!) times[place] = time;
     }
     if (typeof value !== 'number') tend();
   };
