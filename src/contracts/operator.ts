@@ -118,6 +118,8 @@ export interface Keyed extends Reads {
   readonly watermark: number;
   /** What it is to be once this batch's rows are applied. */
   readonly nextWatermark: number;
+  /** With `portsInTurn`: the port whose rows come last in this batch. */
+  readonly lastPort: number;
   /** The wall clock, the same for the whole batch. */
   readonly nowMs: number;
   /** In this batch, a table's key without a value has been forgotten, and nothing that it added is to be taken back. */
@@ -232,8 +234,8 @@ export interface Operator {
   readonly takesText?: boolean;
   /** It is fed by tables or by the other steps of its table operator, so its rows have no time, order or origin. */
   readonly takesChanges?: boolean;
-  /** It takes all of a batch's rows at one port before any at the next. No sender may feed two of its ports. */
-  readonly portsInTurn?: boolean;
+  /** It takes all of a batch's rows at one port before any at the other: by number, or those that are fewer first. */
+  readonly portsInTurn?: 'by number' | 'by size';
   /** Its event timers fire so much later, in batches of their own, and the rows that they delete are forgotten. */
   readonly keepMs?: number;
   /** Its rows replace each other, and a key stays until one deletes it. */

@@ -31,6 +31,8 @@ export class Outgoing {
   readonly #tasks: readonly number[];
   readonly #inOrder: boolean;
   readonly #takesText: boolean;
+  /** By shuffle node: where its columns start among the open ones. An operator that takes its ports in turn has some for each. */
+  readonly #firsts: readonly number[];
   readonly #open: Columns[];
   readonly #sent: number[];
 
@@ -41,13 +43,15 @@ export class Outgoing {
     tasks: readonly number[],
   ) {
     this.#inOrder = wiring.needsOrder(step);
-    this.#takesText = wiring.plan.steps[step]!.operator.takesText ?? false;
+    const { takesText = false, portsInTurn } = wiring.plan.steps[step]!.operator;
+    this.#takesText = takesText;
+    this.#firsts = wiring.shuffles.map(({ port }) => (portsInTurn ? port * tasks.length : 0));
     this.#budget = changes.budget;
     this.#work = work;
     this.#step = step;
     this.#sender = sender;
     this.#tasks = tasks;
-    this.#open = tasks.map(() => new Columns());
+    this.#open = Array.from({ length: (portsInTurn ? 2 : 1) * tasks.length }, () => new Columns());
     this.#sent = tasks.map(() => 0);
   }
 
@@ -60,7 +64,7 @@ export class Outgoing {
     sibling: number,
     row?: string | null,
   ): void {
-    const target = this.#targetOf(key);
+    const target = this.#targetOf(shuffle, key);
     const columns = this.#open[target]!;
     const provenance = (columns.provenance ??= {
       laneOrders: [],
@@ -87,7 +91,7 @@ export class Outgoing {
   }
 
   addCombined(shuffle: number, key: string, value: string | number, time: number, lastTime: number): void {
-    const target = this.#targetOf(key);
+    const target = this.#targetOf(shuffle, key);
     const { lastTimes, keys } = this.#open[target]!;
     if (lastTime !== NO_TIME) setTime(lastTimes, keys.length, lastTime);
     this.#add(target, shuffle, key, value, time);
@@ -98,14 +102,15 @@ export class Outgoing {
     const { isWhole } = this.#budget;
     const { attempt, sequence } = this.#work.batch;
     this.#tasks.forEach((task, target) => {
-      if (this.#open[target]!.keys.length > 0) this.#send(target);
+      for (let at = target; at < this.#open.length; at += this.#tasks.length)
+        if (this.#open[at]!.keys.length > 0) this.#send(at);
       const chunks = this.#sent[target]!;
       this.#work.send(task, { kind: 'end', attempt, sequence, step: this.#step, chunks, watermark, isWhole });
     });
   }
 
-  #targetOf(key: string): number {
-    return this.#tasks.length === 1 ? 0 : hashText(key) % this.#tasks.length;
+  #targetOf(shuffle: number, key: string): number {
+    return this.#firsts[shuffle]! + (this.#tasks.length === 1 ? 0 : hashText(key) % this.#tasks.length);
   }
 
   #add(target: number, shuffle: number, key: string, value: string | number, time: number): void {
@@ -129,13 +134,14 @@ export class Outgoing {
     const { shuffles, keys, values, ends, times, lastTimes, provenance } = this.#open[target]!;
     const { attempt, sequence } = this.#work.batch;
     this.#open[target] = new Columns();
-    this.#work.send(this.#tasks[target]!, {
+    const task = target % this.#tasks.length;
+    this.#work.send(this.#tasks[task]!, {
       kind: 'chunk',
       attempt,
       sequence,
       step: this.#step,
       sender: this.#sender,
-      index: this.#sent[target]!++,
+      index: this.#sent[task]!++,
       rows: keys.length,
       shuffles,
       keys: keys.join('\n'),

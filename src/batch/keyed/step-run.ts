@@ -2,6 +2,7 @@ import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
+import { total } from '../../base/total.ts';
 import type { OperatorTask } from '../../contracts/operator.ts';
 import { takesTable, type ShuffleNode, type Step } from '../../contracts/plan.ts';
 import { CHANGES } from '../../contracts/stored.ts';
@@ -91,9 +92,12 @@ export class StepRun {
     const merges =
       wiring.needsOrder(step) && lastSender >= NUMBERS_PER_STEP && lastSender !== chunks[0]!.sender;
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
-    if (this.step.operator.portsInTurn) {
+    const { portsInTurn } = this.step.operator;
+    if (portsInTurn) {
       const portOf = ({ shuffles }: Chunk): number => wiring.shuffles[shuffles[0]!]!.port;
-      chunks.sort((a, b) => portOf(a) - portOf(b));
+      const rightRows = total(chunks, (chunk) => portOf(chunk) * chunk.rows);
+      const way = portsInTurn === 'by size' && 2 * rightRows < rows ? -1 : 1;
+      this.scope.lastPort = portOf(chunks.sort((a, b) => way * (portOf(a) - portOf(b))).at(-1)!);
     }
     const parts = merges
       ? rowsMerged(chunks, wiring.shuffles, work.env.settings.chunkRowsMax)

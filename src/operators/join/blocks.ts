@@ -95,7 +95,7 @@ export class Blocks {
   add(head: JoinBlock, port: number, row: JoinRow, keyed: Keyed): void {
     head.add(port, row);
     if (this.#sweeps[port]) this.#armHead(head, this.#reach.last(port, row.time), keyed);
-    this.#saveHead(head, keyed);
+    this.saveHead(head, keyed);
   }
 
   /** Takes out a row, of which the time was wanted. */
@@ -103,7 +103,7 @@ export class Blocks {
     const head = this.head(keyed);
     const isIt = (row: JoinRow): boolean => row.time === time && row.lane + row.place === order;
     let [found] = head.take(port, isIt);
-    if (found) this.#saveHead(head, keyed);
+    if (found) this.saveHead(head, keyed);
     for (const subkey of found ? NONE : this.sealed(head, port, time, time, keyed)) {
       const block = this.open(subkey, keyed);
       [found] = block.take(port, isIt);
@@ -129,7 +129,7 @@ export class Blocks {
     if (block === head) {
       head.due = Infinity;
       this.#armHead(head, this.#dueOf(head), keyed);
-      return this.#saveHead(head, keyed);
+      return this.saveHead(head, keyed);
     }
     if (block.size > 0) keyed.setTimer(timerOf(id, this.#dueOf(block)));
     this.#saveSealed(id, block, head, keyed);
@@ -153,7 +153,7 @@ export class Blocks {
     head.due = due;
   }
 
-  #saveHead(head: JoinBlock, keyed: Keyed): void {
+  saveHead(head: JoinBlock, keyed: Keyed): void {
     for (let port = 0; port < 2; port++) {
       const isFull =
         head.rows[port]!.length >= Math.min(ROWS_MAX, keyed.pageRows) ||
@@ -187,6 +187,6 @@ export class Blocks {
     keyed.put(subkey, block.size > 0 ? block : undefined);
     if (block.size > 0 || this.#hasUncounted) return;
     head.sealed[rowAt(subkey)!.port]!--;
-    this.#saveHead(head, keyed);
+    this.saveHead(head, keyed);
   }
 }

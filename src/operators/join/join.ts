@@ -57,6 +57,7 @@ export function join<K, L, R, Type extends JoinType, W extends Within>(
     ...(timed && { timed, clocks: ['event'] }),
     ...(reach.span && { fold: { lift } }),
     ranged: true,
+    portsInTurn: 'by size',
     takesText: true,
     showsAll: true,
     rowOfTimer: ({ id }) => rowAt(id),
@@ -134,7 +135,10 @@ function joinTask(reach: Reach, keepsUnmatched: readonly boolean[], hasUncounted
         const block = blocks.open(subkey, keyed);
         if (meet(port, row, block.rows[1 - port]!, keyed)) keyed.put(subkey, block);
       }
-      meet(port, row, head.rows[1 - port]!, keyed);
+      const hasChanged = meet(port, row, head.rows[1 - port]!, keyed);
+      // It has met all of this batch's partners, and none can come in a later one.
+      if (port === keyed.lastPort && last < keyed.nextWatermark && row.origin === undefined)
+        return hasChanged ? blocks.saveHead(head, keyed) : undefined;
       blocks.add(head, port, row, keyed);
       // The timer follows the side, not the match, so that how far a drain goes does not depend on arrival.
       if (keepsUnmatched[port])

@@ -97,7 +97,10 @@ function manyToOne(type: JoinType, on: NonNullable<TableJoinOptions['on']>): Par
     {
       role: 'right',
       // Rows that have left a parent must be gone before it tells the rest of its own change.
-      operator: partOperator('left rows by parent', parents(type), { ranged: true, portsInTurn: true }),
+      operator: partOperator('left rows by parent', parents(type), {
+        ranged: true,
+        portsInTurn: 'by number',
+      }),
       inputs: [{ part: 0 }, { table: 1, take: asItIs }],
     },
     { operator: resultOf(`${type}, many to one`), inputs: [{ part: 1 }] },

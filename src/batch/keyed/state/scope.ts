@@ -38,6 +38,7 @@ export class Scope implements Keyed, Needs {
   key = '';
   watermark: number = NO_TIME;
   nextWatermark: number = NO_TIME;
+  lastPort = -1;
   readonly nowMs: number;
   readonly pageRows: number;
   /** The rows that the call emitted, with their times and any orders of their own. */
