@@ -138,6 +138,8 @@ export function connect(
     db = new Database(path, options);
     const file = new Connection(db, shownPath);
     setUp(file);
+    // Each thread has a connection, and what one reads the system has cached too. The default is 16 MB.
+    if (!db.memory) db.pragma('cache_size = -2000');
     return file;
   } catch (error) {
     db?.close();
