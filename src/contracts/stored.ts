@@ -31,7 +31,20 @@ export function hasTimeWindows({ kind, detail }: Shape): boolean {
   return kind === 'window' && !/^\w+Count\(/.test(detail);
 }
 
+/** They end the detail of a join whose rows are in blocks, so that a release which would not see those refuses it. */
+export const IN_BLOCKS = ', in blocks';
+export const PARTLY_IN_BLOCKS = ', partly in blocks';
+
+/** A shape's `detail` without what it says of the layout. */
+export const plainDetail = (detail: string): string =>
+  detail.replace(PARTLY_IN_BLOCKS, '').replace(IN_BLOCKS, '');
+
+export const hasBlocks = ({ kind, detail }: Pick<Shape, 'kind' | 'detail'>): boolean =>
+  kind === 'join' && plainDetail(detail) !== detail;
+
 /** A shape's `detail`, with the names of its fields where it has any. */
 export function shapeInWords({ detail, fields }: Shape): string {
-  return fields ? detail.replace('an object of aggregators', () => Object.keys(fields).join(', ')) : detail;
+  return fields
+    ? detail.replace('an object of aggregators', () => Object.keys(fields).join(', '))
+    : plainDetail(detail);
 }

@@ -26,7 +26,7 @@ export function requireTime(timing: Timing, what: string): void {
   refuse(
     'BAD_PLAN',
     timing === 'some'
-      ? `${what} needs a time for every row, but is fed by a merge of streams with and without one. ` +
+      ? `${what} needs a time for every row, but is fed by a merge of streams with and without one, or a join of such. ` +
           `Give each of them eventTime(fn, { lag }) or processingTime().`
       : `${what} needs rows with a time. Put eventTime(fn, { lag }) or processingTime() before groupBy.`,
   );

@@ -71,6 +71,8 @@ test.each<[string, Build]>([
     'never emit a left row alone',
     (s) => s.groupBy(id).join('j', s.groupBy(id), { within: Infinity, type: 'left' }),
   ],
+  ['go inside its within', (s) => s.groupBy(id).join('j', s.groupBy(id), { before: 0, after: 1 })],
+  ['It may also be { before, after }', (s) => s.groupBy(id).join('j', s.groupBy(id), { within: 'day' })],
   ['only a tumbling window', (s) => s.groupBy(id).join('j', s.groupBy(id), { within: sliding(2, 1) })],
   ['ttl of "d" is undefined', (s) => s.groupBy(id).dedupe('d', {})],
   ['concurrency of mapAsync is 0', (s) => s.mapAsync(id, { concurrency: 0 })],

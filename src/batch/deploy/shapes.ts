@@ -2,7 +2,7 @@
 import { refuse } from '../../base/errors.ts';
 import type { Form, Operator } from '../../contracts/operator.ts';
 import type { Declared } from '../../contracts/store.ts';
-import { PART } from '../../contracts/stored.ts';
+import { PART, plainDetail } from '../../contracts/stored.ts';
 import { tableInputsOf } from '../table-inputs.ts';
 import type { Deploy } from './deploy.ts';
 
@@ -19,7 +19,7 @@ export function conflict(
 ): [string, string] | undefined {
   const isSameDetail = saved.detail === wanted.detail || forms?.has(saved.detail);
   if (saved.kind !== wanted.kind || !isSameDetail || !saved.fields !== !wanted.fields) {
-    return [`${saved.kind} ${saved.detail}`, `${wanted.kind} ${wanted.detail}`];
+    return [`${saved.kind} ${plainDetail(saved.detail)}`, `${wanted.kind} ${plainDetail(wanted.detail)}`];
   }
   for (const [field, type] of Object.entries(wanted.fields ?? {})) {
     const before = Object.hasOwn(saved.fields!, field) ? saved.fields![field] : type;

@@ -1,5 +1,5 @@
 import type { StoreReader } from '../../contracts/store.ts';
-import { isState } from '../../contracts/stored.ts';
+import { isState, plainDetail } from '../../contracts/stored.ts';
 import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
 import { openWindowsOf } from '../../inspect/windows.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
@@ -50,7 +50,13 @@ async function readStatus(reader: StoreReader, state: string) {
       sinks.push({ sink: name, undeliveredTxids });
     } else if (isState({ kind })) {
       const openWindows = await openWindowsOf(reader, { name, kind, detail }, head.progress);
-      states.push({ name, kind, detail, openWindows, watermark: watermarks.get(name) ?? null });
+      states.push({
+        name,
+        kind,
+        detail: plainDetail(detail),
+        openWindows,
+        watermark: watermarks.get(name) ?? null,
+      });
     }
   }
   const partitions = (await reader.partitions()).map(({ source, label, rows, position, times }) => {

@@ -5,6 +5,7 @@ import { snapshot } from '../../base/snapshot.ts';
 import { decodeKey } from '../../base/key.ts';
 import { joinRow, SIDES, type JoinRow } from '../../contracts/join-block.ts';
 import { Phase, type Input, type Keyed, type Operator, type OperatorTask } from '../../contracts/operator.ts';
+import { IN_BLOCKS, PARTLY_IN_BLOCKS } from '../../contracts/stored.ts';
 import { checkChoice, checkOptions } from '../checks.ts';
 import { requireTime, type Emitting, type Site } from '../step.ts';
 import type { TimeWindow } from '../window-kinds.ts';
@@ -33,6 +34,14 @@ export function join<K, L, R, Type extends JoinType, W extends Within>(
   { name, timing, others }: Site,
   options: JoinOptions<Type, W>,
 ): Emitting<JoinResult<K, L, R, Type, W>> {
+  const given = { ...options } as Record<string, unknown>;
+  if ('before' in given || 'after' in given)
+    refuse(
+      'BAD_PLAN',
+      `The bounds of the join "${name}" go inside its within: { within: { before, after } }.`,
+    );
+  if (given.type === 'right')
+    refuse('BAD_PLAN', `The type of "${name}" is 'right'. Swap the two sides, and use 'left'.`);
   checkOptions(options, ['within', 'type'], `The join "${name}"`);
   const type = checkChoice(options.type ?? 'inner', ['inner', 'left', 'outer'], `The type of "${name}"`);
   const reach = reachOf(options.within, `The within of "${name}"`);
@@ -65,10 +74,9 @@ export function join<K, L, R, Type extends JoinType, W extends Within>(
   });
   const detail = `${type} within ${reach.label}`;
   return {
-    // The other words keep a release that would not see the blocks from taking the state over.
-    ...operatorFor(`${detail}, in blocks`, false),
-    forms: new Map([detail, `${detail}, partly in blocks`].map((saved) => [saved, 'rows'])),
-    stamped: operatorFor(`${detail}, partly in blocks`, true),
+    ...operatorFor(detail + IN_BLOCKS, false),
+    forms: new Map([detail, detail + PARTLY_IN_BLOCKS].map((saved) => [saved, 'rows'])),
+    stamped: operatorFor(detail + PARTLY_IN_BLOCKS, true),
   };
 }
 

@@ -1,6 +1,6 @@
 // A join's `within`: which times of the other side a row can be paired with.
 import { formatDuration, type Duration } from '../../base/duration.ts';
-import { refuse } from '../../base/errors.ts';
+import { messageOf, refuse } from '../../base/errors.ts';
 import { floorTo } from '../calendar.ts';
 import { checkDuration, checkOptions } from '../checks.ts';
 import { isWindowKind, specOf, type Span, type TimeWindow } from '../window-kinds.ts';
@@ -30,8 +30,15 @@ export interface Reach {
 export function reachOf(within: Within, what: string): Reach {
   if (isWindowKind(within)) return inWindow(within, what);
   if (typeof within !== 'object' || within === null) {
-    const ms = boundOf(within, what);
-    return between(ms, ms);
+    try {
+      const ms = boundOf(within, what);
+      return between(ms, ms);
+    } catch (error) {
+      refuse(
+        'BAD_PLAN',
+        `${messageOf(error)} It may also be { before, after }, a window such as tumbling('day'), or Infinity.`,
+      );
+    }
   }
   checkOptions(within, ['before', 'after'], what);
   const { before, after } = within as JoinBounds;

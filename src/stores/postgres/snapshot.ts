@@ -5,6 +5,7 @@ import { Parameters } from '../../io/postgres/sql.ts';
 import { stateExists } from '../rules.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { pagesOf } from './cursor.ts';
+import { showJoinRows } from './join-view.ts';
 import { LAYOUTS, parseName, parseRows, selectRows, shapeOf, type NameRow, type Table } from './rows.ts';
 
 /** The session's transaction must see one moment, and stay open until the pages are read. */
@@ -56,6 +57,7 @@ export async function writeSnapshot(
     const values = [entry.name, entry.kind, shapeOf(entry), entry.mark];
     await session.query(`INSERT INTO ${s}.names (name, kind, shape, mark) VALUES ($1, $2, $3, $4)`, values);
   }
+  await showJoinRows(session, s, names);
   let part = 0;
   for await (const page of pages) {
     const parameters = new Parameters();

@@ -22,6 +22,7 @@ import { deliveryOf, keepsRetry, progressAfter, retryRoots, type OutboxRow } fro
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
 import { allOrNone, octetsOf } from './limits.ts';
+import { showJoinRows } from './join-view.ts';
 import { PostgresReader } from './reader.ts';
 import { fromText, indexedKey, restOf, shapeOf, startOf } from './rows.ts';
 
@@ -56,6 +57,7 @@ export class PostgresStore extends PostgresReader implements Store {
           [entry.name, entry.kind, shapeOf(entry)],
         );
       }
+      await showJoinRows(session, s, declare);
       await session.query(
         `UPDATE ${s}.head SET pipeline = $1, owner = '', attempt = attempt + 1, progress = $2`,
         [pipeline, JSON.stringify(progress)],

@@ -4,7 +4,7 @@ import type { Declared } from '../../contracts/store.ts';
 import { isInner } from '../../contracts/stored.ts';
 import type { Connection } from './connection.ts';
 import { NAMES, type Name } from './tables.ts';
-import { createTree, dropTree } from './tree/runs.ts';
+import { createTree, dropTree, keepViewInStep } from './tree/runs.ts';
 import { Tree, type Part } from './tree/tree.ts';
 
 export const findName = (file: Connection, name: string): Name | undefined =>
@@ -29,6 +29,7 @@ export const declaredOf = ({ name, kind, detail, fields }: Name): Declared => ({
 export function declare(file: Connection, { name, kind, detail, fields }: Declared): void {
   const known = findName(file, name);
   assert(!known || isInner(known) === isInner({ kind }), `"${name}" cannot become a ${kind} without a reset`);
+  keepViewInStep(file);
   const id = known?.id ?? (NAMES.all(file).at(-1)?.id ?? 0) + 1;
   NAMES.replace(file, { id, name, kind, detail, fields, mark: known?.mark ?? null }, 'id = ?', id);
   if (!known) Tree.allOf(file, [{ id, name, kind }]).forEach(createTree);
@@ -42,6 +43,7 @@ export function setMark(file: Connection, name: string, mark: string | null): vo
 export function dropName(file: Connection, name: string): void {
   const known = findName(file, name);
   if (!known) return;
+  keepViewInStep(file);
   Tree.allOf(file, [known]).forEach(dropTree);
   NAMES.remove(file, 'id = ?', known.id);
 }

@@ -64,8 +64,7 @@ const PACKED = `WHEN ${FIELD} BETWEEN '@' AND 'A' THEN (
       ${reference(2)}) AS TEXT)
     FROM packs WHERE packs.id = ${reference(0)})`;
 
-const VIEW_OF_BASE = `CREATE VIEW state AS
-SELECT name, key,
+const ROWS_OF_BASE = `SELECT name, key,
   CASE ${PACKED}
   ELSE ${FIELD} END AS value,
   window_start, window_end
@@ -74,8 +73,7 @@ WHERE subkey = '' OR shown IS NOT NULL`;
 
 // A block's lines become a JSON object, with a field for each line and a last one that shows nothing. `max(rank)` picks
 // each place's newest row. A user's condition may be tried on any row on the way, so keys and values are JSON or NULL.
-const VIEW_OF_RUNS = `CREATE VIEW state AS
-SELECT name, key,
+const ROWS_OF_RUNS = `SELECT name, key,
   CASE ${PACKED}
   WHEN rank > 0 AND ${FIELD} GLOB '[-0-9]*' THEN CAST(${FIELD} AS NUMERIC)
   ELSE ${FIELD} END AS value,
@@ -97,18 +95,40 @@ FROM (
 )
 WHERE value IS NOT NULL AND (subkey = '' OR shown IS NOT NULL)`;
 
+const LEFT_ITEMS = "json_array_length(shown.value, '$[1][1]')";
+
+// Gives each row of a join's block a row of the view. Only with two paths does json_extract leave a value's text as it is.
+const withJoinRows = (rows: string): string => `SELECT name, shown.key AS key,
+  CASE WHEN held.key IS NULL THEN shown.value
+  ELSE '{"side":"' || CASE WHEN 4 * (held.key - 2) < ${LEFT_ITEMS}
+      THEN 'left","time":' || coalesce(json_extract(shown.value, '$[1][1][' || (4 * (held.key - 2)) || ']'), 'null')
+      ELSE 'right","time":' || coalesce(json_extract(shown.value, '$[1][2][' || (4 * (held.key - 2) - ${LEFT_ITEMS}) || ']'), 'null')
+    END || ',"row":' || (SELECT substr(pair, 7, length(pair) - 7) FROM (SELECT json_extract(shown.value, '$.none', '$[' || held.key || ']') AS pair)) || '}'
+  END AS value,
+  window_start, window_end
+FROM (${rows}) shown LEFT JOIN json_each(
+  CASE WHEN name IN (SELECT name FROM names WHERE kind = 'join') AND shown.value GLOB '[[]*' THEN shown.value END
+) held
+WHERE held.key IS NULL OR held.key >= 2`;
+
+function viewOf(hasRuns: boolean, hasJoins: boolean): string {
+  const rows = hasRuns ? ROWS_OF_RUNS : ROWS_OF_BASE;
+  return `CREATE VIEW state AS\n${hasJoins ? withJoinRows(rows) : rows}`;
+}
+
 export function createSchema(db: Database.Database): void {
-  for (const statement of [...TABLES, VIEW_OF_BASE]) db.exec(statement);
+  for (const statement of [...TABLES, viewOf(false, false)]) db.exec(statement);
   db.pragma(`application_id = ${APPLICATION_ID}`);
   db.pragma(`user_version = ${FORMAT}`);
 }
 
-/** With no run waiting, the view is a plain index's, which SQLite can use for any lookup or join. */
-export function setView(db: Database.Database, hasRuns: boolean): void {
-  db.exec(`DROP VIEW state; ${hasRuns ? VIEW_OF_RUNS : VIEW_OF_BASE}`);
+/** With no run waiting and no join, the view is a plain index's, which SQLite can use for any lookup or join. */
+export function setView(db: Database.Database, hasRuns: boolean, hasJoins: boolean): void {
+  db.exec(`DROP VIEW state; ${viewOf(hasRuns, hasJoins)}`);
 }
 
 export function isSchemaWhole(db: Database.Database): boolean {
   const found = new Set(db.prepare('SELECT sql FROM sqlite_schema').pluck().all());
-  return TABLES.every((text) => found.has(text)) && (found.has(VIEW_OF_BASE) || found.has(VIEW_OF_RUNS));
+  const views = [false, true].flatMap((hasRuns) => [viewOf(hasRuns, false), viewOf(hasRuns, true)]);
+  return TABLES.every((text) => found.has(text)) && views.some((text) => found.has(text));
 }

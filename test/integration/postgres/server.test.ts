@@ -9,6 +9,7 @@ import { joinStore, openReader, takeStore } from '../../../src/stores/open-store
 import { Session } from '../../../src/io/postgres/session.ts';
 import { MIGRATIONS } from '../../../src/stores/postgres/schema.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../../stores/formats/every-state.mjs';
+import { joinView } from '../../stores/join-view.ts';
 import { commit, NAMES, nextCommit, put } from '../../stores/support.ts';
 import { until } from '../../support/cli.ts';
 import { root, tempDir } from '../../support/files.ts';
@@ -37,6 +38,12 @@ test('the view shows keys, values and exact numbers', async () => {
     { key: long, number: null, n: '2' },
     { key: '1', number: '18446744073709551617', n: null },
   ]);
+});
+
+test('the view has a row for each row of a join', async () => {
+  const select = () => server.query('SELECT name, key, value::text FROM joins.state');
+  const { shown, expected } = await joinView(at('joins'), select);
+  expect(shown).toEqual(expected);
 });
 
 test('a commit is synchronous whatever the default, and a server without fsync is warned of', async () => {

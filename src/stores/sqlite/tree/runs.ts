@@ -2,9 +2,10 @@
 // places at a time: each step cuts that range off its sources, so any step may be the last before a crash.
 import { compareText } from '../../../base/key.ts';
 import { total } from '../../../base/total.ts';
+import { hasBlocks } from '../../../contracts/stored.ts';
 import type { Connection } from '../connection.ts';
 import { IDS_PER_NAME, setView } from '../schema.ts';
-import { RUNS, type Run } from '../tables.ts';
+import { NAMES, RUNS, type Run } from '../tables.ts';
 import { dropTotal } from '../head.ts';
 import { BlockWriter } from './block-writer.ts';
 import type { ChangeStream } from './changes.ts';
@@ -23,12 +24,15 @@ export interface RunLimits {
   readonly runsMax: number;
 }
 
-/** Has the view look through runs for just as long as there are any. */
+/** Has the view look through runs, and into the blocks of joins, for just as long as there are any. */
 export function keepViewInStep(file: Connection): void {
   if (file.pending.has('view')) return;
-  const hasRuns = (): boolean => RUNS.all(file).some(({ tree }) => tree % IDS_PER_NAME === 0);
-  const before = hasRuns();
-  file.pending.set('view', () => void (hasRuns() !== before && setView(file.db, !before)));
+  const needs = (): [hasRuns: boolean, hasJoins: boolean] => [
+    RUNS.all(file).some(({ tree }) => tree % IDS_PER_NAME === 0),
+    NAMES.all(file).some(hasBlocks),
+  ];
+  const before = String(needs());
+  file.pending.set('view', () => void (String(needs()) !== before && setView(file.db, ...needs())));
 }
 
 export function createTree(tree: Tree): void {
