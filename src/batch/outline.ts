@@ -2,6 +2,7 @@
 import { snapshot } from '../base/snapshot.ts';
 import { allNodes, type FunctionNode, type Node, type Plan } from '../contracts/plan.ts';
 import type { Link, Route } from '../contracts/program.ts';
+import { PART } from '../contracts/stored.ts';
 
 /** A node, and how rows come to it. */
 export interface Place {
@@ -50,6 +51,11 @@ export class Outline {
     plan.steps.forEach(({ name, nodes }, step) =>
       visit(nodes, { root: name, step, lookup: !this.owns(step), above: [], filters: [] }),
     );
+  }
+
+  /** Whether it names a step inside a table operator. */
+  isPart(name: string): boolean {
+    return this.#plan.steps.some((step) => step.name === name && step.operator.shape.kind === PART);
   }
 
   /** Whether the step is the first of its name. */

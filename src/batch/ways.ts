@@ -32,9 +32,10 @@ export function reachOf(outline: Outline, nodes: readonly Node[]): Reach {
 /** A name that has moved behind the nodes may have had the row already, and one that has moved away would miss it. */
 export function hasSameReach(outline: Outline, nodes: readonly Node[], before: Reach): boolean {
   const { below, beside } = reachOf(outline, nodes);
-  return (
-    !below.some((name) => before.beside.includes(name)) && !beside.some((name) => before.below.includes(name))
-  );
+  // A table operator that is rewired is computed anew, so it does not matter by which of its parts the row goes in.
+  const hasMoved = (now: readonly string[], then: readonly string[]): boolean =>
+    now.some((name) => then.includes(name) && !outline.isPart(name));
+  return !hasMoved(below, before.beside) && !hasMoved(beside, before.below);
 }
 
 export function wayOf(outline: Outline, place: Place): Way {

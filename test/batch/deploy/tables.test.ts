@@ -277,3 +277,16 @@ test('a rewound source warns that its table keeps old keys', async () => {
   await run(bare, rows({ a: 1 }));
   expect((await run(bare, [], { reset: ['in'] })).said).toContain('the table "in-table" keeps any key');
 });
+
+test("a table's dead letter is retried after the join that follows it has changed sides", async () => {
+  const job = (isMended: boolean) => (from) => {
+    const a = tableOf(from, 'a', { value: (row) => (isMended ? row.v : row.no.such), version: () => 1 });
+    const b = tableOf(from, 'b');
+    (isMended ? b : a).join('both', isMended ? a : b, { on: () => 'x' });
+  };
+  const { run } = deploys();
+  await run(job(false), { a: rows({ x: 1 }), b: rows({ y: 2 }) }, { onError: 'dead-letter' });
+  const { state, letters } = await run(job(true), {}, { retryDeadLetters: true });
+  expect(letters).toEqual([]);
+  expect(state('both')).toEqual({ y: { left: 2, right: 1 } });
+});
