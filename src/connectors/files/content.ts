@@ -6,7 +6,16 @@ import { Inflater } from './gzip.ts';
 /** Each holds about 200 KiB and no descriptor. */
 const INFLATERS_MAX = 256;
 
-export const versionOf = (stats: BigIntStats): string => `${stats.size}:${stats.mtimeNs}`;
+/** What rows are read from: a file, or something that keeps the bytes of a stream. */
+export interface Bytes {
+  readonly stats: Pick<BigIntStats, 'size' | 'mtimeMs' | 'mtimeNs'>;
+  /** Set if the bytes are decompressed ones. */
+  readonly inflater?: Pick<Inflater, 'ending'> | undefined;
+  /** Gives fewer bytes than asked only at the end. They may lie in `scratch`. */
+  read(offset: number, length: number, scratch?: Buffer): Buffer | Promise<Buffer>;
+}
+
+export const versionOf = (stats: Bytes['stats']): string => `${stats.size}:${stats.mtimeNs}`;
 
 /** Decompression cannot seek, so it is kept where it stopped between reads of a file. */
 export class Inflaters {
@@ -31,7 +40,7 @@ export class Inflaters {
   }
 }
 
-export class Content {
+export class Content implements Bytes {
   readonly stats: BigIntStats;
   readonly inflater: Inflater | undefined;
   readonly #fd: number;
@@ -66,11 +75,15 @@ export class Content {
     return `${this.stats.dev}:${this.stats.ino}:${versionOf(this.stats)}`;
   }
 
-  /** Gives fewer bytes than asked only at the end. They lie in `scratch` if they fit there. */
   read(offset: number, length: number, scratch?: Buffer): Buffer | Promise<Buffer> {
     if (this.inflater) return this.inflater.read(this.#fd, offset, length);
     const buffer = scratch && length <= scratch.length ? scratch : Buffer.allocUnsafe(length);
     return readAt(this.#fd, offset, length, buffer);
+  }
+
+  /** The bytes on disk, whatever they are. */
+  raw(offset: number, length: number): Buffer {
+    return readAt(this.#fd, offset, length);
   }
 
   close(keepIn?: Inflaters): void {

@@ -30,6 +30,8 @@ export interface Cursor<L = unknown> {
   readonly midLine?: 'taken' | 'skipped';
   /** The size and time of a gzip file, which spare decompressing it only to recognise it. */
   readonly gzip?: { readonly version: string; readonly done: boolean };
+  /** In a binary file, whose `offset` is its size. */
+  readonly rowsLeft?: number;
   /** What the format detected, such as a CSV's delimiter and header. */
   readonly layout?: L;
 }

@@ -75,7 +75,7 @@ export class Found {
 
   /** Whether a cursor that it is the `same` as has nothing left to read or to learn. */
   isFinishedBy(cursor: Cursor): boolean {
-    if (cursor.path !== this.path || cursor.inode !== this.inode) return false;
+    if (cursor.path !== this.path || cursor.inode !== this.inode || cursor.rowsLeft) return false;
     if (cursor.gzip) return cursor.gzip.done && this.#isGzipOf(cursor);
     return !this.#gzip && this.size === cursor.offset;
   }

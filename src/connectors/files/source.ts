@@ -4,6 +4,8 @@ import { refuse } from '../../base/errors.ts';
 import type { ListContext, Partition, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import { announceFileUse } from '../../io/file-uses.ts';
 import { checkChoice } from '../options.ts';
+import type { BinaryFormat } from './binary-format.ts';
+import { readRows } from './binary-reader.ts';
 import { Content, Inflaters, versionOf } from './content.ts';
 import type { Cursor, Pending, Position } from './cursor.ts';
 import type { Format } from './format.ts';
@@ -30,22 +32,35 @@ const REPLACED_MAX = 1000;
 const CHECKED_MAX = 16;
 
 export function fileSource<T, L>(path: string, options: ReadFileOptions, format: Format<T, L>): Source<T> {
+  const source = sourceOf(path, options, format);
+  source.reread = (text, position) => {
+    if (isLossy(text)) refuse('UNREADABLE', 'Only a part of the original text was kept.');
+    const layouts = (position?.files ?? []).flatMap((cursor) => cursor.layout ?? []);
+    return format.reread(text, layouts);
+  };
+  return source;
+}
+
+export function binarySource<T>(path: string, options: Omit<ReadFileOptions, 'encoding'>, format: BinaryFormat<T>): Source<T> {
+  return sourceOf<T, never>(path, options, format);
+}
+
+type AnyFormat<T, L> = Format<T, L> | BinaryFormat<T>;
+
+function sourceOf<T, L>(path: string, options: ReadFileOptions, format: AnyFormat<T, L>): Source<T, Position<L>> {
   announceFileUse({ connector: format.name, path, writes: false });
   const reader = new FileSource(path, options, format);
   // A plain object, so that it can be spread into a source of the user's own.
-  const source: Source<T, Position<L>> = {
+  return {
     kind: format.kind,
     check: (context) => new FileSource(path, options, format).check(context),
     partitions: (context) => reader.partitions(context),
     read: (_partition, position, limit, context) => reader.read(position, limit, context),
-    reread(text, position) {
-      if (isLossy(text)) refuse('UNREADABLE', 'Only a part of the original text was kept.');
-      const layouts = (position?.files ?? []).flatMap((cursor) => cursor.layout ?? []);
-      return format.reread(text, layouts);
+    close() {
+      reader.close();
+      if ('close' in format) format.close();
     },
-    close: () => reader.close(),
   };
-  return source;
 }
 
 interface Setup {
@@ -57,7 +72,7 @@ interface Setup {
 class FileSource<T, L> {
   readonly #path: string;
   readonly #options: ReadFileOptions;
-  readonly #format: Format<T, L>;
+  readonly #format: AnyFormat<T, L>;
   readonly #inflaters = new Inflaters();
   /** Where in a hint the read that made a position had got to. */
   readonly #reached = new WeakMap<Position<L>, { hint: unknown; index: number }>();
@@ -66,7 +81,7 @@ class FileSource<T, L> {
   #last = { path: '', name: '' };
   #restUntilMs = 0;
 
-  constructor(path: string, options: ReadFileOptions, format: Format<T, L>) {
+  constructor(path: string, options: ReadFileOptions, format: AnyFormat<T, L>) {
     this.#path = path;
     this.#options = options;
     this.#format = format;
@@ -165,18 +180,11 @@ class FileSource<T, L> {
       if (content.inflater && cursor?.gzip?.done && isSameGzip(cursor, file, content)) return 'idle';
       const name = this.#nameOf(file.path);
       const format = this.#format;
-      const block = await readBlock({
-        format,
-        encoding,
-        pattern,
-        file,
-        name,
-        content,
-        cursor,
-        limit,
-        scratch,
-        context,
-      });
+      const reading = { encoding, pattern, file, name, content, limit, scratch, context };
+      const block =
+        'parse' in format
+          ? await readBlock({ ...reading, format, cursor })
+          : await readRows(format, { ...reading, file: file as Pending<never>, cursor: cursor as Cursor<never> | undefined });
       unfinished = typeof block === 'string' ? block === 'idle' : !block.cursor.gzip?.done;
       if (typeof block === 'string') return block;
       const size = Number(content.stats.size);
