@@ -13,13 +13,19 @@ export function findPeersFrom(path: string): void {
 
 /**
  * Gives a package's default export, or its namespace if it has none. `load` is `() => import('name')`, written out
- * so that a bundler sees it. `purpose` starts a sentence, as in "PostgreSQL".
+ * so that a bundler sees it. `purpose` starts a sentence, as in "PostgreSQL". `file` is for a module inside the package,
+ * as in `/src/delta.js`.
  */
-export async function loadPeer<T>(name: string, purpose: string, load: () => Promise<unknown>): Promise<T> {
+export async function loadPeer<T>(
+  name: string,
+  purpose: string,
+  load: () => Promise<unknown>,
+  file = '',
+): Promise<T> {
   try {
     const loaded = await load().catch((error: unknown) => {
       if (!isMissing(error, name)) throw error;
-      const path = resolveInProject(name);
+      const path = resolveInProject(name + file);
       return path && (import(pathToFileURL(path).href) as Promise<unknown>);
     });
     if (loaded) return ((loaded as { default?: unknown }).default ?? loaded) as T;

@@ -18,6 +18,7 @@ const ENTRIES = {
   'leister/postgres': 'postgres',
   'leister/redis': 'redis',
   'leister/kafka': 'kafka',
+  'leister/parquet': 'parquet',
 };
 const HOME = new URL('../', import.meta.url);
 

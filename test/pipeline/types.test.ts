@@ -7,6 +7,7 @@ test('row and result types are inferred, and misuse does not compile', () => {
     'types.check.ts',
     'inferred.check.ts',
     '../connectors/files/types.check.ts',
+    '../connectors/files/parquet/types.check.ts',
     '../connectors/kafka/types.check.ts',
   ];
   expect(problemsIn(files.map((name) => join(import.meta.dirname, name)))).toEqual([]);
