@@ -31,7 +31,7 @@ function adviceFor(time: unknown): string {
 
 /**
  * Epoch milliseconds of `YYYY-MM-DD`, optionally followed by `T` or a space, `hh:mm[:ss[.fraction]]` and a zone:
- * `Z`, `±hh`, `±hhmm` or `±hh:mm`. `NaN` for anything else, and for a date or time that does not exist.
+ * `Z`, ` UTC`, `±hh`, `±hhmm` or `±hh:mm`. `NaN` for anything else, and for a date or time that does not exist.
  *
  * `zoneless` turns a text with no zone, given as if it were UTC, into the instant meant.
  */
@@ -40,7 +40,8 @@ export function parseIso(text: string, zoneless?: (wallMs: number) => number): n
   let ms = daysSinceEpoch(pair(text, 0) * 100 + pair(text, 2), pair(text, 5), pair(text, 8)) * 86_400_000;
   let at = 10;
   if (text.length > at) {
-    if ((text[10] !== 'T' && text[10] !== ' ' && text[10] !== 't') || text[13] !== ':') return NaN;
+    if (text[13] !== ':') return namesUtc(text, at) ? ms : NaN;
+    if (text[10] !== 'T' && text[10] !== ' ' && text[10] !== 't') return NaN;
     const hour = pair(text, 11);
     const minute = pair(text, 14);
     let second = 0;
@@ -68,7 +69,7 @@ function offsetMs(text: string, at: number): number {
   const sign = text[at];
   const length = text.length - at;
   if (sign === 'Z' || sign === 'z') return length === 1 ? 0 : NaN;
-  if (sign !== '+' && sign !== '-') return NaN;
+  if (sign !== '+' && sign !== '-') return namesUtc(text, at) ? 0 : NaN;
   const hours = pair(text, at + 1);
   let minutes = NaN;
   if (length === 3) minutes = 0;
@@ -77,6 +78,9 @@ function offsetMs(text: string, at: number): number {
   if (hours > 23 || minutes > 59) return NaN;
   return (sign === '-' ? -60_000 : 60_000) * (hours * 60 + minutes);
 }
+
+/** Go writes the offset as well. */
+const namesUtc = (text: string, at: number): boolean => /^(?: \+0000)? ?(?:UTC|GMT)$/i.test(text.slice(at));
 
 function digit(text: string, at: number): number {
   const value = text.charCodeAt(at) - 48;

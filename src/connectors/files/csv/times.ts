@@ -86,18 +86,19 @@ async function byTokens(
   const options = { locale: 'en-US', zone: 'utc' };
   const parser = DateTime.buildFormatParser(format, options);
   const namesZone = /[Zz]/.test(tokens);
-  return (text) => {
+  const parse = (text: string): number => {
     try {
-      const time = DateTime.fromFormatParser(
-        namesZone ? text.replace(/(?<=\d)Z$/, '+00:00') : text,
-        parser,
-        options,
-      );
-      if (!time.isValid) return NaN;
-      return namesZone ? time.toMillis() : toInstant(time.toMillis());
+      return DateTime.fromFormatParser(text, parser, options).toMillis();
     } catch (error) {
       return badFormat(`cannot be used: ${messageOf(error)}`);
     }
+  };
+  return (text) => {
+    const ms = parse(namesZone ? text.replace(/(?<=\d)Z$/, '+00:00') : text);
+    // Such a time has named its zone, whether or not the format provides for that.
+    if (text.endsWith(' UTC'))
+      return Number.isNaN(ms) ? parse(text.replace(/UTC$/, namesZone ? '+00:00' : '').trimEnd()) : ms;
+    return namesZone || Number.isNaN(ms) ? ms : toInstant(ms);
   };
 }
 
