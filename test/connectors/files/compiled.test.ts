@@ -218,12 +218,13 @@ describe('CSV', () => {
     decimal: fc.constantFrom(undefined, '.', '.', ','),
     missing: fc.constantFrom(undefined, undefined, ['-999']),
     limit: fc.constantFrom(5, 4096),
+    quote: fc.constantFrom(undefined, undefined, false),
   });
 
   test('compiled records give the rows, dead letters, notices and positions that all others do', async () => {
     const split = { compiled: 0, forbidden: 0 };
     const property = fc.asyncProperty(tables, async (table) => {
-      const { types, uses, picks, delimiter, end, trailing, decimal, missing, limit } = table;
+      const { types, uses, picks, delimiter, end, trailing, decimal, missing, limit, quote } = table;
       const cell = (type: string, pick: number) => {
         const from = pick % 16 === 0 ? ODD : CELLS[type];
         return from[(pick >> 4) % from.length];
@@ -246,7 +247,7 @@ describe('CSV', () => {
           });
         }
         const { run, positions } = reader(() =>
-          readCsv(path, { columns, delimiter, decimal, missing, header: 1 }),
+          readCsv(path, { columns, delimiter, decimal, missing, quote, header: 1 }),
         );
         const seen = await run({ limit }).catch(({ message }) => message);
         split[way] += next.mock.calls.length;
@@ -257,6 +258,16 @@ describe('CSV', () => {
     });
     await fc.assert(property, { seed: 1, numRuns: 60 });
     expect(split.compiled).toBeLessThan(split.forbidden * 0.6);
+  });
+
+  test('without quoting, records that hold quotes are compiled too', async () => {
+    const rows = times(300, (i) => ({ title: `"${i}`, size: `${i}"`, both: `"é${i}"` }));
+    const path = fileWith(
+      `title\tsize\tboth\n${rows.map((row) => `${Object.values(row).join('\t')}\n`).join('')}`,
+    );
+    const split = vi.spyOn(Records.prototype, 'skipTo');
+    expect((await readAll(readCsv(path, { quote: false }))).rows).toEqual(rows);
+    expect(split).not.toHaveBeenCalled();
   });
 
   test('a header is data', async () => {

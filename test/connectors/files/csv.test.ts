@@ -244,6 +244,18 @@ describe('numbers', () => {
     expect(await cells('number', ['1,234'], { decimal: ',' })).toEqual([1.234]);
   });
 
+  test('a point in a sum of money is not presumed to be the decimal mark', async () => {
+    for (const text of ['1.200 €', '€1.200', '-1.200€', '1.200 $', '(₺ 1.200)'])
+      await expect(cells('decimal', ['5 €', text]), text).rejects.toThrow(/in\.csv:3.*ambiguous.*decimal/);
+    await expect(cells('number', ['2.500', '1.200 €'])).rejects.toThrow(/ambiguous/);
+    expect(await cells('number', ['1.200 €', '7,50 €'])).toEqual([1200, 7.5]);
+    expect(await cells('number', ['1.200 €', '7.50 €'])).toEqual([1.2, 7.5]);
+    expect(await read('k,v\na,$3.499\n', { columns: { v: 'number' } })).toMatchObject({
+      rows: [{ v: 3.499 }],
+      notices: [expect.stringMatching(/decimal point/)],
+    });
+  });
+
   test('another column can settle the decimal mark, and one odd value does not', async () => {
     const { rows } = await read('a;b\n1.234;0,5\n', { columns: { a: 'number', b: 'number' } });
     expect(rows).toEqual([{ a: 1234, b: 0.5 }]);
@@ -345,6 +357,18 @@ describe('times', () => {
       await cells({ type: 'time', zone: 'America/New_York' }, ['2024-01-01 00:00', '2024-01-01T00:00Z']),
     ).toEqual([Date.UTC(2024, 0, 1, 5), Date.UTC(2024, 0, 1)]);
   });
+
+  test.each([
+    undefined,
+    'yyyy-MM-dd HH:mm:ss',
+    "yyyy-MM-dd HH:mm:ss 'UTC'",
+    'yyyy-MM-dd HH:mm:ss z',
+    'yyyy-MM-dd HH:mm:ss ZZ',
+  ])('a time that ends in UTC has named its zone, with the format %s', async (format) =>
+    expect(await cells({ type: 'time', format, zone: 'Asia/Tokyo' }, ['2024-03-01 12:00:05 UTC'])).toEqual([
+      Date.UTC(2024, 2, 1, 12, 0, 5),
+    ]),
+  );
 
   test('counts of seconds and spreadsheet days', async () => {
     expect(await cells({ type: 'time', format: 'seconds' }, ['1364323939.012', '1.001'])).toEqual([

@@ -30,7 +30,7 @@ const BOOLEANS = new Map<string, boolean>([
 
 /** What databases, spreadsheets, R and pandas write for no value. In text, a dash or "None" may be meant. */
 const MISSING_TEXT = new Set(['NA', 'N/A', 'n/a', '#N/A', 'NULL', 'null', '\\N', 'NaN', 'nan', '<NA>']);
-const MISSING_VALUE = /^(#?n\/?a|n\.a\.|<na>|\(?null\)?|nil|none|nan|nat|\\n|--?|[–—?.])$/i;
+export const MISSING_VALUE: RegExp = /^(#?n\/?a|n\.a\.|<na>|\(?null\)?|nil|none|nan|nat|\\n|--?|[–—?.])$/i;
 
 export async function columnOf(spec: ColumnSpec, { decimal, missing }: ReadCsvOptions): Promise<Column> {
   const usual = (text: string): boolean =>

@@ -8,6 +8,9 @@ import { fitsYearFirst, isCount, showsYearLast } from './times.ts';
 /** Evidence is weighed over this many records, and further on only while there is none. */
 const SURVEY_RECORDS = 1000;
 
+/** A comma, or a point in a sum of money that is not written the English way, as in "1.200 €". */
+const HINTS_AT_THOUSANDS = /,|\.\d{3}.*\p{Sc}|(?![$£])\p{Sc}.*\.\d{3}/u;
+
 export interface Placed {
   readonly column: Column;
   readonly index: number;
@@ -20,6 +23,7 @@ interface Question {
   readonly origin: string;
   readonly columns: readonly Placed[];
   readonly layout: Layout;
+  readonly quote: boolean | undefined;
   /** The file from that cell's record on, and whether there is no more to be had. */
   readonly text: string;
   readonly exhausted: boolean;
@@ -57,7 +61,7 @@ export function decideConvention(question: Question): string | undefined {
     return winner(others) ?? (presumed ? presumePoint(question) : undefined);
   };
 
-  const records = new Records(question.text, layout.delimiter);
+  const records = new Records(question.text, layout, question.quote);
   for (let count = 1; records.next(); count++) {
     // Cells of a broken or half-written record are no evidence.
     const isSound =
@@ -65,7 +69,7 @@ export function decideConvention(question: Question): string | undefined {
     for (const placed of isSound ? kin : []) {
       const cell = records.cells[placed.index]?.trim() ?? '';
       const [first, second] = rivals.map((way) => placed.column.read(cell, way) !== undefined);
-      if (placed === asked && first && second && cell.includes(',')) presumed = false;
+      if (placed === asked && first && second && HINTS_AT_THOUSANDS.test(cell)) presumed = false;
       if ((first || second) && showsYearLast(cell)) mayBeYearFirst = false;
       if (first === second) continue;
       const tally = placed === asked ? own : others;
@@ -81,8 +85,8 @@ export function decideConvention(question: Question): string | undefined {
 
 function presumePoint(question: Question): string {
   const { asked, cell, origin, layout } = question;
-  // Tabs and bars say nothing of the decimal mark, as commas between the cells do.
-  if (layout.delimiter !== ',') {
+  // Tabs and bars say nothing of the decimal mark, as commas between the cells do of a bare number.
+  if (layout.delimiter !== ',' || !/^[-+]?[\d.]+(e[-+]?\d+)?$/i.test(cell)) {
     question.notice(
       `${origin}: ${preview(cell, 80)} in the column "${asked.column.name}" is read with a decimal point, though ` +
         `it could hold thousands and no other value settles it. ${remedy(question)}`,
@@ -92,8 +96,8 @@ function presumePoint(question: Question): string {
 }
 
 /** Whether a time column has dates written out, or nothing if it takes more text to tell. */
-export function hasDates({ asked, layout, text, exhausted }: Question): boolean | undefined {
-  const records = new Records(text, layout.delimiter);
+export function hasDates({ asked, layout, quote, text, exhausted }: Question): boolean | undefined {
+  const records = new Records(text, layout, quote);
   for (let count = 1; records.next(); count++) {
     const cell = records.cells[asked.index]?.trim() ?? '';
     const isTime = asked.column.rivals!.some((way) => asked.column.read(cell, way) !== undefined);

@@ -3,7 +3,10 @@ import { preview, refuse } from '../../../base/errors.ts';
 import { type Chunk, endsLine } from '../format.ts';
 import { repaired } from '../text.ts';
 import type { ReadCsvOptions } from './options.ts';
-import { filledWidth, Records } from './records.ts';
+import { checkHeaderQuotes } from './quotes.ts';
+import { filledWidth } from './records.ts';
+import { type Sample, sample, SAMPLE_RECORDS, type Sampled, usual } from './sample.ts';
+import { byShape, checkIsNoRow, couldBeHeader, isRowAmong } from './titles.ts';
 
 /** A storage format: what was detected in a file, so that a resumed run reads it the same way. */
 export interface Layout {
@@ -23,25 +26,7 @@ export interface Layout {
 }
 
 const DELIMITERS = [',', ';', '\t', '|'];
-/** The header is looked for among this many records. */
-const SAMPLE_RECORDS = 100;
 const COLUMNS_MAX = 100_000;
-
-interface Sampled {
-  readonly cells: string[];
-  readonly line: number;
-  readonly lines: number;
-  readonly at: number;
-  readonly ended: boolean;
-}
-
-interface Sample {
-  readonly delimiter: string;
-  readonly records: Sampled[];
-  /** The usual number of cells, and the share of the records that have it. */
-  readonly width: number;
-  readonly regularity: number;
-}
 
 /** Gives the layout and the lines before the first row, or nothing if it takes more text to tell. */
 export function detect(
@@ -53,7 +38,9 @@ export function detect(
   const declared = /^"?sep=([^"\r\n])"?[,;\t]*(?:\r|\n|$)/i.exec(chunk.text)?.[1];
   const fixed = options.delimiter ?? declared;
   const skipped = typeof given === 'number' ? given - 1 : declared ? 1 : 0;
-  const samples = (fixed ? [fixed] : DELIMITERS).map((delimiter) => sample(chunk.text, delimiter, skipped));
+  const samples = (fixed ? [fixed] : DELIMITERS).map((delimiter) =>
+    sample(chunk.text, delimiter, options.quote, skipped),
+  );
   if (!chunk.exhausted && samples.some(({ records }) => records.length < SAMPLE_RECORDS)) return undefined;
   samples.sort((a, b) => b.regularity - a.regularity || b.width - a.width);
   const likeliest = samples[0]!;
@@ -73,11 +60,15 @@ export function detect(
 
   const depth = given ? 1 : SAMPLE_RECORDS;
   const named = wanted && byNames(samples, wanted, depth);
+  if (/^\s*\[?\s*\{\s*"/.test(chunk.text) && !named) {
+    refuse('INPUT_FORMAT', `${chunk.name} holds JSON, not CSV. Read it with readJsonl.`);
+  }
   const isList = !fixed && (named?.index ?? 0) === 0 && isOneColumn(likeliest);
   const commas = samples.find(({ delimiter }) => delimiter === ',');
   const { delimiter, records } = isList ? commas! : (named?.sample ?? likeliest);
-  const index = isList ? 0 : (named?.index ?? (given ? 0 : byShape(likeliest)));
-  const { cells, line, lines, at, ended } = records[index]!;
+  const index = isList ? 0 : (named?.index ?? (given ? 0 : byShape(likeliest, chunk.name)));
+  const header = records[index]!;
+  const { cells, line, lines, at, ended } = header;
   const rows = records.slice(index + 1);
   // What has been written so far may be only a title, or half a header.
   if (rows.length === 0 && !(chunk.linesFinal && (ended || named))) return undefined;
@@ -85,9 +76,9 @@ export function detect(
   if (cells.length > COLUMNS_MAX) {
     refuse('INPUT_FORMAT', `${chunk.name} has more than the limit of ${COLUMNS_MAX} columns.`);
   }
-  if (/^\s*\[?\s*\{\s*"/.test(chunk.text) && !named) {
-    refuse('INPUT_FORMAT', `${chunk.name} holds JSON, not CSV. Read it with readJsonl.`);
-  }
+  if (header.fault === 'unclosed' && !chunk.linesFinal) return undefined;
+  checkHeaderQuotes(header, delimiter, options.quote, chunk);
+  if (!given && !wanted) checkIsNoRow(header, rows, chunk);
   if (index > 0 && (named || !wanted)) {
     chunk.notice(
       `${chunk.name}: line ${line} is taken as the header, and the lines above it as a title. ` +
@@ -107,27 +98,6 @@ export function detect(
   return { layout, lines };
 }
 
-function sample(text: string, delimiter: string, skippedLines: number): Sample {
-  const reader = new Records(text, delimiter);
-  const records: Sampled[] = [];
-  for (let line = 1; records.length < SAMPLE_RECORDS && reader.next(); line = reader.lines + 1) {
-    const { cells, lines, at, ended, fault } = reader;
-    if (line <= skippedLines) continue;
-    if (fault || filledWidth(cells) > 0) records.push({ cells, line, lines, at, ended });
-  }
-  const widths = records.map(({ cells }) => cells.length);
-  const width = usual(widths.filter((count) => count > 1));
-  const regularity = widths.filter((count) => count === width).length / Math.max(widths.length, 1);
-  return { delimiter, records, width, regularity: width > 1 ? regularity : 0 };
-}
-
-/** The most frequent number, the larger of two that tie. */
-function usual(numbers: readonly number[]): number {
-  const counts = new Map<number, number>();
-  for (const number of numbers) counts.set(number, (counts.get(number) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
-}
-
 /** The record that names most of the wanted columns; of several, the widest and then the first. */
 function byNames(
   samples: readonly Sample[],
@@ -137,11 +107,14 @@ function byNames(
   const names = wanted.map(loosely);
   let best: { sample: Sample; index: number; score: number } | undefined;
   for (const sample of samples) {
-    const scores = sample.records.slice(0, depth).map(({ cells }) => {
+    const scores = sample.records.slice(0, depth).map((record, i) => {
+      const { cells } = record;
       const found = new Set(cells.slice(0, COLUMNS_MAX).map(loosely));
       const count = names.filter((name) => found.has(name)).length;
+      if (count === 0 || (i > 0 && isRowAmong(record, sample.records.slice(1)))) return 0;
       // A title may well be the name of a column, but it is narrower than the rows.
-      return count > 0 && cells.length >= sample.width - 1 && filledWidth(cells) > 1 ? count + 0.5 : count;
+      const isWide = cells.length >= sample.width - 1 && filledWidth(cells) > 1;
+      return isWide || couldBeHeader(record, sample) ? count + 0.5 : count;
     });
     const score = Math.max(0, ...scores);
     if (score > (best?.score ?? 0)) best = { sample, index: scores.indexOf(score), score };
@@ -154,19 +127,6 @@ function isOneColumn({ delimiter, records: [first, ...rest], width }: Sample): b
   if (!',;'.includes(delimiter) || width !== 2 || first?.cells.length !== 1) return false;
   const isProse = ({ cells }: Sampled): boolean => cells.slice(1).every((cell) => /^ \p{L}/u.test(cell));
   return rest[0]?.line === first.line + 1 && rest.every(isProse);
-}
-
-/** The first record that is as wide as the rows are, unless that is plainly a row. */
-function byShape({ records, width, regularity }: Sample): number {
-  const filled = usual(
-    records.filter(({ cells }) => cells.length === width).map(({ cells }) => filledWidth(cells)),
-  );
-  const index = records.findIndex(({ cells }) => filledWidth(cells) >= filled);
-  if (index <= 0 || regularity === 0) return 0;
-  const below = records.slice(index + 1);
-  const isTable = below.filter(({ cells }) => cells.length >= width).length * 2 > below.length;
-  const isRow = records[index]!.cells.some((cell) => /^\s*[-+]?\d[\d\s.,:/-]*$/.test(cell));
-  return isTable && !isRow ? index : 0;
 }
 
 const caseless = (name: string): string => name.trim().normalize().toLowerCase();

@@ -42,6 +42,8 @@ export interface ReadCsvOptions<C extends Columns = Columns> extends ReadFileOpt
   readonly columns?: C;
   /** One character. By default it is detected among comma, semicolon, tab and bar. */
   readonly delimiter?: string;
+  /** `false` makes a quote an ordinary character. With `true`, a quoted cell is one even if its lines look like rows. */
+  readonly quote?: boolean;
   /** The decimal mark. By default it is detected. */
   readonly decimal?: '.' | ',';
   /** The line that holds the header, or the names of the columns when the file has none. */
@@ -59,7 +61,12 @@ export interface ColumnSpec {
 }
 
 export function checkCsvOptions(options: ReadCsvOptions): void {
-  checkOptions(options, ['columns', 'delimiter', 'decimal', 'header', 'missing', ...FILE_OPTIONS], 'readCsv');
+  checkOptions(
+    options,
+    ['columns', 'delimiter', 'quote', 'decimal', 'header', 'missing', ...FILE_OPTIONS],
+    'readCsv',
+  );
+  checkChoice('readCsv', 'quote', options.quote, [true, false]);
   checkChoice('readCsv', 'decimal', options.decimal, ['.', ',']);
   checkDelimiter('readCsv', options.delimiter);
   checkStrings('readCsv', 'missing', options.missing);

@@ -34,6 +34,12 @@ export type ReadPlain = (start: number, rows: unknown[], rowsMax: number, rules:
 /** The functions of one source. */
 export class PlainReaders {
   readonly #byHeader = new Map<string, ReadPlain | undefined>();
+  readonly #quotes: boolean;
+
+  /** Without `quotes`, a quote is an ordinary character. */
+  constructor(quotes = true) {
+    this.#quotes = quotes;
+  }
 
   of(layout: Layout, placed: readonly Placed[] | undefined): ReadPlain | undefined {
     const { header, delimiter, padded, width } = layout;
@@ -41,27 +47,32 @@ export class PlainReaders {
       return undefined;
     const key = JSON.stringify([delimiter, header, width, placed?.map(({ index }) => index)]);
     if (!this.#byHeader.has(key) && this.#byHeader.size < HEADERS_MAX)
-      this.#byHeader.set(key, compileFor(layout, placed));
+      this.#byHeader.set(key, compileFor(layout, placed, this.#quotes));
     return this.#byHeader.get(key);
   }
 }
 
-function compileFor(layout: Layout, placed: readonly Placed[] | undefined): ReadPlain | undefined {
+function compileFor(
+  layout: Layout,
+  placed: readonly Placed[] | undefined,
+  quotes: boolean,
+): ReadPlain | undefined {
   const { header } = layout;
   const delimiter = layout.delimiter.charCodeAt(0);
-  const { fields, reads, checks } = placed ? typed(placed, delimiter) : untyped(header, delimiter);
+  const where = `at,${delimiter},${quotes}`;
+  const { fields, reads, checks } = placed ? typed(placed, where) : untyped(header, where);
   // Two columns are read from one cell.
   if (placed && reads.size < placed.length) return undefined;
   const cells = header.map(
     (_, i) =>
-      `let v${i}=${reads.get(i) ?? `pastCell(at,${delimiter})`};if(v${i}===undefined)break;at=last.end;` +
+      `let v${i}=${reads.get(i) ?? `pastCell(${where})`};if(v${i}===undefined)break;at=last.end;` +
       (i < header.length - 1 ? `if(bytes[at++]!==${delimiter})break;` : ''),
   );
   // A repeated header, an empty row or a row of totals shows in its first byte.
   const doubtful = new Uint8Array(256).fill(1).fill(0, 0x23, 0x7f);
   for (const byte of Buffer.from(`tTgGsS${layout.delimiter}${header[0]!.slice(0, 1)}`)) doubtful[byte] = 1;
   const code = `function readPlain(start,rows,rowsMax,rules){for(let at=start;rows.length<rowsMax;start=at){
-    if(doubtful[bytes[bytes[at]===${QUOTE}?at+1:at]]===1&&!rules.isOrdinary(cellAt(at,${delimiter})??''))break;
+    if(doubtful[bytes[bytes[at]===${QUOTE}?at+1:at]]===1&&!rules.isOrdinary(cellAt(${where})??''))break;
     ${cells.join('')}${layout.width > header.length ? `if(bytes[at]===${delimiter})at++;` : ''}
     if(bytes[at]===${CR})at++;if(bytes[at++]!==${LF})break;
     ${checks.join('')}
@@ -77,27 +88,28 @@ interface Code {
   readonly checks: string[];
 }
 
-function untyped(header: readonly string[], delimiter: number): Code {
+/** `where` is the arguments with which a cell is read. */
+function untyped(header: readonly string[], where: string): Code {
   const needed = filledWidth(header);
   return {
     fields: namesOf(header)
       .slice(0, needed)
       .map((name, i) => [name, i]),
-    reads: new Map(header.map((_, i) => [i, `cellAt(at,${delimiter})`])),
+    reads: new Map(header.map((_, i) => [i, `cellAt(${where})`])),
     checks: header.slice(needed).map((_, i) => `if(v${needed + i}!=='')break;`),
   };
 }
 
-function typed(placed: readonly Placed[], delimiter: number): Code {
+function typed(placed: readonly Placed[], where: string): Code {
   const code: Code = { fields: [], reads: new Map(), checks: [] };
   for (const [n, { column, index }] of placed.entries()) {
     const value = `v${index}`;
-    const cell = `cellAt(at,${delimiter})`;
+    const cell = `cellAt(${where})`;
     const isNumber = column.type === 'number' && !column.mayMissNumbers;
     const isText = column.type === 'string' && !column.optional;
     const needsRules = isNumber ? `typeof ${value}==='string'` : isText ? `!isFilled(${value})` : 'true';
     code.fields.push([column.name, index]);
-    code.reads.set(index, isNumber ? `numberAt(at,${delimiter},rules.hasPoint[${n}])??${cell}` : cell);
+    code.reads.set(index, isNumber ? `numberAt(${where},rules.hasPoint[${n}])??${cell}` : cell);
     code.checks.push(`if(${needsRules}&&(${value}=rules.read(${n},${value}))===undefined)break;`);
   }
   return code;
@@ -108,8 +120,8 @@ function isFilled(cell: string): boolean {
 }
 
 /** A cell of digits and nothing else, but for quotes, a minus sign and a decimal point. */
-function numberAt(start: number, delimiter: number, hasPoint: boolean): number | undefined {
-  const isQuoted = bytes[start] === QUOTE;
+function numberAt(start: number, delimiter: number, quotes: boolean, hasPoint: boolean): number | undefined {
+  const isQuoted = quotes && bytes[start] === QUOTE;
   if (isQuoted) start++;
   const from = bytes[start] === 0x2d ? start + 1 : start;
   const value = decimalAt(from, hasPoint);
@@ -132,24 +144,24 @@ function plainEnd(at: number, delimiter: number): number {
   }
 }
 
-function cellAt(from: number, delimiter: number): string | undefined {
+function cellAt(from: number, delimiter: number, quotes: boolean): string | undefined {
   const to = plainEnd(from, delimiter);
   const next = bytes[to];
-  if (next !== delimiter && next !== LF && next !== CR) return unusualCellAt(from, delimiter);
+  if (next !== delimiter && next !== LF && next !== CR) return unusualCellAt(from, delimiter, quotes);
   last.end = to;
   return asciiAt(from, to);
 }
 
 /** Gives '' for a cell that is not wanted. */
-function pastCell(from: number, delimiter: number): string | undefined {
+function pastCell(from: number, delimiter: number, quotes: boolean): string | undefined {
   const to = (last.end = plainEnd(from, delimiter));
   const next = bytes[to];
-  return next === delimiter || next === LF || next === CR ? '' : unusualCellAt(from, delimiter);
+  return next === delimiter || next === LF || next === CR ? '' : unusualCellAt(from, delimiter, quotes);
 }
 
 /** One that is in quotes, or not ASCII. */
-function unusualCellAt(start: number, delimiter: number): string | undefined {
-  const isQuoted = bytes[start] === QUOTE;
+function unusualCellAt(start: number, delimiter: number, quotes: boolean): string | undefined {
+  const isQuoted = quotes && bytes[start] === QUOTE;
   const from = isQuoted ? start + 1 : start;
   let isAscii = true;
   let isDoubled = false;
@@ -160,7 +172,7 @@ function unusualCellAt(start: number, delimiter: number): string | undefined {
     if (byte >= 0x80) isAscii = false;
     else if (!isQuoted) {
       if (byte === delimiter || byte === LF || byte === CR) break;
-      return undefined;
+      if (quotes || byte !== QUOTE) return undefined;
     } else if (byte === QUOTE) {
       if (bytes[to + 1] !== QUOTE) break;
       isDoubled = true;

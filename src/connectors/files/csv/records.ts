@@ -9,6 +9,12 @@ const CR = 0x0d;
 /** `unclosed`: a quote is still open at the end of the text. `malformed`: text follows a closing quote. */
 type Fault = 'unclosed' | 'malformed';
 
+interface Dialect {
+  readonly delimiter: string;
+  /** Removes the spaces around cells that are not quoted. */
+  readonly padded?: boolean;
+}
+
 export class Records {
   /** Where the next record starts, and how many lines lie before it. */
   at = 0;
@@ -26,12 +32,16 @@ export class Records {
   #lf = -1;
   #cr = -1;
   #quote = -1;
+  // Of the record last read.
+  #firstEnd = 0;
+  #linesBefore = 0;
 
-  /** `trims` removes the spaces around cells that are not quoted. */
-  constructor(text: string, delimiter: string, trims = false) {
+  /** Without `quotes`, a quote is an ordinary character. */
+  constructor(text: string, { delimiter, padded = false }: Dialect, quotes = true) {
     this.#text = text;
     this.#delimiter = delimiter;
-    this.#trims = trims;
+    this.#trims = padded;
+    if (!quotes) this.#quote = text.length;
   }
 
   get source(): string {
@@ -43,23 +53,39 @@ export class Records {
     return this.end < this.#text.length;
   }
 
+  get isMultiline(): boolean {
+    return this.end > this.#firstEnd;
+  }
+
   /** Reads a record, or gives false at the end. One with a fault takes only its first line. */
   next(): boolean {
     const text = this.#text;
     const start = (this.start = this.at);
     if (start >= text.length) return false;
     if (this.#quote < start) this.#quote = this.#find('"', start);
-    const lineEnd = (this.end = this.#lineEnd());
-    this.fault = undefined;
-    if (this.#quote >= lineEnd) {
-      const cells = text.slice(start, lineEnd).split(this.#delimiter);
-      this.cells = this.#trims ? cells.map((cell) => cell.trim()) : cells;
-    } else {
+    const lineEnd = (this.end = this.#firstEnd = this.#lineEnd());
+    this.#linesBefore = this.lines;
+    if (this.#quote >= lineEnd) this.#split();
+    else {
       this.fault = this.#readQuoted();
       if (this.end > lineEnd) this.lines += text.slice(lineEnd, this.end).match(/\r\n?|\n/g)!.length;
     }
     this.#pass(this.end);
     return true;
+  }
+
+  /** Reads the last record again as its first line only, in which quotes are ordinary characters. */
+  unquote(): void {
+    this.end = this.#firstEnd;
+    this.lines = this.#linesBefore;
+    this.#split();
+    this.#pass(this.end);
+  }
+
+  #split(): void {
+    const cells = this.source.split(this.#delimiter);
+    this.cells = this.#trims ? cells.map((cell) => cell.trim()) : cells;
+    this.fault = undefined;
   }
 
   /** Steps over lines that were read in another way, until so many lie behind. */

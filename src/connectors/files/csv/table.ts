@@ -7,16 +7,11 @@ import { type Column, complaint } from './columns.ts';
 import { decideConvention, hasDates, type Placed } from './conventions.ts';
 import { type Layout, namesOf, placeOf } from './header.ts';
 import type { PlainReaders, Rules } from './plain.ts';
+import { areStray, QUOTE_FAULTS } from './quotes.ts';
 import { filledWidth, Records } from './records.ts';
 import { fitsYearFirst, isCount, isOddCount, likelierUnit, startsWithYear } from './times.ts';
 
 export type Row = Record<string, unknown>;
-
-const FAULTS = {
-  unclosed: 'A quote opens a cell and is never closed.',
-  malformed:
-    'A quote opens a cell but does not close it properly. A quote inside a quoted cell is written "".',
-};
 
 const UNDECIDED = Symbol('it takes a convention or more text to tell');
 
@@ -38,6 +33,7 @@ const MISSES_FREE = 16;
 export class Table {
   readonly #chunk: Chunk;
   readonly #placed: readonly Placed[] | undefined;
+  readonly #quote: boolean | undefined;
   readonly #names: readonly string[];
   /** Cells up to the last named column, which every row must have. */
   readonly #needed: number;
@@ -47,8 +43,14 @@ export class Table {
   #layout: Layout;
   #doubt: { asked: Placed; cell: string } | undefined;
 
-  constructor(chunk: Chunk, layout: Layout, columns: readonly Column[] | undefined) {
+  constructor(
+    chunk: Chunk,
+    layout: Layout,
+    columns: readonly Column[] | undefined,
+    quote: boolean | undefined,
+  ) {
     this.#chunk = chunk;
+    this.#quote = quote;
     this.#layout = layout;
     this.#needed = filledWidth(layout.header);
     this.#placed = columns?.map((column) => ({ column, index: placeOf(column.name, layout, chunk.name) }));
@@ -81,7 +83,7 @@ export class Table {
         if (whole || rows.length + rejected.length === limit) break;
         if (++misses > MISSES_FREE + rows.length / 2) readPlain = length = undefined;
       }
-      records ??= new Records(chunk.text, this.#layout.delimiter, this.#layout.padded);
+      records ??= new Records(chunk.text, this.#layout, this.#quote);
       records.skipTo(lines);
       const result = records.next() ? this.#resultOf(records, lines) : UNDECIDED;
       if (result === UNDECIDED) break;
@@ -120,6 +122,11 @@ export class Table {
   /** Gives a row, why there is none, nothing for a record that is skipped, or that it takes more text to tell. */
   #resultOf(records: Records, linesBefore: number): Row | string | undefined | typeof UNDECIDED {
     if (this.#mayBeUnfinished(records, linesBefore)) return UNDECIDED;
+    if (this.#quote === undefined && (records.fault || records.isMultiline)) {
+      const { delimiter, width } = this.#layout;
+      const place = { chunk: this.#chunk, line: this.#chunk.firstLine + linesBefore };
+      if (areStray(records, { delimiter, least: this.#needed, most: width }, place)) records.unquote();
+    }
     if (!records.fault && this.#isNoRow(records)) return undefined;
     let result = this.#faultOf(records) ?? this.#rowOf(records.cells);
     // The survey starts a chunk of its own, so that what it sees does not depend on where this one began.
@@ -152,7 +159,7 @@ export class Table {
   #faultOf(records: Records): string | undefined {
     const { fault, cells } = records;
     const { header, width, delimiter } = this.#layout;
-    if (fault) return FAULTS[fault];
+    if (fault) return QUOTE_FAULTS[fault];
     if (this.#chunk.damaged && isDamaged(records.source)) return DAMAGED;
     const { length } = cells;
     // One cell too many, even an empty one, may be a delimiter in a value that shifted the rest.
@@ -248,6 +255,7 @@ export class Table {
       origin: `${name}:${line}`,
       columns: this.#placed!,
       layout,
+      quote: this.#quote,
       text,
       exhausted,
       notice: (message: string) => this.#chunk.notice(message),
