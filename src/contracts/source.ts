@@ -100,6 +100,11 @@ export interface Source<T, P = unknown> {
   ): Awaitable<ReadResult<T, P>>;
   /** Resolves when the partition may have new rows. It replaces polling. */
   wait?(partition: string, signal: AbortSignal): Awaitable<unknown>;
+  /**
+   * For input that pauses before its end, as a pipe does. A run that would end for want of rows asks this first. It
+   * resolves to `true` when there may be more, and to `false` once the end is committed or the signal has aborted.
+   */
+  awaitMore?(signal: AbortSignal): Promise<boolean>;
   /** Reports a committed position: after each commit that moved it, and again after each recovery. */
   committed?(partition: string, position: P, context: SourceContext): Awaitable<void>;
   /** Reads the text of an `Unreadable` again, for `--retry-dead-letters`. Throws if it is still unreadable. */

@@ -1,5 +1,5 @@
 import { backoffMs, sleep } from '../../base/clock.ts';
-import { Fenced } from '../failures.ts';
+import { callConnector, Fenced } from '../failures.ts';
 import type { Mode } from '../protocol.ts';
 import type { Attempt, BatchResult } from './attempt.ts';
 import { forget } from './forget.ts';
@@ -58,8 +58,22 @@ export async function readToEnd(
     worked ||= !last.empty;
     // With the input at its end, a run that does not follow it waits for no further timer.
     if (read) attempt.coordinator.memory.clockStopped = !follow && last.rows === 0;
-    if (read && last.empty && attempt.inFlight === 0 && (follow || !listing.stale)) return worked;
+    if (!read || !last.empty || attempt.inFlight > 0 || (!follow && listing.stale)) continue;
+    if (follow || !(await awaitMore(attempt, sources))) return worked;
+    attempt.coordinator.memory.clockStopped = false;
   }
+}
+
+/** Waits for a source whose input has only paused. Says whether there was one. */
+async function awaitMore({ coordinator }: Attempt, sources: readonly string[]): Promise<boolean> {
+  const { wiring, pace, stopping } = coordinator;
+  for (const { name, source } of wiring.plan.sources) {
+    if (!source.awaitMore || !sources.includes(name)) continue;
+    const hasMore = callConnector(`The source "${name}"`, () => source.awaitMore!(stopping));
+    await pace.rest(hasMore);
+    if (await hasMore) return true;
+  }
+  return false;
 }
 
 /** Reads tables to their end as a plain run would, even under `follow`, so that a missing one is an error. */

@@ -28,6 +28,8 @@ export interface Cursor<L = unknown> {
   readonly encoding?: Encoding;
   /** Set when `offset` is inside a line: one that was `taken` as it stood, or that is being `skipped`. */
   readonly midLine?: 'taken' | 'skipped';
+  /** Bytes after `offset` that only end the file, as an array's closing bracket does. More rows may take their place. */
+  readonly trailer?: number;
   /** The size and time of a gzip file, which spare decompressing it only to recognise it. */
   readonly gzip?: { readonly version: string; readonly done: boolean };
   /** In a binary file, whose `offset` is its size. */

@@ -1,5 +1,9 @@
 // What a format (lines, JSON Lines, CSV) is given and gives back. It knows nothing of files.
 import type { Awaitable } from '../../contracts/source.ts';
+import type { Encoding } from './text.ts';
+
+/** What standard input is called in messages. */
+export const STDIN_NAME = 'stdin';
 
 /** Whole lines. Only at the end of a file can the last one lack its line end. */
 export interface Chunk {
@@ -41,6 +45,27 @@ export interface Parsed<T, L> {
   readonly layout?: L;
 }
 
+/** Bytes as they lie in the file, cut anywhere. */
+export interface Piece extends Pick<Chunk, 'name' | 'exhausted' | 'closed' | 'notice'> {
+  readonly bytes: Buffer;
+  readonly encoding: Encoding | undefined;
+  /** How many lines have begun before it. */
+  readonly lines: number;
+  /** It is as long as a piece gets. */
+  readonly atLimit: boolean;
+  /** This run will see nothing after it. */
+  readonly final: boolean;
+}
+
+/** The records that were cut from the start of a piece. No `length` asks for a longer piece. */
+export interface Cut<T, L> extends Omit<Parsed<T, L>, 'whole'> {
+  readonly length: number;
+  /** The text of each record. */
+  readonly texts: readonly string[];
+  /** What follows them holds no record and only ends the file. It is left, since more may be put in its place. */
+  readonly isEnd: boolean;
+}
+
 export interface Format<T, L = never> {
   /** The function that made it, for messages. */
   readonly name: string;
@@ -49,6 +74,8 @@ export interface Format<T, L = never> {
   check?(): void;
   /** Gives at most `limit` rows and rejections together. */
   parse(chunk: Chunk, layout: L | undefined, limit: number): Awaitable<Parsed<T, L>>;
+  /** Is asked first. Gives nothing unless the file's records are other than lines. */
+  cut?(piece: Piece, layout: L | undefined, limit: number): Awaitable<Cut<T, L> | undefined>;
   /** May refuse a file on seeing the start of a first line that is over the limit. */
   checkOverlong?(start: string, name: string): void;
   /** Reads a dead letter again, given the layouts of the files that it may be from. */

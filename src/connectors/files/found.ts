@@ -77,7 +77,7 @@ export class Found {
   isFinishedBy(cursor: Cursor): boolean {
     if (cursor.path !== this.path || cursor.inode !== this.inode || cursor.rowsLeft) return false;
     if (cursor.gzip) return cursor.gzip.done && this.#isGzipOf(cursor);
-    return !this.#gzip && this.size === cursor.offset;
+    return !this.#gzip && this.size === cursor.offset + (cursor.trailer ?? 0);
   }
 
   #isGzipOf(cursor: Cursor): boolean {

@@ -1,6 +1,8 @@
 // Prints of a file's first rows as text. They recognise it after it has been saved again with other bytes.
 import { crc32 } from 'node:zlib';
 import type { Cursor } from './cursor.ts';
+import { elementsAfter, pastSpaces } from './jsonl/brackets.ts';
+import type { Step, View } from './step.ts';
 import { decodeText, type Encoding, linesLength, sniff, splitLines, unitBytes } from './text.ts';
 
 const OPENING_ROWS = 16;
@@ -24,15 +26,32 @@ function printsOf(bytes: Buffer, lines: number, encoding: Encoding | undefined):
     .map((line) => crc32(line));
 }
 
-/** A cursor's opening, once the rows in `bytes` have been read too. */
+/** An element has the print of the line that it would be in JSON Lines, however it is indented. */
+const printOfElement = (text: string): number => crc32(plain(text.slice(0, 2 ** 14).replace(/\s/g, '')));
+
+function elementPrintsOf(bytes: Buffer, count: number, encoding: Encoding | undefined): number[] {
+  const { text } = decodeText(bytes, encoding);
+  const from = pastSpaces(text, 0);
+  const prints: number[] = [];
+  for (const [start, end] of text[from] === '[' ? elementsAfter(text, from + 1) : []) {
+    if (prints.push(printOfElement(text.slice(start, end))) === count) break;
+  }
+  return prints;
+}
+
+/** A cursor's opening, once this step has been taken too. */
 export function openingAfter(
   cursor: Cursor | undefined,
-  bytes: Buffer,
-  encoding: Encoding | undefined,
+  { rows, rejected, texts, length, lines: taken }: Step<unknown, unknown>,
+  { bytes, encoding }: View,
 ): Cursor['opening'] {
   const { opening = [], lines = 0 } = cursor ?? {};
-  if (opening.length >= OPENING_ROWS || lines >= OPENING_LINES) return cursor?.opening;
-  return [...opening, ...printsOf(bytes, OPENING_LINES - lines, encoding)].slice(0, OPENING_ROWS);
+  if (opening.length >= OPENING_ROWS || rows.length + rejected.length === 0) return cursor?.opening;
+  if (!texts && (taken === 0 || lines >= OPENING_LINES)) return cursor?.opening;
+  const prints =
+    texts?.slice(0, OPENING_ROWS).map(printOfElement) ??
+    printsOf(bytes.subarray(0, length), OPENING_LINES - lines, encoding);
+  return [...opening, ...prints].slice(0, OPENING_ROWS);
 }
 
 /** Gives a test of whether the file that begins with `start` holds most of a cursor's first rows. */
@@ -43,7 +62,12 @@ export function repeatsIn(start: Buffer): (cursor: Cursor) => boolean {
     const isUnicode = cursor.encoding === 'utf-8' || unitBytes(cursor.encoding) === 2;
     const { encoding, bomBytes } = sniff(start, isUnicode ? undefined : cursor.encoding);
     const found =
-      byEncoding.get(encoding) ?? new Set(printsOf(start.subarray(bomBytes), OPENING_LINES * 10, encoding));
+      byEncoding.get(encoding) ??
+      new Set(
+        [printsOf, elementPrintsOf].flatMap((of) =>
+          of(start.subarray(bomBytes), OPENING_LINES * 10, encoding),
+        ),
+      );
     byEncoding.set(encoding, found);
     const rows = [...new Set(cursor.opening)];
     const shared = rows.filter((print) => found.has(print)).length;

@@ -7,7 +7,7 @@ import { checkCsvOptions, type Columns, type CsvRow, type ReadCsvOptions, specsO
 import { PlainReaders } from './csv/plain.ts';
 import { type Row, Table } from './csv/table.ts';
 import type { Chunk } from './format.ts';
-import { fileSource } from './source.ts';
+import { textSource } from './text-source.ts';
 
 /** One object for each row of a CSV file: of the `columns` given, or else of all its columns as text. */
 export function readCsv<const C extends Columns = Record<string, 'string'>>(
@@ -21,7 +21,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
   };
   const quote = options?.quote;
   const readers = new PlainReaders(quote);
-  const source = fileSource<Row, Layout>(path, options, {
+  const source = textSource<Row, Layout>(path, options, {
     name: 'readCsv',
     kind: 'file-csv',
     check: () => checkCsvOptions(options),

@@ -4,10 +4,12 @@ import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
 import { checkSchema } from '../options.ts';
-import type { Chunk, Parsed } from './format.ts';
+import type { Chunk, Cut, Parsed } from './format.ts';
+import { type ArrayLayout, cutArray } from './jsonl/array.ts';
 import { Learner } from './jsonl/learner.ts';
 import { parseChunk, type Values } from './jsonl/parse.ts';
-import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
+import { FILE_OPTIONS, type ReadFileOptions } from './source.ts';
+import { textSource } from './text-source.ts';
 import { splitLines } from './text.ts';
 
 export interface ReadJsonlOptions<T = unknown> extends ReadFileOptions {
@@ -15,12 +17,12 @@ export interface ReadJsonlOptions<T = unknown> extends ReadFileOptions {
   readonly schema?: StandardSchemaV1<unknown, T>;
 }
 
-/** One JSON value from each line that is not blank. Integers beyond 2^53 are read as bigints. */
+/** One JSON value from each line that is not blank, or each element of one array. Integers beyond 2^53 are read as bigints. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as JSON.parse: without a schema nothing is known
 export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = {}): Source<T> {
   const { schema } = options;
   const learner = new Learner();
-  return fileSource<T, never>(path, options, {
+  return textSource<T, ArrayLayout>(path, options, {
     name: 'readJsonl',
     kind: 'file-jsonl',
     check() {
@@ -35,8 +37,11 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
       let lines: string[] | undefined;
       return validate(parsed, schema, (line) => (lines ??= splitLines(chunk.text))[line - chunk.firstLine]!);
     },
-    checkOverlong(start, name) {
-      if (start.trimStart().startsWith('[')) refuseArray(name);
+    cut(piece, layout, limit) {
+      const elements = cutArray(piece, layout, limit);
+      return elements && schema
+        ? validate(elements, schema, (_line, i) => elements.rowTexts[i]!)
+        : (elements as Cut<T, ArrayLayout> | undefined);
     },
     async reread(text) {
       const value = parseJson(text, () => {});
@@ -47,36 +52,24 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
   });
 }
 
-/** Refuses a file that is one JSON document. Gives false if it takes more lines to tell. */
+/** Refuses a file of indented objects. Gives false if it takes more lines to tell. */
 function isLineByLine(chunk: Chunk): boolean {
-  const lines = splitLines(chunk.text);
-  const [first = '', second] = lines.filter((line) => line.trim() !== '').map((line) => line.trim());
-  if (!/^(\[\s*(\{|$)|\{$)/.test(first)) return true;
-  if (second === undefined && !chunk.exhausted) return false;
-  if (first === '{') {
-    if (!second?.startsWith('"')) return true;
-    refuse(
-      'INPUT_FORMAT',
-      `${chunk.name} is JSON spread over many lines, but readJsonl needs one value on each line. ` +
-        `Convert it with: jq -c . ${chunk.name}`,
-    );
-  }
-  if (second === undefined || !first.endsWith(']')) refuseArray(chunk.name);
-  return true;
-}
-
-function refuseArray(name: string): never {
+  if (!/^\s*\{\s*[\r\n]/.test(chunk.text)) return true;
+  const second = splitLines(chunk.text).filter((line) => line.trim() !== '')[1];
+  if (second === undefined) return chunk.exhausted;
+  if (!second.trimStart().startsWith('"')) return true;
   refuse(
     'INPUT_FORMAT',
-    `${name} is one JSON array, but readJsonl needs one value on each line. Convert it with: jq -c '.[]' ${name}`,
+    `${chunk.name} is JSON spread over many lines, but readJsonl needs one value on each line, or one array. ` +
+      `Convert it with "jq -c .", or with "jq -c '.FIELD[]'" if a field holds the rows.`,
   );
 }
 
-async function validate<T>(
-  parsed: Values,
+async function validate<T, P extends Pick<Values, 'rows' | 'numbers' | 'rejected'>>(
+  parsed: P,
   schema: StandardSchemaV1<unknown, T>,
-  textOf: (line: number) => string,
-): Promise<Parsed<T, never>> {
+  textOf: (line: number, index: number) => string,
+): Promise<Omit<P, 'rows'> & { rows: T[] }> {
   const rows: T[] = [];
   const numbers: number[] = [];
   for (const [i, value] of parsed.rows.entries()) {
@@ -89,7 +82,7 @@ async function validate<T>(
       result = { issues: [{ message: `it threw ${messageOf(error)}` }] };
     }
     if (result.issues) {
-      parsed.rejected.push({ line, cause: describeIssues(result.issues), text: textOf(line) });
+      parsed.rejected.push({ line, cause: describeIssues(result.issues), text: textOf(line, i) });
     } else {
       rows.push(result.value);
       numbers.push(line);

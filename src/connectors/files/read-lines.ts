@@ -2,12 +2,13 @@ import { refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { type Chunk, DAMAGED, type Parsed } from './format.ts';
-import { FILE_OPTIONS, fileSource, type ReadFileOptions } from './source.ts';
+import { FILE_OPTIONS, type ReadFileOptions } from './source.ts';
+import { textSource } from './text-source.ts';
 import { isDamaged, repaired, splitLines } from './text.ts';
 
 /** Each line of a file, or of the files that a glob matches, without its line end. */
 export function readLines(path: string, options: ReadFileOptions = {}): Source<string> {
-  return fileSource<string, never>(path, options, {
+  return textSource<string, never>(path, options, {
     name: 'readLines',
     kind: 'file-lines',
     check: () => checkOptions(options, FILE_OPTIONS, 'readLines'),

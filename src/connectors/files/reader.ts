@@ -29,15 +29,12 @@ export async function readBlock<T, L>(reading: Reading<T, L>): Promise<Block<T, 
     const view = { bytes: window.subarray(back + skip), encoding, atEnd, atLimit, atZeros: false };
     const step = stepOverHole(reading, view) ?? (await takeStep(reading, view));
     if (step.length === 0 && !atEnd && !atLimit) continue;
-    if (step.length === 0) reportWaiting(reading, view);
+    if (step.length === 0) reportWaiting(reading, view, step);
     const end = step.length === 0 ? back : back + skip + step.length;
-    const finished = atEnd && back + skip + step.length === window.length;
+    const finished = atEnd && back + skip + step.length + (step.trailer ?? 0) === window.length;
     const next = advance(reading, step, window.subarray(0, end), back, encoding, finished);
     if (step.length === 0 && !hasNews(cursor, next)) return 'idle';
-    const hasRows = step.lines > 0 && step.rows.length + step.rejected.length > 0;
-    const opening = hasRows
-      ? openingAfter(cursor, view.bytes.subarray(0, step.length), encoding)
-      : cursor?.opening;
+    const opening = openingAfter(cursor, step, view);
     const { rows, numbers, rejected } = step;
     return { rows, numbers, rejected, cursor: opening ? { ...next, opening } : next };
   }
@@ -66,7 +63,10 @@ function begin(
 }
 
 /** A writer that does not append keeps its offset when its file is truncated, and zeros fill the gap. */
-function stepOverHole<T, L>({ cursor, context, name }: Reading<T, L>, { bytes }: View): Step<T, L> | undefined {
+function stepOverHole<T, L>(
+  { cursor, context, name }: Reading<T, L>,
+  { bytes }: View,
+): Step<T, L> | undefined {
   if (cursor?.midLine || cursor?.lines || bytes[0] !== 0) return undefined;
   if (!cursor && !bytes.subarray(0, HOLE.length).equals(HOLE)) return undefined;
   context.notice(`${name} starts with zero bytes, as truncation under a writer leaves. They are skipped.`);
@@ -100,6 +100,7 @@ function advance<L>(
   if (file.home) next.home = file.home;
   if (encoding) next.encoding = encoding;
   if (step.midLine) next.midLine = step.midLine;
+  if (step.trailer) next.trailer = step.trailer;
   if (layout !== undefined) next.layout = layout;
   if (inflater) {
     next.gzip = { version: versionOf(content.stats), done: finished && inflater.ending === 'complete' };
@@ -114,6 +115,7 @@ function hasNews(old: Cursor | undefined, next: Cursor): boolean {
     old.path !== next.path ||
     old.inode !== next.inode ||
     old.pattern !== next.pattern ||
+    old.trailer !== next.trailer ||
     old.gzip?.version !== next.gzip?.version ||
     old.gzip?.done !== next.gzip?.done
   );

@@ -1,4 +1,5 @@
 // Turns the bytes of one block into rows.
+import { isUtf8 } from 'node:buffer';
 import { refuse } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Bytes } from './content.ts';
@@ -21,6 +22,8 @@ export interface Reading<T, L> {
   readonly limit: number;
   readonly scratch: Buffer;
   readonly context: SourceContext;
+  /** More is sure to follow the end of the bytes, so nothing is decided for want of it. */
+  readonly isComing?: boolean;
 }
 
 /** What is in memory of the file, from the first byte that is neither consumed nor a BOM. */
@@ -36,9 +39,16 @@ export interface View {
 export interface Step<T, L> extends Omit<Parsed<T, L>, 'whole'> {
   readonly length: number;
   readonly midLine?: Cursor['midLine'];
+  readonly trailer?: Cursor['trailer'];
+  /** The text of each record, where those are not lines. */
+  readonly texts?: readonly string[];
 }
 
-export const nothing = <T, L>(length = 0, midLine?: Cursor['midLine'], rejected: Rejected[] = []): Step<T, L> => ({
+export const nothing = <T, L>(
+  length = 0,
+  midLine?: Cursor['midLine'],
+  rejected: Rejected[] = [],
+): Step<T, L> => ({
   rows: [],
   numbers: 0,
   rejected,
@@ -48,7 +58,7 @@ export const nothing = <T, L>(length = 0, midLine?: Cursor['midLine'], rejected:
 });
 
 export async function takeStep<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, L>> {
-  return stepOver(reading, view) ?? (await parse(reading, view));
+  return stepOver(reading, view) ?? (await cut(reading, view)) ?? (await parse(reading, view));
 }
 
 /** Deals with bytes that do not start a line, but are the rest of one. */
@@ -67,9 +77,9 @@ function stepOver<T, L>(reading: Reading<T, L>, view: View): Step<T, L> | undefi
   const cause =
     'This continues a last line that had no line end when it was read, and was taken as complete. ' +
     'Use --follow for a file that is written in parts of lines.';
-  const cut = !ended && view.atLimit;
-  const letter = { line: cursor.lines, cause, text: text.repaired(cut ? excerpt(rest) : rest) };
-  return nothing(length, ended ? undefined : cut ? 'skipped' : 'taken', [letter]);
+  const isCut = !ended && view.atLimit;
+  const letter = { line: cursor.lines, cause, text: text.repaired(isCut ? excerpt(rest) : rest) };
+  return nothing(length, ended ? undefined : isCut ? 'skipped' : 'taken', [letter]);
 }
 
 function isClosed({ file, content }: Reading<unknown, unknown>): boolean {
@@ -79,6 +89,38 @@ function isClosed({ file, content }: Reading<unknown, unknown>): boolean {
 /** Whether the end of the file ends its last line. */
 function isFinal(reading: Reading<unknown, unknown>, view: View): boolean {
   return isClosed(reading) || (!reading.context.follow && !reading.content.inflater && !view.atZeros);
+}
+
+const isExhausted = ({ isComing }: Reading<unknown, unknown>, { atEnd, atLimit }: View): boolean =>
+  atLimit || (atEnd && !isComing);
+
+/** Takes records that are not lines, if the format finds that the file has such. */
+async function cut<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, L> | undefined> {
+  const { format, cursor, context, name, limit } = reading;
+  if (!format.cut) return undefined;
+  const { bytes, encoding, atEnd, atLimit } = view;
+  const piece = {
+    bytes,
+    encoding,
+    name,
+    atLimit,
+    lines: cursor?.lines ?? 0,
+    exhausted: isExhausted(reading, view),
+    final: atEnd && isFinal(reading, view),
+    closed: atEnd && isClosed(reading),
+    notice: (message: string) => context.notice(message),
+  };
+  const taken = await format.cut(piece, cursor?.layout, limit);
+  if (!taken) return undefined;
+  if (!encoding && !isUtf8(bytes.subarray(0, taken.length))) noticeGuess(reading);
+  return taken.isEnd && atEnd ? { ...taken, trailer: bytes.length - taken.length } : taken;
+}
+
+function noticeGuess({ context, name }: Reading<unknown, unknown>): void {
+  context.notice(
+    `${name} has lines that are not UTF-8; they are read as Windows-1252. ` +
+      'If that is wrong, set the `encoding` option.',
+  );
 }
 
 async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, L>> {
@@ -98,11 +140,14 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
   }
   const decoded = new text.LazyText(block, encoding);
   const quiet =
-    atEnd && wholeLength === bytes.length && Date.now() - Number(content.stats.mtimeMs) > QUIET_MS;
+    atEnd &&
+    !reading.isComing &&
+    wholeLength === bytes.length &&
+    Date.now() - Number(content.stats.mtimeMs) > QUIET_MS;
   const chunk = Object.assign(decoded, {
     name,
     firstLine,
-    exhausted: atEnd || atLimit,
+    exhausted: isExhausted(reading, view),
     linesFinal: final || atLimit || quiet,
     closed: atEnd && isClosed(reading),
     notice: (message: string) => context.notice(message),
@@ -111,21 +156,22 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
   const length = parsed.whole
     ? block.length
     : (parsed.length ?? text.linesLength(block, parsed.lines, encoding));
-  if (decoded.guessed && text.decodeText(block.subarray(0, length)).guessed) {
-    context.notice(
-      `${name} has lines that are not UTF-8; they are read as Windows-1252. ` +
-        'If that is wrong, set the `encoding` option.',
-    );
-  }
+  if (decoded.guessed && text.decodeText(block.subarray(0, length)).guessed) noticeGuess(reading);
   return { ...parsed, length, midLine: length > wholeLength ? 'taken' : undefined };
 }
 
-export function reportWaiting(reading: Reading<unknown, unknown>, { bytes }: View): void {
+export function reportWaiting(
+  reading: Reading<unknown, unknown>,
+  { bytes }: View,
+  step: Step<unknown, unknown>,
+): void {
   const { content, context, cursor, name } = reading;
   if (content.inflater?.ending === 'cut') {
     const what = `${name} ends in the middle of its gzip data`;
     if (!context.follow) refuse('INPUT_UNREADABLE', `${what}. Run again when the file is complete.`);
     context.notice(`${what}. The rest is read when it arrives.`);
+  } else if (step.texts) {
+    // The format has said what it waits for.
   } else if (bytes.length > 0 && !context.follow && !cursor) {
     context.notice(`${name} has no complete row yet, so it waits for more.`);
   } else if (bytes.length > 0 && !context.follow && cursor) {
@@ -135,4 +181,3 @@ export function reportWaiting(reading: Reading<unknown, unknown>, { bytes }: Vie
     );
   }
 }
-

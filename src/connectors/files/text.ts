@@ -106,6 +106,22 @@ export function splitLines(text: string): string[] {
   return lines;
 }
 
+/** In these encodings the second byte of a character may be that of a bracket or a backslash. */
+const PAIRS: Readonly<Record<string, RegExp>> = {
+  shift_jis: /[\x81-\x9f\xe0-\xfc][\x40-\xff]/g,
+  ...Object.fromEntries(['gbk', 'gb18030', 'big5'].map((name) => [name, /[\x81-\xfe][\x40-\xff]/g])),
+};
+
+/** A character for each unit of `bytes`, of which those in ASCII are right. It is for finding places, undecoded. */
+export function unitsOf(bytes: Buffer, encoding?: Encoding): string {
+  if (unitBytes(encoding) === 2) {
+    const even = bytes.subarray(0, bytes.length & ~1);
+    return (encoding === 'utf-16be' ? Buffer.from(even).swap16() : even).toString('utf16le');
+  }
+  const pairs = PAIRS[encoding ?? ''];
+  return pairs ? bytes.toString('latin1').replace(pairs, '\xff\xff') : bytes.toString('latin1');
+}
+
 interface Decoded {
   readonly text: string;
   /** Some line was not UTF-8 and was read as Windows-1252. */
@@ -148,9 +164,8 @@ export class LazyText {
 
 export function decodeText(bytes: Buffer, encoding?: Encoding): Decoded {
   if (unitBytes(encoding) === 2) {
-    const even = bytes.subarray(0, bytes.length & ~1);
-    const units = (encoding === 'utf-16be' ? Buffer.from(even).swap16() : even).toString('utf16le');
-    const text = even.length < bytes.length ? `${units}\ufffd${DAMAGE}` : units;
+    const units = unitsOf(bytes, encoding);
+    const text = bytes.length % 2 === 1 ? `${units}\ufffd${DAMAGE}` : units;
     return { text: withoutInnerBoms(text), damaged: isDamaged(text) };
   }
   if (isAscii(bytes)) return { text: bytes.toString('latin1') };

@@ -90,6 +90,8 @@ function checkName(name: string): void {
 
 function checkPath({ connector, path }: FileUse): void {
   if (typeof path === 'string' && isAbsolute(path)) return;
+  if (path === '-')
+    refuse('USAGE', `${connector} is given "-", but a cluster has no standard input. Give an absolute path.`);
   const example = typeof path === 'string' && /^[^~]/.test(path) ? `, such as ${resolve(path)}` : '';
   refuse(
     'USAGE',

@@ -271,12 +271,7 @@ describe('JSON Lines', () => {
     expect(unreadable).toMatchObject([{ text: '{"n":"x"}', cause: expect.stringMatching(/schema: n: /) }]);
   });
 
-  test.each(['[{"n":1},{"n":2}]', '[\n  {"n":1},\n  {"n":2}\n]\n', '[{"n":1},\n{"n":2}]\n'])(
-    'one array is refused as such: %j',
-    (text) => expect(readAll(readJsonl(fileWith(text)))).rejects.toThrow(/is one JSON array/),
-  );
-
-  test('so is indented JSON, but not a line of arrays', async () => {
+  test('indented JSON is refused, but not a line of arrays', async () => {
     await expect(readAll(readJsonl(fileWith('{\n  "n": 1\n}\n')))).rejects.toThrow(/many lines/);
     expect((await readAll(readJsonl(fileWith('[{"n":1}]\n[2]\n')))).rows).toEqual([[{ n: 1 }], [2]]);
   });

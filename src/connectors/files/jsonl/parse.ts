@@ -64,6 +64,12 @@ function parseByShape(chunk: Chunk, block: Buffer, limit: number, learner: Learn
   return { ...taken.result(at === block.length), length: at };
 }
 
+export const noticeBigints = (file: Pick<Chunk, 'name' | 'notice'>): void =>
+  file.notice(`${file.name} has integers beyond 2^53, which are read as bigints.`);
+
+export const causeOf = (error: Error): string =>
+  error instanceof SyntaxError ? `It is not valid JSON: ${error.message}` : error.message;
+
 /** What the lines of a chunk have given so far. */
 class Taken {
   readonly rows: unknown[] = [];
@@ -71,8 +77,7 @@ class Taken {
   readonly #chunk: Chunk;
   /** The numbers of the lines that gave no row. */
   readonly #skipped: number[] = [];
-  readonly #onBigint = (): void =>
-    this.#chunk.notice(`${this.#chunk.name} has integers beyond 2^53, which are read as bigints.`);
+  readonly #onBigint = (): void => noticeBigints(this.#chunk);
 
   constructor(chunk: Chunk) {
     this.#chunk = chunk;
@@ -100,9 +105,7 @@ class Taken {
       return 'row';
     } catch (error) {
       if (!isEnded && !closed) return 'waits';
-      const { message } = error as Error;
-      const cause = error instanceof SyntaxError ? `It is not valid JSON: ${message}` : message;
-      this.rejected.push({ line, cause, text: repaired(text) });
+      this.rejected.push({ line, cause: causeOf(error as Error), text: repaired(text) });
       this.#skipped.push(line);
       return 'rejected';
     }
