@@ -4,8 +4,9 @@ import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
 import { checkSchema } from '../options.ts';
-import type { Chunk, Cut, Parsed } from './format.ts';
+import type { Cut, Parsed } from './format.ts';
 import { type ArrayLayout, cutArray } from './jsonl/array.ts';
+import { isLineByLine } from './jsonl/form.ts';
 import { Learner } from './jsonl/learner.ts';
 import { parseChunk, type Values } from './jsonl/parse.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from './source.ts';
@@ -50,19 +51,6 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
       return [result.value];
     },
   });
-}
-
-/** Refuses a file of indented objects. Gives false if it takes more lines to tell. */
-function isLineByLine(chunk: Chunk): boolean {
-  if (!/^\s*\{\s*[\r\n]/.test(chunk.text)) return true;
-  const second = splitLines(chunk.text).filter((line) => line.trim() !== '')[1];
-  if (second === undefined) return chunk.exhausted;
-  if (!second.trimStart().startsWith('"')) return true;
-  refuse(
-    'INPUT_FORMAT',
-    `${chunk.name} is JSON spread over many lines, but readJsonl needs one value on each line, or one array. ` +
-      `Convert it with "jq -c .", or with "jq -c '.FIELD[]'" if a field holds the rows.`,
-  );
 }
 
 async function validate<T, P extends Pick<Values, 'rows' | 'numbers' | 'rejected'>>(

@@ -106,6 +106,9 @@ test.each([
   ['[{"n":1},{"n":2,{"n":3}]', /element 2 of the array do not pair up/],
   ['[{"n":"x},{"n":"y"}]', /element 1 of the array do not pair up/],
   ['[\n1\n]\n[\n2\n]', /in\.json:4: .*more follows/],
+  ['// exported today\n[\n  1,\n  2\n]\n', /text that is not JSON above its array/],
+  ['```json\n[{"n":1},{"n":2}]\n```\n', /text that is not JSON above its array/],
+  ['{"rows": [\n{"n":1},\n{"n":2}\n]}\n', /spread over many lines.*FIELD/],
 ])('%j stops the run', (json, message) => expect(read(json)).rejects.toThrow(message));
 
 test('a schema and bigints apply to each element', async () => {
@@ -176,6 +179,8 @@ test.each([
   ['in.jsonl', '[{"n":1}]\n[{"n":2}]', [[{ n: 1 }], [{ n: 2 }]], 0],
   ['in.jsonl', '[1,2]\n', [[1, 2]], 0],
   ['in.jsonl', '[1,\n[2]\n[3]\n', [[2], [3]], 1],
+  ['in.jsonl', '# pairs\n[1,2]\n[3,4]\n', [[1, 2], [3, 4]], 1],
+  ['in.jsonl', '{"n":1,\n{"n":2}\n', [{ n: 2 }], 1],
   ['in.jsonl', '[INFO] started\n{"n":1}\n', [{ n: 1 }], 1],
   ['in.txt', '[{"n":1},{"n":2}]\n', [{ n: 1 }, { n: 2 }], 0],
   ['in.txt', '[1,\n2]\n', [1, 2], 0],

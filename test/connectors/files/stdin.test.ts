@@ -118,6 +118,14 @@ test('a dead letter is read again under the header of its own run', async () => 
   expect(await second.source.reread!(letters[0]!, [...second.positions.values()][0])).toEqual([{ v: null }]);
 });
 
+test('a bad first line is not given by itself, before the rows that follow a pause', async () => {
+  const { pipe, commit, toEnd } = await piped(readJsonl);
+  pipe.write('connecting\n');
+  expect((await commit()).letters).toEqual([]);
+  pipe.end('{"n":1}\n');
+  expect(await toEnd()).toEqual({ rows: [{ n: 1 }], letters: ['connecting'] });
+});
+
 test('gzip that is cut short is named', async () => {
   const { pipe, toEnd } = await piped(readLines);
   pipe.end(gzipSync('a\nb\n').subarray(0, -4));

@@ -7,7 +7,7 @@ import { type Cut, DAMAGED, type Piece, type Rejected } from '../format.ts';
 import { BLOCK_BYTES, excerpt, RECORD_BYTES_MAX } from '../limits.ts';
 import { decodeText, repaired, unitBytes, unitsOf } from '../text.ts';
 import { elementsAfter, pastSpaces, type Stop } from './brackets.ts';
-import { isOneArray } from './is-array.ts';
+import { isOneArray } from './form.ts';
 import { causeOf, noticeBigints } from './parse.ts';
 
 /** A storage format: the mark of a file that is one array. */

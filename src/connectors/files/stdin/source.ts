@@ -152,9 +152,13 @@ class Input<T, L> {
     const held = (this.#held ??= new Held(process.stdin));
     for (;;) {
       const { block, end, isLast } = await this.#readBlock(held, stored.cursor, limit, context);
-      if (typeof block === 'object') return resultOf(block, stored);
+      // A source whose first batch has only dead letters stops the run, and a pause must not cause that.
+      const isEarly = stored.taken === 0 && !context.follow && !isLast && end === held.end;
+      const isHeldBack =
+        isEarly && typeof block === 'object' && block.rows.length === 0 && block.rejected.length > 0;
+      if (typeof block === 'object' && !isHeldBack) return resultOf(block, stored);
       if (isLast) return { rows: [], position: ended(stored, end, context) };
-      if (block === 'idle') this.#seenEnd = end;
+      if (block !== 'changed') this.#seenEnd = end;
       if (this.isCommitting) return { rows: [], position: undefined };
       await this.wait();
     }

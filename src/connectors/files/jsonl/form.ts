@@ -1,6 +1,11 @@
-// A file that starts with a bracket is one JSON array, or JSON Lines whose first line is an array.
-import { type Piece, STDIN_NAME } from '../format.ts';
+// Tells from its first lines whether a file is JSON Lines, one array, or another document.
+import { refuse } from '../../../base/errors.ts';
+import { type Chunk, type Piece, STDIN_NAME } from '../format.ts';
 import { elementEnd, pastSpaces } from './brackets.ts';
+
+const NAMED_JSON = /\.json(\.|$)/i;
+/** Comments, and the fence of a Markdown block. */
+const PREAMBLE = /^(?:\s*(?:(?:\/\/|#|```)[^\r\n]*|\/\*[^]*?\*\/)){0,100}\s*/;
 
 /** Takes the start of a file as `unitsOf` gives it, and the place of the bracket. Gives nothing if it cannot tell yet. */
 export function isOneArray(text: string, from: number, piece: Piece): boolean | undefined {
@@ -9,7 +14,7 @@ export function isOneArray(text: string, from: number, piece: Piece): boolean | 
   const end = elementEnd(first!, 0);
   const isWhole = typeof end === 'number';
   if (isWhole && (second !== undefined || end < first!.length)) return false;
-  const isNamedSo = /\.json(\.|$)/i.test(name);
+  const isNamedSo = NAMED_JSON.test(name);
   if (second === undefined) {
     if (!exhausted) return undefined;
     if (isNamedSo || atLimit || first === '[') return true;
@@ -26,6 +31,30 @@ export function isOneArray(text: string, from: number, piece: Piece): boolean | 
   if (third !== undefined) return /^[,\]}]/.test(third) || !isValue(second);
   if (!exhausted || (!final && isValue(second))) return undefined;
   return !isValue(second) || first!.endsWith(',');
+}
+
+/**
+ * Refuses a document that is spread over lines, of which some would pass for rows. Takes the first chunk of a file that
+ * is not one array. Gives false if it takes more lines to tell.
+ */
+export function isLineByLine({ text, name, exhausted }: Chunk): boolean {
+  const preamble = PREAMBLE.exec(text)![0];
+  const [first = '', second] = firstLines(text, preamble.length);
+  const isOpen = /^[[{]/.test(first) && /[[{,]$/.test(first);
+  if (second === undefined && !exhausted && (isOpen || first === '')) return false;
+  const isSpread =
+    isOpen && second !== undefined && (first === '[' || /^"|[[{,]$/.test(second)) && !(first.length > 1 && isValue(second));
+  if (preamble.trim() !== '' && first.startsWith('[')) {
+    const isAlone = NAMED_JSON.test(name) && exhausted && (second ?? '```') === '```';
+    if (!isSpread && !isAlone) return true;
+    refuse('INPUT_FORMAT', `${name} has text that is not JSON above its array. Remove that, and any below it.`);
+  }
+  if (!isSpread || first.startsWith('[')) return true;
+  refuse(
+    'INPUT_FORMAT',
+    `${name} is JSON spread over many lines, but readJsonl needs one value on each line, or one array. ` +
+      `Convert it with "jq -c .", or with "jq -c '.FIELD[]'" if a field holds the rows.`,
+  );
 }
 
 /** Up to three that are not blank, without spaces around them. */
