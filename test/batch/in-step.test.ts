@@ -9,6 +9,7 @@ import { Simulation } from '../../src/testing/simulator/simulation.ts';
 import { resultOf } from '../../src/testing/trial.ts';
 import { until } from '../support/cli.ts';
 import { tempDir } from '../support/files.ts';
+import { FULL } from '../e2e/workspace.ts';
 import { NOW, range, sink, source } from './deploys.ts';
 
 type Row = { t: number; skip?: boolean };
@@ -91,12 +92,9 @@ test.each([1, 2])('partitions of one source stay in step, on %i worker(s)', asyn
 });
 
 test.each([
-  {},
   { workers: 3 },
-  { batchSize: 50 },
   { pinned: 'x' },
-  { pinned: 'y', workers: 2 },
-  { firesMax: 1, workers: 2 },
+  ...(FULL ? [{}, { batchSize: 50 }, { pinned: 'y', workers: 2 }, { firesMax: 1, workers: 2 }] : []),
 ])('merged sources stay in step, with %o', async (options) => {
   const { cuts, sinks } = await simulate(merged, TWO, options);
   expect(leadOf(cuts, { a: A, b: B })).toBeLessThan(SPAN / 5);
@@ -159,16 +157,19 @@ test('a partition that gives only filtered rows is soon waited for no longer', a
   expect(cuts.findLast((cut) => cut.LATE! < LATE.length)!.slow).toBeLessThan(12_000);
 });
 
-test.each([1, 2, 4])('partitions that are in step get full batches, on %i worker(s)', async (workers) => {
-  const dealt = (parts) => ({
-    in: Object.fromEntries(
-      range(parts).map((i) => [i, range(8000 / parts).map((n) => ({ t: n * parts + i }))]),
-    ),
-  });
-  const alone = await simulate(ONE_SOURCE, dealt(1));
-  const { cuts } = await simulate(ONE_SOURCE, dealt(4), { workers });
-  expect(cuts.length).toBeLessThanOrEqual(1.1 * alone.cuts.length);
-});
+test.each(FULL ? [1, 2, 4] : [2])(
+  'partitions that are in step get full batches, on %i worker(s)',
+  async (workers) => {
+    const dealt = (parts) => ({
+      in: Object.fromEntries(
+        range(parts).map((i) => [i, range(8000 / parts).map((n) => ({ t: n * parts + i }))]),
+      ),
+    });
+    const alone = await simulate(ONE_SOURCE, dealt(1));
+    const { cuts } = await simulate(ONE_SOURCE, dealt(4), { workers });
+    expect(cuts.length).toBeLessThanOrEqual(1.1 * alone.cuts.length);
+  },
+);
 
 test('a pinned source that is in step with another gets full batches', async () => {
   const every = (from, step) => range(8000 / step).map((n) => ({ t: from + n * step }));
@@ -208,6 +209,7 @@ test('whatever is held, every row is read and the same rows are late', async () 
     pinned: fc.constantFrom('', 'x'),
     faults: fc.array(fault, { maxLength: 2 }),
   });
+  const numRuns = FULL ? 40 : 12;
   let held = 0;
   await fc.assert(
     fc.asyncProperty(fc.tuple(steps, steps, steps), options, async (all, given) => {
@@ -228,9 +230,9 @@ test('whatever is held, every row is read and the same rows are late', async () 
       );
       held += Number(wasHeld);
     }),
-    { seed: 1, numRuns: 40 },
+    { seed: 1, numRuns },
   );
-  expect(held).toBeGreaterThan(10);
+  expect(held).toBeGreaterThan(numRuns / 4);
 });
 
 test('pushes far ahead of an endless backlog are not held, and a partition that is held still moves', async () => {

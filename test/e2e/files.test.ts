@@ -85,7 +85,7 @@ describe.skipIf(!logrotate).each(['create\ncompress\ndelaycompress', 'copytrunca
   },
 );
 
-const COMMITS = FULL ? 1000 : 200;
+const COMMITS = FULL ? 1000 : 100;
 
 test(`${COMMITS} commits to one file, killed on the way, write every row once`, async () => {
   const { cwd, at, args, output, size } = project();

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { search } from '../../src/testing/check-recovery.ts';
 import { canonical } from '../../src/testing/canonical.ts';
 import { countWords, sink, source, wordCount } from './simulator/support.ts';
+import { FULL } from '../e2e/workspace.ts';
 import { cases } from '../soak/pipelines.mjs';
 
 const numbers = { in: fc.array(fc.nat(9)) };
@@ -27,25 +28,28 @@ async function failureOf(suspect: ReturnType<typeof over>, options = {}) {
 
 test('passes the word count against a model, and says which faults struck', async () => {
   const inputs = { text: fc.array(fc.string()) };
+  const runs = FULL ? 100 : 40;
   const report = await checkRecovery(wordCount, {
     inputs,
-    runs: 100,
+    runs,
     seed: 1,
     model: ({ text }) => countWords(text),
   });
-  expect(report).toMatchObject({ runs: 100, seed: 1, exempt: [] });
+  expect(report).toMatchObject({ runs, seed: 1, exempt: [] });
   expect(Object.keys(report.faults).filter((kind) => (report.faults as any)[kind] === 0)).toEqual([
     'crash-in-drain',
   ]);
 });
 
 test('the same seed gives the same report', async () => {
-  const check = () => checkRecovery(wordCount, { inputs: { text: ['a b', 'c', 'a'] }, runs: 10, seed: 5 });
+  const check = () =>
+    checkRecovery(wordCount, { inputs: { text: ['a b', 'c', 'a'] }, runs: FULL ? 10 : 4, seed: 5 });
   expect(await check()).toEqual(await check());
 });
 
 test.each(cases)('raises no alarm over $name', async ({ pipeline, options, extras }) => {
-  expect(await search(pipeline, { ...options, runs: 8, seed: 2 }, extras)).toMatchObject({ runs: 8 });
+  const runs = FULL ? 8 : 2;
+  expect(await search(pipeline, { ...options, runs, seed: 2 }, extras)).toMatchObject({ runs });
 });
 
 test('says what was exempt, and compares even that in some runs', async () => {

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { checkRecovery } from 'leister/testing';
 import { expect, test } from 'vitest';
 import { root } from '../support/files.ts';
+import { FULL } from '../e2e/workspace.ts';
 
 const folder = join(root, 'docs', 'examples');
 const oneOf = fc.constantFrom;
@@ -115,7 +116,7 @@ test('every example that exports a pipeline has inputs here', () => {
 
 test.each(Object.keys(inputs))('%s recovers', async (file) => {
   const { default: example } = await import(join(folder, file));
-  const runs = Number(process.env.LEISTER_RUNS ?? 10);
+  const runs = Number(process.env.LEISTER_RUNS ?? (FULL ? 10 : 4));
   const { faults } = await checkRecovery(example, { inputs: inputs[file]!, runs, seed: 1 });
   expect(Object.values(faults).reduce((sum, count) => sum + count)).toBeGreaterThan(runs);
 });
