@@ -102,6 +102,14 @@ test.each([['Report,Fares'], ['Fares, March, by zone']])(
   },
 );
 
+test('years are names below a title, and a word among the figures of a wide row makes it no header', async () => {
+  expect((await read(['Sales,,', 'name,2023,2024', 'Ada,12,13'])).rows).toEqual([
+    { name: 'Ada', 2023: '12', 2024: '13' },
+  ]);
+  const wide = await read(['name,age', 'Ada,unknown,5', 'Bram,33,7', 'Cleo,41,9']);
+  expect([wide.rows, wide.unreadable.length]).toEqual([[], 3]);
+});
+
 describe('a file without a header', () => {
   test('is refused if its first line is plainly a row', async () => {
     const lines = ['17,Ada,12.50', '18,Bram,7.25', '19,Cleo,3'];
@@ -116,7 +124,7 @@ describe('a file without a header', () => {
     ]);
   });
 
-  test.each(['name,2023,2024', '0,1,2', 'name,2024-01-01,2024-02-01', 'id,5,10'])(
+  test.each(['name,2023,2024', '0,1,2', '10,20,30', 'name,2024-01-01,2024-02-01', 'id,5,10'])(
     'is not one that starts with %s',
     async (header) => {
       const first = header.startsWith('name') ? 'Ada' : '7';

@@ -24,16 +24,15 @@ export function byShape(sample: Sample, file: string): number {
   const isTable = below.filter(({ cells }) => cells.length >= filled).length * 2 > below.length;
   const look = lookOf(record, below);
   if (look === 'header' && isTable) return index;
-  if (!isTable || look === 'row' || record.cells.some(isFigure)) {
+  const figures = record.cells.map((cell) => cell.trim()).filter(isFigure);
+  const hasNamesOnly = figures.length === 0 || (figures.length > 1 && areLabels(figures));
+  if (!isTable || !hasNamesOnly) {
+    if (first < index) return first;
     // Rows of another width than their header's will be refused as that.
     const headsNarrower = !isTable && below.length > 0 && below.every(({ cells }) => cells.length > 1);
     const candidates = records.slice(0, headsNarrower ? index + 1 : index);
-    return first < index
-      ? first
-      : Math.max(
-          0,
-          candidates.findIndex((one) => couldBeHeader(one, sample)),
-        );
+    const named = candidates.findIndex((one) => couldBeHeader(one, sample));
+    return Math.max(0, named);
   }
   const isApart = record.line > above.lines + 1;
   const isRival =
@@ -94,7 +93,7 @@ function lookOf(record: Sampled, records: readonly Sampled[]): Look {
     } else if (!isFigure(text)) standsOut = true;
     else if (column.some((other) => formOf(other) === formOf(text))) figures.push(text);
   }
-  if (standsOut) return isUsual ? 'unknown' : 'header';
+  if (standsOut) return isUsual || !areLabels(figures) ? 'unknown' : 'header';
   if (!areLabels(figures)) return 'row';
   if (isUsual) return 'much like a row';
   return repeats || figures.length > 0 ? 'like a row' : 'unknown';
@@ -106,10 +105,13 @@ const isPresent = (text: string): boolean => text !== '' && !MISSING_VALUE.test(
 const formOf = (figure: string): string =>
   figure.replace(/^[-+]/, '').replace(/\d+([.,]\d+)?(?![.,]?\d)/g, '0');
 
-/** Columns are also named by years, or numbered. */
-const areLabels = (figures: readonly string[]): boolean =>
-  figures.every((figure) => /^(19|20)\d\d$/.test(figure)) ||
-  (figures.length > 1 && figures.every((figure, i) => figure === `${Number(figures[0]) + i}`));
+/** Columns are also named by years, or by numbers that rise in even steps. */
+function areLabels(figures: readonly string[]): boolean {
+  if (figures.every((figure) => /^(19|20)\d\d$/.test(figure))) return true;
+  const numbers = figures.map(Number);
+  const step = numbers.length > 2 ? numbers[1]! - numbers[0]! : 1;
+  return numbers.length > 1 && step > 0 && numbers.every((number, i) => number === numbers[0]! + i * step);
+}
 
 /** Whether a record that holds a wanted name is a row all the same, such as one of totals. */
 export const isRowAmong = (record: Sampled, records: readonly Sampled[]): boolean =>

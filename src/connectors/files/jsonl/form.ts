@@ -43,11 +43,17 @@ export function isLineByLine({ text, name, exhausted }: Chunk): boolean {
   const isOpen = /^[[{]/.test(first) && /[[{,]$/.test(first);
   if (second === undefined && !exhausted && (isOpen || first === '')) return false;
   const isSpread =
-    isOpen && second !== undefined && (first === '[' || /^"|[[{,]$/.test(second)) && !(first.length > 1 && isValue(second));
+    isOpen &&
+    second !== undefined &&
+    (first === '[' || /^"|[[{,]$/.test(second)) &&
+    !(first.length > 1 && isValue(second));
   if (preamble.trim() !== '' && first.startsWith('[')) {
     const isAlone = NAMED_JSON.test(name) && exhausted && (second ?? '```') === '```';
     if (!isSpread && !isAlone) return true;
-    refuse('INPUT_FORMAT', `${name} has text that is not JSON above its array. Remove that, and any below it.`);
+    refuse(
+      'INPUT_FORMAT',
+      `${name} has text that is not JSON above its array. Remove that, and any below it.`,
+    );
   }
   if (!isSpread || first.startsWith('[')) return true;
   refuse(
