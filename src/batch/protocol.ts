@@ -238,6 +238,8 @@ export interface Report extends BatchId, Outcome {
 export interface Deliver {
   readonly kind: 'deliver';
   readonly owner: string;
+  /** The run is ending, so the sink is then flushed. */
+  readonly flush?: boolean;
 }
 
 /** Asks only for an ack. */

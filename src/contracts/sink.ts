@@ -21,6 +21,10 @@ export interface SinkContext<M> extends SinkCheckContext<M> {
   record(mark: M): Promise<void>;
   /** Sets a mark that is stored together with the fact that the current delivery is done. */
   recordOnDelivery(mark: M): void;
+  /** Asks for a call of `flush` after so long, whether or not rows come. It replaces an earlier request. */
+  flushIn(delayMs: number): void;
+  /** Says that long work is getting on. The batch's timeout then counts from now. */
+  pulse(): void;
 }
 
 /**
@@ -44,6 +48,11 @@ export interface Sink<T, M = unknown> {
    * in order, or throws: then the txid must not be recorded. A redelivery may be cut into other parts.
    */
   writeParts?(parts: AsyncIterable<T[]>, delivery: Delivery, context: SinkContext<M>): Awaitable<unknown>;
+  /**
+   * Shows readers the rows that are durable but held back. It is called between deliveries: when `flushIn` asks for
+   * it, and when the run ends. A throw is treated as one of `write`.
+   */
+  flush?(context: SinkContext<M>): Awaitable<unknown>;
   /** The sink may be opened again afterwards. */
   close?(): Awaitable<void>;
 }

@@ -85,6 +85,8 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
       },
       record: async (next: unknown) => store(encode(next)),
       recordOnDelivery: (next: unknown) => void (onDelivery = encode(next)),
+      flushIn() {},
+      pulse() {},
     };
     async function close() {
       if (isOpen) await sink.close?.();
@@ -106,6 +108,7 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
     return {
       close,
       open: () => guarded(async () => {}),
+      flush: () => guarded(async () => sink.flush?.(context)),
       /** With `crash`, the store never learns that the delivery was made. */
       write: (
         txid: number,
@@ -117,7 +120,9 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
           onDelivery = undefined;
           if (Array.isArray(rows)) await sink.write(rows, { lineage, txid }, context);
           else await sink.writeParts!(rows, { lineage, txid }, context);
-          if (!crash) store(onDelivery);
+          if (crash) return;
+          store(onDelivery);
+          await sink.flush?.(context);
         }),
     };
   }
@@ -126,6 +131,7 @@ function checkpoint(target: Target, { pipeline = 'shop', name = 'out', lineage =
   async function run(deliveries: [txid: number, rows: Row[], lineage?: string][], { crash = false } = {}) {
     const running = instance();
     for (const [txid, rows, lineage] of deliveries) await running.write(txid, rows, { lineage, crash });
+    await running.flush();
     await running.close();
   }
   return { saved, instance, run };

@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
-import { sleep } from '../../base/clock.ts';
+import { backoffMs, sleep } from '../../base/clock.ts';
 import { decode, encode } from '../../base/codec.ts';
-import { isLeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
+import { isLeisterError, messageOf, refuse, UnreachableError } from '../../base/errors.ts';
 import { takesParts } from '../../contracts/sink-parts.ts';
 import type { Sink, SinkContext } from '../../contracts/sink.ts';
 import type { OutboxEntry } from '../../contracts/store.ts';
@@ -12,7 +12,7 @@ import type { BatchEnv, Deliver, Pulse, Roll } from '../protocol.ts';
 import { sinkComponent } from '../wiring.ts';
 import { DeliveryParts, rowsOf } from './delivery-parts.ts';
 
-/** How long an orderly stop waits for a write that is under way. */
+/** How long an orderly stop waits for a write that is under way. A flush is waited for while it gets on. */
 const CLOSE_WAIT_MS = 2000;
 /** A page of the outbox is this share of `leister.batch.mb`, since decoded rows take several times their text. */
 const PAGE_SHARE = 1 / 8;
@@ -32,8 +32,11 @@ export class SinkBolt implements Bolt {
   #mark: string | undefined;
   #markOnDelivery: string | undefined;
   #closed = false;
-  /** While a txid is delivered in several parts, when the last was taken. */
-  #partTakenMs: number | undefined;
+  /** Whether the sink has asked for a flush and has not had it. */
+  #owesFlush = false;
+  #cancelFlush: (() => void) | undefined;
+  /** During long work, when the sink last took a part or gave a pulse. */
+  #movedMs: number | undefined;
 
   constructor(env: BatchEnv, pipeline: string, name: string, sink: Sink<unknown>) {
     this.#env = env;
@@ -53,40 +56,92 @@ export class SinkBolt implements Bolt {
     if (message.kind === 'pulse') return this.#isMoving() ? collector.ack(tuple) : collector.fail(tuple);
     void this.#queue.add(async () => {
       this.#owner = message.owner;
-      this.#meter.turnTo(Figure.busy);
-      try {
-        await this.#deliver();
-        collector.ack(tuple);
-      } catch (error) {
-        if (this.#closed) return;
-        // On a cluster the holder is most likely this task's predecessor, which Storm is about to end.
-        const locked = this.#env.cluster && isLeisterError(error, 'OUTPUT_LOCKED');
-        this.#failures.report(
-          locked ? new UnreachableError(messageOf(error)) : error,
-          this.#txid,
-          sinkComponent(this.#name),
-        );
-        await this.#close();
-        collector.fail(tuple);
-      } finally {
-        this.#partTakenMs = undefined;
-        this.#meter.turnTo(undefined);
-      }
+      const outcome = await this.#work(message.flush);
+      if (outcome === 'done') collector.ack(tuple);
+      else if (outcome !== 'closed') collector.fail(tuple);
     });
   }
 
   async cleanup(): Promise<void> {
     this.#closed = true;
+    this.#cancelFlush?.();
     this.#queue.clear();
+    // A run that has failed, or was stopped in the middle of a batch, has asked for no flush.
+    let failure: unknown;
+    if (this.#sink.flush)
+      void this.#queue.add(() => this.#owesFlush && this.#flush().catch((error) => (failure = error)));
     const idle = new AbortController();
     void this.#queue.onIdle().then(() => idle.abort());
-    await sleep(this.#env.clock, CLOSE_WAIT_MS, idle.signal);
+    do await sleep(this.#env.clock, CLOSE_WAIT_MS, idle.signal);
+    while (!idle.signal.aborted && this.#sink.flush && this.#isMoving());
+    if (this.#owesFlush && !(failure instanceof Fenced)) {
+      const cause = failure === undefined ? '' : ` ${messageOf(failure)}`;
+      this.#env.notify({
+        kind: 'notice',
+        message: `WARNING: ${this.#what} holds rows that its readers cannot see yet. The next run finishes them.${cause}`,
+      });
+    }
     await this.#close();
+  }
+
+  async #work(flush = false): Promise<'done' | 'retry' | 'fatal' | 'closed'> {
+    this.#meter.turnTo(Figure.busy);
+    try {
+      await this.#deliver();
+      if (flush) await this.#flush();
+      return 'done';
+    } catch (error) {
+      if (this.#closed) {
+        // What has thrown is not flushed.
+        if (this.#sink.flush) await this.#close();
+        return 'closed';
+      }
+      // On a cluster the holder is most likely this task's predecessor, which Storm is about to end.
+      const locked = this.#env.cluster && isLeisterError(error, 'OUTPUT_LOCKED');
+      const goesOn = this.#failures.report(
+        locked ? new UnreachableError(messageOf(error)) : error,
+        this.#txid,
+        sinkComponent(this.#name),
+      );
+      await this.#close();
+      return goesOn ? 'retry' : 'fatal';
+    } finally {
+      this.#movedMs = undefined;
+      this.#meter.turnTo(undefined);
+    }
+  }
+
+  /** No batch waits for such a flush, so after a failure the task itself tries again. */
+  #flushIn(delayMs: number, failures = 0): void {
+    if (!this.#sink.flush)
+      refuse(
+        'BAD_PLAN',
+        `${this.#what} calls flushIn, but has no "flush". A sink that wraps another must pass it on.`,
+      );
+    this.#owesFlush = true;
+    this.#cancelFlush?.();
+    if (this.#closed) return;
+    const flush = async (): Promise<void> => {
+      if ((await this.#work(true)) === 'retry')
+        this.#flushIn(backoffMs(failures + 1, 25, 5000), failures + 1);
+    };
+    this.#cancelFlush = this.#env.clock.setTimer(delayMs, () => void this.#queue.add(flush));
+  }
+
+  async #flush(): Promise<void> {
+    const context = this.#context;
+    if (!context || !this.#sink.flush) return;
+    const cancel = this.#cancelFlush;
+    context.pulse();
+    await callConnector(this.#what, () => this.#sink.flush!(context));
+    cancel?.();
+    // The flush may itself have asked for another.
+    if (this.#cancelFlush === cancel) this.#owesFlush = false;
   }
 
   #isMoving(): boolean {
     const { clock, settings } = this.#env;
-    return this.#partTakenMs !== undefined && clock.now() - this.#partTakenMs <= settings.timeoutMs;
+    return this.#movedMs !== undefined && clock.now() - this.#movedMs <= settings.timeoutMs;
   }
 
   get #what(): string {
@@ -110,7 +165,7 @@ export class SinkBolt implements Bolt {
         ? this.#write(rowsOf(entry), entry, context)
         : this.#writePages(entry, bytesMax, context));
       await this.#update({ delivered: txid, mark: this.#markOnDelivery });
-      this.#partTakenMs = undefined;
+      this.#movedMs = undefined;
       this.#meter.add(Figure.rows, rows);
     }
   }
@@ -135,7 +190,7 @@ export class SinkBolt implements Bolt {
       if (!page || (await store.head()).lineage !== context.lineage) throw new Fenced();
       return page;
     };
-    const parts = new DeliveryParts(first, pageAt, () => (this.#partTakenMs = clock.now()));
+    const parts = new DeliveryParts(first, pageAt, () => (this.#movedMs = clock.now()));
     const sink = this.#sink;
     if (takesParts(sink)) {
       const write = (): unknown => sink.writeParts(parts, { lineage, txid }, context);
@@ -164,6 +219,8 @@ export class SinkBolt implements Bolt {
       notice: (message) => this.#env.notify({ kind: 'notice', message }),
       record: (next) => this.#update({ mark: encode(next) }),
       recordOnDelivery: (next) => void (this.#markOnDelivery = encode(next)),
+      flushIn: (delayMs) => this.#flushIn(delayMs),
+      pulse: () => void (this.#movedMs = this.#env.clock.now()),
     };
   }
 

@@ -40,10 +40,10 @@ export class Attempt {
     return this.#inFlight.length;
   }
 
-  /** Opens the sinks and empties their outboxes, so that nothing is read while a sink is behind. */
-  async deliver(): Promise<void> {
-    const again = (): Promise<boolean> => this.#toSinks();
-    if (this.#sinks.length === 0) return;
+  /** Opens the sinks and empties their outboxes, so that nothing is read while a sink is behind. `flush` is for the end. */
+  async deliver({ flush = false }: { flush?: boolean } = {}): Promise<void> {
+    const again = (): Promise<boolean> => this.#toSinks(flush);
+    if (!this.coordinator.wiring.plan.sinks.some(({ sink }) => !flush || sink.flush)) return;
     if ((await this.#outcomeOf(again(), this.coordinator.env.clock.now(), again)) !== 'acked')
       throw new Abandoned();
   }
@@ -58,8 +58,10 @@ export class Attempt {
     return wiring.plan.sinks.flatMap(({ name }) => context.tasksOf(sinkComponent(name)));
   }
 
-  async #toSinks(): Promise<boolean> {
-    return this.#sinks.length === 0 || this.#toAll(this.#sinks, { kind: 'deliver', owner: this.#owner });
+  async #toSinks(flush = false): Promise<boolean> {
+    return (
+      this.#sinks.length === 0 || this.#toAll(this.#sinks, { kind: 'deliver', owner: this.#owner, flush })
+    );
   }
 
   #toAll(tasks: readonly number[], message: Tracked): Promise<boolean> {

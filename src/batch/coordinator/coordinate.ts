@@ -71,6 +71,7 @@ export async function coordinate(
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
       previous = attempt = new Attempt(coordinator, head);
       await runAttempt(attempt);
+      await attempt.deliver({ flush: true });
       if (pause.aborted) continue;
       break;
     } catch (error) {

@@ -69,6 +69,7 @@ function sharing(sink: Sink<unknown>): Sink<unknown> {
     ...(takesParts(sink) && {
       writeParts: (parts, delivery, context) => watched(() => sink.writeParts(parts, delivery, context)),
     }),
+    ...(sink.flush && { flush: (context) => watched(() => sink.flush!(context)) }),
     close() {
       usersOf(sink).delete(use);
       // After a failed write, a sink relies on being closed and opened again to mend itself.
