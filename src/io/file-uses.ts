@@ -7,6 +7,8 @@ export interface FileUse {
   /** As it was given. */
   readonly path: unknown;
   readonly writes: boolean;
+  /** Such as `s3`, if the path is a URL. */
+  readonly scheme?: string;
 }
 
 const uses = channel('leister.file-use');

@@ -5,8 +5,11 @@ import { join } from 'node:path';
 import { assert, messageOf, refuse } from '../base/errors.ts';
 import type { Scratch } from '../contracts/scratch.ts';
 
-/** A temporary file without a name, so that the system frees it however the process ends. */
-export function openScratch(): Scratch {
+/** A temporary file without a name, so that the system frees it however the process ends. The texts are for its error. */
+export function openScratch(
+  what = 'A change that is too large for memory',
+  outcome = 'None of it was committed.',
+): Scratch {
   let file: number | undefined;
   let isClosed = false;
   let size = 0;
@@ -23,8 +26,8 @@ export function openScratch(): Scratch {
     } catch (error) {
       refuse(
         'SCRATCH_FAILED',
-        `A change that is too large for memory could not be kept in ${tmpdir()}: ${messageOf(error)}. None of it ` +
-          'was committed. Make room there, or set TMPDIR to a folder that has some, and run again.',
+        `${what} could not be kept in ${tmpdir()}: ${messageOf(error)}. ${outcome} ` +
+          'Make room there, or set TMPDIR to a folder that has some, and run again.',
       );
     }
   }

@@ -11,9 +11,15 @@ import { root } from '../support/files.ts';
 import { blocksOf, fileNameOf, PAGES, patternOf, stepsOf, textOf } from './manual.ts';
 
 // The tutorial needs a shell and an install, and is followed in test/package.
-const RUN = ['aggregations', 'time', 'stateful-bolts', 'embedding', 'connectors', 'testing'].map(
-  (name) => `docs/${name}.md`,
-);
+const RUN = [
+  'aggregations',
+  'time',
+  'stateful-bolts',
+  'embedding',
+  'connectors',
+  'testing',
+  'write-files',
+].map((name) => `docs/${name}.md`);
 
 /** An empty project with the built package installed. */
 function project() {

@@ -1,7 +1,7 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
-// or with `--only power` power cuts.
+// with `--only power` power cuts, or with `--only lake` kills of writeFiles and of its servers.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -9,6 +9,7 @@ import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
 import { searchJson } from './json.mjs';
 import { killRound } from './kills.mjs';
+import { soakLake } from './lake/soak.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
 import { searchQuiet } from './quiet.mjs';
@@ -17,6 +18,7 @@ import { searchTables } from './tables/search.mjs';
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
+       npm run soak -- --only lake [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -29,22 +31,26 @@ const { values } = parseArgs({
     schedules: text,
     jobs: text,
     images: text,
+    kills: text,
   },
 });
 const minutes = Number(values.minutes ?? (values.schedules || values.images ? Infinity : 10));
 const chosen = cases.filter(({ name }) => values.pipeline?.split(',').includes(name) ?? true);
 const isGenerated = values.only === 'generated';
 const isPower = values.only === 'power';
+const isLake = values.only === 'lake';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'tables', 'quiet', 'json', 'generated', 'power', undefined].includes(
+  !['simulated', 'killed', 'tables', 'quiet', 'json', 'generated', 'power', 'lake', undefined].includes(
     values.only,
   ) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower || ['tables', 'quiet', 'json'].includes(values.only)) && values.pipeline) ||
+  ((isGenerated || isPower || isLake || ['tables', 'quiet', 'json'].includes(values.only)) &&
+    values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
+  !isCount(values.kills, isLake) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -147,6 +153,10 @@ if (isGenerated) {
   const report = await soakPower({ seed: freshSeed(), images: Number(values.images ?? Infinity), deadline });
   console.log(JSON.stringify(report, null, 2));
   process.exitCode = report.failures > 0 || report.images === 0 ? 1 : 0;
+} else if (isLake) {
+  console.log(
+    JSON.stringify(await soakLake({ seed: freshSeed(), kills: Number(values.kills ?? 20) }), null, 2),
+  );
 } else {
   do {
     const seed = freshSeed();

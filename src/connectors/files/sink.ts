@@ -336,7 +336,7 @@ function lockOf(path: string): string {
 }
 
 /** Throws what making a file in this folder would. If the folder is missing, it can be made in its parent. */
-function checkFolder(folder: string): void {
+export function checkFolder(folder: string): void {
   try {
     // The separator makes this fail for a file.
     fs.accessSync(join(folder, sep), fs.constants.W_OK | fs.constants.X_OK);

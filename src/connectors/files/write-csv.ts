@@ -4,6 +4,7 @@ import type { Sink } from '../../contracts/sink.ts';
 import { isRecord, toJson } from '../json.ts';
 import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
 import type { Parts } from '../parts.ts';
+import type { Rendering } from './rendered.ts';
 import { fileSink } from './sink.ts';
 
 export interface WriteCsvOptions {
@@ -36,32 +37,63 @@ export function writeCsv<T = unknown>(path: string, options: WriteCsvOptions = {
       checkDelimiter('writeCsv', delimiter);
       checkChoice('writeCsv', 'spreadsheet', spreadsheet, [true, false]);
     },
-    async prepare(parts, begun, name) {
-      const layout = { columns: options.columns ?? begun?.columns ?? (await columnsOf(parts)), delimiter };
-      if (
-        begun &&
-        JSON.stringify([begun.columns, begun.delimiter]) !== JSON.stringify([layout.columns, delimiter])
-      ) {
-        refuse(
-          'OUTPUT_COLUMNS',
-          `Cannot write ${name}: it was begun with other columns or another delimiter. ${MOVE_AWAY}`,
-        );
-      }
-      const line = (cells: readonly unknown[]): string =>
-        `${cells.map((cell) => quote(textOf(cell, spreadsheet), delimiter)).join(delimiter) || '""'}\r\n`;
-      const spread = spreader(layout.columns, options.columns !== undefined, name);
-      const head = begun ? '' : (spreadsheet ? '\ufeff' : '') + line(layout.columns);
-      return { head, layout, textOf: (rows) => rows.map((row) => line(spread(recordOf(row)))).join('') };
-    },
+    prepare: (parts, begun, name) => csvOf(parts, options, begun, name),
   });
+}
+
+/** How to write these rows to the file `name`, which has no layout yet at its start. */
+export async function csvOf<T>(
+  parts: Parts<T>,
+  options: WriteCsvOptions,
+  begun: Layout | undefined,
+  name: string,
+): Promise<Rendering<T, Layout>> {
+  const { delimiter = ',', spreadsheet = true } = options;
+  const layout = { columns: options.columns ?? begun?.columns ?? (await columnsOf(parts)), delimiter };
+  if (
+    begun &&
+    JSON.stringify([begun.columns, begun.delimiter]) !== JSON.stringify([layout.columns, delimiter])
+  ) {
+    refuse(
+      'OUTPUT_COLUMNS',
+      `Cannot write ${name}: it was begun with other columns or another delimiter. ${MOVE_AWAY}`,
+    );
+  }
+  const line = (cells: readonly unknown[]): string =>
+    `${cells.map((cell) => quote(textOf(cell, spreadsheet), delimiter)).join(delimiter) || '""'}\r\n`;
+  const spread = spreader(layout.columns, options.columns !== undefined, name);
+  const head = begun ? '' : (spreadsheet ? '\ufeff' : '') + line(layout.columns);
+  return { head, layout, textOf: (rows) => rows.map((row) => line(spread(recordOf(row)))).join('') };
+}
+
+/** Refuses a row that no columns could hold, which takes a dot in a field's name. */
+export function checkFields(row: unknown, name: string): void {
+  if (!isRecord(row) || !hasDots(row)) return;
+  const finder = columnFinder();
+  finder.add(row);
+  spreader(finder.columns(), false, name)(row);
+}
+
+function hasDots(record: Record<string, unknown>): boolean {
+  for (const field in record) {
+    const value = record[field];
+    if (field.includes('.') || (typeof value === 'object' && isRecord(value) && hasDots(value))) return true;
+  }
+  return false;
 }
 
 const MOVE_AWAY = 'Move it away and run again: the rows still to be written go to a new file.';
 
 const recordOf = (row: unknown): Record<string, unknown> => (isRecord(row) ? row : { [VALUE]: row });
 
-/** Every field of the first delivery. One that is null here and an object there is spread like the object. */
 async function columnsOf(parts: Parts<unknown>): Promise<string[]> {
+  const finder = columnFinder();
+  for await (const rows of parts) for (const row of rows) finder.add(row);
+  return finder.columns();
+}
+
+/** Every field of the rows. One that is null here and an object there is spread like the object. */
+function columnFinder(): { add(row: unknown): void; columns(): string[] } {
   const holdsValue = new Map<string, boolean>();
   const parents = new Set<string>();
   const visit = (record: Record<string, unknown>, prefix: string): void => {
@@ -75,11 +107,15 @@ async function columnsOf(parts: Parts<unknown>): Promise<string[]> {
       }
     }
   };
-  for await (const rows of parts) for (const row of rows) visit(recordOf(row), '');
-  const columns = [...holdsValue]
-    .filter(([path, holds]) => holds || !parents.has(path))
-    .map(([path]) => path);
-  return columns.length > 0 ? columns : [VALUE];
+  return {
+    add: (row) => visit(recordOf(row), ''),
+    columns() {
+      const columns = [...holdsValue]
+        .filter(([path, holds]) => holds || !parents.has(path))
+        .map(([path]) => path);
+      return columns.length > 0 ? columns : [VALUE];
+    },
+  };
 }
 
 const isEmpty = (value: unknown): boolean => value === null || value === undefined;

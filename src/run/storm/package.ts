@@ -32,7 +32,7 @@ export async function checkProgram(file: string, given: PackageOptions): Promise
   const { name, external = [], ...options } = given;
   const store = storeOf(options.state);
   if (name !== undefined) checkName(name);
-  const [{ program, plan }, uses] = await withFileUses(async () => {
+  const [{ program, plan }, allUses] = await withFileUses(async () => {
     const program = await loadModule(pathToFileURL(file));
     if (isTopology(program)) return { program };
     if (isPipeline(program)) return { program, plan: planOf(program, { args: options.args ?? {} }) };
@@ -46,6 +46,7 @@ export async function checkProgram(file: string, given: PackageOptions): Promise
         'nothing would push any. Write the rows to Kafka or a Redis stream, and read them from there.',
     );
   }
+  const uses = allUses.filter(({ scheme }) => scheme === undefined);
   uses.forEach(checkPath);
 
   let conf = { ...options.conf, ...(name !== undefined && { 'topology.name': name }) };
@@ -61,8 +62,9 @@ export async function checkProgram(file: string, given: PackageOptions): Promise
     ...submission,
     isPipeline: plan !== undefined,
     async pack() {
-      const locksFiles = uses.some(({ writes }) => writes);
-      const bundled = await bundle({ program: realpathSync(file), store, locksFiles, external });
+      const locksFiles = uses.some(({ connector, writes }) => writes && connector !== 'writeFiles');
+      const usesS3 = allUses.some(({ scheme }) => scheme === 's3');
+      const bundled = await bundle({ program: realpathSync(file), store, locksFiles, usesS3, external });
       const jar = jarOf([...bundled.files, ...Object.entries(submission.files)]);
       return { jar, notices: noticesOf(uses, bundled) };
     },

@@ -3,11 +3,11 @@ import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { mavenJars } from './maven.mjs';
+import { freePorts } from './ports.mjs';
 
 const ARTIFACTS = [
   'org.apache.kafka:kafka_2.13:4.1.0',
@@ -17,14 +17,6 @@ const ARTIFACTS = [
 const JVM = ['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 const run = (command, args, options) =>
   promisify(execFile)(command, args, { maxBuffer: 1 << 28, ...options });
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
-  return ports;
-}
 
 /** A self-signed certificate for 127.0.0.1, and its key. */
 async function certificate(dir, name, passphrase) {

@@ -25,6 +25,13 @@ export function parquet<T = unknown>(options: ParquetOptions): OutputFormat<T> {
   let library: WriterLibrary | undefined;
   return {
     extension: 'parquet',
+    get layout() {
+      const typeOf = ({ type, precision, scale }: Written): string =>
+        type === 'decimal' ? `decimal(${precision},${scale})` : type;
+      return columns
+        ?.map((one) => `${JSON.stringify(one.name)} ${typeOf(one)}${one.isNullable ? '?' : ''}`)
+        .join(', ');
+    },
     async load() {
       checkOptions(options, ['columns'], 'parquet');
       columns = writtenColumns(options.columns);
@@ -39,7 +46,6 @@ export function parquet<T = unknown>(options: ParquetOptions): OutputFormat<T> {
             'Write these rows as jsonl, and map later ones to objects.',
         );
       }
-      // Values are kept as they came, by name, so that they mean the same if the columns change before they are written.
       return Object.fromEntries(
         columns.map((column) => {
           const value = fieldOf(row, column.name);

@@ -12,6 +12,8 @@ export interface Needs {
   readonly store: string | undefined;
   /** A file sink takes its lock through SQLite. Nothing else on a cluster uses it. */
   readonly locksFiles: boolean;
+  /** `leister` imports the S3 client only for an `s3://` target. */
+  readonly usesS3?: boolean;
   /** Packages that the Supervisors have. */
   readonly external: readonly string[];
 }
@@ -21,6 +23,7 @@ const HOME: string = fileURLToPath(new URL('../../../', import.meta.url));
 export const ownModule = (name: string): string => join(HOME, name + extname(import.meta.url));
 
 const SQLITE = 'better-sqlite3';
+const S3 = '@aws-sdk/client-s3';
 /** Marks the lookups that the plugin itself asks for. */
 const INNER = Symbol();
 const STORE_SERVER = /[\\/]stores[\\/](\w+)[\\/]server\.[jt]s$/;
@@ -59,7 +62,8 @@ export function importsPlugin(
       return packageFolder(found.path) === packageFolder(importer) ? undefined : copied(found.path);
     }
     const store = STORE_SERVER.exec(join(args.resolveDir, path))?.[1];
-    if (name === 'jiti' || (store && store !== needs.store) || (name === SQLITE && !needs.locksFiles)) {
+    const isUnused = (name === SQLITE && !needs.locksFiles) || (name === S3 && !needs.usesS3);
+    if (name === 'jiti' || (store && store !== needs.store) || isUnused) {
       return { path: store ? `the ${store} store` : name, namespace: 'left-out' };
     }
     if (name !== SQLITE && !(name in (own.peerDependencies ?? {}))) {
