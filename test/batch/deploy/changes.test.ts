@@ -430,7 +430,7 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     expect(sinks.out.map(({ right }) => right?.t)).toEqual([undefined, 3, undefined]);
   },
 
-  async 'Another aggregator, window or `within` under the same name'({ run }) {
+  async "Another aggregator, window, or join's `within` or `type` under the same name"({ run }) {
     const job =
       ({ aggregator = count() as any, size = 10, within = 5 }) =>
       (from) => {
