@@ -3,6 +3,7 @@ import { hashText } from '../base/key.ts';
 import { allNodes, type EventTimeNode } from '../contracts/plan.ts';
 import type { EventTimeRecord } from '../contracts/program.ts';
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
+import { isShelved } from '../contracts/stored.ts';
 import { NO_TIME } from './protocol.ts';
 import type { Wiring } from './wiring.ts';
 
@@ -108,7 +109,7 @@ export function inferEventTimes(
   partitions: readonly PartitionRecord[],
 ): EventTimeRecord[] {
   const present = eventTimesOf(wiring, source);
-  const own = partitions.filter((record) => record.source === source);
+  const own = partitions.filter((record) => record.source === source && !isShelved(record));
   const count = own.reduce((most, { times }) => Math.max(most, times.length), present.length);
   const lowest = Array.from({ length: count }, (_, place) =>
     own.reduce((least, { times }) => Math.min(least, times[place]?.watermark ?? NO_TIME), Infinity),

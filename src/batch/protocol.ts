@@ -92,6 +92,17 @@ export interface Assignment {
   readonly partition: string;
   readonly label: string;
   readonly hint: unknown;
+  readonly heldBytes?: number;
+}
+
+/** What listings have changed for a source task since its last batch. */
+export interface Reassignment {
+  /** In order. */
+  readonly assigned: (
+    Assignment | (Pick<Assignment, 'source' | 'partition'> & { readonly isDropped: true })
+  )[];
+  /** With encoded positions. */
+  readonly shelved: (Pick<Assignment, 'source' | 'partition'> & { readonly position: string })[];
 }
 
 /** From the coordinator to every source task, keyed task and the committer. */
@@ -112,7 +123,7 @@ export interface Batch extends BatchId, Fence {
   readonly rowsMax: number;
   /** Rows are shuffled one by one and with their origins, so that a throw can be laid on its row. */
   readonly rowByRow: boolean;
-  readonly partitions: readonly Assignment[];
+  readonly partitions?: Reassignment | undefined;
 }
 
 /** Where a chunk's rows came from. Rows share lanes: the text that their order and origin begin with. */

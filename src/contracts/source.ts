@@ -19,11 +19,27 @@ export interface ListContext<P> extends SourceContext {
   readonly positions: ReadonlyMap<string, P>;
   /** Whether the source fills a table that others look up. */
   readonly bootstrap?: boolean;
+  /** For a source with very many partitions. Only a run gives it. */
+  readonly shelf?: Shelf<P>;
+}
+
+/** Lets a source keep positions for partitions that it does not list, and learn which have changed. */
+export interface Shelf<P> {
+  /** Where they show once they are committed. A source that is given other `positions` is wrapped, and cannot use it. */
+  readonly positions: ReadonlyMap<string, P>;
+  /** How many listings have come before this one with these `positions`. */
+  readonly listings: number;
+  /** The partitions whose positions have changed since the last. */
+  readonly moved: ReadonlySet<string>;
+  /** Stores a position with the next batch, before that reads. */
+  put(partition: string, position: P): void;
 }
 
 export interface ReadContext extends SourceContext {
   /** What the latest listing said about this partition. */
   readonly hint: unknown;
+  /** Stores the position of a partition that is not listed, together with this read's. Only a run gives it. */
+  shelve?(partition: string, position: unknown): void;
 }
 
 /** A partition, with what its reader needs to find it now. `hint` is plain JSON and is not stored. */
@@ -33,6 +49,8 @@ export interface Partition {
   /** Names it in messages, when the id would not do. */
   readonly label?: string;
   readonly hint?: unknown;
+  /** What its reader keeps in memory until a read finds nothing. Only as many are begun at once as a task has room for. */
+  readonly heldBytes?: number;
 }
 
 /** Input that could not be made a row. It becomes a dead letter. */
@@ -57,6 +75,10 @@ export interface ReadResult<T, P> {
    * whatever its size, until a result is not partial. One that gives nothing ends it only with `partial: false`.
    */
   readonly partial?: boolean;
+  /** With nothing read: there will be nothing until a listing gives other than the same frozen `hint`, so it is not asked again. */
+  readonly rests?: boolean;
+  /** With nothing read: there are rows, which wait for earlier ones. So the partition is not idle. */
+  readonly waits?: boolean;
   readonly unreadable?: readonly Unreadable[];
   /**
    * Where the rows came from, for messages: `prefix` followed by a number, as in `app.log:17`. Give the first
@@ -81,6 +103,8 @@ export interface Source<T, P = unknown> {
   readonly pinned?: boolean;
   /** `false` says that committed rows cannot be read again, so a reset or a restore warns that it loses them. */
   readonly replayable?: boolean;
+  /** Only a listing shows that a partition has new rows. So where idleness counts, it is listed before every batch. */
+  readonly listsNews?: boolean;
   /** It gives the rows that exist and then their changes, so a `table` of it must start when it does. */
   readonly snapshots?: boolean;
   /**

@@ -8,6 +8,10 @@ export function partitionId({ source, partition }: Pick<PartitionRecord, 'source
   return JSON.stringify([source, partition]);
 }
 
+/** Whether a record only keeps a position for its source, and is no partition to show. */
+export const isShelved = ({ label, rows }: Pick<PartitionRecord, 'label' | 'rows'>): boolean =>
+  label === '' && rows === 0;
+
 /** Whether a letter's `operator`, such as `orders > map`, is this source or keyed step, or is chained to it. */
 export function isChainedTo(operator: string, root: string): boolean {
   return `${operator} > `.startsWith(`${root} > `);

@@ -13,7 +13,7 @@ import type {
   Progress,
   WriteSet,
 } from '../contracts/store.ts';
-import { isChainedTo } from '../contracts/stored.ts';
+import { isChainedTo, isShelved } from '../contracts/stored.ts';
 
 /** How many txids `leister checkpoints` can list, and how many positions for each. */
 export const HISTORY_TXIDS = 1000;
@@ -22,6 +22,7 @@ export const HISTORY_POSITIONS = 16;
 /** What the history keeps of the partitions that a commit moved. */
 export function positionsOf(partitions: readonly PartitionRecord[]): Checkpoint['positions'] {
   return partitions
+    .filter((record) => !isShelved(record))
     .slice(0, HISTORY_POSITIONS)
     .map(({ source, label, position, rows }) => ({ source, label, position, rows }));
 }

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows, isState, partitionId, shapeInWords } from '../contracts/stored.ts';
+import { hasTimeWindows, isShelved, isState, partitionId, shapeInWords } from '../contracts/stored.ts';
 import { partitionWatermark } from '../inspect/stored.ts';
 import type { Listed } from '../inspect/summary.ts';
 import { redactUrl } from '../io/redact.ts';
@@ -97,7 +97,7 @@ export class StoreWatch {
     const goesOn = since?.attempt === head.attempt && since.lineage === head.lineage;
     const changed = await this.reader.partitions(goesOn ? since.txid : undefined);
     if (!goesOn) this.#records.clear();
-    for (const record of changed) this.#records.set(partitionId(record), record);
+    for (const record of changed) if (!isShelved(record)) this.#records.set(partitionId(record), record);
     this.#recordsAt = head;
   }
 

@@ -53,7 +53,7 @@ const FOR_THE_KIT = [
   [
     "a partition's watermark forgotten in a recovery",
     'tumbling',
-    ['batch/source/source-stage.js', 'newWatermark(time.watermark ?? NO_TIME', 'newWatermark(NO_TIME'],
+    ['batch/source/holdings.js', 'newWatermark(time.watermark ?? NO_TIME', 'newWatermark(NO_TIME'],
   ],
   [
     'the outbox not emptied in a recovery',

@@ -132,11 +132,9 @@ export class Attempt {
       sentMs,
       rowsMax: this.rowsMaxFor(mode.kind),
       rowByRow: memory.failures > 0 || mode.kind === 'retry',
-      partitions: [],
     };
-    const sources = mode.kind === 'read' ? mode.sources : [];
     const verdict = tracker.track(
-      this.#stages.map((task) => [task, { ...batch, partitions: this.listing.assignedTo(task, sources) }]),
+      this.#stages.map((task) => [task, { ...batch, partitions: this.listing.takeNews(task) }]),
     );
     this.#inFlight.push({ batch, verdict });
   }

@@ -1,11 +1,11 @@
-import { decode } from '../../base/codec.ts';
+import { decode, encode } from '../../base/codec.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
-import type { Partition } from '../../contracts/source.ts';
+import type { Partition, Shelf } from '../../contracts/source.ts';
 import type { PartitionRecord } from '../../contracts/store.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
-import type { Assignment, BatchEnv } from '../protocol.ts';
+import type { BatchEnv, Reassignment } from '../protocol.ts';
 import { sourceContext } from '../source/partition.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
 
@@ -20,7 +20,11 @@ interface Listed {
   /** Never changed within an attempt, because the task holds the partition's position in memory. */
   readonly tasks: Map<string, number>;
   readonly waiting: Set<string>;
-  current: Assignment[];
+  /** As the source last gave them, and by id. */
+  given: readonly unknown[];
+  current: Map<string, Partition>;
+  listings: number;
+  moved: Set<string>;
 }
 
 /** The coordinator's side of the sources for one attempt: which partitions exist, and which task reads each. */
@@ -35,6 +39,8 @@ export class Listing {
   readonly #context: TaskContext;
   readonly #aborts = new Set<() => void>();
   readonly #sources: Map<string, Listed>;
+  /** By task. */
+  readonly #news = new Map<number, Reassignment>();
   #assigned = 0;
   #txid = 0;
 
@@ -52,7 +58,10 @@ export class Listing {
           rows: 0,
           tasks: new Map(),
           waiting: new Set(),
-          current: [],
+          given: [],
+          current: new Map(),
+          listings: 0,
+          moved: new Set(),
         },
       ]),
     );
@@ -70,6 +79,7 @@ export class Listing {
       listed.rows += rows - (listed.records.get(partition)?.rows ?? 0);
       listed.records.set(partition, { rows, activeMs, times });
       listed.positions.set(partition, decode(position));
+      listed.moved.add(partition);
       const { source } = listed.planned;
       if (!source.committed) continue;
       const context = sourceContext(this.#env, this.#pipeline, name, this.#env.settings.follow);
@@ -81,45 +91,96 @@ export class Listing {
 
   /** Only with no batch in flight. Says whether the set of partitions changed. */
   async refresh(names: readonly string[], follow: boolean): Promise<boolean> {
-    let changed = false;
-    for (const name of names) {
-      const listed = this.#sources.get(name)!;
-      const { source } = listed.planned;
-      const context = {
-        ...sourceContext(this.#env, this.#pipeline, name, follow),
-        positions: listed.positions,
-        bootstrap: listed.planned.bootstrap,
-      };
-      const found = checked(
-        name,
-        await callConnector(`The source "${name}"`, () => source.partitions(context)),
-      );
-      changed ||=
-        found.length !== listed.current.length ||
-        found.some(({ id }, i) => id !== listed.current[i]!.partition);
-      listed.current = found.map(({ id, label, hint }) => ({
-        source: name,
-        partition: id,
-        label: label ?? id,
-        hint,
-      }));
-      const tasks = this.#context.tasksOf(readerOf(source.pinned));
-      for (const { id } of found) {
-        if (!listed.tasks.has(id)) listed.tasks.set(id, tasks[this.#assigned++ % tasks.length]!);
-      }
-    }
-    if (changed)
-      this.#env.notify({
-        kind: 'listed',
-        partitions: [...this.#sources.values()].flatMap(({ current }) => current),
-      });
+    const changed = await this.#list(names, follow);
     this.listedMs = this.#env.clock.now();
     this.stale = false;
     return changed;
   }
 
+  /** Lists only the sources whose reads cannot find what their last listing did not. */
+  async refreshNews(names: readonly string[], follow: boolean): Promise<void> {
+    await this.#list(
+      names.filter((name) => this.#sources.get(name)!.planned.source.listsNews),
+      follow,
+    );
+  }
+
+  async #list(names: readonly string[], follow: boolean): Promise<boolean> {
+    let changed = false;
+    for (const name of names) {
+      const listed = this.#sources.get(name)!;
+      const { planned, positions, listings, moved } = listed;
+      const shelved: Reassignment['shelved'] = [];
+      const put: Shelf<unknown>['put'] = (partition, position) =>
+        void shelved.push({ source: name, partition, position: encode(position) });
+      const context = {
+        ...sourceContext(this.#env, this.#pipeline, name, follow),
+        positions,
+        bootstrap: planned.bootstrap,
+        shelf: { positions, listings, moved, put },
+      };
+      const given = await callConnector(`The source "${name}"`, () => planned.source.partitions(context));
+      listed.listings++;
+      listed.moved = new Set();
+      if (!isAsBefore(given, listed.given) && this.#assign(listed, given)) changed = true;
+      // The task that reads a source's only partition may shelve the same position.
+      const [first] = listed.current.keys();
+      for (const one of shelved) {
+        this.#newsFor(
+          listed,
+          one.partition,
+          first === undefined ? undefined : listed.tasks.get(first),
+        ).shelved.push(one);
+      }
+    }
+    if (changed) {
+      const partitions = [...this.#sources].flatMap(([source, { current }]) =>
+        [...current.values()].map(({ id, label = id }) => ({ source, partition: id, label })),
+      );
+      this.#env.notify({ kind: 'listed', partitions });
+    }
+    return changed;
+  }
+
+  /** Says whether the set of partitions changed. */
+  #assign(listed: Listed, given: readonly (string | Partition)[]): boolean {
+    const source = listed.planned.name;
+    const [before, now] = [listed.current, checked(source, given)];
+    [listed.given, listed.current] = [[...given], now];
+    let kept = 0;
+    for (const one of now.values()) {
+      const old = before.get(one.id);
+      if (old) kept++;
+      if (old && old.hint === one.hint && old.label === one.label && isFixed(one.hint)) continue;
+      const { id: partition, hint, heldBytes } = one;
+      const assignment = {
+        source,
+        partition,
+        label: one.label ?? partition,
+        hint,
+        ...(heldBytes && { heldBytes }),
+      };
+      this.#newsFor(listed, partition).assigned.push(assignment);
+    }
+    for (const partition of kept < before.size ? before.keys() : []) {
+      if (!now.has(partition))
+        this.#newsFor(listed, partition).assigned.push({ source, partition, isDropped: true });
+    }
+    return kept < before.size || kept < now.size;
+  }
+
+  #newsFor({ tasks, planned }: Listed, partition: string, preferred?: number): Reassignment {
+    if (!tasks.has(partition)) {
+      const readers = this.#context.tasksOf(readerOf(planned.source.pinned));
+      tasks.set(partition, preferred ?? readers[this.#assigned++ % readers.length]!);
+    }
+    const task = tasks.get(partition)!;
+    if (!this.#news.has(task)) this.#news.set(task, { assigned: [], shelved: [] });
+    return this.#news.get(task)!;
+  }
+
   vacant(names: readonly string[]): string[] {
-    return names.filter((name) => this.#sources.get(name)!.current.length === 0);
+    return names.filter((name) => this.#sources.get(name)!.current.size === 0);
   }
 
   /** All that a source has ever committed. */
@@ -130,14 +191,14 @@ export class Listing {
   /** What is committed of the partitions that a source has now. */
   recordsOf(name: string): Committed[] {
     const { current, records } = this.#sources.get(name)!;
-    return current.flatMap(({ partition }) => records.get(partition) ?? []);
+    return [...current.keys()].flatMap((partition) => records.get(partition) ?? []);
   }
 
-  assignedTo(task: number, names: readonly string[]): Assignment[] {
-    return names.flatMap((name) => {
-      const { current, tasks } = this.#sources.get(name)!;
-      return current.filter(({ partition }) => tasks.get(partition) === task);
-    });
+  /** For a task's next batch. A task gets all the batches of an attempt, so it is told each change once. */
+  takeNews(task: number): Reassignment | undefined {
+    const news = this.#news.get(task);
+    this.#news.delete(task);
+    return news;
   }
 
   /** Starts the sources' waits. It is called before a read, so that no row can slip in between the two. */
@@ -145,7 +206,7 @@ export class Listing {
     if (this.woken.signal.aborted) this.woken = new AbortController();
     for (const listed of this.#sources.values()) {
       if (!listed.planned.source.wait) continue;
-      for (const { partition } of listed.current) {
+      for (const partition of listed.current.keys()) {
         if (!listed.waiting.has(partition)) void this.#wait(listed, partition);
       }
     }
@@ -177,12 +238,21 @@ export class Listing {
 // Given as the reason, so that no exception with a stack is made for each wake.
 const WOKEN = 'woken';
 
-function checked(source: string, found: readonly (string | Partition)[]): Partition[] {
-  const partitions = Array.isArray(found)
-    ? found.map((one: string | Partition) => (typeof one === 'string' ? { id: one } : one))
-    : undefined;
-  const ids = new Set(partitions?.map((one) => one?.id).filter((id) => typeof id === 'string'));
-  if (partitions && ids.size === partitions.length) return partitions;
+/** A source may change a hint in place, unless it has frozen it. */
+const isFixed = (value: unknown): boolean => Object.isFrozen(value);
+
+function isAsBefore(given: readonly unknown[], before: readonly unknown[]): boolean {
+  if (!Array.isArray(given) || given.length !== before.length) return false;
+  return given.every((one, i) => one === before[i] && isFixed(one) && isFixed((one as Partition).hint));
+}
+
+function checked(source: string, found: readonly (string | Partition)[]): Map<string, Partition> {
+  const partitions = new Map<string, Partition>();
+  for (const one of Array.isArray(found) ? (found as (string | Partition)[]) : []) {
+    const partition = typeof one === 'string' ? { id: one } : isFixed(one) ? one : { ...one };
+    if (typeof partition?.id === 'string') partitions.set(partition.id, partition);
+  }
+  if (Array.isArray(found) && partitions.size === found.length) return partitions;
   refuse(
     'BAD_SOURCE',
     `partitions() of the source "${source}" gave ${preview(found)}. Return an array of distinct strings.`,

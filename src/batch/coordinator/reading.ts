@@ -44,6 +44,8 @@ export async function readToEnd(
           ? ageMs() >= POLL_MS_MAX
           : listing.stale;
       if (expired) await listing.refresh(sources, follow);
+      // A partition whose rows no listing has shown yet would pass for idle.
+      else if (wiring.hasIdleness) await listing.refreshNews(sources, follow);
       if (follow) listing.arm();
       attempt.send(last.due ? { kind: 'fire' } : readMode());
     }

@@ -21,6 +21,8 @@ import {
 } from '../protocol.ts';
 
 export interface PartitionState {
+  /** As it was last stored. */
+  label: string;
   /** Encoded, or as the source gave it if that is immutable. */
   position: string | { readonly value: unknown } | null;
   rows: number;
@@ -35,18 +37,22 @@ export interface PartitionState {
   rowBytes?: number;
 }
 
-/** One partition in one batch. */
+/** One partition as it was last listed, and what this batch has read of it. */
 export interface Reading extends Assignment {
+  readonly heldBytes: number;
   readonly planned: PlannedSource;
   readonly record: SourceRecord;
   readonly state: PartitionState;
+  shelve(partition: string, position: string): void;
+  /** It has nothing to read while it is listed as it is. */
+  rests: boolean;
   taken: number;
   moved: boolean;
   /** Its position lies inside a transaction. */
-  isPartial?: boolean;
+  isPartial: boolean;
   /** When a read last found nothing. */
-  emptyMs?: number;
-  progress?: { done: number; total: number };
+  emptyMs: number | undefined;
+  progress: { done: number; total: number } | undefined;
 }
 
 export function sourceContext(env: BatchEnv, pipeline: string, name: string, follow: boolean): SourceContext {
@@ -71,7 +77,8 @@ export async function readPiece(
   const what = `The source "${source}"`;
   const askedMs = env.clock.now();
   const follow = batch.mode.kind === 'read' && batch.mode.follow;
-  const context = { ...sourceContext(env, chain.wiring.plan.name, source, follow), hint };
+  const shelve = (other: string, position: unknown): void => reading.shelve(other, encode(position));
+  const context = { ...sourceContext(env, chain.wiring.plan.name, source, follow), hint, shelve };
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));
   const result = await callConnector(what, () =>
@@ -107,7 +114,10 @@ export async function readPiece(
         'read() gave rows without a new position, so they would be counted again. Return the position after them.',
       );
     }
-    reading.emptyMs = askedMs;
+    // Such a read knows no more than the listing before its batch.
+    reading.emptyMs = planned.source.listsNews ? batch.sentMs : askedMs;
+    reading.rests = result.rests === true;
+    if (result.waits) state.activeMs = askedMs;
     if (result.partial === false) reading.isPartial = false;
     return { result, advanced: false };
   }
@@ -169,7 +179,12 @@ export function watermarkOf(
   return least;
 }
 
-export function recordOf({ source, partition, label, state, record }: Reading): PartitionRecord {
+export function recordOf({
+  source,
+  partition,
+  state,
+  record,
+}: Pick<Reading, 'source' | 'partition' | 'state' | 'record'>): PartitionRecord {
   const times = record.clocks.map(({ slot }, place): PartitionTime => {
     const own = slot === null ? undefined : state.watermarks[slot];
     if (!own || own.watermark === NO_TIME) return state.times[place] ?? { watermark: null, raisedBy: null };
@@ -178,7 +193,7 @@ export function recordOf({ source, partition, label, state, record }: Reading): 
   return {
     source,
     partition,
-    label,
+    label: state.label,
     position:
       state.position && (typeof state.position === 'string' ? state.position : encode(state.position.value)),
     rows: state.rows,

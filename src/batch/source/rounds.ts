@@ -1,4 +1,5 @@
 import { sleep } from '../../base/clock.ts';
+import { total } from '../../base/total.ts';
 import type { Letter } from '../../contracts/store.ts';
 import { shareOf } from '../budget.ts';
 import type { Chain } from '../chain/chain.ts';
@@ -17,6 +18,9 @@ const GROWTH_MAX = 4;
 /** The pause after a read inside a transaction that gave nothing. */
 const PARTIAL_POLL_MS = 10;
 
+/** What the readers of one task's partitions may keep in memory between reads. */
+const HELD_BYTES_MAX = 48 * 2 ** 20;
+
 /** What a batch has read. */
 interface Tally {
   rows: number;
@@ -34,6 +38,8 @@ export class Rounds {
   readonly #inStep: InStep;
   /** Where the round goes on, so that a full batch starves no partition. */
   #turn = 0;
+  /** The partitions that are under way and whose readers keep memory, with how much. */
+  #begun = new Map<Reading['state'], number>();
 
   constructor(inStep: InStep) {
     this.#inStep = inStep;
@@ -42,7 +48,8 @@ export class Rounds {
   async read(chain: Chain, readings: readonly Reading[], pushes: ReadonlyMap<string, Push>): Promise<Tally> {
     const tally: Tally = { rows: 0, taken: 0, more: false, hasSpilled: false, firstUnreadable: new Map() };
     this.#inStep.begin(chain.work, readings);
-    await this.#goRound(chain, readings, pushes, tally);
+    const awake = readings.filter(({ rests }) => !rests);
+    await this.#goRound(chain, awake, pushes, tally);
     const { work, changes } = chain;
     const mayGrow = tally.taken >= work.batch.rowsMax;
     await this.#inStep.end(work, mayGrow ? Math.min(GROWTH_MAX, shareOf(work) / changes.budget.bytes) : 1);
@@ -72,6 +79,11 @@ export class Rounds {
     let moved = false;
     const fitting = ({ state }: Reading): number =>
       Math.min(pieceRows, Math.floor(bytesMax / 2 / Math.max(1, (state.rowBytes ?? 0) - rowBytes)));
+    const isBegun = ({ state, heldBytes }: Reading): boolean => heldBytes > 0 && this.#begun.has(state);
+    this.#begun = new Map(readings.filter(isBegun).map(({ state, heldBytes }) => [state, heldBytes]));
+    let held = total(this.#begun.values(), (bytes) => bytes);
+    // Those that wait for room may be the slowest, so none that has it may wait for them.
+    const isCrowded = total(readings, ({ heldBytes }) => heldBytes) > HELD_BYTES_MAX;
     // One row is read even of those that are ahead. An empty batch would end the run, whatever they have left.
     let hasSpareRow = true;
     let ahead = await this.#inStep.ahead(work);
@@ -79,7 +91,16 @@ export class Rounds {
       const unfinished: Reading[] = [];
       const readsBefore = reads;
       for (const reading of round) {
-        const isAhead = ahead.has(reading);
+        if (
+          reading.heldBytes > 0 &&
+          !isBegun(reading) &&
+          held > 0 &&
+          held + reading.heldBytes > HELD_BYTES_MAX
+        ) {
+          unfinished.push(reading);
+          continue;
+        }
+        const isAhead = !isCrowded && ahead.has(reading);
         if (isAhead) env.limitMet?.('lead');
         if (isAhead && !hasSpareRow) {
           unfinished.push(reading);
@@ -99,7 +120,14 @@ export class Rounds {
           this.#take(chain, reading, Math.max(1, limit), pushes.get(reading.source)!, tally);
         const limit = Math.min(fitting(reading), batch.rowsMax - tally.taken, batchSize - reading.taken);
         reads++;
-        if (!(await take(isAhead ? 1 : limit))) continue;
+        if (reading.heldBytes > 0 && !isBegun(reading)) {
+          this.#begun.set(reading.state, reading.heldBytes);
+          held += reading.heldBytes;
+        }
+        if (!(await take(isAhead ? 1 : limit))) {
+          if (this.#begun.delete(reading.state)) held -= reading.heldBytes;
+          continue;
+        }
         await finishTransaction(chain, reading, tally, () => take(Math.min(fitting(reading), batchSize)));
         moved = true;
         if (isAhead) hasSpareRow = false;

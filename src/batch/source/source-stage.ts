@@ -1,27 +1,26 @@
 import { decode } from '../../base/codec.ts';
 import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
-import type { SourceRecord } from '../../contracts/program.ts';
 import type { PartitionRecord } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
-import { advancedIn, newWatermark } from '../chain/watermark.ts';
-import { NO_TIME, type Assignment, type Batch, type Watermark } from '../protocol.ts';
+import { advancedIn } from '../chain/watermark.ts';
+import { NO_TIME, type Batch, type Watermark } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
+import { Holdings } from './holdings.ts';
 import { InStep } from './in-step.ts';
-import { positionOf, recordOf, watermarkOf, type PartitionState, type Reading } from './partition.ts';
+import { positionOf, watermarkOf, type Reading } from './partition.ts';
 import { Rounds } from './rounds.ts';
 
 /** Reads its partitions and runs the fused operators. A partition stays with one task for a whole attempt. */
 export class SourceStage implements Stage {
   readonly #wiring: Wiring;
   readonly #sources: Map<string, PlannedSource>;
-  readonly #partitions = new Map<string, PartitionState>();
+  readonly #holdings: Holdings;
   readonly #vacantSinceMs = new Map<string, number>();
-  readonly #records = new Map<string, SourceRecord>();
   readonly #rounds: Rounds;
 
   constructor(wiring: Wiring, component: string) {
@@ -29,6 +28,7 @@ export class SourceStage implements Stage {
     this.#rounds = new Rounds(new InStep(wiring, component));
     const own = wiring.plan.sources.filter(({ source }) => readerOf(source.pinned) === component);
     this.#sources = new Map(own.map((planned) => [planned.name, planned]));
+    this.#holdings = new Holdings(this.#sources);
   }
 
   async run(work: Work): Promise<void> {
@@ -38,7 +38,7 @@ export class SourceStage implements Stage {
     const changes = new Changes(work, new Budget(work, 3 * shareOf(work)));
     const chain = new Chain(this.#wiring, work, changes, -1);
     const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, chain.compile(nodes)]));
-    const readings = batch.partitions.map((assignment) => this.#readingOf(assignment, batch.nowMs));
+    const readings = this.#holdings.begin(batch);
 
     const { rows, more, firstUnreadable } = await this.#rounds.read(chain, readings, pushes);
     await this.#reread(chain, pushes);
@@ -57,18 +57,17 @@ export class SourceStage implements Stage {
       ({ moved, state }) => moved || (this.#wiring.hasIdleness && !state.known),
     );
     await changes.report(
-      { partitions: changed.map(recordOf) },
+      { partitions: this.#holdings.takeRecords(changed) },
       {
         rows,
         more,
         readable: [...this.#rounds.readable],
         firstUnreadable: [...firstUnreadable],
-        progress: readings.flatMap(({ source, partition, progress }) =>
-          progress ? [{ partition: partitionId({ source, partition }), ...progress }] : [],
-        ),
+        progress: readings
+          .filter(({ progress }) => progress)
+          .map((reading) => ({ partition: partitionId(reading), ...reading.progress! })),
       },
     );
-    for (const { state } of changed) state.known = true;
   }
 
   #watermarkAt(
@@ -89,39 +88,9 @@ export class SourceStage implements Stage {
     return nowMs - sinceMs >= (node.idleAfterMs ?? Infinity) ? { idleAt: advanced.to } : advanced.to;
   }
 
-  #restore({ progress }: Batch, records: readonly PartitionRecord[]): void {
-    for (const record of progress.program!.sources) this.#records.set(record.name, record);
-    for (const { source, partition, position, rows, activeMs, times } of records) {
-      const watermarks: PartitionState['watermarks'] = [];
-      this.#records.get(source)?.clocks.forEach(({ slot }, place) => {
-        const time = times[place];
-        if (slot !== null && time)
-          watermarks[slot] = newWatermark(time.watermark ?? NO_TIME, time.raisedBy, time.latest);
-      });
-      this.#partitions.set(partitionId({ source, partition }), {
-        position,
-        rows,
-        activeMs,
-        watermarks,
-        times,
-        known: true,
-      });
-      if (rows > 0) this.#rounds.readable.add(source);
-    }
-  }
-
-  #readingOf(assignment: Assignment, nowMs: number): Reading {
-    const id = partitionId(assignment);
-    let state = this.#partitions.get(id);
-    if (!state) {
-      this.#partitions.set(
-        id,
-        (state = { position: null, rows: 0, activeMs: nowMs, watermarks: [], times: [], known: false }),
-      );
-    }
-    const { source } = assignment;
-    const [planned, record] = [this.#sources.get(source)!, this.#records.get(source)!];
-    return { ...assignment, planned, record, state, taken: 0, moved: false };
+  #restore(batch: Batch, records: readonly PartitionRecord[]): void {
+    this.#holdings.restore(batch, records);
+    for (const { source, rows } of records) if (rows > 0) this.#rounds.readable.add(source);
   }
 
   /** Feeds in the dead letters that their source could not read. */
@@ -131,7 +100,7 @@ export class SourceStage implements Stage {
       if (retry.at !== 'source') continue;
       const source = this.#sources.get(retry.source)?.source;
       if (!source?.reread) continue;
-      const state = this.#partitions.get(partitionId(retry));
+      const state = this.#holdings.stateOf(retry);
       let rows;
       try {
         rows = await source.reread(decode(letter.row) as string, state && positionOf(state));

@@ -1,5 +1,5 @@
 import type { StoreReader } from '../../contracts/store.ts';
-import { isState, plainDetail } from '../../contracts/stored.ts';
+import { isShelved, isState, plainDetail } from '../../contracts/stored.ts';
 import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
 import { openWindowsOf } from '../../inspect/windows.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
@@ -59,7 +59,8 @@ async function readStatus(reader: StoreReader, state: string) {
       });
     }
   }
-  const partitions = (await reader.partitions()).map(({ source, label, rows, position, times }) => {
+  const records = (await reader.partitions()).filter((record) => !isShelved(record));
+  const partitions = records.map(({ source, label, rows, position, times }) => {
     const watermark = partitionWatermark(times);
     return { source, partition: label, rows, watermark, position: storedJson(position) };
   });
