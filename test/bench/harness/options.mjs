@@ -4,7 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { PROGRAMS } from './programs.mjs';
 import { QUERIES, SHAPES, WORKLOADS } from './workloads.mjs';
 
-const CHECKS = ['tenfold', 'latency', 'idle', 'acking', 'resume', 'waits'];
+const CHECKS = ['tenfold', 'latency', 'idle', 'acking', 'resume', 'waits', 'files'];
 const ALL = { programs: Object.keys(PROGRAMS).filter((name) => name !== 'other-2'), checks: CHECKS };
 
 const number = (wanted, accepts) => (text) => {

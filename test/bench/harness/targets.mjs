@@ -78,7 +78,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
     return row(`${workload}: ten times the rows, factor in ${what}`, atMost(limit), worse, 2, detail);
   }
   const check = (name) => (field) => figure(field, { check: name });
-  const [latency, resume, idle, acking] = ['latency', 'resume', 'idle', 'acking'].map(check);
+  const [latency, resume, idle, acking, files] = ['latency', 'resume', 'idle', 'acking', 'files'].map(check);
   const thousands = (value) => `${fixed(value / 1000, 0)}k`;
 
   return [
@@ -122,6 +122,22 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
       `one worker ${fixed(idle('cpuPercent1'), 2)}, two ${fixed(idle('cpuPercent2'), 2)}`,
     ),
     row('idle `--follow`: writes', atMost(0), Math.max(...all('writes', { check: 'idle' })), 0),
+    ...['glob', 'sequence'].map((how) =>
+      row(
+        `ten times the files as a ${how}: factor in process time`,
+        atMost(12),
+        files(`${how}ManyS`) / files(`${how}FewS`),
+        1,
+        `${fixed(files(`${how}ManyS`), 1)} s for ${thousands(files('many'))}`,
+      ),
+    ),
+    row(
+      'following that many quiet files: % of a core',
+      under(3),
+      Math.max(files('globPercent'), files('sequencePercent'), files('idlePercent')),
+      1,
+      `glob ${fixed(files('globPercent'), 1)}, sequence ${fixed(files('sequencePercent'), 1)}, with idleAfter ${fixed(files('idlePercent'), 1)}`,
+    ),
     row(
       'leister/core: speed with acking over that without',
       atLeast(0.7),
