@@ -2,8 +2,8 @@
 import { refuse } from '../../base/errors.ts';
 import type { BinaryFormat } from './binary-format.ts';
 import { type Content, versionOf } from './content.ts';
-import { type Cursor, headPrint, PRINT_BYTES, tailPrint } from './cursor.ts';
-import type { Block } from './reader.ts';
+import { type Cursor, hasNews, headPrint, placeOf, PRINT_BYTES, tailPrint } from './cursor.ts';
+import { type Block, type Halt, isBeingWritten } from './reader.ts';
 import type { Reading } from './step.ts';
 
 type BinaryReading<T> = Omit<Reading<T, never>, 'format' | 'content'> & { readonly content: Content };
@@ -11,7 +11,7 @@ type BinaryReading<T> = Omit<Reading<T, never>, 'format' | 'content'> & { readon
 export async function readRows<T>(
   format: BinaryFormat<T>,
   { pattern, file, name, content, cursor, limit, context }: BinaryReading<T>,
-): Promise<Block<T, never> | 'idle' | 'changed'> {
+): Promise<Block<T, never> | Halt> {
   const size = Number(content.stats.size);
   const offset = cursor?.offset ?? size;
   const tail = tailPrint(content.raw(Math.max(0, offset - PRINT_BYTES), Math.min(offset, PRINT_BYTES)));
@@ -23,12 +23,11 @@ export async function readRows<T>(
         'Put the old file back, and the new rows in a file of their own.',
     );
   }
-  const place = { key: file.key, pattern, path: file.path, inode: file.inode, ...(file.home && { home: file.home }) };
+  const place = placeOf(file, pattern, content.stats);
   const prints = { offset, head: cursor?.head ?? headPrint(content.raw(0, PRINT_BYTES)), tail };
   if (cursor && !cursor.rowsLeft) {
-    const hasMoved = cursor.path !== file.path || cursor.inode !== file.inode || cursor.pattern !== pattern;
-    const moved = { ...place, ...prints, lines: cursor.lines };
-    return hasMoved ? { rows: [], numbers: 0, rejected: [], cursor: moved } : 'idle';
+    const moved = { ...place, ...prints, lines: cursor.lines, rowsLeft: 0 };
+    return hasNews(cursor, moved) ? { rows: [], numbers: 0, rejected: [], cursor: moved } : 'idle';
   }
   const skipped = cursor?.lines ?? 0;
   const got = await format.read(
@@ -46,9 +45,9 @@ export async function readRows<T>(
     const what = `${name} has no end yet, or is cut short`;
     if (!context.follow) refuse('INPUT_UNREADABLE', `${what}. Run again when the file is complete.`);
     context.notice(`${what}. It is read when its end arrives.`);
-    return 'idle';
+    return isBeingWritten(content) ? 'waiting' : 'idle';
   }
   const lines = skipped + got.rows.length + got.rejected.length;
-  const next: Cursor<never> = { ...place, ...prints, lines, ...(lines < got.total && { rowsLeft: got.total - lines }) };
+  const next: Cursor<never> = { ...place, ...prints, lines, rowsLeft: got.total - lines };
   return { rows: got.rows, numbers: got.numbers, rejected: got.rejected, cursor: next };
 }

@@ -2,8 +2,11 @@
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { codeOf } from '../../base/errors.ts';
 import { Inflater } from './gzip.ts';
+import { ZeroRuns } from './zeros.ts';
 
-/** Each holds about 200 KiB and no descriptor. */
+/** What one holds. It has no descriptor. */
+export const INFLATER_BYTES: number = 200 * 1024;
+/** More than a task begins at once. */
 const INFLATERS_MAX = 256;
 
 /** What rows are read from: a file, or something that keeps the bytes of a stream. */
@@ -13,6 +16,8 @@ export interface Bytes {
   readonly inflater?: Pick<Inflater, 'ending'> | undefined;
   /** Gives fewer bytes than asked only at the end. They may lie in `scratch`. */
   read(offset: number, length: number, scratch?: Buffer): Buffer | Promise<Buffer>;
+  /** Whether nothing but zeros follow. Only bytes that may be written over have it. */
+  isZerosFrom?(offset: number): boolean;
 }
 
 export const versionOf = (stats: Bytes['stats']): string => `${stats.size}:${stats.mtimeNs}`;
@@ -29,8 +34,7 @@ export class Inflaters {
 
   keep(id: string, inflater: Inflater): void {
     this.#idle.get(id)?.destroy();
-    // Partitions are read in turn, so the newest is the one needed furthest in the future.
-    if (this.#idle.size >= INFLATERS_MAX) this.take([...this.#idle.keys()].at(-1)!).destroy();
+    if (this.#idle.size >= INFLATERS_MAX) this.take(this.#idle.keys().next().value!).destroy();
     this.#idle.set(id, inflater);
   }
 
@@ -67,7 +71,9 @@ export class Content implements Bytes {
   private constructor(fd: number, stats: BigIntStats, inflaters: Inflaters | undefined) {
     this.#fd = fd;
     this.stats = stats;
-    const isGzip = readSync(fd, magic, 0, 3, 0) === 3 && magic.readUIntBE(0, 3) === 0x1f8b08;
+    // A compressor may have written only a part of it so far.
+    const size = readSync(fd, magic, 0, 3, 0);
+    const isGzip = size > 0 && GZIP.compare(magic, 0, size, 0, size) === 0;
     this.inflater = isGzip ? (inflaters?.take(this.#id) ?? new Inflater()) : undefined;
   }
 
@@ -79,6 +85,14 @@ export class Content implements Bytes {
     if (this.inflater) return this.inflater.read(this.#fd, offset, length);
     const buffer = scratch && length <= scratch.length ? scratch : Buffer.allocUnsafe(length);
     return readAt(this.#fd, offset, length, buffer);
+  }
+
+  isZerosFrom(offset: number): boolean {
+    const { dev, ino, birthtimeNs } = this.stats;
+    return (
+      !this.inflater &&
+      zeroRuns.reachEnd(this.#fd, `${dev}:${ino}:${birthtimeNs}`, versionOf(this.stats), offset)
+    );
   }
 
   /** The bytes on disk, whatever they are. */
@@ -93,7 +107,9 @@ export class Content implements Bytes {
   }
 }
 
+const GZIP = Buffer.of(0x1f, 0x8b, 0x08);
 const magic = Buffer.alloc(3);
+const zeroRuns = new ZeroRuns();
 
 export function readAt(fd: number, offset: number, length: number, into?: Buffer): Buffer {
   const buffer = into ?? Buffer.allocUnsafe(length);

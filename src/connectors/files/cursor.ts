@@ -15,7 +15,18 @@ export interface Cursor<L = unknown> {
   readonly path: string;
   /** Its last path that matched the pattern, once rotation has taken it outside. */
   readonly home?: string;
+  /** Where the links in `path` led, if elsewhere. */
+  readonly real?: string;
   readonly inode: string;
+  /** The file's size and time when it was last read. */
+  readonly size?: number;
+  readonly modifiedMs?: number;
+  /** Since when the file has not been found. */
+  readonly goneMs?: number;
+  /** Counts the reads of a plain path or a sequence, so it says which file was read later. */
+  readonly turn?: number;
+  /** The position that keeps it once its partition has moved on, if that is not called as its key. */
+  readonly shelf?: string;
   /** Bytes consumed, counted after decompression. */
   readonly offset: number;
   /** Lines begun before `offset`. */
@@ -32,31 +43,103 @@ export interface Cursor<L = unknown> {
   readonly trailer?: number;
   /** The size and time of a gzip file, which spare decompressing it only to recognise it. */
   readonly gzip?: { readonly version: string; readonly done: boolean };
+  /** When zeros with data behind them were first met, and the file's size then. */
+  readonly hole?: { readonly sinceMs: number; readonly size: number };
   /** In a binary file, whose `offset` is its size. */
   readonly rowsLeft?: number;
   /** What the format detected, such as a CSV's delimiter and header. */
   readonly layout?: L;
 }
 
-/** The files of one partition, the one read last at the end. */
 export interface Position<L = unknown> {
+  /** The one read last is at the end. In a run it is the only one, since the others are shelved. */
   readonly files: readonly Cursor<L>[];
+  /** The distinct layouts of the shelved files, by which their dead letters are read again. */
+  readonly layouts?: readonly L[];
+  /** Where that one was in the hint by which it was read. */
+  readonly index?: number;
 }
 
-/** A file that may have something to read, as the listing found it. A partition's hint is a list of these. */
-export interface Pending<L = unknown> {
-  readonly key: string;
-  readonly path: string;
-  readonly home?: string;
-  readonly inode: string;
+/** A file that may have something to read, as the listing found it. */
+export interface Pending<L = unknown> extends Pick<
+  Cursor,
+  'key' | 'path' | 'home' | 'real' | 'inode' | 'shelf'
+> {
+  readonly version: string;
   /** Its writer has moved on, so a last line without a line end is complete. */
   readonly closed: boolean;
+  /** It may still be growing, so the files after it wait. */
+  readonly holds?: boolean;
+  /** It is an old part of another log, which goes on without it if it cannot be read. */
+  readonly isSibling?: boolean;
   /** Bytes on disk in the partition's other files, before this one and after it. */
   readonly bytesBefore: number;
   readonly bytesAfter: number;
-  /** Its cursor, when another partition holds it because the pattern or `sequence` has changed. */
-  readonly adopted?: Cursor<L>;
+  /** As it is stored. The partition's position may have a later one. */
+  readonly cursor?: Cursor<L>;
+  /** How the file was read before it was emptied. */
+  readonly former?: Pick<Cursor<L>, 'layout' | 'encoding'>;
 }
+
+/** What a partition is told to read. */
+export interface Hint<L = unknown> {
+  readonly files: readonly Pending<L>[];
+  /** For a plain path or a sequence: its last turn, and whether it may shelve cursors. */
+  readonly single?: { readonly turn: number; readonly shelves: boolean };
+}
+
+export const homeOf = (cursor: Cursor): string => cursor.home ?? cursor.path;
+
+/** Of two copies of one file's cursor, the one that was written later. */
+export function laterOf<C extends Cursor>(a: C | undefined, b: C | undefined): C | undefined {
+  if (!a || !b) return a ?? b;
+  const lead =
+    b.offset - a.offset ||
+    b.lines - a.lines ||
+    (b.turn ?? 0) - (a.turn ?? 0) ||
+    (b.goneMs ?? 0) - (a.goneMs ?? 0);
+  return lead > 0 ? b : a;
+}
+
+/** A position that lists several cursors without turns has them in the order in which they were read. */
+export function inTurns<L>(position: Position<L> | undefined): readonly Cursor<L>[] {
+  return (position?.files ?? []).map((cursor, i) => (cursor.turn ? cursor : { ...cursor, turn: i + 1 }));
+}
+
+/** Where a cursor's file is, and how it stood when it was read. Absent fields are left out, so that it is plain JSON. */
+export function placeOf(
+  { key, path, home, real, inode, shelf }: Pending,
+  pattern: string,
+  stats: { readonly size: bigint; readonly mtimeMs: bigint },
+): Omit<Cursor<never>, 'offset' | 'lines' | 'head' | 'tail'> {
+  const optional = { ...(home && { home }), ...(real && { real }), ...(shelf && { shelf }) };
+  return {
+    key,
+    pattern,
+    path,
+    inode,
+    size: Number(stats.size),
+    modifiedMs: Number(stats.mtimeMs),
+    ...optional,
+  };
+}
+
+/** Whether a cursor that has consumed nothing more is worth storing again, because its file has moved. */
+export function hasNews(old: Cursor, next: Cursor): boolean {
+  return (
+    old.path !== next.path ||
+    old.inode !== next.inode ||
+    old.pattern !== next.pattern ||
+    old.trailer !== next.trailer ||
+    old.goneMs !== undefined ||
+    old.hole?.sinceMs !== next.hole?.sinceMs ||
+    old.gzip?.version !== next.gzip?.version ||
+    old.gzip?.done !== next.gzip?.done
+  );
+}
+
+/** Whether no line can have been added to a file after it was read. */
+export const isSealed = (cursor: Cursor): boolean => cursor.gzip?.done === true || cursor.rowsLeft === 0;
 
 export const headPrint = (bytes: Buffer): number => crc32(bytes);
 

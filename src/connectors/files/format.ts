@@ -22,6 +22,8 @@ export interface Chunk {
   readonly closed: boolean;
   /** Some line fails `isDamaged`. */
   readonly damaged: boolean;
+  /** Set at the start of a file: whether zeros lead it, and the layout that it had if it has been emptied. */
+  readonly emptied?: { readonly hasZeros: boolean; readonly layout: unknown } | undefined;
   notice(message: string): void;
 }
 
@@ -78,6 +80,8 @@ export interface Format<T, L = never> {
   cut?(piece: Piece, layout: L | undefined, limit: number): Awaitable<Cut<T, L> | undefined>;
   /** May refuse a file on seeing the start of a first line that is over the limit. */
   checkOverlong?(start: string, name: string): void;
+  /** Whether `reread` needs the layouts. */
+  readonly rereadsByLayout?: boolean;
   /** Reads a dead letter again, given the layouts of the files that it may be from. */
   reread(text: string, layouts: readonly L[]): Awaitable<T[]>;
 }

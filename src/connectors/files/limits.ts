@@ -4,6 +4,9 @@ export const RECORD_BYTES_MAX: number = 16 * 1024 * 1024;
 /** The most that is read at once, unless a record is longer. V8 allocates longer strings apart, and more slowly. */
 export const BLOCK_BYTES: number = 120 * 1024;
 
+/** What is unfinished in a file that has had no write for this long, such as a quote, is taken to stay so. */
+export const QUIET_MS = 10_000;
+
 const EXCERPT_CHARS = 4096;
 const CUT = '… [cut]';
 

@@ -1,81 +1,122 @@
 // Decides which file on disk each stored cursor belongs to. A cursor has at most one file, and a file one cursor.
-import { crc32 } from 'node:zlib';
-import { type Cursor, PRINT_BYTES } from './cursor.ts';
+import { type Cursor, homeOf } from './cursor.ts';
+import { type Elsewhere, pathsOf } from './elsewhere.ts';
 import type { Found } from './found.ts';
-import { originalsOf } from './scan.ts';
+import { Groups } from './groups.ts';
+import type { Ledger } from './ledger.ts';
+import type { Survey } from './survey.ts';
 
-export const homeOf = (cursor: Cursor): string => cursor.home ?? cursor.path;
+/** Fewer bytes than this may be a greeting that many logs start with. */
+const TELLING_BYTES = 64;
 
-export function groupBy<V, K>(values: Iterable<V>, keyOf: (value: V) => K): Map<K, V[]> {
-  const groups = new Map<K, V[]>();
-  for (const value of values) {
-    const key = keyOf(value);
-    if (!groups.get(key)?.push(value)) groups.set(key, [value]);
-  }
-  return groups;
-}
-
+/** A pair lasts from one listing to the next, for as long as neither its file nor its cursor changes. */
 export class Matching {
   readonly cursorOf: Map<Found, Cursor> = new Map();
-  /** Cursors without a file, the furthest read first: of two that fit a file, that one says more. */
-  readonly lost: Set<Cursor>;
+  readonly fileOf: Map<Cursor, Found> = new Map();
+  /** The files that were paired since the last listing that was completed. */
+  readonly fresh: Set<Found> = new Set();
+  readonly #survey: Survey;
+  readonly #ledger: Ledger;
 
-  constructor(cursors: Iterable<Cursor>) {
-    this.lost = new Set([...cursors].sort((a, b) => b.offset - a.offset));
+  constructor(survey: Survey, ledger: Ledger) {
+    this.#survey = survey;
+    this.#ledger = ledger;
   }
 
-  /** Content always has to agree. Among files that it fits, the inode decides, and then the path. */
-  async run(files: readonly Found[], rotatedOf: (cursor: Cursor) => readonly Found[]): Promise<void> {
-    const byInode = groupBy(files, (file) => file.inode);
-    await this.#claim((cursor) => byInode.get(cursor.inode)?.sort(atPathFirst(cursor)));
-    await this.#claim((cursor) => rotatedOf(cursor).filter((file) => file.inode === cursor.inode));
-    if (this.lost.size === 0) return;
-    const byPath = groupBy(files, (file) => file.path);
-    await this.#claim((cursor) => byPath.get(homeOf(cursor)));
-    const byHead = await this.#byHead(files);
-    await this.#claim((cursor) => byHead.get(`${headLength(cursor)}:${cursor.head}`));
-    await this.#claim((cursor) =>
-      rotatedOf(cursor).filter((file) => originalsOf(file.path).includes(homeOf(cursor))),
+  pair(file: Found, cursor: Cursor): void {
+    this.part(file);
+    this.cursorOf.set(file, cursor);
+    this.fileOf.set(cursor, file);
+    this.fresh.add(file);
+  }
+
+  part(file: Found): void {
+    const cursor = this.cursorOf.get(file);
+    if (cursor && this.fileOf.get(cursor) === file) this.fileOf.delete(cursor);
+    this.cursorOf.delete(file);
+    this.fresh.delete(file);
+  }
+
+  /** The cursors without a file, of those that have been at a path. */
+  lostAt(home: string, withExpired = false): Cursor[] {
+    const all = [...this.#ledger.at(home)];
+    return all.filter(
+      (cursor) => !this.fileOf.has(cursor) && (withExpired || !this.#ledger.isExpired(cursor)),
     );
   }
 
-  async #claim(candidatesOf: (cursor: Cursor) => readonly Found[] | undefined): Promise<void> {
-    for (const cursor of this.lost) {
-      for (const file of candidatesOf(cursor) ?? []) {
-        if (this.cursorOf.has(file) || (await file.likeness(cursor)) !== 'same') continue;
-        this.cursorOf.set(file, cursor);
-        this.lost.delete(cursor);
+  /**
+   * Content always has to agree. Among files that it fits, the inode decides, then the path, and then the name. Gives
+   * the cursors whose files were there, and are nowhere now.
+   */
+  async run(elsewhere: Elsewhere): Promise<Cursor[]> {
+    const [survey, ledger] = [this.#survey, this.#ledger];
+    for (const [file, cursor] of this.cursorOf) {
+      if (this.fresh.has(file) || survey.at(file.path) !== file || !ledger.isCurrent(cursor)) this.part(file);
+    }
+    if (ledger.isEmpty) return [];
+    const fitting = new Groups<Cursor, Found>();
+    for (const file of survey.files) {
+      if (this.cursorOf.has(file) || file.size === 0) continue;
+      const [own] = this.lostAt(file.path).filter((cursor) => file.isGzipOf(cursor));
+      for (const cursor of own ? [own] : ledger.startingWith(await file.head())) fitting.add(cursor, file);
+    }
+    // Of two that fit a file, the one that has read further says more.
+    const lost = [...new Set([...ledger.present, ...fitting.keys()])]
+      .filter((cursor) => !this.fileOf.has(cursor) && !ledger.isExpired(cursor))
+      .sort((a, b) => b.offset - a.offset);
+    const inside = (cursor: Cursor): Found[] => [...fitting.get(cursor)];
+    const sought = lost.filter((cursor) => ledger.present.has(cursor));
+    const kin = (cursor: Cursor): Found[] => elsewhere.kinOf(pathsOf(cursor));
+    const strangers = (cursor: Cursor): Found[] =>
+      cursor.opening || cursor.rowsLeft !== undefined ? elsewhere.near(pathsOf(cursor)) : [];
+
+    await this.#claim(lost, inside, (file, cursor) => isSameInode(file, cursor) && file.path === cursor.path);
+    await this.#claim(lost, inside, isSameInode);
+    await this.#claim(
+      sought,
+      (cursor) => (cursor.home ? [survey.at(cursor.path) ?? []].flat() : []),
+      isSameInode,
+    );
+    await this.#claim(sought, kin, isSameInode);
+    await this.#claim(
+      sought,
+      strangers,
+      (file, cursor) => isSameInode(file, cursor) && file.bornMs <= (cursor.modifiedMs ?? Infinity),
+    );
+    await this.#claim(lost, inside, (file, cursor) => file.path === homeOf(cursor));
+    await this.#claim(lost, inside, (file, cursor) => file.derivedFrom.includes(homeOf(cursor)));
+    await this.#claim(lost, inside, () => true);
+    await this.#claim(sought, kin, (file, cursor) =>
+      pathsOf(cursor).some((path) => file.rotatedFrom.includes(path)),
+    );
+    await this.#claim(sought, kin, isBornAfter);
+    await this.#claim(
+      sought,
+      strangers,
+      (file, cursor) => cursor.offset >= TELLING_BYTES && isBornAfter(file, cursor),
+    );
+    return sought.filter((cursor) => !this.fileOf.has(cursor) && !survey.at(cursor.path)?.problem);
+  }
+
+  async #claim(
+    cursors: readonly Cursor[],
+    candidatesOf: (cursor: Cursor) => readonly Found[],
+    isLikely: (file: Found, cursor: Cursor) => boolean,
+  ): Promise<void> {
+    for (const cursor of cursors) {
+      for (const file of this.fileOf.has(cursor) ? [] : candidatesOf(cursor)) {
+        if (this.cursorOf.has(file) || !isLikely(file, cursor) || (await file.likeness(cursor)) !== 'same')
+          continue;
+        this.pair(file, cursor);
+        if (!this.#survey.matches(file.path)) this.#survey.add(file);
         break;
       }
     }
   }
-
-  /** Indexes the unclaimed files by the heads that lost cursors have, so that not every pair is compared. */
-  async #byHead(files: readonly Found[]): Promise<Map<string, Found[]>> {
-    const wanted = new Set([...this.lost].map((cursor) => `${headLength(cursor)}:${cursor.head}`));
-    const lengths = [...new Set([...this.lost].map(headLength))].sort((a, b) => a - b);
-    const index = new Map<string, Found[]>();
-    for (const file of lengths.length > 0 ? files : []) {
-      if (this.cursorOf.has(file)) continue;
-      const head = await file.head();
-      let print = 0;
-      let done = 0;
-      for (const length of lengths) {
-        if (length > head.length) break;
-        print = crc32(head.subarray(done, length), print);
-        done = length;
-        const id = `${length}:${print}`;
-        if (wanted.has(id) && !index.get(id)?.push(file)) index.set(id, [file]);
-      }
-    }
-    return index;
-  }
 }
 
-const headLength = (cursor: Cursor): number => Math.min(cursor.offset, PRINT_BYTES);
+const isSameInode = (file: Found, cursor: Cursor): boolean => file.inode === cursor.inode;
 
-/** Inodes repeat across file systems. */
-const atPathFirst =
-  (cursor: Cursor) =>
-  (a: Found, b: Found): number =>
-    Number(b.path === cursor.path) - Number(a.path === cursor.path);
+/** A copy is made after the last write to its original. A file that was there before has only the same content. */
+const isBornAfter = (file: Found, cursor: Cursor): boolean => file.bornMs >= (cursor.modifiedMs ?? 0);

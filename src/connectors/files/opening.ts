@@ -75,3 +75,11 @@ export function repeatsIn(start: Buffer): (cursor: Cursor) => boolean {
     return shared > 0 && shared * 2 >= rows.length + (cursor.layout === undefined ? 1 : 0);
   };
 }
+
+/** Whether the rows in `start` are those with which a cursor began, as far as both go. */
+export function opens(start: Buffer, { opening = [], encoding, layout }: Cursor): boolean {
+  const prints = printsOf(start.subarray(sniff(start, encoding).bomBytes), OPENING_LINES, encoding);
+  const from = layout === undefined ? 0 : prints.indexOf(opening[0]!);
+  const rows = from < 0 ? [] : prints.slice(from, from + opening.length);
+  return rows.length > 0 && rows.every((print, i) => print === opening[i]);
+}

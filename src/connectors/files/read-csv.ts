@@ -42,6 +42,7 @@ export function readCsv<const C extends Columns = Record<string, 'string'>>(
     checkOverlong(_start, name) {
       refuse('INPUT_FORMAT', `${name} is not CSV: its first line is longer than any header may be.`);
     },
+    rereadsByLayout: true,
     reread: async (text, layouts) => reread(text, layouts, await (prepared ??= prepare()), quote),
   });
   return source as Source<CsvRow<C>>;

@@ -1,42 +1,76 @@
 // Reads one block of one file, and moves its cursor past what was consumed.
-import { refuse } from '../../base/errors.ts';
-import { versionOf } from './content.ts';
-import { type Cursor, headPrint, PRINT_BYTES, tailPrint } from './cursor.ts';
+import { LeisterError } from '../../base/errors.ts';
+import { type Bytes, versionOf } from './content.ts';
+import { type Cursor, hasNews, headPrint, placeOf, PRINT_BYTES, tailPrint } from './cursor.ts';
 import type { Parsed } from './format.ts';
-import { BLOCK_BYTES, RECORD_BYTES_MAX } from './limits.ts';
+import { stepPastZeros } from './holes.ts';
+import { BLOCK_BYTES, QUIET_MS, RECORD_BYTES_MAX } from './limits.ts';
 import { openingAfter } from './opening.ts';
-import { nothing, type Reading, reportWaiting, type Step, takeStep, type View } from './step.ts';
+import { type Reading, reportWaiting, type Step } from './step.ts';
 import * as text from './text.ts';
 
 export const SCRATCH_BYTES: number = BLOCK_BYTES + PRINT_BYTES;
-const HOLE = Buffer.alloc(8);
+
+/** A file of a well-known kind that no reader of text can take. */
+export class NotText extends LeisterError {}
 
 export interface Block<T, L> extends Pick<Parsed<T, L>, 'rows' | 'numbers' | 'rejected'> {
   readonly cursor: Cursor<L>;
 }
 
-/** Gives `idle` when there is nothing to consume, and `changed` when the file is no longer the cursor's. */
-export async function readBlock<T, L>(reading: Reading<T, L>): Promise<Block<T, L> | 'idle' | 'changed'> {
+/**
+ * Why nothing was consumed. The file is `idle` until it changes, has `room` that may be filled without a sign, is
+ * `waiting` for bytes that come before other rows, or has `changed` and is no longer the cursor's.
+ */
+export type Halt = 'idle' | 'room' | 'waiting' | 'changed';
+
+export const isBeingWritten = ({ stats }: Bytes): boolean =>
+  Math.abs(Date.now() - Number(stats.mtimeMs)) <= QUIET_MS;
+
+/** Zeros at the start are consumed together with what follows, since a cursor of zeros alone would fit any such file. */
+export async function readBlock<T, L>(reading: Reading<T, L>): Promise<Block<T, L> | Halt> {
+  for (let block = await readOnce(reading); ; block = await readOnce({ ...reading, cursor: block.cursor })) {
+    if (typeof block === 'string' || !block.isLead) return block;
+  }
+}
+
+async function readOnce<T, L>(reading: Reading<T, L>): Promise<(Block<T, L> & { isLead: boolean }) | Halt> {
   const { content, cursor } = reading;
   const offset = cursor?.offset ?? 0;
   const back = Math.min(offset, PRINT_BYTES);
   for (let size = firstSize(reading); ; size = Math.min(size * 4, RECORD_BYTES_MAX + 8)) {
     const window = await content.read(offset - back, back + size, reading.scratch);
     if (cursor && tailPrint(window.subarray(0, back)) !== cursor.tail) return 'changed';
-    const { encoding, skip } = cursor ? resume(cursor, window, back) : begin(reading, window);
+    const { skip, ...start } = cursor ? resume(cursor, window, back) : begin(reading, window);
     const atEnd = window.length < back + size;
     const atLimit = size > RECORD_BYTES_MAX && !atEnd;
-    const view = { bytes: window.subarray(back + skip), encoding, atEnd, atLimit, atZeros: false };
-    const step = stepOverHole(reading, view) ?? (await takeStep(reading, view));
-    if (step.length === 0 && !atEnd && !atLimit) continue;
-    if (step.length === 0) reportWaiting(reading, view, step);
+    const whole = {
+      bytes: window.subarray(back + skip),
+      encoding: start.encoding,
+      atEnd,
+      atLimit,
+      atZeros: false,
+    };
+    const { step, before, view, hole, isLead = false } = await stepPastZeros(reading, whole, offset + skip);
+    const { encoding } = view;
+    if (step.length === 0 && !view.atEnd && !atLimit) continue;
+    if (step.length === 0 && before !== 'gap') reportWaiting(reading, view, step);
     const end = step.length === 0 ? back : back + skip + step.length;
-    const finished = atEnd && back + skip + step.length + (step.trailer ?? 0) === window.length;
-    const next = advance(reading, step, window.subarray(0, end), back, encoding, finished);
-    if (step.length === 0 && !hasNews(cursor, next)) return 'idle';
+    const finished =
+      atEnd &&
+      step.length + (step.trailer ?? 0) === view.bytes.length &&
+      (before === 'room' || view === whole);
+    const next = {
+      ...advance(reading, step, window.subarray(0, end), back, encoding, finished),
+      ...(hole && { hole }),
+    };
+    if (step.length === 0 && !(cursor && hasNews(cursor, next))) {
+      const isCut = content.inflater?.ending === 'cut' && isBeingWritten(content);
+      return before === 'gap' || isCut ? 'waiting' : (before ?? 'idle');
+    }
     const opening = openingAfter(cursor, step, view);
     const { rows, numbers, rejected } = step;
-    return { rows, numbers, rejected, cursor: opening ? { ...next, opening } : next };
+    return { rows, numbers, rejected, isLead, cursor: opening ? { ...next, opening } : next };
   }
 }
 
@@ -57,21 +91,9 @@ function begin(
   start: Buffer,
 ): { encoding?: text.Encoding; skip: number } {
   const kind = text.foreignKind(start);
-  if (kind) refuse('INPUT_FORMAT', `Cannot read ${reading.name}: it is ${kind}.`);
+  if (kind) throw new NotText('INPUT_FORMAT', `Cannot read ${reading.name}: it is ${kind}.`);
   const { encoding, bomBytes } = text.sniff(start, reading.encoding);
   return { encoding, skip: bomBytes };
-}
-
-/** A writer that does not append keeps its offset when its file is truncated, and zeros fill the gap. */
-function stepOverHole<T, L>(
-  { cursor, context, name }: Reading<T, L>,
-  { bytes }: View,
-): Step<T, L> | undefined {
-  if (cursor?.midLine || cursor?.lines || bytes[0] !== 0) return undefined;
-  if (!cursor && !bytes.subarray(0, HOLE.length).equals(HOLE)) return undefined;
-  context.notice(`${name} starts with zero bytes, as truncation under a writer leaves. They are skipped.`);
-  const length = bytes.findIndex((byte) => byte !== 0);
-  return nothing(length < 0 ? bytes.length : length);
 }
 
 /** `seen` holds `back` bytes from before the old offset, then those just consumed. */
@@ -88,16 +110,12 @@ function advance<L>(
   const { inflater } = content;
   // Absent fields are left out, so that a stored position is plain JSON.
   const next: { -readonly [F in keyof Cursor<L>]: Cursor<L>[F] } = {
-    key: file.key,
-    pattern,
-    path: file.path,
-    inode: file.inode,
+    ...placeOf(file, pattern, content.stats),
     offset: before + seen.length - back,
     lines: (cursor?.lines ?? 0) + step.lines,
     head: cursor && before >= PRINT_BYTES ? cursor.head : headPrint(seen.subarray(0, PRINT_BYTES)),
     tail: tailPrint(seen.subarray(Math.max(0, seen.length - PRINT_BYTES))),
   };
-  if (file.home) next.home = file.home;
   if (encoding) next.encoding = encoding;
   if (step.midLine) next.midLine = step.midLine;
   if (step.trailer) next.trailer = step.trailer;
@@ -106,17 +124,4 @@ function advance<L>(
     next.gzip = { version: versionOf(content.stats), done: finished && inflater.ending === 'complete' };
   }
   return next;
-}
-
-/** Whether a cursor that has not moved is worth storing again, because its file has. */
-function hasNews(old: Cursor | undefined, next: Cursor): boolean {
-  if (!old) return false;
-  return (
-    old.path !== next.path ||
-    old.inode !== next.inode ||
-    old.pattern !== next.pattern ||
-    old.trailer !== next.trailer ||
-    old.gzip?.version !== next.gzip?.version ||
-    old.gzip?.done !== next.gzip?.done
-  );
 }

@@ -1,6 +1,6 @@
-// Finds the files that a path or glob names, and the rotated files beside them.
+// Finds the files that a path or glob names.
 import { type BigIntStats, existsSync, readdirSync, statSync } from 'node:fs';
-import { dirname, join, parse, relative, sep } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { codeOf, refuse } from '../../base/errors.ts';
 import { explain, shown } from './paths.ts';
@@ -23,11 +23,17 @@ export function entryAt(path: string): Entry | undefined {
   }
 }
 
-/** The matching files in order of name. A file with two names is given once. */
-export function scan(pattern: string): Entry[] {
+export interface Scan {
+  /** In order of name. */
+  readonly paths: string[];
+  /** Those in which a new file could match. */
+  readonly folders: string[];
+}
+
+export function scan(pattern: string): Scan {
   if (!isGlob(pattern)) {
     const entry = entryAt(pattern);
-    if (!entry || entry.stats.isFile()) return entry ? [entry] : [];
+    if (!entry || entry.stats.isFile()) return { paths: [pattern], folders: [] };
     const what = entry.stats.isDirectory()
       ? `a folder. To read the files in it, give a glob such as "${join(shown(pattern), '*')}"`
       : 'a pipe or a device, from which a run could not resume. Save the data to a file first';
@@ -41,18 +47,16 @@ export function scan(pattern: string): Entry[] {
   const glob = relative(folder, pattern)
     .replaceAll(sep, '/')
     .replace(/[()]|^!/g, '\\$&');
-  const seen = new Set<string>();
-  return globSync(glob, { cwd: folder, expandDirectories: false })
+  const folders = [folder];
+  const noting = ((path: string, options: { withFileTypes: true }) => {
+    folders.push(resolve(path));
+    return readdirSync(path, options);
+  }) as typeof readdirSync;
+  const paths = globSync(glob, { cwd: folder, expandDirectories: false, fs: { readdirSync: noting } })
     .map((name) => ({ name, order: sortKey(name) }))
     .sort((a, b) => compare(a.order, b.order) || compare(a.name, b.name))
-    .flatMap(({ name }) => {
-      const entry = entryAt(join(folder, name));
-      if (!entry?.stats.isFile()) return [];
-      const id = `${entry.stats.dev}:${entry.stats.ino}`;
-      if (entry.stats.ino !== 0n && seen.has(id)) return [];
-      seen.add(id);
-      return [entry];
-    });
+    .map(({ name }) => join(folder, name));
+  return { paths, folders };
 }
 
 export const compare = <V>(a: V, b: V): number => (a < b ? -1 : a > b ? 1 : 0);
@@ -67,27 +71,4 @@ export function namesIn(folder: string): string[] {
     if (codeOf(error) === 'ENOENT') return [];
     throw explain(error, 'read', folder);
   }
-}
-
-const STAMP = /[._-](\d[\d._T-]*|old)$/;
-
-const unzipped = (path: string): string => path.replace(/\.gz$/, '');
-
-/** The paths that `path` may be a rotated copy of: `app.log` for `app.log.1`, `app.log.2.gz` or `app.log.gz`. */
-export function originalsOf(path: string): string[] {
-  const plain = unzipped(path);
-  return [...withoutStamp(plain), ...(plain === path ? [] : [plain])];
-}
-
-/** The same for names that keep their extension, such as `app-2024-03-01.log`. Many other files look so too. */
-export function originalsByStemOf(path: string): string[] {
-  const { dir, name, ext } = parse(unzipped(path));
-  return withoutStamp(join(dir, name)).map((stem) => stem + ext);
-}
-
-/** The original's own name may end in digits, so each place where the stamp could start counts. */
-function withoutStamp(path: string): string[] {
-  const stamp = STAMP.exec(path);
-  if (!stamp) return [];
-  return [...stamp[0].matchAll(/[._-]/g)].map(({ index }) => path.slice(0, stamp.index + index));
 }

@@ -5,11 +5,8 @@ import type { SourceContext } from '../../contracts/source.ts';
 import type { Bytes } from './content.ts';
 import type { Cursor, Pending } from './cursor.ts';
 import type { Format, Parsed, Rejected } from './format.ts';
-import { excerpt, RECORD_BYTES_MAX } from './limits.ts';
+import { excerpt, QUIET_MS, RECORD_BYTES_MAX } from './limits.ts';
 import * as text from './text.ts';
-
-/** When following, a quote that is still open at a line end after this long without a write is a stray one. */
-const QUIET_MS = 10_000;
 
 export interface Reading<T, L> {
   readonly format: Format<T, L>;
@@ -150,6 +147,8 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
     exhausted: isExhausted(reading, view),
     linesFinal: final || atLimit || quiet,
     closed: atEnd && isClosed(reading),
+    emptied:
+      firstLine === 1 ? { hasZeros: cursor !== undefined, layout: reading.file.former?.layout } : undefined,
     notice: (message: string) => context.notice(message),
   });
   const parsed = await format.parse(chunk, cursor?.layout, reading.limit);

@@ -1,5 +1,5 @@
 // From a user's file and options to all that is sent to Nimbus. What cannot work on a cluster is refused here.
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename, extname, isAbsolute, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isLeisterError, refuse } from '../../base/errors.ts';
@@ -115,7 +115,7 @@ function checkTopologyOptions(options: SubmitOptions): void {
 function inputWarnings(path: string): string[] {
   let problem;
   try {
-    if (scan(path).length > 0) return [];
+    if (scan(path).paths.some((one) => existsSync(one))) return [];
     problem = isGlob(path) ? `No file matches ${path}.` : `${path} does not exist.`;
   } catch (error) {
     if (!isLeisterError(error)) throw error;

@@ -14,8 +14,15 @@ const stored = <V>(value: V): V => JSON.parse(JSON.stringify(value));
 
 /** Plays the engine's part for a source. Positions outlive a run; `make` is called anew for each. */
 export function reader<T>(make: () => Source<T>, positions = new Map<string, unknown>()) {
-  /** With `restart`, every read is followed by a new instance and a new listing. */
-  async function run({ follow = false, limit = 4096, restart = false, bootstrap = false } = {}) {
+  /** With `restart`, every read is followed by a new instance and a new listing. After so many `reads` it stops. */
+  async function run({
+    follow = false,
+    limit = 4096,
+    restart = false,
+    bootstrap = false,
+    shelves = true,
+    reads = Infinity,
+  } = {}) {
     const seen = {
       rows: [] as T[],
       origins: [] as string[],
@@ -25,19 +32,42 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
     const notice = (text: string) => void (seen.notices.includes(text) || seen.notices.push(text));
     const context = { pipeline: 'test', name: 'input', follow, notice };
     let source = make();
+    const put = (id: string, position: unknown) => void shelved.set(id, stored(position));
+    const [shelved, changed] = [new Map<string, unknown>(), new Set<string>()];
+    let listings = 0;
+    function commit(id?: string, position?: unknown) {
+      if (id !== undefined) shelved.set(id, position);
+      for (const [id, position] of shelved) {
+        positions.set(id, position);
+        changed.add(id);
+      }
+      const any = shelved.size > 0;
+      shelved.clear();
+      return any;
+    }
     for (let moved = true; moved;) {
-      moved = false;
-      for (const { id, hint } of stored(
-        (await source.partitions({ ...context, positions, bootstrap })) as Partition[],
-      )) {
+      if (listings > 100 + 2 * (seen.rows.length + seen.unreadable.length))
+        throw new Error(`The positions never stand still: ${JSON.stringify([...positions])}`);
+      const shelf = shelves ? { positions, listings, moved: new Set(changed), put } : undefined;
+      changed.clear();
+      listings++;
+      const partitions = (await source.partitions({
+        ...context,
+        positions,
+        bootstrap,
+        shelf,
+      })) as Partition[];
+      moved = commit();
+      for (const { id, hint } of stored(partitions)) {
         do {
+          if (reads-- <= 0) break;
           const before = positions.get(id);
           const {
             rows,
             position,
             origin,
             unreadable = [],
-          } = await source.read(id, before, limit, { ...context, hint });
+          } = await source.read(id, before, limit, { ...context, hint, shelve: put });
           if (rows.length > limit) throw new Error('More rows than the limit');
           if (position === before || position === undefined) break;
           const { prefix, numbers } = origin!;
@@ -46,7 +76,7 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
             seen.origins.push(prefix + (typeof numbers === 'number' ? numbers + i : numbers[i]));
           });
           seen.unreadable.push(...unreadable);
-          positions.set(id, restart ? stored(position) : position);
+          commit(id, restart ? stored(position) : position);
           moved = true;
         } while (!restart);
       }

@@ -168,9 +168,9 @@ test('an array that has been read has nothing pending', async () => {
     const { run, positions } = reader(() => readJsonl(path));
     await run({ limit: 1 });
     const context = { pipeline: 'test', name: 'input', follow: false, notice() {}, positions };
-    expect(((await readJsonl(path).partitions(context)) as Partition[]).flatMap(({ hint }) => hint)).toEqual(
-      [],
-    );
+    expect(
+      ((await readJsonl(path).partitions(context)) as Partition[]).flatMap(({ hint }) => (hint as any).files),
+    ).toEqual([]);
   }
 });
 

@@ -2,29 +2,11 @@ import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { readCsv, readJsonl, readLines, type ReadFileOptions } from '../../../src/connectors/files/index.ts';
+import { readCsv, readJsonl, readLines } from '../../../src/connectors/files/index.ts';
 import type { Partition } from '../../../src/contracts/source.ts';
 import { tempDir } from '../../support/files.ts';
+import { folder, numbered, text } from './folder.ts';
 import { fileWith, readAll, reader } from './harness.ts';
-
-function folder(pattern: string, options: ReadFileOptions = {}) {
-  const dir = tempDir();
-  const at = (name: string) => join(dir, name);
-  return {
-    at,
-    write: (name: string, text: string | Buffer) => fs.writeFileSync(at(name), text),
-    append: (name: string, text: string | Buffer) => fs.appendFileSync(at(name), text),
-    move: (from: string, to: string) => fs.renameSync(at(from), at(to)),
-    copy: (from: string, to: string) => fs.copyFileSync(at(from), at(to)),
-    remove: (name: string) => fs.rmSync(at(name)),
-    age: (name: string, seconds: number) => fs.utimesSync(at(name), 0, Date.now() / 1000 - seconds),
-    ...reader(() => readLines(at(pattern), options)),
-  };
-}
-
-const numbered = (from: number, to: number) =>
-  Array.from({ length: to - from }, (_, i) => `line ${from + i}`);
-const text = (lines: string[]) => lines.map((line) => `${line}\n`).join('');
 
 describe.each([
   ['app.log', {}],
@@ -274,8 +256,10 @@ describe('a last line without a line end', () => {
 test('a sequence is one partition, in order of name or time', async () => {
   const { at, write, age, rows, positions } = folder('day-*', { sequence: 'name' });
   for (const day of [10, 9, 1]) write(`day-${day}`, `${day}a\n${day}b`);
+  for (const day of [10, 9, 1]) age(`day-${day}`, 60);
   expect(await rows({ follow: true, limit: 1, restart: true })).toEqual(['1a', '1b', '9a', '9b', '10a']);
-  expect(positions.size).toBe(1);
+  const context = { pipeline: 'p', name: 's', follow: true, positions, notice() {} };
+  expect(await readLines(at('day-*'), { sequence: 'name' }).partitions(context)).toHaveLength(1);
   for (const day of [10, 9, 1]) age(`day-${day}`, day);
   expect((await readAll(readLines(at('day-*'), { sequence: 'mtime' }))).rows).toEqual([
     '10a',

@@ -79,6 +79,7 @@ export function detect(
   if (header.fault === 'unclosed' && !chunk.linesFinal) return undefined;
   checkHeaderQuotes(header, delimiter, options.quote, chunk);
   if (!given && !wanted) checkIsNoRow(header, rows, chunk);
+  if (!given && !wanted) checkHasHeader(cells, chunk);
   if (index > 0 && (named || !wanted)) {
     chunk.notice(
       `${chunk.name}: line ${line} is taken as the header, and the lines above it as a title. ` +
@@ -96,6 +97,19 @@ export function detect(
     conventions: {},
   };
   return { layout, lines };
+}
+
+/** A writer does not repeat its header when its file is emptied under it. */
+function checkHasHeader(cells: readonly string[], { emptied, name }: Chunk): void {
+  const former = (emptied?.layout as Layout | undefined)?.header;
+  const names = new Set(former?.map(loosely));
+  const isRow = former?.length === cells.length && !cells.some((cell) => names.has(loosely(cell)));
+  if (!isRow && !emptied?.hasZeros) return;
+  refuse(
+    'INPUT_FORMAT',
+    `${name} ${isRow ? 'has been emptied and no longer starts with its header' : 'starts with zero bytes where its header may have been'}, ` +
+      'so its first line may be a row. Give readCsv the option `header`: the names of the columns, or 1 if that line is the header.',
+  );
 }
 
 /** The record that names most of the wanted columns; of several, the widest and then the first. */

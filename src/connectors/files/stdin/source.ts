@@ -185,7 +185,7 @@ class Input<T, L> {
       pattern: '-',
       name: STDIN_NAME,
       file: {
-        ...{ key: STDIN_NAME, path: '-', inode: '', bytesBefore: 0, bytesAfter: 0 },
+        ...{ key: STDIN_NAME, path: '-', inode: '', version: '', bytesBefore: 0, bytesAfter: 0 },
         get closed() {
           return seen.isLast;
         },
@@ -208,7 +208,7 @@ class Input<T, L> {
       // Only the end of the input ends a line that has no line end.
       context: { ...context, follow: true },
     });
-    return { block, ...seen };
+    return { block: block === 'room' || block === 'waiting' ? 'idle' : block, ...seen };
   }
 
   async wait(signal?: AbortSignal): Promise<void> {

@@ -1,0 +1,99 @@
+// Looks outside the pattern for files that have left it: in the folders where they were, and in those folders' own.
+import { type Dirent, readdirSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { type Cursor, homeOf } from './cursor.ts';
+import { Found, realPathOf } from './found.ts';
+import { Groups } from './groups.ts';
+import { derivedFrom } from './names.ts';
+import { entryAt } from './scan.ts';
+import type { Survey } from './survey.ts';
+
+/** Among more files than this, or in more folders, only those that are named after a lost file are looked at. */
+const STRANGERS_MAX = 1000;
+const FOLDERS_MAX = 100;
+
+interface Neighbourhood {
+  /** By the name that they have, or may have been made from. */
+  readonly kin: Groups<string, string>;
+  readonly strangers: readonly string[];
+}
+
+/** For one listing. */
+export class Elsewhere {
+  readonly #survey: Survey;
+  readonly #around = new Map<string, Neighbourhood>();
+  readonly #found = new Map<string, Found | undefined>();
+  #listed: Set<string> | undefined;
+
+  constructor(survey: Survey) {
+    this.#survey = survey;
+  }
+
+  /** The files that are named after the one that is or was at these paths. */
+  kinOf(paths: readonly string[]): Found[] {
+    return this.#filesAt(
+      paths.flatMap((path) => [...this.#neighbourhood(dirname(path)).kin.get(basename(path))]),
+    );
+  }
+
+  /** All files near these paths, whatever they are called. */
+  near(paths: readonly string[]): Found[] {
+    return this.#filesAt(paths.flatMap((path) => this.#neighbourhood(dirname(path)).strangers));
+  }
+
+  #filesAt(paths: readonly string[]): Found[] {
+    return [...new Set(paths)].flatMap((path) => {
+      if (!this.#found.has(path)) this.#found.set(path, this.#survey.at(path) ?? foundAt(path));
+      const file = this.#found.get(path);
+      // A link in the pattern may lead to it.
+      this.#listed ??= new Set(this.#survey.files.map(({ id }) => id));
+      return file && file.size > 0 && !this.#listed.has(file.id) ? file : [];
+    });
+  }
+
+  #neighbourhood(folder: string): Neighbourhood {
+    const known = this.#around.get(folder);
+    if (known) return known;
+    const entries = entriesIn(folder);
+    const below = entries.filter(({ entry }) => entry.isDirectory());
+    const [own, lower] = [
+      entries,
+      below.length > FOLDERS_MAX ? [] : below.flatMap(({ path }) => entriesIn(path)),
+    ].map((all) =>
+      all.flatMap(({ entry, path }) => (entry.isFile() && !this.#survey.matches(path) ? path : [])),
+    ) as [string[], string[]];
+    const all = [...own, ...lower];
+    const kin = new Groups<string, string>();
+    for (const path of all)
+      for (const name of [basename(path), ...derivedFrom(basename(path))]) kin.add(name, path);
+    const strangers = [all, own].find(({ length }) => length <= STRANGERS_MAX) ?? [];
+    this.#around.set(folder, { kin, strangers });
+    return { kin, strangers };
+  }
+}
+
+/** The paths by which a cursor's file has been known. A link that has since been turned leads to the same folder. */
+export function pathsOf(cursor: Cursor): string[] {
+  return [...new Set([homeOf(cursor), cursor.path, cursor.real ?? cursor.path, realPathOf(homeOf(cursor))])];
+}
+
+/** What cannot be looked at is not the user's input, so it is passed over. */
+function entriesIn(folder: string): { entry: Dirent; path: string }[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).map((entry) => ({
+      entry,
+      path: join(folder, entry.name),
+    }));
+  } catch {
+    return [];
+  }
+}
+
+function foundAt(path: string): Found | undefined {
+  try {
+    const entry = entryAt(path);
+    return entry && new Found(entry);
+  } catch {
+    return undefined;
+  }
+}
