@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { messageOf, refuse } from '../../base/errors.ts';
+import { refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
 import type { Source } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
@@ -8,7 +8,8 @@ import type { Cut, Parsed } from './format.ts';
 import { type ArrayLayout, cutArray } from './jsonl/array.ts';
 import { isLineByLine } from './jsonl/form.ts';
 import { Learner } from './jsonl/learner.ts';
-import { parseChunk, type Values } from './jsonl/parse.ts';
+import { parseChunk } from './jsonl/parse.ts';
+import { validate } from './schema.ts';
 import { FILE_OPTIONS, type ReadFileOptions } from './source.ts';
 import { textSource } from './text-source.ts';
 import { splitLines } from './text.ts';
@@ -51,30 +52,4 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
       return [result.value];
     },
   });
-}
-
-async function validate<T, P extends Pick<Values, 'rows' | 'numbers' | 'rejected'>>(
-  parsed: P,
-  schema: StandardSchemaV1<unknown, T>,
-  textOf: (line: number, index: number) => string,
-): Promise<Omit<P, 'rows'> & { rows: T[] }> {
-  const rows: T[] = [];
-  const numbers: number[] = [];
-  for (const [i, value] of parsed.rows.entries()) {
-    const line = typeof parsed.numbers === 'number' ? parsed.numbers + i : parsed.numbers[i]!;
-    let result: StandardSchemaV1.Result<T>;
-    try {
-      const answer = schema['~standard'].validate(value);
-      result = answer instanceof Promise ? await answer : answer;
-    } catch (error) {
-      result = { issues: [{ message: `it threw ${messageOf(error)}` }] };
-    }
-    if (result.issues) {
-      parsed.rejected.push({ line, cause: describeIssues(result.issues), text: textOf(line, i) });
-    } else {
-      rows.push(result.value);
-      numbers.push(line);
-    }
-  }
-  return { ...parsed, rows, numbers, rejected: parsed.rejected.sort((a, b) => a.line - b.line) };
 }

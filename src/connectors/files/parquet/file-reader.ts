@@ -64,7 +64,7 @@ export class FileReader implements Assembly, Owner {
     return cursor.chunk.bytes / this.#groupBytes;
   }
 
-  read(input: Input, skipped: number, limit: number): Rows<unknown> & { numbers: number[] } {
+  read(input: Input, skipped: number, limit: number): Rows<unknown> {
     this.input = input;
     this.#said.clear();
     const total = this.#ends.at(-1) ?? 0;

@@ -15,7 +15,7 @@ export type WriterLibrary = typeof Writer;
 export type ReaderLibrary = Pick<typeof Main, 'parquetMetadata' | 'parquetSchema' | 'snappyUncompress'> &
   Pick<typeof Column, 'parquetHeader'> &
   Pick<typeof Delta, 'deltaBinaryUnpack'> &
-  Pick<typeof Compressors, 'decompressZstd' | 'decompressLz4' | 'decompressLz4Raw'>;
+  Pick<typeof Compressors, 'compressors' | 'decompressZstd' | 'decompressLz4' | 'decompressLz4Raw'>;
 
 export const loadWriter = (): Promise<WriterLibrary> =>
   loadPeer('hyparquet-writer', 'Writing Parquet', () => import('hyparquet-writer'));

@@ -41,6 +41,9 @@ export interface Input {
 }
 
 const HEADER_BYTES_MAX = 16 * 1024 * 1024;
+/** Snappy is three times as fast in WebAssembly, but that never gives back the memory of its largest page. */
+const WASM_BYTES_MAX = 8 * 1024 * 1024;
+const OTHER_LENGTH = 'a page has another length than its header says';
 
 export function findPage({ file, library }: Input, chunk: Chunk, at: number): Page {
   demand(at < chunk.end, 'a column ends before its rows do');
@@ -160,7 +163,7 @@ function bodyOf({ header, start, end }: Page, { file }: Input): Buffer {
 
 function decompress(data: Buffer, length: number, codec: CompressionCodec, library: ReaderLibrary): Buffer {
   const bytes = length === 0 ? new Uint8Array() : expand(data, length, codec, library);
-  demand(bytes.length === length, 'a page has another length than its header says');
+  demand(bytes.length === length, OTHER_LENGTH);
   return Buffer.from(bytes.buffer, bytes.byteOffset, length);
 }
 
@@ -171,11 +174,8 @@ function expand(data: Buffer, length: number, codec: CompressionCodec, library: 
   switch (codec) {
     case 'UNCOMPRESSED':
       return data;
-    case 'SNAPPY': {
-      const bytes = new Uint8Array(length);
-      library.snappyUncompress(plain, bytes);
-      return bytes;
-    }
+    case 'SNAPPY':
+      return unsnap(plain, length, library);
     case 'GZIP':
       return gunzipSync(data, limits);
     case 'BROTLI':
@@ -191,4 +191,15 @@ function expand(data: Buffer, length: number, codec: CompressionCodec, library: 
         `it is compressed with ${codec ?? 'an unknown codec'}. Export it with snappy, zstd or gzip.`,
       );
   }
+}
+
+function unsnap(data: Uint8Array, length: number, library: ReaderLibrary): Uint8Array {
+  // WebAssembly goes by the length that the data begins with, and would fill a gap with an earlier page's bytes.
+  let stated = 0;
+  for (let at = 0, byte = 128; byte >= 128; at++) stated += ((byte = data[at] ?? 0) & 127) * 128 ** at;
+  demand(stated === length, OTHER_LENGTH);
+  if (length <= WASM_BYTES_MAX) return library.compressors.SNAPPY!(data, length);
+  const bytes = new Uint8Array(length);
+  library.snappyUncompress(data, bytes);
+  return bytes;
 }

@@ -1,13 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { decode, encode } from '../../../base/codec.ts';
-import { messageOf, refuse } from '../../../base/errors.ts';
+import { refuse } from '../../../base/errors.ts';
 import { checkOptions } from '../../../base/options.ts';
 import type { Source } from '../../../contracts/source.ts';
 import { describeIssues } from '../../json.ts';
 import { checkSchema, checkStrings } from '../../options.ts';
-import type { Rows } from '../binary-format.ts';
 import type { CsvRow } from '../csv/options.ts';
 import { isLossy } from '../limits.ts';
+import { validate } from '../schema.ts';
 import { binarySource, FILE_OPTIONS, type ReadFileOptions } from '../source.ts';
 import { declared, entriesOf, type TypeName } from './columns.ts';
 import type { Wanted } from './fields.ts';
@@ -46,7 +46,8 @@ export function readParquet(path: string, options: ReadParquetOptions = {}): Sou
       library ??= await loadReader();
       readers ??= new Readers(wantedOf(options.columns));
       const read = readers.read(file, library, skipped, limit);
-      return read !== 'incomplete' && options.schema ? validate(read, options.schema) : read;
+      if (read === 'incomplete' || !options.schema) return read;
+      return validate(read, options.schema, (_line, i) => encode(read.rows[i]));
     },
     close: () => void (readers = undefined),
   });
@@ -66,29 +67,4 @@ function wantedOf(columns: unknown): Wanted[] | undefined {
     return entriesOf(columns, 'readParquet').map(([name, type]) => declared(name, type, 'readParquet'));
   checkStrings('readParquet', 'columns', columns);
   return Array.from(new Set(columns as string[]), (name) => ({ name }));
-}
-
-async function validate(
-  read: Rows<unknown> & { numbers: number[] },
-  schema: StandardSchemaV1,
-): Promise<Rows<unknown>> {
-  const rows: unknown[] = [];
-  const numbers: number[] = [];
-  for (const [i, row] of read.rows.entries()) {
-    const line = read.numbers[i]!;
-    let result: StandardSchemaV1.Result<unknown>;
-    try {
-      const answer = schema['~standard'].validate(row);
-      result = answer instanceof Promise ? await answer : answer;
-    } catch (error) {
-      result = { issues: [{ message: `it threw ${messageOf(error)}` }] };
-    }
-    if (result.issues) {
-      read.rejected.push({ line, cause: describeIssues(result.issues), text: encode(row) });
-    } else {
-      rows.push(result.value);
-      numbers.push(line);
-    }
-  }
-  return { ...read, rows, numbers, rejected: read.rejected.sort((a, b) => a.line - b.line) };
 }

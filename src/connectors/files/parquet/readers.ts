@@ -48,7 +48,7 @@ export class Readers {
     library: ReaderLibrary,
     skipped: number,
     limit: number,
-  ): (Rows<unknown> & { numbers: number[] }) | 'incomplete' {
+  ): Rows<unknown> | 'incomplete' {
     const input = { file, library };
     try {
       let reader = this.#readers.get(file.id);

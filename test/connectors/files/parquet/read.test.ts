@@ -146,6 +146,7 @@ test.each([
   ['PAR1\xff\xff\xff\xffPAR1', {}, 'is a damaged Parquet file'],
   [ids([1], { codec: 'LZO', compressors: { LZO: (bytes) => bytes } }), {}, 'compressed with LZO'],
   [made(variant, { v: [1] }), {}, 'column "v" has the type VARIANT'],
+  [ids([1], { compressors: { SNAPPY: () => Uint8Array.of(1, 0, 7) } }), {}, 'another length'],
   [ids([1]), { columns: ['Id'] }, 'no column "Id". Did you mean "id"?'],
   [ids([1]), { columns: { id: 'time' } }, "holds integers, which are not read as 'time'"],
   [made([field('a', 'DOUBLE')], { a: [0.1] }), { columns: { a: 'decimal' } }, "Declare it as 'number'"],

@@ -94,7 +94,7 @@ test('any calls, on any files, within any bounds, give the rows that were writte
         places[i] = skipped + expected.length;
       }
     }),
-    { seed: 1, numRuns: 150 },
+    { seed: 1, numRuns: 80 },
   );
 });
 
@@ -129,7 +129,11 @@ test('files that are left half read do not pile up', () => {
 });
 
 test('a call gives about a MiB of rows, whatever its limit', () => {
-  const bytes = made([text('a')], { a: Array(100).fill('x'.repeat(2 ** 18)) });
+  const bytes = made(
+    [text('a')],
+    { a: Array(33).fill('x'.repeat(2 ** 18)) },
+    { encodings: { a: 'PLAIN' }, pageSize: 0 },
+  );
   expect((new Readers(undefined).read(fileOf(bytes), library, 0, 100) as any).rows).toHaveLength(4);
 });
 

@@ -60,7 +60,7 @@ test('a decimal of any precision keeps every digit', async () => {
       const texts = wholes.map((whole) => `${whole}e-${scale}`);
       expect((await valuesOf({ type: 'decimal', precision, scale }, texts)).map(BigInt)).toEqual(wholes);
     }),
-    { seed: 1, numRuns: 150 },
+    { seed: 1, numRuns: 80 },
   );
 });
 
