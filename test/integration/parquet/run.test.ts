@@ -1,5 +1,7 @@
-// The real command reads Parquet, is killed, and agrees with DuckDB.
+// The real command reads and writes Parquet, is killed, and agrees with DuckDB.
+import { mkdirSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
+import { blocksOf } from '../../docs/manual.ts';
 import { workspace } from '../../e2e/workspace.ts';
 import { until } from '../../support/cli.ts';
 import { duckdb, sqlText } from '../../support/duckdb.ts';
@@ -64,4 +66,28 @@ test('a damaged file stops the command with a message and no stack', async () =>
     '--workers',
     '2',
   );
+});
+
+test("the manual's program stops at a value that it would round, and writes it once the column is wider", async () => {
+  const [{ text }] = blocksOf('docs/parquet.md');
+  const w = workspace({ 'takings.ts': text });
+  mkdirSync(w.path('sales'));
+  const add = (name: string, type: string, amount: string) =>
+    duckdb(`COPY (SELECT 'shop ' || i % 3 AS shop, TIMESTAMPTZ '2024-03-01 00:00:00+00' + to_seconds(i) AS at,
+      (${amount})::${type} AS amount FROM range(100) t(i)) TO ${sqlText(w.path(`sales/${name}.parquet`))}`);
+  const rows = (glob: string) =>
+    duckdb(`SELECT shop, epoch_us("at") AS at, amount::DECIMAL(38, 3)::VARCHAR AS amount
+      FROM read_parquet(${sqlText(w.path(glob))}, union_by_name = true) ORDER BY ALL`);
+  const run = ['run', 'takings.ts', '--state', 's.db'];
+
+  add('a', 'DECIMAL(18, 2)', 'i + 9000000000000000.01');
+  await w.ok(...run);
+  expect(rows('lake/*/*.parquet')).toEqual(rows('sales/*.parquet'));
+
+  add('b', 'DECIMAL(9, 3)', 'i * 0.001');
+  await w.fails(1, /"amount" cannot hold '0.001'.*\{ type: 'decimal', scale: 3 \}/, ...run);
+  w.write('takings.ts', text.replace('scale: 2', 'scale: 3'));
+  await w.ok(...run);
+  expect(rows('sales/*.parquet')).toHaveLength(200);
+  expect(rows('lake/*/*.parquet')).toEqual(rows('sales/*.parquet'));
 });

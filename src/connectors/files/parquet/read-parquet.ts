@@ -41,6 +41,11 @@ export function readParquet(path: string, options: ReadParquetOptions = {}): Sou
       checkOptions(options, ['columns', 'schema', ...shared], 'readParquet');
       checkSchema('readParquet', options.schema);
       wantedOf(options.columns);
+      if (path === '-')
+        refuse(
+          'USAGE',
+          'readParquet cannot read standard input, since it starts at the end. Save it to a file.',
+        );
     },
     async read(file, skipped, limit) {
       library ??= await loadReader();

@@ -178,3 +178,7 @@ test.each([
     message: expect.stringContaining(message),
   });
 });
+
+test('standard input is refused', async () => {
+  await expect(readAll(readParquet('-'))).rejects.toThrow('Save it to a file');
+});
