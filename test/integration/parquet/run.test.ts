@@ -75,9 +75,14 @@ test("the manual's program stops at a value that it would round, and writes it o
   const add = (name: string, type: string, amount: string) =>
     duckdb(`COPY (SELECT 'shop ' || i % 3 AS shop, TIMESTAMPTZ '2024-03-01 00:00:00+00' + to_seconds(i) AS at,
       (${amount})::${type} AS amount FROM range(100) t(i)) TO ${sqlText(w.path(`sales/${name}.parquet`))}`);
-  const rows = (glob: string) =>
-    duckdb(`SELECT shop, epoch_us("at") AS at, amount::DECIMAL(38, 3)::VARCHAR AS amount
-      FROM read_parquet(${sqlText(w.path(glob))}, union_by_name = true) ORDER BY ALL`);
+  // File by file, since DuckDB would round all to the first one's scale.
+  const rows = (glob: string) => {
+    const selects = duckdb(`FROM glob(${sqlText(w.path(glob))})`).map(
+      ({ file }) =>
+        `SELECT shop, epoch_us("at") AS at, amount::DECIMAL(38, 3)::VARCHAR AS amount FROM ${sqlText(file)}`,
+    );
+    return duckdb(`${selects.join(' UNION ALL ')} ORDER BY ALL`);
+  };
   const run = ['run', 'takings.ts', '--state', 's.db'];
 
   add('a', 'DECIMAL(18, 2)', 'i + 9000000000000000.01');

@@ -62,7 +62,10 @@ const CELLS: Record<TypeName, (value: unknown, column: Written) => Cell> = {
     const wanted = Math.min(Math.max(scale, fraction.length), PRECISION_MAX - digits);
     const type = wanted < fraction.length ? "'string'" : `{ type: 'decimal', scale: ${wanted} }`;
     const why = `there is room for ${precision - scale} digits before the point and ${scale} after it`;
-    return unfit(value, column, why, `Nothing is rounded. Declare the column as ${type}.`);
+    const advice =
+      `Nothing is rounded. Declare the column as ${type}. Then query the earlier files apart from the later ` +
+      'ones, since DuckDB rounds the files of one query to one type.';
+    return unfit(value, column, why, advice);
   },
   boolean: (value, column) => (typeof value === 'boolean' ? value : mismatch(value, column)),
   time(value, column) {
