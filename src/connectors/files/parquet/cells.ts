@@ -71,6 +71,7 @@ const CELLS: Record<TypeName, (value: unknown, column: Written) => Cell> = {
   time(value, column) {
     const ms = typeof value === 'string' ? parseIso(value) : types.isDate(value) ? value.getTime() : value;
     if (typeof ms !== 'number' || !(Math.abs(ms) <= TIME_MAX_MS)) return mismatch(value, column);
+    if (typeof value !== 'string' && Number.isInteger(ms)) return BigInt(ms) * 1000n;
     // The digits below a millisecond are a number's decimals, or what a text has after its first three.
     const [whole, finer] =
       typeof value === 'string'
