@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { writeFiles } from 'leister';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { rowsIn, runOf } from '../../connectors/lake/support.ts';
 import { targetSuite } from './target-suite.ts';
 import { startHdfs } from '../servers/hdfs.mjs';
@@ -15,11 +15,10 @@ slowSuite(() => server.newFolder());
 
 const refusalOf = (url: string) => runOf(writeFiles(url, { format: 'csv' }), [[1]]).catch((error) => error);
 
-test('a delegation token is a login', async () => {
+test('without a user in the URL, HADOOP_USER_NAME is the user', async () => {
   const folder = server.newFolder();
-  const { Token } = await (await server.request('GET', '/', { op: 'GETDELEGATIONTOKEN' })).json();
-  const url = `${folder.url.replace('alice@', '')}?delegation=${Token.urlString}`;
-  await runOf(writeFiles(url, { format: 'jsonl' }), [[1]]);
+  vi.stubEnv('HADOOP_USER_NAME', 'alice');
+  await runOf(writeFiles(folder.url.replace('alice@', ''), { format: 'jsonl' }), [[1]]);
   expect(await rowsIn(folder)).toEqual([1]);
 });
 

@@ -33,7 +33,6 @@ export async function startHdfs() {
     'dfs.replication': 1,
     'dfs.heartbeat.interval': '1s',
     'dfs.namenode.safemode.extension': 0,
-    'dfs.namenode.delegation.token.always-use': true,
     // Closing a file would often sleep 400 ms.
     'dfs.client.block.write.locateFollowingBlock.initial.delay.ms': 5,
     'dfs.client.block.write.locateFollowingBlock.retries': 11,
