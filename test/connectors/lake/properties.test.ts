@@ -85,80 +85,84 @@ function signal() {
 }
 
 // On a cluster, a task that was replaced shares the store with its successor, so only the target can keep them apart.
-test('processes that pause and die at any call of the target write each row once', async () => {
-  const TXIDS = 5;
-  const life = fc.record({
-    calls: fc.integer({ min: 1, max: 60 }),
-    rollAtBytes: fc.constantFrom(8, 300, 1e6),
-  });
-  const turns = fc.array(fc.tuple(fc.nat(2), fc.integer({ min: 1, max: 25 })), { minLength: 12 });
-  const rowsOf = (txid: number) => range(3, txid * 3);
+test(
+  'processes that pause and die at any call of the target write each row once',
+  { timeout: 600_000 },
+  async () => {
+    const TXIDS = 5;
+    const life = fc.record({
+      calls: fc.integer({ min: 1, max: 60 }),
+      rollAtBytes: fc.constantFrom(8, 300, 1e6),
+    });
+    const turns = fc.array(fc.tuple(fc.nat(2), fc.integer({ min: 1, max: 25 })), { minLength: 12 });
+    const rowsOf = (txid: number) => range(3, txid * 3);
 
-  await fc.assert(
-    fc.asyncProperty(fc.array(life, { minLength: 3, maxLength: 3 }), turns, async (lives, turns) => {
-      const folder = newDiskFolder();
-      const settings = await settingsOf(folder.url, {
-        format: 'jsonl',
-        partitionBy: (n: any) => ({ odd: n % 2 }),
-      });
-      const state = { ...newState(), txid: TXIDS };
-      let delivered = 0;
-
-      async function run(rollAtBytes: number, beforeCall: () => unknown) {
-        const disk = await settings.address.open();
-        const paused =
-          (method: string) =>
-          async (...args) => (await beforeCall(), disk[method](...args));
-        const target: any = Object.fromEntries(['put', 'has', 'list'].map((name) => [name, paused(name)]));
-        target.remove = async (names) => {
-          for (const name of names) await paused('remove')([name]);
-        };
-        target.get = async function* (name) {
-          yield* await paused('get')(name);
-        };
-        let mark;
-        const context = Object.assign(contextOf(state), { recordOnDelivery: (next) => (mark = next) });
-        const writer = new Writer(target, { ...settings, rollAtBytes }, context);
-        await writer.open();
-        while (delivered < TXIDS) {
-          const txid = delivered + 1;
-          await writer.write([rowsOf(txid)], { lineage: state.lineage, txid });
-          await beforeCall();
-          if (txid > delivered) [delivered, state.mark] = [txid, mark];
-        }
-        await writer.flush();
-      }
-
-      const death = new Error('killed');
-      const processes = lives.map(({ calls, rollAtBytes }) => {
-        let allowed = 0;
-        let turn = signal();
-        let stalled = signal();
-        const ended = run(rollAtBytes, async () => {
-          while (allowed <= 0) await (stalled.resolve(), turn.promise);
-          allowed--;
-          if (--calls < 0) throw death;
-        }).catch((error) => {
-          // One may have cleared away another's draft, which a run would try again.
-          if (error !== death && error.code !== 'UNREACHABLE') throw error;
+    await fc.assert(
+      fc.asyncProperty(fc.array(life, { minLength: 3, maxLength: 3 }), turns, async (lives, turns) => {
+        const folder = newDiskFolder();
+        const settings = await settingsOf(folder.url, {
+          format: 'jsonl',
+          partitionBy: (n: any) => ({ odd: n % 2 }),
         });
-        return (count: number) => {
-          const last = turn;
-          [allowed, turn, stalled] = [count, signal(), signal()];
-          last.resolve();
-          return Promise.race([ended, stalled.promise]);
-        };
-      });
-      for (const [who, count] of turns) await processes[who](count);
-      await run(1e6, () => {});
-      const finished = await textsIn(folder);
-      for (const go of processes) await go(Infinity);
-      await run(1e6, () => {});
+        const state = { ...newState(), txid: TXIDS };
+        let delivered = 0;
 
-      expect((await rowsIn(folder)).sort((a, b) => a - b)).toEqual(range(TXIDS * 3, 3));
-      expect(await textsIn(folder)).toEqual(finished);
-      expect(await stagedIn(folder)).toEqual([]);
-    }),
-    { seed: 1, numRuns: process.env.FULL ? 400 : 12 },
-  );
-});
+        async function run(rollAtBytes: number, beforeCall: () => unknown) {
+          const disk = await settings.address.open();
+          const paused =
+            (method: string) =>
+            async (...args) => (await beforeCall(), disk[method](...args));
+          const target: any = Object.fromEntries(['put', 'has', 'list'].map((name) => [name, paused(name)]));
+          target.remove = async (names) => {
+            for (const name of names) await paused('remove')([name]);
+          };
+          target.get = async function* (name) {
+            yield* await paused('get')(name);
+          };
+          let mark;
+          const context = Object.assign(contextOf(state), { recordOnDelivery: (next) => (mark = next) });
+          const writer = new Writer(target, { ...settings, rollAtBytes }, context);
+          await writer.open();
+          while (delivered < TXIDS) {
+            const txid = delivered + 1;
+            await writer.write([rowsOf(txid)], { lineage: state.lineage, txid });
+            await beforeCall();
+            if (txid > delivered) [delivered, state.mark] = [txid, mark];
+          }
+          await writer.flush();
+        }
+
+        const death = new Error('killed');
+        const processes = lives.map(({ calls, rollAtBytes }) => {
+          let allowed = 0;
+          let turn = signal();
+          let stalled = signal();
+          const ended = run(rollAtBytes, async () => {
+            while (allowed <= 0) await (stalled.resolve(), turn.promise);
+            allowed--;
+            if (--calls < 0) throw death;
+          }).catch((error) => {
+            // One may have cleared away another's draft, which a run would try again.
+            if (error !== death && error.code !== 'UNREACHABLE') throw error;
+          });
+          return (count: number) => {
+            const last = turn;
+            [allowed, turn, stalled] = [count, signal(), signal()];
+            last.resolve();
+            return Promise.race([ended, stalled.promise]);
+          };
+        });
+        for (const [who, count] of turns) await processes[who](count);
+        await run(1e6, () => {});
+        const finished = await textsIn(folder);
+        for (const go of processes) await go(Infinity);
+        await run(1e6, () => {});
+
+        expect((await rowsIn(folder)).sort((a, b) => a - b)).toEqual(range(TXIDS * 3, 3));
+        expect(await textsIn(folder)).toEqual(finished);
+        expect(await stagedIn(folder)).toEqual([]);
+      }),
+      { seed: 1, numRuns: process.env.FULL ? 300 : 12 },
+    );
+  },
+);

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import * as fs from 'node:fs';
-import { link, open, readdir, rename, stat, unlink, writeFile } from 'node:fs/promises';
+import { link, mkdir, open, readdir, rename, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf, refuse, UnreachableError } from '../../../base/errors.ts';
-import { makeFolder, syncPath } from '../../../io/sync-path.ts';
+import { makeFolder } from '../../../io/sync-path.ts';
 import { explain, shown } from '../../files/paths.ts';
 import { checkFolder } from '../../files/sink.ts';
 import { Missing, watched, type Listed, type Target } from './target.ts';
@@ -32,6 +32,11 @@ export function localTarget(root: string): Target {
     });
   const remove = (path: string): Promise<void> => unlessMissing(path, unlink);
 
+  /** Every folder is synced, since the run that made one may have died before it could. */
+  async function syncUpFrom(path: string): Promise<void> {
+    for (let at = path; at !== root;) await syncFolder((at = dirname(at)));
+  }
+
   return {
     check() {
       try {
@@ -53,9 +58,10 @@ export function localTarget(root: string): Target {
         } finally {
           await file.close();
         }
-        makeFolder(dirname(path));
+        const isBeside = dirname(path) === dirname(draft);
+        if (!isBeside) await mkdir(dirname(path), { recursive: true });
         const isNew = await publish(draft, path);
-        syncPath(dirname(path));
+        await (isBeside ? syncFolder(dirname(path)) : syncUpFrom(path));
         return isNew;
       } catch (error) {
         source.rethrow();
@@ -68,7 +74,7 @@ export function localTarget(root: string): Target {
       const path = join(root, name);
       if (!(await unlessMissing(path, stat))) return false;
       // The run that made it may have died before it synced the name.
-      syncPath(dirname(path));
+      await unlessMissing(path, syncUpFrom);
       return true;
     },
     async *get(name) {
@@ -92,6 +98,13 @@ export function localTarget(root: string): Target {
     },
     close: () => closed.abort(),
   };
+}
+
+/** As `syncPath`, but off the main thread, so that the disk can take the syncs of many files together. */
+async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
 }
 
 /** A link, unlike a rename, never replaces a file. */

@@ -168,6 +168,7 @@ function failureOf(error: unknown, shown: string): LeisterError {
     return stop(`${said}. Set AWS_REGION to the bucket's region, or add ?region=NAME to the URL.`);
   if (isTlsFault(codeOf(error)))
     return stop(`${said}. Check the endpoint, and name a private authority in NODE_EXTRA_CA_CERTS.`);
+  if (status === 501) return stop(`${said}. The server must accept If-None-Match on a put.`);
   const isRefusal = status !== undefined && status >= 300 && status < 500 && status !== 408 && status !== 429;
   if (!isRefusal || PASSING.test(name)) return new UnreachableError(`${shown}: ${said}.`);
   const advice =
