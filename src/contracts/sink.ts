@@ -27,6 +27,10 @@ export interface SinkContext<M> extends SinkCheckContext<M> {
   pulse(): void;
 }
 
+/** A mark with the field `unflushed` says that the sink holds rows back, which only it can show. */
+export const isUnflushed = (mark: unknown): boolean =>
+  Boolean((mark as { unflushed?: unknown } | null | undefined)?.unflushed);
+
 /**
  * Takes committed rows, one txid at a time and in order, on the main thread. A delivery may come again, with
  * the same rows and ids. Throws are treated as a source's are, and the rows stay in the outbox.

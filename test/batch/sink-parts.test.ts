@@ -134,3 +134,19 @@ test('a pulse is acked only while the parts of a txid keep being taken', async (
   expect([await task.deliver(), await task.pulse()]).toEqual(['ack', 'fail']);
   expect(answers).toEqual(['ack', 'fail', 'ack', 'fail']);
 });
+
+test("a sink's own pulse counts as a part taken", async () => {
+  const answers: unknown[] = [];
+  const task: Task = await taskOf({
+    writeParts() {},
+    async write(_rows, _delivery, context) {
+      context.pulse();
+      for (const ms of [defaultSettings.timeoutMs, 1]) {
+        task.time.nowMs += ms;
+        answers.push(await task.pulse());
+      }
+    },
+  });
+  expect(await task.deliver()).toBe('ack');
+  expect(answers).toEqual(['ack', 'fail']);
+});

@@ -15,7 +15,7 @@ import type { Target } from './targets/target.ts';
 /** A storage format: the last delivery that the target has taken. */
 export interface Mark extends Delivery {
   /** While it may not be in finished files yet, the id of its format. */
-  readonly staged?: string;
+  readonly unflushed?: string;
 }
 
 const stagingOf = (target: Target, { pipeline, name }: SinkCheckContext<Mark>, lineage: string): Staging =>
@@ -32,11 +32,11 @@ export async function checkTarget(
   const own = stagingOf(target, context, lineage);
   const view = await own.look();
   await refuseStateBehind(context, view.last);
-  if (mark?.staged === undefined) return view;
+  if (mark?.unflushed === undefined) return view;
   const isOwn = mark.lineage === lineage;
   const { last, finished } = isOwn ? view : await stagingOf(target, context, mark.lineage).look();
   if (isOwn && last < mark.txid) refuseStaged(own, settings.address.shown, 'are missing');
-  if (finished < mark.txid && last >= mark.txid) formatFor(mark.staged, settings, name);
+  if (finished < mark.txid && last >= mark.txid) formatFor(mark.unflushed, settings, name);
   return view;
 }
 
@@ -69,11 +69,11 @@ export class Writer {
     }
     await this.#target.remove([...view.drafts, ...view.waste]);
     if (view.last > view.finished) await this.#roll(own, view.last);
-    const { lineage, txid, staged } = this.#mark;
+    const { lineage, txid, unflushed } = this.#mark;
     if (lineage === context.lineage) {
       return this.#record({ lineage, txid: Math.max(txid, view.last) });
     }
-    if (staged !== undefined && (await this.#stagingOf(lineage).look()).last < txid) {
+    if (unflushed !== undefined && (await this.#stagingOf(lineage).look()).last < txid) {
       context.notice(
         `WARNING: When the savepoint was taken, the sink "${context.name}" had rows up to txid ${txid} staged, which ` +
           `${shown} does not have. They are not written again: look for them in the target of that time.`,
@@ -97,8 +97,8 @@ export class Writer {
 
   async #stage(parts: Parts<unknown>, txid: number): Promise<void> {
     const { formatId, rollAtBytes, rollAfterMs } = this.#settings;
-    const { lineage, staged, txid: before } = this.#mark;
-    const header = { format: formatId, previous: staged === undefined ? 0 : before };
+    const { lineage, unflushed, txid: before } = this.#mark;
+    const header = { format: formatId, previous: unflushed === undefined ? 0 : before };
     const segment = writeSegment(header, this.#place(parts));
     let bytes = 0;
     const counted = async function* (): AsyncGenerator<Buffer> {
@@ -110,8 +110,8 @@ export class Writer {
     const isNew = await this.#stagingOf(lineage).putSegment(txid, counted());
     // Rolling all of it would leave each file a tiny one beside it, with what did not fit.
     if (this.#bytes + bytes > rollAtBytes) await this.#finish();
-    if (this.#mark.staged === undefined) this.#context.flushIn(rollAfterMs);
-    this.#mark = { lineage, txid, staged: formatId };
+    if (this.#mark.unflushed === undefined) this.#context.flushIn(rollAfterMs);
+    this.#mark = { lineage, txid, unflushed: formatId };
     this.#bytes += bytes;
     // A segment that another process made may be in another format, which must be found out before more is staged.
     if (this.#bytes >= rollAtBytes || !isNew) await this.#finish();
@@ -153,8 +153,8 @@ export class Writer {
   }
 
   async #finish(): Promise<void> {
-    const { lineage, txid, staged } = this.#mark;
-    if (staged === undefined) return;
+    const { lineage, txid, unflushed } = this.#mark;
+    if (unflushed === undefined) return;
     await this.#roll(this.#stagingOf(lineage), txid);
     await this.#record({ lineage, txid });
     this.#bytes = 0;

@@ -1,6 +1,7 @@
 import { fromPortable, preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats } from '../../base/notices.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
+import { unflushedSinks } from '../../batch/deploy/unflushed.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import { LocalRun } from '../../hosts/local/host.ts';
@@ -118,6 +119,7 @@ export async function startObserved(
       );
     }
     (await prepareStore(retryingStore, plan, { reset })).forEach(notice);
+    (await unflushedSinks(retryingStore, plan)).forEach(notice);
     first = await retryingStore.head();
     for (const { source } of plan.sources) source.open?.();
     const env = {

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { codeOf, refuse, type LeisterError } from '../../base/errors.ts';
 import { retryNotices, type Notice } from '../../base/notices.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
+import { unflushedSinks } from '../../batch/deploy/unflushed.ts';
 import { defaultSettings, settingsFrom } from '../../batch/settings.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Topology } from '../../core/topology.ts';
@@ -76,9 +77,10 @@ export function planSubmission(program: Pipeline | Topology, options: SubmitOpti
       try {
         for (const name of plan?.unusedArgs ?? [])
           notice(`The pipeline does not use the argument "${name}".`);
-        if (plan)
+        if (plan) {
           for (const message of await prepareStore(taken.retryingStore, plan, { reset })) notice(message);
-        else await prepareCheckpoints(taken.retryingStore, 'The store', topology, config, reset);
+          for (const message of await unflushedSinks(taken.retryingStore, plan)) notice(message);
+        } else await prepareCheckpoints(taken.retryingStore, 'The store', topology, config, reset);
         await taken.retryingStore.recover(owner, true);
       } finally {
         await taken.release();

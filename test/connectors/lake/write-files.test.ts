@@ -2,6 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { writeFiles } from 'leister';
+import { parquet } from 'leister/parquet';
 import { describe, expect, test } from 'vitest';
 import {
   contextOf,
@@ -80,6 +81,15 @@ describe('formats', () => {
       ['v=1/*.csv', 'text\r\na\r\n'],
       ['*.txt', 'B'],
     ]);
+  });
+
+  test("Parquet's columns are its layout", async () => {
+    const folder = newDiskFolder();
+    const state = newState();
+    const sink = (scale: number) =>
+      writeFiles(folder.url, { format: parquet({ columns: { fee: { type: 'decimal', scale } } }) });
+    await (await opened(sink(3), state)).write([{ fee: '0.125' }]);
+    await expect(opened(sink(2), state)).rejects.toThrow(/"fee" decimal\(38,3\).*"fee" decimal\(38,2\)/);
   });
 
   test('rows staged under another layout are refused until its program has finished them', async () => {

@@ -82,7 +82,9 @@ test('a jar holds all that a program imports, and no SQLite', async () => {
     expect.arrayContaining(['resources/task.mjs', 'resources/node_modules/pg/package.json']),
   );
   expect(
-    paths.filter((path) => /node_modules.*(sqlite3|jiti|redis|kafka|unused|@types)|\.node$/.test(path)),
+    paths.filter((path) =>
+      /node_modules.*(sqlite3|jiti|redis|kafka|aws-sdk|unused|@types)|\.node$/.test(path),
+    ),
   ).toEqual([]);
   expect(notices).toEqual([
     'Every Supervisor must see the same files at /mnt/in.txt.',

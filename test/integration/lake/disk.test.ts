@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { newDiskFolder, range, rowsIn, stagedIn, textsIn } from '../../connectors/lake/support.ts';
 import { workspace } from '../../e2e/workspace.ts';
@@ -43,6 +43,22 @@ test('a savepoint of a killed run is restored with each row once', async () => {
   await exited;
   await w.ok('run', 'copy.mjs', '--from', 'point.db', '--overwrite');
   expect(await rowsIn(folder)).toEqual([1, 2, 3]);
+});
+
+test('a program that drops the sink of a killed run warns of the rows that wait', async () => {
+  const { folder, w } = copying([1]);
+  const { child, exited } = w.launch('run', 'copy.mjs', '--follow');
+  await until(async () => (await stagedIn(folder)).length === 1);
+  // The second is staged only after the mark of the first is stored.
+  w.append('in.jsonl', '2\n');
+  await until(async () => (await stagedIn(folder)).length === 2);
+  child.kill('SIGKILL');
+  await exited;
+  w.write('renamed.mjs', readFileSync(w.path('copy.mjs'), 'utf8').replace("sink('out'", "sink('new'"));
+  expect((await w.ok('run', 'renamed.mjs')).stderr).toMatch(/WARNING: the sink "out" holds rows/);
+  await w.ok('run', 'copy.mjs');
+  expect(await rowsIn(folder)).toEqual([1, 2]);
+  expect((await w.ok('run', 'renamed.mjs')).stderr).not.toContain('WARNING');
 });
 
 test('3,000 partitions take few open files', async () => {

@@ -1,9 +1,11 @@
 import { inspect } from 'node:util';
+import { unzipSync } from 'fflate';
 import { writeFiles } from 'leister';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { addressOf } from '../../../src/connectors/lake/targets/address.ts';
 import { opened, range, rowsIn, runOf, stagedIn } from '../../connectors/lake/support.ts';
 import { targetSuite } from './target-suite.ts';
+import { workspace } from '../../e2e/workspace.ts';
 import { startS3 } from '../servers/s3.mjs';
 import { slowSuite } from './slow-suite.ts';
 
@@ -72,6 +74,20 @@ test('a wrong URL stops the run', async () => {
     expect(error.message).toMatch(message);
     expect(error.message).not.toContain('hunter2');
   }
+});
+
+test('a Storm jar has the client, and takes the URL for no path on the Supervisors', async () => {
+  const { path } = workspace({
+    'program.mjs': `import { pipeline, readLines, writeFiles } from 'leister';
+      export default pipeline('jar', (p) => {
+        p.source('text', readLines('/mnt/in.txt')).sink('out', writeFiles('${server.newFolder().url}', { format: 'csv' }));
+      });`,
+  });
+  const { checkProgram } = await import('../../../dist/run/storm/package.js');
+  const checked = await checkProgram(path('program.mjs'), { state: 'postgres://127.0.0.1/db' });
+  const { jar, notices } = await checked.pack();
+  expect(Object.keys(unzipSync(jar))).toContain('resources/node_modules/@aws-sdk/client-s3/package.json');
+  expect(notices[0]).toBe('Every Supervisor must see the same files at /mnt/in.txt.');
 });
 
 test('a server that is down is unreachable', async () => {
