@@ -122,7 +122,8 @@ export class Listing {
       const given = await callConnector(`The source "${name}"`, () => planned.source.partitions(context));
       listed.listings++;
       listed.moved = new Set();
-      if (!isAsBefore(given, listed.given) && this.#assign(listed, given)) changed = true;
+      const isAsBefore = given === listed.given && Object.isFrozen(given);
+      if (!isAsBefore && this.#assign(listed, given)) changed = true;
       // The task that reads a source's only partition may shelve the same position.
       const [first] = listed.current.keys();
       for (const one of shelved) {
@@ -146,12 +147,13 @@ export class Listing {
   #assign(listed: Listed, given: readonly (string | Partition)[]): boolean {
     const source = listed.planned.name;
     const [before, now] = [listed.current, checked(source, given)];
-    [listed.given, listed.current] = [[...given], now];
+    [listed.given, listed.current] = [given, now];
     let kept = 0;
     for (const one of now.values()) {
       const old = before.get(one.id);
       if (old) kept++;
-      if (old && old.hint === one.hint && old.label === one.label && isFixed(one.hint)) continue;
+      // A source may change in place what it has not frozen.
+      if (old && old.hint === one.hint && old.label === one.label && Object.isFrozen(one.hint)) continue;
       const { id: partition, hint, heldBytes } = one;
       const assignment = {
         source,
@@ -238,18 +240,10 @@ export class Listing {
 // Given as the reason, so that no exception with a stack is made for each wake.
 const WOKEN = 'woken';
 
-/** A source may change a hint in place, unless it has frozen it. */
-const isFixed = (value: unknown): boolean => Object.isFrozen(value);
-
-function isAsBefore(given: readonly unknown[], before: readonly unknown[]): boolean {
-  if (!Array.isArray(given) || given.length !== before.length) return false;
-  return given.every((one, i) => one === before[i] && isFixed(one) && isFixed((one as Partition).hint));
-}
-
 function checked(source: string, found: readonly (string | Partition)[]): Map<string, Partition> {
   const partitions = new Map<string, Partition>();
   for (const one of Array.isArray(found) ? (found as (string | Partition)[]) : []) {
-    const partition = typeof one === 'string' ? { id: one } : isFixed(one) ? one : { ...one };
+    const partition = typeof one === 'string' ? { id: one } : Object.isFrozen(one) ? one : { ...one };
     if (typeof partition?.id === 'string') partitions.set(partition.id, partition);
   }
   if (Array.isArray(found) && partitions.size === found.length) return partitions;

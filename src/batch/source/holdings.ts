@@ -5,6 +5,7 @@ import type { PartitionRecord } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import { newWatermark } from '../chain/watermark.ts';
 import { NO_TIME, type Assignment, type Batch } from '../protocol.ts';
+import type { Wiring } from '../wiring.ts';
 import { recordOf, type PartitionState, type Reading } from './partition.ts';
 
 type Named = Pick<Assignment, 'source' | 'partition'>;
@@ -13,11 +14,16 @@ export class Holdings {
   readonly #sources: ReadonlyMap<string, PlannedSource>;
   readonly #records = new Map<string, SourceRecord>();
   readonly #states = new Map<string, PartitionState>();
-  /** Those that are listed. One that is gone costs a batch nothing. */
-  readonly #listed = new Map<string, Reading>();
+  readonly #wiring: Wiring;
+  /** Those that are listed. One that rests or is gone costs a batch nothing. */
+  readonly #awake = new Map<string, Reading>();
+  readonly #resting = new Map<string, Reading>();
+  /** The few of those that rest which decide the watermarks, and when one of them becomes idle. */
+  #deciders: { readings: Reading[]; untilMs: number } | undefined;
   readonly #shelved = new Map<PartitionState, Named>();
 
-  constructor(sources: ReadonlyMap<string, PlannedSource>) {
+  constructor(wiring: Wiring, sources: ReadonlyMap<string, PlannedSource>) {
+    this.#wiring = wiring;
     this.#sources = sources;
   }
 
@@ -35,15 +41,26 @@ export class Holdings {
     }
   }
 
-  /** Takes in what the listings have changed, and gives the partitions of the sources that this batch reads. */
+  /** Takes in what the listings have changed, and gives the partitions that count in this batch. */
   begin({ partitions, mode, nowMs, sentMs }: Batch): Reading[] {
+    for (const [id, reading] of this.#awake) {
+      if (!reading.rests) continue;
+      this.#awake.delete(id);
+      this.#resting.set(id, reading);
+      this.#deciders = undefined;
+    }
     for (const one of partitions?.assigned ?? []) {
-      if ('isDropped' in one) this.#listed.delete(partitionId(one));
-      else this.#listed.set(partitionId(one), this.#readingOf(one, nowMs));
+      const id = partitionId(one);
+      if (this.#resting.delete(id)) this.#deciders = undefined;
+      if ('isDropped' in one) this.#awake.delete(id);
+      else this.#awake.set(id, this.#readingOf(one, nowMs));
     }
     for (const one of partitions?.shelved ?? []) this.#shelve(one, one.position, nowMs);
     if (mode.kind !== 'read') return [];
-    const readings = [...this.#listed.values()].filter(({ source }) => mode.sources.includes(source));
+    if (!this.#deciders || sentMs >= this.#deciders.untilMs) this.#deciders = this.#findDeciders(sentMs);
+    const readings = [...this.#awake.values(), ...this.#deciders.readings].filter(({ source }) =>
+      mode.sources.includes(source),
+    );
     for (const reading of readings) {
       reading.taken = 0;
       reading.moved = reading.isPartial = false;
@@ -70,6 +87,26 @@ export class Holdings {
     }));
     this.#shelved.clear();
     return [...changed, ...shelved].map(recordOf);
+  }
+
+  /** For each `eventTime`: the slowest that is not idle, and the one furthest on, which counts once all are. */
+  #findDeciders(nowMs: number): { readings: Reading[]; untilMs: number } {
+    const readings = new Set<Reading>();
+    let untilMs = Infinity;
+    for (const { node, root } of this.#wiring.outline.places) {
+      if (node.kind !== 'eventTime') continue;
+      const timeOf = ({ state }: Reading): number => state.watermarks[node.slot]?.watermark ?? NO_TIME;
+      const idleAtMs = ({ state }: Reading): number => state.activeMs + (node.idleAfterMs ?? Infinity);
+      let slowest: Reading | undefined, furthest: Reading | undefined;
+      for (const reading of this.#resting.values()) {
+        if (reading.source !== root) continue;
+        if (!furthest || timeOf(reading) > timeOf(furthest)) furthest = reading;
+        if (idleAtMs(reading) > nowMs && (!slowest || timeOf(reading) < timeOf(slowest))) slowest = reading;
+      }
+      for (const reading of [slowest, furthest]) if (reading) readings.add(reading);
+      if (slowest) untilMs = Math.min(untilMs, idleAtMs(slowest));
+    }
+    return { readings: [...readings], untilMs };
   }
 
   #shelve({ source, partition }: Named, position: string, nowMs: number): void {

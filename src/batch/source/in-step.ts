@@ -45,37 +45,13 @@ export class InStep {
         ? []
         : { source, time: NO_TIME, isStuck: true };
     });
-    const timed = readings.filter(({ source }) => timedSources.has(source));
-    const awake = timed.filter(({ rests }) => !rests);
-    this.#stride = shareOf(work) / STRIDES_PER_SHARE / awake.length;
-    for (const reading of awake) this.#trailOf(reading);
-    // Of those that rest, only each source's slowest can hold another up.
-    const slowest = new Map<string, Reading>();
-    for (const reading of timed) {
-      if (!reading.rests || this.#isIdle(reading, reading.emptyMs)) continue;
-      const rival = slowest.get(reading.source);
-      if (!rival || this.#trailOf(reading).time < this.#trailOf(rival).time)
-        slowest.set(reading.source, reading);
+    this.#readings = readings.filter(({ source }) => timedSources.has(source));
+    this.#stride = shareOf(work) / STRIDES_PER_SHARE / this.#readings.length;
+    for (const { source, state, rests, emptyMs } of this.#readings) {
+      if (!this.#trails.has(state))
+        this.#trails.set(state, new Trail(timedSources.get(source)!.nodes, state.watermarks));
+      if (rests) this.#trails.get(state)!.emptyMs = emptyMs;
     }
-    for (const reading of slowest.values()) this.#trailOf(reading).emptyMs = reading.emptyMs;
-    this.#readings = [...awake, ...slowest.values()];
-  }
-
-  #trailOf({ source, state }: Reading): Trail {
-    let trail = this.#trails.get(state);
-    if (!trail)
-      this.#trails.set(
-        state,
-        (trail = new Trail(this.#wiring.timedSources.get(source)!.nodes, state.watermarks)),
-      );
-    return trail;
-  }
-
-  #isIdle({ source, state }: Reading, emptyMs: number | undefined): boolean {
-    const quietMs = (emptyMs ?? -Infinity) - state.activeMs;
-    return this.#wiring.timedSources
-      .get(source)!
-      .nodes.every((node) => quietMs >= (node.idleAfterMs ?? Infinity));
   }
 
   /** Notes a read, which gave so many rows and bytes. */
@@ -146,9 +122,11 @@ export class InStep {
     return this.#readings.flatMap((reading) => {
       const { source, state } = reading;
       const trail = this.#trails.get(state)!;
-      return this.#isIdle(reading, trail.emptyMs)
-        ? []
-        : { source, time: timeOf(trail), isStuck: trail.isStuck, reading };
+      const quietMs = (trail.emptyMs ?? -Infinity) - state.activeMs;
+      const isIdle = this.#wiring.timedSources
+        .get(source)!
+        .nodes.every((node) => quietMs >= (node.idleAfterMs ?? Infinity));
+      return isIdle ? [] : { source, time: timeOf(trail), isStuck: trail.isStuck, reading };
     });
   }
 

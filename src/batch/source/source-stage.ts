@@ -28,7 +28,7 @@ export class SourceStage implements Stage {
     this.#rounds = new Rounds(new InStep(wiring, component));
     const own = wiring.plan.sources.filter(({ source }) => readerOf(source.pinned) === component);
     this.#sources = new Map(own.map((planned) => [planned.name, planned]));
-    this.#holdings = new Holdings(this.#sources);
+    this.#holdings = new Holdings(wiring, this.#sources);
   }
 
   async run(work: Work): Promise<void> {

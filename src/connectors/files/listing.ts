@@ -37,7 +37,7 @@ export class Lister {
   readonly #matching: Matching;
   readonly #roll: Roll;
   readonly #partitions = new WeakMap<Member, Partition>();
-  #last: { partitions: Partition[]; untilMs: number; follow: boolean } | undefined;
+  #last: { partitions: readonly Partition[]; untilMs: number; follow: boolean } | undefined;
   /** The cursors that the last try found no file for. */
   #doubted = new Set<Cursor>();
 
@@ -50,7 +50,7 @@ export class Lister {
     this.#roll = new Roll({ survey, ledger, matching }, options.edited);
   }
 
-  async list(context: Context): Promise<Partition[]> {
+  async list(context: Context): Promise<readonly Partition[]> {
     if (this.#ledger.update(context)) this.#last = undefined;
     for (const untilMs = performance.now() + PLAIN_WAIT_MS; ; await sleep(100)) {
       const partitions = await this.#listSteadily(context);
@@ -66,7 +66,7 @@ export class Lister {
     this.#survey.close();
   }
 
-  async #listSteadily(context: Context): Promise<Partition[]> {
+  async #listSteadily(context: Context): Promise<readonly Partition[]> {
     for (let tries = 1; ; tries++) {
       try {
         return await this.#list(context, tries === TRIES_MAX);
@@ -78,7 +78,7 @@ export class Lister {
     }
   }
 
-  async #list(context: Context, isLastTry: boolean): Promise<Partition[]> {
+  async #list(context: Context, isLastTry: boolean): Promise<readonly Partition[]> {
     const [survey, ledger, last] = [this.#survey, this.#ledger, this.#last];
     const changed = await survey.look(() =>
       [...ledger.present].flatMap(({ home, path }) => (home ? path : [])),
@@ -96,7 +96,7 @@ export class Lister {
     const single = !glob || this.#options.sequence !== undefined;
     const { members, waiting } = await this.#roll.call(context, { lost, elsewhere, single });
     if (survey.files.length === 0 && members.length === 0) this.#reportMissing(context, glob);
-    const partitions = single ? [await this.#single(members, context)] : this.#apart(members);
+    const partitions = Object.freeze(single ? [await this.#single(members, context)] : this.#apart(members));
     // A file that is young is judged by its age, so the next listing may judge it otherwise.
     const open = [
       ...waiting,

@@ -18,12 +18,14 @@ const plain = (line: string): string =>
     .replace(/\.(\d+)/g, (_, digits: string) => `.${digits}`.replace(/\.?0*$/, ''))
     .replace(/[,;|]/g, '');
 
-function printsOf(bytes: Buffer, lines: number, encoding: Encoding | undefined): number[] {
+function printsOf(bytes: Buffer, lines: number, encoding: Encoding | undefined, most = Infinity): number[] {
   const { text } = decodeText(bytes.subarray(0, linesLength(bytes, lines, encoding)), encoding);
-  return splitLines(text)
-    .map(plain)
-    .filter((line) => line !== '')
-    .map((line) => crc32(line));
+  const prints: number[] = [];
+  for (const line of splitLines(text)) {
+    const kept = plain(line);
+    if (kept !== '' && prints.push(crc32(kept)) === most) break;
+  }
+  return prints;
 }
 
 /** An element has the print of the line that it would be in JSON Lines, however it is indented. */
@@ -50,7 +52,7 @@ export function openingAfter(
   if (!texts && (taken === 0 || lines >= OPENING_LINES)) return cursor?.opening;
   const prints =
     texts?.slice(0, OPENING_ROWS).map(printOfElement) ??
-    printsOf(bytes.subarray(0, length), OPENING_LINES - lines, encoding);
+    printsOf(bytes.subarray(0, length), OPENING_LINES - lines, encoding, OPENING_ROWS);
   return [...opening, ...prints].slice(0, OPENING_ROWS);
 }
 
