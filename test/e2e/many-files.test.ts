@@ -58,6 +58,25 @@ test('a source that wraps a sequence under positions of its own reads nothing tw
   expect(rows).toEqual(['1', '2', '3']);
 });
 
+test('the search for a file that is gone leaves the state beside it locked', async () => {
+  const dir = tempDir();
+  const rows: unknown[] = [];
+  const program = pipeline('beside', (p) => {
+    p.source('in', readLines(join(dir, 'orders'))).sink(
+      'out',
+      defineSink({ write: (got) => void rows.push(...got) }),
+    );
+  });
+  for (const day of [1, 2]) {
+    fs.rmSync(join(dir, 'orders'), { force: true });
+    fs.writeFileSync(join(dir, 'orders'), text(linesOf(day, 100)));
+    await (
+      await start(program, { state: join(dir, 'orders.db'), onNotice() {} })
+    ).done;
+  }
+  expect(rows).toEqual([...linesOf(1, 100), ...linesOf(2, 100)]);
+});
+
 test('no more gzip files are under way at once than their decompressors are kept for', async () => {
   const dir = tempDir();
   for (let i = 0; i < 300; i++) fs.writeFileSync(join(dir, `${i}.gz`), gzipSync(text(linesOf(i, 4))));

@@ -1,11 +1,11 @@
 // Looks outside the pattern for files that have left it: in the folders where they were, and in those folders' own.
-import { type Dirent, readdirSync } from 'node:fs';
+import { type Dirent, fstatSync, readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type Cursor, homeOf } from './cursor.ts';
 import { Found, realPathOf } from './found.ts';
 import { Groups } from './groups.ts';
 import { derivedFrom } from './names.ts';
-import { entryAt } from './scan.ts';
+import { entryAt, namesIn } from './scan.ts';
 import type { Survey } from './survey.ts';
 
 /** Among more files than this, or in more folders, only those that are named after a lost file are looked at. */
@@ -24,30 +24,40 @@ export class Elsewhere {
   readonly #around = new Map<string, Neighbourhood>();
   readonly #found = new Map<string, Found | undefined>();
   #listed: Set<string> | undefined;
+  #open: Set<string> | undefined;
 
   constructor(survey: Survey) {
     this.#survey = survey;
   }
 
-  /** The files that are named after the one that is or was at these paths. */
-  kinOf(paths: readonly string[]): Found[] {
+  /** The files that are named after the one that is or was at these paths, which may be a cursor's. */
+  kinOf(paths: readonly string[], cursor?: Cursor): Found[] {
+    const named = paths.flatMap((path) => [...this.#neighbourhood(dirname(path)).kin.get(basename(path))]);
+    return this.#filesAt(named, cursor);
+  }
+
+  /** All files near where a cursor's was, whatever they are called. */
+  near(cursor: Cursor): Found[] {
     return this.#filesAt(
-      paths.flatMap((path) => [...this.#neighbourhood(dirname(path)).kin.get(basename(path))]),
+      pathsOf(cursor).flatMap((path) => this.#neighbourhood(dirname(path)).strangers),
+      cursor,
     );
   }
 
-  /** All files near these paths, whatever they are called. */
-  near(paths: readonly string[]): Found[] {
-    return this.#filesAt(paths.flatMap((path) => this.#neighbourhood(dirname(path)).strangers));
-  }
-
-  #filesAt(paths: readonly string[]): Found[] {
+  #filesAt(paths: readonly string[], cursor: Cursor | undefined): Found[] {
     return [...new Set(paths)].flatMap((path) => {
       if (!this.#found.has(path)) this.#found.set(path, this.#survey.at(path) ?? foundAt(path));
       const file = this.#found.get(path);
       // A link in the pattern may lead to it.
       this.#listed ??= new Set(this.#survey.files.map(({ id }) => id));
-      return file && file.size > 0 && !this.#listed.has(file.id) ? file : [];
+      if (!file || file.size === 0 || this.#listed.has(file.id)) return [];
+      // Closing a file drops every lock that the process has on it, so a look into a database would unlock it.
+      if (!(this.#open ??= openFiles()).has(file.id)) return file;
+      const isItself =
+        cursor &&
+        file.inode === cursor.inode &&
+        (file.rotatedFrom.length > 0 || file.bornMs <= (cursor.modifiedMs ?? 0));
+      return isItself ? file : [];
     });
   }
 
@@ -87,6 +97,20 @@ function entriesIn(folder: string): { entry: Dirent; path: string }[] {
   } catch {
     return [];
   }
+}
+
+/** The ids of the files that this process has open. Windows cannot list them, and has no such locks. */
+function openFiles(): Set<string> {
+  const ids = new Set<string>();
+  for (const fd of process.platform === 'win32' ? [] : namesIn('/dev/fd')) {
+    try {
+      const { dev, ino } = fstatSync(Number(fd), { bigint: true });
+      ids.add(`${dev}:${ino}`);
+    } catch {
+      // It has been closed since, as the listing's own has.
+    }
+  }
+  return ids;
 }
 
 function foundAt(path: string): Found | undefined {

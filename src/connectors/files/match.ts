@@ -67,9 +67,9 @@ export class Matching {
       .sort((a, b) => b.offset - a.offset);
     const inside = (cursor: Cursor): Found[] => [...fitting.get(cursor)];
     const sought = lost.filter((cursor) => ledger.present.has(cursor));
-    const kin = (cursor: Cursor): Found[] => elsewhere.kinOf(pathsOf(cursor));
+    const kin = (cursor: Cursor): Found[] => elsewhere.kinOf(pathsOf(cursor), cursor);
     const strangers = (cursor: Cursor): Found[] =>
-      cursor.opening || cursor.rowsLeft !== undefined ? elsewhere.near(pathsOf(cursor)) : [];
+      cursor.opening || cursor.rowsLeft !== undefined ? elsewhere.near(cursor) : [];
 
     await this.#claim(lost, inside, (file, cursor) => isSameInode(file, cursor) && file.path === cursor.path);
     await this.#claim(lost, inside, isSameInode);
