@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { type Cursor, homeOf } from './cursor.ts';
 import { Found, realPathOf } from './found.ts';
 import { Groups } from './groups.ts';
-import { derivedFrom } from './names.ts';
+import { derivedFrom, rotatedFrom } from './names.ts';
 import { entryAt, namesIn } from './scan.ts';
 import type { Survey } from './survey.ts';
 
@@ -85,6 +85,17 @@ export class Elsewhere {
 /** The paths by which a cursor's file has been known. A link that has since been turned leads to the same folder. */
 export function pathsOf(cursor: Cursor): string[] {
   return [...new Set([homeOf(cursor), cursor.path, cursor.real ?? cursor.path, realPathOf(homeOf(cursor))])];
+}
+
+/** Whether a path is named as a rotation names a cursor's file: with a number or a date, in whatever folder. */
+export function isRotationOf(path: string, cursor: Cursor): boolean {
+  const name = basename(path);
+  const originals = [
+    ...rotatedFrom(name),
+    ...derivedFrom(name).filter((original) => !name.startsWith(original)),
+  ];
+  const home = homeOf(cursor);
+  return [home, realPathOf(home), cursor.real ?? home].some((known) => originals.includes(basename(known)));
 }
 
 /** What cannot be looked at is not the user's input, so it is passed over. */

@@ -2,11 +2,12 @@
 import { basename } from 'node:path';
 import type { SourceContext } from '../../contracts/source.ts';
 import { type Cursor, homeOf, isSealed } from './cursor.ts';
+import { isShorterCopy } from './edits.ts';
 import type { Elsewhere } from './elsewhere.ts';
 import type { Found } from './found.ts';
 import type { Ledger } from './ledger.ts';
 import type { Matching } from './match.ts';
-import { isShorterCopy } from './newcomers.ts';
+import { rotatedFrom } from './names.ts';
 import { shown } from './paths.ts';
 
 /** A message names this many files. */
@@ -57,9 +58,13 @@ export function reportSkipped({ message }: Error, context: SourceContext): void 
 }
 
 /** For a file that only its content ties to a cursor. */
-export function reportAdopted(file: Found, cursor: Cursor, context: SourceContext): void {
+export function reportAdopted(file: Found, cursor: Cursor, ledger: Ledger, context: SourceContext): void {
   const isItself = file.inode === cursor.inode && file.bornMs <= (cursor.modifiedMs ?? Infinity);
-  if (file.path === cursor.path || isItself || file.derivedFrom.includes(homeOf(cursor))) return;
+  const isRotatedOn = rotatedFrom(cursor.path).some(
+    (log) => file.rotatedFrom.includes(log) && ledger.at(log).size > 0,
+  );
+  if (file.path === cursor.path || isItself || isRotatedOn || file.derivedFrom.includes(homeOf(cursor)))
+    return;
   context.notice(
     `${shown(file.path)} starts with what was read from ${shown(cursor.path)}, so it is taken to be that ` +
       `file and read from line ${cursor.lines + 1}.`,

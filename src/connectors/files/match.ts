@@ -1,6 +1,7 @@
 // Decides which file on disk each stored cursor belongs to. A cursor has at most one file, and a file one cursor.
 import { type Cursor, homeOf } from './cursor.ts';
-import { type Elsewhere, pathsOf } from './elsewhere.ts';
+import { editedFrom } from './edits.ts';
+import { type Elsewhere, isRotationOf, pathsOf } from './elsewhere.ts';
 import type { Found } from './found.ts';
 import { Groups } from './groups.ts';
 import type { Ledger } from './ledger.ts';
@@ -54,6 +55,10 @@ export class Matching {
     for (const [file, cursor] of this.cursorOf) {
       if (this.fresh.has(file) || survey.at(file.path) !== file || !ledger.isCurrent(cursor)) this.part(file);
     }
+    for (const [file, cursor] of this.cursorOf) {
+      const heir = cursor.home === undefined ? undefined : survey.at(cursor.home);
+      if (heir && !this.cursorOf.has(heir) && !isRotationOf(file.path, cursor)) this.part(file);
+    }
     if (ledger.isEmpty) return [];
     const fitting = new Groups<Cursor, Found>();
     for (const file of survey.files) {
@@ -70,33 +75,41 @@ export class Matching {
     const kin = (cursor: Cursor): Found[] => elsewhere.kinOf(pathsOf(cursor), cursor);
     const strangers = (cursor: Cursor): Found[] =>
       cursor.opening || cursor.rowsLeft !== undefined ? elsewhere.near(cursor) : [];
+    const tracked = (cursor: Cursor): Found[] => (cursor.home ? [survey.at(cursor.path) ?? []].flat() : []);
+    const isItself = (file: Found, cursor: Cursor): boolean =>
+      isSameInode(file, cursor) && file.bornMs <= (cursor.modifiedMs ?? Infinity);
+    const isRotated = (file: Found, cursor: Cursor): boolean =>
+      isSameInode(file, cursor) && isRotationOf(file.path, cursor);
 
     await this.#claim(lost, inside, (file, cursor) => isSameInode(file, cursor) && file.path === cursor.path);
     await this.#claim(lost, inside, isSameInode);
-    await this.#claim(
-      sought,
-      (cursor) => (cursor.home ? [survey.at(cursor.path) ?? []].flat() : []),
-      isSameInode,
-    );
-    await this.#claim(sought, kin, isSameInode);
-    await this.#claim(
-      sought,
-      strangers,
-      (file, cursor) => isSameInode(file, cursor) && file.bornMs <= (cursor.modifiedMs ?? Infinity),
-    );
+    await this.#claim(sought, tracked, isRotated);
+    await this.#claim(sought, kin, isRotated);
     await this.#claim(lost, inside, (file, cursor) => file.path === homeOf(cursor));
+    // An editor leaves the old file beside the new one, as `orders.csv~`. To follow it would make the new one a stranger.
+    const moved: Cursor[] = [];
+    for (const cursor of sought)
+      if (!this.fileOf.has(cursor) && !(await this.#isEdited(cursor))) moved.push(cursor);
+    await this.#claim(moved, tracked, isSameInode);
+    await this.#claim(moved, kin, isSameInode);
+    await this.#claim(moved, strangers, isItself);
     await this.#claim(lost, inside, (file, cursor) => file.derivedFrom.includes(homeOf(cursor)));
     await this.#claim(lost, inside, () => true);
     await this.#claim(sought, kin, (file, cursor) =>
       pathsOf(cursor).some((path) => file.rotatedFrom.includes(path)),
     );
-    await this.#claim(sought, kin, isBornAfter);
+    await this.#claim(moved, kin, isBornAfter);
     await this.#claim(
-      sought,
+      moved,
       strangers,
       (file, cursor) => cursor.offset >= TELLING_BYTES && isBornAfter(file, cursor),
     );
     return sought.filter((cursor) => !this.fileOf.has(cursor) && !survey.at(cursor.path)?.problem);
+  }
+
+  async #isEdited(cursor: Cursor): Promise<boolean> {
+    const heir = this.#survey.at(homeOf(cursor));
+    return heir !== undefined && !this.cursorOf.has(heir) && (await editedFrom(heir, [cursor])) !== undefined;
   }
 
   async #claim(

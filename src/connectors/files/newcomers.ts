@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { refuse } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Cursor } from './cursor.ts';
+import { editedFrom, isShorterCopy } from './edits.ts';
 import { type Found, Unsteady } from './found.ts';
 import type { Matching } from './match.ts';
 import { isTemporary } from './names.ts';
@@ -111,14 +112,6 @@ async function longerOriginalOf(file: Found, matching: Matching): Promise<Cursor
   return undefined;
 }
 
-export async function isShorterCopy(file: Found, cursor: Cursor): Promise<boolean> {
-  return !hasLongHeader(cursor) && ((await file.likeness(cursor)) === 'shorter' || file.isOpeningOf(cursor));
-}
-
-/** Files with such a header start with the same KiB without being related. */
-const hasLongHeader = (cursor: Cursor): boolean =>
-  ((cursor.layout as { headerChars?: number } | undefined)?.headerChars ?? 0) > 400;
-
 async function mayReplace(
   file: Found,
   earlier: readonly Cursor[],
@@ -144,13 +137,4 @@ async function mayReplace(
     );
   }
   return true;
-}
-
-/** The cursor of which this file is evidently an edited version. */
-async function editedFrom(file: Found, earlier: readonly Cursor[]): Promise<Cursor | undefined> {
-  for (const cursor of earlier) {
-    if (!hasLongHeader(cursor) && (await file.likeness(cursor)) !== 'other') return cursor;
-  }
-  // A log that was rotated away is not edited by its successor, whatever lines they share.
-  return file.repeated(earlier.filter(({ path }) => path === file.path));
 }

@@ -126,7 +126,7 @@ export class Roll {
       file !== undefined && file.size > 0 && (!cursor || cursor.path === file.path);
     reportGone(lost, ({ path }) => survey.matches(path) && isReplaced(survey.at(path)), context);
     for (const { file, cursor, home } of changed) {
-      if (cursor) reportAdopted(file, cursor, context);
+      if (cursor) reportAdopted(file, cursor, ledger, context);
       const real = home ? (cursor!.real ?? home) : file.real;
       // A cursor that has read only a header fits each later file too.
       if (!cursor || (home ? cursor.path !== file.path : !cursor.opening)) {

@@ -61,6 +61,24 @@ describe('a file that is found by its content', () => {
     },
   );
 
+  describe.each(['a.txt~', 'a.txt.bak', 'before'])('is not the backup %s that an editor leaves', (backup) => {
+    test.each([false, true])('also when the save is seen halfway: %s', async (isSeen) => {
+      const { at, write, move } = folder('');
+      const source = readLines(at('*.txt'));
+      const { rows } = reader(() => ({ ...source, close() {} }));
+      async function save(lines: string[]) {
+        move('a.txt', backup);
+        if (isSeen) expect(await rows()).toEqual([]);
+        write('a.txt', text(lines));
+        return rows();
+      }
+      write('a.txt', text(numbered(0, 20)));
+      await rows();
+      expect(await save(numbered(0, 21))).toEqual(['line 20']);
+      await expect(save(['changed', ...numbered(1, 21)])).rejects.toMatchObject({ code: 'INPUT_EDITED' });
+    });
+  });
+
   test('is not read again from a short copy that lacks its last line', async () => {
     const { write, append, copy, rows } = folder('app.log*');
     write('app.log', 'a\nb\n');
