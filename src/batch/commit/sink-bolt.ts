@@ -34,6 +34,8 @@ export class SinkBolt implements Bolt {
   #closed = false;
   /** Whether the sink has asked for a flush and has not had it. */
   #owesFlush = false;
+  /** Why the latest work failed, if it did. */
+  #failure: unknown;
   #cancelFlush: (() => void) | undefined;
   /** During long work, when the sink last took a part or gave a pulse. */
   #movedMs: number | undefined;
@@ -67,13 +69,14 @@ export class SinkBolt implements Bolt {
     this.#cancelFlush?.();
     this.#queue.clear();
     // A run that has failed, or was stopped in the middle of a batch, has asked for no flush.
-    let failure: unknown;
     if (this.#sink.flush)
-      void this.#queue.add(() => this.#owesFlush && this.#flush().catch((error) => (failure = error)));
+      void this.#queue.add(() => this.#owesFlush && this.#flush().catch((error) => (this.#failure = error)));
     const idle = new AbortController();
     void this.#queue.onIdle().then(() => idle.abort());
     do await sleep(this.#env.clock, CLOSE_WAIT_MS, idle.signal);
     while (!idle.signal.aborted && this.#sink.flush && this.#isMoving());
+    const failure = this.#failure;
+    // The run that has taken over finishes them.
     if (this.#owesFlush && !(failure instanceof Fenced)) {
       const cause = failure === undefined ? '' : ` ${messageOf(failure)}`;
       this.#env.notify({
@@ -89,8 +92,10 @@ export class SinkBolt implements Bolt {
     try {
       await this.#deliver();
       if (flush) await this.#flush();
+      this.#failure = undefined;
       return 'done';
     } catch (error) {
+      this.#failure = error;
       if (this.#closed) {
         // What has thrown is not flushed.
         if (this.#sink.flush) await this.#close();

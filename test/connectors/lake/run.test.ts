@@ -86,7 +86,9 @@ test('a stop during an outage says that rows are unfinished', async () => {
   const { job, notices, stage } = await running({}, failing(Infinity, new UnreachableError('down')));
   await stage(1);
   await job.stop();
-  expect(notices.at(-1)).toMatch(/^WARNING: The sink "out" holds rows that its readers cannot see yet/);
+  expect(notices.at(-1)).toMatch(
+    /^WARNING: The sink "out" holds rows that its readers cannot see yet.*: down$/,
+  );
 });
 
 test('a run at the end of its input waits out an outage', async () => {
