@@ -56,9 +56,12 @@ export async function killLake(folder, { seed, kills, servers = {} }) {
     return run;
   }
 
+  /** A backlog may take any time, so it gives up only when no file has come for three minutes. */
   async function until(run, check) {
-    for (const deadline = Date.now() + 180_000; !(await check()); await sleep(5))
+    for (let files, deadline; !(await check()); await sleep(5)) {
+      if (files !== copies.size) [files, deadline] = [copies.size, Date.now() + 180_000];
       assert.ok(child.exitCode === null && Date.now() < deadline, `${where}: ${run.stderr}`);
+    }
   }
 
   /** Says whether there were new files. */
