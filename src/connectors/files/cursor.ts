@@ -23,11 +23,13 @@ export interface Cursor<L = unknown> {
   readonly modifiedMs?: number;
   /** Since when the file has not been found. */
   readonly goneMs?: number;
+  /** It may be in a file that cannot be looked into, so it is never forgotten. */
+  readonly isKept?: boolean;
   /** Counts the reads of a plain path or a sequence, so it says which file was read later. */
   readonly turn?: number;
   /** The position that keeps it once its partition has moved on, if that is not called as its key. */
   readonly shelf?: string;
-  /** Bytes consumed, counted after decompression. */
+  /** Bytes consumed, counted after decompression. With none, it is a *blank*: a note of a file that was empty. */
   readonly offset: number;
   /** Lines begun before `offset`. */
   readonly lines: number;
@@ -137,6 +139,10 @@ export function hasNews(old: Cursor, next: Cursor): boolean {
     old.gzip?.done !== next.gzip?.done
   );
 }
+
+/** One that has read only a header fits many files. */
+export const hasRows = (cursor: Cursor): boolean =>
+  cursor.opening !== undefined || cursor.rowsLeft !== undefined;
 
 /** Whether no line can have been added to a file after it was read. */
 export const isSealed = (cursor: Cursor): boolean => cursor.gzip?.done === true || cursor.rowsLeft === 0;

@@ -13,11 +13,10 @@ const hasLongHeader = (cursor: Cursor): boolean =>
 
 /** The cursor of which this file is evidently an edited version. */
 export async function editedFrom(file: Found, earlier: readonly Cursor[]): Promise<Cursor | undefined> {
-  for (const cursor of earlier) {
+  // A log that was rotated away is not edited by its successor, whatever lines they share.
+  const stayed = earlier.filter((cursor) => cursor.path === file.path || !isRotationOf(cursor.path, cursor));
+  for (const cursor of stayed) {
     if (!hasLongHeader(cursor) && (await file.likeness(cursor)) !== 'other') return cursor;
   }
-  // A log that was rotated away is not edited by its successor, whatever lines they share.
-  return file.repeated(
-    earlier.filter((cursor) => cursor.path === file.path || !isRotationOf(cursor.path, cursor)),
-  );
+  return file.repeated(stayed);
 }

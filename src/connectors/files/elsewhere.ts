@@ -1,5 +1,5 @@
 // Looks outside the pattern for files that have left it: in the folders where they were, and in those folders' own.
-import { type Dirent, fstatSync, readdirSync } from 'node:fs';
+import { type Dirent, fstatSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type Cursor, homeOf } from './cursor.ts';
 import { Found, realPathOf } from './found.ts';
@@ -11,6 +11,8 @@ import type { Survey } from './survey.ts';
 /** Among more files than this, or in more folders, only those that are named after a lost file are looked at. */
 const STRANGERS_MAX = 1000;
 const FOLDERS_MAX = 100;
+/** A folder below whose own size is larger holds thousands of files, and is too slow to go through for each one. */
+const FOLDER_BYTES_MAX = 256 * 1024;
 
 interface Neighbourhood {
   /** By the name that they have, or may have been made from. */
@@ -68,7 +70,7 @@ export class Elsewhere {
     const below = entries.filter(({ entry }) => entry.isDirectory());
     const [own, lower] = [
       entries,
-      below.length > FOLDERS_MAX ? [] : below.flatMap(({ path }) => entriesIn(path)),
+      below.length > FOLDERS_MAX ? [] : below.flatMap(({ path }) => entriesIn(path, FOLDER_BYTES_MAX)),
     ].map((all) =>
       all.flatMap(({ entry, path }) => (entry.isFile() && !this.#survey.matches(path) ? path : [])),
     ) as [string[], string[]];
@@ -99,8 +101,9 @@ export function isRotationOf(path: string, cursor: Cursor): boolean {
 }
 
 /** What cannot be looked at is not the user's input, so it is passed over. */
-function entriesIn(folder: string): { entry: Dirent; path: string }[] {
+function entriesIn(folder: string, bytesMax = Infinity): { entry: Dirent; path: string }[] {
   try {
+    if (statSync(folder).size > bytesMax) return [];
     return readdirSync(folder, { withFileTypes: true }).map((entry) => ({
       entry,
       path: join(folder, entry.name),

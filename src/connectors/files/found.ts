@@ -2,10 +2,11 @@ import { realpathSync } from 'node:fs';
 import { isLeisterError, type LeisterError } from '../../base/errors.ts';
 import { Content, versionOf } from './content.ts';
 import { type Cursor, headPrint, PRINT_BYTES, tailPrint } from './cursor.ts';
-import { opens, repeatsIn, SEARCH_BYTES } from './opening.ts';
 import { derivedFrom, rotatedFrom } from './names.ts';
+import { opens, repeatsIn, SEARCH_BYTES } from './opening.ts';
 import { explain } from './paths.ts';
 import type { Entry } from './scan.ts';
+import { foreignKind } from './text.ts';
 
 /** Coarser than any file system's clock: a file this old cannot change again without its times changing. */
 const STABLE_MS = 2000;
@@ -103,16 +104,31 @@ export class Found {
   }
 
   /**
-   * Whether all that it holds is at the start of the other. Of gzip data, only the first KiB is compared,
-   * and zeros there count only if the names say that one `isPacked` from the other.
+   * Whether all that it holds is at the start of the other. Of gzip data, the first MiB is compared. Where the names say
+   * that one `isPacked` from the other, it is enough that they agree as far as both go, even in zeros.
    */
   async isStartOf(other: Found, isPacked = false): Promise<boolean> {
     const head = await this.head();
     if (this.problem || !head.equals((await other.head()).subarray(0, head.length))) return false;
-    if (this.#gzip || other.#gzip) return isPacked || !head.equals(ZEROS);
+    if (this.#gzip || other.#gzip) {
+      const start = await this.#read(0, SEARCH_BYTES);
+      const others = await other.#read(0, start.length);
+      if (isPacked) return others.equals(start.subarray(0, others.length));
+      return others.equals(start) && (start.length < PRINT_BYTES || start.some(Boolean));
+    }
     if (this.size <= PRINT_BYTES) return true;
     const from = Math.min(this.size, other.size) - PRINT_BYTES;
     return (await this.#read(from, PRINT_BYTES)).equals(await other.#read(from, PRINT_BYTES));
+  }
+
+  /** Whether it is of a kind that cannot be looked into, such as `xz`. */
+  async isOpaque(): Promise<boolean> {
+    return foreignKind(await this.head()) !== undefined || this.problem !== undefined;
+  }
+
+  /** Whether it is the file that a cursor was read from, and not a later one that was given its inode. */
+  isItselfTo({ inode, modifiedMs = Infinity }: Cursor): boolean {
+    return this.inode === inode && (this.bornMs <= modifiedMs || this.modifiedMs === modifiedMs);
   }
 
   /** Whether it is text that stops inside a line, or in room for more. */

@@ -2,6 +2,7 @@
 import { crc32 } from 'node:zlib';
 import type { ListContext, Shelf } from '../../contracts/source.ts';
 import { type Cursor, homeOf, inTurns, laterOf, type Position, PRINT_BYTES } from './cursor.ts';
+import type { Found } from './found.ts';
 import { Groups } from './groups.ts';
 
 /** The one partition of a plain path or a sequence. It outlives its files, and so does its watermark. */
@@ -23,6 +24,10 @@ export class Ledger {
   /** Those whose files were there when last looked for. */
   readonly present: Set<Cursor> = new Set();
   readonly #gone = new Set<Cursor>();
+  /** By path. */
+  readonly blanks: Map<string, Cursor> = new Map();
+  /** The latest write that any cursor has seen, so a run was after it. */
+  latestMs = 0;
   /** Positions that keep no cursor any more. */
   readonly vacant: Set<string> = new Set();
   /** Whether cursors can be stored outside a read. */
@@ -72,12 +77,13 @@ export class Ledger {
     return changed;
   }
 
+  /** Whether anything has been read under a key. */
   has(key: string): boolean {
-    return this.#cursors.has(key);
+    return (this.#cursors.get(key)?.offset ?? 0) > 0;
   }
 
-  isExpired({ goneMs }: Cursor): boolean {
-    return goneMs !== undefined && Date.now() - goneMs >= this.#forgetAfterMs;
+  isExpired({ goneMs, isKept }: Cursor): boolean {
+    return goneMs !== undefined && !isKept && Date.now() - goneMs >= this.#forgetAfterMs;
   }
 
   isCurrent(cursor: Cursor): boolean {
@@ -130,6 +136,24 @@ export class Ledger {
     this.shelf?.put(single ? (cursor.shelf ?? cursor.key) : cursor.key, { files: [cursor] });
   }
 
+  /** Notes an empty file, so that it is known by its inode if it is written and rotated before the next run. */
+  putBlank(key: string, { path, real, inode, modifiedMs, bornMs }: Found): void {
+    const prints = { offset: 0, lines: 0, head: 0, tail: '' };
+    const place = {
+      key,
+      pattern: this.#pattern,
+      path,
+      inode,
+      modifiedMs: Math.max(modifiedMs, bornMs),
+      ...(real !== path && { real }),
+    };
+    this.shelf?.put(key, { files: [{ ...place, ...prints }] });
+  }
+
+  dropBlank({ key }: Cursor): void {
+    this.shelf?.put(key, { files: [] });
+  }
+
   /** Drops the cursors that have expired, and the oldest at the paths of those just `replaced`. */
   forgetOld(replaced: readonly Cursor[], isNeeded: (cursor: Cursor) => boolean): void {
     const old = replaced.flatMap(({ path }) => {
@@ -164,6 +188,12 @@ export class Ledger {
   }
 
   #index(cursor: Cursor, change: 'add' | 'delete'): void {
+    this.latestMs = Math.max(this.latestMs, cursor.modifiedMs ?? 0);
+    if (cursor.offset === 0) {
+      if (change === 'add' && cursor.pattern === this.#pattern) this.blanks.set(cursor.path, cursor);
+      else if (this.blanks.get(cursor.path) === cursor) this.blanks.delete(cursor.path);
+      return;
+    }
     this.#byHome[change](homeOf(cursor), cursor);
     this.#byHead[change](headId(cursor), cursor);
     this.#byLength[change](headLength(cursor), cursor);

@@ -1,7 +1,7 @@
 // Tells the user what has become of files, where lines may not have been read.
-import { basename } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { SourceContext } from '../../contracts/source.ts';
-import { type Cursor, homeOf, isSealed } from './cursor.ts';
+import { type Cursor, hasRows, homeOf, isSealed } from './cursor.ts';
 import { isShorterCopy } from './edits.ts';
 import type { Elsewhere } from './elsewhere.ts';
 import type { Found } from './found.ts';
@@ -59,7 +59,7 @@ export function reportSkipped({ message }: Error, context: SourceContext): void 
 
 /** For a file that only its content ties to a cursor. */
 export function reportAdopted(file: Found, cursor: Cursor, ledger: Ledger, context: SourceContext): void {
-  const isItself = file.inode === cursor.inode && file.bornMs <= (cursor.modifiedMs ?? Infinity);
+  const isItself = file.isItselfTo(cursor);
   const isRotatedOn = rotatedFrom(cursor.path).some(
     (log) => file.rotatedFrom.includes(log) && ledger.at(log).size > 0,
   );
@@ -71,30 +71,40 @@ export function reportAdopted(file: Found, cursor: Cursor, ledger: Ledger, conte
   );
 }
 
-/** Looks for logs that came and were rotated out of the pattern since the last write that was read at `home`. */
+interface Knowledge {
+  readonly ledger: Ledger;
+  readonly matching: Matching;
+  readonly elsewhere: Elsewhere;
+  /** The files that are being read. */
+  readonly read: ReadonlySet<Found>;
+}
+
+/** Looks for logs that came and were rotated out of the pattern since the last write that was seen at `home`. */
 export async function reportMissed(
   home: string,
   real: string,
-  { ledger, matching, elsewhere }: { ledger: Ledger; matching: Matching; elsewhere: Elsewhere },
+  { ledger, matching, elsewhere, read }: Knowledge,
   context: SourceContext,
 ): Promise<void> {
   const versions = [...ledger.at(home)];
-  if (versions.length === 0) return;
+  const seen = [...versions, ...[ledger.blanks.get(home) ?? []].flat()];
   const writtenMs = (cursor: Cursor): number =>
     cursor.modifiedMs ?? matching.fileOf.get(cursor)?.modifiedMs ?? 0;
-  const sinceMs = Math.max(...versions.map(writtenMs));
+  const sinceMs = seen.length > 0 ? Math.max(...seen.map(writtenMs)) : ledger.latestMs;
   const isKnown = async (file: Found): Promise<boolean> => {
-    for (const cursor of versions.filter(({ opening, rowsLeft }) => opening ?? rowsLeft !== undefined))
+    for (const cursor of versions.filter(hasRows))
       if ((await file.likeness(cursor)) === 'same' || (await isShorterCopy(file, cursor))) return true;
     return false;
   };
   for (const file of sinceMs > 0 ? elsewhere.kinOf([home, real]) : []) {
     const isDated = /\d|old/.test(basename(file.path));
-    if (!isDated || file.modifiedMs < sinceMs || matching.cursorOf.has(file) || (await isKnown(file)))
-      continue;
+    if (!isDated || file.modifiedMs < sinceMs || read.has(file) || (await isKnown(file))) continue;
+    const isBelow = dirname(file.path) !== dirname(real);
+    const glob = shown(join(dirname(real), isBelow ? '**' : '', `${basename(real)}*`));
     context.notice(
-      `${shown(file.path)} was rotated away before any of it was read. ` +
-        `To read rotated files too, give a glob such as "${shown(real)}*".`,
+      (await file.isOpaque())
+        ? `${shown(file.path)} was rotated away in a form that cannot be read, so any of its lines that were not read before are left out.`
+        : `${shown(file.path)} was rotated away before any of it was read. To read rotated files too, give a glob such as "${glob}".`,
     );
   }
 }

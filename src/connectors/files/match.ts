@@ -1,5 +1,5 @@
 // Decides which file on disk each stored cursor belongs to. A cursor has at most one file, and a file one cursor.
-import { type Cursor, homeOf } from './cursor.ts';
+import { type Cursor, hasRows, homeOf } from './cursor.ts';
 import { editedFrom } from './edits.ts';
 import { type Elsewhere, isRotationOf, pathsOf } from './elsewhere.ts';
 import type { Found } from './found.ts';
@@ -9,6 +9,8 @@ import type { Survey } from './survey.ts';
 
 /** Fewer bytes than this may be a greeting that many logs start with. */
 const TELLING_BYTES = 64;
+/** So may as many lines as this, among the files of one log. */
+const GREETING_LINES = 200;
 
 /** A pair lasts from one listing to the next, for as long as neither its file nor its cursor changes. */
 export class Matching {
@@ -70,17 +72,24 @@ export class Matching {
     const lost = [...new Set([...ledger.present, ...fitting.keys()])]
       .filter((cursor) => !this.fileOf.has(cursor) && !ledger.isExpired(cursor))
       .sort((a, b) => b.offset - a.offset);
-    const inside = (cursor: Cursor): Found[] => [...fitting.get(cursor)];
+    const inside = (cursor: Cursor): Found[] =>
+      [...fitting.get(cursor)].filter((file) => !isSuccessor(file, cursor));
     const sought = lost.filter((cursor) => ledger.present.has(cursor));
     const kin = (cursor: Cursor): Found[] => elsewhere.kinOf(pathsOf(cursor), cursor);
-    const strangers = (cursor: Cursor): Found[] =>
-      cursor.opening || cursor.rowsLeft !== undefined ? elsewhere.near(cursor) : [];
+    const strangers = (cursor: Cursor): Found[] => (hasRows(cursor) ? elsewhere.near(cursor) : []);
     const tracked = (cursor: Cursor): Found[] => (cursor.home ? [survey.at(cursor.path) ?? []].flat() : []);
-    const isItself = (file: Found, cursor: Cursor): boolean =>
-      isSameInode(file, cursor) && file.bornMs <= (cursor.modifiedMs ?? Infinity);
     const isRotated = (file: Found, cursor: Cursor): boolean =>
       isSameInode(file, cursor) && isRotationOf(file.path, cursor);
 
+    for (const cursor of sought) {
+      const copy = await this.#rotatedCopyOf(cursor, inside(cursor), kin);
+      if (copy)
+        await this.#claim(
+          [cursor],
+          () => [copy],
+          () => true,
+        );
+    }
     await this.#claim(lost, inside, (file, cursor) => isSameInode(file, cursor) && file.path === cursor.path);
     await this.#claim(lost, inside, isSameInode);
     await this.#claim(sought, tracked, isRotated);
@@ -92,19 +101,39 @@ export class Matching {
       if (!this.fileOf.has(cursor) && !(await this.#isEdited(cursor))) moved.push(cursor);
     await this.#claim(moved, tracked, isSameInode);
     await this.#claim(moved, kin, isSameInode);
-    await this.#claim(moved, strangers, isItself);
+    await this.#claim(moved, strangers, (file, cursor) => file.isItselfTo(cursor));
     await this.#claim(lost, inside, (file, cursor) => file.derivedFrom.includes(homeOf(cursor)));
     await this.#claim(lost, inside, () => true);
     await this.#claim(sought, kin, (file, cursor) =>
       pathsOf(cursor).some((path) => file.rotatedFrom.includes(path)),
     );
-    await this.#claim(moved, kin, isBornAfter);
+    await this.#claim(moved, kin, (file, cursor) => hasRows(cursor) && isBornAfter(file, cursor));
     await this.#claim(
       moved,
       strangers,
       (file, cursor) => cursor.offset >= TELLING_BYTES && isBornAfter(file, cursor),
     );
     return sought.filter((cursor) => !this.fileOf.has(cursor) && !survey.at(cursor.path)?.problem);
+  }
+
+  /** Where the file at its path fits a cursor only by a greeting, the copy that holds what came after it. */
+  async #rotatedCopyOf(
+    cursor: Cursor,
+    fitting: readonly Found[],
+    kin: (cursor: Cursor) => Found[],
+  ): Promise<Found | undefined> {
+    const { path, lines, modifiedMs = Infinity } = cursor;
+    const heir = fitting.find((file) => file.path === path);
+    if (!heir || lines > GREETING_LINES || heir.modifiedMs === modifiedMs) return undefined;
+    const others = [...this.#ledger.at(path)].filter((other) => other.offset > cursor.offset);
+    for (const file of kin(cursor).sort((a, b) => a.modifiedMs - b.modifiedMs)) {
+      if (file.modifiedMs < modifiedMs || !isRotationOf(file.path, cursor) || this.cursorOf.has(file))
+        continue;
+      if (!hasRows(cursor) && file.rotatedFrom.length === 0) continue;
+      if ((await file.likeness(cursor)) !== 'same' || (await file.isStartOf(heir))) continue;
+      if (!(await Promise.all(others.map((other) => file.likeness(other)))).includes('same')) return file;
+    }
+    return undefined;
   }
 
   async #isEdited(cursor: Cursor): Promise<boolean> {
@@ -130,6 +159,13 @@ export class Matching {
 }
 
 const isSameInode = (file: Found, cursor: Cursor): boolean => file.inode === cursor.inode;
+
+/** A new log that starts as one which was rotated away is not that one come back. */
+const isSuccessor = (file: Found, cursor: Cursor): boolean =>
+  file.path === cursor.home &&
+  cursor.lines <= GREETING_LINES &&
+  !file.isItselfTo(cursor) &&
+  isRotationOf(cursor.path, cursor);
 
 /** A copy is made after the last write to its original. A file that was there before has only the same content. */
 const isBornAfter = (file: Found, cursor: Cursor): boolean => file.bornMs >= (cursor.modifiedMs ?? 0);

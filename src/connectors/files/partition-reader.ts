@@ -46,7 +46,7 @@ export class PartitionReader<T, L> {
     for (let index = first; index < files.length; index++) {
       const file = files[index]!;
       const own = cursors.findLast(({ key }) => key === file.key);
-      const cursor = laterOf(own, file.cursor);
+      const cursor = laterOf(own?.offset ? own : undefined, file.cursor);
       const outcome = await this.#readFile(file, cursor, limit, context);
       // Going on to a later file would break the order. The next listing finds this one again.
       if (outcome === 'changed' || outcome === 'waiting' || (typeof outcome === 'string' && file.holds)) {

@@ -2,16 +2,20 @@
 import { DAY_MS } from '../../base/duration.ts';
 import type { ListContext } from '../../contracts/source.ts';
 import { type Cursor, homeOf, isSealed, type Pending, type Position } from './cursor.ts';
-import type { Elsewhere } from './elsewhere.ts';
+import { type Elsewhere, pathsOf } from './elsewhere.ts';
 import type { Found } from './found.ts';
 import type { Ledger } from './ledger.ts';
 import { reportAdopted, reportGone, reportMissed, reportSkipped, reportUnread } from './losses.ts';
 import type { Matching } from './match.ts';
+import { rotatedFrom } from './names.ts';
 import { admit } from './newcomers.ts';
 import { shown } from './paths.ts';
 import { resolveRollbacks } from './rollback.ts';
 import { compare } from './scan.ts';
 import type { Survey } from './survey.ts';
+
+/** Among more files than this, a name that is new is not taken for a log that may have been rotated already. */
+const NEW_LOGS_MAX = 1000;
 
 /** It stays the same object while neither its file nor its cursor changes. */
 export interface Member extends Pick<Pending, 'key' | 'home' | 'former' | 'isSibling'> {
@@ -62,17 +66,31 @@ export class Roll {
     const outside = [...matching.cursorOf.keys()].filter(({ path }) => !survey.matches(path));
     outside.sort((a, b) => compare(a.stats.mtimeNs, b.stats.mtimeNs));
     const inside = survey.files.filter((file) => matching.cursorOf.has(file) || isNew(file));
-    const all = [...outside, ...inside].map((file) => this.#memberOf(file));
+    const unread = this.#rotatedBlanks(listing.elsewhere);
+    const taken = new Set(unread.map(({ key }) => key));
+    const memberOf = (file: Found): Member => this.#memberOf(file, taken);
+    const all = [...outside.map(memberOf), ...unread, ...inside.map(memberOf)];
     await this.#report(context, listing, all);
 
     const goneMs = Date.now();
-    const leaving = new Set(ledger.shelf ? all.filter((member) => member.home && isDone(member)) : []);
+    const leaving = new Set(
+      ledger.shelf ? all.filter((member) => member.home && member.cursor && isDone(member)) : [],
+    );
     const moved = [...leaving].map(({ cursor, file, home }) => ({
       ...cursor!,
       path: file.path,
       home: home!,
     }));
-    for (const cursor of [...listing.lost, ...moved]) ledger.put({ ...cursor, goneMs }, listing.single);
+    const opaque = new Set<string>();
+    for (const file of listing.lost.length > 0 ? unclaimed : []) {
+      if (file.derivedFrom.length > 0 && (await file.isOpaque()))
+        for (const path of file.derivedFrom) opaque.add(path);
+    }
+    for (const cursor of [...listing.lost, ...moved]) {
+      const isKept = [cursor.path, ...rotatedFrom(cursor.path)].some((path) => opaque.has(path));
+      ledger.put({ ...cursor, goneMs, ...(isKept && { isKept }) }, listing.single);
+    }
+    this.#noteBlanks(all);
     ledger.forgetOld(
       listing.single ? listing.lost : [],
       (cursor) => needed.has(cursor) || matching.fileOf.has(cursor),
@@ -85,10 +103,43 @@ export class Roll {
     };
   }
 
-  #memberOf(file: Found): Member {
+  /** The files that were empty when they were last seen, and have since been written and renamed out of the pattern. */
+  #rotatedBlanks(elsewhere: Elsewhere): Member[] {
+    const { survey, ledger, matching } = this.#parts;
+    return [...ledger.blanks.values()].flatMap((blank) => {
+      if (survey.at(blank.path)?.inode === blank.inode) return [];
+      const file = elsewhere.kinOf(pathsOf(blank), blank).find((one) => one.isItselfTo(blank));
+      if (!file || matching.cursorOf.has(file)) return [];
+      survey.add(file);
+      return {
+        key: blank.key,
+        file,
+        cursor: undefined,
+        home: blank.path,
+        isFinished: false,
+        isSibling: true,
+      };
+    });
+  }
+
+  #noteBlanks(members: readonly Member[]): void {
+    const { ledger } = this.#parts;
+    const unused = new Map([...ledger.blanks.values()].map((blank) => [blank.key, blank]));
+    const waiting = new Set(members.flatMap(({ cursor, home }) => (cursor ? [] : (home ?? []))));
+    for (const { key, file, cursor } of members) {
+      if (cursor) continue;
+      const blank = unused.get(key);
+      unused.delete(key);
+      const isNoted = blank && file.isItselfTo(blank) && blank.modifiedMs! >= file.modifiedMs;
+      if (file.size === 0 && !isNoted && !waiting.has(file.path)) ledger.putBlank(key, file);
+    }
+    for (const blank of unused.values()) ledger.dropBlank(blank);
+  }
+
+  #memberOf(file: Found, taken: ReadonlySet<string>): Member {
     const { survey, ledger, matching } = this.#parts;
     const [cursor, before] = [matching.cursorOf.get(file), this.#members.get(file.path)];
-    const isUnread = before && !before.cursor && !ledger.has(before.key);
+    const isUnread = before && !before.cursor && !ledger.has(before.key) && !taken.has(before.key);
     if (before?.file === file && (cursor ? before.cursor === cursor : isUnread)) return before;
     const isSibling = this.#isSibling(file);
     if (cursor) {
@@ -96,7 +147,8 @@ export class Roll {
       const home = survey.matches(file.path) ? undefined : homeOf(cursor);
       return { key: cursor.key, file, cursor, isFinished, isSibling, ...(home && { home }) };
     }
-    const key = isUnread ? before.key : ledger.newKey(shown(file.path));
+    const noted = isUnread ? before.key : ledger.blanks.get(file.path)?.key;
+    const key = noted === undefined || taken.has(noted) ? ledger.newKey(shown(file.path)) : noted;
     const emptied = [...ledger.at(file.path)].filter(({ inode }) => inode === file.inode);
     const { layout, encoding } =
       emptied.toSorted((a, b) => (a.modifiedMs ?? 0) - (b.modifiedMs ?? 0)).at(-1) ?? {};
@@ -125,13 +177,21 @@ export class Roll {
     const isReplaced = (file: Found | undefined, cursor = file && matching.cursorOf.get(file)): boolean =>
       file !== undefined && file.size > 0 && (!cursor || cursor.path === file.path);
     reportGone(lost, ({ path }) => survey.matches(path) && isReplaced(survey.at(path)), context);
+    let read: Set<Found> | undefined;
     for (const { file, cursor, home } of changed) {
       if (cursor) reportAdopted(file, cursor, ledger, context);
-      const real = home ? (cursor!.real ?? home) : file.real;
       // A cursor that has read only a header fits each later file too.
-      if (!cursor || (home ? cursor.path !== file.path : !cursor.opening)) {
-        await reportMissed(home ?? file.path, real, { ledger, matching, elsewhere }, context);
-      }
+      if (cursor && (home ? cursor.path === file.path : cursor.opening)) continue;
+      const log = home ?? file.path;
+      const isKnown = ledger.at(log).size > 0 || ledger.blanks.has(log);
+      if (!isKnown && members.length > NEW_LOGS_MAX) continue;
+      const real = home ? (cursor?.real ?? home) : file.real;
+      await reportMissed(
+        log,
+        real,
+        { ledger, matching, elsewhere, read: (read ??= new Set(members.map(({ file }) => file))) },
+        context,
+      );
     }
     const vanished = [...this.#members.values()].filter(
       ({ file, cursor, key }) =>

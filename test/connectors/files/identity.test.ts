@@ -169,19 +169,23 @@ describe.each([{}, { sequence: 'name' }] as const)('a file that is gone, %j', (o
   });
 });
 
-test('a CSV that had only its header when it was last read is named if it is copied away', async () => {
-  const { at, write, append, copy } = folder('');
-  const { run } = reader(() => readCsv(at('app.csv'), { columns: { k: 'string' } }));
-  write('app.csv', 'k\n');
-  await run();
-  append('app.csv', 'a\n');
-  copy('app.csv', 'app.csv.1');
-  write('app.csv', 'k\nb\n');
-  expect(await run()).toMatchObject({
-    rows: [{ k: 'b' }],
-    notices: [expect.stringMatching(/app\.csv\.1 was rotated away/)],
-  });
-});
+test.each([
+  ['app.csv.1', ['a', 'b'], []],
+  ['app-2024-03-01.csv', ['b'], [expect.stringMatching(/01\.csv was rotated away/)]],
+])(
+  'a CSV that had only its header is read from the copy %s, or that is named',
+  async (name, keys, notices) => {
+    const { at, write, append, copy, age } = folder('');
+    const { run } = reader(() => readCsv(at('app.csv'), { columns: { k: 'string' } }));
+    write('app.csv', 'k\n');
+    age('app.csv', 60);
+    await run();
+    append('app.csv', 'a\n');
+    copy('app.csv', name);
+    write('app.csv', 'k\nb\n');
+    expect(await run()).toMatchObject({ rows: keys.map((k) => ({ k })), notices });
+  },
+);
 
 test('a file that is deleted between its listing and its first read is named', async () => {
   const { at, write, remove } = folder('');
@@ -278,4 +282,83 @@ test('among more files than are looked at in each listing, the system tells of c
   move('in/8.log', 'in/8.log.1');
   expect(await rows({ follow: true })).toEqual(['rest', 'new']);
   await source.close!();
+});
+
+describe('a log that greets', () => {
+  const greeting = (lines: number) => numbered(1000, 1000 + lines);
+  /** Until the file system's clock has moved. */
+  const tick = () => new Promise((resolve) => setTimeout(resolve, 15));
+
+  test('at length is no copy of its compressed past', async () => {
+    const { write, rows } = folder('app*', { sequence: 'name' });
+    write('app.log', text([...greeting(150), 'new']));
+    write('app.log.1.gz', gzipSync(text([...greeting(150), 'old'])));
+    expect(await rows()).toEqual([...greeting(150), 'new', ...greeting(150), 'old']);
+  });
+
+  test.each([
+    [1, 'emptied'],
+    [1, 'made anew'],
+    [150, 'emptied'],
+  ])('with %i lines, which were all that was read, is followed when it is %s', async (lines, how) => {
+    const { write, remove, rows } = folder('app.log');
+    write('app.log', text(greeting(lines)));
+    await rows();
+    await tick();
+    write('app.log.1.gz', gzipSync(text([...greeting(lines), 'old'])));
+    if (how === 'made anew') remove('app.log');
+    write('app.log', text([...greeting(lines), 'new']));
+    expect(await rows()).toEqual(['old', ...greeting(lines), 'new']);
+    expect(await rows()).toEqual([]);
+  });
+});
+
+describe.each(['app.log', '*.log'])('a log that was empty at the last run, as %s', (pattern) => {
+  test('is followed when it is renamed', async () => {
+    const { write, append, move, run } = folder(pattern);
+    write('app.log', '');
+    await run();
+    for (const day of [1, 2, 3]) {
+      append('app.log', `${day}\n`);
+      move('app.log', `app.log.${day}`);
+      write('app.log', '');
+      expect(await run()).toMatchObject({ rows: [`${day}`], notices: [] });
+    }
+  });
+
+  test('is named when it is copied away', async () => {
+    const { write, run } = folder(pattern);
+    write('app.log', '');
+    await run();
+    write('app.log.1', 'a\n');
+    write('app.log', 'b\n');
+    expect(await run()).toMatchObject({
+      rows: ['b'],
+      notices: [expect.stringMatching(/app\.log\.1 was rotated away/)],
+    });
+  });
+});
+
+test('a new log that was rotated before any run saw it is named', async () => {
+  const { write, run } = folder('*.log');
+  write('other.log', 'x\n');
+  await run();
+  write('app.log.1', 'a\n');
+  write('app.log', 'b\n');
+  expect((await run()).notices).toEqual([expect.stringMatching(/app\.log\.1 was rotated away/)]);
+});
+
+test('a file that may be inside a sibling which cannot be read is not forgotten', async () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  const { write, remove, rows } = folder('app*', { forgetAfter: '1s' });
+  write('app.log', 'a\n');
+  await rows();
+  write('app.log.1.xz', Buffer.from('fd377a585a00', 'hex'));
+  write('app.log', 'c\n');
+  await rows();
+  vi.setSystemTime(Date.now() + 100_000);
+  await rows();
+  remove('app.log.1.xz');
+  write('app.log.1', 'a\nb\n');
+  expect(await rows()).toEqual(['b']);
 });
