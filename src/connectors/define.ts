@@ -30,7 +30,7 @@ export function checkSource(source: unknown, what: string): void {
 
 export function checkSink(sink: unknown, what: string): void {
   const advice = 'A sink is made by writeJsonl(path), writeCsv(path) or defineSink({ write }).';
-  checkMethods(sink, what, ['write'], ['writeParts', 'open', 'flush', 'close'], advice);
+  checkMethods(sink, what, ['write'], ['writeParts', 'open', 'close'], advice);
 }
 
 function checkMethods(

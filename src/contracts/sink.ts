@@ -54,7 +54,7 @@ export interface Sink<T, M = unknown> {
   writeParts?(parts: AsyncIterable<T[]>, delivery: Delivery, context: SinkContext<M>): Awaitable<unknown>;
   /**
    * Shows readers the rows that are durable but held back. It is called between deliveries: when `flushIn` asks for
-   * it, and when the run ends. A throw is treated as one of `write`.
+   * it, or sooner if the run ends. A throw is treated as one of `write`.
    */
   flush?(context: SinkContext<M>): Awaitable<unknown>;
   /** The sink may be opened again afterwards. */

@@ -91,7 +91,8 @@ export class SinkBolt implements Bolt {
     this.#meter.turnTo(Figure.busy);
     try {
       await this.#deliver();
-      if (flush) await this.#flush();
+      // A sink that has never asked may have a method of that name for its own use.
+      if (flush && this.#owesFlush) await this.#flush();
       this.#failure = undefined;
       return 'done';
     } catch (error) {

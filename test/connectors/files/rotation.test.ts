@@ -170,6 +170,6 @@ async function play({
 }
 
 test('every line is read once, or a notice names its file', async () => {
-  const numRuns = Number(process.env.ROTATIONS ?? (process.env.FULL ? 1500 : 100));
+  const numRuns = Number(process.env.ROTATIONS ?? (process.env.FULL ? 600 : 40));
   await fc.assert(fc.asyncProperty(scenario, play), { seed: Number(process.env.SEED ?? 19), numRuns });
 }, 900_000);

@@ -1,4 +1,5 @@
 // When a run has `writeFiles` finish its files.
+import { join } from 'node:path';
 import {
   defineSink,
   defineSource,
@@ -111,4 +112,18 @@ test('a wrapper that leaves out flush is refused, since no file would be finishe
   const { input, job } = await running({}, ({ open, write, close }) => ({ open, write, close }));
   input.push([1]).catch(() => {});
   await expect(job.done).rejects.toThrow(/calls flushIn, but has no "flush"/);
+});
+
+test('a sink with a flush of its own, for which it has not asked, gets no call of it', async () => {
+  const calls: string[] = [];
+  const sink = defineSink({ write: () => void calls.push('write'), flush: () => void calls.push('flush') });
+  const source = defineSource({
+    partitions: () => ['one'],
+    read: (_, at) => ({ rows: at ? [] : [1], position: 1 }),
+  });
+  const program = pipeline('own', (p) => p.source('in', source).sink('out', sink));
+  await (
+    await start(program, { state: join(tempDir(), 'state.db') })
+  ).done;
+  expect(calls).toEqual(['write']);
 });
