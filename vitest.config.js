@@ -2,6 +2,8 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
+/** These have no quick form, so they run only with FULL=1, as in `npm run test:long`. */
+const LONG = 'test/{docs/pages,e2e/examples-real-data,pipeline/types,soak/generated}.test.ts';
 
 export default defineConfig({
   resolve: {
@@ -12,7 +14,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/{integration,storm,ui/browser,package}/**'],
+    exclude: ['test/{integration,storm,ui/browser,package}/**', ...(process.env.FULL ? [] : [LONG])],
     // Generous, because no test asserts speed: the limit only ends a hang.
     testTimeout: 120_000,
     maxWorkers: '100%',

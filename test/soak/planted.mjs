@@ -37,7 +37,7 @@ function edited({ name, edits }) {
 function copyOfProject() {
   const copy = mkdtempSync(join(tmpdir(), 'leister-planted-'));
   process.on('exit', () => rmSync(copy, { recursive: true, force: true }));
-  for (const part of ['package.json', 'dist', 'test/soak'])
+  for (const part of ['package.json', 'dist', 'test/soak', 'test/support', 'test/integration/servers'])
     cpSync(join(root, part), join(copy, part), { recursive: true });
   cpSync(modules, join(copy, 'dist'), { recursive: true });
   symlinkSync(realpathSync(join(root, 'node_modules')), join(copy, 'node_modules'), 'junction');
