@@ -18,7 +18,7 @@ const TRIES_MAX = 10;
 /** A run that does not follow waits this long in one listing for a file of a sequence to be completed. */
 const PLAIN_WAIT_MS = 20_000;
 /** How long a listing stands if no file or position changes. */
-const STANDS_MS = 60_000;
+const STANDS_MS = 600_000;
 
 interface ListingOptions {
   readonly sequence: 'name' | 'mtime' | undefined;

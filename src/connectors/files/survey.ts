@@ -7,7 +7,7 @@ import { FolderWatch } from './watch.ts';
 /** Up to this many files are all looked at in each listing. More are watched. */
 const UNWATCHED_MAX = 256;
 /** A network file system tells of no changes, so all files are still looked at, in this share of the time. */
-const SWEEP_SHARE = { watched: 0.01, unwatched: 0.1 };
+const SWEEP_SHARE = { watched: 0.005, unwatched: 0.1 };
 /** The files written last are looked at in each listing, for as long as this. */
 const RECENT_MS = 60_000;
 
