@@ -1,9 +1,9 @@
 // Reads rows of a file that is written once. Its cursor stands at its end from the first, and counts rows as lines.
 import { refuse } from '../../base/errors.ts';
 import type { BinaryFormat } from './binary-format.ts';
-import { type Content, versionOf } from './content.ts';
+import { type Content, isBeingWritten, versionOf } from './content.ts';
 import { type Cursor, hasNews, headPrint, placeOf, PRINT_BYTES, tailPrint } from './cursor.ts';
-import { type Block, type Halt, isBeingWritten } from './reader.ts';
+import type { Block, Halt } from './reader.ts';
 import type { Reading } from './step.ts';
 
 type BinaryReading<T> = Omit<Reading<T, never>, 'format' | 'content'> & { readonly content: Content };

@@ -2,6 +2,7 @@
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { codeOf } from '../../base/errors.ts';
 import { Inflater } from './gzip.ts';
+import { QUIET_MS } from './limits.ts';
 import { ZeroRuns } from './zeros.ts';
 
 /** What one holds. It has no descriptor. */
@@ -19,6 +20,9 @@ export interface Bytes {
   /** Whether nothing but zeros follow. Only bytes that may be written over have it. */
   isZerosFrom?(offset: number): boolean;
 }
+
+export const isBeingWritten = ({ stats }: Bytes): boolean =>
+  Math.abs(Date.now() - Number(stats.mtimeMs)) <= QUIET_MS;
 
 export const versionOf = (stats: Bytes['stats']): string => `${stats.size}:${stats.mtimeNs}`;
 

@@ -4,6 +4,7 @@ import type { Partition } from '../../contracts/source.ts';
 import { INFLATER_BYTES, versionOf } from './content.ts';
 import type { Hint, Pending } from './cursor.ts';
 import { QUIET_MS } from './limits.ts';
+import { hasGzipName } from './names.ts';
 import { shown } from './paths.ts';
 import type { Member } from './roll.ts';
 import { compare } from './scan.ts';
@@ -55,7 +56,7 @@ export function partitionOf(
   if (before && isFinished) return before;
   const pending = isFinished ? undefined : pendingOf(member, survey, false);
   if (before && pending!.closed === (before.hint as Hint).files[0]!.closed) return before;
-  const isGzip = cursor?.gzip !== undefined || /\.gz(ip)?$/.test(file.path);
+  const isGzip = cursor?.gzip !== undefined || hasGzipName(file.path);
   return Object.freeze({
     id,
     label: shown(file.path),

@@ -1,6 +1,6 @@
 // What a read does about the zeros in its block: wait for them to be filled, or go past them.
+import { isBeingWritten } from './content.ts';
 import type { Cursor } from './cursor.ts';
-import { QUIET_MS } from './limits.ts';
 import { nothing, type Reading, type Step, takeStep, type View } from './step.ts';
 import { unitBytes } from './text.ts';
 import { holeIn } from './zeros.ts';
@@ -48,7 +48,7 @@ export async function stepPastZeros<T, L>(
       };
     }
     const isOverdue = waited && start + from < waited.size && Date.now() - waited.sinceMs >= FILLING_MS;
-    const isLeft = file.closed || Math.abs(Date.now() - Number(content.stats.mtimeMs)) > QUIET_MS;
+    const isLeft = file.closed || !isBeingWritten(content);
     if (content.isZerosFrom && !content.inflater && !isLeft && !isOverdue) {
       const step = await takeStep(reading, short);
       if (step.length > 0) return { step, view: short, hole: waited };

@@ -35,4 +35,6 @@ export function derivedFrom(path: string): string[] {
   return [...starts, ...undated].map((original) => folder + original);
 }
 
+export const hasGzipName = (path: string): boolean => /\.gz(ip)?$/.test(path);
+
 export const isTemporary = (path: string): boolean => /\.(tmp|temp|part|partial)$/i.test(path);

@@ -6,7 +6,7 @@ import type { Cursor } from './cursor.ts';
 import { editedFrom, isShorterCopy } from './edits.ts';
 import { type Found, Unsteady } from './found.ts';
 import type { Matching } from './match.ts';
-import { isTemporary } from './names.ts';
+import { hasGzipName, isTemporary } from './names.ts';
 import { shown } from './paths.ts';
 import { entryAt } from './scan.ts';
 import type { Survey } from './survey.ts';
@@ -95,7 +95,7 @@ async function originalOf(
       return other;
   }
   // A compressor may give its input or its output a name that says nothing.
-  const isNamed = /\.gz(ip)?$/.test(file.path);
+  const isNamed = hasGzipName(file.path);
   if (!isRecent || (isNamed && suspects.temporary.length === 0) || !(await file.isGzip())) return undefined;
   for (const other of isNamed ? suspects.temporary : await suspects.plain()) {
     if (dirname(other.path) !== dirname(file.path) || !isCopyOf(other) || (await other.isGzip())) continue;

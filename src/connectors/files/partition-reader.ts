@@ -3,12 +3,12 @@ import { isLeisterError, type LeisterError } from '../../base/errors.ts';
 import type { ReadContext, ReadResult } from '../../contracts/source.ts';
 import type { BinaryFormat } from './binary-format.ts';
 import { readRows } from './binary-reader.ts';
-import { Content, Inflaters, versionOf } from './content.ts';
+import { Content, Inflaters, isBeingWritten, versionOf } from './content.ts';
 import { type Cursor, type Hint, inTurns, laterOf, type Pending, type Position } from './cursor.ts';
 import type { Format } from './format.ts';
 import { reportSkipped } from './losses.ts';
 import { explain, shown } from './paths.ts';
-import { type Block, type Halt, isBeingWritten, NotText, readBlock, SCRATCH_BYTES } from './reader.ts';
+import { type Block, type Halt, NotText, readBlock, SCRATCH_BYTES } from './reader.ts';
 import type { Encoding } from './text.ts';
 
 export type AnyFormat<T, L> = Format<T, L> | BinaryFormat<T>;

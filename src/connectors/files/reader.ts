@@ -1,10 +1,10 @@
 // Reads one block of one file, and moves its cursor past what was consumed.
 import { LeisterError } from '../../base/errors.ts';
-import { type Bytes, versionOf } from './content.ts';
+import { isBeingWritten, versionOf } from './content.ts';
 import { type Cursor, hasNews, headPrint, placeOf, PRINT_BYTES, tailPrint } from './cursor.ts';
 import type { Parsed } from './format.ts';
 import { stepPastZeros } from './holes.ts';
-import { BLOCK_BYTES, QUIET_MS, RECORD_BYTES_MAX } from './limits.ts';
+import { BLOCK_BYTES, RECORD_BYTES_MAX } from './limits.ts';
 import { openingAfter } from './opening.ts';
 import { type Reading, reportWaiting, type Step } from './step.ts';
 import * as text from './text.ts';
@@ -23,9 +23,6 @@ export interface Block<T, L> extends Pick<Parsed<T, L>, 'rows' | 'numbers' | 're
  * `waiting` for bytes that come before other rows, or has `changed` and is no longer the cursor's.
  */
 export type Halt = 'idle' | 'room' | 'waiting' | 'changed';
-
-export const isBeingWritten = ({ stats }: Bytes): boolean =>
-  Math.abs(Date.now() - Number(stats.mtimeMs)) <= QUIET_MS;
 
 /** Zeros at the start are consumed together with what follows, since a cursor of zeros alone would fit any such file. */
 export async function readBlock<T, L>(reading: Reading<T, L>): Promise<Block<T, L> | Halt> {
