@@ -1,0 +1,81 @@
+// Runs a pipeline's topology on a store that is taken and prepared, until its input ends or it is stopped.
+import { fromPortable } from '../../base/errors.ts';
+import { buildTopology } from '../../batch/topology.ts';
+import type { RunEvent } from '../../contracts/events.ts';
+import type { Store } from '../../contracts/store.ts';
+import { LocalRun } from '../../hosts/local/host.ts';
+import type { Threads } from '../../hosts/local/threads.ts';
+import { addCommit, type Listed, type Tally } from '../../inspect/summary.ts';
+import { openScratch } from '../../io/scratch-file.ts';
+import { systemClock } from '../../io/system-clock.ts';
+import { fingerprintOf, type WorkerData } from './load-pipeline.ts';
+import type { Setup } from './setup.ts';
+import { sharingSinks } from './sharing.ts';
+
+/** How long a stop waits for the batch in flight. Past it the batch is abandoned, which loses nothing. */
+const STOP_WAIT_MS = 10_000;
+
+/** What the batches have told, for the summary. */
+export interface Heard {
+  tally: Tally;
+  partitions: readonly Listed[];
+}
+
+interface Batches {
+  readonly store: Store;
+  readonly threads: Threads | undefined;
+  readonly stopSignal: AbortSignal;
+  readonly heard: Heard;
+  /** Every thread has loaded the pipeline. */
+  readonly onRunning: () => void;
+}
+
+export async function runBatches(setup: Setup, batches: Batches): Promise<void> {
+  const { target, plan, state, options, settings, config, workers, observer, notice, onRetry } = setup;
+  const { store, threads, stopSignal, heard } = batches;
+  let end!: { resolve(): void; reject(error: unknown): void };
+  const ended = new Promise<void>((resolve, reject) => (end = { resolve, reject }));
+  // It may settle while the threads are still starting.
+  ended.catch(() => {});
+  const notify = (event: RunEvent): void => {
+    if (event.kind === 'notice') return notice(event.message);
+    if (event.kind === 'commit') heard.tally = addCommit(heard.tally, event);
+    if (event.kind === 'listed') heard.partitions = event.partitions;
+    if (event.kind === 'finished') end.resolve();
+    if (event.kind === 'fatal') end.reject(fromPortable(event.error));
+    observer.onEvent(event);
+  };
+  const env = { store, clock: systemClock, random: Math.random, settings, notify, stopSignal, openScratch };
+  const data: WorkerData = {
+    module: String(target),
+    args: options.args ?? {},
+    state,
+    settings,
+    workers,
+    fingerprint: fingerprintOf(plan),
+  };
+  const run = await LocalRun.start({
+    topology: buildTopology(sharingSinks(plan), env, workers),
+    config: { ...config, 'topology.name': plan.name },
+    threads: workers > 1 ? workers : 0,
+    entry: threads && { threads, data },
+    failTreesOnRestart: true,
+    onEvent: (event) => notify(event as RunEvent),
+    onReport: (report) => observer.onReport?.(report),
+    onRestart: onRetry,
+  });
+
+  let cancelStopWait: (() => void) | undefined;
+  const limitStop = (): void => void (cancelStopWait = systemClock.setTimer(STOP_WAIT_MS, end.resolve));
+  if (stopSignal.aborted) limitStop();
+  else stopSignal.addEventListener('abort', limitStop);
+  try {
+    observer.onRunning?.({ plan, state, workers, run });
+    batches.onRunning();
+    await Promise.race([ended, run.done]);
+  } finally {
+    stopSignal.removeEventListener('abort', limitStop);
+    cancelStopWait?.();
+    await run.stop();
+  }
+}

@@ -1,0 +1,65 @@
+// What a job is to run, worked out from the arguments of `start` before anything is opened.
+import { preview, refuse } from '../../base/errors.ts';
+import { withoutRepeats, type Notice } from '../../base/notices.ts';
+import type { Settings } from '../../batch/settings.ts';
+import type { Config } from '../../core/config.ts';
+import type { Pipeline } from '../../pipeline/index.ts';
+import { isPipeline, planOf } from '../../pipeline/planner.ts';
+import { defaultStatePath } from '../../stores/open-store.ts';
+import type { Observer, StartOptions } from './job.ts';
+import { loadPipeline } from './load-pipeline.ts';
+import { resolveOptions } from './options.ts';
+
+export interface Setup {
+  readonly target: Pipeline | URL;
+  readonly plan: ReturnType<typeof planOf>;
+  readonly state: string;
+  readonly options: StartOptions;
+  readonly settings: Settings;
+  readonly config: Config;
+  readonly workers: number;
+  readonly observer: Observer;
+  readonly notice: Notice;
+  readonly onRetry: Notice;
+}
+
+export async function setupOf(
+  target: Pipeline | URL,
+  options: StartOptions,
+  observer: Observer,
+): Promise<Setup> {
+  const resolved = resolveOptions(options);
+  const plan = planOf(await pipelineOf(target, resolved.workers), { args: options.args ?? {} });
+  return {
+    ...resolved,
+    target,
+    plan,
+    state: options.state ?? defaultStatePath(plan.name),
+    options,
+    observer,
+    notice: withoutRepeats((message) => observer.onEvent({ kind: 'notice', message })),
+    onRetry: (message) => observer.onEvent({ kind: 'retrying', message }),
+  };
+}
+
+async function pipelineOf(target: Pipeline | URL, workers: number): Promise<Pipeline> {
+  if (target instanceof URL) return loadPipeline(target);
+  if (!isPipeline(target))
+    refuse('USAGE', `start takes a pipeline or its module's URL, and was given ${preview(target)}.`);
+  if (workers === 1) return target;
+  refuse(
+    'USAGE',
+    `Each worker imports the pipeline, so give start its module: new URL('./pipeline.js', import.meta.url).`,
+  );
+}
+
+/** Tells of what in the program is likely to be a mistake. */
+export function noticeOddities({ plan, notice }: Setup): void {
+  for (const name of plan.unusedArgs) notice(`The pipeline does not use the argument "${name}".`);
+  for (const { name, operator, nodes } of plan.steps) {
+    if (operator.shape.kind !== 'window' || nodes.length > 0) continue;
+    notice(
+      `Nothing follows the window "${name}", so each result is discarded as it fires. Add a sink to keep them.`,
+    );
+  }
+}
