@@ -133,6 +133,13 @@ export interface Source<T, P = unknown> {
   committed?(partition: string, position: P, context: SourceContext): Awaitable<void>;
   /** Reads the text of an `Unreadable` again, for `--retry-dead-letters`. Throws if it is still unreadable. */
   reread?(text: string, position: P | undefined): Awaitable<readonly T[]>;
+  /**
+   * For a rebuild, where reading again from `undefined` would not come to the same ids and positions. It lists the
+   * partitions of `positions`, with hints by which `read` gives just the committed rows, from `undefined`, and then
+   * nothing. It is asked again after a read that `waits`. If the rows are not there any more, either call throws a
+   * `LeisterError` with the code `INPUT_GONE`. Like `check`, it changes nothing and closes what it opens.
+   */
+  replay?(context: ListContext<P>): Awaitable<readonly Partition[]>;
   /** Called on every instance when the run ends, used or not. The source may serve a later run. */
   close?(): Awaitable<void>;
 }
