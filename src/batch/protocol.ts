@@ -29,6 +29,15 @@ export interface BatchEnv {
   openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */
   limitMet?(limit: Limit): void;
+  /** For a test that moves the clock: stands for the wait between two polls. All the time that passes in it is quiet. */
+  rest?(outlook: readonly Outlook[]): Promise<void>;
+}
+
+/** If no row comes, `advanceAfter` starts in `waitMs` to move the watermark of these states on from `from`. */
+export interface Outlook {
+  readonly states: readonly string[];
+  readonly waitMs: number;
+  readonly from: number;
 }
 
 export const OUTPUTS: { default: { fields: string[]; direct: true } } = {

@@ -4,7 +4,7 @@ import { total } from '../../base/total.ts';
 import type { EventTimeNode } from '../../contracts/plan.ts';
 import type { Head } from '../../contracts/store.ts';
 import { advancedTo, placeOfEventTime } from '../event-times.ts';
-import { leastWatermark, NO_PARTITIONS, NO_TIME, type Advancing } from '../protocol.ts';
+import { leastWatermark, NO_PARTITIONS, NO_TIME, type Advancing, type Outlook } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Listing } from './listing.ts';
 
@@ -72,7 +72,7 @@ export class Quiet {
       const standing = byMs > 0 ? standingOf(this.#wiring, watch, attempt, this.#clock.now()) : NO_TIME;
       const advances = watch.members.map(({ source, node }): Advancing => {
         const { progress } = attempt.head;
-        const floor = Math.max(this.#floors.get(node.id) ?? NO_TIME, advancedTo(progress, source, node));
+        const floor = this.#floorOf(attempt, source, node);
         const to = byMs > 0 ? Math.max(floor, standing) + byMs : floor;
         return { node: node.id, source, place: placeOfEventTime(progress, source, node), floor, to };
       });
@@ -98,6 +98,21 @@ export class Quiet {
     const sinceMs = this.#nowMs();
     await rest;
     if (this.#last) this.#last.restedMs += Math.min(askedMs, this.#nowMs() - sinceMs);
+  }
+
+  outlook(attempt: Attempt): Outlook[] {
+    return this.#watches.flatMap((watch) => {
+      const standing = standingOf(this.#wiring, watch, attempt, this.#clock.now());
+      return watch.members.map(({ source, node }) => ({
+        states: this.#wiring.statesUnder(node),
+        waitMs: Math.max(0, watch.afterMs - watch.quietMs),
+        from: Math.max(standing, this.#floorOf(attempt, source, node)),
+      }));
+    });
+  }
+
+  #floorOf({ head }: Attempt, source: string, node: EventTimeNode): number {
+    return Math.max(this.#floors.get(node.id) ?? NO_TIME, advancedTo(head.progress, source, node));
   }
 
   #nowMs(): number {

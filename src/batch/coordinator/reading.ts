@@ -100,6 +100,11 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
     for (let quiet = 0, falseWakes = 0; !stopping.aborted;) {
       const wasWoken = listing.woken.signal.aborted;
       const worked = await readToEnd(attempt, sources, true);
+      if (env.rest) {
+        await memory.quiet.rest(Infinity, env.rest(memory.quiet.outlook(attempt)));
+        await listing.refresh(sources, true);
+        continue;
+      }
       quiet = worked ? 1 : quiet + 1;
       falseWakes = wasWoken && !worked ? falseWakes + 1 : 0;
       // A `wait` that resolves with nothing to read must not make this a busy loop.

@@ -32,6 +32,7 @@ interface ProcessOptions {
   now(): number;
   steadyMs(): number;
   limitMet(limit: Limit): void;
+  readonly rest: BatchEnv['rest'];
   onEvent(event: RunEvent, process: SimulatedProcess): void;
 }
 
@@ -140,7 +141,7 @@ export class SimulatedProcess {
   }
 
   #env(actor: Actor): BatchEnv {
-    const { world, random, settings, limitMet } = this.#options;
+    const { world, random, settings, limitMet, rest } = this.#options;
     const store = world.storeFor(actor);
     const notify = (event: RunEvent): void => this.#notify(actor, event);
     return {
@@ -150,6 +151,7 @@ export class SimulatedProcess {
       settings,
       notify,
       limitMet,
+      rest,
       stopSignal: this.#stop.signal,
       openScratch: () => ({ put: (text) => () => text, close() {} }),
     };

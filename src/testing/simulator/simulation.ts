@@ -1,6 +1,7 @@
 // A pipeline's real coordinator, stages and store on a virtual clock. The seed decides every race.
 import type { Random } from '../../base/clock.ts';
 import { assert, fromPortable, refuse, type PortableError } from '../../base/errors.ts';
+import type { BatchEnv } from '../../batch/protocol.ts';
 import { defaultSettings, type Limit, type Settings } from '../../batch/settings.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
@@ -36,6 +37,8 @@ export interface SimulationOptions {
   readonly nowMs?: number;
   /** The time of day moves only by `advanceClock`, while timeouts and backoff still pass. */
   readonly stillClock?: boolean;
+  /** Holds a following run whenever it has nothing to do. */
+  readonly rest?: BatchEnv['rest'];
   /** An empty store, which the simulation closes. Default: SQLite in memory. */
   readonly store?: Store;
 }
@@ -68,6 +71,7 @@ export class Simulation {
   readonly #disarms: (() => void)[] = [];
   #plan: () => Plan;
   #nowMs: number;
+  #passedMs = 0;
   /** All that were started since the last run ended. */
   #processes: SimulatedProcess[] = [];
   /** The next recovery is not simply the start of a run. */
@@ -112,11 +116,18 @@ export class Simulation {
   }
 
   get #steadyMs(): number {
-    return this.#options.stillClock ? 0 : this.scheduler.elapsedMs;
+    return this.#options.stillClock ? this.#passedMs : this.scheduler.elapsedMs;
   }
 
   advanceClock(durationMs: number): void {
     this.#nowMs += durationMs;
+  }
+
+  /** Time passes on a still clock, and unlike in a jump a run lives through it. What it then does is new work. */
+  pass(durationMs: number): void {
+    this.#passedMs += durationMs;
+    this.#rowlessCommits = 0;
+    this.#progressed();
   }
 
   /** The program of every start from now on. */
@@ -153,6 +164,7 @@ export class Simulation {
       now: () => this.nowMs,
       steadyMs: () => this.#steadyMs,
       limitMet: (limit) => void (this.limitsMet[limit] = (this.limitsMet[limit] ?? 0) + 1),
+      rest: this.#options.rest,
       onEvent: (event, process) => this.#onEvent(event, process),
     });
     this.#processes.push(this.#current);
