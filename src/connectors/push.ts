@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { decode, encode } from '../base/codec.ts';
 import { LeisterError, preview, refuse } from '../base/errors.ts';
 import type { ConnectorContext, Source } from '../contracts/source.ts';
-import { SOLE, type Sole } from './sole.ts';
+import { SOLE, standbyRefusal, type Sole } from './sole.ts';
 import { Wakeup } from './wakeup.ts';
 
 /** A source that the application feeds, for instance from a request handler. */
@@ -36,6 +36,8 @@ export function pushSource<T>(): PushSource<T> {
   let run = randomUUID();
   let user: string | undefined;
   let closed = false;
+  /** Why it is closed: its run stands by. */
+  let standsBy = false;
   /** Encoded, so that a replay gets the rows as they were pushed. `texts[0]` has the number `first`. */
   let texts: string[] = [];
   let first = 0;
@@ -54,11 +56,20 @@ export function pushSource<T>(): PushSource<T> {
     kind: 'push',
     pinned: true,
     replayable: false,
-    [SOLE]: { maker: 'pushSource' },
+    [SOLE]: {
+      maker: 'pushSource',
+      standBy(waits) {
+        closed = standsBy = waits;
+        if (!waits) return;
+        for (const push of pushes) push.reject(standbyRefusal());
+        [texts, pushes] = [[], []];
+      },
+    },
     async push(rows) {
       if (!Array.isArray(rows)) {
         refuse('BAD_CALL', `push takes an array of rows, but got ${preview(rows, 80)}. Write push([row]).`);
       }
+      if (standsBy) throw standbyRefusal();
       if (closed) {
         refuse('STOPPED', 'The rows were not taken: the run has ended. With follow: true it waits for rows.');
       }
@@ -102,6 +113,7 @@ export function pushSource<T>(): PushSource<T> {
       const message = 'The run ended before these rows were confirmed, so some or all are not committed.';
       for (const push of pushes) push.reject(new LeisterError('STOPPED', message));
       [run, user, closed, texts, first, pushes] = [randomUUID(), undefined, true, [], 0, []];
+      standsBy = false;
       changed.notify();
     },
   };
