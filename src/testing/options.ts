@@ -1,4 +1,4 @@
-// The options that `runTest` and `checkRecovery` share, and the checks on them.
+// The options that the tests of a pipeline share, and the checks on them.
 import { DAY_MS } from '../base/duration.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
@@ -63,11 +63,19 @@ export async function subjectOf(
   if (!Number.isSafeInteger(nowMs))
     refuse('USAGE', `"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
   checkWhole(options.seed, 'seed', -(2 ** 31));
-  const pipeline = target instanceof URL ? await loadPipeline(target) : target;
-  const subject = { plan: () => planOf(pipeline, { args, placeholderArgs: true }), drain, onError, nowMs };
+  const subject = { plan: await plannerOf(target, args), drain, onError, nowMs };
   const plan = subject.plan();
   checkNames(inputs, sourceNames(plan), `a source of "${plan.name}"`);
   return { subject, plan };
+}
+
+/** Gives what builds the plan anew. */
+export async function plannerOf(
+  target: Pipeline | URL,
+  args: CommonOptions['args'] = {},
+): Promise<() => Plan> {
+  const pipeline = target instanceof URL ? await loadPipeline(target) : target;
+  return () => planOf(pipeline, { args, placeholderArgs: true });
 }
 
 export const sourceNames = (plan: Plan): string[] => plan.sources.map(({ name }) => name);

@@ -203,7 +203,7 @@ export class World {
 }
 
 /** A real source makes its rows anew for each read, so user code may change them. */
-function copyOf(row: unknown): unknown {
+export function copyOf(row: unknown): unknown {
   if (typeof row !== 'object' || row === null) return row;
   try {
     return decode(encode(row));
