@@ -88,6 +88,27 @@ export type Conversion =
   /** Fires all the timers on the clocks that the state no longer follows. */
   | { readonly of: 'timers'; readonly name: string };
 
+/** A bolt's values go from one version to the next in a single commit, which also gives the name this detail. */
+export interface Migration {
+  readonly name: string;
+  readonly from: number;
+  readonly detail: string;
+}
+
+/** The dead letters up to the txid have the old name. */
+export interface Renamed {
+  readonly from: string;
+  readonly to: string;
+  readonly txid: number;
+}
+
+export type Rebuilt = readonly [name: string, tag: string];
+
+/** What a name was called first. A source or sink is still told that one, since its target may know it by that. */
+export function firstName(renamed: readonly Renamed[] | undefined, name: string): string {
+  return (renamed ?? []).reduceRight((later, { from, to }) => (to === later ? from : later), name);
+}
+
 /** The steps from a source or keyed step to a named end, each with its kind and code. */
 export interface Route {
   readonly steps: readonly (readonly [kind: string, code: number])[];

@@ -1,6 +1,6 @@
 // Keys are `encodeKey` texts and values are `encode` texts: a store never sees a user's value.
 import type { Phase, Shape, TimerClock } from './operator.ts';
-import type { Conversion, ProgramRecord } from './program.ts';
+import type { Conversion, Migration, ProgramRecord, Rebuilt, Renamed } from './program.ts';
 
 /** An encoded value. A finite number other than -0 stands for itself. */
 export type Stored = string | number;
@@ -141,6 +141,11 @@ export interface Progress {
   readonly forgotten?: readonly string[];
   /** For each state, the `keyTypes` of all the keys that it has been sent. */
   readonly keyTypes?: readonly (readonly [name: string, types: number])[];
+  /** The bolts whose values are still to be brought to the program's version. */
+  readonly migrations?: readonly Migration[];
+  /** All that were ever done, oldest first. */
+  readonly renamed?: readonly Renamed[];
+  readonly rebuilt?: readonly Rebuilt[];
 }
 
 export interface Commit extends Fence {
@@ -155,6 +160,11 @@ export interface Commit extends Fence {
   readonly due: boolean;
   readonly progress: Progress;
   readonly handles: readonly Handle[];
+  /**
+   * Made before the writes, and all or nothing with them. It ends the attempt. A name that is written must have been
+   * declared before it was staged, as whatever kind, and must not be one that a rename gives.
+   */
+  readonly alters?: NameChanges;
 }
 
 export interface Head extends Fence {
@@ -251,12 +261,17 @@ export interface StoreReader {
   close(): Promise<void>;
 }
 
-export interface Alteration {
-  readonly pipeline: string;
+export interface NameChanges {
+  /** Made first, in order, each to a name that is free. A sink takes its outbox along, and a source its positions. */
+  readonly rename?: readonly (readonly [from: string, to: string])[];
   readonly declare: readonly Declared[];
   readonly reset: readonly string[];
   /** The labels of the keyed steps that no source in `reset` feeds. */
   readonly spared?: readonly string[];
+}
+
+export interface Alteration extends NameChanges {
+  readonly pipeline: string;
   /** The head that it was worked out from, with the progress that is to replace that head's. */
   readonly basis?: Pick<Head, 'attempt' | 'txid' | 'progress'>;
 }
@@ -264,7 +279,7 @@ export interface Alteration {
 /** A method that cannot reach the store throws `UnreachableError`. */
 export interface Store extends StoreReader {
   /**
-   * Atomically empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
+   * Atomically renames, empties the names in `reset`, records shapes, and fences any batch in flight. A rewound source's rows
    * are read again, so its dead letters, and those of keyed steps that are not `spared`, lose their `retry`. Says `false`, changing nothing,
    * if the store has moved on from the `basis`.
    */

@@ -7,6 +7,7 @@ import type {
   Commit,
   Declared,
   Head,
+  NameChanges,
   OutboxEntry,
   OutboxPart,
   PartitionRecord,
@@ -83,7 +84,10 @@ export function progressAfter({ reset, basis }: Alteration, head: Head): Progres
 }
 
 /** The sources and keyed steps whose dead letters may still be retried after a rewind. `kept` is what was not reset. */
-export function retryRoots({ spared = [] }: Alteration, kept: readonly Omit<Declared, 'detail'>[]): string[] {
+export function retryRoots(
+  { spared = [] }: NameChanges,
+  kept: readonly Omit<Declared, 'detail'>[],
+): string[] {
   return [...kept.filter(({ kind }) => kind === 'source').map(({ name }) => name), ...spared];
 }
 

@@ -756,6 +756,68 @@ export function storeConformance(newState: () => Promise<string>) {
       expect(await store.nextDelivery('out')).toMatchObject({ txid: 1 });
     });
 
+    test('a rename moves entries, timers, positions, undelivered rows and a mark, and frees the name', async () => {
+      const store = await owned();
+      await fill(store);
+      const before = await contentsOf(store);
+      const away = { s: `x "é'`, in: 'y', out: 'z' };
+      await store.alter({ pipeline: 'p', rename: Object.entries(away), declare: DECLARED, reset: [] });
+      expect(await collect(store.query(away.s))).toEqual(JSON.parse(before.shown));
+      expect(await store.waitingRows(away.s)).toBe(1);
+      expect(await store.openWindows(away.s)).toBe(1);
+      expect((await store.partitions()).map(({ source }) => source)).toEqual(['y', 'y']);
+      expect([await store.nextDelivery('z'), await store.sinkMark('z')]).toEqual([before.delivery, '"m"']);
+      expect(await contentsOf(store)).toMatchObject({
+        shown: '[]',
+        timers: [[], []],
+        delivery: undefined,
+        mark: undefined,
+      });
+
+      await store.alter({ pipeline: 'p', declare: [], reset: Object.keys(away) });
+      const rename = Object.entries(away).map(([from, to]) => [to, from] as const);
+      await store.alter({ pipeline: 'p', rename, declare: [], reset: [] });
+      await store.recover('me', true);
+      await commit(store, { partitions: [partition('in', ODD)] });
+      const { shown, hidden, timers, counts, delivery, mark } = before;
+      expect(await contentsOf(store)).toMatchObject({ shown, hidden, timers, counts, delivery, mark });
+      expect(await store.partitions()).toEqual(before.partitions[0]);
+    });
+
+    test('a commit may change names too, all or nothing, and then ends its attempt', async () => {
+      const store = await owned();
+      await fill(store);
+      await store.alter({ pipeline: 'p', declare: [{ name: 'new', kind: 'part', detail: '' }], reset: [] });
+      await store.recover('me', true);
+      const before = await contentsOf(store);
+      const declare = ['s', 'new'].map((name) => ({ name, kind: 'aggregate', detail: 'sum' }));
+      const alters = { rename: [['in', 'y'] as const], reset: ['s', 'new'], declare };
+      const writes = [
+        entries('s', ['1', '', 10], ['"c"', '', 11]),
+        entries('new', ['2', '', 12]),
+        { partitions: [partition('y', LONG, 5)] },
+      ];
+      const next = { ...(await nextInPieces(store, writes, (place) => place < 2)), alters };
+      expect(await store.commit({ ...next, owner: 'another' })).toBe('fenced');
+      expect(await contentsOf(store)).toEqual(before);
+
+      expect(await store.commit(next)).toBe('committed');
+      const pairs = async (name: string) =>
+        (await collect(store.query(name))).map((row) => [row.key, row.value]);
+      expect(await pairs('s')).toEqual([
+        ['"c"', 11],
+        ['1', 10],
+      ]);
+      expect(await pairs('new')).toEqual([['2', 12]]);
+      expect(await allTimers(store)).toEqual([]);
+      expect(await store.catalog()).toEqual(expect.arrayContaining(declare));
+      expect((await store.partitions()).map(({ source, rows }) => source + rows).sort()).toEqual([
+        'y1',
+        'y5',
+      ]);
+      expect(await store.head()).toMatchObject({ txid: 4, attempt: next.attempt + 1 });
+    });
+
     test('an alteration takes its progress, unless the head has moved since it was worked out', async () => {
       const store = await owned();
       const { attempt, txid } = await store.head();

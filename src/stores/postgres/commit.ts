@@ -1,4 +1,4 @@
-// Staging and committing. Each is one statement, and a write set goes from its task straight to the server.
+// Staging and committing. Each is one statement, unless names change too, and a write set goes from its task straight to the server.
 import { randomUUID } from 'node:crypto';
 import type { Commit, Fence, WriteSet } from '../../contracts/store.ts';
 import type { Database } from '../../io/postgres/database.ts';
@@ -12,6 +12,7 @@ import {
   partsAsText,
   positionsOf,
 } from '../rules.ts';
+import { changeNames } from './names.ts';
 import { selectRows, type Rows, type Table } from './rows.ts';
 
 /** Gives the handle. Under a stale fence nothing is stored, since it could never be committed. */
@@ -122,7 +123,28 @@ const commitText = (s: string): string => `
     ${DURABLY}
   FROM ${s}.head, tally`;
 
-export async function commit(db: Database, s: string, batch: Commit): Promise<'committed' | 'fenced'> {
+export function commit(db: Database, s: string, batch: Commit): Promise<'committed' | 'fenced'> {
+  const { owner, attempt, txid, alters } = batch;
+  if (!alters) return commitWrites(db, db.where, s, batch);
+  return db.transaction(async (session) => {
+    const current = await session.query(
+      `SELECT FROM ${s}.head WHERE owner = $1 AND attempt = $2 AND txid = $3 FOR UPDATE`,
+      [owner, attempt, txid - 1],
+    );
+    if (current.length === 0) return 'fenced';
+    await changeNames(session, s, alters, true);
+    const result = await commitWrites(session, db.where, s, batch);
+    await session.query(`UPDATE ${s}.head SET attempt = attempt + 1`);
+    return result;
+  });
+}
+
+async function commitWrites(
+  db: Pick<Database, 'query'>,
+  where: string,
+  s: string,
+  batch: Commit,
+): Promise<'committed' | 'fenced'> {
   const { handles, owner, attempt, txid, timeMs, rows, progress } = batch;
   const { watermark } = checkpointOf(batch, []);
   const [result] = await db.query<{ won: boolean; lost: boolean }>(commitText(s), [
@@ -130,6 +152,6 @@ export async function commit(db: Database, s: string, batch: Commit): Promise<'c
     ...[JSON.stringify(progress), JSON.stringify(lastOf(batch)), timeMs, watermark],
   ]);
   // The staging table is not logged, so a crash of the server empties it.
-  if (result!.lost) throw unreachable(db.where, 'it restarted in the middle of a batch');
+  if (result!.lost) throw unreachable(where, 'it restarted in the middle of a batch');
   return result!.won ? 'committed' : 'fenced';
 }

@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { hashText } from '../../base/key.ts';
 import type { SnapshotRows } from '../../contracts/snapshot.ts';
-import type { Declared, Stored, StoredTimer } from '../../contracts/store.ts';
+import type { Declared, PartitionRecord, Stored, StoredTimer } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import type { Parameters } from '../../io/postgres/sql.ts';
 
@@ -11,6 +11,9 @@ import type { Parameters } from '../../io/postgres/sql.ts';
 const INDEXED_MAX = 256;
 
 const digestOf = (text: string): string => createHash('sha256').update(text).digest('base64');
+
+export const partitionDigest = (record: Pick<PartitionRecord, 'source' | 'partition'>): string =>
+  digestOf(partitionId(record));
 
 /** What stands for a key in the index. No JSON text starts with `#`. */
 export const indexedKey = (key: string): string => (key.length <= INDEXED_MAX ? key : `#${digestOf(key)}`);
@@ -102,7 +105,7 @@ export const LAYOUTS: { readonly [T in Table]: Layout<Rows[T]> } = {
   partitions: {
     table: 'partitions',
     columns: [
-      ['text', (row) => digestOf(partitionId(row))],
+      ['text', partitionDigest],
       ['text', (row) => row.source],
       ['text', (row) => json(row.partition)],
       ['text', (row) => json(row.label)],

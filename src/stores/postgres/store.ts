@@ -2,7 +2,6 @@ import { refuse } from '../../base/errors.ts';
 import type {
   Alteration,
   Commit,
-  Declared,
   DeliveryPage,
   Fence,
   Handle,
@@ -15,16 +14,15 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import type { Session } from '../../io/postgres/session.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
-import { deliveryOf, keepsRetry, progressAfter, retryRoots, type OutboxRow } from '../rules.ts';
+import { deliveryOf, progressAfter, type OutboxRow } from '../rules.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
 import { allOrNone, octetsOf } from './limits.ts';
-import { showJoinRows } from './join-view.ts';
+import { changeNames } from './names.ts';
 import { PostgresReader } from './reader.ts';
-import { fromText, indexedKey, restOf, shapeOf, startOf } from './rows.ts';
+import { fromText, indexedKey, restOf, startOf } from './rows.ts';
 
 /** The row of `head` is the one lock: whatever needs an owner takes it first. */
 export class PostgresStore extends PostgresReader implements Store {
@@ -32,49 +30,18 @@ export class PostgresStore extends PostgresReader implements Store {
   #seen: Pick<Head, 'lineage' | 'txid'> | undefined;
 
   alter(change: Alteration): Promise<boolean> {
-    const { pipeline, declare, reset } = change;
     const { s } = this;
     return this.db.transaction(async (session) => {
       const [head] = await session.query<HeadRow>(`SELECT ${HEAD} FROM ${s}.head FOR UPDATE`);
       const progress = progressAfter(change, parseHead(head!));
       if (!progress) return false;
-      let rewound = false;
-      for (const name of reset) {
-        const partitions = await session.query(
-          `WITH entries AS (DELETE FROM ${s}.entries WHERE name_id = ${this.nameId}),
-             timers AS (DELETE FROM ${s}.timers WHERE name_id = ${this.nameId}),
-             names AS (DELETE FROM ${s}.names WHERE name = $1)
-           DELETE FROM ${s}.partitions WHERE source = $1 RETURNING 1`,
-          [name],
-        );
-        rewound ||= partitions.length > 0;
-      }
-      if (rewound) await this.#endRetries(session, change);
-      for (const entry of declare) {
-        await session.query(
-          `WITH known AS (UPDATE ${s}.names SET kind = $2, shape = $3 WHERE name = $1 RETURNING 1)
-           INSERT INTO ${s}.names (name, kind, shape) SELECT $1, $2, $3 WHERE NOT EXISTS (SELECT FROM known)`,
-          [entry.name, entry.kind, shapeOf(entry)],
-        );
-      }
-      await showJoinRows(session, s, declare);
+      await changeNames(session, s, change);
       await session.query(
         `UPDATE ${s}.head SET pipeline = $1, owner = '', attempt = attempt + 1, progress = $2`,
-        [pipeline, JSON.stringify(progress)],
+        [change.pipeline, JSON.stringify(progress)],
       );
       return true;
     });
-  }
-
-  /** There may be millions of letters, but only as many operators as the programs had steps. */
-  async #endRetries(session: Session, change: Alteration): Promise<void> {
-    const { s } = this;
-    const roots = retryRoots(change, await session.query<Declared>(`SELECT name, kind FROM ${s}.names`));
-    const rows = await session.query<{ json: string }>(
-      `SELECT DISTINCT operator AS json FROM ${s}.dead_letters`,
-    );
-    const ended = rows.map(({ json }) => json).filter((json) => !keepsRetry(JSON.parse(json), roots));
-    await session.query(`UPDATE ${s}.dead_letters SET retry = NULL WHERE operator = ANY ($1)`, [ended]);
   }
 
   override head(): Promise<Head> {

@@ -49,6 +49,11 @@ export class Operations {
     return this.#add('drop', table, []);
   }
 
+  /** Gives a table the name of one that is empty. */
+  move(table: string, to: string): this {
+    return this.#add('move', table, [to]);
+  }
+
   /** Runs an operation that waits on the server. Rows that have no ids yet are numbered from `first`. */
   staged(
     { kind, table, field }: Omit<Operation, 'list'> & { field: string },

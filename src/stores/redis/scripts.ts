@@ -295,13 +295,18 @@ const APPLY = `${UNSTAGE}
       allow('HDEL', STAGED, 'a')
       if call('HEXISTS', STAGED, ARGV[at + 1]) == 0 then fail('UNSTAGED') end
     end
+    if kind == 'move' then
+      local rows, order = keysOf(name)
+      local newRows, newOrder = keysOf(ARGV[at + 1])
+      allow('RENAME', rows, newRows); allow('RENAME', order, newOrder); allowWriting(newRows, newOrder)
+    end
     at = at + length
     if not counts[name] then
       allowWriting(keysOf(name))
       if kind ~= 'drop' then open(name) end
       counts[name] = tonumber(call('HGET', HEAD, 'count:' .. name) or 0)
     end
-    drops = drops or kind == 'drop'
+    drops = drops or kind == 'drop' or kind == 'move'
   end
   local pins, now = readPins(), nowMs()
   local sound = {}
@@ -314,7 +319,6 @@ const APPLY = `${UNSTAGE}
   if abandons then allow('UNLINK', STAGED) end
 
   -- Nothing below can fail.
-  if abandons then call('UNLINK', STAGED) end
   keepPins(pins, function(id, expiresMs) return sound[id] and expiresMs > now and not drops end)
 
   local function addIds(order, list, step)
@@ -371,6 +375,11 @@ const APPLY = `${UNSTAGE}
     if kind == 'drop' then
       drop(name)
       counts[name] = 0
+    elseif kind == 'move' then
+      local rows, order = keysOf(name)
+      local newRows, newOrder = keysOf(list[1])
+      if call('EXISTS', rows) == 1 then call('RENAME', rows, newRows); call('RENAME', order, newOrder) end
+      counts[list[1]], counts[name] = counts[name], 0
     elseif kind == 'take' then
       local _, order = keysOf(name)
       local before = removed
@@ -388,6 +397,7 @@ const APPLY = `${UNSTAGE}
     setField('count:' .. name, count)
   end
   setFields(fields)
+  if abandons then call('UNLINK', STAGED) end
   if raises == '1' then call('HINCRBY', HEAD, 'attempt', 1) end
   call('HINCRBY', HEAD, 'revision', 1)
   return { removed, call('HGETALL', HEAD) }`;

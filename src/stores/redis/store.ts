@@ -3,7 +3,6 @@ import { total } from '../../base/total.ts';
 import type {
   Alteration,
   Commit,
-  Declared,
   DeliveryPage,
   Fence,
   Handle,
@@ -16,7 +15,6 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { partitionId } from '../../contracts/stored.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import {
   checkpointOf,
@@ -25,13 +23,13 @@ import {
   HISTORY_TXIDS,
   lastOf,
   progressAfter,
-  retryRoots,
   summaryOf,
   textOf,
   type Summary,
 } from '../rules.ts';
 import { letterOf, markField, markFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
+import { changeOfNames } from './names.ts';
 import { Operations } from './operations.ts';
 import { stagePiece, type StagedOperation } from './pieces.ts';
 import { bytesText, limitText, RedisReader } from './reader.ts';
@@ -51,7 +49,6 @@ import {
   partNumberOf,
   partsOf,
   stateTable,
-  tablesOf,
 } from './rows.ts';
 import { GET, PARTS, RANGES } from './scripts.ts';
 import { PAGE_ROWS } from './view.ts';
@@ -81,35 +78,15 @@ export class RedisStore extends RedisReader implements Store {
   }
 
   async #altered(alteration: Alteration): Promise<Change | undefined> {
-    const { pipeline, declare, reset } = alteration;
     const head = await this.space.head();
     const progress = progressAfter(alteration, head);
     if (!progress) return undefined;
-    const operations = new Operations();
-    for (const table of reset.flatMap(tablesOf)) operations.drop(table);
-    const rewound =
-      reset.length === 0 ? [] : (await this.partitions()).filter(({ source }) => reset.includes(source));
-    operations.remove(PARTITIONS, rewound.map(partitionId));
-
-    const kept = head.names.filter(({ name }) => !reset.includes(name));
-    const sources = retryRoots(alteration, kept);
-    const names = new Map<string, Declared>();
-    for (const { name, kind, detail, fields } of [...kept, ...declare]) {
-      names.set(name, { name, kind, detail, ...(fields && { fields }) });
-    }
-    const endsRetries = rewound.length > 0 && head[`size:${LETTERS}`] !== undefined;
+    const { expect, set, operations } = await changeOfNames(alteration, head, () => this.partitions());
     return {
-      expect: { lineage: head.lineage, attempt: head.attempt, txid: head.txid },
-      set: {
-        pipeline,
-        owner: '',
-        names: [...names.values()],
-        progress,
-        ...(endsRetries && { rewinds: [...head.rewinds, { upToId: head.letterIdMax, sources }] }),
-        ...markFields(reset.map((name) => [name, undefined])),
-      },
+      expect: { ...expect, lineage: head.lineage, attempt: head.attempt, txid: head.txid },
+      set: { ...set, pipeline: alteration.pipeline, owner: '', progress },
       raisesAttempt: true,
-      operations: [operations.list],
+      operations: [operations],
     };
   }
 
@@ -203,10 +180,12 @@ export class RedisStore extends RedisReader implements Store {
       );
     }
     const { operations, letterIdMax } = bookkeepingOf(commit, handles, head);
+    const names = commit.alters && (await changeOfNames(commit.alters, head, () => this.partitions()));
     const done = await this.space.apply({
       expect: { owner, attempt, txid: head.txid, lineage: head.lineage },
-      set: { txid, rows: head.rows + rows, progress, last: lastOf(commit), letterIdMax },
-      operations: [...handles.map((handle) => handle.operations), operations.list],
+      raisesAttempt: names !== undefined,
+      set: { ...names?.set, txid, rows: head.rows + rows, progress, last: lastOf(commit), letterIdMax },
+      operations: [names?.operations ?? [], ...handles.map((handle) => handle.operations), operations.list],
       grows: true,
       extraMs: STAGED_OPERATION_MS * total(handles, ({ onServer = [] }) => onServer.length),
     });

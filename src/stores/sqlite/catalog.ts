@@ -3,7 +3,7 @@ import { assert } from '../../base/errors.ts';
 import type { Declared } from '../../contracts/store.ts';
 import { isInner } from '../../contracts/stored.ts';
 import type { Connection } from './connection.ts';
-import { NAMES, type Name } from './tables.ts';
+import { NAMES, OUTBOX, PARTITIONS, type Name } from './tables.ts';
 import { createTree, dropTree, keepViewInStep } from './tree/runs.ts';
 import { Tree, type Part } from './tree/tree.ts';
 
@@ -38,6 +38,18 @@ export function declare(file: Connection, { name, kind, detail, fields }: Declar
 export function setMark(file: Connection, name: string, mark: string | null): void {
   const known = findName(file, name);
   if (known) NAMES.replace(file, { ...known, mark }, 'id = ?', known.id);
+}
+
+export function rename(file: Connection, from: string, to: string): void {
+  const known = findName(file, from);
+  assert(known && !findName(file, to), `"${from}" cannot be renamed to "${to}"`);
+  NAMES.replace(file, { ...known, name: to }, 'id = ?', known.id);
+  for (const record of PARTITIONS.select(file, 'WHERE source = ?', from))
+    PARTITIONS.insert(file, { ...record, source: to });
+  PARTITIONS.remove(file, 'source = ?', from);
+  const next = 'WHERE id > ? AND sink = ? ORDER BY id LIMIT 1';
+  for (let part; ([part] = OUTBOX.select(file, next, part?.id ?? 0, from)) && part;)
+    OUTBOX.replace(file, { ...part, sink: to }, 'id = ?', part.id);
 }
 
 export function dropName(file: Connection, name: string): void {

@@ -6,6 +6,7 @@ import type {
   Handle,
   Head,
   LetterFilter,
+  NameChanges,
   OutboxEntry,
   RangeRequest,
   SinkChange,
@@ -24,7 +25,7 @@ import {
   summaryOf,
   type Summary,
 } from '../rules.ts';
-import { declare, declaredOf, dropName, findName, setMark, treeOf } from './catalog.ts';
+import { declare, declaredOf, dropName, findName, rename, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
 import { Outbox } from './outbox.ts';
 import { PieceFolder, type Piece, type Records } from './pieces.ts';
@@ -72,19 +73,25 @@ export class SqliteStore extends SqliteReader implements Store {
       const head = readHead(file);
       const progress = progressAfter(change, head);
       if (!progress) return false;
-      let rewound = false;
-      for (const name of change.reset) {
-        dropName(file, name);
-        if (PARTITIONS.remove(file, 'source = ?', name) > 0) rewound = true;
-      }
-      if (rewound) this.#endRetries(change);
-      for (const entry of change.declare) declare(file, entry);
+      this.#changeNames(change);
       updateHead(file, { pipeline: change.pipeline, owner: '', attempt: head.attempt + 1, progress });
       return true;
     });
   }
 
-  #endRetries(change: Alteration): void {
+  #changeNames(change: NameChanges): void {
+    const { file } = this;
+    for (const [from, to] of change.rename ?? []) rename(file, from, to);
+    let rewound = false;
+    for (const name of change.reset) {
+      dropName(file, name);
+      if (PARTITIONS.remove(file, 'source = ?', name) > 0) rewound = true;
+    }
+    if (rewound) this.#endRetries(change);
+    for (const entry of change.declare) declare(file, entry);
+  }
+
+  #endRetries(change: NameChanges): void {
     const { file } = this;
     const roots = retryRoots(change, NAMES.all(file).map(declaredOf));
     const next = 'WHERE id > ? AND retry IS NOT NULL ORDER BY id LIMIT 1';
@@ -161,10 +168,12 @@ export class SqliteStore extends SqliteReader implements Store {
     const isFenced = (head: Head = readHead(file)): boolean =>
       head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1;
     if (file.readNow(isFenced)) return 'fenced';
-    this.#upkeep.makeRoomFor(changes, more || due);
+    if (!commit.alters) this.#upkeep.makeRoomFor(changes, more || due);
     const result = file.writeNow(() => {
       if (isFenced()) return 'fenced';
       const head = readHead(file);
+      if (commit.alters) this.#changeNames(commit.alters);
+      if (commit.alters) updateHead(file, { attempt: attempt + 1 });
       this.#upkeep.write(changes);
       for (const handle of handles)
         this.#apply(
