@@ -28,6 +28,7 @@ type Result = ReadResult<unknown, Place>;
 
 const START: Place = { rows: 0, position: null, isPartial: false };
 const NOTHING: Result = { rows: [], position: undefined };
+const END: Result = { ...NOTHING, partial: false, rests: true };
 /** How often a read that waits is tried with a new listing. */
 const RELISTINGS_MAX = 3;
 
@@ -99,7 +100,11 @@ class Replay {
       if (this.#records.has(partition.id)) listed.set(partition.id, partition);
     }
     for (const record of this.#records.values()) {
-      if (!listed.has(record.partition)) throw this.#gone(record, 'the source no longer lists it.');
+      if (listed.has(record.partition) || record.rows === 0) continue;
+      throw this.#gone(
+        record,
+        `the source no longer lists it, and ${record.rows} of its rows were committed.`,
+      );
     }
     return listed;
   }
@@ -109,7 +114,7 @@ class Replay {
     const left = record.rows - place.rows;
     const isBounded = this.#planned.source.replay !== undefined;
     if (!isBounded && place.position !== null && isSame(place.position, record.position!)) {
-      if (left === 0) return NOTHING;
+      if (left === 0) return END;
       throw this.#miscounted(record, place.rows);
     }
     // With no row left, there may still be unreadable input before the committed position.
@@ -119,7 +124,7 @@ class Replay {
     if (position === place.position && result.rows.length === 0) {
       if (place.isPartial && result.partial !== false) return NOTHING;
       if (left > 0) throw this.#miscounted(record, place.rows);
-      if (isBounded && !result.waits) return { ...NOTHING, partial: false };
+      if (isBounded && !result.waits) return END;
       throw this.#moved(record);
     }
     if (result.rows.length > left) throw this.#moved(record);

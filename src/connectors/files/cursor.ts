@@ -35,6 +35,13 @@ export interface Cursor<L = unknown> {
   readonly lines: number;
   readonly head: number;
   readonly tail: string;
+  /** The CRC-32 of all the text consumed, unless a release without it consumed some. Only a rebuild compares it. */
+  readonly sum?: number;
+  /**
+   * Where a rebuild must stop and go on as the first reading did, each with the turn that followed: the partition had
+   * been at another file, or the file's end had cut a row.
+   */
+  readonly marks?: readonly (readonly [reached: number, turn: number])[];
   /** Prints of the first rows as text, without a CSV's header. */
   readonly opening?: readonly number[];
   /** Absent when each line is UTF-8 if it can be, and Windows-1252 if not. */

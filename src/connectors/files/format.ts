@@ -5,6 +5,14 @@ import type { Encoding } from './text.ts';
 /** What standard input is called in messages. */
 export const STDIN_NAME = 'stdin';
 
+/** What is known of bytes that are read for a second time. */
+export interface Again {
+  /** As the first reading left it. */
+  readonly layout: unknown;
+  /** The bytes end where that reading did, though the file goes on. */
+  readonly stopsShort: boolean;
+}
+
 /** Whole lines. Only at the end of a file can the last one lack its line end. */
 export interface Chunk {
   readonly text: string;
@@ -24,6 +32,7 @@ export interface Chunk {
   readonly damaged: boolean;
   /** Set at the start of a file: whether zeros lead it, and the layout that it had if it has been emptied. */
   readonly emptied?: { readonly hasZeros: boolean; readonly layout: unknown } | undefined;
+  readonly again?: Again | undefined;
   notice(message: string): void;
 }
 
@@ -45,10 +54,12 @@ export interface Parsed<T, L> {
   /** Their bytes, if the format has counted them. */
   readonly length?: number;
   readonly layout?: L;
+  /** Its last record was given up as never completed. */
+  readonly endsOpen?: boolean;
 }
 
 /** Bytes as they lie in the file, cut anywhere. */
-export interface Piece extends Pick<Chunk, 'name' | 'exhausted' | 'closed' | 'notice'> {
+export interface Piece extends Pick<Chunk, 'name' | 'exhausted' | 'closed' | 'again' | 'notice'> {
   readonly bytes: Buffer;
   readonly encoding: Encoding | undefined;
   /** How many lines have begun before it. */

@@ -82,6 +82,15 @@ export class Ledger {
     return (this.#cursors.get(key)?.offset ?? 0) > 0;
   }
 
+  get(key: string): Cursor | undefined {
+    return this.#cursors.get(key);
+  }
+
+  /** The latest of each file. */
+  get cursors(): Cursor[] {
+    return [...this.#cursors.values()];
+  }
+
   isExpired({ goneMs, isKept }: Cursor): boolean {
     return goneMs !== undefined && !isKept && Date.now() - goneMs >= this.#forgetAfterMs;
   }

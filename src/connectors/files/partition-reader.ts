@@ -7,6 +7,7 @@ import { Content, Inflaters, isBeingWritten, versionOf } from './content.ts';
 import { type Cursor, type Hint, inTurns, laterOf, type Pending, type Position } from './cursor.ts';
 import type { Format } from './format.ts';
 import { reportSkipped } from './losses.ts';
+import { withMarks } from './marks.ts';
 import { explain, shown } from './paths.ts';
 import { type Block, type Halt, NotText, readBlock, SCRATCH_BYTES } from './reader.ts';
 import type { Encoding } from './text.ts';
@@ -59,7 +60,12 @@ export class PartitionReader<T, L> {
       // A higher turn outranks any other copy of the cursor, the hint's included.
       const turn =
         single || cursor?.turn || cursor?.goneMs ? Math.max(lastTurn, cursor?.turn ?? 0) + 1 : undefined;
-      const next = turn ? { ...outcome.cursor, turn } : outcome.cursor;
+      const next = withMarks(turn ? { ...outcome.cursor, turn } : outcome.cursor, {
+        before: cursor,
+        isSwitch: cursors.length > 0 && cursors.at(-1) !== own,
+        hasRejected: outcome.rejected.length > 0,
+        endsOpen: outcome.endsOpen === true,
+      });
       let others = cursors.filter((other) => other !== own);
       let layouts = position?.layouts;
       if (single?.shelves && context.shelve && others.length > 0) {

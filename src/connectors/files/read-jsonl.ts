@@ -32,7 +32,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
       checkSchema('readJsonl', schema);
     },
     parse(chunk, _layout, limit) {
-      if (chunk.firstLine === 1 && !isLineByLine(chunk))
+      if (chunk.firstLine === 1 && !chunk.again && !isLineByLine(chunk))
         return { rows: [], numbers: 1, rejected: [], lines: 0, whole: false };
       const parsed = parseChunk(chunk, limit, learner);
       if (!schema) return parsed as Parsed<T, never>;

@@ -1,4 +1,5 @@
 // Reads one block of one file, and moves its cursor past what was consumed.
+import { crc32 } from 'node:zlib';
 import { LeisterError } from '../../base/errors.ts';
 import { isBeingWritten, versionOf } from './content.ts';
 import { type Cursor, hasNews, headPrint, placeOf, PRINT_BYTES, tailPrint } from './cursor.ts';
@@ -14,7 +15,7 @@ export const SCRATCH_BYTES: number = BLOCK_BYTES + PRINT_BYTES;
 /** A file of a well-known kind that no reader of text can take. */
 export class NotText extends LeisterError {}
 
-export interface Block<T, L> extends Pick<Parsed<T, L>, 'rows' | 'numbers' | 'rejected'> {
+export interface Block<T, L> extends Pick<Parsed<T, L>, 'rows' | 'numbers' | 'rejected' | 'endsOpen'> {
   readonly cursor: Cursor<L>;
 }
 
@@ -66,8 +67,8 @@ async function readOnce<T, L>(reading: Reading<T, L>): Promise<(Block<T, L> & { 
       return before === 'gap' || isCut ? 'waiting' : (before ?? 'idle');
     }
     const opening = openingAfter(cursor, step, view);
-    const { rows, numbers, rejected } = step;
-    return { rows, numbers, rejected, isLead, cursor: opening ? { ...next, opening } : next };
+    const { rows, numbers, rejected, endsOpen } = step;
+    return { rows, numbers, rejected, endsOpen, isLead, cursor: opening ? { ...next, opening } : next };
   }
 }
 
@@ -113,6 +114,8 @@ function advance<L>(
     head: cursor && before >= PRINT_BYTES ? cursor.head : headPrint(seen.subarray(0, PRINT_BYTES)),
     tail: tailPrint(seen.subarray(Math.max(0, seen.length - PRINT_BYTES))),
   };
+  const sum = cursor ? cursor.sum : 0;
+  if (sum !== undefined) next.sum = seen.length > back ? crc32(seen.subarray(back), sum) : sum;
   if (encoding) next.encoding = encoding;
   if (step.midLine) next.midLine = step.midLine;
   if (step.trailer) next.trailer = step.trailer;

@@ -11,6 +11,8 @@ import { isLossy } from './limits.ts';
 import { Lister } from './listing.ts';
 import { type AnyFormat, PartitionReader } from './partition-reader.ts';
 import { absolute } from './paths.ts';
+import { listAgain } from './replay-listing.ts';
+import { isReplay, ReplayReader } from './replay-reader.ts';
 import { encodingNamed } from './text.ts';
 
 export interface ReadFileOptions {
@@ -60,7 +62,9 @@ function sourceOf<T, L>(
     check: (context) => new FileSource(path, options, format).check(context),
     listsNews: true,
     partitions: async (context) => source.ready().lister.list(context),
-    read: (_partition, position, limit, context) => source.ready().reader.read(position, limit, context),
+    read: (_partition, position, limit, context) =>
+      source.ready()[isReplay(context.hint) ? 'rereader' : 'reader'].read(position, limit, context),
+    replay: async (context) => listAgain(source.ready().pattern, options.sequence === 'name', context),
     close() {
       source.close();
       if ('close' in format) format.close();
@@ -68,11 +72,18 @@ function sourceOf<T, L>(
   };
 }
 
+interface Setup<T, L> {
+  readonly pattern: string;
+  readonly lister: Lister;
+  readonly reader: PartitionReader<T, L>;
+  readonly rereader: ReplayReader<T, L>;
+}
+
 class FileSource<T, L> {
   readonly #path: string;
   readonly #options: ReadFileOptions;
   readonly #format: AnyFormat<T, L>;
-  #setup: { lister: Lister; reader: PartitionReader<T, L> } | undefined;
+  #setup: Setup<T, L> | undefined;
 
   constructor(path: string, options: ReadFileOptions, format: AnyFormat<T, L>) {
     this.#path = path;
@@ -81,7 +92,7 @@ class FileSource<T, L> {
   }
 
   /** Deferred, because a test may replace this source and leave its arguments without values. */
-  ready(): { lister: Lister; reader: PartitionReader<T, L> } {
+  ready(): Setup<T, L> {
     if (this.#setup) return this.#setup;
     const format = this.#format;
     const { name } = format;
@@ -94,6 +105,8 @@ class FileSource<T, L> {
       forgetAfter === undefined ? Infinity : parseDuration(forgetAfter, `The "forgetAfter" of ${name}`, 1);
     const isText = 'parse' in format;
     return (this.#setup = {
+      pattern,
+      rereader: new ReplayReader(format),
       lister: new Lister(pattern, { sequence, edited, forgetAfterMs, isText }),
       reader: new PartitionReader(
         format,
@@ -119,6 +132,7 @@ class FileSource<T, L> {
   close(): void {
     this.#setup?.lister.close();
     this.#setup?.reader.close();
+    this.#setup?.rereader.close();
     this.#setup = undefined;
   }
 }

@@ -4,7 +4,7 @@ import { refuse } from '../../base/errors.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Bytes } from './content.ts';
 import type { Cursor, Pending } from './cursor.ts';
-import type { Format, Parsed, Rejected } from './format.ts';
+import type { Again, Format, Parsed, Rejected } from './format.ts';
 import { excerpt, QUIET_MS, RECORD_BYTES_MAX } from './limits.ts';
 import * as text from './text.ts';
 
@@ -21,6 +21,7 @@ export interface Reading<T, L> {
   readonly context: SourceContext;
   /** More is sure to follow the end of the bytes, so nothing is decided for want of it. */
   readonly isComing?: boolean;
+  readonly again?: Again;
 }
 
 /** What is in memory of the file, from the first byte that is neither consumed nor a BOM. */
@@ -105,6 +106,7 @@ async function cut<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, L>
     exhausted: isExhausted(reading, view),
     final: atEnd && isFinal(reading, view),
     closed: atEnd && isClosed(reading),
+    again: reading.again,
     notice: (message: string) => context.notice(message),
   };
   const taken = await format.cut(piece, cursor?.layout, limit);
@@ -147,6 +149,7 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
     exhausted: isExhausted(reading, view),
     linesFinal: final || atLimit || quiet,
     closed: atEnd && isClosed(reading),
+    again: reading.again,
     emptied:
       firstLine === 1 ? { hasZeros: cursor !== undefined, layout: reading.file.former?.layout } : undefined,
     notice: (message: string) => context.notice(message),

@@ -1,5 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { encode } from '../../../src/base/codec.ts';
+import { replayOf } from '../../../src/batch/rebuild/replay.ts';
 import type { Sink } from '../../../src/contracts/sink.ts';
 import type { Partition, Source, Unreadable } from '../../../src/contracts/source.ts';
 import { tempDir } from '../../support/files.ts';
@@ -14,6 +16,8 @@ const stored = <V>(value: V): V => JSON.parse(JSON.stringify(value));
 
 /** Plays the engine's part for a source. Positions outlive a run; `make` is called anew for each. */
 export function reader<T>(make: () => Source<T>, positions = new Map<string, unknown>()) {
+  /** By partition, all that every run has read of it. */
+  const committed = new Map<string, { rows: T[]; origins: string[]; unreadable: Unreadable[] }>();
   /** With `restart`, every read is followed by a new instance and a new listing. After so many `reads` it stops. */
   async function run({
     follow = false,
@@ -71,11 +75,14 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
           if (rows.length > limit) throw new Error('More rows than the limit');
           if (position === before || position === undefined) break;
           const { prefix, numbers } = origin!;
-          rows.forEach((row, i) => {
-            seen.rows.push(row);
-            seen.origins.push(prefix + (typeof numbers === 'number' ? numbers + i : numbers[i]));
-          });
-          seen.unreadable.push(...unreadable);
+          if (!committed.has(id)) committed.set(id, { rows: [], origins: [], unreadable: [] });
+          for (const log of [seen, committed.get(id)!]) {
+            rows.forEach((row, i) => {
+              log.rows.push(row);
+              log.origins.push(prefix + (typeof numbers === 'number' ? numbers + i : numbers[i]));
+            });
+            log.unreadable.push(...unreadable);
+          }
           commit(id, restart ? stored(position) : position);
           moved = true;
         } while (!restart);
@@ -88,7 +95,27 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
     await source.close!();
     return seen;
   }
-  return { run, positions, rows: async (options?: Parameters<typeof run>[0]) => (await run(options)).rows };
+  const replay = (): Promise<Source<unknown>> => {
+    const records = [...positions].map(([partition, position]) => ({
+      source: 'input',
+      partition,
+      label: committed.has(partition) ? partition : '',
+      position: encode(position),
+      rows: committed.get(partition)?.rows.length ?? 0,
+    }));
+    const planned = { name: 'input', source: make(), bootstrap: false, nodes: [] };
+    const store: any = { partitions: async () => records };
+    return replayOf(planned, { pipeline: 'test', store, notice: (text) => void replayNotices.push(text) });
+  };
+  const replayNotices: string[] = [];
+  return {
+    run,
+    positions,
+    committed,
+    replay,
+    replayNotices,
+    rows: async (options?: Parameters<typeof run>[0]) => (await run(options)).rows,
+  };
 }
 
 export const readAll = <T>(source: Source<T>) => reader(() => source).run();

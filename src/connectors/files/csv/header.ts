@@ -1,7 +1,7 @@
 // Finds a CSV file's delimiter and header, and the place of each wanted column.
 import { preview, refuse } from '../../../base/errors.ts';
 import { type Chunk, endsLine } from '../format.ts';
-import { repaired } from '../text.ts';
+import { repaired, splitLines } from '../text.ts';
 import type { ReadCsvOptions } from './options.ts';
 import { checkHeaderQuotes } from './quotes.ts';
 import { filledWidth } from './records.ts';
@@ -35,6 +35,11 @@ export function detect(
   wanted: readonly string[] | undefined,
 ): { layout: Layout; lines: number } | undefined {
   const { header: given } = options;
+  const known = chunk.again?.layout as Layout | undefined;
+  if (known?.headerChars) {
+    if (chunk.text.length < known.headerChars) return undefined;
+    return { layout: known, lines: splitLines(chunk.text.slice(0, known.headerChars)).length };
+  }
   const declared = /^"?sep=([^"\r\n])"?[,;\t]*(?:\r|\n|$)/i.exec(chunk.text)?.[1];
   const fixed = options.delimiter ?? declared;
   const skipped = typeof given === 'number' ? given - 1 : declared ? 1 : 0;
@@ -55,7 +60,7 @@ export function detect(
       headerChars: 0,
       conventions: {},
     };
-    return { layout, lines: skipped };
+    return { layout: known ?? layout, lines: skipped };
   }
 
   const depth = given ? 1 : SAMPLE_RECORDS;

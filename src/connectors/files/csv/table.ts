@@ -72,6 +72,7 @@ export class Table {
     let records: Records | undefined;
     let lines = 0;
     let whole = false;
+    let endsOpen = false;
     // The bytes of those lines, for as long as they are counted.
     let length = readPlain ? 0 : undefined;
     for (let misses = 0; !whole && rows.length + rejected.length < limit;) {
@@ -87,6 +88,7 @@ export class Table {
       records.skipTo(lines);
       const result = records.next() ? this.#resultOf(records, lines) : UNDECIDED;
       if (result === UNDECIDED) break;
+      endsOpen = records.fault === 'unclosed';
       let line = chunk.firstLine + lines;
       if (typeof result === 'string') rejected.push({ line, cause: result, text: repaired(records.source) });
       else if (result) {
@@ -99,7 +101,7 @@ export class Table {
       whole = records.at >= chunk.text.length;
     }
     const numbers = numbersOf(chunk.firstLine, rows.length, skipped);
-    return { rows, numbers, rejected, lines, whole, length, layout: this.#layout };
+    return { rows, numbers, rejected, lines, whole, length, endsOpen, layout: this.#layout };
   }
 
   #rules(): Rules {

@@ -23,15 +23,18 @@ export interface Elements extends Cut<unknown, ArrayLayout> {
 
 /** Gives nothing for JSON Lines. */
 export function cutArray(piece: Piece, layout: ArrayLayout | undefined, limit: number): Elements | undefined {
-  if (!layout && piece.lines > 0) return undefined;
-  const units = unitsOf(piece.bytes, piece.encoding);
+  const { again } = piece;
+  if (!layout && (piece.lines > 0 || (again && !again.layout))) return undefined;
+  // A first reading stopped right after an element, which may be a number that nothing else would end.
+  const units = unitsOf(piece.bytes, piece.encoding) + (again?.stopsShort ? ']' : '');
   const taken = new Taken(piece, units, layout?.elements ?? 0);
   let from = 0;
   if (!layout) {
     from = pastSpaces(units, 0);
     if (from * unitBytes(piece.encoding) === piece.bytes.length && !piece.atLimit) return taken.result(true);
-    const isArray = units[from] === '[' && isOneArray(units, from++, piece);
+    const isArray = units[from] === '[' && (again !== undefined || isOneArray(units, from, piece));
     if (!isArray) return isArray === false ? undefined : taken.result(false);
+    from++;
   }
   const elements = elementsAfter(units, from);
   for (let next = elements.next(); ; next = elements.next()) {
