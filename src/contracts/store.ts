@@ -1,4 +1,5 @@
 // Keys are `encodeKey` texts and values are `encode` texts: a store never sees a user's value.
+import type { Backlog, TxidRange } from './notes.ts';
 import type { Phase, Shape, TimerClock } from './operator.ts';
 import type { Conversion, Migration, ProgramRecord, Rebuilt, Renamed } from './program.ts';
 
@@ -242,6 +243,10 @@ export interface StoreReader {
   head(): Promise<Head>;
   catalog(): Promise<Declared[]>;
   counts(): Promise<Counts>;
+  /** What waits for a sink, or `undefined` for nothing. It costs what lies in the range. */
+  backlog(sink: string, txids?: TxidRange): Promise<Backlog | undefined>;
+  /** By key. */
+  notes(): Promise<Map<string, string>>;
   /** All of them, or those changed after a txid. */
   partitions(afterTxid?: number): Promise<PartitionRecord[]>;
   /** The shown entries of one commit, in pages: by key, or with `top` the highest numeric values first. */
@@ -320,6 +325,8 @@ export interface Store extends StoreReader {
   sinkMark(sink: string): Promise<string | undefined>;
   /** Atomically removes a delivered txid and sets the mark. Says `false`, changing nothing, to a non-owner. */
   updateSink(owner: string, sink: string, change: SinkChange): Promise<boolean>;
+  /** Sets or removes a note. It is not fenced, and a savepoint may leave it out. */
+  setNote(key: string, text: string | undefined): Promise<void>;
   /** Removes dead letters, by default all, and says how many. It needs no lock. */
   purgeLetters(filter: LetterFilter): Promise<number>;
 }

@@ -662,6 +662,45 @@ export function storeConformance(newState: () => Promise<string>) {
       expect([await store.sinkMark('out'), (await store.nextDelivery('other'))?.txid]).toEqual(['10', 2]);
     });
 
+    test("a sink's backlog is measured in any range of txids, however long it is", async () => {
+      const store = await owned();
+      const rows = JSON.stringify(['é'.repeat(500)]);
+      const parts = (sink: string, length: number) => Array.from({ length }, () => ({ sink, rows }));
+      await commit(store, { outbox: parts('out', 1500) });
+      await commit(store, { outbox: parts('other', 1) });
+      await commit(store, { outbox: [...parts('out', 2), ...parts('other', 1)] });
+      const check = async (range: any, [txids, firstTxid, lastTxid]: number[], count: number) => {
+        const { bytes, ...rest } = (await store.backlog('out', range))!;
+        expect(rest).toEqual({ txids, firstTxid, lastTxid });
+        // A store may count a part's lineage too.
+        expect(bytes / count).toSatisfy((each: number) => each >= 1004 && each <= 1044);
+      };
+      await check(undefined, [2, 1, 3], 1502);
+      await check({ from: 1, to: 1 }, [1, 1, 1], 1500);
+      await check({ from: 2, to: 9 }, [1, 3, 3], 2);
+      expect([await store.backlog('out', { from: 2, to: 2 }), await store.backlog('none')]).toEqual([
+        undefined,
+        undefined,
+      ]);
+      await store.updateSink('me', 'out', { delivered: 1 });
+      await check(undefined, [1, 3, 3], 2);
+    });
+
+    test('notes are set, replaced and removed, and outlast commits', async () => {
+      const store = await owned();
+      await store.setNote('absent', undefined);
+      expect(await store.notes()).toEqual(new Map());
+      for (const [key, text] of [
+        ['a "é"', '1'],
+        ['b', '2'],
+        ['a "é"', '{"x":3}'],
+        ['b', undefined],
+      ])
+        await store.setNote(key!, text);
+      await commit(store, { outbox: [{ sink: 'out', rows: '[1]' }] });
+      expect(await store.notes()).toEqual(new Map([['a "é"', '{"x":3}']]));
+    });
+
     test('a part that is given as UTF-8 is delivered as its text', async () => {
       const store = await owned();
       const parts = ['[1]', JSON.stringify(['é😀'.repeat(500)]), '["\ufeff"]'];

@@ -1,3 +1,4 @@
+import { ALL_TXIDS, type Backlog, type TxidRange } from '../../contracts/notes.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
@@ -67,6 +68,27 @@ export class PostgresReader implements StoreReader {
        FROM ${this.s}.dead_letters`,
     );
     return { ...row!, undelivered: JSON.parse(row!.undelivered) };
+  }
+
+  async backlog(sink: string, { from, to }: TxidRange = ALL_TXIDS): Promise<Backlog | undefined> {
+    const [backlog] = await this.db.query<Backlog>(
+      `SELECT count(DISTINCT txid) AS txids, sum(octet_length(rows)) AS bytes, min(txid) AS "firstTxid",
+         max(txid) AS "lastTxid"
+       FROM ${this.s}.outbox WHERE sink = $1 AND txid BETWEEN $2 AND $3 HAVING count(*) > 0`,
+      [sink, from, to],
+    );
+    return backlog;
+  }
+
+  /** Their table is made with the first, perhaps after a reader was granted the others. */
+  async notes(): Promise<Map<string, string>> {
+    const table = `${this.s}.notes`;
+    const readable = await this.db.query(`SELECT WHERE has_table_privilege(to_regclass($1), 'SELECT')`, [
+      table,
+    ]);
+    if (readable.length === 0) return new Map();
+    const rows = await this.db.query<{ key: string; text: string }>(`SELECT key, text FROM ${table}`);
+    return new Map(rows.map(({ key, text }) => [key, text]));
   }
 
   async partitions(afterTxid = 0): Promise<PartitionRecord[]> {

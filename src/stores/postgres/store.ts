@@ -188,6 +188,18 @@ export class PostgresStore extends PostgresReader implements Store {
     return owned.length > 0;
   }
 
+  async setNote(key: string, text: string | undefined): Promise<void> {
+    const table = `${this.s}.notes`;
+    if ((await this.db.query('SELECT WHERE to_regclass($1) IS NULL', [table])).length > 0) {
+      if (text === undefined) return;
+      await this.db.query(`CREATE TABLE IF NOT EXISTS ${table} (key text PRIMARY KEY, text text NOT NULL)`);
+    }
+    const upsert = `INSERT INTO ${table} VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET text = $2`;
+    await (text === undefined
+      ? this.db.query(`DELETE FROM ${table} WHERE key = $1`, [key])
+      : this.db.query(upsert, [key, text]));
+  }
+
   async purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
     const [row] = await this.db.query<{ count: number }>(
       `WITH purged AS (

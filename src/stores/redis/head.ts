@@ -17,8 +17,13 @@ export interface HeadFields extends Head {
   readonly letterIdMax: number;
   readonly rewinds: readonly Rewind[];
   readonly [table: `${'size' | 'count'}:${string}`]: number | undefined;
-  readonly [sink: `mark:${string}`]: string | undefined;
+  readonly [text: `${'mark' | 'note'}:${string}`]: string | undefined;
 }
+
+export const NOTE = 'note:';
+
+export const noteFields = (key: string, text: string | undefined): Partial<HeadFields> =>
+  ({ [NOTE + escaped(key)]: text }) as Partial<HeadFields>;
 
 export const markField = (sink: string): `mark:${string}` => `mark:${escaped(sink)}`;
 

@@ -1,5 +1,6 @@
 import { lengthOf } from '../../base/codec.ts';
 import { compareText, hashText } from '../../base/key.ts';
+import { ALL_TXIDS, type Backlog, type TxidRange } from '../../contracts/notes.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
@@ -17,7 +18,7 @@ import type {
 } from '../../contracts/store.ts';
 import { UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
-import { letterOf } from './head.ts';
+import { letterOf, NOTE } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
 import { query } from './query.ts';
 import {
@@ -25,16 +26,19 @@ import {
   LETTERS,
   numberId,
   OUTBOX,
+  outboxTable,
   partitionOf,
   PARTITIONS,
+  partsOf,
   stateTable,
   timerId,
   timerOf,
   timerTable,
+  txidOfPart,
   unescaped,
   type Row,
 } from './rows.ts';
-import { ABOVE, BACKWARDS, IDS, RANGES, STRETCH } from './scripts.ts';
+import { ABOVE, BACKWARDS, IDS, LENGTHS, RANGES, STRETCH } from './scripts.ts';
 import { writeSavepoint } from './snapshot.ts';
 import { PAGE_ROWS } from './view.ts';
 
@@ -66,6 +70,28 @@ export class RedisReader implements StoreReader {
       .map(([field, txids]) => ({ sink: unescaped(field.slice(counter.length)), txids: txids as number }))
       .sort((a, b) => compareText(a.sink, b.sink));
     return { deadLetters: head[`size:${LETTERS}`] ?? 0, lastLetterId: Number(last?.[0] ?? 0), undelivered };
+  }
+
+  /** In pages, so that the server is not held up. The bytes include each part's lineage. */
+  async backlog(sink: string, { from, to }: TxidRange = ALL_TXIDS): Promise<Backlog | undefined> {
+    const sum = { txids: 0, bytes: 0, firstTxid: 0, lastTxid: 0 };
+    for (let [min] = partsOf(from); ;) {
+      const args = [outboxTable(sink), min, partsOf(to)[1], String(PAGE_ROWS)];
+      const [ids, bytes] = await this.space.run<[string[], number]>(LENGTHS, args);
+      sum.bytes += bytes;
+      for (const txid of ids.map(txidOfPart)) {
+        if (txid !== sum.lastTxid) sum.txids++;
+        sum.firstTxid ||= txid;
+        sum.lastTxid = txid;
+      }
+      if (ids.length < PAGE_ROWS) return sum.txids > 0 ? sum : undefined;
+      min = `(${ids.at(-1)}`;
+    }
+  }
+
+  async notes(): Promise<Map<string, string>> {
+    const fields = Object.entries(await this.space.head()).filter(([field]) => field.startsWith(NOTE));
+    return new Map(fields.map(([field, text]) => [unescaped(field.slice(NOTE.length)), text as string]));
   }
 
   async partitions(afterTxid = 0): Promise<PartitionRecord[]> {

@@ -103,6 +103,7 @@ export function partitionOf(text: string): SnapshotRows['partitions'] {
 }
 
 export const partId = (txid: number, part: number): string => numberId(txid) + numberId(part);
+export const txidOfPart = (id: string): number => Number(id.slice(0, 16));
 export const partNumberOf = (id: string): number => Number(id.slice(16));
 
 /** A txid's first part is counted. */
@@ -112,7 +113,7 @@ export function outboxRow({ txid, lineage, rows }: SnapshotRows['outbox'], part:
 
 export function outboxPartOf([id, text]: Row): Omit<SnapshotRows['outbox'], 'sink'> {
   const cut = text.indexOf('\n');
-  return { txid: Number(id.slice(0, 16)), lineage: text.slice(0, cut), rows: text.slice(cut + 1, -1) };
+  return { txid: txidOfPart(id), lineage: text.slice(0, cut), rows: text.slice(cut + 1, -1) };
 }
 
 /** The bounds of a txid's parts. */

@@ -168,6 +168,13 @@ export const PARTS: Script = reading(`
   end
   return { { ids, values }, id or false }`);
 
+/** Table, two bounds, limit. Gives the ids, and the summed length of their rows. */
+export const LENGTHS: Script = reading(`
+  local rows, order = open(take())
+  local ids, bytes = call('ZRANGEBYLEX', order, take(), take(), 'LIMIT', 0, take()), 0
+  for _, id in ipairs(ids) do bytes = bytes + call('HSTRLEN', rows, id) end
+  return { ids, bytes }`);
+
 /** Table, lower bound, limit, bytes. Gives the rows as far as the one that reaches either, and 1 if more may follow. */
 export const STRETCH: Script = reading(`
   local rows, order = open(take())

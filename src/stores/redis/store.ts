@@ -27,7 +27,7 @@ import {
   textOf,
   type Summary,
 } from '../rules.ts';
-import { letterOf, markField, markFields, type HeadFields } from './head.ts';
+import { letterOf, markField, markFields, noteFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { changeOfNames } from './names.ts';
 import { Operations } from './operations.ts';
@@ -217,6 +217,10 @@ export class RedisStore extends RedisReader implements Store {
         delivered === undefined ? [] : [new Operations().take(outboxTable(sink), partsOf(delivered)).list],
     });
     return done !== undefined;
+  }
+
+  async setNote(key: string, text: string | undefined): Promise<void> {
+    await this.space.apply({ set: noteFields(key, text) });
   }
 
   /** In pages, so that the server is not held up. Letters that come meanwhile stay. */

@@ -1,4 +1,5 @@
 // Reading and writing the outbox. A sink mostly takes a txid right after its commit, and then gets it from memory.
+import type { Backlog, TxidRange } from '../../contracts/notes.ts';
 import type { DeliveryPage, OutboxEntry, OutboxPart } from '../../contracts/store.ts';
 import { pageWithin } from '../read-limits.ts';
 import { deliveryOf, textOf, type OutboxRow } from '../rules.ts';
@@ -11,6 +12,13 @@ const KEPT_TXIDS = 2;
 const LATER = 'FROM outbox WHERE sink = ? AND txid = ? AND id >= ? ORDER BY id';
 
 type Kept = OutboxPart & Omit<OutboxRow, 'rows'> & { readonly sum: number };
+
+export function backlogOf(file: Connection, sink: string, { from, to }: TxidRange): Backlog | undefined {
+  auditOutbox(file);
+  const text = `SELECT count(DISTINCT txid) AS txids, sum(octet_length(rows)) AS bytes, min(txid) AS firstTxid,
+    max(txid) AS lastTxid FROM outbox WHERE sink = ? AND txid BETWEEN ? AND ? HAVING count(*) > 0`;
+  return file.sql<Backlog>(text).get(sink, from, to);
+}
 
 /** Each call is made inside a transaction. */
 export class Outbox {

@@ -1,3 +1,4 @@
+import { ALL_TXIDS, type Backlog, type TxidRange } from '../../contracts/notes.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
   Checkpoint,
@@ -18,6 +19,8 @@ import { headOf } from '../rules.ts';
 import { declaredOf, findTree } from './catalog.ts';
 import type { Connection } from './connection.ts';
 import { readHead } from './head.ts';
+import { readNotes } from './notes.ts';
+import { backlogOf } from './outbox.ts';
 import { writeSavepoint } from './savepoint.ts';
 import { auditOutbox, CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
 import type { Line } from './tree/lines.ts';
@@ -71,6 +74,14 @@ export class SqliteReader implements StoreReader {
         undelivered: file.sql<Counts['undelivered'][number]>(bySink).all(),
       };
     });
+  }
+
+  backlog(sink: string, txids: TxidRange = ALL_TXIDS): Promise<Backlog | undefined> {
+    return this.read((file) => backlogOf(file, sink, txids));
+  }
+
+  notes(): Promise<Map<string, string>> {
+    return this.read(readNotes);
   }
 
   partitions(afterTxid = 0): Promise<PartitionRecord[]> {

@@ -27,6 +27,7 @@ import {
 } from '../rules.ts';
 import { declare, declaredOf, dropName, findName, rename, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
+import { writeNote } from './notes.ts';
 import { Outbox } from './outbox.ts';
 import { PieceFolder, type Piece, type Records } from './pieces.ts';
 import { SqliteReader, type OpenFile } from './reader.ts';
@@ -233,6 +234,10 @@ export class SqliteStore extends SqliteReader implements Store {
       if (mark !== undefined && !repeated) setMark(file, sink, mark);
       return true;
     });
+  }
+
+  setNote(key: string, text: string | undefined): Promise<void> {
+    return this.file.write(() => writeNote(this.file, key, text));
   }
 
   purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {

@@ -162,10 +162,15 @@ export function auditOutbox(file: Connection): void {
   file.audited.add('sinks');
 }
 
+/** A short outbox is quicker without an index. In a long one, each sink would go through the others' backlogs. */
+const INDEXED_PARTS = 256;
+
 export function addToOutbox(
   file: Connection,
   part: OutboxPart & Omit<SnapshotRows['outbox'], 'rows'>,
 ): { id: number; sum: number } {
   const id = file.value<number>('SELECT coalesce(max(id), 0) + 1 FROM outbox')!;
+  if (id % INDEXED_PARTS === 0)
+    file.db.exec('CREATE INDEX IF NOT EXISTS outbox_by_sink ON outbox (sink, txid)');
   return { id, sum: OUTBOX.insert(file, { ...(part as SnapshotRows['outbox']), id }) };
 }
