@@ -254,12 +254,17 @@ export interface Report extends BatchId, Outcome {
   readonly keyTypes: readonly (readonly [state: string, types: number])[];
 }
 
-/** Tells a sink to empty its outbox. */
+/** Tells a sink to empty its outbox. It is acked once that is done, or sooner as its occasion allows. */
 export interface Deliver {
   readonly kind: 'deliver';
   readonly owner: string;
-  /** The run is ending, so the sink is then flushed. */
-  readonly flush?: boolean;
+  /**
+   * - `start` of an attempt, `commit`: also while the backlog is within its limit, if it shrinks or the sink is in trouble.
+   * - `end` of the input: no sooner, and the sink is flushed first.
+   * - `stop`: as `end`, unless the sink is in trouble.
+   * - `reminder`: at once.
+   */
+  readonly occasion: 'start' | 'commit' | 'end' | 'stop' | 'reminder';
 }
 
 /** Asks only for an ack. */
@@ -273,7 +278,7 @@ export interface Inquiry {
   readonly attempt: number;
 }
 
-/** Asks a task whether it has lately got on with a batch that cannot be cut. An ack says that it has. */
+/** Asks a task whether it has lately got on with a batch that cannot be cut, or holds one for its sink. An ack says that it has. */
 export interface Pulse {
   readonly kind: 'pulse';
 }

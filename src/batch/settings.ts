@@ -17,6 +17,8 @@ export interface Settings {
   readonly cacheBytes: number;
   /** What the source tasks together may hold of one batch, and likewise the keyed tasks. */
   readonly batchBytes: number;
+  /** What may wait in the outbox for one sink before it holds the run back. */
+  readonly backlogBytes: number;
   /** The most rows in a read, a chunk or a page of timers. */
   readonly chunkRowsMax: number;
   /** The most timers that a task fires in a batch, beyond one for each row that it applied. */
@@ -58,6 +60,7 @@ export const defaultSettings: Settings = {
   retries: 3,
   cacheBytes: 64 * MIB,
   batchBytes: 32 * MIB,
+  backlogBytes: 64 * MIB,
   chunkRowsMax: 4096,
   firesMax: 50_000,
   rangeRows: 16,
@@ -69,6 +72,7 @@ const KEYS = {
   'leister.retries': { field: 'retries', min: 0, unit: 1 },
   'leister.cache.mb': { field: 'cacheBytes', min: 0, unit: MIB },
   'leister.batch.mb': { field: 'batchBytes', min: 1, unit: MIB },
+  'leister.sink.backlog.bytes': { field: 'backlogBytes', min: 0, unit: 1 },
 } as const;
 
 /** Reads the `leister.*` keys of a configuration. */

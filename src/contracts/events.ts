@@ -44,6 +44,8 @@ export type RunEvent =
       readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[];
     }
   | { readonly kind: 'notice'; readonly message: string }
+  /** For the host to keep with `Store.setNote`. */
+  | { readonly kind: 'note'; readonly key: string; readonly text: string | undefined }
   /** A failure that will be retried. */
   | { readonly kind: 'retrying'; readonly message: string; readonly component?: string }
   /** The run cannot go on, and the host must stop it. */

@@ -10,7 +10,10 @@ export interface Delivery {
 export interface SinkCheckContext<M> extends ConnectorContext {
   /** The store's lineage now. Deliveries made before a savepoint was restored keep their own. */
   readonly lineage: string;
-  /** Asks the store for its last txid. A target that held a later one before the call is ahead of the state. */
+  /**
+   * Asks the store for its last txid, leaving out those committed while the sink could not be opened. A target that
+   * held a later one before the call is ahead of the state.
+   */
   committedTxid(): Promise<number>;
   /** The sink's own note in the checkpoint, such as a file's length. */
   readonly mark: M | undefined;
@@ -23,7 +26,7 @@ export interface SinkContext<M> extends SinkCheckContext<M> {
   recordOnDelivery(mark: M): void;
   /** Asks for a call of `flush` after so long, whether or not rows come. It replaces an earlier request. */
   flushIn(delayMs: number): void;
-  /** Says that long work is getting on. The batch's timeout then counts from now. */
+  /** Says that long work is getting on. The call then does not count as hung. */
   pulse(): void;
 }
 

@@ -2,7 +2,6 @@
 import { join } from 'node:path';
 import { defineSink, writeJsonl, type Sink } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
-import { UnreachableError } from '../../src/base/errors.ts';
 import { SinkBolt } from '../../src/batch/commit/sink-bolt.ts';
 import { defaultSettings } from '../../src/batch/settings.ts';
 import { systemClock } from '../../src/io/system-clock.ts';
@@ -26,19 +25,19 @@ async function taskOf(given: Sink<any>) {
     clock,
     settings: { ...defaultSettings, batchBytes: 8 },
     notify: (one) => notices.push(one),
+    stopSignal: new AbortController().signal,
   };
   const { sink } = sharingSinks({ sinks: [{ name: 'out', sink: given }] } as any).sinks[0]!;
   const bolt = new SinkBolt(env as any, 'p', 'out', sink);
-  bolt.prepare({ registerMetric() {} } as any);
-  onTestFinished(() => bolt.cleanup());
+  const closing = new AbortController();
+  bolt.prepare(
+    { registerMetric() {}, signal: closing.signal } as any,
+    { ack: (tuple) => tuple.answer('ack'), fail: (tuple) => tuple.answer('fail') } as any,
+  );
+  onTestFinished(() => (closing.abort(), bolt.cleanup()));
   const send = (message: object) =>
-    new Promise((resolve) => {
-      bolt.execute(
-        { values: { message } } as any,
-        { ack: () => resolve('ack'), fail: () => resolve('fail') } as any,
-      );
-    });
-  const deliver = () => send({ kind: 'deliver', owner: 'me' });
+    new Promise((answer) => bolt.execute({ values: { message }, answer } as any));
+  const deliver = () => send({ kind: 'deliver', owner: 'me', occasion: 'end' });
   return { store, time, notices, deliver, pulse: () => send({ kind: 'pulse' }) };
 }
 
@@ -119,20 +118,15 @@ test('a pulse is acked only while the parts of a txid keep being taken', async (
     task.time.nowMs += ms;
     answers.push(await task.pulse());
   };
-  let isDown = true;
   const task: Task = await taskOf({
     write: () => pulseAfter(0),
     async writeParts(parts) {
-      for await (const part of parts) {
-        if (isDown) throw new UnreachableError('It is down');
-        await pulseAfter(defaultSettings.timeoutMs + (part[0] === 3 ? 1 : 0));
-      }
+      for await (const part of parts) await pulseAfter(defaultSettings.timeoutMs + (part[0] === 3 ? 1 : 0));
     },
   });
-  expect([await task.pulse(), await task.deliver(), await task.pulse()]).toEqual(['fail', 'fail', 'fail']);
-  isDown = false;
-  expect([await task.deliver(), await task.pulse()]).toEqual(['ack', 'fail']);
-  expect(answers).toEqual(['ack', 'fail', 'ack', 'fail']);
+  expect([await task.pulse(), await task.deliver(), await task.pulse()]).toEqual(['fail', 'ack', 'fail']);
+  // The last is of the next txid's write, which has only just begun.
+  expect(answers).toEqual(['ack', 'fail', 'ack', 'ack']);
 });
 
 test("a sink's own pulse counts as a part taken", async () => {

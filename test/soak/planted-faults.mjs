@@ -56,14 +56,14 @@ const FOR_THE_KIT = [
     ['batch/source/holdings.js', 'newWatermark(time.watermark ?? NO_TIME', 'newWatermark(NO_TIME'],
   ],
   [
-    'the outbox not emptied in a recovery',
+    'the outbox emptied only after a commit',
     'word-count',
-    ['batch/coordinator/coordinate.js', 'await attempt.deliver();', ''],
+    ['batch/coordinator/attempt.js', 'async deliver(occasion) {', '$&\nreturn;'],
   ],
   [
     'a delivery recorded before the write',
     'word-count',
-    ['batch/commit/sink-bolt.js', 'this.#txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
+    ['batch/commit/sink-writer.js', 'this.txid = txid;', '$&\nawait this.#update({ delivered: txid });'],
   ],
   [
     'messages of an abandoned attempt accepted',

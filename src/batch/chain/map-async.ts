@@ -1,11 +1,13 @@
 import PQueue from 'p-queue';
 import { backoffMs, sleep } from '../../base/clock.ts';
+import { preview } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { MapAsyncNode } from '../../contracts/plan.ts';
 import { shareOf } from '../budget.ts';
+import { HungCalls } from '../hung-calls.ts';
 import { sizeOf } from '../size-of.ts';
 import type { Push, ChainContext } from './context.ts';
-import type { Lane } from './cursor.ts';
+import { originOf, type Lane } from './cursor.ts';
 
 interface Call {
   row: unknown;
@@ -32,16 +34,21 @@ export function mapAsync(
   const seen = measured.get(node) ?? new WeakSet();
   measured.set(node, seen);
   const waitingMax = shareOf(work);
+  const hungCalls = HungCalls.of(work.env, work.context);
   let calls: Call[] = [];
   let doomed = false;
 
   async function run(call: Call): Promise<void> {
     const given = call.row;
+    const describe = (): string =>
+      `The call of ${node.id} on the row ${preview(call.row)} from ${originOf(call.lane.prefix, call.line)}`;
+    const watched = { component: node.id, describe, moot: work.signal };
     // A try that fails may have changed its row, so each further one gets a copy of the row as it came.
     if (changes.keepsRows || node.retries > 0) call.row = snapshot(given);
     for (let failures = 1; !doomed && !work.signal.aborted; failures++) {
       try {
-        call.outcome = { value: await fn(failures === 1 ? given : snapshot(call.row)) };
+        const row = failures === 1 ? given : snapshot(call.row);
+        call.outcome = { value: await hungCalls.watch(watched, () => fn(row)) };
         return;
       } catch (error) {
         if (failures > node.retries) {

@@ -85,7 +85,7 @@ export class Committer implements Stage {
       progress: reports.flatMap((report) => report.progress ?? []),
     });
     for (const { name } of plan.sinks)
-      work.send(context.tasksOf(sinkComponent(name))[0]!, { kind: 'deliver', owner });
+      work.send(context.tasksOf(sinkComponent(name))[0]!, { kind: 'deliver', owner, occasion: 'commit' });
   }
 
   /** A mix is named while the run itself makes one, and once when it first meets the keys of earlier runs. */

@@ -1,250 +1,304 @@
-import PQueue from 'p-queue';
 import { backoffMs, sleep } from '../../base/clock.ts';
-import { decode, encode } from '../../base/codec.ts';
-import { isLeisterError, messageOf, refuse, UnreachableError } from '../../base/errors.ts';
-import { takesParts } from '../../contracts/sink-parts.ts';
-import type { Sink, SinkContext } from '../../contracts/sink.ts';
-import type { OutboxEntry } from '../../contracts/store.ts';
+import { isLeisterError, isUnreachable, messageOf, UnreachableError } from '../../base/errors.ts';
+import type { Sink } from '../../contracts/sink.ts';
 import type { Bolt, BoltCollector, TaskContext, Tuple } from '../../core/topology.ts';
-import { callConnector, Failures, Fenced } from '../failures.ts';
+import { redact } from '../../io/redact.ts';
+import { EndOfAttempt, Failures, Fenced } from '../failures.ts';
+import { HungCalls } from '../hung-calls.ts';
 import { Figure, Meter } from '../meter.ts';
 import type { BatchEnv, Deliver, Pulse, Roll } from '../protocol.ts';
 import { sinkComponent } from '../wiring.ts';
-import { DeliveryParts, rowsOf } from './delivery-parts.ts';
+import { Patience } from './patience.ts';
+import { SinkBacklog } from './sink-backlog.ts';
+import { SinkWriter } from './sink-writer.ts';
 
 /** How long an orderly stop waits for a write that is under way. A flush is waited for while it gets on. */
 const CLOSE_WAIT_MS = 2000;
-/** A page of the outbox is this share of `leister.batch.mb`, since decoded rows take several times their text. */
-const PAGE_SHARE = 1 / 8;
+/** A sink that catches up sooner than this is not named. */
+const LASTING_MS = 5000;
+/** A batch waits for so many txids to be taken, so that a backlog shrinks however slow the sink is. */
+const TXIDS_PER_BATCH = 2;
+/** Each timeout of a tuple that is held brings another. No more than the latest few can still be awaited. */
+const HELD_MAX = 8;
+const YIELD_AFTER_MS = 10;
 
-/** Drains one sink's outbox in txid order. It acks only when the outbox is empty, which holds the coordinator back. */
+interface Held {
+  readonly tuple: Tuple;
+  readonly occasion: Deliver['occasion'];
+  /** The txids that the sink has taken since. */
+  taken: number;
+}
+
+/**
+ * Drains one sink's outbox in txid order, and retries by itself. It sets the run's pace by holding tuples: a working
+ * sink until it has taken its rows, and one that is down or stalled only while its backlog is over the limit.
+ */
 export class SinkBolt implements Bolt {
   readonly #env: BatchEnv;
-  readonly #pipeline: string;
   readonly #name: string;
-  readonly #sink: Sink<unknown>;
+  readonly #canFlush: boolean;
+  readonly #writer: SinkWriter;
+  readonly #backlog: SinkBacklog;
+  readonly #patience: Patience;
   readonly #failures: Failures;
-  readonly #queue = new PQueue({ concurrency: 1 });
-  #context: SinkContext<unknown> | undefined;
+  readonly #closed = new AbortController();
+  readonly #held = new Set<Held>();
+  #collector!: BoltCollector;
   #meter!: Meter;
-  #owner = '';
-  #txid = 0;
-  #mark: string | undefined;
-  #markOnDelivery: string | undefined;
-  #closed = false;
-  /** Whether the sink has asked for a flush and has not had it. */
-  #owesFlush = false;
-  /** Why the latest work failed, if it did. */
-  #failure: unknown;
-  #cancelFlush: (() => void) | undefined;
-  /** During long work, when the sink last took a part or gave a pulse. */
-  #movedMs: number | undefined;
+  #calls!: HungCalls;
+  /** The one loop that calls the sink, and whether it has to look at the outbox again. */
+  #working: Promise<void> | undefined;
+  #isWanted = false;
+  #hasStopped = false;
+  /** Why batches do not wait for the sink, until it next takes a txid. */
+  #trouble: 'down' | 'stalled' | undefined;
+  /** Set from a trouble until the outbox is empty. */
+  #behind: { isLasting: boolean; readonly cancel: () => void } | undefined;
+  /** The failures in a row, and the latest. */
+  #failed: { readonly count: number; readonly error: unknown } | undefined;
+  /** When the sink was last called, and when the call under way last took a part or gave a pulse. */
+  #calledMs = -Infinity;
+  #pulsedMs = -Infinity;
 
   constructor(env: BatchEnv, pipeline: string, name: string, sink: Sink<unknown>) {
     this.#env = env;
-    this.#pipeline = pipeline;
     this.#name = name;
-    this.#sink = sink;
+    this.#canFlush = sink.flush !== undefined;
+    this.#backlog = new SinkBacklog(env, name);
+    this.#patience = new Patience(env);
     this.#failures = new Failures(env);
-  }
-
-  prepare(context: TaskContext): void {
-    this.#meter = new Meter(context, this.#env.clock);
-  }
-
-  execute(tuple: Tuple, collector: BoltCollector): void {
-    const message = tuple.values.message as Deliver | Roll | Pulse;
-    if (message.kind === 'roll') return collector.ack(tuple);
-    if (message.kind === 'pulse') return this.#isMoving() ? collector.ack(tuple) : collector.fail(tuple);
-    void this.#queue.add(async () => {
-      this.#owner = message.owner;
-      const outcome = await this.#work(message.flush);
-      if (outcome === 'done') collector.ack(tuple);
-      else if (outcome !== 'closed') collector.fail(tuple);
+    this.#writer = new SinkWriter(env, sink, {
+      pipeline,
+      name,
+      backlog: this.#backlog,
+      closed: this.#closed.signal,
+      call: (what, run) => this.#call(what, run),
+      onPulse: () => this.#pulse(),
+      onFlushDue: () => this.#wake(),
     });
   }
 
+  prepare(context: TaskContext, collector: BoltCollector): void {
+    this.#collector = collector;
+    this.#meter = new Meter(context, this.#env.clock);
+    this.#calls = HungCalls.of(this.#env, context);
+    context.registerMetric(Figure.failing, () => Number(this.#holdsRunBack));
+    this.#env.stopSignal.addEventListener('abort', this.#review);
+  }
+
+  execute(tuple: Tuple): void {
+    const message = tuple.values.message as Deliver | Roll | Pulse;
+    if (message.kind === 'roll') return this.#collector.ack(tuple);
+    if (message.kind === 'pulse') {
+      const isAlive = this.#trouble || this.#isRecent(Math.max(this.#calledMs, this.#pulsedMs));
+      return this.#held.size > 0 && isAlive ? this.#collector.ack(tuple) : this.#collector.fail(tuple);
+    }
+    const { owner, occasion } = message;
+    this.#writer.owner = owner;
+    if (occasion === 'reminder') this.#collector.ack(tuple);
+    else this.#held.add({ tuple, occasion, taken: 0 });
+    if (this.#held.size > HELD_MAX) this.#answer([...this.#held].slice(0, 1), 'fail');
+    this.#wake();
+    if (this.#trouble) this.#review();
+  }
+
   async cleanup(): Promise<void> {
-    this.#closed = true;
-    this.#cancelFlush?.();
-    this.#queue.clear();
+    const { clock, settings, stopSignal } = this.#env;
+    this.#closed.abort();
+    this.#behind?.cancel();
+    stopSignal.removeEventListener('abort', this.#review);
+    const writer = this.#writer;
     // A run that has failed, or was stopped in the middle of a batch, has asked for no flush.
-    if (this.#sink.flush)
-      void this.#queue.add(() => this.#owesFlush && this.#flush().catch((error) => (this.#failure = error)));
-    const idle = new AbortController();
-    void this.#queue.onIdle().then(() => idle.abort());
-    do await sleep(this.#env.clock, CLOSE_WAIT_MS, idle.signal);
-    while (!idle.signal.aborted && this.#sink.flush && this.#isMoving());
-    const failure = this.#failure;
+    const flushed = Promise.resolve(this.#working)
+      .then(() => writer.flush())
+      .catch((error: unknown) => void (this.#failed = { count: 1, error }));
+    while (!(await this.#within(CLOSE_WAIT_MS, flushed)) && this.#canFlush && this.#isRecent(this.#pulsedMs));
+    const failure = this.#failed?.error;
     // The run that has taken over finishes them.
-    if (this.#owesFlush && !(failure instanceof Fenced)) {
+    if (writer.owesFlush && !(failure instanceof Fenced)) {
       const cause = failure === undefined ? '' : ` ${messageOf(failure)}`;
-      this.#env.notify({
-        kind: 'notice',
-        message: `WARNING: ${this.#what} holds rows that its readers cannot see yet. The next run finishes them.${cause}`,
-      });
+      this.#warn(`holds rows that its readers cannot see yet. The next run finishes them.${cause}`);
     }
-    await this.#close();
+    if (!(await this.#within(settings.timeoutMs, writer.close())))
+      this.#warn('has not returned from its close, and is left as it is.');
   }
 
-  async #work(flush = false): Promise<'done' | 'retry' | 'fatal' | 'closed'> {
-    this.#meter.turnTo(Figure.busy);
-    try {
-      await this.#deliver();
-      // A sink that has never asked may have a method of that name for its own use.
-      if (flush && this.#owesFlush) await this.#flush();
-      this.#failure = undefined;
-      return 'done';
-    } catch (error) {
-      this.#failure = error;
-      if (this.#closed) {
-        // What has thrown is not flushed.
-        if (this.#sink.flush) await this.#close();
-        return 'closed';
-      }
-      // On a cluster the holder is most likely this task's predecessor, which Storm is about to end.
-      const locked = this.#env.cluster && isLeisterError(error, 'OUTPUT_LOCKED');
-      const goesOn = this.#failures.report(
-        locked ? new UnreachableError(messageOf(error)) : error,
-        this.#txid,
-        sinkComponent(this.#name),
+  #warn(problem: string): void {
+    this.#env.notify({ kind: 'notice', message: `WARNING: The sink "${this.#name}" ${problem}` });
+  }
+
+  async #within(ms: number, work: Promise<void>): Promise<boolean> {
+    const done = new AbortController();
+    void work.then(() => done.abort());
+    await sleep(this.#env.clock, ms, done.signal);
+    return done.signal.aborted;
+  }
+
+  #isRecent(timeMs: number): boolean {
+    return this.#env.clock.now() - timeMs <= this.#env.settings.timeoutMs;
+  }
+
+  #wake(): void {
+    this.#isWanted = true;
+    if (!this.#hasStopped) this.#working ??= this.#work();
+  }
+
+  async #work(): Promise<void> {
+    const { signal } = this.#closed;
+    do {
+      this.#meter.turnTo(Figure.busy);
+      const goesOn = await this.#drain().then(
+        () => true,
+        (error: unknown) => this.#onFailure(error),
       );
-      await this.#close();
-      return goesOn ? 'retry' : 'fatal';
-    } finally {
-      this.#movedMs = undefined;
       this.#meter.turnTo(undefined);
+      this.#hasStopped = !goesOn;
+      if (goesOn && this.#failed)
+        await sleep(this.#env.clock, backoffMs(this.#failed.count, 25, 5000), signal);
+    } while ((this.#isWanted || this.#failed) && !this.#hasStopped && !signal.aborted);
+    this.#working = undefined;
+  }
+
+  async #drain(): Promise<void> {
+    const { clock } = this.#env;
+    const writer = this.#writer;
+    await writer.open();
+    for (let yieldedMs = clock.steadyMs(); !this.#closed.signal.aborted;) {
+      // The outbox can only be known to be empty for the tuples that came before it was read.
+      const asked = [...this.#held];
+      this.#isWanted = false;
+      const rows = await writer.writeNext();
+      if (rows !== undefined) this.#onTaken(rows);
+      const isEnd = rows === undefined && asked.some((held) => this.#isLast(held));
+      if (isEnd || writer.isFlushDue) await writer.flush();
+      if (rows === undefined) return this.#onEmpty(asked);
+      // With a sink that never waits, a long backlog would keep the thread.
+      if (!this.#behind || clock.steadyMs() - yieldedMs < YIELD_AFTER_MS) continue;
+      await sleep(clock, 0);
+      yieldedMs = clock.steadyMs();
     }
   }
 
-  /** No batch waits for such a flush, so after a failure the task itself tries again. */
-  #flushIn(delayMs: number, failures = 0): void {
-    if (!this.#sink.flush)
-      refuse(
-        'BAD_PLAN',
-        `${this.#what} calls flushIn, but has no "flush". A sink that wraps another must pass it on.`,
-      );
-    this.#owesFlush = true;
-    this.#cancelFlush?.();
-    if (this.#closed) return;
-    const flush = async (): Promise<void> => {
-      if ((await this.#work(true)) === 'retry')
-        this.#flushIn(backoffMs(failures + 1, 25, 5000), failures + 1);
+  #onTaken(rows: number): void {
+    this.#meter.add(Figure.rows, rows);
+    this.#trouble = this.#failed = undefined;
+    for (const held of this.#held) held.taken++;
+    this.#review();
+  }
+
+  async #onEmpty(asked: readonly Held[]): Promise<void> {
+    this.#behind?.cancel();
+    this.#trouble = this.#failed = this.#behind = undefined;
+    await this.#backlog.emptied(this.#writer.txid);
+    this.#answer(asked, 'ack');
+  }
+
+  /** Says whether the run goes on. */
+  async #onFailure(thrown: unknown): Promise<boolean> {
+    const before = this.#failed;
+    this.#failed = { count: (before?.count ?? 0) + 1, error: thrown };
+    if (this.#closed.signal.aborted) {
+      // What has thrown is not flushed.
+      if (this.#canFlush) await this.#writer.close();
+      return false;
+    }
+    // On a cluster the holder is most likely this task's predecessor, which Storm is about to end.
+    const locked = this.#env.cluster && isLeisterError(thrown, 'OUTPUT_LOCKED');
+    const error = locked ? new UnreachableError(messageOf(thrown)) : thrown;
+    const isOutage = isUnreachable(error);
+    // While commits go on, the host would take each repeat for news.
+    const isKnown = isOutage && before && messageOf(before.error) === messageOf(error) && !this.#holdsRunBack;
+    const goesOn = isKnown || this.#report(error);
+    if (error instanceof EndOfAttempt) this.#answer([...this.#held], 'fail');
+    else if (isOutage) this.#fallBehind('down', messageOf(error).split('\n')[0]!);
+    else if (goesOn) this.#review();
+    this.#hasStopped = !goesOn;
+    await this.#writer.close();
+    return goesOn;
+  }
+
+  #report(error: unknown): boolean {
+    return this.#failures.report(error, this.#writer.txid, sinkComponent(this.#name));
+  }
+
+  #call(what: string, run: () => Promise<unknown>): Promise<unknown> {
+    const call = {
+      component: sinkComponent(this.#name),
+      describe: () => `The ${what} of the sink "${this.#name}"`,
     };
-    this.#cancelFlush = this.#env.clock.setTimer(delayMs, () => void this.#queue.add(flush));
+    // A bad setting is to stop the run before anything is read, even if it takes a while to find.
+    const isLong = what === 'open' && this.#backlog.unopenedTxid !== undefined;
+    const onStall = (): void => this.#fallBehind('stalled', `Its ${what} has not returned.`);
+    this.#calledMs = this.#env.clock.now();
+    return this.#calls
+      .watch(call, () => this.#patience.time(run, isLong, this.#closed.signal, onStall))
+      .finally(() => (this.#pulsedMs = -Infinity));
   }
 
-  async #flush(): Promise<void> {
-    const context = this.#context;
-    if (!context || !this.#sink.flush) return;
-    const cancel = this.#cancelFlush;
-    context.pulse();
-    await callConnector(this.#what, () => this.#sink.flush!(context));
-    cancel?.();
-    // The flush may itself have asked for another.
-    if (this.#cancelFlush === cancel) this.#owesFlush = false;
+  #pulse(): void {
+    this.#pulsedMs = this.#env.clock.now();
+    this.#patience.pulse();
+    this.#calls.pulse();
   }
 
-  #isMoving(): boolean {
+  #fallBehind(trouble: 'down' | 'stalled', cause: string): void {
     const { clock, settings } = this.#env;
-    return this.#movedMs !== undefined && clock.now() - this.#movedMs <= settings.timeoutMs;
-  }
-
-  get #what(): string {
-    return `The sink "${this.#name}"`;
-  }
-
-  async #deliver(): Promise<void> {
-    const { store, settings } = this.#env;
-    this.#mark = await store.sinkMark(this.#name);
-    if (!this.#context) {
-      const context = (this.#context = this.#newContext((await store.head()).lineage));
-      await callConnector(this.#what, () => this.#sink.open?.(context));
-    }
-    const context = this.#context;
-    const bytesMax = settings.batchBytes * PAGE_SHARE;
-    for (let entry; !this.#closed && (entry = await store.nextDelivery(this.#name, { bytesMax }));) {
-      const { txid } = entry;
-      this.#txid = txid;
-      this.#markOnDelivery = undefined;
-      const rows = await (entry.next === undefined
-        ? this.#write(rowsOf(entry), entry, context)
-        : this.#writePages(entry, bytesMax, context));
-      await this.#update({ delivered: txid, mark: this.#markOnDelivery });
-      this.#movedMs = undefined;
-      this.#meter.add(Figure.rows, rows);
-    }
-  }
-
-  /** Says how many rows the sink was given, as `#writePages` does. */
-  async #write(
-    rows: unknown[],
-    { lineage, txid }: OutboxEntry,
-    context: SinkContext<unknown>,
-  ): Promise<number> {
-    await callConnector(this.#what, () => this.#sink.write(rows, { lineage, txid }, context));
-    return rows.length;
-  }
-
-  async #writePages(first: OutboxEntry, bytesMax: number, context: SinkContext<unknown>): Promise<number> {
-    const { store, clock } = this.#env;
-    const { lineage, txid } = first;
-    const pageAt = async (part: number): Promise<OutboxEntry> => {
-      const page =
-        !this.#closed && (await store.nextDelivery(this.#name, { bytesMax, from: { txid, part } }));
-      // Another task has delivered the txid, or a restore has numbered its parts anew.
-      if (!page || (await store.head()).lineage !== context.lineage) throw new Fenced();
-      return page;
+    this.#trouble = trouble;
+    this.#backlog.fellBehind(redact(cause));
+    this.#behind ??= {
+      isLasting: false,
+      cancel: clock.setTimer(Math.min(LASTING_MS, settings.timeoutMs), () => {
+        this.#behind!.isLasting = true;
+        void this.#release();
+      }),
     };
-    const parts = new DeliveryParts(first, pageAt, () => (this.#movedMs = clock.now()));
-    const sink = this.#sink;
-    if (takesParts(sink)) {
-      const write = (): unknown => sink.writeParts(parts, { lineage, txid }, context);
-      await callConnector(this.#what, write).finally(() => parts.check());
-      return parts.rows;
+    this.#review();
+  }
+
+  #isLast({ occasion }: Held): boolean {
+    return occasion === 'end' || occasion === 'stop';
+  }
+
+  #isStopping({ occasion }: Held): boolean {
+    return occasion === 'stop' || this.#env.stopSignal.aborted;
+  }
+
+  /** Whether a tuple has waited enough, though the outbox is not empty. */
+  #isDue(held: Held): boolean {
+    if (this.#isStopping(held)) {
+      // A stop gives a slow call a little longer.
+      if (this.#failed || (this.#trouble && this.#behind?.isLasting)) return true;
     }
-    const rows: unknown[] = [];
-    for await (const part of parts) for (const row of part) rows.push(row);
-    return this.#write(rows, first, context);
+    return !this.#isLast(held) && (this.#trouble !== undefined || held.taken >= TXIDS_PER_BATCH);
   }
 
-  #newContext(lineage: string): SinkContext<unknown> {
-    const mark = (): unknown => (this.#mark === undefined ? undefined : decode(this.#mark));
-    return {
-      pipeline: this.#pipeline,
-      name: this.#name,
-      lineage,
-      get mark() {
-        return mark();
-      },
-      committedTxid: async () => {
-        const head = await this.#env.store.head();
-        if (head.lineage !== lineage) throw new Fenced();
-        return head.txid;
-      },
-      notice: (message) => this.#env.notify({ kind: 'notice', message }),
-      record: (next) => this.#update({ mark: encode(next) }),
-      recordOnDelivery: (next) => void (this.#markOnDelivery = encode(next)),
-      flushIn: (delayMs) => this.#flushIn(delayMs),
-      pulse: () => void (this.#movedMs = this.#env.clock.now()),
-    };
+  get #holdsRunBack(): boolean {
+    return (
+      this.#trouble !== undefined &&
+      [...this.#held].some((held) => this.#backlog.isFull || this.#isLast(held))
+    );
   }
 
-  async #update(change: { delivered?: number; mark?: string }): Promise<void> {
-    if (!(await this.#env.store.updateSink(this.#owner, this.#name, change))) throw new Fenced();
-    this.#mark = change.mark ?? this.#mark;
-  }
+  readonly #review = (): void => {
+    if ([...this.#held].some((held) => this.#isDue(held))) void this.#release();
+  };
 
-  async #close(): Promise<void> {
-    if (!this.#context) return;
-    this.#context = undefined;
+  /** Acks the tuples that are due, unless the backlog is full. */
+  async #release(): Promise<void> {
+    if (this.#closed.signal.aborted || this.#hasStopped) return;
+    const due = [...this.#held].filter((held) => this.#isDue(held));
     try {
-      await this.#sink.close?.();
+      await this.#backlog.count(this.#behind?.isLasting ?? false);
     } catch (error) {
-      this.#env.notify({
-        kind: 'notice',
-        message: `Closing the sink "${this.#name}" failed: ${messageOf(error)}`,
-      });
+      if (!this.#closed.signal.aborted && this.#report(error)) this.#answer(due, 'fail');
+      return;
     }
+    const { isFull } = this.#backlog;
+    this.#answer(isFull ? due.filter((held) => this.#isStopping(held)) : due, 'ack');
+  }
+
+  #answer(tuples: readonly Held[], verdict: 'ack' | 'fail'): void {
+    if (this.#closed.signal.aborted) return;
+    for (const held of tuples) if (this.#held.delete(held)) this.#collector[verdict](held.tuple);
   }
 }

@@ -1,7 +1,7 @@
 import { sleep } from '../../base/clock.ts';
 import type { Head } from '../../contracts/store.ts';
 import { Abandoned, Cut, Fenced } from '../failures.ts';
-import type { Batch, Mode, Tracked } from '../protocol.ts';
+import type { Batch, Deliver, Mode, Tracked } from '../protocol.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import { Ceiling } from './ceiling.ts';
 import type { Coordinator } from './coordinator.ts';
@@ -27,6 +27,9 @@ export class Attempt {
   readonly #number: number;
   readonly #inFlight: { batch: Batch; verdict: Promise<boolean> }[] = [];
   #confirmed = 0;
+  /** When a wait was last renewed, and when the sinks were last reminded. */
+  #renewedMs = -Infinity;
+  #remindedMs: number;
 
   constructor(coordinator: Coordinator, head: Head) {
     this.coordinator = coordinator;
@@ -34,18 +37,27 @@ export class Attempt {
     this.listing = new Listing(coordinator.wiring, coordinator.env, coordinator.context);
     this.#owner = head.owner;
     this.#number = head.attempt;
+    this.#remindedMs = coordinator.env.clock.steadyMs();
   }
 
   get inFlight(): number {
     return this.#inFlight.length;
   }
 
-  /** Opens the sinks and empties their outboxes, so that nothing is read while a sink is behind. `flush` is for the end. */
-  async deliver({ flush = false }: { flush?: boolean } = {}): Promise<void> {
-    const again = (): Promise<boolean> => this.#toSinks(flush);
-    if (!this.coordinator.wiring.plan.sinks.some(({ sink }) => !flush || sink.flush)) return;
+  /** Has the sinks open and take their rows, and waits for as long as `Deliver` says of the occasion. */
+  async deliver(occasion: 'start' | 'end' | 'stop'): Promise<void> {
+    const again = (): Promise<boolean> => this.#toSinks(occasion);
+    if (this.#sinks.length === 0) return;
     if ((await this.#outcomeOf(again(), this.coordinator.env.clock.now(), again)) !== 'acked')
       throw new Abandoned();
+  }
+
+  /** A sink's task that was restarted knows nothing of its backlog, and a quiet run has no commit to tell it. */
+  remindSinks(): void {
+    const { clock, settings } = this.coordinator.env;
+    if (clock.steadyMs() - this.#remindedMs < settings.timeoutMs) return;
+    this.#remindedMs = clock.steadyMs();
+    void this.#toSinks('reminder');
   }
 
   get #stages(): number[] {
@@ -58,9 +70,9 @@ export class Attempt {
     return wiring.plan.sinks.flatMap(({ name }) => context.tasksOf(sinkComponent(name)));
   }
 
-  async #toSinks(flush = false): Promise<boolean> {
+  async #toSinks(occasion: Deliver['occasion']): Promise<boolean> {
     return (
-      this.#sinks.length === 0 || this.#toAll(this.#sinks, { kind: 'deliver', owner: this.#owner, flush })
+      this.#sinks.length === 0 || this.#toAll(this.#sinks, { kind: 'deliver', owner: this.#owner, occasion })
     );
   }
 
@@ -77,27 +89,31 @@ export class Attempt {
   }
 
   /**
-   * Waits for a verdict. Work that cannot be cut would time out at every try, so half way there the tasks are asked for a
-   * pulse. With one, a timeout only leads to waiting `again`. A task on Storm cannot reset the timeout itself.
+   * Waits for a verdict. Work that cannot be cut would time out at every try, as would a sink that holds the run back, so
+   * half way there the tasks are asked for a pulse. With one, a timeout only leads to waiting `again`. A task on Storm
+   * cannot reset the timeout itself.
    */
   async #outcomeOf(
     verdict: Promise<boolean>,
     sinceMs: number,
     again: () => Promise<boolean>,
   ): Promise<'acked' | 'failed' | 'timed out'> {
-    const { clock, settings } = this.coordinator.env;
+    const { clock, settings, store } = this.coordinator.env;
     const ask = (): Promise<boolean> => this.#ask([...this.#stages, ...this.#sinks], { kind: 'pulse' });
     for (; ; [verdict, sinceMs] = [again(), clock.now()]) {
-      let wasAlive = false;
+      // A batch in flight behind one that was held up has timed out with it.
+      let wasAlive = sinceMs < this.#renewedMs;
       const halfMs = Math.max(0, sinceMs + settings.timeoutMs / 2 - clock.now());
-      const cancel = clock.setTimer(halfMs, () => void ask().then((yes) => (wasAlive = yes)));
+      const cancel = clock.setTimer(halfMs, () => void ask().then((yes) => (wasAlive ||= yes)));
       if (await verdict.finally(cancel)) return 'acked';
       if (clock.now() - sinceMs < settings.timeoutMs * 0.99) return 'failed';
-      if (wasAlive) continue;
       const answered = new AbortController();
-      const isAlive = await Promise.race([ask(), sleep(clock, PULSE_WAIT_MS, answered.signal)]);
+      const isAlive = wasAlive || (await Promise.race([ask(), sleep(clock, PULSE_WAIT_MS, answered.signal)]));
       answered.abort();
       if (!isAlive) return 'timed out';
+      // The wait may have no end, so it must not outlast a takeover.
+      if ((await store.head()).attempt !== this.#number) throw new Fenced();
+      this.#renewedMs = clock.now();
     }
   }
 
@@ -144,7 +160,8 @@ export class Attempt {
     const { env, memory } = this.coordinator;
     const { batch, verdict } = this.#inFlight[0]!;
     const renewal = { kind: 'renewal', attempt: this.#number, sequence: batch.sequence } as const;
-    const again = async (): Promise<boolean> => (await this.#toAll(this.#stages, renewal)) && this.#toSinks();
+    const again = async (): Promise<boolean> =>
+      (await this.#toAll(this.#stages, renewal)) && this.#toSinks('commit');
     const outcome = await this.#outcomeOf(verdict, batch.sentMs, again);
     const tookMs = env.clock.now() - batch.sentMs;
     const ceiling = this.#ceilingFor(batch.mode.kind);

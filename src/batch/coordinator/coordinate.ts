@@ -67,11 +67,11 @@ export async function coordinate(
       claimed = true;
       own = head.attempt;
       if (!wasCut) env.notify({ kind: 'recovered', txid: head.txid, attempt: head.attempt });
-      // A batch that was committed all the same was held up by a sink or a lost ack, not by its size.
+      // A batch that was committed all the same was held up by a lost ack, not by its size.
       if (previous?.timedOut && previous.head.txid === head.txid) memory.size.onTimeout();
       previous = attempt = new Attempt(coordinator, head);
       await runAttempt(attempt);
-      await attempt.deliver({ flush: true });
+      await attempt.deliver(ending.aborted ? 'stop' : 'end');
       if (pause.aborted) continue;
       break;
     } catch (error) {
@@ -106,7 +106,7 @@ async function runAttempt(attempt: Attempt): Promise<void> {
   const { env, wiring, memory, stopping } = attempt.coordinator;
   const { sources } = wiring.plan;
   await attempt.listing.absorb(attempt.head.txid);
-  await attempt.deliver();
+  await attempt.deliver('start');
   await convert(attempt);
   if (attempt.head.progress.drain && !stopping.aborted) await drain(attempt);
   const tables = sources.filter((source) => source.bootstrap).map(({ name }) => name);

@@ -5,6 +5,8 @@ import type { Partition, Shelf } from '../../contracts/source.ts';
 import type { PartitionRecord } from '../../contracts/store.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
+import { HungCalls } from '../hung-calls.ts';
+import { sourceNode } from '../meter.ts';
 import type { BatchEnv, Reassignment } from '../protocol.ts';
 import { sourceContext } from '../source/partition.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
@@ -83,10 +85,15 @@ export class Listing {
       const { source } = listed.planned;
       if (!source.committed) continue;
       const context = sourceContext(this.#env, this.#pipeline, name, this.#env.settings.follow);
-      await callConnector(`The source "${name}"`, () =>
-        source.committed!(partition, decode(position), context),
-      );
+      await this.#call(name, 'committed', () => source.committed!(partition, decode(position), context));
     }
+  }
+
+  #call<T>(name: string, method: string, run: () => T): Promise<Awaited<T>> {
+    return HungCalls.of(this.#env, this.#context).watch(
+      { component: sourceNode(name), describe: () => `The call of ${method} of the source "${name}"` },
+      () => callConnector(`The source "${name}"`, run),
+    );
   }
 
   /** Only with no batch in flight. Says whether the set of partitions changed. */
@@ -119,7 +126,7 @@ export class Listing {
         bootstrap: planned.bootstrap,
         shelf: { positions, listings, moved, put },
       };
-      const given = await callConnector(`The source "${name}"`, () => planned.source.partitions(context));
+      const given = await this.#call(name, 'partitions', () => planned.source.partitions(context));
       listed.listings++;
       listed.moved = new Set();
       const isAsBefore = given === listed.given && Object.isFrozen(given);

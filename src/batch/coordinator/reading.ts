@@ -113,6 +113,7 @@ export async function readOn(attempt: Attempt, sources: readonly string[]): Prom
         const pollMs =
           quiet > QUIET_POLLS && !wiring.usesClock ? QUIET_POLL_MS : backoffMs(quiet, 5, POLL_MS_MAX);
         const restMs = polls ? pollMs : POLL_MS_MAX;
+        attempt.remindSinks();
         await rest(restMs, listing.woken.signal);
         if (polls || listing.woken.signal.aborted || (await listing.refresh(sources, true))) break;
         if (listings % OWNER_CHECK_LISTINGS > 0) continue;

@@ -10,7 +10,8 @@ import type { Push } from '../chain/context.ts';
 import { NO_LINE, SEPARATOR, sortable } from '../chain/cursor.ts';
 import { raisedBy, type Advanced, type PartitionWatermark } from '../chain/watermark.ts';
 import { callConnector } from '../failures.ts';
-import { Figure } from '../meter.ts';
+import { HungCalls } from '../hung-calls.ts';
+import { Figure, sourceNode } from '../meter.ts';
 import {
   leastWatermark,
   NO_PARTITIONS,
@@ -81,8 +82,10 @@ export async function readPiece(
   const context = { ...sourceContext(env, chain.wiring.plan.name, source, follow), hint, shelve };
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));
-  const result = await callConnector(what, () =>
-    planned.source.read(partition, positionOf(state), limit, context),
+  const describe = (): string => `The read of the source "${source}", partition "${reading.label}",`;
+  const result = await HungCalls.of(env, chain.work.context).watch(
+    { component: sourceNode(source), describe, moot: signal },
+    () => callConnector(what, () => planned.source.read(partition, positionOf(state), limit, context)),
   );
   signal.throwIfAborted();
   meter.turnTo(Figure.busy);

@@ -39,6 +39,8 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
   ended.catch(() => {});
   const notify = (event: RunEvent): void => {
     if (event.kind === 'notice') return notice(event.message);
+    // The log has said the same, so a store that takes no note loses nothing.
+    if (event.kind === 'note') return void store.setNote(event.key, event.text).catch(() => {});
     if (event.kind === 'commit') heard.tally = addCommit(heard.tally, event);
     if (event.kind === 'listed') heard.partitions = event.partitions;
     if (event.kind === 'finished') end.resolve();

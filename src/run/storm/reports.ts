@@ -3,13 +3,13 @@ import { formatDuration } from '../../base/duration.ts';
 import { withoutRepeats } from '../../base/notices.ts';
 import { mergeLateRows, type LateRows, type RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
-import type { StoreReader } from '../../contracts/store.ts';
+import type { Store, StoreReader } from '../../contracts/store.ts';
 import { textOf, type StormTask } from '../../hosts/storm/host.ts';
 import { unfinishedOf } from '../../inspect/summary.ts';
 
 const LETTERS_PAGE = 5000;
 
-export function listenerOf(task: StormTask, plan: Plan, store: StoreReader): (event: RunEvent) => void {
+export function listenerOf(task: StormTask, plan: Plan, store: Store): (event: RunEvent) => void {
   const { reporter } = task;
   const warn = withoutRepeats((message) => reporter.log('warn', message));
   let late: LateRows[] = [];
@@ -27,6 +27,8 @@ export function listenerOf(task: StormTask, plan: Plan, store: StoreReader): (ev
         return;
       case 'notice':
         return warn(event.message);
+      case 'note':
+        return void store.setNote(event.key, event.text).catch(() => {});
       case 'recovered':
         return reporter.log('info', `Attempt ${event.attempt} starts after txid ${event.txid}.`);
       case 'retrying':

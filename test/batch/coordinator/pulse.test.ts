@@ -70,8 +70,8 @@ test('a transaction that takes many timeouts commits at the first try', async ()
   expect(await read(() => TIMEOUT_MS / 3)).toEqual(['recovered', 'commit', 'finished']);
 });
 
-test('one that stalls is tried again', async () => {
+test('one that stalls is named, and tried again', async () => {
   let stalls = 1;
   const events = await read((row) => (row === ROWS / 2 && stalls-- > 0 ? 1000 : 1 / 3) * TIMEOUT_MS);
-  expect(events).toEqual(['recovered', 'retrying', 'recovered', 'commit', 'finished']);
+  expect(events).toEqual(['recovered', 'note', 'notice', 'retrying', 'recovered', 'commit', 'finished']);
 });

@@ -115,7 +115,7 @@ const holding =
   };
 
 test.each<[string, (job: Job) => Promise<void>]>([
-  ['a slow sink', holding('sink', 'write', 'b@1')],
+  ['a sink that holds the run back', holding('sink', 'write', 'b@1')],
   ['a slow store', holding('store', 'head')],
   ['a slow read', holding('source', 'read')],
   ['a slow listing', holding('source', 'partitions')],
@@ -153,7 +153,7 @@ test.each<[string, (job: Job) => Promise<void>]>([
     counted()(from);
     from('other').sink('others', sink);
   };
-  const job = following(program, { in: { p: at('a@500') } }, { batchSize: 1 });
+  const job = following(program, { in: { p: at('a@500') } }, { batchSize: 1, backlogBytes: 0 });
   await job.sim.runForMs(1500);
   await block(job);
   // Of the three seconds, half have passed, and up to two polls around the block.

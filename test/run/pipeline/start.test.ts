@@ -102,7 +102,7 @@ test('an idle run writes nothing, and a source with `wait` is not polled', async
   await job.stop();
 });
 
-test('an unreachable sink is retried beyond the limit, with the same rows, and holds reading back', async () => {
+test('an unreachable sink is retried beyond the limit, with the same rows, and with no room holds reading back', async () => {
   const { run, notices } = setUp();
   const read: number[] = [];
   const writes: unknown[] = [];
@@ -116,7 +116,7 @@ test('an unreachable sink is retried beyond the limit, with the same rows, and h
       .peek((row) => read.push(row))
       .sink('out', sink);
   });
-  await run(copy, { batchSize: 1, conf: { 'leister.retries': 0 } });
+  await run(copy, { batchSize: 1, conf: { 'leister.retries': 0, 'leister.sink.backlog.bytes': 0 } });
   expect(writes).toEqual([...Array(4).fill([1, [7], 1]), [2, [8], 2]]);
   expect(notices).toEqual(['Retrying: The sink "out" is unreachable: down']);
 });
