@@ -13,6 +13,8 @@ export interface Settings {
   readonly timeoutMs: number;
   /** How often a batch is tried again after a throw in user code. */
   readonly retries: number;
+  /** For how long a run on a server may have no heartbeat before a standby takes over. */
+  readonly heartbeatMs: number;
   /** Shared out among all keyed tasks. */
   readonly cacheBytes: number;
   /** What the source tasks together may hold of one batch, and likewise the keyed tasks. */
@@ -58,6 +60,7 @@ export const defaultSettings: Settings = {
   overlap: false,
   timeoutMs: 30_000,
   retries: 3,
+  heartbeatMs: 5000,
   cacheBytes: 64 * MIB,
   batchBytes: 32 * MIB,
   backlogBytes: 64 * MIB,
@@ -73,6 +76,7 @@ const KEYS = {
   'leister.cache.mb': { field: 'cacheBytes', min: 0, unit: MIB },
   'leister.batch.mb': { field: 'batchBytes', min: 1, unit: MIB },
   'leister.sink.backlog.bytes': { field: 'backlogBytes', min: 0, unit: 1 },
+  'leister.heartbeat.timeout.ms': { field: 'heartbeatMs', min: 100, unit: 1 },
 } as const;
 
 /** Reads the `leister.*` keys of a configuration. */

@@ -72,6 +72,7 @@ function addRun(program: Command): void {
     .option('--from <savepoint>', 'restore a savepoint first, as new state', nonEmpty)
     .option('--overwrite', 'let --from replace state that exists')
     .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
+    .option('--standby', 'wait while another run has the state, and take over when it ends or dies')
     .option('--retry-dead-letters', 'feed unreadable and error letters through the program again')
     .option('--ui <port>', 'serve the dashboard, its API and /metrics during the run', port)
     .option('--ui-host <address>', HOST_HELP, nonEmpty)

@@ -1,5 +1,6 @@
 // A whole checkpoint in a form that belongs to no store, and the ways into a store on a server.
 import type { Notice } from '../base/notices.ts';
+import type { Heartbeat } from './heartbeat.ts';
 import type { TimerClock } from './operator.ts';
 import type {
   Checkpoint,
@@ -62,7 +63,9 @@ export interface StoreServer {
   /** Changes nothing, and throws `NO_STATE` if the URL names none. */
   read(url: string): Promise<StoreReader>;
   /** Creates the state if need be. It fences nobody. With `notice`, it warns of settings that can lose commits. */
-  open(url: string, notice?: Notice): Promise<Store>;
+  open(url: string, notice?: Notice): Promise<Store & { readonly heartbeat: Heartbeat }>;
+  /** The same heartbeat on a connection of its own, which is made when it is first used. */
+  heartbeat(url: string): Heartbeat & { close(): void };
   /**
    * Replaces the state, all or nothing. State past txid 0 is refused with `STATE_EXISTS` unless `overwrite` is set.
    * The attempt ends above both the snapshot's and the replaced state's, with no owner, which fences any run.

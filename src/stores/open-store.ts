@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { refuse } from '../base/errors.ts';
 import { retryNotices, type Notice } from '../base/notices.ts';
+import type { Heartbeat } from '../contracts/heartbeat.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
@@ -102,11 +103,18 @@ export async function joinStore(
   return server ? whileUnreachable(() => server.open(state), retry) : openSqliteStore(pathOf(state));
 }
 
+/** For a state on a server. */
+export async function openHeartbeat(state: string): Promise<Heartbeat & { close(): void }> {
+  return (await serverOf(state))!.heartbeat(state);
+}
+
 export interface TakenStore {
   /** Its calls try once, as a batch needs. */
   readonly store: Store;
   /** The same store for use outside batches: its calls wait for a server that is out of reach. */
   readonly retryingStore: Store;
+  /** On a server, where no lock shows that a run lives. */
+  readonly heartbeat?: Heartbeat;
   /** For the end of a run: brings a file into the form that is quickest to read, unless `signal` aborts first. */
   settle?(signal: AbortSignal): Promise<void>;
   /** Closes the store too. */
@@ -141,7 +149,8 @@ export async function takeStore(
       onRestored?.();
     }
     const store = await whileUnreachable(() => server.open(state, retry.notice), retry);
-    return { store, retryingStore: withRetries(store, retry), release: () => store.close() };
+    const { heartbeat } = store;
+    return { store, retryingStore: withRetries(store, retry), heartbeat, release: () => store.close() };
   }
   const path = pathOf(state);
   const lock = lockSqlite(path);

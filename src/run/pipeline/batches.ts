@@ -18,6 +18,7 @@ const STOP_WAIT_MS = 10_000;
 /** What the batches have told, for the summary. */
 export interface Heard {
   tally: Tally;
+  rows: number;
   partitions: readonly Listed[];
 }
 
@@ -27,7 +28,7 @@ interface Batches {
   readonly stopSignal: AbortSignal;
   readonly heard: Heard;
   /** Every thread has loaded the pipeline. */
-  readonly onRunning: () => void;
+  readonly onRunning: (run: LocalRun) => void;
 }
 
 export async function runBatches(setup: Setup, batches: Batches): Promise<void> {
@@ -42,6 +43,7 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     // The log has said the same, so a store that takes no note loses nothing.
     if (event.kind === 'note') return void store.setNote(event.key, event.text).catch(() => {});
     if (event.kind === 'commit') heard.tally = addCommit(heard.tally, event);
+    if (event.kind === 'commit') heard.rows += event.rows;
     if (event.kind === 'listed') heard.partitions = event.partitions;
     if (event.kind === 'finished') end.resolve();
     if (event.kind === 'fatal') end.reject(fromPortable(event.error));
@@ -72,8 +74,7 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
   if (stopSignal.aborted) limitStop();
   else stopSignal.addEventListener('abort', limitStop);
   try {
-    observer.onRunning?.({ plan, state, workers, run });
-    batches.onRunning();
+    batches.onRunning(run);
     await Promise.race([ended, run.done]);
   } finally {
     stopSignal.removeEventListener('abort', limitStop);

@@ -23,6 +23,8 @@ export interface StartOptions {
   readonly overwrite?: boolean;
   readonly reset?: readonly string[];
   readonly retryDeadLetters?: boolean;
+  /** Waits while another run has the state, and takes over when that one ends or dies. `start` resolves at once. */
+  readonly standby?: boolean;
   /** Hears warnings and failures that are being retried. Default: a line on stderr. */
   readonly onNotice?: (message: string) => void;
 }
@@ -43,12 +45,17 @@ export interface PipelineView {
   readonly plan: Plan;
   readonly state: string;
   readonly workers: number;
+  /** Whether it is waiting for its turn now. */
+  readonly standsBy: boolean;
+  /** Has no tasks while no topology runs. */
   readonly run: { readonly restarts: number; stats(): Promise<TaskStats[]> };
 }
 
 export interface Job {
   /** Rejects with the cause if the run fails. */
   readonly done: Promise<RunSummary>;
+  /** Whether it has the state now. It is `false` while a standby waits, and after the end. */
+  readonly active: boolean;
   /** Lets the batch in flight commit, then ends the run. */
   stop(): Promise<RunSummary>;
   /** The committed value of a key, or `undefined`. For a window, its open windows: `{ start, end, value }[]`. */

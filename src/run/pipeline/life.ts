@@ -1,27 +1,39 @@
-// A job's phases: it takes the store, prepares it, does any long work, runs batches, and lets go.
-import type { Head, StoreReader } from '../../contracts/store.ts';
+// A job's phases. In one term it takes the store, prepares it, does any long work, runs batches, and lets go. A standby
+// waits before each term, and has another after it was superseded.
+import { isLeisterError } from '../../base/errors.ts';
+import type { StoreReader } from '../../contracts/store.ts';
+import type { LocalRun } from '../../hosts/local/host.ts';
 import { Threads } from '../../hosts/local/threads.ts';
-import { unfinishedOf, type RunSummary } from '../../inspect/summary.ts';
-import { redactUrl } from '../../io/redact.ts';
-import { openReader, type TakenStore } from '../../stores/open-store.ts';
-import { runBatches, type Heard } from './batches.ts';
+import type { RunSummary } from '../../inspect/summary.ts';
+import { openReader } from '../../stores/open-store.ts';
+import { holdNow, type Hold } from '../standby/hold.ts';
+import { Standby } from '../standby/standby.ts';
+import { runBatches } from './batches.ts';
+import type { PipelineView } from './job.ts';
+import { Ledger } from './ledger.ts';
 import { prepareRun } from './prepare-run.ts';
 import type { Loan } from './reads.ts';
 import { noticeOddities, type Setup } from './setup.ts';
 import { useSources } from './sharing.ts';
-import { takeStoreFor } from './take-over.ts';
 
 export class Life {
+  isActive = false;
   readonly #setup: Setup;
+  readonly #standby: Standby | undefined;
+  readonly #ledger: Ledger;
   readonly #stopping = new AbortController();
-  /** Ends the waits for a server that is out of reach. */
+  /** Ends the waits for a turn, and for a server that is out of reach. */
   readonly #givingUp = new AbortController();
-  readonly #heard: Heard = { tally: { deadLetters: {}, retried: 0, late: [] }, partitions: [] };
-  /** The run's store, while it has one. */
-  #reader: StoreReader | undefined;
+  /** What reads go through, until the job ends. */
+  #reader: (() => StoreReader | Promise<StoreReader>) | undefined;
+  #run: LocalRun | undefined;
+  #onStarted: (() => void) | undefined;
 
   constructor(setup: Setup) {
     this.#setup = setup;
+    this.#standby = setup.options.standby ? new Standby(setup) : undefined;
+    this.#reader = this.#standby?.reader;
+    this.#ledger = new Ledger(setup);
     setup.observer.signal?.addEventListener('abort', () => this.#givingUp.abort());
   }
 
@@ -31,72 +43,109 @@ export class Life {
   }
 
   async borrowReader(): Promise<Loan> {
-    if (this.#reader) return { reader: this.#reader, release: async () => {} };
+    if (this.#reader) return { reader: await this.#reader(), release: async () => {} };
     const reader = await openReader(this.#setup.state);
     return { reader, release: () => reader.close() };
   }
 
   /** Goes through all the phases. `onStarted` comes when `start` may resolve. */
   async run(onStarted: () => void): Promise<RunSummary> {
-    const setup = this.#setup;
-    const { plan, state, options, settings, workers, observer, notice, onRetry } = setup;
-    const { reset = [], from, overwrite } = options;
-    const { follow, retries } = settings;
-    const { signal } = this.#givingUp;
-    const releaseSources = useSources(plan);
-    const threads = workers > 1 ? new Threads(new URL('./thread.js', import.meta.url), workers) : undefined;
-    let taken: TakenStore | undefined;
-    try {
-      const taking = { from, overwrite, reset, follow, retries, notice, onRetry, signal };
-      taken = await takeStoreFor(plan, state, taking);
-      this.#reader = taken.retryingStore;
-      noticeOddities(setup);
-      return await this.#runOn(taken, threads, onStarted);
-    } finally {
-      this.#reader = undefined;
-      this.#givingUp.abort();
-      await threads?.close();
-      await releaseSources(notice);
-      if (taken) await observer.onClosing?.();
-      await taken?.release();
+    this.#onStarted = onStarted;
+    for (;;) {
+      const summary = await this.#term();
+      if (summary) return summary;
     }
   }
 
-  async #runOn(taken: TakenStore, threads: Threads | undefined, onStarted: () => void): Promise<RunSummary> {
+  /** Gives `undefined` if another term is to follow. */
+  async #term(): Promise<RunSummary | undefined> {
+    const setup = this.#setup;
+    const standby = this.#standby;
+    const over = new AbortController();
+    const signal = AbortSignal.any([this.#givingUp.signal, over.signal]);
+    const releaseSources = useSources(setup.plan);
+    let threads: Threads | undefined;
+    let hold: Hold | undefined;
+    let isSuperseded = false;
+    try {
+      if (standby) {
+        this.#start();
+        noticeOddities(setup);
+        hold = await standby.awaitTurn(signal);
+        if (!hold) return await this.#ledger.summaryFromOutside();
+      }
+      const { workers } = setup;
+      if (workers > 1) threads = new Threads(new URL('./thread.js', import.meta.url), workers);
+      const { retryingStore } = (hold ??= await holdNow(setup, signal));
+      this.#reader ??= () => retryingStore;
+      if (!standby) noticeOddities(setup);
+      return await this.#runOn(hold, threads);
+    } catch (error) {
+      isSuperseded = isLeisterError(error, 'SUPERSEDED');
+      if (standby && isSuperseded) return undefined;
+      throw error;
+    } finally {
+      const goesOn = standby !== undefined && isSuperseded;
+      this.isActive = false;
+      this.#run = undefined;
+      if (!goesOn) this.#reader = undefined;
+      over.abort();
+      await threads?.close();
+      await releaseSources(setup.notice);
+      if (goesOn) standby.onSuperseded();
+      else await Promise.all([standby?.close(), setup.observer.onClosing?.()]);
+      await hold?.release(isSuperseded);
+    }
+  }
+
+  async #runOn(hold: Hold, threads: Threads | undefined): Promise<RunSummary> {
     const setup = this.#setup;
     const stopSignal = this.#stopping.signal;
-    const longWork = await prepareRun(setup, taken);
-    const first = await taken.retryingStore.head();
+    const longWork = await prepareRun(setup, hold);
+    this.#ledger.beginTerm(await hold.retryingStore.head());
     for (const { source } of setup.plan.sources) source.open?.();
+    this.isActive = true;
     if (longWork) {
-      onStarted();
+      this.#start();
       await longWork(stopSignal);
     }
     if (!stopSignal.aborted) {
-      const heard = this.#heard;
-      await runBatches(setup, { store: taken.store, threads, stopSignal, heard, onRunning: onStarted });
+      const onRunning = (run: LocalRun): void => {
+        this.#run = run;
+        this.#start();
+      };
+      await runBatches(setup, { store: hold.store, threads, stopSignal, heard: this.#ledger, onRunning });
     }
-    await taken.settle?.(stopSignal);
-    return this.#summary(taken.retryingStore, first);
+    await hold.settle?.(stopSignal);
+    return this.#ledger.summary(hold.retryingStore, stopSignal.aborted);
   }
 
-  async #summary(reader: StoreReader, first: Head): Promise<RunSummary> {
-    const { plan, state, notice } = this.#setup;
-    const head = await reader.head();
-    const { deadLetters, undelivered } = await reader.counts();
-    for (const { sink } of undelivered.filter(({ sink }) => plan.sinks.some(({ name }) => name === sink))) {
-      notice(`The sink "${sink}" has not taken all its committed rows. The next run delivers them.`);
-    }
+  /** Only the first call counts. */
+  #start(): void {
+    const onStarted = this.#onStarted;
+    this.#onStarted = undefined;
+    if (!onStarted) return;
+    this.#setup.observer.onRunning?.(this.#view());
+    onStarted();
+  }
+
+  #view(): PipelineView {
+    const { plan, state, workers } = this.#setup;
+    const standby = this.#standby;
+    const run = (): LocalRun | undefined => this.#run;
     return {
-      pipeline: plan.name,
-      state: redactUrl(state),
-      fromTxid: first.txid,
-      txid: head.txid,
-      rows: head.rows - first.rows,
-      ...this.#heard.tally,
-      deadLettersKept: deadLetters,
-      ...(await unfinishedOf(plan, reader, this.#heard.partitions)),
-      stopped: this.#stopping.signal.aborted,
+      plan,
+      state,
+      workers,
+      get standsBy() {
+        return standby?.isWaiting ?? false;
+      },
+      run: {
+        get restarts() {
+          return run()?.restarts ?? 0;
+        },
+        stats: async () => (await run()?.stats()) ?? [],
+      },
     };
   }
 }

@@ -17,6 +17,7 @@ const NAMES: Record<keyof StartOptions, true> = {
   overwrite: true,
   reset: true,
   retryDeadLetters: true,
+  standby: true,
   onNotice: true,
 };
 
@@ -35,6 +36,13 @@ export function resolveOptions(options: StartOptions): {
   if (options.overwrite && options.from === undefined)
     refuse('USAGE', '--overwrite goes with --from SAVEPOINT.');
   if (options.reset && !Array.isArray(options.reset)) refuse('USAGE', 'reset takes an array of names.');
+  if (options.standby && (options.from !== undefined || options.reset?.length)) {
+    refuse(
+      'USAGE',
+      'A standby takes neither --reset nor --from, since it would discard the state again at every takeover. ' +
+        'Stop the replicas, do that in one run without --standby, and start them again.',
+    );
+  }
   // A pipeline's tuples are whole chunks, so each leaves for its thread at once.
   const config = resolveConfig({ 'topology.transfer.batch.size': 1 }, conf);
   if (config['topology.acker.executors'] === 0) {

@@ -36,6 +36,9 @@ export async function startObserved(
   const done = lived.then();
   return {
     done,
+    get active() {
+      return life.isActive;
+    },
     stop() {
       life.stop();
       return done;

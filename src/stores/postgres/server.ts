@@ -6,6 +6,7 @@ import { Database, parametersOf } from '../../io/postgres/database.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { lockName, quoteName } from '../../io/postgres/sql.ts';
 import { newerFormat, noState } from '../rules.ts';
+import { postgresHeartbeat } from './heartbeat.ts';
 import { PostgresReader } from './reader.ts';
 import { MIGRATIONS } from './schema.ts';
 import { writeSnapshot } from './snapshot.ts';
@@ -32,8 +33,15 @@ export const postgresServer: StoreServer = {
       if ((await formatOf(db, place)) !== MIGRATIONS.length) {
         await db.transaction((session) => migrate(session, place));
       }
-      return new PostgresStore(db, s);
+      return Object.assign(new PostgresStore(db, s), {
+        heartbeat: postgresHeartbeat(db, place.namespace, s),
+      });
     }),
+
+  heartbeat(url) {
+    const { db, namespace, s } = placeOf(url);
+    return { ...postgresHeartbeat(db, namespace, s), close: () => db.close() };
+  },
 
   restore: (url, snapshot, overwrite) =>
     enter(url, undefined, async (place) => {
@@ -46,15 +54,19 @@ export const postgresServer: StoreServer = {
     }),
 };
 
+function placeOf(url: string): Place {
+  const namespace = parametersOf(url).get('namespace') ?? 'leister';
+  return { namespace, s: quoteName(namespace, 'a namespace'), db: new Database(url) };
+}
+
 /** Connects, and disconnects again if `use` throws. */
 async function enter<T>(
   url: string,
   notice: Notice | undefined,
   use: (place: Place) => Promise<T>,
 ): Promise<T> {
-  const namespace = parametersOf(url).get('namespace') ?? 'leister';
-  const s = quoteName(namespace, 'a namespace');
-  const db = new Database(url);
+  const place = placeOf(url);
+  const { db } = place;
   try {
     const { encoding } = await db.check(notice);
     if (encoding !== 'UTF8') {
@@ -64,7 +76,7 @@ async function enter<T>(
           `Use one made with: CREATE DATABASE name TEMPLATE template0 ENCODING 'UTF8'`,
       );
     }
-    return await use({ db, namespace, s });
+    return await use(place);
   } catch (error) {
     db.close();
     throw error;

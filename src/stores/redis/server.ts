@@ -6,6 +6,7 @@ import type { Head } from '../../contracts/store.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
 import { warningsAbout } from '../../io/redis/settings.ts';
+import { redisHeartbeat } from './heartbeat.ts';
 import { Namespace } from './namespace.ts';
 import { RedisReader } from './reader.ts';
 import { createHead, restore } from './snapshot.ts';
@@ -60,7 +61,12 @@ export const redisServer: StoreServer = {
       });
       if (notice) for (const warning of await warningsAbout(space.connection, 'commits')) notice(warning);
     });
-    return new RedisStore(space);
+    return Object.assign(new RedisStore(space), { heartbeat: redisHeartbeat(space) });
+  },
+
+  heartbeat(url) {
+    const space = namespaceOf(url, true);
+    return { ...redisHeartbeat(space), close: () => space.connection.close() };
   },
 
   async restore(url, snapshot, overwrite) {
