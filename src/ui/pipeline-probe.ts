@@ -46,7 +46,7 @@ export class PipelineProbe implements Probe {
   }
 
   async read(): Promise<Reading> {
-    const { plan, run, workers } = this.#view;
+    const { plan, run, workers, standsBy } = this.#view;
     const log = this.#log;
     const stats = await run.stats();
     const tasksOf = (id: string): TaskStats[] => stats.filter(({ componentId }) => componentId === id);
@@ -55,7 +55,7 @@ export class PipelineProbe implements Probe {
     const coordinator = tasksOf(COORDINATOR)[0]?.metrics ?? {};
     const lags = this.#lagsBySource();
     return {
-      status: coordinator[Figure.failing] ? 'failing' : 'ok',
+      status: standsBy ? 'standby' : coordinator[Figure.failing] ? 'failing' : 'ok',
       workers,
       restarts: run.restarts,
       rows: log.rows,
@@ -65,7 +65,7 @@ export class PipelineProbe implements Probe {
         timedOut: sum([COORDINATOR, Figure.timeouts]),
       },
       behindMs: coordinator[Figure.behind] ?? 0,
-      restingMs: sum([COORDINATOR, Figure.resting]),
+      restingMs: standsBy ? null : sum([COORDINATOR, Figure.resting]),
       latency: mergeHistograms([log.latency]),
       components: this.#graph.nodes.map(({ busy, rows, ...node }) => ({
         ...node,

@@ -27,6 +27,11 @@ function runFamilies(overview: Overview, latency: Histogram | null): Family[] {
       '1 while attempts fail or, seen from outside, the store cannot be read.',
       [[Number(overview.status === 'failing')]],
     ],
+    [
+      'standby',
+      '1 while the run waits for its turn at the state.',
+      overview.kind === 'pipeline' ? [[Number(overview.status === 'standby')]] : [],
+    ],
     ['rows_total', 'Rows committed, or tuples emitted by spouts.', [[overview.rows]]],
     ['acked_total', 'Batches committed, or tuple trees completed.', [[outcomes?.acked]]],
     ['failed_total', 'Attempts or tuple trees that failed, timeouts included.', [[outcomes?.failed]]],

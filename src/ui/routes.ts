@@ -78,7 +78,7 @@ export function createRoutes(token: string | undefined, current: () => Watched |
   app.get('/page/:file{[a-z-]+\\.(?:js|css|svg)}', (c) => pageFile(c, c.req.param('file')));
   app.get('/healthz', (c) => {
     const status = current()?.sampler.latest?.figures.status ?? 'starting';
-    return c.json({ status }, status === 'ok' ? 200 : 503);
+    return c.json({ status }, status === 'ok' || status === 'standby' ? 200 : 503);
   });
   if (token !== undefined) app.use(requireToken(token));
 

@@ -114,7 +114,7 @@ export interface Overview {
   readonly name: string;
   /** `store` is saved state, seen from outside the process that runs it. */
   readonly kind: 'pipeline' | 'topology' | 'store';
-  readonly status: 'ok' | 'failing';
+  readonly status: 'ok' | 'failing' | 'standby';
   readonly timeMs: number;
   readonly startedMs: number;
   readonly workers: number | null;

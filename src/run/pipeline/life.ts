@@ -131,14 +131,14 @@ export class Life {
 
   #view(): PipelineView {
     const { plan, state, workers } = this.#setup;
-    const standby = this.#standby;
+    const standsBy = (): boolean => this.#standby !== undefined && !this.isActive;
     const run = (): LocalRun | undefined => this.#run;
     return {
       plan,
       state,
       workers,
       get standsBy() {
-        return standby?.isWaiting ?? false;
+        return standsBy();
       },
       run: {
         get restarts() {

@@ -11,7 +11,7 @@ import { StandbyReader } from './reader.ts';
 const FIRST_LOOK_MS = 3000;
 
 export class Standby {
-  isWaiting = false;
+  #isWaiting = false;
   readonly #setup: Setup;
   readonly #reader: StandbyReader;
 
@@ -26,7 +26,7 @@ export class Standby {
   async awaitTurn(signal: AbortSignal): Promise<Hold | undefined> {
     const where = redactUrl(this.#setup.state);
     // A source that an earlier job has closed takes rows again.
-    this.#setWaiting(this.isWaiting);
+    this.#setWaiting(this.#isWaiting);
     const cancel = systemClock.setTimer(FIRST_LOOK_MS, () => this.#setWaiting(true));
     let told: string | undefined;
     const hold = await holdInTurn(this.#setup, signal, (why) => {
@@ -35,7 +35,7 @@ export class Standby {
       this.#say(`Standing by: another run has ${where}. ${(told = why)}`);
     }).finally(cancel);
     if (!hold) return undefined;
-    if (this.isWaiting) this.#say(`Taking over ${where}.`);
+    if (this.#isWaiting) this.#say(`Taking over ${where}.`);
     this.#setWaiting(false);
     return hold;
   }
@@ -47,12 +47,11 @@ export class Standby {
   }
 
   close(): Promise<void> {
-    this.isWaiting = false;
     return this.#reader.close();
   }
 
   #setWaiting(isWaiting: boolean): void {
-    this.isWaiting = isWaiting;
+    this.#isWaiting = isWaiting;
     for (const { source } of this.#setup.plan.sources) soleOf(source)?.standBy?.(isWaiting);
   }
 

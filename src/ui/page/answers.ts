@@ -72,6 +72,7 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
       `${rate}. ${titleOf(spout!)} waits for the bolts ${percent(held)} of the time.`,
     );
   }
+  if (status === 'standby') return answer('plain', 'Standing by', 'It takes over when the state is free.');
   const since = wholeSeconds(behindMs ?? 0);
   if (status === 'failing')
     return answer(

@@ -76,6 +76,7 @@ async function update(): Promise<void> {
   main.hidden = false;
   main.classList.remove('stale');
   if (status === 'failing') setStatus('failing', 'bad');
+  else if (status === 'standby') setStatus('standby', 'plain');
   else setStatus(kind === 'store' ? 'watching' : 'running', kind === 'store' ? 'plain' : 'ok');
   draw();
   if (store && store.states.length > 0) showStates(store.states);
