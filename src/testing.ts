@@ -1,4 +1,9 @@
 export { checkRecovery, type RecoveryOptions, type RecoveryReport } from './testing/check-recovery.ts';
+export { checkSink } from './testing/connectors/check-sink.ts';
+export { checkSource } from './testing/connectors/check-source.ts';
+export type { ConnectorReport } from './testing/connectors/rules.ts';
+export type { SinkOptions, SinkTarget } from './testing/connectors/sink-bench.ts';
+export type { SourceInput, SourceOptions } from './testing/connectors/source-bench.ts';
 export type { DeployOptions } from './testing/deploy.ts';
 export { openTest, type OpenOptions, type OpenTest } from './testing/open-test.ts';
 export { runTest, type TestOptions } from './testing/run-test.ts';

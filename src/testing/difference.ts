@@ -14,7 +14,7 @@ export interface Expected {
 }
 
 /** The items of each list that have no partner in the other. */
-function unmatched<T>(found: readonly T[], expected: readonly T[]): { extra: T[]; missing: T[] } {
+export function unmatched<T>(found: readonly T[], expected: readonly T[]): { extra: T[]; missing: T[] } {
   const [foundTexts, expectedTexts] = [found, expected].map((items) => items.map((item) => canonical(item)));
   const surplus = (items: readonly T[], texts: string[], others: string[]): T[] => {
     const counts = new Map<string, number>();

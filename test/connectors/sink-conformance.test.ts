@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { writeCsv, writeJsonl } from '../../src/connectors/files/index.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
@@ -14,7 +14,8 @@ sinkConformance('writeJsonl', {
     return {
       sink: () => writeJsonl(path),
       module: `import { writeJsonl } from ${built('index.js')}; export default writeJsonl(${JSON.stringify(path)});`,
-      rows: async () => jsonlFile(path),
+      rows: async () => (existsSync(path) ? jsonlFile(path) : []),
+      contents: () => readdirSync(dirname(path)),
     };
   },
 });
@@ -29,6 +30,7 @@ sinkConformance('writeCsv', {
     return {
       sink: () => writeCsv(path, options),
       module: `import { writeCsv } from ${built('index.js')}; export default writeCsv(${JSON.stringify(path)}, ${JSON.stringify(options)});`,
+      contents: () => readdirSync(dirname(path)),
       async rows() {
         const records = parse<Record<string, string>>(existsSync(path) ? readFileSync(path) : '', {
           columns: true,

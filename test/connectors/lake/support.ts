@@ -44,6 +44,7 @@ export const harnessOf = (newFolder: () => Folder): SinkHarness => ({
       module: `import { writeFiles } from ${built('index.js')};
         export default writeFiles(${JSON.stringify(folder.url)}, { format: 'jsonl' });`,
       rows: () => rowsIn(folder),
+      contents: async () => (await folder.list()).sort(),
       async refuse(id) {
         refused = id;
         return async () => (refused = undefined);

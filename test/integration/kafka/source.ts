@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { checkSource } from 'leister/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { readKafka } from '../../../dist/kafka.js';
@@ -31,6 +32,22 @@ function sourceOf(topic: string | string[], options: object = {}) {
 }
 
 describe('readKafka', () => {
+  test('keeps the contract of a source', async () => {
+    const newInput = async () => {
+      const topic = await newTopic(2);
+      return {
+        source: () => readKafka({ brokers: kafka.brokers, topic, group: false }),
+        add: (rows) =>
+          produce(
+            topic,
+            rows.map((value) => ({ value, partition: value.id % 2 })),
+          ),
+      };
+    };
+    const { skipped } = await checkSource(newInput, { pick: ({ value }) => value });
+    expect(skipped).toEqual([]);
+  });
+
   test('gives key, headers and timestamp, reads a tombstone as null, and shows its offsets to lag tools', async () => {
     const topic = await newTopic(2);
     const headers = [{ trace: 'old' }, { trace: 'é1' }, { empty: '' }];

@@ -41,6 +41,8 @@ sinkConformance('writePostgres', {
       sink: () => writePostgres(options),
       module: `import { writePostgres } from ${built('postgres.js')}; export default writePostgres(${JSON.stringify(options)});`,
       rows: () => server.query(`SELECT id, text, amount FROM ${t} ORDER BY n`),
+      contents: () =>
+        server.query('SELECT tablename FROM pg_tables WHERE schemaname = $1 ORDER BY 1', [options.schema]),
       async refuse(id) {
         await server.query(`ALTER TABLE ${t} ADD CONSTRAINT refuses CHECK (id <> ${id})`);
         return () => server.query(`ALTER TABLE ${t} DROP CONSTRAINT refuses`);

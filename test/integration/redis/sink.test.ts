@@ -24,6 +24,7 @@ sinkConformance('writeRedis', {
           text,
           amount: +amount,
         })),
+      contents: () => server.send('DBSIZE'),
       async refuse(id) {
         await server.send('HSET', `${stream}:times`, id, 'many');
         return () => server.send('HDEL', `${stream}:times`, id);

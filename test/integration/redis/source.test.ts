@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { checkSource } from 'leister/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { decode, encode } from '../../../src/base/codec.ts';
 import { count, pipeline, start } from '../../../src/index.ts';
@@ -45,6 +46,21 @@ function stream(options = {}, follow = false) {
       (await result(...args)).rows.map((row) => +row.fields.n),
   };
 }
+
+test('keeps the contract of a source', async () => {
+  const newInput = () => {
+    const key = server.newKey();
+    return {
+      source: () => readRedisStream({ url: server.url, stream: key }),
+      async add(rows) {
+        for (const { id } of rows) await server.send('XADD', key, '*', 'id', id);
+      },
+      contents: () => server.send('DBSIZE'),
+    };
+  };
+  const { skipped } = await checkSource(newInput, { pick: ({ fields }) => ({ id: Number(fields.id) }) });
+  expect(skipped).toEqual([]);
+});
 
 test('gives each entry once, with its id and time, and tells its backlog', async () => {
   const { key, add, read, result } = stream();

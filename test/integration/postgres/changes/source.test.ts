@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readPostgresChanges } from 'leister/postgres';
+import { checkSource } from 'leister/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../../../support/cli.ts';
 import { newDatabase, newReader, useServer } from './support.ts';
@@ -16,6 +17,22 @@ async function following(setUp = T, tables = ['t']) {
   await reader.run();
   return { ...db, reader };
 }
+
+test('keeps the contract of a source, but cannot be rewound', async () => {
+  const newInput = async () => {
+    const { url, sql, slots, publications } = await newDatabase(
+      server,
+      'CREATE TABLE t (id int PRIMARY KEY)',
+    );
+    return {
+      source: () => readPostgresChanges({ url, tables: ['t'] }),
+      add: (rows) => sql('INSERT INTO t SELECT unnest($1::int[])', [rows.map(({ id }) => id)]),
+      contents: async () => [(await slots()).length, await publications()],
+    };
+  };
+  const { skipped } = await checkSource(newInput, { pick: ({ row }) => row });
+  expect(skipped.map(({ rule }) => rule)).toEqual(['rewind']);
+});
 
 test.for([
   ['bigint', 'int', false],
