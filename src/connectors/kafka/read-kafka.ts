@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { messageOf } from '../../base/errors.ts';
+import { isLeisterError, messageOf, refuse } from '../../base/errors.ts';
 import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import type { Partition, SourceContext, Unreadable } from '../../contracts/source.ts';
 import type { Message } from './client.ts';
@@ -23,6 +23,13 @@ interface Position {
   readonly topicId: string;
   /** After a start at `'latest'`, how many partitions the topic had then. Later ones are read whole. */
   readonly skipped?: number;
+  /** The offset of the first record that was read, or `null` before that. An earlier release did not note it. */
+  readonly first?: number | null;
+}
+
+/** The hint by which a partition is read again. */
+interface Again {
+  readonly end: Position;
 }
 
 /** How often a run that follows looks for new partitions, and sees that the broker is there. */
@@ -46,6 +53,13 @@ export function readKafka<V = any, const O extends ReadKafkaOptions = ReadKafkaO
 ): Source<KafkaRecord<ValueOf<O, V>, KeyOf<O>>> {
   let reader: Reader | undefined;
   const open = (context: SourceContext): Reader => (reader ??= new Reader(options, context));
+  /** For a rebuild, which ends before the run lists its partitions. */
+  let rereader: Reader | undefined;
+  async function endRereading(): Promise<void> {
+    const closing = rereader;
+    rereader = undefined;
+    await closing?.close();
+  }
   const source: Source<Read, Position> = {
     kind: 'kafka',
     pinned: true,
@@ -53,21 +67,49 @@ export function readKafka<V = any, const O extends ReadKafkaOptions = ReadKafkaO
       const own = new Reader(options, context);
       await own.check(context).finally(() => own.close());
     },
-    partitions: (context) => open(context).partitions(context),
-    read: (partition, position, limit, context) => open(context).read(partition, position, limit, context),
+    async replay(context) {
+      const own = new Reader(options, context);
+      return asGone(own.listAgain(context)).finally(() => own.close());
+    },
+    async partitions(context) {
+      if (rereader) await endRereading();
+      return open(context).partitions(context);
+    },
+    read(partition, position, limit, context) {
+      const end = (context.hint as Again | null)?.end;
+      if (!end) return open(context).read(partition, position, limit, context);
+      return asGone((rereader ??= new Reader(options, context)).readAgain(partition, position, limit, end));
+    },
     wait: (partition, signal) => reader?.wait(partition, signal),
     committed: (partition, position, context) => open(context).committed(partition, position),
     reread: async (text) => [await toRecord(fromLetter(text), options, () => {})],
     async close() {
       const closing = reader;
       reader = undefined;
-      await closing?.close();
+      await Promise.all([closing?.close(), endRereading()]);
     },
   };
   return source as Source<never>;
 }
 
 const topicOf = (partition: string): string => partition.slice(0, partition.lastIndexOf('-'));
+
+/** What would stop a run with advice on how to go on means, to a rebuild, that its input is gone. */
+async function asGone<T>(call: Promise<T>): Promise<T> {
+  try {
+    return await call;
+  } catch (error) {
+    if (!isLeisterError(error, 'KAFKA_LOG_CHANGED') && !isLeisterError(error, 'KAFKA_NO_TOPIC')) throw error;
+    refuse('INPUT_GONE', error.message.split(/(?<=\.) /)[0]!);
+  }
+}
+
+function refuseTrimmed({ name, first }: PartitionBuffer, offset: number): never {
+  refuse(
+    'INPUT_GONE',
+    `Kafka has removed the records of ${name} from offset ${offset}, and now begins at ${first}.`,
+  );
+}
 
 const isStale = (feed: Feed): boolean => feed.failed || performance.now() - feed.surveyedMs >= SURVEY_MS;
 
@@ -135,11 +177,7 @@ class Reader {
     limit: number,
     context: ReadContext,
   ): Promise<ReadResult<Read, Position>> {
-    if (!this.#turns.has(name)) this.#turns.set(name, new PQueue({ concurrency: 1 }));
-    const read = async (feed: Feed): Promise<ReadResult<Read, Position>> => {
-      if (!feed.buffers.has(name) || isStale(feed)) await feed.survey();
-      const buffer = feed.buffers.get(name);
-      if (!buffer) throw recreated(topicOf(name), this.#advice);
+    return this.#inTurn(name, async (feed, buffer) => {
       const position = saved ??
         (context.hint as Position | null) ?? { offset: buffer.first, topicId: buffer.topicId };
       this.#checkTopic(buffer, position);
@@ -147,11 +185,57 @@ class Reader {
       // What goes before the first read from the start of a log was never promised.
       if (lost && (saved || position.skipped !== undefined))
         context.notice(onLoss(this.#options, name, position.offset, next));
+      const first = !saved || saved.first === null ? { first: messages[0]?.offset ?? null } : {};
       return {
         ...(await this.#rowsOf(messages, name)),
-        position: saved?.offset === next ? undefined : { ...position, offset: next },
+        position: saved?.offset === next ? undefined : { ...position, ...first, offset: next },
         progress: { done: next, total: Math.max(buffer.stable, buffer.fetched, next) },
       };
+    });
+  }
+
+  /** Records that compaction has removed show only in the count of those that are read again. */
+  listAgain({ positions }: ListContext<Position>): Promise<Partition[]> {
+    return this.#using(async (feed) => {
+      await feed.survey();
+      return [...feed.buffers.values()].flatMap((buffer) => {
+        const end = positions.get(buffer.name);
+        if (!end || end.first === null) return [];
+        this.#checkTopic(buffer, end);
+        if (end.first !== undefined && end.first < buffer.first) refuseTrimmed(buffer, end.first);
+        return { id: buffer.name, hint: { end } satisfies Again };
+      });
+    });
+  }
+
+  readAgain(
+    name: string,
+    saved: Position | undefined,
+    limit: number,
+    end: Position,
+  ): Promise<ReadResult<Read, Position>> {
+    return this.#inTurn(name, async (feed, buffer) => {
+      this.#checkTopic(buffer, end);
+      const offset = saved?.offset ?? end.first ?? buffer.first;
+      if (offset >= end.offset) return { rows: [], position: undefined };
+      const { messages, next, lost } = await feed.take(buffer, offset, limit);
+      if (lost) refuseTrimmed(buffer, offset);
+      const committed = messages.filter((message) => message.offset < end.offset);
+      return {
+        ...(await this.#rowsOf(committed, name)),
+        position: { ...end, offset: Math.min(next, end.offset) },
+      };
+    });
+  }
+
+  /** Calls for one partition must not overlap. */
+  #inTurn<T>(name: string, use: (feed: Feed, buffer: PartitionBuffer) => Promise<T>): Promise<T> {
+    if (!this.#turns.has(name)) this.#turns.set(name, new PQueue({ concurrency: 1 }));
+    const read = async (feed: Feed): Promise<T> => {
+      if (!feed.buffers.has(name) || isStale(feed)) await feed.survey();
+      const buffer = feed.buffers.get(name);
+      if (!buffer) throw recreated(topicOf(name), this.#advice);
+      return use(feed, buffer);
     };
     return this.#turns.get(name)!.add(() => this.#using(read));
   }

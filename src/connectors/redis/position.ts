@@ -10,6 +10,8 @@ export interface Position {
   readonly passed: number;
   /** Of the entry at `id`, if it was read. */
   readonly print?: string;
+  /** The id of the first entry that was read, unless a release that did not note it read that. */
+  readonly first?: string;
 }
 
 export type RawEntry = readonly [id: Buffer, fields: readonly Buffer[]];
@@ -32,7 +34,7 @@ export interface StreamReading {
 
 export const START: Position = { id: '0-0', passed: 0 };
 
-function compareIds(a: string, b: string): number {
+export function compareIds(a: string, b: string): number {
   const [x, y] = [a, b].map((id) => id.split('-').map(BigInt)) as [[bigint, bigint], [bigint, bigint]];
   return Number(x[0] - y[0] || x[1] - y[1]);
 }

@@ -1,6 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { preview, refuse } from '../../base/errors.ts';
-import type { ListContext, ReadContext, ReadResult, Source, Unreadable } from '../../contracts/source.ts';
+import type {
+  ListContext,
+  Partition,
+  ReadContext,
+  ReadResult,
+  Source,
+  Unreadable,
+} from '../../contracts/source.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection } from '../../io/redis/connection.ts';
 import { checkRedisOptions } from './options.ts';
@@ -14,6 +21,7 @@ import {
   type StreamReading,
 } from './position.ts';
 import { readStream } from './read-stream.ts';
+import { checkEnds, entriesUpTo } from './replay.ts';
 
 /** An entry of a Redis stream. */
 export interface RedisEntry<V = string> {
@@ -87,6 +95,17 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     return [...new Set(names)];
   }
 
+  /** A partition's hint is its committed position. */
+  async replay({ positions }: ListContext<Position>): Promise<Partition[]> {
+    const connection = new RedisConnection(parseAddress(this.#options.url));
+    try {
+      for (const [stream, end] of positions) await checkEnds(connection, stream, end);
+    } finally {
+      connection.close();
+    }
+    return Array.from(positions, ([id, hint]) => ({ id, hint }));
+  }
+
   committed(stream: string, position: Position): void {
     this.#committed.set(stream, position);
   }
@@ -98,6 +117,12 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     context: ReadContext,
   ): Promise<ReadResult<RedisEntry<unknown>, Position>> {
     const connection = this.#connection(null);
+    const { binary = false } = this.#options;
+    if (context.hint) {
+      const entries = await entriesUpTo(connection, stream, context.hint as Position, saved?.id, limit);
+      const id = entries.at(-1)?.[0];
+      return { ...rowsOf(stream, entries, binary), position: id && { ...START, id: String(id) } };
+    }
     const isLatest = !saved && this.#options.start === 'latest';
     const reading = await readStream(connection, stream, (saved ?? START).id, isLatest ? 0 : limit);
     const what = `stream ${JSON.stringify(stream)} at ${connection.address.shown}`;
@@ -118,9 +143,10 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
         : { id: START.id, passed: reading.added - reading.length };
     const last = reading.entries.at(-1);
     const passed = from.passed + reading.entries.length;
+    const first = from.first ?? (from.print ? undefined : reading.entries[0]?.[0].toString());
     return {
-      ...rowsOf(stream, reading.entries, this.#options.binary ?? false),
-      position: last ? { id: String(last[0]), passed, print: printOf(last) } : from,
+      ...rowsOf(stream, reading.entries, binary),
+      position: last ? { id: String(last[0]), passed, print: printOf(last), ...(first && { first }) } : from,
       progress: { done: passed, total: reading.added },
     };
   }
@@ -140,7 +166,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     context.notice(`WARNING: ${problem} Going on with what is left.`);
     return finding.kind === 'removed'
       ? { ...saved, passed: saved.passed + finding.count }
-      : { id: saved.id, passed: reading.added - reading.length };
+      : { id: saved.id, passed: reading.added - reading.length, ...(saved.first && { first: saved.first }) };
   }
 
   /** It waits from the committed id, not from `$`, so an entry that comes while it connects still ends the wait. */
