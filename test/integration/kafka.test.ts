@@ -2,6 +2,7 @@
 import { afterAll, beforeAll } from 'vitest';
 import { setUp, tearDown } from './kafka/support.ts';
 import './kafka/source.ts';
+import './kafka/replay.ts';
 import './kafka/sink.ts';
 import './kafka/check.ts';
 import './kafka/spout.ts';

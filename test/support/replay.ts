@@ -1,9 +1,12 @@
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { replayOf } from '../../src/batch/rebuild/replay.ts';
 import type { Partition, Source, Unreadable } from '../../src/contracts/source.ts';
+import { pipeline, start } from '../../src/index.ts';
 import { planOf } from '../../src/pipeline/planner.ts';
 import type { Pipeline } from '../../src/pipeline/types.ts';
 import { openReader } from '../../src/stores/open-store.ts';
+import { tempDir } from './files.ts';
 
 /** All that a source gives from no positions, by partition. */
 export async function readWhole(source: Source<unknown>, limit = 1000) {
@@ -47,3 +50,22 @@ export async function readAgain(program: Pipeline, state: string, limit?: number
 }
 
 export const gone = (cause: RegExp) => ({ code: 'INPUT_GONE', message: expect.stringMatching(cause) });
+
+/** A pipeline that only collects what a new instance of the source gives, on a state of its own. */
+export function collector(make: () => Source<any>, state = join(tempDir(), 'state.db')) {
+  const rows: any[] = [];
+  const program = (source = make()) =>
+    pipeline('collector', (p) => {
+      p.source('input', source).sink('out', { write: (written) => void rows.push(...written) });
+    });
+  return {
+    rows,
+    run: async (source?: Source<any>) => (await start(program(source), { state, onNotice() {} })).done,
+    /** A source that is given is left open, as for the run that follows a rebuild. */
+    async again(limit?: number, given?: Source<any>) {
+      const source = given ?? make();
+      const found = await readAgain(program(source), state, limit).finally(() => given ?? source.close?.());
+      return [...found.values()].flatMap((log) => log.rows);
+    },
+  };
+}

@@ -200,9 +200,9 @@ class Reader {
       await feed.survey();
       return [...feed.buffers.values()].flatMap((buffer) => {
         const end = positions.get(buffer.name);
-        if (!end || end.first === null) return [];
+        if (!end) return [];
         this.#checkTopic(buffer, end);
-        if (end.first !== undefined && end.first < buffer.first) refuseTrimmed(buffer, end.first);
+        if (typeof end.first === 'number' && end.first < buffer.first) refuseTrimmed(buffer, end.first);
         return { id: buffer.name, hint: { end } satisfies Again };
       });
     });
@@ -216,7 +216,7 @@ class Reader {
   ): Promise<ReadResult<Read, Position>> {
     return this.#inTurn(name, async (feed, buffer) => {
       this.#checkTopic(buffer, end);
-      const offset = saved?.offset ?? end.first ?? buffer.first;
+      const offset = saved?.offset ?? (end.first === null ? end.offset : (end.first ?? buffer.first));
       if (offset >= end.offset) return { rows: [], position: undefined };
       const { messages, next, lost } = await feed.take(buffer, offset, limit);
       if (lost) refuseTrimmed(buffer, offset);

@@ -6,6 +6,7 @@ import { count, pipeline, start } from '../../../src/index.ts';
 import { readRedisStream } from '../../../src/redis.ts';
 import { until } from '../../support/cli.ts';
 import { tempDir } from '../../support/files.ts';
+import { collector, gone } from '../../support/replay.ts';
 import { sharedServer } from './support.ts';
 
 const server = sharedServer({ appendonly: 'no' });
@@ -236,3 +237,37 @@ test('a following run blocks on its streams, and leaves no connection behind', a
 
 const objectOfInfo = (text: string) =>
   Object.fromEntries(Array.from(text.matchAll(/(\w+):(\d+)/g), ([, name, value]) => [name, +value]));
+
+/** A stream of five entries, of which the first was trimmed before a run read the others. */
+async function committedStream(options = {}) {
+  const { key, add } = stream();
+  const collected = collector(() => readRedisStream({ url: server.url, stream: key, ...options }));
+  await add(5);
+  await server.send('XTRIM', key, 'MAXLEN', 4);
+  await collected.run();
+  return { key, add, ...collected };
+}
+
+test.each([
+  ['earliest', ['2', '3', '4', '5', '6', '7']],
+  ['latest', ['6', '7']],
+])('a stream that was begun at the %s is read again as it was committed', async (start, numbers) => {
+  const { add, run, again, rows } = await committedStream({ start });
+  expect(await again()).toEqual(rows);
+  await add(2);
+  await run();
+  await add(2);
+  expect(rows.map(({ fields }) => fields.n)).toEqual(numbers);
+  for (const limit of [1, 3, 100]) expect(await again(limit)).toEqual(rows);
+});
+
+test.each([
+  ['trimmed', [['XTRIM', 'MAXLEN', 3]], /trimmed.*entry 2-0/],
+  ['thinned', [['XDEL', '3-0']], /3 of the 4 rows/],
+  ['deleted', [['DEL']], /has been deleted/],
+  ['made anew', [['DEL'], ...[2, 3, 4, 5].map((id) => ['XADD', `${id}-0`, 'n', 0])], /made again/],
+])('a stream that was %s cannot be read again', async (_, commands, cause) => {
+  const { key, again } = await committedStream();
+  for (const [command, ...rest] of commands) await server.send(command, key, ...rest);
+  await expect(again()).rejects.toMatchObject(gone(cause));
+});
