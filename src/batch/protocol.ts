@@ -25,6 +25,8 @@ export interface BatchEnv {
   readonly stopSignal: AbortSignal;
   /** Set where every task is a process of its own. The submission has made `owner` the store's owner. */
   readonly cluster?: { readonly owner: string };
+  /** Set in a rebuild's scratch space. */
+  readonly bounds?: Bounds;
   notify(event: RunEvent): void;
   openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */
@@ -38,6 +40,21 @@ export interface Outlook {
   readonly states: readonly string[];
   readonly waitMs: number;
   readonly from: number;
+}
+
+/** How far a state's watermark may go, and how far its keys may expire. */
+export interface Ceiling {
+  readonly watermark: number;
+  readonly expiredTo: number;
+}
+
+/** Where time ends in a rebuild. */
+export interface Bounds {
+  readonly ceilings: ReadonlyMap<string, Ceiling>;
+  /** For each `eventTime`, where a partition is once it has been read to its end. */
+  readonly advances: readonly Advancing[];
+  /** The time of day, which stands still. */
+  readonly nowMs: number;
 }
 
 export const OUTPUTS: { default: { fields: string[]; direct: true } } = {
@@ -92,6 +109,8 @@ export type Mode =
   | { readonly kind: 'convert'; readonly conversion: Conversion }
   /** Gives the operators in `progress.refills` every row of the tables that they follow, and takes back the others. */
   | { readonly kind: 'refill' }
+  /** Migrates every value of the bolts in `progress.migrations`. */
+  | { readonly kind: 'migrate' }
   /** Does nothing but forget windows. So every deletion in it is a forgetting, in whatever table. */
   | { readonly kind: 'forget' }
   | { readonly kind: 'retry'; readonly letters: readonly StoredLetter[] };

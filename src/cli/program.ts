@@ -34,6 +34,7 @@ export function createProgram(): Command {
     .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 wrong usage.');
   addInit(program);
   addRun(program);
+  addPlan(program);
   addReading(program);
   addUi(program);
   addVerify(program);
@@ -51,11 +52,8 @@ function addInit(program: Command): void {
     .action(async (folder) => (await import('./commands/init.ts')).init(folder));
 }
 
-function addRun(program: Command): void {
-  program
-    .command('run')
-    .summary('run a pipeline or a topology')
-    .description('Resumes from the last checkpoint, processes what the sources hold, and exits.')
+function withRunOptions(command: Command): Command {
+  return command
     .argument('<file>', 'a .ts, .mts, .js or .mjs module that exports a pipeline or topology as default')
     .addOption(argOption())
     .option(
@@ -72,11 +70,38 @@ function addRun(program: Command): void {
     .option('--from <savepoint>', 'restore a savepoint first, as new state', nonEmpty)
     .option('--overwrite', 'let --from replace state that exists')
     .option('--reset <name>', 'empty one state or rewind one source first; may be repeated', repeated)
+    .option('--rename <old=new>', "keep a name's data under another, once; may be repeated", pairs(nonEmpty))
+    .option(
+      '--rebuild <name[@tag]>',
+      'compute a name from the start of its input, once; may be repeated',
+      repeated,
+    )
     .option('--standby', 'wait while another run has the state, and take over when it ends or dies')
     .option('--retry-dead-letters', 'feed unreadable and error letters through the program again')
     .option('--ui <port>', 'serve the dashboard, its API and /metrics during the run', port)
     .option('--ui-host <address>', HOST_HELP, nonEmpty)
-    .addOption(logFormatOption())
+    .addOption(logFormatOption());
+}
+
+function addPlan(program: Command): void {
+  withRunOptions(program.command('plan'))
+    .summary('say what a run would do, and change nothing')
+    .description(
+      'Compares the program with the stored state and checks its sources and sinks, also beside a live run. It takes ' +
+        'the options of run, and exits with 1 if that run would be refused.',
+    )
+    .addOption(formatOption('print the answer as data'))
+    .addHelpText(
+      'after',
+      examples('plan orders.ts', 'plan orders.ts --rename totals=revenue --rebuild by-country'),
+    )
+    .action(async (file, options) => (await import('./commands/plan.ts')).plan(file, options));
+}
+
+function addRun(program: Command): void {
+  withRunOptions(program.command('run'))
+    .summary('run a pipeline or a topology')
+    .description('Resumes from the last checkpoint, processes what the sources hold, and exits.')
     .addOption(formatOption('also print the closing summary on stdout, as data'))
     .addHelpText(
       'after',

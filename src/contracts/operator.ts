@@ -193,6 +193,8 @@ export interface OperatorTask {
   isTooLate?(timer: Timer, keyed: Keyed): boolean;
   /** Brings the entry under `''` into line with the ttl. `written` is `Infinity` for the first watermark. */
   convert?(change: { wraps: boolean; written: number | undefined }, keyed: Keyed): void;
+  /** Passes the value under `''` through `Operator.migrate`. */
+  migrate?(fromVersion: number, keyed: Keyed): void;
 }
 
 export interface Operator {
@@ -219,6 +221,9 @@ export interface Operator {
   /** A user's code sets timers in it, on any of its clocks. They do more than free state, whatever its ttl. */
   readonly hasUserTimers?: boolean;
   readonly ttl?: Ttl;
+  /** Of the user's values, by default 1. `migrate` takes one as it is shown. */
+  readonly version?: number;
+  readonly migrate?: ((value: unknown, fromVersion: number) => unknown) | undefined;
   /** For a join: the port and the order of the row that an event timer belongs to, and the row if the timer holds it. */
   rowOfTimer?(timer: Timer): (Pick<Input, 'port' | 'order'> & { held?: readonly [row: unknown] }) | undefined;
   /** For a join: a right row stands until a later one replaces it, so one that it misses leaves an old one in force. */

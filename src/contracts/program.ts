@@ -106,7 +106,13 @@ export type Rebuilt = readonly [name: string, tag: string];
 
 /** What a name was called first. A source or sink is still told that one, since its target may know it by that. */
 export function firstName(renamed: readonly Renamed[] | undefined, name: string): string {
-  return (renamed ?? []).reduceRight((later, { from, to }) => (to === later ? from : later), name);
+  let first = name;
+  for (const { from, to } of (renamed ?? []).toReversed()) {
+    // The name was taken anew after that.
+    if (from === first) break;
+    if (to === first) first = from;
+  }
+  return first;
 }
 
 /** The steps from a source or keyed step to a named end, each with its kind and code. */

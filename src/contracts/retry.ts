@@ -4,8 +4,13 @@ import type { Shape, TimerClock } from './operator.ts';
 import type { Reach, Way } from './program.ts';
 import type { Letter, StoredTimer } from './store.ts';
 
+export interface Counted {
+  /** The states and sinks that have the row already, because some were rebuilt. A retry leaves them out. */
+  readonly counted?: readonly string[];
+}
+
 export type Retry =
-  | { readonly at: 'source'; readonly source: string; readonly partition: string }
+  | ({ readonly at: 'source'; readonly source: string; readonly partition: string } & Counted)
   | NodeRetry
   /** The state keeps what is to be retried, for as long as no later row has taken its place. */
   | { readonly at: 'entry'; readonly name: string; readonly key: string; readonly subkey: string }
@@ -18,7 +23,7 @@ export type Retry =
       readonly shape?: Pick<Shape, 'kind' | 'detail'>;
     };
 
-export interface NodeRetry {
+export interface NodeRetry extends Counted {
   readonly at: 'node';
   readonly node: string;
   /** The id of a node that ends a branch through it. A letter without a `way` needs that id to be there still. */

@@ -162,7 +162,7 @@ export interface Commit extends Fence {
   readonly progress: Progress;
   readonly handles: readonly Handle[];
   /**
-   * Made before the writes, and all or nothing with them. It ends the attempt. A name that is written must have been
+   * Made before the writes, and all or nothing with them. If it renames or empties a name, it ends the attempt. A name that is written must have been
    * declared before it was staged, as whatever kind, and must not be one that a rename gives.
    */
   readonly alters?: NameChanges;
@@ -259,6 +259,7 @@ export interface StoreReader {
   /** The last timer that is not a clean-up. */
   lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined>;
   letters(page: LetterPage): Promise<StoredLetter[]>;
+  sinkMark(sink: string): Promise<string | undefined>;
   /** Newest first. The history is bounded. */
   checkpoints(limit: number): Promise<Checkpoint[]>;
   /** Writes a consistent copy as a new SQLite file, and gives its txid. */
@@ -322,7 +323,6 @@ export interface Store extends StoreReader {
    * `undefined` if that txid has been delivered meanwhile.
    */
   nextDelivery(sink: string, page?: DeliveryPage): Promise<OutboxEntry | undefined>;
-  sinkMark(sink: string): Promise<string | undefined>;
   /** Atomically removes a delivered txid and sets the mark. Says `false`, changing nothing, to a non-owner. */
   updateSink(owner: string, sink: string, change: SinkChange): Promise<boolean>;
   /** Sets or removes a note. It is not fenced, and a savepoint may leave it out. */

@@ -23,11 +23,26 @@ export const CHANGES = 'changes';
 /** Its values hold a window's result beside its bounds. */
 export const WINDOW_TABLE = 'window table';
 
+/** Reserves a new name until its rebuild commits. */
+export const BEING_REBUILT: Shape = { kind: PART, detail: 'being rebuilt' };
+
+export const isBeingRebuilt = ({ kind, detail }: Shape): boolean =>
+  kind === BEING_REBUILT.kind && detail === BEING_REBUILT.detail;
+
 export const isInner = ({ kind }: Pick<Shape, 'kind'>): boolean => kind === PART || kind === CHANGES;
 
 /** Whether it is a state that the user has named, and may query. */
 export function isState({ kind }: Pick<Shape, 'kind'>): boolean {
   return !['source', 'sink', PART, CHANGES].includes(kind);
+}
+
+/** A bolt's version ends its detail, unless it is the first. */
+export const withVersion = (detail: string, version: number): string =>
+  version === 1 ? detail : `${detail}, version ${version}`;
+
+export function splitVersion({ kind, detail }: Shape): { detail: string; version: number } {
+  const [, rest, version] = (kind === 'stateful bolt' && /^(.*), version (\d+)$/.exec(detail)) || [];
+  return { detail: rest ?? detail, version: Number(version ?? 1) };
 }
 
 /** A count window, such as `tumblingCount(3) of sum`, has no start and end. */

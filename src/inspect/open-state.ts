@@ -4,6 +4,7 @@ import { encodeKey, type Key } from '../base/key.ts';
 import type { QueryOptions, StoreReader } from '../contracts/store.ts';
 import { isState } from '../contracts/stored.ts';
 import { openReader } from '../stores/open-store.ts';
+import { checkNotReserved } from './reserved.ts';
 import { queryRanked } from './top.ts';
 
 /** A key's value. An open window also has its bounds. */
@@ -28,7 +29,9 @@ async function* entriesOf<V>(
   name: string,
   options: QueryOptions,
 ): AsyncIterable<StateEntry<V>> {
-  const states = (await reader.catalog()).filter(isState);
+  const catalog = await reader.catalog();
+  checkNotReserved(catalog, name);
+  const states = catalog.filter(isState);
   const state = states.find((entry) => entry.name === name);
   if (!state) {
     const names = states.map((entry) => entry.name);

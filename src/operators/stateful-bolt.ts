@@ -11,7 +11,7 @@ import {
   type TimerClock,
   type Ttl,
 } from '../contracts/operator.ts';
-import { checkChoice, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
+import { checkChoice, checkCount, checkOptions, checkSyncFunction, notPromise } from './checks.ts';
 import { hasTime, requireTime, type Emitting, type Site } from './step.ts';
 import { copy } from './subkeys.ts';
 import {
@@ -60,26 +60,43 @@ export interface KeyedBolt<T, State, Out, K = Key> {
   onTimer?(time: number, call: BoltCall<State, Out, K> & { readonly clock: TimerClock }): void;
 }
 
-export interface BoltOptions {
+export interface BoltOptions<State = unknown> {
   order?: 'arrival' | 'eventTime';
   ttl?: Duration;
+  version?: number;
+  migrate?(value: unknown, fromVersion: number): State;
 }
 
 export function statefulBolt<K, T, State, Out>(
   { name, timing }: Site,
   factory: () => KeyedBolt<T, State, Out, K>,
-  options: BoltOptions = {},
+  options: BoltOptions<State> = {},
 ): Emitting<Out> {
   checkSyncFunction(factory, `The factory of "${name}", as in () => ({ execute(row, call) { ... } }),`);
-  checkOptions(options, ['order', 'ttl'], `statefulBolt "${name}"`);
+  checkOptions(options, ['order', 'ttl', 'version', 'migrate'], `statefulBolt "${name}"`);
+  const version = checkCount(options.version ?? 1, `The version of "${name}"`);
+  const migrate = options.migrate === undefined ? undefined : checkedMigrate(name, options.migrate);
   const ttl = options.ttl === undefined ? undefined : ttlOf(options.ttl, timing, name);
   const order = options.order ?? (ttl?.clock === 'event' ? 'eventTime' : 'arrival');
   const ordered = checkChoice(order, ['arrival', 'eventTime'], `The order of "${name}"`) === 'eventTime';
   if (ordered) requireTime(timing, `"${name}", with order: 'eventTime',`);
-  return statefulBoltOperator({ name, factory, ordered, hasTime: hasTime(timing), ttl });
+  return statefulBoltOperator({ name, factory, ordered, hasTime: hasTime(timing), ttl, version, migrate });
 }
 
-interface BoltSettings {
+function checkedMigrate(name: string, migrate: NonNullable<Operator['migrate']>): Operator['migrate'] {
+  const what = `The migrate of "${name}"`;
+  checkSyncFunction(migrate, what);
+  return (value, fromVersion) => {
+    const next = notPromise(migrate(value, fromVersion), what);
+    if (next !== undefined) return next;
+    refuse(
+      'BAD_CALL',
+      `it gave undefined for version ${fromVersion}. Return the new value, for every earlier version.`,
+    );
+  };
+}
+
+interface BoltSettings extends Pick<Operator, 'version' | 'migrate'> {
   readonly name: string;
   readonly factory: () => KeyedBolt<unknown, unknown, unknown, unknown>;
   /** Whether rows wait for event-time order. */
@@ -100,7 +117,7 @@ function emitted(row: unknown): unknown {
   }
 }
 
-function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): OperatorTask {
+function createTask({ name, factory, ordered, hasTime, ttl, migrate }: BoltSettings): OperatorTask {
   const bolt = notPromise(factory(), `The factory of "${name}"`);
   const executeName = `The execute of "${name}"`;
   const onTimerName = `The onTimer of "${name}"`;
@@ -200,13 +217,19 @@ function createTask({ name, factory, ordered, hasTime, ttl }: BoltSettings): Ope
       const stored = keyed.get('');
       restamp(wraps ? { value: stored } : (stored as Expiring), written, ttl!, keyed);
     },
+    migrate(from, keyed) {
+      const stored = keyed.get('');
+      const entry = stored as Expiring;
+      keyed.set('', ttl ? { ...entry, value: migrate!(entry.value, from) } : migrate!(stored, from));
+    },
   };
 }
 
 /** Stored: each key's value, in an `Expiring` once there is a ttl. */
 function statefulBoltOperator(settings: BoltSettings): Operator {
-  const { ordered, hasTime, ttl } = settings;
+  const { ordered, hasTime, ttl, version, migrate } = settings;
   return {
+    ...{ version, migrate },
     shape: { kind: 'stateful bolt', detail: `a value${describeTtl(ttl)}` },
     timed: ordered,
     byArrival: !ordered,

@@ -135,7 +135,7 @@ class GroupedStream<K, T> implements Grouped<K, T> {
   statefulBolt<V, Out>(
     name: string,
     factory: () => KeyedBolt<T, V, Out, K>,
-    options?: BoltOptions,
+    options?: BoltOptions<V>,
   ): Stream<Out> {
     return this.#step('statefulBolt', name, (at) => statefulBolt(at, factory, options));
   }

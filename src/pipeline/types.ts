@@ -115,7 +115,14 @@ export interface Grouped<K, T> extends Aggregatable<K, T> {
   statefulBolt<Value = unknown, Out = unknown>(
     name: string,
     factory: () => KeyedBolt<T, Value, Out, K>,
-    options?: { order?: 'arrival' | 'eventTime'; ttl?: Duration },
+    options?: {
+      order?: 'arrival' | 'eventTime';
+      ttl?: Duration;
+      /** Of the stored values, by default 1. Raise it when their form changes. */
+      version?: number;
+      /** Gives a value of an earlier version its present form. Every stored one goes through it before a row is read. */
+      migrate?(value: unknown, fromVersion: number): Value;
+    },
   ): Stream<Out>;
   /**
    * Pairs rows of one key whose times differ by at most `within`. That may also be `{ before, after }`, a tumbling

@@ -83,6 +83,9 @@ export function progressAfter({ reset, basis }: Alteration, head: Head): Progres
   return { ...progress, watermarks: progress.watermarks.filter(([name]) => !reset.includes(name)) };
 }
 
+export const endsAttempt = ({ alters }: Commit): boolean =>
+  alters !== undefined && alters.reset.length + (alters.rename?.length ?? 0) > 0;
+
 /** The sources and keyed steps whose dead letters may still be retried after a rewind. `kept` is what was not reset. */
 export function retryRoots(
   { spared = [] }: NameChanges,

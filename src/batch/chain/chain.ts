@@ -39,7 +39,7 @@ export class Chain extends ChainContext {
   /** Under a table, `wanted` leaves out the branches that are to get nothing. */
   compile(nodes: readonly Node[], wanted?: (node: Node) => boolean): Push {
     const pushes = (wanted ? nodes.filter(wanted) : nodes).map((node) => {
-      const push = this.#compileNode(node, wanted);
+      const push = this.#unlessCounted(node, this.#compileNode(node, wanted));
       this.#entries.set(node.id, push);
       return push;
     });
@@ -47,6 +47,16 @@ export class Chain extends ChainContext {
     return (row) => {
       for (const push of pushes) push(row);
     };
+  }
+
+  #unlessCounted(node: Node, push: Push): Push {
+    if (this.work.batch.mode.kind !== 'retry' || 'next' in node) return push;
+    const { plan, outline } = this.wiring;
+    const ends = outline.namesBelow([node], 'lookups');
+    // A table's letter brings the key's present value, which does no harm.
+    if (ends.length === 0 || (node.kind === 'shuffle' && plan.steps[node.step]!.operator.takesChanges))
+      return push;
+    return (row) => void (ends.every((name) => this.cursor.lane.counted?.includes(name)) || push(row));
   }
 
   #compileNode(node: Node, wanted?: (node: Node) => boolean): Push {
@@ -160,7 +170,11 @@ export class Chain extends ChainContext {
   }
 
   /** Removes a letter, and points the cursor at it. If its row fails again, it gets a new one. */
-  takeLetter(letter: StoredLetter, time: number, { key, stamp }: Pick<Lane, 'key' | 'stamp'> = {}): void {
+  takeLetter(
+    letter: StoredLetter,
+    time: number,
+    { key, stamp, counted }: Pick<Lane, 'key' | 'stamp' | 'counted'> = {},
+  ): void {
     this.changes.removedLetters.push(letter.id);
     const lane = {
       order: SEPARATOR + sortable(letter.id),
@@ -169,6 +183,7 @@ export class Chain extends ChainContext {
       turn: letter.id,
       key,
       stamp,
+      counted,
     };
     this.cursor.moveTo(lane, 0, NO_LINE, time);
   }

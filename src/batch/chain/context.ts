@@ -40,11 +40,12 @@ export class ChainContext {
 
   failedRow(node: Node, row: unknown): FailedRow {
     const { origin, time, lane } = this.cursor;
-    const { key, stamp } = lane;
+    const { key, stamp, counted } = lane;
     const retry = {
       ...this.wiring.retryAt(node, time),
       ...(key !== undefined && { key }),
       ...(stamp !== undefined && { stamp }),
+      ...(counted && { counted }),
     };
     return { operator: node.id, origin, row, retry };
   }

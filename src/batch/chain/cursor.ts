@@ -12,6 +12,8 @@ export interface Lane {
   readonly key?: string | undefined;
   /** Under `changes()`, where they may become dead letters: a hash of that value. */
   readonly stamp?: number | undefined;
+  /** For a retried row: the states and sinks that have it already. */
+  readonly counted?: readonly string[] | undefined;
 }
 
 /** Below every character of a name, so that joined parts sort as their parts do. */

@@ -2,7 +2,7 @@ import { refuse } from '../../base/errors.ts';
 import { pieces } from '../../base/pieces.ts';
 import { total } from '../../base/total.ts';
 import { mergeLateRows, sumLetterCounts } from '../../contracts/events.ts';
-import type { Handle, Progress } from '../../contracts/store.ts';
+import type { Handle, NameChanges, Progress } from '../../contracts/store.ts';
 import { Fenced } from '../failures.ts';
 import { mixedTypes } from '../key-types.ts';
 import { mergeSinkRuns } from '../merge.ts';
@@ -69,6 +69,7 @@ export class Committer implements Stage {
       due,
       progress,
       handles,
+      ...(batch.mode.kind === 'migrate' && { alters: versionsAfter(this.#wiring, batch.progress) }),
     });
     if (result === 'fenced') throw new Fenced();
     this.#txid = txid;
@@ -106,6 +107,11 @@ export class Committer implements Stage {
       env.notify({ kind: 'notice', message });
     }
   }
+}
+
+function versionsAfter({ plan }: Wiring, { migrations = [] }: Progress): NameChanges {
+  const kindOf = (name: string): string => plan.steps.find((step) => step.name === name)!.operator.shape.kind;
+  return { reset: [], declare: migrations.map(({ name, detail }) => ({ name, kind: kindOf(name), detail })) };
 }
 
 /** Stages the sinks' rows that several tasks have made, in the order that one would have given them. */

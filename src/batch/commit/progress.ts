@@ -83,6 +83,7 @@ export function advance(wiring: Wiring, before: Progress, batch: Batch, reports:
     drained: before.drained && isQuiet,
   };
   if (mode.kind === 'refill') return { progress: { ...progress, refills: [] }, moved: true, due };
+  if (mode.kind === 'migrate') return { progress: { ...progress, migrations: [] }, moved: true, due };
   if (mode.kind === 'convert') {
     const from = reports.find((report) => report.convertFrom !== undefined)?.convertFrom;
     const conversions = afterConverting(before.conversions!, mode.conversion, due, from);

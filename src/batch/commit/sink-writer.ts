@@ -1,6 +1,7 @@
 import { decode, encode } from '../../base/codec.ts';
 import { messageOf, refuse } from '../../base/errors.ts';
 import { counted } from '../../base/words.ts';
+import { firstName } from '../../contracts/program.ts';
 import { takesParts } from '../../contracts/sink-parts.ts';
 import type { Sink, SinkContext } from '../../contracts/sink.ts';
 import type { Head, OutboxEntry } from '../../contracts/store.ts';
@@ -61,7 +62,7 @@ export class SinkWriter {
     if (head.owner !== this.owner) throw new Fenced();
     await backlog.resume(head);
     if (closed.aborted) return;
-    const context = (this.#context = this.#newContext(head.lineage));
+    const context = (this.#context = this.#newContext(head));
     await this.#call('open', () => this.#sink.open?.(context));
     await backlog.opened();
   }
@@ -173,11 +174,11 @@ export class SinkWriter {
     return Math.max(txid, (await store.backlog(this.#name))?.firstTxid ?? head.txid);
   }
 
-  #newContext(lineage: string): SinkContext<unknown> {
+  #newContext({ lineage, progress }: Head): SinkContext<unknown> {
     const mark = (): unknown => (this.#mark === undefined ? undefined : decode(this.#mark));
     return {
       pipeline: this.#host.pipeline,
-      name: this.#name,
+      name: firstName(progress.renamed, this.#name),
       lineage,
       get mark() {
         return mark();

@@ -34,7 +34,7 @@ export class Attempt {
   constructor(coordinator: Coordinator, head: Head) {
     this.coordinator = coordinator;
     this.head = head;
-    this.listing = new Listing(coordinator.wiring, coordinator.env, coordinator.context);
+    this.listing = new Listing(coordinator.wiring, coordinator.env, coordinator.context, head.progress);
     this.#owner = head.owner;
     this.#number = head.attempt;
     this.#remindedMs = coordinator.env.clock.steadyMs();
@@ -143,7 +143,7 @@ export class Attempt {
       mode,
       txid: this.head.txid,
       progress: this.head.progress,
-      nowMs: memory.nowMs,
+      nowMs: env.bounds?.nowMs ?? memory.nowMs,
       processingMs: memory.processing.nowMs,
       sentMs,
       rowsMax: this.rowsMaxFor(mode.kind),

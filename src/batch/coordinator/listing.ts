@@ -1,8 +1,9 @@
 import { decode, encode } from '../../base/codec.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
+import { firstName } from '../../contracts/program.ts';
 import type { Partition, Shelf } from '../../contracts/source.ts';
-import type { PartitionRecord } from '../../contracts/store.ts';
+import type { PartitionRecord, Progress } from '../../contracts/store.ts';
 import type { TaskContext } from '../../core/topology.ts';
 import { callConnector } from '../failures.ts';
 import { HungCalls } from '../hung-calls.ts';
@@ -38,6 +39,7 @@ export class Listing {
   woken: AbortController = new AbortController();
   readonly #env: BatchEnv;
   readonly #pipeline: string;
+  readonly #renamed: Progress['renamed'];
   readonly #context: TaskContext;
   readonly #aborts = new Set<() => void>();
   readonly #sources: Map<string, Listed>;
@@ -46,7 +48,8 @@ export class Listing {
   #assigned = 0;
   #txid = 0;
 
-  constructor(wiring: Wiring, env: BatchEnv, context: TaskContext) {
+  constructor(wiring: Wiring, env: BatchEnv, context: TaskContext, { renamed }: Progress) {
+    this.#renamed = renamed;
     this.#env = env;
     this.#pipeline = wiring.plan.name;
     this.#context = context;
@@ -84,7 +87,12 @@ export class Listing {
       listed.moved.add(partition);
       const { source } = listed.planned;
       if (!source.committed) continue;
-      const context = sourceContext(this.#env, this.#pipeline, name, this.#env.settings.follow);
+      const context = sourceContext(
+        this.#env,
+        this.#pipeline,
+        firstName(this.#renamed, name),
+        this.#env.settings.follow,
+      );
       await this.#call(name, 'committed', () => source.committed!(partition, decode(position), context));
     }
   }
@@ -121,7 +129,7 @@ export class Listing {
       const put: Shelf<unknown>['put'] = (partition, position) =>
         void shelved.push({ source: name, partition, position: encode(position) });
       const context = {
-        ...sourceContext(this.#env, this.#pipeline, name, follow),
+        ...sourceContext(this.#env, this.#pipeline, firstName(this.#renamed, name), follow),
         positions,
         bootstrap: planned.bootstrap,
         shelf: { positions, listings, moved, put },

@@ -30,7 +30,7 @@ export async function readToEnd(
     sources,
     vacant: listing.vacant(sources),
     follow,
-    advances: quiet.beforeRead(attempt, follow),
+    advances: env.bounds?.advances ?? quiet.beforeRead(attempt, follow),
   });
   let last: BatchResult = { empty: true, rows: 0, more: false, due: false };
   let worked = false;

@@ -1,8 +1,9 @@
 import { decode, encode } from '../../base/codec.ts';
 import { total } from '../../base/total.ts';
 import { takesTable } from '../../contracts/plan.ts';
-import { retryOf, type Retry } from '../../contracts/retry.ts';
+import type { Retry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
+import { presentRetryOf } from '../renamed-retry.ts';
 import { hasSameReach, nodeFor } from '../ways.ts';
 import type { Wiring } from '../wiring.ts';
 import type { Attempt } from './attempt.ts';
@@ -75,7 +76,7 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
     if (page.length === limit || total(page, ({ row }) => row.length) >= bytesMax) env.limitMet?.('page');
     const letters = page.flatMap((letter): StoredLetter | [] => {
       if (letter.id > left.upToId || (letter.reason !== 'error' && letter.reason !== 'unreadable')) return [];
-      const stored = retryOf(letter);
+      const stored = presentRetryOf(letter, attempt.head.progress);
       const retry = stored && reentryOf(wiring, stored, letter.row);
       if (retry) warnOfOrder(attempt.coordinator, retry, letter.operator);
       if (retry) return { ...letter, retry: encode(retry) };

@@ -53,7 +53,7 @@ export function withStoredNames(plan: Plan, records: readonly StateRecord[]): Pl
 
 /** Refuses a `changes()` whose stream would not add up to its table for one of those that get it. */
 export async function checkConsumers(deploy: Deploy, { name, step }: OwnedState): Promise<void> {
-  const { wiring, head, kept, store } = deploy;
+  const { wiring, head, kept, rebuilt, store } = deploy;
   const table = wiring.plan.steps[step]!.partOf!;
   const records = (head.progress.program?.states ?? []).filter(
     (record) => record.consumers && kept.has(record.name),
@@ -64,7 +64,7 @@ export async function checkConsumers(deploy: Deploy, { name, step }: OwnedState)
       (state) => state.name === record.name && consumersOf(wiring, state.step).includes(consumer),
     );
   for (const consumer of consumersOf(wiring, step)) {
-    if (own?.consumers!.includes(consumer) && kept.has(consumer)) continue;
+    if (rebuilt.includes(consumer) || (own?.consumers!.includes(consumer) && kept.has(consumer))) continue;
     const hasLeft = (record: StateRecord): boolean =>
       record.formerConsumers!.includes(consumer) ||
       (record.consumers!.includes(consumer) && !feedsNow(record, consumer));

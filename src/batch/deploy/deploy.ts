@@ -20,6 +20,8 @@ export interface Deploy {
   readonly store: StoreReader;
   readonly head: Head;
   readonly reset: readonly string[];
+  /** The states and sinks that a rebuild computes again. */
+  readonly rebuilt: readonly string[];
   /** What is stored and stays. Before the first commit, nothing. */
   readonly kept: ReadonlyMap<string, Declared>;
   readonly partitions: readonly PartitionRecord[];

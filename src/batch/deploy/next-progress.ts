@@ -117,6 +117,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     watermarks,
     drained,
     forgotten,
+    renamed,
     expiredTo = [],
     keyTypes = [],
     conversions: pending = [],
@@ -147,6 +148,7 @@ export function nextProgress(deploy: Deploy, notices: string[]): Progress {
     ...(conversions.length > 0 && { conversions }),
     ...(refills.length > 0 && { refills }),
     ...(forgotten && { forgotten: forgotten.filter((name) => kept.has(name)) }),
+    ...(renamed && { renamed }),
     keyTypes: keyTypes.filter(([name]) => kept.has(name)),
   };
 }

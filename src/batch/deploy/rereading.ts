@@ -88,7 +88,18 @@ export function sparedBy({ wiring, head, reset }: Deploy): string[] {
   const fedNow = new Set(fed.flatMap((node) => (node.kind === 'shuffle' ? idOf(node.step) : [])));
   const sources = head.progress.program?.sources.filter(({ name }) => reset.includes(name)) ?? [];
   const fedBefore = new Set(sources.flatMap(({ name }) => [...reachedFrom(old!, name)]));
-  return plan.steps.flatMap(({ name, label }, step) =>
+  const spared = plan.steps.flatMap(({ name, label }, step) =>
     fedNow.has(idOf(step)) || (outline.owns(step) && fedBefore.has(name)) ? [] : label,
   );
+  // A letter keeps the label of its time.
+  const stays = new Set([
+    ...spared,
+    ...plan.sources.flatMap(({ name }) => (reset.includes(name) ? [] : name)),
+  ]);
+  for (const { from, to } of head.progress.renamed?.toReversed() ?? []) {
+    if (!stays.has(to) || outline.ends.includes(from)) continue;
+    stays.add(from);
+    spared.push(from);
+  }
+  return spared;
 }

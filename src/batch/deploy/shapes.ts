@@ -5,6 +5,7 @@ import type { Declared } from '../../contracts/store.ts';
 import { PART, plainDetail } from '../../contracts/stored.ts';
 import { tableInputsOf } from '../table-inputs.ts';
 import type { Deploy } from './deploy.ts';
+import { rebuildFlag } from './rebuild-scope.ts';
 
 /** How a kept state's entries are stored. */
 export function formOf(operator: Operator, saved: Declared | undefined): Form {
@@ -30,7 +31,7 @@ export function conflict(
 
 /** What the catalog is to say of a name that the program has. */
 export function declarationOf(
-  { wiring, kept, head, reset, states }: Deploy,
+  { wiring, kept, head, reset, rebuilt, states }: Deploy,
   entry: Declared,
   notices: string[],
 ): Declared {
@@ -41,8 +42,13 @@ export function declarationOf(
     const start =
       { source: 'is read from its start', sink: 'gets rows from now on' }[entry.kind] ?? 'starts empty';
     // An operator over tables says for itself how it starts.
-    const isSilent = entry.kind === PART || tableInputsOf(wiring, name).length > 0;
-    if (head.txid > 0 && !reset.includes(name) && !isSilent) notices.push(`"${name}" is new, and ${start}.`);
+    const isSilent = entry.kind === PART || rebuilt.includes(name) || tableInputsOf(wiring, name).length > 0;
+    const hint =
+      operator && !operator.takesChanges
+        ? ` To count the earlier rows too, add ${rebuildFlag(head.progress, name)}.`
+        : '';
+    if (head.txid > 0 && !reset.includes(name) && !isSilent)
+      notices.push(`"${name}" is new, and ${start}.${hint}`);
     return entry;
   }
   const sides = conflict(before, entry, operator?.forms);
@@ -50,7 +56,10 @@ export function declarationOf(
     refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": it was saved as ${sides[0]}, but the pipeline now asks for ${sides[1]}. ` +
-        `Change it back, give it a new name, or run with --reset ${name} to discard what was saved.`,
+        `Change it back, give it a new name, or run with --reset ${name} to discard what was saved.` +
+        (operator
+          ? ` To compute it again from its input, run with ${rebuildFlag(head.progress, name)}.`
+          : ''),
     );
   }
   const { detail } =

@@ -1,7 +1,7 @@
 // Tells a join's two sides apart by what feeds them.
 import { decode } from '../../base/codec.ts';
 import { heldRows } from '../../contracts/join-block.ts';
-import type { SideRecord } from '../../contracts/program.ts';
+import { firstName, type SideRecord } from '../../contracts/program.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { SEPARATOR } from '../chain/cursor.ts';
 import { passesAll, type Outline } from '../outline.ts';
@@ -40,6 +40,7 @@ async function gainByRows(
   { name, step, operator }: OwnedState,
   sides: readonly SideRecord[],
 ): Promise<number> {
+  const { renamed } = (await store.head()).progress;
   const signs = new Set<number>();
   const weigh = (port: number, fits: (port: number) => boolean): void =>
     void signs.add(Number(fits(1 - port)) - Number(fits(port)));
@@ -51,7 +52,7 @@ async function gainByRows(
       return passesAll(common, row);
     });
   const comesFrom = (port: number, order: string): boolean =>
-    sides[port]!.names.some((from) => order.startsWith(from + SEPARATOR));
+    sides[port]!.names.some((from) => order.startsWith(firstName(renamed, from) + SEPARATOR));
   for await (const page of store.query(name, { limit: SAMPLE_ROWS })) {
     for (const { port, order, shown } of page.flatMap(({ value }) => heldRows(value as string))) {
       const { row } = decode(shown) as { row: unknown };

@@ -9,6 +9,7 @@ import { Wiring } from '../wiring.ts';
 import { audienceOf, consumersOf } from './changes-names.ts';
 import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { checkRefill } from './forgotten.ts';
+import { rebuildFlag } from './rebuild-scope.ts';
 
 const isToldOfChanges = (wiring: Wiring, name: string): boolean =>
   wiring.plan.steps.some(
@@ -69,12 +70,12 @@ const textOf = (inputs: readonly TableInput[] = [], withCode = false): string =>
   JSON.stringify(inputs.map(({ table, steps }) => [table, withCode ? steps : steps.map(([kind]) => kind)]));
 
 export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notices: string[]): string[] {
-  const { head, kept } = deploy;
+  const { head, kept, rebuilt } = deploy;
   if (head.txid === 0) return [];
   const { refills: pending = [] } = head.progress;
   return records.flatMap((record) => {
     const { name, used, inputs, partOf } = record;
-    if (!used || !inputs) return [];
+    if (!used || !inputs || rebuilt.includes(name)) return [];
     const before = recordOf(deploy, name);
     const tables = [...new Set(inputs.map(({ table }) => `"${table}"`))].join(' and ');
     const isInLine =
@@ -91,7 +92,7 @@ export function refillsOf(deploy: Deploy, records: readonly StateRecord[], notic
     } else if (textOf(before.inputs, true) !== textOf(inputs, true)) {
       notices.push(
         `A function on the way into ${partOf === undefined ? `"${name}"` : `a changes() of ${tables}`} has changed. It applies ` +
-          `to each key at that key's next change${partOf === undefined ? `; --reset ${name} applies it to all` : ''}.`,
+          `to each key at that key's next change${partOf === undefined ? `; ${rebuildFlag(head.progress, name)} applies it to all` : ''}.`,
       );
     }
     return isInLine && !pending.includes(name) ? [] : name;

@@ -12,6 +12,7 @@ import {
   leastWatermark,
   NO_PARTITIONS,
   NO_TIME,
+  type Ceiling,
   type Chunk,
   type End,
   type Outcome,
@@ -21,6 +22,7 @@ import { lengthOf } from '../spill/spool.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import type { Wiring } from '../wiring.ts';
 import { convertKeys } from './convert-keys.ts';
+import { migrateValues } from './migrate-values.ts';
 import { beginRefill } from './refill.ts';
 import { Scope } from './state/scope.ts';
 import { TaskState } from './state/task-state.ts';
@@ -33,6 +35,8 @@ import { TimerRun } from './timer-run.ts';
 const CLOCKS: readonly TimerClock[] = ['event', 'wall'];
 /** How often a run that is to end fires timers that have no hope of catching up. A batch counts for a fiftieth. */
 const HOPELESS_FIRES_MAX = 50_000;
+
+const NO_CEILING: Ceiling = { watermark: Infinity, expiredTo: Infinity };
 
 const reachedBy = (input: Watermark): number => (typeof input === 'number' ? input : input.idleAt);
 
@@ -61,7 +65,7 @@ export class KeyedStage implements Stage {
     const state = this.#state;
     await state.begin(work);
     const changes = new Changes(work, new Budget(work, 0, () => state.batchBytes));
-    changes.budget.isWhole = mode.kind === 'refill';
+    changes.budget.isWhole = mode.kind === 'refill' || mode.kind === 'migrate';
     const forgets = mode.kind === 'forget';
     const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside, forgets };
     let outcome: Outcome | undefined;
@@ -103,7 +107,10 @@ export class KeyedStage implements Stage {
     const { mode, rowsMax } = work.batch;
     const { chunks, watermark, isWhole } = await this.#gather(work, chain.step);
     scope.watermark = this.#watermark;
-    scope.nextWatermark = Math.max(this.#watermark, reachedBy(watermark));
+    scope.nextWatermark = Math.max(
+      this.#watermark,
+      Math.min(reachedBy(watermark), this.#ceiling(work).watermark),
+    );
     const rows = chunks.reduce((sum, chunk) => sum + chunk.rows, 0);
     this.#allow(chain, 2 * total(chunks, lengthOf) + rows * this.#wiring.extraBytes(chain.step));
     chain.changes.budget.isWhole ||= isWhole || (rowsMax <= 1 && step.operator.takesChanges === true);
@@ -121,6 +128,10 @@ export class KeyedStage implements Stage {
       // No timer is due until every key is in line with the program, so time stands still.
       if (mode.conversion.name === step.name)
         outcome = await this.#convert(run, timers, mode.conversion, firesMax);
+      onward = NO_TIME;
+    } else if (mode.kind === 'migrate') {
+      const migration = work.batch.progress.migrations!.find(({ name }) => name === step.name);
+      if (migration && owns) await migrateValues(run, migration);
       onward = NO_TIME;
     } else if (mode.kind === 'refill' || mode.kind === 'forget') {
       onward = NO_TIME;
@@ -170,8 +181,9 @@ export class KeyedStage implements Stage {
     const { mode, nowMs } = chain.work.batch;
     const draining = mode.kind === 'drain';
     const horizon: Partial<Horizon> = draining && mode.drain?.name === step.name ? mode.drain.horizon : {};
-    const reached = reachedBy(input);
-    if (reached > this.#watermark) this.#expiredTo = reached;
+    const ceiling = this.#ceiling(chain.work);
+    const reached = Math.min(reachedBy(input), ceiling.watermark);
+    if (reached > this.#watermark) this.#expiredTo = Math.min(reached, ceiling.expiredTo);
     const time = Math.max(this.#watermark, reached, horizon.event ?? NO_TIME);
     scope.watermark = this.#watermark = time;
     if (draining && mode.drain?.name === step.name) {
@@ -195,10 +207,16 @@ export class KeyedStage implements Stage {
     const earliest = event?.first ? dueAt(event.first) - 1 : Infinity;
     // Wall timers can come due as fast as they fire, so reading does not wait for them.
     due ||= earliest < time || (wallDue && draining);
+    // A drain may have taken a later step further than this one, so at its ceiling it holds nothing back.
+    const isAtCeiling = reached < reachedBy(input) && earliest >= time;
     return {
       outcome: { due, more: wallDue, ...(time > NO_TIME && { watermark: [step.name, time, expireTo] }) },
-      onward: draining ? NO_TIME : Math.min(time, earliest),
+      onward: draining ? NO_TIME : isAtCeiling ? reachedBy(input) : Math.min(time, earliest),
     };
+  }
+
+  #ceiling({ env }: Work): Ceiling {
+    return env.bounds?.ceilings.get(this.#name) ?? NO_CEILING;
   }
 
   /** Says whether any row is left that is due to be forgotten. A drain brings that no nearer than rows have. */

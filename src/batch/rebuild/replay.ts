@@ -4,6 +4,7 @@ import { decode, encode } from '../../base/codec.ts';
 import { isLeisterError, LeisterError } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { PlannedSource } from '../../contracts/plan.ts';
+import { firstName } from '../../contracts/program.ts';
 import type { Partition, ReadResult, Source, SourceContext } from '../../contracts/source.ts';
 import type { PartitionRecord, StoreReader } from '../../contracts/store.ts';
 import { isShelved } from '../../contracts/stored.ts';
@@ -41,7 +42,9 @@ export async function replayOf(planned: PlannedSource, options: ReplayOptions): 
   const records = (await options.store.partitions()).filter(
     ({ source, position }) => source === planned.name && position !== null,
   );
-  const replay = new Replay(planned, records, options);
+  const name = firstName((await options.store.head()).progress.renamed, planned.name);
+  const context = { pipeline: options.pipeline, name, notice: options.notice, follow: false };
+  const replay = new Replay(planned, records, context);
   await replay.list().finally(() => replay.close());
   const source: Source<unknown, Place> = {
     kind: planned.source.kind,
@@ -62,9 +65,9 @@ class Replay {
   #listed: Map<string, Partition> | undefined;
   #isOpen = false;
 
-  constructor(planned: PlannedSource, records: readonly PartitionRecord[], options: ReplayOptions) {
+  constructor(planned: PlannedSource, records: readonly PartitionRecord[], context: SourceContext) {
     this.#planned = planned;
-    this.#context = { pipeline: options.pipeline, name: planned.name, notice: options.notice, follow: false };
+    this.#context = context;
     this.#stored = records;
     this.#records = new Map(records.filter((one) => !isShelved(one)).map((one) => [one.partition, one]));
   }

@@ -2,7 +2,7 @@
 import { decode, encode } from '../../base/codec.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
 import type { EventTimeNode, PlannedSource } from '../../contracts/plan.ts';
-import type { SourceRecord } from '../../contracts/program.ts';
+import { firstName, type SourceRecord } from '../../contracts/program.ts';
 import type { ReadResult, SourceContext } from '../../contracts/source.ts';
 import type { PartitionRecord, PartitionTime } from '../../contracts/store.ts';
 import type { Chain } from '../chain/chain.ts';
@@ -79,7 +79,11 @@ export async function readPiece(
   const askedMs = env.clock.now();
   const follow = batch.mode.kind === 'read' && batch.mode.follow;
   const shelve = (other: string, position: unknown): void => reading.shelve(other, encode(position));
-  const context = { ...sourceContext(env, chain.wiring.plan.name, source, follow), hint, shelve };
+  const context = {
+    ...sourceContext(env, chain.wiring.plan.name, firstName(batch.progress.renamed, source), follow),
+    hint,
+    shelve,
+  };
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));
   const describe = (): string => `The read of the source "${source}", partition "${reading.label}",`;
@@ -146,7 +150,11 @@ export async function pushPiece(
   const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
   const { numbers } = origin;
   // Escaped, because an order is stored as text and an id may hold anything.
-  const place = source + SEPARATOR + JSON.stringify(partition).slice(1, -1) + SEPARATOR;
+  const place =
+    firstName(chain.work.batch.progress.renamed, source) +
+    SEPARATOR +
+    JSON.stringify(partition).slice(1, -1) +
+    SEPARATOR;
   const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
   cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
   chain.watermarks = state.watermarks;

@@ -109,7 +109,7 @@ export class SourceStage implements Stage {
         continue;
       }
       chain.changes.budget.check();
-      chain.takeLetter(letter, NO_TIME);
+      chain.takeLetter(letter, NO_TIME, retry);
       for (const row of rows) pushes.get(retry.source)!(row);
     }
   }

@@ -1,6 +1,7 @@
 import { refuse } from '../../base/errors.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows, isState, WINDOW_TABLE } from '../../contracts/stored.ts';
+import { checkNotReserved } from '../../inspect/reserved.ts';
 import { keysFor } from '../../inspect/key-text.ts';
 import { entryOf, type Entry } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
@@ -30,6 +31,7 @@ export async function query(name: string, keyText: string | undefined, options: 
 }
 
 function findState(catalog: readonly Declared[], name: string, state: string): Declared {
+  checkNotReserved(catalog, name);
   const states = catalog.filter(isState);
   const found = states.find((declared) => declared.name === name);
   if (found) return found;

@@ -16,12 +16,12 @@ import { stopRequested } from '../signals.ts';
 import { lateMessage, mostAreLate, summaryLines } from '../summary.ts';
 import { tuneV8 } from '../v8.ts';
 
-interface RunOptions extends Omit<StartOptions, 'args' | 'onNotice'> {
+export interface RunOptions extends Omit<StartOptions, 'args' | 'onNotice'> {
   readonly arg?: Record<string, string>;
   readonly format?: Format;
 }
 
-interface WatchOptions {
+export interface WatchOptions {
   readonly ui?: number;
   readonly uiHost?: string;
   readonly logFormat?: LogFormat;

@@ -22,6 +22,10 @@ export interface StartOptions {
   readonly from?: string;
   readonly overwrite?: boolean;
   readonly reset?: readonly string[];
+  /** Keeps what is stored under each old name under its new one. A rename that is done is skipped. */
+  readonly rename?: Readonly<Record<string, string>>;
+  /** Names to compute again from the start of their input, each once. `NAME@TAG` does it once for each tag. */
+  readonly rebuild?: readonly string[];
   readonly retryDeadLetters?: boolean;
   /** Waits while another run has the state, and takes over when that one ends or dies. `start` resolves at once. */
   readonly standby?: boolean;

@@ -16,6 +16,8 @@ const NAMES: Record<keyof StartOptions, true> = {
   from: true,
   overwrite: true,
   reset: true,
+  rename: true,
+  rebuild: true,
   retryDeadLetters: true,
   standby: true,
   onNotice: true,
@@ -36,6 +38,17 @@ export function resolveOptions(options: StartOptions): {
   if (options.overwrite && options.from === undefined)
     refuse('USAGE', '--overwrite goes with --from SAVEPOINT.');
   if (options.reset && !Array.isArray(options.reset)) refuse('USAGE', 'reset takes an array of names.');
+  const { rebuild = [], rename = {} } = options;
+  const isName = (name: unknown): boolean => typeof name === 'string' && name !== '';
+  if (!Array.isArray(rebuild) || !rebuild.every(isName))
+    refuse('USAGE', `rebuild is ${preview(rebuild)}. Give an array of names.`);
+  if (
+    typeof rename !== 'object' ||
+    rename === null ||
+    Symbol.iterator in rename ||
+    !Object.values(rename).every(isName)
+  )
+    refuse('USAGE', `rename is ${preview(rename)}. Give an object such as { old: 'new' }.`);
   if (options.standby && (options.from !== undefined || options.reset?.length)) {
     refuse(
       'USAGE',

@@ -1,7 +1,9 @@
 // The step between taking the store and starting the topology.
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { unflushedSinks } from '../../batch/deploy/unflushed.ts';
+import { replaysOf } from '../../batch/rebuild/rebuild.ts';
 import type { TakenStore } from '../../stores/open-store.ts';
+import { runRebuild } from './run-rebuild.ts';
 import type { Setup } from './setup.ts';
 
 /**
@@ -13,8 +15,15 @@ export type LongWork = (signal: AbortSignal) => Promise<void>;
 /** Brings the store into line with the plan, or refuses the run. Gives what is left to do before the first batch. */
 export async function prepareRun(setup: Setup, taken: TakenStore): Promise<LongWork | undefined> {
   const { plan, options, notice } = setup;
-  const { reset = [] } = options;
-  (await prepareStore(taken.retryingStore, plan, { reset })).forEach(notice);
-  (await unflushedSinks(taken.retryingStore, plan)).forEach(notice);
-  return undefined;
+  const store = taken.retryingStore;
+  const { notices, rebuild } = await prepareStore(store, plan, options);
+  const warn = async (): Promise<void> => (await unflushedSinks(store, plan)).forEach(notice);
+  notices.forEach(notice);
+  if (!rebuild) return void (await warn());
+  // Input that is known to be gone refuses the start itself, and disturbs no run that has the state.
+  await replaysOf(rebuild, notice);
+  return async (signal) => {
+    await runRebuild(setup, store, signal);
+    if (!signal.aborted) await warn();
+  };
 }

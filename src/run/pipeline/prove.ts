@@ -1,14 +1,18 @@
 // Finds what would stop a run at its start, beside a run that may have the state. It locks and writes nothing.
 import { isDeepStrictEqual } from 'node:util';
 import { backoffMs, sleep } from '../../base/clock.ts';
-import { decode } from '../../base/codec.ts';
+import { decode, encode, fromStored } from '../../base/codec.ts';
 import { isLeisterError, LeisterError } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
-import { reviewStore } from '../../batch/deploy/prepare.ts';
+import { reviewStore, type DeployOptions, type Review } from '../../batch/deploy/prepare.ts';
 import { callConnector, UserFailure } from '../../batch/failures.ts';
+import { migrationFailure } from '../../batch/keyed/migrate-values.ts';
+import { replaysOf } from '../../batch/rebuild/rebuild.ts';
 import type { Settings } from '../../batch/settings.ts';
 import type { Plan } from '../../contracts/plan.ts';
-import type { Store, StoreReader } from '../../contracts/store.ts';
+import { firstName } from '../../contracts/program.ts';
+import type { ConnectorContext } from '../../contracts/source.ts';
+import type { StoreReader } from '../../contracts/store.ts';
 import { whileUnreachable, type RetryOptions } from '../../io/retry.ts';
 import { systemClock } from '../../io/system-clock.ts';
 
@@ -16,11 +20,9 @@ import { systemClock } from '../../io/system-clock.ts';
 export interface Saved {
   readonly reader: StoreReader;
   readonly lineage: string;
-  readonly sinkMark: Store['sinkMark'];
 }
 
-export interface ProofOptions extends RetryOptions, Pick<Settings, 'follow' | 'retries'> {
-  readonly reset: readonly string[];
+export interface ProofOptions extends DeployOptions, RetryOptions, Pick<Settings, 'follow' | 'retries'> {
   readonly notice: Notice;
   /** For a run that will be on other machines, when only they can reach its sources and sinks. */
   readonly skipsConnectors?: boolean;
@@ -30,17 +32,32 @@ export interface ProofOptions extends RetryOptions, Pick<Settings, 'follow' | 'r
 
 /** How often a refusal is put down to a state that a live run has changed during the check. */
 const STALE_TRIES_MAX = 3;
+const SETTLE_WAIT_MS = 1000;
 
 /**
  * Proves the program, that the state accepts it, and its sources and sinks. It waits for one that is out of reach.
- * Gives the names of those that have no `check`.
+ * `unchecked` has the names of those without a `check`.
  */
-export async function proveRun(plan: Plan, saved: Saved, options: ProofOptions): Promise<string[]> {
-  const { reader, lineage } = saved;
-  const { reset } = (await reviewStore(reader, plan, options)).change;
+export async function proveRun(
+  plan: Plan,
+  saved: Saved,
+  options: ProofOptions,
+): Promise<{ review: Review; unchecked: string[] }> {
+  const { lineage } = saved;
+  const review = await reviewBeside(saved.reader, plan, options);
+  const { view: reader, change } = review;
+  const { reset } = change;
   proveSteps(plan);
-  if (options.skipsConnectors) return [];
-  const common = { pipeline: plan.name, notice: options.notice };
+  await proveMigrations(plan, review);
+  if (options.skipsConnectors) return { review, unchecked: [] };
+  const { rebuild } = review;
+  if (rebuild) await whileUnreachable(() => replaysOf(rebuild, options.notice), options);
+  const { renamed } = change.basis!.progress;
+  const contextOf = (name: string): ConnectorContext => ({
+    pipeline: plan.name,
+    name: firstName(renamed, name),
+    notice: options.notice,
+  });
   const unchecked: string[] = [];
   for (const { name, source, bootstrap } of plan.sources) {
     if (typeof source.check !== 'function') {
@@ -55,7 +72,7 @@ export async function proveRun(plan: Plan, saved: Saved, options: ProofOptions):
     const follow = options.follow && !bootstrap;
     await proveConnector(`The source "${name}"`, options, load, (stored) => {
       const positions = new Map(stored.map(([partition, position]) => [partition, decode(position)]));
-      return source.check!({ ...common, name, follow, bootstrap, positions });
+      return source.check!({ ...contextOf(name), follow, bootstrap, positions });
     });
   }
   const committedTxid = async (): Promise<number> => (await reader.head()).txid;
@@ -65,13 +82,43 @@ export async function proveRun(plan: Plan, saved: Saved, options: ProofOptions):
       continue;
     }
     const load = async (): Promise<string | undefined> =>
-      reset.includes(name) ? undefined : saved.sinkMark(name);
+      reset.includes(name) ? undefined : reader.sinkMark(name);
     await proveConnector(`The sink "${name}"`, options, load, (stored) => {
       const mark = stored === undefined ? undefined : decode(stored);
-      return sink.check!({ ...common, name, lineage, mark, committedTxid });
+      return sink.check!({ ...contextOf(name), lineage, mark, committedTxid });
     });
   }
-  return unchecked;
+  return { review, unchecked };
+}
+
+/** A live run is soon done with the timers that it is firing. */
+async function reviewBeside(reader: StoreReader, plan: Plan, options: ProofOptions): Promise<Review> {
+  for (;;) {
+    const { txid } = await reader.head();
+    try {
+      return await reviewStore(reader, plan, options);
+    } catch (error) {
+      if (!isLeisterError(error, 'UNSETTLED')) throw error;
+      await sleep(systemClock, SETTLE_WAIT_MS, options.signal);
+      if (options.signal?.aborted || (await reader.head()).txid === txid) throw error;
+    }
+  }
+}
+
+/** Tries `migrate` on every value, and keeps none of the results. */
+async function proveMigrations({ steps }: Plan, { view, change }: Review): Promise<void> {
+  for (const migration of change.basis!.progress.migrations ?? []) {
+    const { migrate } = steps.find(({ name }) => name === migration.name)!.operator;
+    for await (const page of view.query(migration.name)) {
+      for (const { key, value } of page) {
+        try {
+          encode(migrate!(fromStored(value), migration.from));
+        } catch (error) {
+          throw migrationFailure(migration, key, error);
+        }
+      }
+    }
+  }
 }
 
 function proveSteps({ steps }: Plan): void {

@@ -6,7 +6,6 @@ import type { Plan } from '../../contracts/plan.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { isOnServer, openReader, takeStore, type TakenStore } from '../../stores/open-store.ts';
 import { openSavepointReader } from '../../stores/sqlite/open.ts';
-import { withSavepoint } from '../../stores/sqlite/snapshot.ts';
 import { restoreWarnings } from './lost-rows.ts';
 import { proveRun, type ProofOptions, type Saved } from './prove.ts';
 
@@ -28,7 +27,7 @@ export async function takeStoreFor(plan: Plan, state: string, options: Options):
   try {
     const store = taken.retryingStore;
     const { pipeline, lineage } = await store.head();
-    if (pipeline !== null) await prove(plan, { reader: store, lineage, sinkMark: store.sinkMark }, options);
+    if (pipeline !== null) await prove(plan, { reader: store, lineage }, options);
     return taken;
   } catch (error) {
     await taken.release();
@@ -44,11 +43,8 @@ async function reviewRestore(plan: Plan, state: string, options: Options): Promi
       await reviewStore(reader, plan, options);
       return await restoreWarnings(plan, reader, undefined);
     }
-    const names = await withSavepoint(options.from!, async (snapshot) => snapshot.names);
-    const sinkMark: Saved['sinkMark'] = async (sink) =>
-      names.find(({ name }) => name === sink)?.mark ?? undefined;
     // A restore starts a lineage that no target has seen.
-    await prove(plan, { reader, lineage: randomUUID(), sinkMark }, options);
+    await prove(plan, { reader, lineage: randomUUID() }, options);
     let replaced: StoreReader | undefined;
     try {
       replaced = await openReader(state, options);
@@ -65,7 +61,7 @@ async function reviewRestore(plan: Plan, state: string, options: Options): Promi
 }
 
 async function prove(plan: Plan, saved: Saved, options: Options): Promise<void> {
-  const unchecked = await proveRun(plan, saved, options);
+  const { unchecked } = await proveRun(plan, saved, options);
   if (options.signal?.aborted)
     refuse('STOPPED', 'The run was stopped before it took the state, which is as it was.');
   if (unchecked.length === 0) return;

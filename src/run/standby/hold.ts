@@ -1,6 +1,5 @@
 // The two ways in which a job comes to have its state: from whoever has it, or as a standby in its turn.
 import { isLeisterError } from '../../base/errors.ts';
-import type { Store } from '../../contracts/store.ts';
 import { withRetries } from '../../io/retry.ts';
 import { isOnServer, takeStore, type TakenStore } from '../../stores/open-store.ts';
 import { proveRun, type ProofOptions } from '../pipeline/prove.ts';
@@ -17,7 +16,8 @@ export interface Hold extends TakenStore {
 
 function proofOptionsOf({ options, settings, notice, onRetry }: Setup, signal: AbortSignal): ProofOptions {
   const { follow, retries } = settings;
-  return { reset: options.reset ?? [], follow, retries, notice, onRetry, signal };
+  const { reset, rename, rebuild } = options;
+  return { reset, rename, rebuild, follow, retries, notice, onRetry, signal };
 }
 
 /** `signal` ends the waits for a server that is out of reach, for as long as the state is held. */
@@ -109,8 +109,7 @@ async function prove(setup: Setup, signal: AbortSignal): Promise<void> {
   const reader = await openOnceMade(setup.state, signal, options);
   try {
     const { lineage } = await reader.head();
-    const saved = { reader, lineage, sinkMark: (sink: string) => (reader as Store).sinkMark(sink) };
-    const unchecked = await proveRun(setup.plan, saved, options);
+    const { unchecked } = await proveRun(setup.plan, { reader, lineage }, options);
     if (unchecked.length === 0 || signal.aborted) return;
     const names = unchecked.map((name) => `"${name}"`).join(', ');
     setup.notice(`Not checked while standing by, for want of a check(): ${names}.`);

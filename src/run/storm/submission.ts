@@ -78,7 +78,8 @@ export function planSubmission(program: Pipeline | Topology, options: SubmitOpti
         for (const name of plan?.unusedArgs ?? [])
           notice(`The pipeline does not use the argument "${name}".`);
         if (plan) {
-          for (const message of await prepareStore(taken.retryingStore, plan, { reset })) notice(message);
+          for (const message of (await prepareStore(taken.retryingStore, plan, { reset })).notices)
+            notice(message);
           for (const message of await unflushedSinks(taken.retryingStore, plan)) notice(message);
         } else await prepareCheckpoints(taken.retryingStore, 'The store', topology, config, reset);
         await taken.retryingStore.recover(owner, true);

@@ -6,6 +6,7 @@ import { unreachable } from '../../io/postgres/errors.ts';
 import { DURABLY, Parameters } from '../../io/postgres/sql.ts';
 import {
   checkpointOf,
+  endsAttempt,
   HISTORY_POSITIONS,
   HISTORY_TXIDS,
   lastOf,
@@ -134,7 +135,7 @@ export function commit(db: Database, s: string, batch: Commit): Promise<'committ
     if (current.length === 0) return 'fenced';
     await changeNames(session, s, alters, true);
     const result = await commitWrites(session, db.where, s, batch);
-    await session.query(`UPDATE ${s}.head SET attempt = attempt + 1`);
+    if (endsAttempt(batch)) await session.query(`UPDATE ${s}.head SET attempt = attempt + 1`);
     return result;
   });
 }

@@ -204,6 +204,11 @@ export class PostgresReader implements StoreReader {
     }
   }
 
+  async sinkMark(sink: string): Promise<string | undefined> {
+    const text = `SELECT mark FROM ${this.s}.names WHERE name = $1`;
+    return (await this.db.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
+  }
+
   async close(): Promise<void> {
     this.db.close();
   }

@@ -167,11 +167,6 @@ export class PostgresStore extends PostgresReader implements Store {
     return deliveryOf(parts, parts.at(-1)?.next ?? undefined);
   }
 
-  async sinkMark(sink: string): Promise<string | undefined> {
-    const text = `SELECT mark FROM ${this.s}.names WHERE name = $1`;
-    return (await this.db.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
-  }
-
   async updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {
     // If another task has delivered this txid already, its mark may be a later one.
     const owned = await this.db.query(

@@ -18,7 +18,7 @@ import type {
 } from '../../contracts/store.ts';
 import { UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
-import { letterOf, NOTE } from './head.ts';
+import { letterOf, markField, NOTE } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
 import { query } from './query.ts';
 import {
@@ -168,6 +168,10 @@ export class RedisReader implements StoreReader {
 
   savepoint(path: string): Promise<number> {
     return writeSavepoint(this.space, path);
+  }
+
+  async sinkMark(sink: string): Promise<string | undefined> {
+    return (await this.space.head())[markField(sink)];
   }
 
   async close(): Promise<void> {

@@ -19,6 +19,7 @@ import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import {
   checkpointOf,
   deliveryOf,
+  endsAttempt,
   headOf,
   HISTORY_TXIDS,
   lastOf,
@@ -27,7 +28,7 @@ import {
   textOf,
   type Summary,
 } from '../rules.ts';
-import { letterOf, markField, markFields, noteFields, type HeadFields } from './head.ts';
+import { letterOf, markFields, noteFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { changeOfNames } from './names.ts';
 import { Operations } from './operations.ts';
@@ -183,7 +184,7 @@ export class RedisStore extends RedisReader implements Store {
     const names = commit.alters && (await changeOfNames(commit.alters, head, () => this.partitions()));
     const done = await this.space.apply({
       expect: { owner, attempt, txid: head.txid, lineage: head.lineage },
-      raisesAttempt: names !== undefined,
+      raisesAttempt: endsAttempt(commit),
       set: { ...names?.set, txid, rows: head.rows + rows, progress, last: lastOf(commit), letterIdMax },
       operations: [names?.operations ?? [], ...handles.map((handle) => handle.operations), operations.list],
       grows: true,
@@ -202,10 +203,6 @@ export class RedisStore extends RedisReader implements Store {
     const parts = rowsOf(columns).map(outboxPartOf);
     if (from && parts[0]?.txid !== from.txid) return undefined;
     return deliveryOf(parts, next === null ? undefined : partNumberOf(next));
-  }
-
-  async sinkMark(sink: string): Promise<string | undefined> {
-    return (await this.space.head())[markField(sink)];
   }
 
   async updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {

@@ -16,7 +16,7 @@ import type {
 } from '../../contracts/store.ts';
 import { pageWithin } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
-import { declaredOf, findTree } from './catalog.ts';
+import { declaredOf, findName, findTree } from './catalog.ts';
 import type { Connection } from './connection.ts';
 import { readHead } from './head.ts';
 import { readNotes } from './notes.ts';
@@ -167,6 +167,10 @@ export class SqliteReader implements StoreReader {
 
   async savepoint(path: string): Promise<number> {
     return writeSavepoint(this.file, path);
+  }
+
+  sinkMark(sink: string): Promise<string | undefined> {
+    return this.read((file) => findName(file, sink)?.mark ?? undefined);
   }
 
   async close(): Promise<void> {

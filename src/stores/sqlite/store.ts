@@ -16,6 +16,7 @@ import type {
 } from '../../contracts/store.ts';
 import {
   checkpointOf,
+  endsAttempt,
   headOf,
   HISTORY_TXIDS,
   keepsRetry,
@@ -25,7 +26,7 @@ import {
   summaryOf,
   type Summary,
 } from '../rules.ts';
-import { declare, declaredOf, dropName, findName, rename, setMark, treeOf } from './catalog.ts';
+import { declare, declaredOf, dropName, rename, setMark, treeOf } from './catalog.ts';
 import { readHead, updateHead } from './head.ts';
 import { writeNote } from './notes.ts';
 import { Outbox } from './outbox.ts';
@@ -174,7 +175,7 @@ export class SqliteStore extends SqliteReader implements Store {
       if (isFenced()) return 'fenced';
       const head = readHead(file);
       if (commit.alters) this.#changeNames(commit.alters);
-      if (commit.alters) updateHead(file, { attempt: attempt + 1 });
+      if (endsAttempt(commit)) updateHead(file, { attempt: attempt + 1 });
       this.#upkeep.write(changes);
       for (const handle of handles)
         this.#apply(
@@ -219,10 +220,6 @@ export class SqliteStore extends SqliteReader implements Store {
 
   nextDelivery(sink: string, page: DeliveryPage = { bytesMax: Infinity }): Promise<OutboxEntry | undefined> {
     return this.read(() => this.#outbox.next(sink, page));
-  }
-
-  sinkMark(sink: string): Promise<string | undefined> {
-    return this.read((file) => findName(file, sink)?.mark ?? undefined);
   }
 
   updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {

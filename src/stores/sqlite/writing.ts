@@ -16,22 +16,30 @@ export interface WritingOptions {
   /** The path of the lock against a second run, if this process holds it. */
   readonly lock?: string;
   readonly notice?: Notice;
+  /** Stands for the path in messages. */
+  readonly shownPath?: string;
 }
 
 export function connectForWriting(
   path: string,
-  { lineage = randomUUID(), lock, notice }: WritingOptions = {},
+  { lineage = randomUUID(), lock, notice, shownPath }: WritingOptions = {},
 ): OpenFile {
   let guard: Guard | undefined;
-  const file = connect(path, {}, (file) => {
-    const format = file.readNow(() => formatOf(file));
-    prepareForWrites(file);
-    if (!file.db.memory) makeDurable(file);
-    if (format === 1) notice?.(`Migrating ${path} to format ${FORMAT}, which an older Leister cannot open.`);
-    if (format < FORMAT) file.writeNow(() => migrate(file, lineage));
-    if (lock) allowShrinking(file);
-    if (!file.db.memory) file.watch = guard = new Guard(file, lock);
-  });
+  const file = connect(
+    path,
+    {},
+    (file) => {
+      const format = file.readNow(() => formatOf(file));
+      prepareForWrites(file);
+      if (!file.db.memory) makeDurable(file);
+      if (format === 1)
+        notice?.(`Migrating ${path} to format ${FORMAT}, which an older Leister cannot open.`);
+      if (format < FORMAT) file.writeNow(() => migrate(file, lineage));
+      if (lock) allowShrinking(file);
+      if (!file.db.memory) file.watch = guard = new Guard(file, lock);
+    },
+    shownPath,
+  );
   return { file, close: () => (guard ? guard.close() : void file.db.close()) };
 }
 

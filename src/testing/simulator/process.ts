@@ -2,7 +2,8 @@
 import type { Random, SteadyClock } from '../../base/clock.ts';
 import { toPortable } from '../../base/errors.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
-import type { BatchEnv } from '../../batch/protocol.ts';
+import type { BatchEnv, Bounds } from '../../batch/protocol.ts';
+import { rebuild, type RebuildHost, type ScratchStore } from '../../batch/rebuild/rebuild.ts';
 import type { Limit, Settings } from '../../batch/settings.ts';
 import { buildTopology, componentsOf } from '../../batch/topology.ts';
 import { Wiring } from '../../batch/wiring.ts';
@@ -13,6 +14,7 @@ import type { ComponentSpec, Topology } from '../../core/topology.ts';
 import { layoutOf, type Layout } from '../../engine/layout.ts';
 import type { Message } from '../../engine/messages.ts';
 import { Worker } from '../../engine/worker.ts';
+import { openScratchStore } from '../../stores/sqlite/scratch-store.ts';
 import type { Boundary } from './boundary.ts';
 import { copyMessage } from './copy.ts';
 import { Actor, type Scheduler } from './scheduler.ts';
@@ -43,6 +45,7 @@ interface Instance {
 
 /** After a zombie wakes, some senders still take it for the task. */
 const STRAY_MESSAGES_MAX = 4;
+const TOLD_IN_REBUILD = ['notice', 'retrying', 'fatal'];
 
 export class SimulatedProcess {
   /** The last recovery found a drain under way. */
@@ -58,6 +61,9 @@ export class SimulatedProcess {
   readonly #stop = new AbortController();
   #layout: Layout | undefined;
   #shape: Topology | undefined;
+  readonly #scratches: ScratchStore[] = [];
+  /** While the tasks are those of a rebuild. */
+  #rebuild: { plan: Plan; settings: Settings; bounds: Bounds; finish(): void } | undefined;
 
   constructor(options: ProcessOptions) {
     this.#options = options;
@@ -87,6 +93,7 @@ export class SimulatedProcess {
   kill(): void {
     for (const actor of this.#actors) actor.kill();
     for (const { worker } of [...this.#tasks.values(), ...this.#zombies.values()]) worker.halt();
+    for (const scratch of this.#scratches.splice(0)) void scratch.close();
   }
 
   /** Gives the function that lets it go on. */
@@ -125,14 +132,49 @@ export class SimulatedProcess {
   }
 
   async #start(): Promise<void> {
-    const { world, workers, config } = this.#options;
+    const { world, workers, settings, random, now } = this.#options;
     while (this.#plans.length < workers) this.#plans.push(this.#options.plan());
     const plan = world.planFor(this.#main, this.#plans[0]!);
-    const notices = await prepareStore(world.storeFor(this.#main), plan, { reset: world.resets });
-    for (const message of notices) this.#notify(this.#main, { kind: 'notice', message });
+    const store = world.storeFor(this.#main);
+    const options = { ...world.flags, reset: world.resets };
+    const notice = (message: string): void => this.#notify(this.#main, { kind: 'notice', message });
+    const prepared = await prepareStore(store, plan, options);
+    prepared.notices.forEach(notice);
+    if (prepared.rebuild) {
+      await rebuild(store, plan, options, {
+        ...{ owner: `rebuild-${random()}`, settings, signal: this.#stop.signal, notice, now },
+        openScratch: () => this.#openScratch(),
+        run: (...given) => this.#runInScratch(...given),
+      });
+      if (this.#stop.signal.aborted) return this.#notify(this.#main, { kind: 'finished' });
+    }
+    this.#launchAll(plan, workers);
+  }
+
+  #launchAll(plan: Plan, workers: number): void {
     this.#shape = buildTopology(plan, this.#env(this.#main), workers);
-    this.#layout = layoutOf(this.#shape, config);
+    this.#layout = layoutOf(this.#shape, this.#options.config);
     for (const { taskId } of this.#layout.tasks) this.#launch(taskId);
+  }
+
+  #openScratch(): ScratchStore {
+    const scratch = openScratchStore();
+    this.#scratches.push(scratch);
+    return { ...scratch, store: this.#options.world.scratchFor(this.#main, scratch.store) };
+  }
+
+  /** Its tasks meet faults as any do. Its sources and sinks belong to the main thread. */
+  async #runInScratch(...[plan, , settings, bounds]: Parameters<RebuildHost['run']>): Promise<void> {
+    await new Promise<void>((finish) => {
+      this.#rebuild = { plan, settings, bounds, finish };
+      this.#launchAll(plan, 1);
+    });
+    for (const { actor, worker } of [...this.#tasks.values(), ...this.#zombies.values()]) {
+      actor.kill();
+      worker.halt();
+    }
+    for (const all of [this.#tasks, this.#zombies, this.#arrivals]) all.clear();
+    this.#rebuild = undefined;
   }
 
   #clock(actor: Actor): SteadyClock {
@@ -142,13 +184,14 @@ export class SimulatedProcess {
 
   #env(actor: Actor): BatchEnv {
     const { world, random, settings, limitMet, rest } = this.#options;
-    const store = world.storeFor(actor);
+    const store = this.#rebuild ? world.scratchFor(actor, this.#scratches[0]!.store) : world.storeFor(actor);
     const notify = (event: RunEvent): void => this.#notify(actor, event);
     return {
       store,
       clock: this.#clock(actor),
       random,
-      settings,
+      settings: this.#rebuild?.settings ?? settings,
+      bounds: this.#rebuild?.bounds,
       notify,
       limitMet,
       rest,
@@ -159,7 +202,9 @@ export class SimulatedProcess {
 
   /** The topology with one component bound to the actor. Building it whole for each task would be slow. */
   #topology(actor: Actor, own: ComponentSpec, worker: number): Topology {
-    const wiring = new Wiring(this.#options.world.planFor(actor, this.#plans[worker]!));
+    const wiring = new Wiring(
+      this.#rebuild?.plan ?? this.#options.world.planFor(actor, this.#plans[worker]!),
+    );
     const create = componentsOf(wiring, this.#env(actor));
     const bound = { ...own, create: () => create(own.id) } as ComponentSpec;
     return { ...this.#shape!, components: this.#shape!.components.map((one) => (one === own ? bound : one)) };
@@ -202,13 +247,16 @@ export class SimulatedProcess {
     if (!actor.alive) return;
     // A zombie's host has given up on it, but a broken assertion counts wherever it is.
     const isBug = event.kind === 'fatal' && event.error.code === 'INTERNAL';
-    if (isBug || this.isCurrent(actor)) this.#options.onEvent(event, this);
+    if (this.#rebuild && this.isCurrent(actor) && !TOLD_IN_REBUILD.includes(event.kind)) {
+      if (event.kind === 'finished') this.#rebuild.finish();
+    } else if (isBug || this.isCurrent(actor)) this.#options.onEvent(event, this);
     else if (event.kind === 'fatal' || event.kind === 'finished') actor.kill();
   }
 
   #send(actor: Actor, sent: Message): void {
     if (!actor.alive) return;
     const { boundary, scheduler } = this.#options;
+    const phase = this.#rebuild;
     // Tasks of one worker share what they send each other. Between workers it is copied.
     const isCopied = sent.kind === 'tuple' && this.#workerOf(sent.from) !== this.#workerOf(sent.to);
     const message = isCopied ? { ...sent, values: copyMessage(sent.values) } : sent;
@@ -217,6 +265,7 @@ export class SimulatedProcess {
     this.#arrivals.set(link, arrivalMs);
     // Faults strike as it arrives, never inside the sender's own call.
     this.#main.after(arrivalMs - scheduler.elapsedMs, () => {
+      if (phase !== this.#rebuild) return;
       const name = message.kind === 'tuple' ? 'tuple' : 'ack';
       const effect = boundary.reach({
         actor,
@@ -225,7 +274,10 @@ export class SimulatedProcess {
         phase: 'before',
         subject: this.#tasks.get(message.to)!.actor.label,
       });
-      if (effect?.hold) void effect.hold.then(() => this.#main.after(0, () => this.#deliver(message)));
+      if (effect?.hold)
+        void effect.hold.then(() =>
+          this.#main.after(0, () => phase === this.#rebuild && this.#deliver(message)),
+        );
       else if (!effect?.drop) this.#deliver(message);
     });
   }

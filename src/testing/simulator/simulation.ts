@@ -96,6 +96,7 @@ export class Simulation {
     const store = options.store ?? borrowStore();
     this.world = new World(store, this.boundary, this.#random, {
       committed: (commit) => this.#committed(commit),
+      progressed: () => this.#progressed(),
       refused: ({ txid }) =>
         this.note(`The store refuses txid ${txid}, which comes from an abandoned attempt.`),
       delivered: (sink, txid, again) => {

@@ -1,6 +1,7 @@
 // What outlives a crash: the store, the input, and what the sinks have taken. Tasks reach it across the boundary.
 import type { Random } from '../../base/clock.ts';
 import { decode, encode } from '../../base/codec.ts';
+import type { DeployOptions } from '../../batch/deploy/prepare.ts';
 import type { Node, Plan } from '../../contracts/plan.ts';
 import type { Delivery, Sink } from '../../contracts/sink.ts';
 import type { Image } from '../../contracts/snapshot.ts';
@@ -24,6 +25,7 @@ export interface Savepoint {
 interface Witness {
   committed(commit: Commit): void;
   refused(commit: Commit): void;
+  progressed(): void;
   delivered(sink: string, txid: number, again: boolean): void;
 }
 
@@ -34,6 +36,8 @@ export class World {
   readonly sinks: Map<string, unknown[]> = new Map();
   /** The names that a start has yet to reset. */
   resets: readonly string[] = [];
+  /** As on a command line: they stay for every start, and act once. */
+  flags: Omit<DeployOptions, 'reset'> = {};
   /** Whether the next row is in the same transaction of its source, so that a read which ends here is partial. */
   continues: (row: unknown) => boolean = () => false;
   #restores = 0;
@@ -116,6 +120,23 @@ export class World {
     });
   }
 
+  /** A rebuild's store, whose commits the audit has no part in. */
+  scratchFor(actor: Actor, scratch: Store): Store {
+    return new Proxy(scratch, {
+      get: (store, name) => {
+        const member: unknown = Reflect.get(store, name);
+        if (typeof member !== 'function' || typeof name !== 'string') return member;
+        if (name === 'buffersOf') return undefined;
+        if (name === 'query') return member.bind(store) as unknown;
+        return (...args: unknown[]) =>
+          this.#boundary.call({ actor, target: 'store', name, subject: 'scratch space' }, () => {
+            if (name === 'commit') this.#witness.progressed();
+            return Reflect.apply(member, store, args) as unknown;
+          });
+      },
+    });
+  }
+
   async *#query(actor: Actor, args: Parameters<Store['query']>): ReturnType<Store['query']> {
     yield* await this.#boundary.call({ actor, target: 'store', name: 'query' }, async () => {
       const pages = [];
@@ -131,7 +152,7 @@ export class World {
 
   /** The resets are done as soon as the store has them, whether or not the process lives to hear it. */
   async #alter(change: Parameters<Store['alter']>[0]): Promise<boolean> {
-    if (this.resets.length === 0 || change.reset.length === 0) return this.store.alter(change);
+    if (this.resets.length === 0 || !change.reset.includes(this.resets[0]!)) return this.store.alter(change);
     const done = await this.audit.resetting(this.resets, () => this.store.alter(change));
     if (done) this.resets = [];
     return done;
@@ -144,7 +165,12 @@ export class World {
   }
 
   async #commit(commit: Commit, tear: (() => void) | undefined): ReturnType<Store['commit']> {
-    const outcome = await this.store.commit(tear ? torn(commit, tear) : commit);
+    const rewound = commit.alters ? this.resets : [];
+    let outcome!: 'committed' | 'fenced';
+    const act = async (): Promise<boolean> =>
+      (outcome = await this.store.commit(tear ? torn(commit, tear) : commit)) === 'committed';
+    if (rewound.length === 0) await act();
+    else if (await this.audit.resetting(rewound, act)) this.resets = [];
     if (outcome === 'fenced') this.#witness.refused(commit);
     else {
       this.audit.committed(commit);

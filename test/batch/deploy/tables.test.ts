@@ -83,7 +83,7 @@ describe.each([{}, { workers: 3, chunkRowsMax: 2, batchBytes: 500, cacheBytes: 0
       rows({ b: 3, c: null, e: 200 }),
     );
     expect(after.state('total')).toEqual({ null: 208 });
-    expect(after.said).toContain('--reset total applies it to all');
+    expect(after.said).toContain('--rebuild total applies it to all');
   });
 
   test('a join whose sides have changed places is computed again', async () => {
