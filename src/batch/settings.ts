@@ -1,4 +1,5 @@
 import { preview, refuse } from '../base/errors.ts';
+import { option } from '../base/spelling.ts';
 
 export interface Settings {
   readonly follow: boolean;
@@ -88,7 +89,7 @@ export function settingsFrom(conf: Readonly<Record<string, unknown>>): Partial<S
       refuse(
         'USAGE',
         `A pipeline has no configuration key "${key}". It takes ${Object.keys(KEYS).join(', ')} and ` +
-          `topology.* keys. To give the program a value, use --arg.`,
+          `topology.* keys. To give the program a value, use ${option('args')}.`,
       );
     }
     const { field, min, unit } = KEYS[key as keyof typeof KEYS];

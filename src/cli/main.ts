@@ -1,11 +1,13 @@
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
 import { isLeisterError } from '../base/errors.ts';
+import { useFlags } from '../io/flags.ts';
 import { flush, log, ReaderGone } from './output.ts';
 import { createProgram } from './program.ts';
 
 /** Runs a command and ends the process, whatever timers or sockets the user's code has left open. */
 export async function main(args: readonly string[]): Promise<never> {
+  useFlags();
   // `write` reports failures of our own output. A closed pipe must not end a run that only logs to it.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   process.once('beforeExit', () => {

@@ -3,6 +3,7 @@ import { decode, encode } from '../base/codec.ts';
 import { messageOf, preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
 import { isPromise } from '../base/promise.ts';
+import { option } from '../base/spelling.ts';
 import type { ConnectorContext, ReadResult, Source } from '../contracts/source.ts';
 import { checkEmitOptions, checkFactory, checkInstance, readOutputs } from '../core/check.ts';
 import { resolveConfig } from '../core/config.ts';
@@ -94,7 +95,7 @@ class Opening {
       if (this.#emits > before) continue;
       if (this.#asking && mayEndRun) {
         this.#context.notice(
-          `The spout of "${this.#context.name}" is still waiting for input. To keep going, use --follow.`,
+          `The spout of "${this.#context.name}" is still waiting for input. To keep going, use ${option({ follow: true })}.`,
         );
       }
       break;

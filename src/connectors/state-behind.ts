@@ -1,4 +1,5 @@
 import { refuse } from '../base/errors.ts';
+import { option } from '../base/spelling.ts';
 import type { SinkContext } from '../contracts/sink.ts';
 
 /**
@@ -15,6 +16,6 @@ export async function refuseStateBehind(
     'STATE_BEHIND',
     `The target of the sink "${context.name}" holds rows up to txid ${targetTxid}, but the state ends at txid ` +
       `${txid}: it has lost commits, or is an older copy. Bring the newer state back. Or take a savepoint and run ` +
-      `with --from and --overwrite, which writes the rows after txid ${txid} again.`,
+      `with ${option('from')} and ${option({ overwrite: true })}, which writes the rows after txid ${txid} again.`,
   );
 }

@@ -2,6 +2,7 @@
 import { preview, refuse } from '../base/errors.ts';
 import { hashText } from '../base/key.ts';
 import { isPromise } from '../base/promise.ts';
+import { option } from '../base/spelling.ts';
 import { checkSource } from '../connectors/define.ts';
 import type { Node, Plan } from '../contracts/plan.ts';
 import { checkChoice, checkFunction, checkOptions, checkSyncFunction } from '../operators/checks.ts';
@@ -107,7 +108,7 @@ function builderOf(
       const given = Object.keys(args).map((other) => JSON.stringify(other));
       refuse(
         'USAGE',
-        `The pipeline needs the argument "${name}". Give it with --arg ${name}=...` +
+        `The pipeline needs the argument "${name}". Give it with ${option({ args: { [name]: '...' } })}` +
           (given.length > 0 ? ` (it was given ${given.join(', ')})` : ''),
       );
     },

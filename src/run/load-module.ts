@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { extname, isAbsolute, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { codeOf, isLeisterError, LeisterError, messageOf, refuse } from '../base/errors.ts';
+import { option } from '../base/spelling.ts';
 import { shown } from '../connectors/files/paths.ts';
 import { findPeersFrom } from '../io/peer.ts';
 
@@ -47,7 +48,7 @@ function readModule(url: URL): { path: string; source: string } {
     refuse(
       'USAGE',
       `Cannot load ${shown(path)}: a program is a .ts, .mts, .js or .mjs file. ` +
-        `To name its input, use --arg, as in --arg input=FILE.`,
+        `To name its input, use ${option('args')}, as in ${option({ args: { input: 'FILE' } })}.`,
     );
   }
   try {

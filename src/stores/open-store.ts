@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { refuse } from '../base/errors.ts';
 import { retryNotices, type Notice } from '../base/notices.ts';
+import { option } from '../base/spelling.ts';
 import type { Heartbeat } from '../contracts/heartbeat.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
 import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
@@ -81,7 +82,10 @@ export function pathOf(state: string): string {
 /** Refuses a URL where a savepoint's path is wanted. */
 export function savepointPath(path: string): string {
   if (schemeOf(path) === undefined) return path;
-  refuse('USAGE', 'A savepoint is a file whatever the store, so give its path. A URL goes after --state.');
+  refuse(
+    'USAGE',
+    `A savepoint is a file whatever the store, so give its path. A URL goes after ${option('state')}.`,
+  );
 }
 
 /** Each call waits a while for a server that is out of reach. */

@@ -1,5 +1,6 @@
 // What every store does alike.
 import { LeisterError } from '../base/errors.ts';
+import { option } from '../base/spelling.ts';
 import { total } from '../base/total.ts';
 import type {
   Alteration,
@@ -109,8 +110,8 @@ export function noState(where: string, what = 'state'): LeisterError {
 export function stateExists(where: string, txid: number): LeisterError {
   return new LeisterError(
     'STATE_EXISTS',
-    `${where} already holds state, at txid ${txid}. Leave out --from to resume it, restore to another --state, ` +
-      'or add --overwrite to replace it.',
+    `${where} already holds state, at txid ${txid}. Leave out ${option('from')} to resume it, restore to another ${option('state')}, ` +
+      `or add ${option({ overwrite: true })} to replace it.`,
   );
 }
 

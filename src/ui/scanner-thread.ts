@@ -1,9 +1,11 @@
 // The entry of the scanner's thread.
 import { parentPort, workerData } from 'node:worker_threads';
 import { toPortable } from '../base/errors.ts';
+import { inheritFlags } from '../io/flags.ts';
 import type { Answer } from './scanner.ts';
 import { connect, scansOf, type Scan } from './scans.ts';
 
+inheritFlags();
 const port = parentPort!;
 const reader = await connect(workerData as string);
 const run = scansOf(reader);

@@ -125,7 +125,10 @@ test('args come from the run, then the default, and a missing one names its flag
     s.sink('out', sink);
   };
   expect(() => plan(build)).toThrow(
-    expect.objectContaining({ code: 'USAGE', message: expect.stringContaining('--arg constructor=...') }),
+    expect.objectContaining({
+      code: 'USAGE',
+      message: expect.stringContaining("args: { constructor: '...' }"),
+    }),
   );
   expect(plan(build, { args: { a: '', typo: 'x' }, placeholderArgs: true })).toMatchObject({
     unusedArgs: ['typo'],

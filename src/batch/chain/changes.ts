@@ -1,5 +1,6 @@
 import { encode } from '../../base/codec.ts';
 import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
 import type { Handle, Letter, LetterReason, OutboxPart, WriteSet } from '../../contracts/store.ts';
@@ -119,7 +120,7 @@ export class Changes {
         error,
         'Nothing of this batch was committed. Fix the program and run again to resume here' +
           (canSetAside
-            ? ', or set such rows aside with --on-error dead-letter.'
+            ? `, or set such rows aside with ${option({ onError: 'dead-letter' })}.`
             : '. The row cannot be set aside, as the result would stay wrong.'),
       );
     }

@@ -1,6 +1,7 @@
 // Turns the files on disk and the stored positions into partitions.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { ListContext, Partition } from '../../contracts/source.ts';
 import type { Cursor, Hint, Position } from './cursor.ts';
 import { Elsewhere } from './elsewhere.ts';
@@ -147,7 +148,7 @@ export class Lister {
     }
     refuse(
       'INPUT_MISSING',
-      `Source "${context.name}" has no input: ${what}. Check the path, or run with --follow to wait for it.`,
+      `Source "${context.name}" has no input: ${what}. Check the path, or run with ${option({ follow: true })} to wait for it.`,
     );
   }
 }

@@ -1,6 +1,7 @@
 // A file that no cursor claims is usually new. These are the cases in which reading it would count rows twice.
 import { dirname } from 'node:path';
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Cursor } from './cursor.ts';
 import { editedFrom, isShorterCopy } from './edits.ts';
@@ -126,7 +127,7 @@ async function mayReplace(
       'INPUT_EDITED',
       `${name} still holds rows that were read, but has been edited, cut or saved in another form within the ` +
         `${cursor.lines} lines already read, so reading it again would count rows twice. Put those lines back, ` +
-        `or count anew with --reset ${context.name} and a --reset for each state that it feeds. ` +
+        `or count anew with ${option({ reset: [context.name] })} and reset each state that it feeds too. ` +
         "To read such a file from its start anyway, give the source the option { edited: 'reread' }.",
     );
   }

@@ -1,6 +1,7 @@
 // Turns the bytes of one block into rows.
 import { isUtf8 } from 'node:buffer';
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { SourceContext } from '../../contracts/source.ts';
 import type { Bytes } from './content.ts';
 import type { Cursor, Pending } from './cursor.ts';
@@ -74,7 +75,7 @@ function stepOver<T, L>(reading: Reading<T, L>, view: View): Step<T, L> | undefi
   if (!rest) return nothing(length);
   const cause =
     'This continues a last line that had no line end when it was read, and was taken as complete. ' +
-    'Use --follow for a file that is written in parts of lines.';
+    `Use ${option({ follow: true })} for a file that is written in parts of lines.`;
   const isCut = !ended && view.atLimit;
   const letter = { line: cursor.lines, cause, text: text.repaired(isCut ? excerpt(rest) : rest) };
   return nothing(length, ended ? undefined : isCut ? 'skipped' : 'taken', [letter]);

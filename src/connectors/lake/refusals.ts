@@ -1,5 +1,6 @@
 // What stops a run when staged rows cannot be finished.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { OutputFormat } from '../output-format.ts';
 import { FORMATS } from './formats.ts';
 import type { Settings } from './settings.ts';
@@ -11,7 +12,7 @@ export function refuseStaged({ owner, folder }: Staging, shown: string, what: st
     'OUTPUT_CHANGED',
     `Rows that the sink "${owner.sink}" staged in ${shown}/${folder} ${what}. Put them back, or if the target has ` +
       `changed, run once with the former one. To go on without the staged rows, delete that folder and run with ` +
-      `--reset ${owner.sink}.`,
+      `${option({ reset: [owner.sink] })}.`,
   );
 }
 

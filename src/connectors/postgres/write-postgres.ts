@@ -1,5 +1,6 @@
 import { preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
+import { option } from '../../base/spelling.ts';
 import type { Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { checkUrl, Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
@@ -83,7 +84,7 @@ async function checkTarget(
   ) {
     context.notice(
       `WARNING: ${table.sql} has rows that this state did not write, and it will not delete them. To make it an exact ` +
-        `copy, empty it and run with --reset ${context.name}.`,
+        `copy, empty it and run with ${option({ reset: [context.name] })}.`,
     );
   }
   return table;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isLeisterError, LeisterError, preview, refuse, UnreachableError } from '../../base/errors.ts';
 import { isPromise } from '../../base/promise.ts';
+import { option } from '../../base/spelling.ts';
 import type { Delivery, Sink, SinkCheckContext } from '../../contracts/sink.ts';
 import { parseAddress } from '../../io/redis/address.ts';
 import { RedisConnection, type Argument, type Script } from '../../io/redis/connection.ts';
@@ -188,6 +189,6 @@ function rowsLost(
     'OUTPUT_CHANGED',
     `The sink "${name}" has delivered up to txid ${mark!.txid}, but Redis at ${address.shown} has ` +
       `${held === 0 ? 'no record of it' : `only up to txid ${held}`}: it has lost writes, was flushed, or is ` +
-      `another server. Bring its data back, or run with --reset ${name} to go on without those rows.`,
+      `another server. Bring its data back, or run with ${option({ reset: [name] })} to go on without those rows.`,
   );
 }

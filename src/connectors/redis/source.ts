@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { preview, refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type {
   ListContext,
   Partition,
@@ -132,7 +133,10 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     if (reading.type === 'none' && !saved?.passed) {
       if (context.follow) context.notice(`There is no ${what} yet. Waiting for it.`);
       else if (!saved) {
-        refuse('INPUT_MISSING', `There is no ${what}. Check the key, or wait for it with --follow.`);
+        refuse(
+          'INPUT_MISSING',
+          `There is no ${what}. Check the key, or wait for it with ${option({ follow: true })}.`,
+        );
       }
     }
 
@@ -159,7 +163,7 @@ class StreamSource implements Source<RedisEntry<unknown>, Position> {
     if (finding.kind === 'rewritten' || this.#options.onLoss !== 'skip') {
       const advice =
         finding.kind === 'rewritten'
-          ? `Bring its data back, or run with --reset ${context.name} to read the source anew.`
+          ? `Bring its data back, or run with ${option({ reset: [context.name] })} to read the source anew.`
           : `To go on without what is lost, set onLoss: 'skip'.`;
       refuse('INPUT_LOST', `${problem} ${advice}`);
     }

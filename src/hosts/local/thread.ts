@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
 import { assert, fromPortable, refuse, toPortable, type PortableError } from '../../base/errors.ts';
 import type { Topology } from '../../core/topology.ts';
+import { inheritFlags } from '../../io/flags.ts';
 import { LinkedWorker } from './linked-worker.ts';
 import { fingerprint } from './placement.ts';
 import type { CheckpointCall, Command, ThreadMessage, ThreadData } from './protocol.ts';
@@ -20,6 +21,7 @@ function tell(message: ThreadMessage): void {
 /** The body of a worker's entry file. `build` makes the same topology as the thread that started it. */
 export function serveThread(build: Build): void {
   assert(parentPort, 'serveThread was called on the main thread');
+  inheritFlags();
   // Later messages wait in the port until `serve` listens.
   parentPort.once('message', (given: ThreadData) => {
     serve(build, given).catch((error) => {

@@ -1,4 +1,5 @@
 // What a restore erases for good: the rows of sources that cannot be read again, and what a `changes()` has told since.
+import { option } from '../../base/spelling.ts';
 import { consumersOf } from '../../batch/deploy/changes-names.ts';
 import { Wiring } from '../../batch/wiring.ts';
 import { counted } from '../../base/words.ts';
@@ -31,7 +32,7 @@ export async function restoreWarnings(
     ...copies.map(
       ({ name }) =>
         `WARNING: "${name}" gets the changes from the savepoint on. If its target has had later ones, they may never ` +
-        `be undone. To keep an exact copy there, empty it and add --reset ${name}.`,
+        `be undone. To keep an exact copy there, empty it and add ${option({ reset: [name] })}.`,
     ),
   ];
 }

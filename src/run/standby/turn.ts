@@ -2,6 +2,7 @@
 import { sleep } from '../../base/clock.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { isLeisterError } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Beat, Heartbeat, LastBeat } from '../../contracts/heartbeat.ts';
 import { whileUnreachable, type RetryOptions } from '../../io/retry.ts';
 import { systemClock } from '../../io/system-clock.ts';
@@ -32,9 +33,9 @@ export async function awaitLock<T>(take: () => Promise<T>, waiting: Waiting): Pr
   return undefined;
 }
 
-const UNKNOWN_OWNER =
-  'It writes no heartbeat, as an older release or a run on Storm does not, so it is waited for even after its end. ' +
-  'Once it is gone, run once without --standby, which takes the state from anyone.';
+const unknownOwner = (): string =>
+  'It writes no heartbeat, like an older release or a run on Storm, so it is waited for even after its end. ' +
+  `Once it is gone, run once without ${option({ standby: true })}, which takes the state from anyone.`;
 
 /** For a server. Says whether the record is now `own`, which it is unless the signal aborts first. */
 export async function awaitSilence(heartbeat: Heartbeat, own: Beat, waiting: Waiting): Promise<boolean> {
@@ -50,7 +51,7 @@ export async function awaitSilence(heartbeat: Heartbeat, own: Beat, waiting: Wai
     if (isSilent && !isUnknown) return !signal.aborted && heartbeat.write(own, { count: last.count });
     const limit = formatDuration(timeoutMs);
     onTaken(
-      isSilent ? UNKNOWN_OWNER : `This one takes over when that one ends, or has no heartbeat for ${limit}.`,
+      isSilent ? unknownOwner() : `This one takes over when that one ends, or has no heartbeat for ${limit}.`,
     );
     return false;
   };

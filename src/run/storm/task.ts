@@ -5,6 +5,7 @@ import { COORDINATOR } from '../../batch/wiring.ts';
 import type { Topology } from '../../core/topology.ts';
 import { layoutOf } from '../../engine/layout.ts';
 import { serveStorm, type Hosted } from '../../hosts/storm/host.ts';
+import { useFlags } from '../../io/flags.ts';
 import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
@@ -16,6 +17,7 @@ import { listenerOf } from './reports.ts';
 
 /** `load` gives the default export of the user's module. */
 export function runStormTask(load: () => Promise<unknown>): void {
+  useFlags();
   serveStorm(async (task): Promise<Hosted> => {
     const { options, owner, fingerprint } = JSON.parse(readFileSync(SETTINGS_FILE, 'utf8')) as TaskSettings;
     const assembly = assemble((await load()) as Pipeline | Topology, options);

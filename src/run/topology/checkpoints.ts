@@ -5,6 +5,7 @@ import { formatDuration } from '../../base/duration.ts';
 import { LeisterError, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { retryNotices, type Notice } from '../../base/notices.ts';
+import { option } from '../../base/spelling.ts';
 import type { Declared, Head, Store } from '../../contracts/store.ts';
 import { messageTimeoutMs, type Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
@@ -104,7 +105,7 @@ async function checkSaved(
     refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${id}": it was saved by ${before.detail}, but the topology now has ${detail}, and each ` +
-        `task keeps its own keys. Change it back (setNumTasks fixes the number), or discard its state with --reset ${id}.`,
+        `task keeps its own keys. Change it back (setNumTasks fixes the number), or discard its state with ${option({ reset: [id] })}.`,
     );
   }
 }

@@ -1,5 +1,6 @@
 // One state's keys on a server, and the calls that reach them.
 import { LeisterError, UnreachableError } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { RedisConnection, Script } from '../../io/redis/connection.ts';
 import { RedisRefusal } from '../../io/redis/errors.ts';
 import { newerFormat, noState, stateExists } from '../rules.ts';
@@ -116,7 +117,7 @@ export class Namespace {
         return new LeisterError(
           'STATE_CORRUPT',
           `The state at ${shown} is damaged: ${detail} or its index was evicted, deleted or edited. Set ` +
-            'maxmemory-policy noeviction, then restore a savepoint with --from and --overwrite.',
+            `maxmemory-policy noeviction, then restore a savepoint with ${option('from')} and ${option({ overwrite: true })}.`,
         );
       case 'FOREIGN':
       case 'WRONGTYPE':

@@ -1,4 +1,5 @@
 import { codeOf, isLeisterError, LeisterError, messageOf, UnreachableError } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 
 export function notOurs(path: string, what: string, doubt = ''): LeisterError {
   return new LeisterError(
@@ -9,7 +10,7 @@ export function notOurs(path: string, what: string, doubt = ''): LeisterError {
 
 export function corrupt(path: string, damage: string, options?: ErrorOptions): LeisterError {
   const message =
-    `The state file ${path} is corrupt (${damage}). Restore a savepoint with --from SAVEPOINT --overwrite, ` +
+    `The state file ${path} is corrupt (${damage}). Restore a savepoint with ${option({ from: 'SAVEPOINT', overwrite: true })}, ` +
     'or move the file away to start again from the beginning. `leister check` lists all the damage.';
   return Object.assign(new LeisterError('STATE_CORRUPT', message, options), { damage });
 }
@@ -24,7 +25,7 @@ export function explain(error: unknown, path: string): unknown {
   const options = { cause: error };
   const said = messageOf(error).replace(/^SqliteError: /, '');
   if (code === 'SQLITE_NOTADB') {
-    const doubt = ' If it was state, move it away and restore a savepoint with --from.';
+    const doubt = ` If it was state, move it away and restore a savepoint with ${option('from')}.`;
     return notOurs(path, 'it is not a SQLite database, or its header is corrupt', doubt);
   }
   // No statement of ours breaks a constraint in a file that is whole.

@@ -2,6 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isLeisterError, refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { tryLock, type Lock } from '../../io/lock.ts';
 import { makeFolder } from '../../io/sync-path.ts';
@@ -55,7 +56,10 @@ export function lockSqlite(path: string): Lock & { path: string } {
     throw explain(error, path);
   }
   if (lock) return { ...lock, path: lockPath };
-  refuse('STATE_LOCKED', `Another run is using ${path}. Stop it first, or give this one its own --state.`);
+  refuse(
+    'STATE_LOCKED',
+    `Another run is using ${path}. Stop it first, or give this one its own ${option('state')}.`,
+  );
 }
 
 /** Makes `path` a copy of the savepoint. The caller holds the lock. */
@@ -63,7 +67,7 @@ export async function restoreSqlite(savepoint: string, path: string, overwrite: 
   const { file, close } = connectForReading(savepoint, 'savepoint');
   try {
     if (existsSync(path) && realpathSync(path) === realpathSync(savepoint)) {
-      refuse('USAGE', `${path} is both the savepoint and the state. Give --state another path.`);
+      refuse('USAGE', `${path} is both the savepoint and the state. Give ${option('state')} another path.`);
     }
     await refuseToReplace(path, overwrite);
     restoreSavepoint(file, targetOf(path));

@@ -319,7 +319,7 @@ describe.each([
     ['with a row inserted', old.replace('\n', '\nz,9\n'), 4],
   ])('%s stops the run', async (_how, content, count) => {
     const { rows, reread } = await savedAs(content);
-    await expect(rows()).rejects.toThrow(/count rows twice.*--reset input.*edited: 'reread'/);
+    await expect(rows()).rejects.toThrow(/count rows twice.*reset: \['input'\].*edited: 'reread'/);
     expect(await reread()).toHaveLength(count + headers);
   });
 

@@ -110,7 +110,7 @@ export function targetSuite(name: string, newFolder: () => Folder) {
         await (await opened(sink(), state)).write([1], [2], [3]);
         await folder.remove((await stagedIn(folder))[lost]);
         await expect(opened(sink(), state)).rejects.toThrow(
-          /"out" staged in .*\.leister\/\w+ are missing.*--reset out/,
+          /"out" staged in .*\.leister\/\w+ are missing.*reset: \['out'\]/,
         );
         expect(await finishedIn(folder)).toEqual([]);
         for (const name of await folder.list()) await folder.remove(name);

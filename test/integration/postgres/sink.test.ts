@@ -147,7 +147,7 @@ test('a new state that deletes warns of the rows that it finds', async () => {
   await open({});
   expect(notices.join()).not.toContain('did not write');
   await open(CHANGES);
-  expect(notices.at(-1)).toContain('empty it and run with --reset out');
+  expect(notices.at(-1)).toContain("empty it and run with reset: ['out']");
 });
 
 test('a deletion needs a key, a plain answer and the right to delete', async () => {

@@ -286,7 +286,7 @@ test('a server that comes back without rows that it acknowledged stops the sink'
   await own.send('SAVE');
   await write(add);
   await own.restart();
-  const lost = /has delivered up to txid 2, but .* has only up to txid 1.* --reset out/;
+  const lost = /has delivered up to txid 2, but .* has only up to txid 1.* reset: \['out'\]/;
   await expect(write(add)).rejects.toThrow(lost);
   await expect(open()).rejects.toThrow(lost);
   expect(await own.send('GET', 'n')).toBe('1');

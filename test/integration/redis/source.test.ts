@@ -185,7 +185,7 @@ test.for([[1], [1, 2, 3], [1, 2, 3, 4], [1, 2, 4, 5]])(
     await server.send('DEL', key);
     for (const id of ids) await server.send('XADD', key, `${id}-0`, 'n', -id);
     await expect(read(100, { skip: true })).rejects.toThrow(
-      /is not the one that was read up to 3-0.* --reset in/,
+      /is not the one that was read up to 3-0.* reset: \['in'\]/,
     );
   },
 );

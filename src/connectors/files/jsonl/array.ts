@@ -2,6 +2,7 @@
 // passes the closing bracket, so an array that is saved again with more elements is a file that has grown.
 import { isAscii } from 'node:buffer';
 import { refuse } from '../../../base/errors.ts';
+import { option } from '../../../base/spelling.ts';
 import { parseJson } from '../../json.ts';
 import { type Cut, DAMAGED, type Piece, type Rejected } from '../format.ts';
 import { BLOCK_BYTES, excerpt, RECORD_BYTES_MAX } from '../limits.ts';
@@ -61,7 +62,7 @@ function finish(piece: Piece, units: string, taken: Taken, { at, why }: { at: nu
     refuse(
       'INPUT_FORMAT',
       `${piece.name}:${taken.lineAt(rest)}: the file was read as one JSON array, but more follows that array's end. ` +
-        'Move the rest to a file of its own. If each line is meant as one row, name the file *.jsonl and count it anew with --reset.',
+        `Move the rest to a file of its own. If each line is meant as one row, name the file *.jsonl and count it anew with ${option('reset')}.`,
     );
   }
   if (why === 'unseparated') stop(`a comma is missing before ${element}.`);

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { refuse } from '../../../base/errors.ts';
+import { option } from '../../../base/spelling.ts';
 import { counted } from '../../../base/words.ts';
 import type { ListContext, Partition, ReadContext, ReadResult, Source } from '../../../contracts/source.ts';
 import { announceFileUse } from '../../../io/file-uses.ts';
@@ -252,6 +253,7 @@ function resultOf<T, L>(
 
 function ended<L>(position: Position<L>, bytes: number, context: ReadContext): Position<L> {
   if (bytes > 0 && position.taken === 0) context.notice('Standard input has ended without a row.');
-  else if (context.follow) context.notice('Standard input has ended. The run goes on, because of --follow.');
+  else if (context.follow)
+    context.notice(`Standard input has ended. The run goes on, because of ${option({ follow: true })}.`);
   return { ...position, ended: true };
 }

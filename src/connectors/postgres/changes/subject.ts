@@ -1,5 +1,6 @@
 import { refuse } from '../../../base/errors.ts';
 import type { Notice } from '../../../base/notices.ts';
+import { option } from '../../../base/spelling.ts';
 import type { SourceContext } from '../../../contracts/source.ts';
 import { redactUrl } from '../../../io/redact.ts';
 import type { ReadPostgresChangesOptions } from './options.ts';
@@ -43,7 +44,7 @@ export class Subject {
     refuse(
       'CHANGES_LOST',
       `The source "${this.name}" cannot go on with PostgreSQL at ${this.where}: ${why}\n` +
-        `To copy the tables again, run with --reset ${this.name} and a --reset for each state that it feeds. ` +
+        `To copy the tables again, run with ${option({ reset: [this.name] })} and reset each state that it feeds too. ` +
         `The sinks of changes() then get the difference, which a new state would not give them.${claim ? ` Before that, drop the slot: ${dropClaim(claim)}` : ''}`,
     );
   }

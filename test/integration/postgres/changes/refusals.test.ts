@@ -172,7 +172,7 @@ describe('after it', () => {
       message,
     );
     live.context.follow = false;
-    await expectRefusal(live.run(), /--reset shop.*pg_drop_replication_slot/);
+    await expectRefusal(live.run(), /reset: \['shop'\].*pg_drop_replication_slot/);
     expect([stopped.changes.length, live.changes.length]).toEqual([1, 1]);
   });
 
