@@ -1,7 +1,8 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
-// with `--only power` power cuts, or with `--only lake` kills of writeFiles and of its servers.
+// with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, or with `--only standby`
+// kills and pauses of two replicas.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -13,12 +14,13 @@ import { soakLake } from './lake/soak.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
 import { searchQuiet } from './quiet.mjs';
+import { soakStandby } from './standby/soak.mjs';
 import { searchTables } from './tables/search.mjs';
 
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
-       npm run soak -- --only lake [--kills N] [--seed N]
+       npm run soak -- --only lake|standby [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -39,18 +41,28 @@ const chosen = cases.filter(({ name }) => values.pipeline?.split(',').includes(n
 const isGenerated = values.only === 'generated';
 const isPower = values.only === 'power';
 const isLake = values.only === 'lake';
+const isStandby = values.only === 'standby';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
-  !['simulated', 'killed', 'tables', 'quiet', 'json', 'generated', 'power', 'lake', undefined].includes(
-    values.only,
-  ) ||
+  ![
+    'simulated',
+    'killed',
+    'tables',
+    'quiet',
+    'json',
+    'generated',
+    'power',
+    'lake',
+    'standby',
+    undefined,
+  ].includes(values.only) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower || isLake || ['tables', 'quiet', 'json'].includes(values.only)) &&
+  ((isGenerated || isPower || isLake || isStandby || ['tables', 'quiet', 'json'].includes(values.only)) &&
     values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
-  !isCount(values.kills, isLake) ||
+  !isCount(values.kills, isLake || isStandby) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -157,6 +169,8 @@ if (isGenerated) {
   console.log(
     JSON.stringify(await soakLake({ seed: freshSeed(), kills: Number(values.kills ?? 20) }), null, 2),
   );
+} else if (isStandby) {
+  console.log(JSON.stringify(await soakStandby({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
 } else {
   do {
     const seed = freshSeed();
