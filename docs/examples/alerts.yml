@@ -36,6 +36,28 @@ groups:
         annotations:
           summary: '{{ $labels.pipeline }}: rows come in, but the watermark of {{ $labels.state }} stands still.'
 
+      - alert: LeisterSinkBehind
+        expr: leister_undelivered_age_seconds > 300
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.pipeline }}: rows have waited 5 minutes for the sink {{ $labels.sink }}.'
+
+      - alert: LeisterSinkBacklogFilling
+        expr: leister_undelivered_bytes > 0.5 * leister_undelivered_limit_bytes
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.pipeline }}: the backlog of {{ $labels.sink }} is over half of what stops the reading.'
+
+      - alert: LeisterCallHung
+        expr: leister_hung_call_seconds > 120
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.pipeline }}: a call in {{ $labels.component }} has not returned for 2 minutes.'
+
       - alert: LeisterFailing
         expr: leister_failing == 1
         for: 5m

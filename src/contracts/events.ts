@@ -46,8 +46,13 @@ export type RunEvent =
   | { readonly kind: 'notice'; readonly message: string }
   /** For the host to keep with `Store.setNote`. */
   | { readonly kind: 'note'; readonly key: string; readonly text: string | undefined }
-  /** A failure that will be retried. */
-  | { readonly kind: 'retrying'; readonly message: string; readonly component?: string }
+  /** A failure that will be retried. `isRepeat` is for a sink's outage that goes on, whatever was committed meanwhile. */
+  | {
+      readonly kind: 'retrying';
+      readonly message: string;
+      readonly component?: string;
+      readonly isRepeat?: true;
+    }
   /** The run cannot go on, and the host must stop it. */
   | { readonly kind: 'fatal'; readonly error: PortableError }
   /** The input is at its end and every sink has its rows, or a stop was asked for and nothing is in flight. */

@@ -55,7 +55,7 @@ export class PipelineProbe implements Probe {
     const coordinator = tasksOf(COORDINATOR)[0]?.metrics ?? {};
     const lags = this.#lagsBySource();
     return {
-      status: standsBy ? 'standby' : coordinator[Figure.failing] ? 'failing' : 'ok',
+      status: standsBy ? 'standby' : stats.some(({ metrics }) => metrics[Figure.failing]) ? 'failing' : 'ok',
       workers,
       restarts: run.restarts,
       rows: log.rows,

@@ -1,6 +1,6 @@
 // The overview in Prometheus's text format. docs/monitoring.md lists the metrics, and their names are a promise.
 import { countBelow, type Histogram } from '../engine/metrics.ts';
-import type { Component, Overview, State } from './shapes.ts';
+import type { Component, Overview, State, Undelivered } from './shapes.ts';
 
 type Labels = Readonly<Record<string, string>>;
 /** A value that is not known gives no sample. */
@@ -24,7 +24,7 @@ function runFamilies(overview: Overview, latency: Histogram | null): Family[] {
   return [
     [
       'failing',
-      '1 while attempts fail or, seen from outside, the store cannot be read.',
+      '1 while attempts fail, a sink that is down holds the run back or, seen from outside, the store cannot be read.',
       [[Number(overview.status === 'failing')]],
     ],
     [
@@ -92,14 +92,30 @@ function storeFamilies({ store, storeError }: Overview): Family[] {
   if (!store || storeError !== null) return [];
   const each = (read: (state: State) => Sample[0]): Sample[] =>
     store.states.map((state) => [read(state), { state: state.name }]);
+  const eachSink = (read: (backlog: Undelivered) => Sample[0]): Sample[] =>
+    store.undelivered.map((backlog) => [read(backlog), { sink: backlog.sink }]);
+  // Of a component's tasks, the one with the oldest call counts.
+  const hung = new Map(store.hungCalls.toReversed().map(({ component, ageMs }) => [component, ageMs]));
   return [
     ['txid', 'The last committed txid.', [[store.txid]]],
     ['last_commit_timestamp_seconds', 'When the last txid was committed.', [[seconds(store.committedMs)]]],
     ['dead_letters', 'Dead letters that the store holds.', [[store.deadLetters]]],
+    ['undelivered_txids', 'Committed txids that a sink has yet to take.', eachSink(({ txids }) => txids)],
+    ['undelivered_bytes', "The size of a sink's backlog.", eachSink(({ bytes }) => bytes)],
     [
-      'undelivered_txids',
-      'Committed txids that a sink has yet to take.',
-      store.undelivered.map(({ sink, txids }) => [txids, { sink }]),
+      'undelivered_limit_bytes',
+      "The size above which a sink's backlog holds the run back.",
+      eachSink(({ bytesMax }) => bytesMax),
+    ],
+    [
+      'undelivered_age_seconds',
+      'How long the oldest txid has waited for a sink.',
+      eachSink(({ ageMs }) => seconds(ageMs)),
+    ],
+    [
+      'hung_call_seconds',
+      "The age of a component's oldest call that has not returned within the timeout.",
+      [...hung].map(([component, ageMs]) => [seconds(ageMs), { component }]),
     ],
     ['open_windows', 'Windows that wait for the watermark.', each(({ openWindows }) => openWindows)],
     ['watermark_timestamp_seconds', "A state's watermark.", each(({ watermark }) => seconds(watermark))],

@@ -2,10 +2,11 @@
 import type { Counts, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 import { isState } from '../contracts/stored.ts';
 import { rowsOf } from '../inspect/stored.ts';
+import { readTroubles, type Troubles } from '../inspect/troubles.ts';
 import { holderNameOf, openWindowsOf } from '../inspect/windows.ts';
 import { openReader } from '../stores/open-store.ts';
 
-export interface Census extends Counts {
+export interface Census extends Omit<Counts, 'undelivered'>, Troubles {
   readonly tookMs: number;
   readonly states: ReadonlyMap<string, { readonly openWindows: number | null; readonly waitingRows: number }>;
 }
@@ -28,7 +29,9 @@ export function scansOf(reader: StoreReader): (scan: Scan) => Promise<Census | S
     const { lineage, attempt, txid } = await reader.head();
     const version = `${lineage} ${attempt} ${txid}`;
     if (counted?.version !== version) counted = { version, states: await countStates(reader) };
-    return { ...(await reader.counts()), states: counted.states, tookMs: performance.now() - startMs };
+    const counts = await reader.counts();
+    const troubles = await readTroubles(reader, counts, Date.now());
+    return { ...counts, ...troubles, states: counted.states, tookMs: performance.now() - startMs };
   };
 }
 

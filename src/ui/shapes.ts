@@ -94,6 +94,21 @@ export interface State {
   readonly waitingRows: number | null;
 }
 
+export interface Undelivered {
+  readonly sink: string;
+  readonly txids: number;
+  readonly bytes: number;
+  readonly ageMs: number | null;
+  readonly cause: string | null;
+  readonly bytesMax: number | null;
+}
+
+export interface HungCall {
+  readonly component: string;
+  readonly call: string;
+  readonly ageMs: number;
+}
+
 export interface Saved {
   readonly location: string;
   readonly txid: number;
@@ -102,7 +117,8 @@ export interface Saved {
   /** The last commit left rows unread. */
   readonly backlog: boolean;
   readonly deadLetters: number | null;
-  readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
+  readonly undelivered: readonly Undelivered[];
+  readonly hungCalls: readonly HungCall[];
   readonly states: readonly State[];
   readonly partitionCount: number;
   /** Those that hold a state back come first, then the furthest behind. */

@@ -62,9 +62,9 @@ export class StoreWatch {
   async saved(): Promise<Known<Saved>> {
     const [{ value, error }, { value: census }] = await Promise.all([this.#saved.get(), this.#census.get()]);
     if (!value || !census) return { value, error };
-    const { deadLetters, undelivered } = census;
+    const { deadLetters, undelivered, hungCalls } = census;
     const states = value.states.map((state) => ({ ...state, ...census.states.get(state.name) }));
-    return { value: { ...value, deadLetters, undelivered, states }, error };
+    return { value: { ...value, deadLetters, undelivered, hungCalls, states }, error };
   }
 
   async lastLetterId(): Promise<number> {
@@ -159,6 +159,7 @@ export class StoreWatch {
       backlog: head.last?.more ?? false,
       deadLetters: null,
       undelivered: [],
+      hungCalls: [],
       states,
       partitionCount: partitions.length,
       partitions: partitions.sort(byConcern),

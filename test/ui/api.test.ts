@@ -13,7 +13,8 @@ test('a pipeline on two workers explains itself, and its saved state is then ser
     'in/east.jsonl': `${lines(east)}not json\n`,
     'in/west.jsonl': lines([{ item: 'tea', time: 1000, price: 5 }]),
   };
-  const { w, ui } = await shop(files, '--workers', '2', '--log-format', 'json');
+  const conf = ['--conf', 'leister.retries=1000'];
+  const { w, ui } = await shop(files, '--workers', '2', '--log-format', 'json', ...conf);
   const first = await ui.overview(
     ({ metrics, rows, store }) =>
       rows === 12 && metrics[0].value === 12 && store?.rows === 12 && store.deadLetters === 1,
@@ -116,19 +117,25 @@ test('a pipeline on two workers explains itself, and its saved state is then ser
   // The west moves on, so the first window fires into a sink that is down.
   w.write('down', 'no route to https://user:hunter2@reports.test/');
   w.append('in/west.jsonl', lines([{ item: 'tea', time: 2 * HOUR, price: 1 }]));
-  const failing = await ui.overview(({ status, outcomes }) => status === 'failing' && outcomes.failed >= 2);
-  expect(failing.problems[0]).toMatchObject({
-    component: 'sink:report',
-    message: expect.stringContaining('user:***@'),
-  });
-  expect(await ui.request('healthz')).toMatchObject({ status: 503, body: { status: 'failing' } });
-  rmSync(w.path('down'));
-  const healed = await ui.overview((now) => now.status === 'ok' && component(now, 'sink:report').rows === 1);
-  w.append('in/west.jsonl', lines([{ item: 'tea', time: 2 * HOUR, price: 1 }]));
-  const after = await ui.overview(
-    ({ store }) => store.commits[0].txid > failing.store.txid && store.rows === 14,
+  const ofSink = ({ component }) => component === 'sink:report';
+  const behind = await ui.overview(
+    ({ store, problems }) => store.undelivered.length > 0 && problems.find(ofSink)?.count >= 2,
   );
-  expect(after.store.commits[0].retries).toBe(healed.outcomes.failed);
+  expect(behind).toMatchObject({ status: 'ok', store: { undelivered: [{ sink: 'report', txids: 1 }] } });
+  expect(behind.problems.find(ofSink).message).toContain('user:***@');
+  expect((await ui.request('metrics')).text).toMatch(
+    /^leister_undelivered_bytes\{pipeline="shop",sink="report"\} 1\d\d$[^]*^leister_undelivered_age_seconds\{/m,
+  );
+  rmSync(w.path('down'));
+  await ui.overview((now) => component(now, 'sink:report').rows === 1);
+
+  w.write('broken', '');
+  w.append('in/west.jsonl', lines([{ item: 'tea', time: 2 * HOUR, price: 1 }]));
+  await ui.overview(({ status, outcomes }) => status === 'failing' && outcomes.failed >= 2);
+  expect(await ui.request('healthz')).toMatchObject({ status: 503, body: { status: 'failing' } });
+  rmSync(w.path('broken'));
+  const after = await ui.overview(({ status, store }) => status === 'ok' && store.rows === 14);
+  expect(after.store.commits[0].retries).toBe(after.outcomes.failed);
 
   const port = new URL(ui.url).port;
   await w.fails(
@@ -149,7 +156,7 @@ test('a pipeline on two workers explains itself, and its saved state is then ser
   expect(existsSync(w.path('s.db-wal'))).toBe(false);
   const log = parseJsonl(stderr);
   expect(log[0]).toMatchObject({ level: 'info', url: ui.url, time: expect.stringMatching(/^\d{4}-.*Z$/) });
-  expect(log.filter(({ component }) => component)).toMatchObject([
+  expect(log.filter(({ component }) => component?.startsWith('sink'))).toMatchObject([
     { level: 'warn', component: 'sink:report' },
   ]);
   expect(log.find(({ summary }) => summary).summary).toMatchObject({ pipeline: 'shop', rows: 14 });

@@ -82,7 +82,7 @@ export class SinkBolt implements Bolt {
     this.#collector = collector;
     this.#meter = new Meter(context, this.#env.clock);
     this.#calls = HungCalls.of(this.#env, context);
-    context.registerMetric(Figure.failing, () => Number(this.#holdsRunBack));
+    context.registerMetric(Figure.failing, () => Number(this.#isFailing));
     this.#env.stopSignal.addEventListener('abort', this.#review);
   }
 
@@ -90,7 +90,7 @@ export class SinkBolt implements Bolt {
     const message = tuple.values.message as Deliver | Roll | Pulse;
     if (message.kind === 'roll') return this.#collector.ack(tuple);
     if (message.kind === 'pulse') {
-      const isAlive = this.#trouble || this.#isRecent(Math.max(this.#calledMs, this.#pulsedMs));
+      const isAlive = this.#trouble || this.#hasMoved;
       return this.#held.size > 0 && isAlive ? this.#collector.ack(tuple) : this.#collector.fail(tuple);
     }
     const { owner, occasion } = message;
@@ -103,7 +103,7 @@ export class SinkBolt implements Bolt {
   }
 
   async cleanup(): Promise<void> {
-    const { clock, settings, stopSignal } = this.#env;
+    const { settings, stopSignal } = this.#env;
     this.#closed.abort();
     this.#behind?.cancel();
     stopSignal.removeEventListener('abort', this.#review);
@@ -136,6 +136,10 @@ export class SinkBolt implements Bolt {
 
   #isRecent(timeMs: number): boolean {
     return this.#env.clock.now() - timeMs <= this.#env.settings.timeoutMs;
+  }
+
+  get #hasMoved(): boolean {
+    return this.#isRecent(Math.max(this.#calledMs, this.#pulsedMs));
   }
 
   #wake(): void {
@@ -206,11 +210,13 @@ export class SinkBolt implements Bolt {
     const locked = this.#env.cluster && isLeisterError(thrown, 'OUTPUT_LOCKED');
     const error = locked ? new UnreachableError(messageOf(thrown)) : thrown;
     const isOutage = isUnreachable(error);
-    // While commits go on, the host would take each repeat for news.
-    const isKnown = isOutage && before && messageOf(before.error) === messageOf(error) && !this.#holdsRunBack;
-    const goesOn = isKnown || this.#report(error);
+    const message = messageOf(error).split('\n')[0]!;
+    const isRepeat = isOutage && before !== undefined && messageOf(before.error) === messageOf(error);
+    if (isRepeat)
+      this.#env.notify({ kind: 'retrying', message, component: sinkComponent(this.#name), isRepeat });
+    const goesOn = isRepeat || this.#report(error);
     if (error instanceof EndOfAttempt) this.#answer([...this.#held], 'fail');
-    else if (isOutage) this.#fallBehind('down', messageOf(error).split('\n')[0]!);
+    else if (isOutage) this.#fallBehind('down', message);
     else if (goesOn) this.#review();
     this.#hasStopped = !goesOn;
     await this.#writer.close();
@@ -272,11 +278,10 @@ export class SinkBolt implements Bolt {
     return !this.#isLast(held) && (this.#trouble !== undefined || held.taken >= TXIDS_PER_BATCH);
   }
 
-  get #holdsRunBack(): boolean {
-    return (
-      this.#trouble !== undefined &&
-      [...this.#held].some((held) => this.#backlog.isFull || this.#isLast(held))
-    );
+  /** Whether the run stands still, for a sink that is down or hung. */
+  get #isFailing(): boolean {
+    if (!this.#trouble || (this.#trouble === 'stalled' && this.#hasMoved)) return false;
+    return [...this.#held].some((held) => this.#backlog.isFull || this.#isLast(held));
   }
 
   readonly #review = (): void => {

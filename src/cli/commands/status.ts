@@ -1,6 +1,7 @@
 import type { StoreReader } from '../../contracts/store.ts';
 import { isShelved, isState, plainDetail } from '../../contracts/stored.ts';
 import { partitionWatermark, storedJson } from '../../inspect/stored.ts';
+import { readTroubles } from '../../inspect/troubles.ts';
 import { openWindowsOf } from '../../inspect/windows.ts';
 import { chosenFormat, type Column, field, printRecord, printRows } from '../format.ts';
 import type { ReadingOptions } from '../options.ts';
@@ -27,7 +28,17 @@ export async function status(options: ReadingOptions): Promise<void> {
   };
   await section(lists.states, [...words('name', 'kind', 'detail'), openWindows, watermark]);
   await section(lists.partitions, [...words('source', 'partition'), field('rows'), watermark]);
-  await section(lists.sinks, [...words('sink'), field('undeliveredTxids')]);
+  const known = (name: string): Column<Item> => ({
+    name,
+    value: (item) => item[name] ?? undefined,
+    as: 'words',
+  });
+  await section(lists.sinks, [
+    ...words('sink'),
+    field('undeliveredTxids'),
+    ...['undeliveredBytes', 'ageMs', 'isFull', 'cause'].map(known),
+  ]);
+  await section(lists.hungCalls, [field('ageMs'), ...words('call')]);
 }
 
 async function section(items: readonly Item[], columns: readonly Column<Item>[]): Promise<void> {
@@ -40,14 +51,17 @@ async function section(items: readonly Item[], columns: readonly Column<Item>[])
 async function readStatus(reader: StoreReader, state: string) {
   const head = await reader.head();
   const counts = await reader.counts();
+  const { undelivered, hungCalls } = await readTroubles(reader, counts, Date.now());
   const catalog = await reader.catalog();
   const watermarks = new Map(head.progress.watermarks);
   const states: Item[] = [];
   const sinks: Item[] = [];
   for (const { name, kind, detail } of catalog) {
     if (kind === 'sink') {
-      const undeliveredTxids = counts.undelivered.find(({ sink }) => sink === name)?.txids ?? 0;
-      sinks.push({ sink: name, undeliveredTxids });
+      const backlog = undelivered.find(({ sink }) => sink === name);
+      const { txids = 0, bytes = 0, ageMs = null, cause = null, bytesMax = null } = backlog ?? {};
+      const isFull = bytes > (bytesMax ?? Infinity);
+      sinks.push({ sink: name, undeliveredTxids: txids, undeliveredBytes: bytes, ageMs, isFull, cause });
     } else if (isState({ kind })) {
       const openWindows = await openWindowsOf(reader, { name, kind, detail }, head.progress);
       states.push({
@@ -74,5 +88,5 @@ async function readStatus(reader: StoreReader, state: string) {
     draining: head.progress.drain !== null,
     lineage: head.lineage,
   };
-  return { totals, states, partitions, sinks };
+  return { totals, states, partitions, sinks, hungCalls: hungCalls.map((call): Item => ({ ...call })) };
 }

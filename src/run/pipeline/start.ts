@@ -18,7 +18,7 @@ export function noticeTeller(tell: (message: string, component?: string) => void
   return (event) => {
     if (event.kind === 'notice') tell(event.message);
     if (event.kind === 'commit') failing = undefined;
-    if (event.kind === 'retrying' && event.message !== failing)
+    if (event.kind === 'retrying' && !event.isRepeat && event.message !== failing)
       tell(`Retrying: ${(failing = event.message)}`, event.component);
   };
 }

@@ -32,7 +32,7 @@ export function listenerOf(task: StormTask, plan: Plan, store: Store): (event: R
       case 'recovered':
         return reporter.log('info', `Attempt ${event.attempt} starts after txid ${event.txid}.`);
       case 'retrying':
-        return reporter.error(`Retrying: ${event.message}`);
+        return event.isRepeat ? undefined : reporter.error(`Retrying: ${event.message}`);
       case 'fatal':
         return task.end({ kind: 'stopped', message: textOf(event.error) });
       case 'finished':

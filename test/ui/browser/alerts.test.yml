@@ -72,3 +72,46 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, pipeline: sick }
             exp_annotations: { summary: sick has only been retrying for 5 minutes. }
+
+  - interval: 1m
+    input_series:
+      - series: leister_undelivered_age_seconds{pipeline="sick",sink="out"}
+        values: 0+60x10
+      - series: leister_undelivered_age_seconds{pipeline="well",sink="out"}
+        values: 200x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: LeisterSinkBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: sick, sink: out }
+            exp_annotations: { summary: 'sick: rows have waited 5 minutes for the sink out.' }
+
+  - interval: 1m
+    input_series:
+      - series: leister_undelivered_bytes{pipeline="sick",sink="out"}
+        values: 0+10x10
+      - series: leister_undelivered_limit_bytes{pipeline="sick",sink="out"}
+        values: 100x10
+      - series: leister_undelivered_bytes{pipeline="well",sink="out"}
+        values: 0+4x10
+      - series: leister_undelivered_limit_bytes{pipeline="well",sink="out"}
+        values: 100x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: LeisterSinkBacklogFilling
+        exp_alerts:
+          - exp_labels: { severity: critical, pipeline: sick, sink: out }
+            exp_annotations: { summary: 'sick: the backlog of out is over half of what stops the reading.' }
+
+  - interval: 1m
+    input_series:
+      - series: leister_hung_call_seconds{pipeline="sick",component="sink:out"}
+        values: 30+60x10
+      - series: leister_hung_call_seconds{pipeline="well",component="sink:out"}
+        values: 60x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: LeisterCallHung
+        exp_alerts:
+          - exp_labels: { severity: critical, pipeline: sick, component: 'sink:out' }
+            exp_annotations: { summary: 'sick: a call in sink:out has not returned for 2 minutes.' }

@@ -64,10 +64,14 @@ const orders = (count: number, time: number) =>
   lines(Array.from({ length: count }, (_, i) => ({ item: `item-${i}`, time, price: 1 })));
 
 test('the page follows a running pipeline, and says what holds it up', async () => {
-  const { w, ui } = await shop({
-    'in/east.jsonl': orders(120, 3 * HOUR),
-    'in/west.jsonl': `${lines([{ item: HOSTILE, time: 1000, price: 5 }])}${HOSTILE}\n`,
-  });
+  const { w, ui } = await shop(
+    {
+      'in/east.jsonl': orders(120, 3 * HOUR),
+      'in/west.jsonl': `${lines([{ item: HOSTILE, time: 1000, price: 5 }])}${HOSTILE}\n`,
+    },
+    '--conf',
+    'leister.sink.backlog.bytes=0',
+  );
   const { page, mishaps, text, count } = await open(ui.url);
   await expect.poll(() => count('Rows in this run'), WAIT).toBe(121);
   w.append('in/east.jsonl', orders(1000, 3 * HOUR));
@@ -175,6 +179,6 @@ test('the page does not pass off objects as ranked', async () => {
 });
 
 test('promtool accepts the alert rules, and each fires when it should', () => {
-  expect(promtool(['check', 'rules', rules])).toContain('5 rules found');
+  expect(promtool(['check', 'rules', rules])).toContain('8 rules found');
   expect(promtool(['test', 'rules', join(import.meta.dirname, 'alerts.test.yml')])).toContain('SUCCESS');
 });

@@ -1,5 +1,5 @@
 // Its sink is unreachable while a file named `down` exists, and hangs while one named `stuck` does.
-// Its metric throws while one named `unmeasured` does.
+// Its metric throws while one named `unmeasured` does, and its batches fail while one named `broken` does.
 import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { count, defineSink, pipeline, readJsonl, sum, tumbling, UnreachableError } from 'leister';
@@ -19,7 +19,10 @@ export default pipeline('shop', (p) => {
   });
   const orders = p
     .source('orders', readJsonl('in/*.jsonl'))
-    .peek(() => seen++)
+    .peek(() => {
+      if (existsSync('broken')) throw new Error('no stock');
+      seen++;
+    })
     .eventTime((order) => order.time, { lag: 0 });
   orders.groupBy((order) => order.item).persistentAggregate('sold', count());
   orders
