@@ -13,7 +13,15 @@ const BUNDLES = {
   'run.bundle.js': ['cli/commands/run.js'],
 };
 /** Libraries that are joined too. The others are imported from where they are installed. */
-const JOINED = ['fastest-levenshtein', 'long', 'luxon', 'p-queue', 'sorted-btree', 'tinyglobby'];
+const JOINED = [
+  'fastest-levenshtein',
+  'long',
+  'luxon',
+  'p-queue',
+  'sorted-btree',
+  'sorted-btree/extended/diffAgainst.js',
+  'tinyglobby',
+];
 
 const OPTIONS = { bundle: true, format: 'esm', platform: 'node', target: 'node20.15', write: false };
 

@@ -1,6 +1,8 @@
 export type { RunSummary } from './inspect/summary.ts';
 export type { Job, StartOptions } from './run/pipeline/job.ts';
-export { openState, type SavedState, type StateEntry } from './inspect/open-state.ts';
+export type { StateEntry } from './inspect/entries.ts';
+export { openState, type SavedState } from './inspect/open-state.ts';
+export type { StateChange } from './inspect/watch/watch.ts';
 export { start } from './run/pipeline/start.ts';
 export * from './connectors/files/index.ts';
 export { writeFiles } from './connectors/lake/write-files.ts';

@@ -1,6 +1,6 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { Random, SteadyClock } from '../base/clock.ts';
-import type { CommitEvent, LateRows, RunEvent, LetterCounts } from '../contracts/events.ts';
+import type { CommitEvent, LateRows, RunEvent, LetterCounts, Written } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type { Scratch } from '../contracts/scratch.ts';
 import type {
@@ -14,6 +14,7 @@ import type {
   Store,
 } from '../contracts/store.ts';
 import type { Limit, Settings } from './settings.ts';
+import type { WatchedNames } from './watched.ts';
 
 /** All that the batch layer is handed. */
 export interface BatchEnv {
@@ -27,6 +28,8 @@ export interface BatchEnv {
   readonly cluster?: { readonly owner: string };
   /** Set in a rebuild's scratch space. */
   readonly bounds?: Bounds;
+  /** Set where the run can be watched. Each commit then tells what it has written. */
+  readonly watched?: WatchedNames;
   notify(event: RunEvent): void;
   openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */
@@ -270,6 +273,7 @@ export interface Report extends BatchId, Outcome {
   readonly retried: number;
   readonly late: readonly LateRows[];
   readonly sinkRuns: readonly SinkRun[];
+  readonly written: Written['states'];
   readonly keyTypes: readonly (readonly [state: string, types: number])[];
 }
 

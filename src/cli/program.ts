@@ -131,7 +131,11 @@ function addReading(program: Command): void {
     .argument('<name>', 'the name that the pipeline gave the state')
     .argument('[key]', 'only this key, read as text or, if there is no such key, as JSON')
     .option('--top <n>', 'only the n highest values, highest first', positiveInteger)
-    .option('--json-key', 'read the key as JSON only: 1 is the number, "1" the text')
+    .option(
+      '--prefix <start>',
+      'only the keys that start with this text, or with the elements of this JSON array',
+    )
+    .option('--json-key', 'read the key or prefix as JSON only: 1 is the number, "1" the text')
     .addHelpText(
       'after',
       examples('query counts --top 10', 'query counts whale', 'query counts --format csv > counts.csv'),

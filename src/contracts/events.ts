@@ -1,5 +1,5 @@
 import type { PortableError } from '../base/errors.ts';
-import type { LetterReason, PartitionRecord } from './store.ts';
+import type { Fence, LetterReason, PartitionRecord } from './store.ts';
 
 /** The late rows of one `eventTime`. */
 export interface LateRows {
@@ -20,6 +20,12 @@ export interface LateRows {
 
 export type LetterCounts = Partial<Record<LetterReason, number>>;
 
+/** The states whose entries a commit changed, for watches. */
+export interface Written extends Fence {
+  /** A name may come several times. It has `null` in place of keys that were not listed. */
+  readonly states: readonly (readonly [name: string, keys: readonly string[] | null])[];
+}
+
 export interface CommitEvent {
   readonly kind: 'commit';
   readonly txid: number;
@@ -30,6 +36,8 @@ export interface CommitEvent {
   /** Dead letters that a retry removed, those that it wrote anew included. */
   readonly retried: number;
   readonly late: readonly LateRows[];
+  /** Only where the run can be watched. */
+  readonly written?: Written;
   /** For the partitions of this batch whose source knows. */
   readonly progress: readonly { readonly partition: string; readonly done: number; readonly total: number }[];
 }

@@ -11,8 +11,8 @@ import type {
   Stored,
   StoredLetter,
   StoredTimer,
-  StoreReader,
 } from './store.ts';
+import type { ViewingReader } from './view.ts';
 
 interface SnapshotEntry {
   readonly name: string;
@@ -61,7 +61,7 @@ export interface Snapshot {
  */
 export interface StoreServer {
   /** Changes nothing, and throws `NO_STATE` if the URL names none. */
-  read(url: string): Promise<StoreReader>;
+  read(url: string): Promise<ViewingReader>;
   /** Creates the state if need be. It fences nobody. With `notice`, it warns of settings that can lose commits. */
   open(url: string, notice?: Notice): Promise<Store & { readonly heartbeat: Heartbeat }>;
   /** The same heartbeat on a connection of its own, which is made when it is first used. */

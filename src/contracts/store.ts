@@ -224,11 +224,22 @@ export interface Counts {
   readonly undelivered: readonly { readonly sink: string; readonly txids: number }[];
 }
 
+/** The keys from one text up to another, which is left out. Neither need be a whole key, or has a control character. */
+export type KeyRange = readonly [from: string, to: string];
+
 /**
  * By key, entries may start `from` some text, which need not be a whole key, and end after `limit` of them.
  * `keysOnly` is for a state that shows just the subkey `''`, and has every value given as 0 and not read.
+ * `ranges`, at least one, in order and apart, takes the place of `key`, `from` and `keysOnly`.
  */
-export type QueryOptions = { key?: string; top?: number; from?: string; limit?: number; keysOnly?: boolean };
+export type QueryOptions = {
+  key?: string;
+  top?: number;
+  from?: string;
+  limit?: number;
+  keysOnly?: boolean;
+  ranges?: readonly KeyRange[];
+};
 /** A page ends with the first item that takes the summed length of its texts to `bytesMax` or more. */
 type Page = { limit: number; bytesMax?: number };
 /** A timer's text is its value. */

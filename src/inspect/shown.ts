@@ -19,6 +19,11 @@ export async function* queryShown(
   }
 }
 
+/** Takes pages that have all the entries of their keys. */
+export function asShown(pages: AsyncIterable<StateRow[]>, kind: string): AsyncIterable<StateRow[]> {
+  return kind === 'join' ? byRow(pages) : pages;
+}
+
 async function* byRow(pages: AsyncIterable<StateRow[]>): AsyncIterable<StateRow[]> {
   let key = '';
   const held: HeldRow[] = [];

@@ -12,13 +12,13 @@ export async function* queryRanked(
   options: QueryOptions,
   kind: string,
 ): AsyncIterable<StateRow[]> {
-  const { key, top } = options;
+  const { key, ranges, top } = options;
   if (top === undefined) return yield* queryShown(reader, name, options, kind);
   const rows = await rowsOf(reader, name, options);
   refuseUnranked(name, rows);
   // Nulls may have taken the places of other values that come later in the alphabet.
   if (rows.length === top && rows.some(({ value }) => (fromStored(value) ?? null) === null)) {
-    for await (const page of reader.query(name, { key })) refuseUnranked(name, page);
+    for await (const page of reader.query(name, { key, ranges })) refuseUnranked(name, page);
   }
   yield rows;
 }

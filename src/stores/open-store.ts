@@ -6,7 +6,8 @@ import { retryNotices, type Notice } from '../base/notices.ts';
 import { option } from '../base/spelling.ts';
 import type { Heartbeat } from '../contracts/heartbeat.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
-import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
+import type { LetterFilter, Store } from '../contracts/store.ts';
+import type { ViewingReader } from '../contracts/view.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
 import { systemClock } from '../io/system-clock.ts';
 import { hasOldFormat, lockSqlite, openSqliteReader, restoreSqlite } from './sqlite/open.ts';
@@ -89,7 +90,7 @@ export function savepointPath(path: string): string {
 }
 
 /** Each call waits a while for a server that is out of reach. */
-export async function openReader(state: string, retry: RetryOptions = briefly()): Promise<StoreReader> {
+export async function openReader(state: string, retry: RetryOptions = briefly()): Promise<ViewingReader> {
   const server = await serverOf(state);
   if (!server) return openSqliteReader(pathOf(state));
   return withRetries(await whileUnreachable(() => server.read(state), retry), retry);

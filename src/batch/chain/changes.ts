@@ -9,6 +9,7 @@ import { UserFailure } from '../failures.ts';
 import { Figure } from '../meter.ts';
 import type { Outcome, Report, SinkRun } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
+import { writtenOf } from '../watched.ts';
 import { COMMITTER, sinkComponent } from '../wiring.ts';
 import { sortable, type Cursor } from './cursor.ts';
 import { PartWriter } from './part-writer.ts';
@@ -44,6 +45,7 @@ export class Changes {
   readonly #work: Work;
   readonly #letters: Letter[] = [];
   readonly #letterCounts: LetterCounts = {};
+  readonly #written: Report['written'][number][] = [];
   readonly #handles: Handle[] = [];
   #sinkRows = 0;
   readonly #outbox: OutboxPart[] = [];
@@ -148,6 +150,7 @@ export class Changes {
     for (const writer of this.#pending.values()) writer.seal();
     for (const { sink, texts } of this.#sinkRuns) meter.add(Figure.rowsTo(sinkComponent(sink)), texts.length);
     for (const { keys } of state.entries ?? []) meter.add(Figure.writes, keys.length);
+    if (env.watched) this.#written.push(...writtenOf(state.entries ?? [], env.watched, kind === 'piece'));
     const writes = { ...state, outbox: this.#outbox.splice(0), letters: this.#letters.splice(0) };
     if (Object.values(writes).every((list) => list.length === 0)) return;
     this.#handles.push(await env.store.stage({ owner: batch.owner, attempt: batch.attempt }, writes, kind));
@@ -168,6 +171,7 @@ export class Changes {
       retried: this.removedLetters.length,
       late: this.late,
       sinkRuns: this.#sinkRuns,
+      written: this.#written,
       keyTypes: [...this.#keyTypes].flatMap(([name, { types }]) =>
         types === 0 ? [] : [[name, types] as const],
       ),

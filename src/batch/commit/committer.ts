@@ -84,6 +84,7 @@ export class Committer implements Stage {
       retried: total(reports, (report) => report.retried),
       late: mergeLateRows(reports.flatMap((report) => report.late)),
       progress: reports.flatMap((report) => report.progress ?? []),
+      ...(env.watched && { written: { owner, attempt, states: reports.flatMap((one) => one.written) } }),
     });
     for (const { name } of plan.sinks)
       work.send(context.tasksOf(sinkComponent(name))[0]!, { kind: 'deliver', owner, occasion: 'commit' });

@@ -2,7 +2,7 @@ import { refuse } from '../../base/errors.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows, isState, WINDOW_TABLE } from '../../contracts/stored.ts';
 import { checkNotReserved } from '../../inspect/reserved.ts';
-import { keysFor } from '../../inspect/key-text.ts';
+import { keysFor, rangesFor } from '../../inspect/key-text.ts';
 import { entryOf, type Entry } from '../../inspect/stored.ts';
 import { queryRanked } from '../../inspect/top.ts';
 import { type Column, field, printRows } from '../format.ts';
@@ -12,21 +12,26 @@ import { withReader } from '../state.ts';
 
 interface QueryOptions extends ReadingOptions {
   readonly top?: number;
+  readonly prefix?: string;
   readonly jsonKey?: boolean;
 }
 
 export async function query(name: string, keyText: string | undefined, options: QueryOptions): Promise<void> {
+  const { top, prefix, jsonKey = false } = options;
+  if (prefix !== undefined && keyText !== undefined) refuse('USAGE', 'Give a key or --prefix, not both.');
+  const ranges = prefix === undefined ? undefined : rangesFor(prefix, jsonKey);
   await withReader(options.state, async (reader, state) => {
     const declared = findState(await reader.catalog(), name, state);
-    const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, !!options.jsonKey);
+    const key = keyText === undefined ? undefined : await findKey(reader, name, keyText, jsonKey);
     async function* pages(): AsyncIterable<Entry[]> {
-      for await (const page of queryRanked(reader, name, { key, top: options.top }, declared.kind))
+      for await (const page of queryRanked(reader, name, { key, ranges, top }, declared.kind))
         yield page.map(entryOf);
     }
     const count = await printRows(options.format, columnsOf(declared), pages());
     if (count > 0) return;
     const what = declared.kind === 'window' ? 'no open window' : 'nothing';
-    say(`"${name}" holds ${what}${key === undefined ? '' : ` for the key ${key}`}.`);
+    const where = ranges ? ` under the prefix ${prefix}` : key === undefined ? '' : ` for the key ${key}`;
+    say(`"${name}" holds ${what}${where}.`);
   });
 }
 

@@ -10,6 +10,8 @@ import { DURABLY } from './sql.ts';
 /** Each thread or Storm task has a Database, and a server takes 100 connections by default. */
 const SESSIONS_MAX = 2;
 const VERSION_MIN = 14;
+const BEGIN_READING =
+  'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0';
 
 /** `namespace`, and what the client reads. */
 const PARAMETERS = [
@@ -89,13 +91,21 @@ export class Database {
     });
   }
 
+  /** Reads that see one moment, on one of the shared connections. */
+  reading<T>(use: (session: Session) => Promise<T>): Promise<T> {
+    return this.#borrow(async (session) => {
+      await session.query(BEGIN_READING);
+      const result = await use(session);
+      await session.query('COMMIT');
+      return result;
+    });
+  }
+
   /** A connection that sees one moment and may be read slowly, so it is not one of the shared few. End it. */
   async snapshot(): Promise<Session> {
     const session = await this.#connect();
     try {
-      await session.query(
-        'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0',
-      );
+      await session.query(BEGIN_READING);
       return session;
     } catch (error) {
       session.end();

@@ -32,7 +32,8 @@ interface Batches {
 }
 
 export async function runBatches(setup: Setup, batches: Batches): Promise<void> {
-  const { target, plan, state, options, settings, config, workers, observer, notice, onRetry } = setup;
+  const { target, plan, state, options, settings, config, workers, observer, notice, onRetry, watches } =
+    setup;
   const { store, threads, stopSignal, heard } = batches;
   let end!: { resolve(): void; reject(error: unknown): void };
   const ended = new Promise<void>((resolve, reject) => (end = { resolve, reject }));
@@ -44,12 +45,22 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     if (event.kind === 'note') return void store.setNote(event.key, event.text).catch(() => {});
     if (event.kind === 'commit') heard.tally = addCommit(heard.tally, event);
     if (event.kind === 'commit') heard.rows += event.rows;
+    if (event.kind === 'commit' && event.written) watches.committed(event.txid, event.written);
     if (event.kind === 'listed') heard.partitions = event.partitions;
     if (event.kind === 'finished') end.resolve();
     if (event.kind === 'fatal') end.reject(fromPortable(event.error));
     observer.onEvent(event);
   };
-  const env = { store, clock: systemClock, random: Math.random, settings, notify, stopSignal, openScratch };
+  const env = {
+    store,
+    clock: systemClock,
+    random: Math.random,
+    settings,
+    notify,
+    stopSignal,
+    openScratch,
+    watched: watches.names,
+  };
   const data: WorkerData = {
     module: String(target),
     args: options.args ?? {},
@@ -57,6 +68,7 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     settings,
     workers,
     fingerprint: fingerprintOf(plan),
+    watched: watches.names.counts,
   };
   const run = await LocalRun.start({
     topology: buildTopology(sharingSinks(plan), env, workers),

@@ -1,8 +1,8 @@
-import type { Key } from '../../base/key.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report } from '../../engine/runtime.ts';
+import type { StateReads } from '../../inspect/open-state.ts';
 import type { RunSummary } from '../../inspect/summary.ts';
 
 /** The options of `leister run`. */
@@ -55,13 +55,11 @@ export interface PipelineView {
   readonly run: { readonly restarts: number; stats(): Promise<TaskStats[]> };
 }
 
-export interface Job {
+export interface Job extends StateReads {
   /** Rejects with the cause if the run fails. */
   readonly done: Promise<RunSummary>;
   /** Whether it has the state now. It is `false` while a standby waits, and after the end. */
   readonly active: boolean;
   /** Lets the batch in flight commit, then ends the run. */
   stop(): Promise<RunSummary>;
-  /** The committed value of a key, or `undefined`. For a window, its open windows: `{ start, end, value }[]`. */
-  get<V = unknown>(name: string, key: Key): Promise<V | undefined>;
 }

@@ -92,6 +92,7 @@ export class Life {
       over.abort();
       await threads?.close();
       await releaseSources(setup.notice);
+      if (!goesOn) await setup.watches.finish();
       if (goesOn) standby.onSuperseded();
       else await Promise.all([standby?.close(), setup.observer.onClosing?.()]);
       await hold?.release(isSuperseded);

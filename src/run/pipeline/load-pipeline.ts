@@ -15,6 +15,8 @@ export interface WorkerData {
   readonly settings: Settings;
   readonly workers: number;
   readonly fingerprint: number;
+  /** The counts of the job's `WatchedNames`. */
+  readonly watched: Int32Array;
 }
 
 export async function loadPipeline(url: URL): Promise<Pipeline> {

@@ -3,6 +3,7 @@ import { preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats, type Notice } from '../../base/notices.ts';
 import type { Settings } from '../../batch/settings.ts';
 import type { Config } from '../../core/config.ts';
+import { Watches } from '../../inspect/watch/watches.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
 import { defaultStatePath } from '../../stores/open-store.ts';
@@ -21,6 +22,8 @@ export interface Setup {
   readonly observer: Observer;
   readonly notice: Notice;
   readonly onRetry: Notice;
+  /** It opens nothing until the first watch. */
+  readonly watches: Watches;
 }
 
 export async function setupOf(
@@ -30,14 +33,17 @@ export async function setupOf(
 ): Promise<Setup> {
   const resolved = resolveOptions(options);
   const plan = planOf(await pipelineOf(target, resolved.workers), { args: options.args ?? {} });
+  const state = options.state ?? defaultStatePath(plan.name);
+  const notice = withoutRepeats((message) => observer.onEvent({ kind: 'notice', message }));
   return {
     ...resolved,
     target,
     plan,
-    state: options.state ?? defaultStatePath(plan.name),
+    state,
     options,
     observer,
-    notice: withoutRepeats((message) => observer.onEvent({ kind: 'notice', message })),
+    notice,
+    watches: new Watches(state, notice),
     onRetry: (message) => observer.onEvent({ kind: 'retrying', message }),
   };
 }

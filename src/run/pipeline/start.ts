@@ -28,7 +28,8 @@ export async function startObserved(
   options: StartOptions,
   observer: Observer = { onEvent() {} },
 ): Promise<Job> {
-  const life = new Life(await setupOf(target, options, observer));
+  const setup = await setupOf(target, options, observer);
+  const life = new Life(setup);
   let lived!: Promise<RunSummary>;
   // A failure before the job has started rejects `start` itself.
   await new Promise<void>((resolve, reject) => (lived = life.run(resolve)).catch(reject));
@@ -43,6 +44,6 @@ export async function startObserved(
       life.stop();
       return done;
     },
-    ...readsOf(() => life.borrowReader()),
+    ...readsOf(setup, () => life.borrowReader()),
   };
 }

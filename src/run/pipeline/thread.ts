@@ -1,6 +1,7 @@
 // The entry of a pipeline's worker threads. Closures cannot cross threads, so each plans the user's module itself.
 import { refuse } from '../../base/errors.ts';
 import { buildTopology } from '../../batch/topology.ts';
+import { WatchedNames } from '../../batch/watched.ts';
 import { serveThread } from '../../hosts/local/thread.ts';
 import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
@@ -9,7 +10,7 @@ import { joinStore } from '../../stores/open-store.ts';
 import { closeSources, fingerprintOf, loadPipeline, type WorkerData } from './load-pipeline.ts';
 
 serveThread(async (data, notify) => {
-  const { module, args, state, settings, workers, fingerprint } = data as WorkerData;
+  const { module, args, state, settings, workers, fingerprint, watched } = data as WorkerData;
   const plan = planOf(await loadPipeline(new URL(module)), { args });
   if (fingerprintOf(plan) !== fingerprint) {
     refuse(
@@ -24,7 +25,16 @@ serveThread(async (data, notify) => {
   return {
     topology: buildTopology(
       plan,
-      { store, clock: systemClock, random: Math.random, settings, notify, stopSignal, openScratch },
+      {
+        store,
+        clock: systemClock,
+        random: Math.random,
+        settings,
+        notify,
+        stopSignal,
+        openScratch,
+        watched: new WatchedNames(watched),
+      },
       workers,
     ),
     async close() {

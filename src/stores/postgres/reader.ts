@@ -11,10 +11,11 @@ import type {
   StateRow,
   StoredLetter,
   StoredTimer,
-  StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import type { CommitView, ViewingReader } from '../../contracts/view.ts';
 import type { Database } from '../../io/postgres/database.ts';
+import type { Session } from '../../io/postgres/session.ts';
 import { pageWithin } from '../read-limits.ts';
 import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
@@ -38,7 +39,27 @@ const IN_ORDER = 'key, start NULLS FIRST, subkey';
 const MAGNITUDE = `CASE WHEN value ~ '^[-0-9]' THEN value::numeric
   WHEN value ~ '^[{]"[$](bigint":"-?[0-9]+|number":"Infinity)"[}]$' THEN split_part(value, '"', 4)::numeric END`;
 
-export class PostgresReader implements StoreReader {
+type ShownRow = StateRow & { value: string };
+type Queryable = Pick<Database, 'query'>;
+
+const parseShown = (rows: ShownRow[]): StateRow[] =>
+  rows.map((row) => ({ ...row, value: fromText(row.value) }));
+
+/** The session goes on after a scan that is left early, so that must not leave its cursor open. */
+async function* scan(session: Session, text: string, values: unknown[]): AsyncIterable<StateRow[]> {
+  let isLeft = false;
+  try {
+    for await (const rows of pagesOf<ShownRow>(session, text, values)) {
+      isLeft = true;
+      yield parseShown(rows);
+      isLeft = false;
+    }
+  } finally {
+    if (isLeft) await session.query('CLOSE ALL');
+  }
+}
+
+export class PostgresReader implements ViewingReader {
   protected readonly db: Database;
   /** The schema's name, quoted. */
   protected readonly s: string;
@@ -51,13 +72,21 @@ export class PostgresReader implements StoreReader {
     this.nameId = `(SELECT id FROM ${schema}.names WHERE name = $1)`;
   }
 
-  async head(): Promise<Head> {
-    return parseHead((await this.db.query<HeadRow>(`SELECT ${HEAD} FROM ${this.s}.head`))[0]!);
+  head(): Promise<Head> {
+    return this.#head(this.db);
   }
 
-  async catalog(): Promise<Declared[]> {
+  catalog(): Promise<Declared[]> {
+    return this.#catalog(this.db);
+  }
+
+  async #head(from: Queryable): Promise<Head> {
+    return parseHead((await from.query<HeadRow>(`SELECT ${HEAD} FROM ${this.s}.head`))[0]!);
+  }
+
+  async #catalog(from: Queryable): Promise<Declared[]> {
     const text = `SELECT name, kind, shape FROM ${this.s}.names ORDER BY id`;
-    return (await this.db.query<NameRow>(text)).map(parseName);
+    return (await from.query<NameRow>(text)).map(parseName);
   }
 
   async counts(): Promise<Counts> {
@@ -98,36 +127,57 @@ export class PostgresReader implements StoreReader {
   }
 
   async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
-    type Row = StateRow & { value: string };
-    const parse = (rows: Row[]): StateRow[] => rows.map((row) => ({ ...row, value: fromText(row.value) }));
-    const { key, top, from = '', limit, keysOnly } = options;
-    const select = (column: string, where: string): string =>
-      `SELECT ${column} AS key, ${keysOnly ? `'0'::text` : VALUE} AS value, window_start AS start, window_end AS "end",
-         coalesce(long_subkey, subkey) AS subkey FROM ${this.#shown} AND ${where}`;
-    const order = `ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
-    // Long keys are apart in the index, which gives the others in order.
-    const parts =
-      key === undefined
-        ? [
-            select('key', 'long_key IS NULL AND key >= $3'),
-            select('long_key', `${LONG_KEYS} AND long_key >= $3`),
-          ]
-        : [select('coalesce(long_key, key)', 'key = $3')];
-    const all = parts.map((part) => `(SELECT * FROM (${part}) part ${order})`).join(' UNION ALL ');
-    const text = `SELECT key, value, start, "end" FROM (${all}) parts ${order}`;
-    // A parameter cannot hold NUL, and no key holds that or the next character.
-    const values = [name, top ?? limit, key === undefined ? from.replaceAll('\0', '\x01') : indexedKey(key)];
-    if (key !== undefined || (top ?? limit) !== undefined) {
-      const rows = await this.db.query<Row>(text, values);
-      if (rows.length > 0) yield parse(rows);
+    const statement = this.#statement(name, options);
+    if (options.key !== undefined || (options.top ?? options.limit) !== undefined) {
+      const rows = await this.db.query<ShownRow>(...statement);
+      if (rows.length > 0) yield parseShown(rows);
       return;
     }
     const session = await this.db.snapshot();
     try {
-      for await (const rows of pagesOf<Row>(session, text, values)) yield parse(rows);
+      for await (const rows of pagesOf<ShownRow>(session, ...statement)) yield parseShown(rows);
     } finally {
       session.end();
     }
+  }
+
+  atOneCommit<T>(use: (view: CommitView) => Promise<T>): Promise<T> {
+    const atKeys = `SELECT key, value, start, "end"
+      FROM (${this.#select('coalesce(long_key, key)', 'key = ANY ($2::text[])')}) part ORDER BY ${IN_ORDER}`;
+    return this.db.reading((session) =>
+      use({
+        head: () => this.#head(session),
+        catalog: () => this.#catalog(session),
+        scan: (name, ranges) => scan(session, ...this.#statement(name, { ranges })),
+        rowsAt: async (name, keys) => parseShown(await session.query(atKeys, [name, keys.map(indexedKey)])),
+      }),
+    );
+  }
+
+  #statement(name: string, options: QueryOptions): [text: string, values: unknown[]] {
+    const { key, top, from = '', limit, keysOnly, ranges } = options;
+    const values: unknown[] = [name, top ?? limit];
+    const add = (value: string): string => `$${values.push(value)}`;
+    // Long keys are apart in the index, which gives the others in order.
+    const between = (low: string, high?: string): string[] =>
+      Object.entries({ key: 'long_key IS NULL', long_key: LONG_KEYS }).map(([column, where]) => {
+        const below = high === undefined ? '' : ` AND ${column} < ${high}`;
+        return this.#select(column, `${where} AND ${column} >= ${low}${below}`, keysOnly);
+      });
+    const parts =
+      ranges?.flatMap(([low, high]) => between(add(low), add(high))) ??
+      (key === undefined
+        ? // A parameter cannot hold NUL, and no key holds that or the next character.
+          between(add(from.replaceAll('\0', '\x01')))
+        : [this.#select('coalesce(long_key, key)', `key = ${add(indexedKey(key))}`, keysOnly)]);
+    const order = `ORDER BY ${top === undefined ? '' : `${MAGNITUDE} DESC NULLS LAST,`} ${IN_ORDER} LIMIT $2`;
+    const all = parts.map((part) => `(SELECT * FROM (${part}) part ${order})`).join(' UNION ALL ');
+    return [`SELECT key, value, start, "end" FROM (${all}) parts ${order}`, values];
+  }
+
+  #select(column: string, where: string, keysOnly = false): string {
+    return `SELECT ${column} AS key, ${keysOnly ? `'0'::text` : VALUE} AS value, window_start AS start, window_end AS "end",
+      coalesce(long_subkey, subkey) AS subkey FROM ${this.#shown} AND ${where}`;
   }
 
   get #shown(): string {

@@ -2,6 +2,9 @@
 import { fromStored } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import type { QueryOptions, StateRow, Stored } from '../../contracts/store.ts';
+import type { CommitView } from '../../contracts/view.ts';
+import { headOf } from '../rules.ts';
+import type { HeadFields } from './head.ts';
 import type { Namespace } from './namespace.ts';
 import { entryOf, stateTable } from './rows.ts';
 import { IDS } from './scripts.ts';
@@ -37,6 +40,36 @@ export async function* query(
   }
 }
 
+/** Tried without a pin first, like a small query. */
+export async function atOneCommit<T>(space: Namespace, use: (view: CommitView) => Promise<T>): Promise<T> {
+  try {
+    const view = new View(space);
+    return await use(commitView(view, await view.head()));
+  } catch (error) {
+    if (!isLeisterError(error, 'READ_INTERRUPTED')) throw error;
+  }
+  const view = new View(space);
+  try {
+    return await use(commitView(view, await view.pin()));
+  } finally {
+    await view.close();
+  }
+}
+
+function commitView(view: View, head: HeadFields): CommitView {
+  async function rowsOfKey(name: string, key: string): Promise<StateRow[]> {
+    const pages = [];
+    for await (const page of answer(view, stateTable(name), { key })) pages.push(page);
+    return pages.flat();
+  }
+  return {
+    head: async () => headOf(head),
+    catalog: async () => [...head.names],
+    scan: (name, ranges) => answer(view, stateTable(name), { ranges }),
+    rowsAt: async (name, keys) => (await Promise.all(keys.map((key) => rowsOfKey(name, key)))).flat(),
+  };
+}
+
 async function* keysOf(space: Namespace, table: string, options: QueryOptions): AsyncGenerator<StateRow[]> {
   for (let min = `[${options.from ?? ''}`, left = options.limit ?? Infinity; left > 0;) {
     const ids = await space.run<string[]>(IDS, [table, 'ZRANGEBYLEX', min, '+', String(PAGE_ROWS)]);
@@ -52,11 +85,13 @@ async function* answer(view: View, table: string, options: QueryOptions): AsyncG
   const { key, top, from = '' } = options;
   let left = options.limit ?? Infinity;
   if (left <= 0) return;
-  const pages = shownRows(view, table, {
-    min: `[${key ?? from}`,
-    max: key === undefined ? '+' : `(${key}\x01`,
-    rows: top === undefined ? Math.min(PAGE_ROWS, left * 2 + 16) : PAGE_ROWS,
-  });
+  const rows = top === undefined ? Math.min(PAGE_ROWS, left * 2 + 16) : PAGE_ROWS;
+  const bounds = options.ranges?.map(([low, high]) => ({ min: `[${low}`, max: `(${high}` })) ?? [
+    { min: `[${key ?? from}`, max: key === undefined ? '+' : `(${key}\x01` },
+  ];
+  const pages = (async function* () {
+    for (const range of bounds) yield* shownRows(view, table, { ...range, rows });
+  })();
   if (top !== undefined) return yield await highest(pages, top);
   for await (const page of pages) {
     yield page.slice(0, left);

@@ -13,14 +13,14 @@ import type {
   StateRow,
   StoredLetter,
   StoredTimer,
-  StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import type { CommitView, ViewingReader } from '../../contracts/view.ts';
 import { UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
 import { letterOf, markField, NOTE } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
-import { query } from './query.ts';
+import { atOneCommit, query } from './query.ts';
 import {
   CHECKPOINTS,
   LETTERS,
@@ -47,7 +47,7 @@ export const limitText = (limit: number): string => String(limit === Infinity ? 
 export const bytesText = (bytesMax: number): string =>
   String(Math.min(UTF8_BYTES_MAX * bytesMax, Number.MAX_SAFE_INTEGER));
 
-export class RedisReader implements StoreReader {
+export class RedisReader implements ViewingReader {
   protected readonly space: Namespace;
 
   constructor(space: Namespace) {
@@ -110,6 +110,10 @@ export class RedisReader implements StoreReader {
 
   query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
     return query(this.space, name, options);
+  }
+
+  atOneCommit<T>(use: (view: CommitView) => Promise<T>): Promise<T> {
+    return atOneCommit(this.space, use);
   }
 
   async openWindows(name: string): Promise<number> {

@@ -42,10 +42,15 @@ export class View {
       return fieldsOfList(head);
     } catch (error) {
       if (!isDenied(error) && !/: (READONLY|MISCONF|NOREPLICAS) /.test(messageOf(error))) throw error;
-      const [stamp, head] = await this.#space.stamped<string[]>(HEAD, []);
-      this.#stamp = stamp;
-      return fieldsOfList(head);
+      return this.head();
     }
+  }
+
+  /** As `pin`, without one. */
+  async head(): Promise<HeadFields> {
+    const [stamp, head] = await this.#space.stamped<string[]>(HEAD, []);
+    this.#stamp = stamp;
+    return fieldsOfList(head);
   }
 
   async *pages(table: string, { min = '[', max = '+', rows = PAGE_ROWS }: Range = {}): AsyncGenerator<Row[]> {

@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { isLeisterError, refuse } from '../../base/errors.ts';
 import { option } from '../../base/spelling.ts';
 import type { StoreReader } from '../../contracts/store.ts';
+import type { ViewingReader } from '../../contracts/view.ts';
 import { tryLock, type Lock } from '../../io/lock.ts';
 import { makeFolder } from '../../io/sync-path.ts';
 import { stateExists } from '../rules.ts';
@@ -15,7 +16,7 @@ import { restoreSavepoint } from './savepoint.ts';
 import { FORMAT } from './schema.ts';
 
 /** Takes no lock, and changes nothing. */
-export function openSqliteReader(path: string): StoreReader {
+export function openSqliteReader(path: string): ViewingReader {
   return new SqliteReader(followFile(path, 'state'));
 }
 

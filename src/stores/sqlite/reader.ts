@@ -11,9 +11,9 @@ import type {
   StateRow,
   StoredLetter,
   StoredTimer,
-  StoreReader,
   TimerPage,
 } from '../../contracts/store.ts';
+import type { CommitView, ViewingReader } from '../../contracts/view.ts';
 import { pageWithin } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
 import { declaredOf, findName, findTree } from './catalog.ts';
@@ -39,7 +39,7 @@ export interface OpenFile {
   close(): void;
 }
 
-export class SqliteReader implements StoreReader {
+export class SqliteReader implements ViewingReader {
   readonly #open: OpenFile;
 
   constructor(open: OpenFile) {
@@ -117,6 +117,24 @@ export class SqliteReader implements StoreReader {
       }
     } finally {
       release?.();
+    }
+  }
+
+  async atOneCommit<T>(use: (view: CommitView) => Promise<T>): Promise<T> {
+    const release = await this.read((file) => file.hold());
+    try {
+      return await use({
+        head: () => this.head(),
+        catalog: () => this.catalog(),
+        scan: (name, ranges) => this.query(name, { ranges }),
+        rowsAt: (name, keys) =>
+          this.read((file) => {
+            const tree = findTree(file, name, 'entries');
+            return tree ? keys.flatMap((key) => [...shownRows(tree, { key })]) : [];
+          }),
+      });
+    } finally {
+      release();
     }
   }
 

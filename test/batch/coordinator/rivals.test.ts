@@ -1,7 +1,7 @@
 // Coordinators as a cluster has them: one owner for all, and possibly several alive.
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { getValue } from '../../../src/inspect/open-state.ts';
+import { getValue } from '../../../src/inspect/entries.ts';
 import { prepareStore } from '../../../src/batch/deploy/prepare.ts';
 import { defaultSettings } from '../../../src/batch/settings.ts';
 import { buildTopology } from '../../../src/batch/topology.ts';

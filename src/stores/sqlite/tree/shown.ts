@@ -5,10 +5,11 @@ import { entryOf } from './entry-lines.ts';
 import { byteBefore, END, UNIT, valueStart, type Line } from './lines.ts';
 import type { Tree } from './tree.ts';
 
-export function linesOf(tree: Tree, { key, from = '' }: QueryOptions): Cursor {
+export function linesOf(tree: Tree, { key, from = '', ranges }: QueryOptions): Cursor[] {
+  if (ranges) return ranges.map((range) => tree.scan(...range));
   // No key holds a control character, and a space is above the tab that ends one.
-  if (key === undefined) return tree.scan(from.replace(/[^ -\uffff].*/s, ' '), END);
-  return tree.scan(key, `${key} `, tree.runsWith(key, key, `${key} `));
+  if (key === undefined) return [tree.scan(from.replace(/[^ -\uffff].*/s, ' '), END)];
+  return [tree.scan(key, `${key} `, tree.runsWith(key, key, `${key} `))];
 }
 
 /** A long value is given as its reference. */
@@ -22,16 +23,18 @@ export const byStart = (a: StateRow, b: StateRow): number =>
 
 export function* shownRows(tree: Tree, options: QueryOptions): Generator<StateRow, void, void> {
   let windows: StateRow[] = [];
-  for (const line = linesOf(tree, options); line.next();) {
-    let row = rowOf(line);
-    if (!row) continue;
-    row = { ...row, value: options.keysOnly ? 0 : tree.packs.resolve(row.value) };
-    if (windows.length > 0 && windows[0]!.key !== row.key) {
-      yield* windows.sort(byStart);
-      windows = [];
+  for (const line of linesOf(tree, options)) {
+    while (line.next()) {
+      let row = rowOf(line);
+      if (!row) continue;
+      row = { ...row, value: options.keysOnly ? 0 : tree.packs.resolve(row.value) };
+      if (windows.length > 0 && windows[0]!.key !== row.key) {
+        yield* windows.sort(byStart);
+        windows = [];
+      }
+      if (row.start === null) yield row;
+      else windows.push(row);
     }
-    if (row.start === null) yield row;
-    else windows.push(row);
   }
   yield* windows.sort(byStart);
 }

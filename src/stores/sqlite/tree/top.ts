@@ -37,15 +37,15 @@ class Best<T extends Ranked> {
 
 /** With no runs over the base, the highest entries are in the blocks that have the highest peaks. */
 function* candidates(tree: Tree, options: QueryOptions, top: number): Generator<Cursor, void, void> {
-  if (options.key !== undefined || tree.runs.length > 0 || !(tree.base instanceof RowLayer))
-    return yield linesOf(tree, options);
+  if (options.key !== undefined || options.ranges || tree.runs.length > 0 || !(tree.base instanceof RowLayer))
+    return yield* linesOf(tree, options);
   const inOrder = (a: Peak, b: Peak): number => compareText(a.first, b.first);
   const best = new Best(top, inOrder);
   for (const peak of tree.base.peaks())
     if (best.least === undefined || peak.magnitude > best.least) best.add(peak);
   const last = Math.abs(best.items.at(-1)?.magnitude ?? 0);
   // A peak is a rounded bigint, so a tie among such large ones may be none.
-  if (last >= 2 ** 53 && last < Infinity) return yield linesOf(tree, options);
+  if (last >= 2 ** 53 && last < Infinity) return yield* linesOf(tree, options);
   for (const { first, end } of best.items.sort(inOrder)) yield tree.scan(first, end);
 }
 
