@@ -1,9 +1,9 @@
 export type { RunSummary } from './inspect/summary.ts';
-export type { Job, StartOptions } from './run/pipeline/job.ts';
+export type { StartOptions } from './run/pipeline/job.ts';
 export type { StateEntry } from './inspect/entries.ts';
 export { openState, type SavedState } from './inspect/open-state.ts';
 export type { StateChange } from './inspect/watch/watch.ts';
-export { start } from './run/pipeline/start.ts';
+export { start, type Job } from './ui/start.ts';
 export * from './connectors/files/index.ts';
 export { writeFiles } from './connectors/lake/write-files.ts';
 export type { WriteFilesOptions } from './connectors/lake/settings.ts';

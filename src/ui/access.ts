@@ -29,8 +29,17 @@ export function checkAddress({ host, token }: Address): void {
   }
 }
 
+/** Checks of every request, and of those that get data. */
+export interface Access {
+  readonly always?: MiddlewareHandler;
+  readonly forData?: MiddlewareHandler;
+}
+
+export const accessFor = (token: string | undefined): Access =>
+  token === undefined ? { always: requireLoopbackHost } : { forData: requireToken(token) };
+
 /** A web page can point a name of its own at 127.0.0.1 and then read from it. The Host header gives that away. */
-export const requireLoopbackHost: MiddlewareHandler = async (c, next) => {
+const requireLoopbackHost: MiddlewareHandler = async (c, next) => {
   if (LOOPBACK_HEADER.test(c.req.header('host') ?? '')) return next();
   return c.json(
     { error: `Open the dashboard as localhost or 127.0.0.1. For another name, set ${TOKEN_VARIABLE}.` },
@@ -38,7 +47,7 @@ export const requireLoopbackHost: MiddlewareHandler = async (c, next) => {
   );
 };
 
-export function requireToken(token: string): MiddlewareHandler {
+function requireToken(token: string): MiddlewareHandler {
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
   const wanted = digest(token);
   return async (c, next) => {

@@ -5,9 +5,11 @@ import { secureHeaders } from 'hono/secure-headers';
 import { codeOf, messageOf, preview, refuse, UnreachableError } from '../base/errors.ts';
 import { printable } from '../base/printable.ts';
 import { entryOf } from '../inspect/stored.ts';
+import type { Watches } from '../inspect/watch/watches.ts';
 import { redact } from '../io/redact.ts';
-import { requireLoopbackHost, requireToken } from './access.ts';
+import type { Access } from './access.ts';
 import { findState, lookUp, pageOfEntries, pageOfLetters } from './browse.ts';
+import { eventStream, selectionFor } from './event-stream.ts';
 import { metricsText } from './prometheus.ts';
 import type { Sampler } from './sampler.ts';
 import type { EntryPage, Overview } from './shapes.ts';
@@ -17,6 +19,7 @@ export interface Watched {
   readonly sampler: Sampler;
   /** A topology without stateful bolts has no store. */
   readonly store: StoreWatch | undefined;
+  readonly watches: Watches | undefined;
 }
 
 const PARTITIONS_SHOWN = 100;
@@ -26,6 +29,7 @@ const STATUSES: Record<string, 400 | 404 | 503> = {
   USAGE: 400,
   BAD_KEY: 400,
   NOT_FOUND: 404,
+  NO_SUCH_STATE: 404,
   UNREACHABLE: 503,
 };
 const TYPES: Record<string, string> = {
@@ -35,16 +39,14 @@ const TYPES: Record<string, string> = {
   svg: 'image/svg+xml',
 };
 
-export function createRoutes(token: string | undefined, current: () => Watched | undefined): Hono {
+export function createRoutes(access: Access, current: () => Watched | undefined): Hono {
   function watched(): Watched & NonNullable<Sampler['latest']> {
     const now = current();
     if (!now?.sampler.latest) throw new UnreachableError('There is nothing to show yet.');
     return { ...now, ...now.sampler.latest };
   }
   function store(): StoreWatch {
-    const { store } = watched();
-    if (!store) refuse('NOT_FOUND', 'This topology has no stateful bolt, so it keeps no state.');
-    return store;
+    return watched().store ?? refuseStateless();
   }
   async function overview(): Promise<Overview> {
     const { value, error } = (await watched().store?.saved()) ?? {};
@@ -66,7 +68,7 @@ export function createRoutes(token: string | undefined, current: () => Watched |
       originAgentCluster: false,
     }),
   );
-  if (token === undefined) app.use(requireLoopbackHost);
+  if (access.always) app.use(access.always);
   app.use(async (c, next) => {
     c.header('Cache-Control', 'no-store');
     if (c.req.method === 'GET' || c.req.method === 'HEAD') return next();
@@ -80,7 +82,7 @@ export function createRoutes(token: string | undefined, current: () => Watched |
     const status = current()?.sampler.latest?.figures.status ?? 'starting';
     return c.json({ status }, status === 'ok' || status === 'standby' ? 200 : 503);
   });
-  if (token !== undefined) app.use(requireToken(token));
+  if (access.forData) app.use(access.forData);
 
   app.get('/metrics', async (c) => {
     const text = metricsText(await overview(), watched().latency);
@@ -111,6 +113,14 @@ export function createRoutes(token: string | undefined, current: () => Watched |
     const given = parameters(c, 'key', 'json');
     return keyRoute(c, store(), given.key!, given.json);
   });
+  app.get('/api/watch/:name', async (c) => {
+    const given = parameters(c, 'key', 'prefix', 'json');
+    const selection = selectionFor(given.key, given.prefix, isJsonOnly(given.json));
+    const watcher = (watched().watches ?? refuseStateless()).add(c.req.param('name'), selection);
+    // The second header keeps nginx from holding events back.
+    const headers = { 'Content-Type': 'text/event-stream; charset=utf-8', 'X-Accel-Buffering': 'no' };
+    return c.newResponse(await eventStream(watcher, c.req.raw), 200, headers);
+  });
 
   app.notFound((c) => json(c, { error: `There is nothing at ${c.req.path}.` }, 404));
   app.onError((error, c) =>
@@ -119,16 +129,25 @@ export function createRoutes(token: string | undefined, current: () => Watched |
   return app;
 }
 
+function refuseStateless(): never {
+  refuse('NOT_FOUND', 'This topology has no stateful bolt, so it keeps no state.');
+}
+
+function isJsonOnly(given: string | undefined): boolean {
+  if (![undefined, '', 'true', 'false'].includes(given))
+    refuse('USAGE', `json is ${preview(given)}. Give true or false.`);
+  return given === '' || given === 'true';
+}
+
 async function keyRoute(
   c: Context,
   { reader }: StoreWatch,
   key: string,
   asJson: string | undefined,
 ): Promise<Response> {
-  if (![undefined, '', 'true', 'false'].includes(asJson))
-    refuse('USAGE', `json is ${preview(asJson)}. Give true or false.`);
+  const jsonOnly = isJsonOnly(asJson);
   const state = await findState(reader, c.req.param('name')!);
-  return json(c, await lookUp(reader, state, key, asJson === '' || asJson === 'true'));
+  return json(c, await lookUp(reader, state, key, jsonOnly));
 }
 
 async function entriesRoute(c: Context, { reader, scanner }: StoreWatch): Promise<EntryPage> {

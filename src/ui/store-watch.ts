@@ -1,8 +1,8 @@
-import { statSync } from 'node:fs';
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows, isShelved, isState, partitionId, shapeInWords } from '../contracts/stored.ts';
 import { partitionWatermark } from '../inspect/stored.ts';
 import type { Listed } from '../inspect/summary.ts';
+import { inodeOf } from '../io/inode.ts';
 import { redactUrl } from '../io/redact.ts';
 import { HISTORY_TXIDS } from '../stores/rules.ts';
 import { Cached, type Known } from './cached.ts';
@@ -171,15 +171,6 @@ export class StoreWatch {
         ...(insight?.timingOf(txid) ?? { tookMs: null, retries: null }),
       })),
     };
-  }
-}
-
-/** A URL has none. */
-function inodeOf(state: string): bigint | undefined {
-  try {
-    return statSync(state, { bigint: true }).ino;
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,9 +1,11 @@
+import type { Notice } from '../../base/notices.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report } from '../../engine/runtime.ts';
 import type { StateReads } from '../../inspect/open-state.ts';
 import type { RunSummary } from '../../inspect/summary.ts';
+import type { Watches } from '../../inspect/watch/watches.ts';
 
 /** The options of `leister run`. */
 export interface StartOptions {
@@ -49,6 +51,8 @@ export interface PipelineView {
   readonly plan: Plan;
   readonly state: string;
   readonly workers: number;
+  readonly watches: Watches;
+  readonly notice: Notice;
   /** Whether it is waiting for its turn now. */
   readonly standsBy: boolean;
   /** Has no tasks while no topology runs. */

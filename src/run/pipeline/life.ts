@@ -131,13 +131,15 @@ export class Life {
   }
 
   #view(): PipelineView {
-    const { plan, state, workers } = this.#setup;
+    const { plan, state, workers, watches, notice } = this.#setup;
     const standsBy = (): boolean => this.#standby !== undefined && !this.isActive;
     const run = (): LocalRun | undefined => this.#run;
     return {
       plan,
       state,
       workers,
+      watches,
+      notice,
       get standsBy() {
         return standsBy();
       },

@@ -6,10 +6,15 @@ import { Life } from './life.ts';
 import { readsOf } from './reads.ts';
 import { setupOf } from './setup.ts';
 
-/** Runs a pipeline on the calling thread or, given its module's URL, on `workers` threads. */
-export function start(target: Pipeline | URL, options: StartOptions = {}): Promise<Job> {
+/** A run inside an application. An `onlooker` is told all that the command line would be. */
+export function start(target: Pipeline | URL, options: StartOptions = {}, onlooker?: Observer): Promise<Job> {
   const say = options.onNotice ?? ((message: string) => console.error(`leister: ${message}`));
-  return startObserved(target, options, { onEvent: noticeTeller((message) => say(message)) });
+  const tell = noticeTeller((message) => say(message));
+  const onEvent = (event: RunEvent): void => {
+    onlooker?.onEvent(event);
+    tell(event);
+  };
+  return startObserved(target, options, { ...onlooker, onEvent });
 }
 
 /** Tells a run's notices, and why it retries. A failure that repeats is told once, until the next commit. */
