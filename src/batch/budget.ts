@@ -1,6 +1,8 @@
 import { Cut } from './failures.ts';
 import type { Work } from './stage-bolt.ts';
 
+const BYTES_PER_SLICE_MS = 1 << 20;
+
 /** Estimates the memory that one task holds for one batch, and says when that is too much. */
 export class Budget {
   /** Of the task's output, chunks included. A character counts as two. */
@@ -47,6 +49,12 @@ export class Budget {
     this.#work.env.limitMet?.('cut');
     throw new Cut();
   }
+}
+
+/** The output at which a source task stops reading. On a shared thread it is less, so that the commit is short. */
+export function readBytesOf(work: Work): number {
+  const { sliceMs, batchBytes } = work.env.settings;
+  return shareOf(work) * (sliceMs > 0 ? Math.min(1, (sliceMs * BYTES_PER_SLICE_MS) / batchBytes) : 1);
 }
 
 /** One task's share of `leister.batch.mb`, among those of its component. */

@@ -1,5 +1,6 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { Random, SteadyClock } from '../base/clock.ts';
+import type { Slicer } from '../base/slicer.ts';
 import type { CommitEvent, LateRows, RunEvent, LetterCounts, Written } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type { Scratch } from '../contracts/scratch.ts';
@@ -30,6 +31,8 @@ export interface BatchEnv {
   readonly bounds?: Bounds;
   /** Set where the run can be watched. Each commit then tells what it has written. */
   readonly watched?: WatchedNames;
+  /** Set on a thread that the job shares with an application. */
+  readonly slicer?: Slicer | undefined;
   notify(event: RunEvent): void;
   openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */

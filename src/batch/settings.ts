@@ -22,6 +22,8 @@ export interface Settings {
   readonly batchBytes: number;
   /** What may wait in the outbox for one sink before it holds the run back. */
   readonly backlogBytes: number;
+  /** How long the job works on the calling thread before it lets the event loop turn, or 0 if the thread is its own. */
+  readonly sliceMs: number;
   /** The most rows in a read, a chunk or a page of timers. */
   readonly chunkRowsMax: number;
   /** The most timers that a task fires in a batch, beyond one for each row that it applied. */
@@ -65,6 +67,7 @@ export const defaultSettings: Settings = {
   cacheBytes: 64 * MIB,
   batchBytes: 32 * MIB,
   backlogBytes: 64 * MIB,
+  sliceMs: 0,
   chunkRowsMax: 4096,
   firesMax: 50_000,
   rangeRows: 16,
@@ -78,6 +81,7 @@ const KEYS = {
   'leister.batch.mb': { field: 'batchBytes', min: 1, unit: MIB },
   'leister.sink.backlog.bytes': { field: 'backlogBytes', min: 0, unit: 1 },
   'leister.heartbeat.timeout.ms': { field: 'heartbeatMs', min: 100, unit: 1 },
+  'leister.slice.ms': { field: 'sliceMs', min: 0, unit: 1 },
 } as const;
 
 /** Reads the `leister.*` keys of a configuration. */

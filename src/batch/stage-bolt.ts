@@ -180,7 +180,7 @@ export class StageBolt implements Bolt {
   }
 
   async #runAttempt(attempt: Attempt): Promise<void> {
-    const { clock, settings } = this.#env;
+    const { clock, settings, slicer } = this.#env;
     const { signal } = attempt.abort;
     const meter = this.#meter;
     const until = async (ready: () => boolean): Promise<void> => {
@@ -191,9 +191,9 @@ export class StageBolt implements Bolt {
     };
     let yieldedMs = clock.now();
     const yieldThread = async (): Promise<void> => {
-      if (!signal.aborted && Math.abs(clock.now() - yieldedMs) >= YIELD_AFTER_MS) {
+      if (!signal.aborted && (slicer ? slicer.isOver : Math.abs(clock.now() - yieldedMs) >= YIELD_AFTER_MS)) {
         meter.turnTo(undefined);
-        await sleep(clock, 0);
+        await (slicer?.next() ?? sleep(clock, 0));
         if (!signal.aborted) meter.turnTo(Figure.busy);
         yieldedMs = clock.now();
       }

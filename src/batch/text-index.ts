@@ -1,6 +1,10 @@
+import type { Steps } from '../base/slicer.ts';
+
 /** A record is its value, its header, and its text packed into words. */
 const RECORD_WORDS = 2;
 const FIRST_WORDS = 16;
+/** Long work yields after so many records. */
+const STEP_RECORDS = 2048;
 
 /** The header and the words of the text that was last packed. */
 let packed = new Int32Array(64);
@@ -173,14 +177,35 @@ export class TextIndex {
   }
 
   /** A copy with other values, in which -1 leaves a text out. It goes through them in the order they were added. */
-  renumbered(valueFor: (value: number) => number): TextIndex {
+  *renumbered(valueFor: (value: number) => number): Steps<TextIndex> {
     const copy = new TextIndex(this.#seed);
     const records = this.#records;
-    for (let at = 1; at < this.#end; at += RECORD_WORDS + wordsOf(records[at + 1]!)) {
+    const take = (at: number): void => {
       const value = valueFor(records[at]!);
       if (value >= 0) copy.#append(records, at + 1, value);
+    };
+    for (let at = 1; at < this.#end; yield) {
+      yield* copy.makeRoom(STEP_RECORDS);
+      at = this.#visit(at, take);
     }
     return copy;
+  }
+
+  /** Does now, in steps, what adding so many texts would do at once. The index must not be used meanwhile. */
+  *makeRoom(texts: number): Steps {
+    if (this.#size < STEP_RECORDS || 2 * (this.#size + texts) <= this.#slots.length) return;
+    this.#slots = new Int32Array(2 * this.#slots.length);
+    const place = (at: number): void => this.#place(at);
+    for (let at = 1; at < this.#end; yield) at = this.#visit(at, place);
+  }
+
+  /** Goes through one step's records, and gives the start of the next. */
+  #visit(at: number, visit: (at: number) => void): number {
+    for (let left = STEP_RECORDS; left > 0 && at < this.#end; left--) {
+      visit(at);
+      at += RECORD_WORDS + wordsOf(this.#records[at + 1]!);
+    }
+    return at;
   }
 
   #append(words: Int32Array, from: number, value: number): void {

@@ -3,6 +3,12 @@ import type { SteadyClock } from '../base/clock.ts';
 // Node fires a longer timer at once.
 const DELAY_MAX_MS = 2 ** 31 - 1;
 
+/** The processor time that this process has used. */
+export function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 export const systemClock: SteadyClock = {
   now: () => Date.now(),
   steadyMs: () => performance.now(),

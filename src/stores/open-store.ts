@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { refuse } from '../base/errors.ts';
 import { retryNotices, type Notice } from '../base/notices.ts';
+import type { Slicer } from '../base/slicer.ts';
 import { option } from '../base/spelling.ts';
 import type { Heartbeat } from '../contracts/heartbeat.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
@@ -141,7 +142,9 @@ interface Restore {
 export async function takeStore(
   state: string,
   { from, overwrite = false, beforeRestore, onRestored }: Restore = {},
-  retry: RetryOptions & { readonly notice?: Notice } = { onRetry: toStderr() },
+  retry: RetryOptions & { readonly notice?: Notice; readonly slicer?: Slicer | undefined } = {
+    onRetry: toStderr(),
+  },
 ): Promise<TakenStore> {
   if (from !== undefined) savepointPath(from);
   const server = await serverOf(state);
@@ -165,7 +168,7 @@ export async function takeStore(
       await restoreSqlite(from, path, overwrite);
       onRestored?.();
     }
-    const store = openSqliteStore(path, { lock: lock.path, notice: retry.notice });
+    const store = openSqliteStore(path, { lock: lock.path, notice: retry.notice, slicer: retry.slicer });
     const release = (): Promise<void> => store.close().finally(() => lock.release(store.isLost));
     const settle = (signal: AbortSignal): Promise<void> => {
       const message = `All is committed. Now ${path} is put in order for SQL, which a stop leaves to the next run.`;

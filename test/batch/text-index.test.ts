@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { atOnce } from '../../src/base/slicer.ts';
 import { TextIndex } from '../../src/batch/text-index.ts';
 
 // Few units, so that texts meet: NULs pack to zero, and a wide unit packs as two narrow ones do.
@@ -37,7 +38,7 @@ test('a text index agrees with a Map, also after some texts are left out', () =>
         map.set(one, map.size);
       }
       const halved = (value = -1) => (value % 2 === 0 ? value / 2 : -1);
-      const copy = index.renumbered(halved);
+      const copy = atOnce(index.renumbered(halved));
       const all = [...added, ...others];
       expect(all.map((one) => index.get(one))).toEqual(all.map((one) => map.get(one) ?? -1));
       expect(all.map((one) => copy.get(one))).toEqual(all.map((one) => halved(map.get(one))));

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decode, encode } from '../../src/base/codec.ts';
+import { atOnce } from '../../src/base/slicer.ts';
 import { Cells } from '../../src/batch/keyed/state/cells.ts';
 import { Scope } from '../../src/batch/keyed/state/scope.ts';
 import type { Operator } from '../../src/contracts/operator.ts';
@@ -63,7 +64,7 @@ function groupOf(tally: Tally, { rangeRows = 16, pageRows = 1000 } = {}) {
   const scope = new Scope(cells, {}, { nowMs: 0, pageRows, undoable: false });
   scope.key = '1';
   let sequence = 1;
-  cells.begin(sequence, 0);
+  atOnce(cells.begin(sequence, 0));
   let accumulator: unknown;
   return {
     stored,
@@ -88,7 +89,7 @@ function groupOf(tally: Tally, { rangeRows = 16, pageRows = 1000 } = {}) {
         });
       }
       subkeys = [...stored.keys()].sort();
-      cells.begin(sequence + 1, sequence++);
+      atOnce(cells.begin(sequence + 1, sequence++));
     },
   };
 }

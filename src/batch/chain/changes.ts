@@ -153,6 +153,7 @@ export class Changes {
     if (env.watched) this.#written.push(...writtenOf(state.entries ?? [], env.watched, kind === 'piece'));
     const writes = { ...state, outbox: this.#outbox.splice(0), letters: this.#letters.splice(0) };
     if (Object.values(writes).every((list) => list.length === 0)) return;
+    if (env.slicer) await env.slicer.bulk();
     this.#handles.push(await env.store.stage({ owner: batch.owner, attempt: batch.attempt }, writes, kind));
   }
 

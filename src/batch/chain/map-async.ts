@@ -31,6 +31,7 @@ export function mapAsync(
   const { cursor, work, changes } = chain;
   const { fn } = node;
   const { budget } = changes;
+  const { slicer } = work.env;
   const seen = measured.get(node) ?? new WeakSet();
   measured.set(node, seen);
   const waitingMax = shareOf(work);
@@ -39,6 +40,8 @@ export function mapAsync(
   let doomed = false;
 
   async function run(call: Call): Promise<void> {
+    // Calls that resolve at once would never let the event loop turn.
+    while (slicer?.isOver) await slicer.next();
     const given = call.row;
     const describe = (): string =>
       `The call of ${node.id} on the row ${preview(call.row)} from ${originOf(call.lane.prefix, call.line)}`;
@@ -104,6 +107,7 @@ export function mapAsync(
       try {
         for (const [i, call] of taken.entries()) {
           const bytes = await sizes[i]!;
+          if (slicer?.tick()) await slicer.next();
           work.signal.throwIfAborted();
           passOn(call);
           if ((waiting -= bytes) <= waitingMax) queue.start();

@@ -121,10 +121,11 @@ async function stageRuns(
   reports: readonly Report[],
   early: readonly SinkRows[],
 ): Promise<Handle[]> {
-  const { store, settings } = work.env;
+  const { store, settings, slicer } = work.env;
   const fence = { owner: work.batch.owner, attempt: work.batch.attempt };
   const parts = mergeSinkRuns(reports, early, settings.chunkRowsMax);
   if (early.length === 0) {
+    if (slicer) await slicer.bulk();
     const outbox = [...parts];
     return outbox.length > 0 ? [await store.stage(fence, { outbox })] : [];
   }

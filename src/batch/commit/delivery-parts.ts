@@ -1,5 +1,6 @@
 import { decode } from '../../base/codec.ts';
 import { pieces } from '../../base/pieces.ts';
+import type { Slicer } from '../../base/slicer.ts';
 import type { OutboxEntry } from '../../contracts/store.ts';
 
 /** The rows of so much text are gone before the garbage collector has to copy them. */
@@ -12,18 +13,26 @@ export class DeliveryParts implements AsyncIterable<unknown[]> {
   readonly #first: OutboxEntry;
   readonly #pageAt: (part: number) => Promise<OutboxEntry>;
   readonly #onTaken: () => void;
+  readonly #slicer: Slicer | undefined;
   #failure: { readonly error: unknown } | undefined;
 
   /** `pageAt` throws if the page is gone, so a loop never ends early in silence. */
-  constructor(first: OutboxEntry, pageAt: (part: number) => Promise<OutboxEntry>, onTaken: () => void) {
+  constructor(
+    first: OutboxEntry,
+    pageAt: (part: number) => Promise<OutboxEntry>,
+    onTaken: () => void,
+    slicer?: Slicer,
+  ) {
     this.#first = first;
     this.#pageAt = pageAt;
     this.#onTaken = onTaken;
+    this.#slicer = slicer;
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<unknown[], void, void> {
     for (let page = this.#first, count = 0; ;) {
       for (const parts of pieces(page.parts, ({ length }) => length, PART_LENGTH)) {
+        if (this.#slicer?.isOver) await this.#slicer.next();
         const rows = rowsOf({ parts });
         this.rows = Math.max(this.rows, (count += rows.length));
         this.#onTaken();

@@ -69,10 +69,11 @@ export class SinkWriter {
 
   /** Gives the sink its oldest txid. Says how many rows that had, or `undefined` if the outbox is empty. */
   async writeNext(): Promise<number | undefined> {
-    const { store, settings } = this.#env;
+    const { store, settings, slicer } = this.#env;
     const bytesMax = settings.batchBytes * PAGE_SHARE;
     const entry = await store.nextDelivery(this.#name, { bytesMax });
     if (!entry) return undefined;
+    if (slicer) await slicer.bulk();
     const { txid } = entry;
     const context = this.#context;
     if (!context) throw new Fenced();
@@ -135,7 +136,7 @@ export class SinkWriter {
       if (!page || (await store.head()).lineage !== context.lineage) throw new Fenced();
       return page;
     };
-    const parts = new DeliveryParts(first, pageAt, context.pulse);
+    const parts = new DeliveryParts(first, pageAt, context.pulse, this.#env.slicer);
     const sink = this.#sink;
     if (takesParts(sink)) {
       const write = (): unknown => sink.writeParts(parts, { lineage, txid }, context);

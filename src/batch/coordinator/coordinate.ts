@@ -36,7 +36,7 @@ export async function coordinate(
   const failures = new Failures(env);
   const pace = new Pace(context, clock);
   const memory: Memory = {
-    size: new BatchSize(settings.timeoutMs, wiring.nodes),
+    size: new BatchSize(settings.timeoutMs, wiring.nodes, env.slicer),
     ceilings: {},
     failures: 0,
     nowMs: -Infinity,

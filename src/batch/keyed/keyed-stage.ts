@@ -26,7 +26,6 @@ import { migrateValues } from './migrate-values.ts';
 import { beginRefill } from './refill.ts';
 import { Scope } from './state/scope.ts';
 import { TaskState } from './state/task-state.ts';
-import { dueAt } from './state/timer-queue.ts';
 import { retryInStep } from './step-retries.ts';
 import { StepRun } from './step-run.ts';
 import { TableRun } from './table-run.ts';
@@ -204,7 +203,7 @@ export class KeyedStage implements Stage {
 
     // Timers that are left may still emit. In a drain the next step waits until this one has fired everything.
     while (event?.needsPage) await event.loadPage();
-    const earliest = event?.first ? dueAt(event.first) - 1 : Infinity;
+    const earliest = (event?.firstDueAt ?? Infinity) - 1;
     // Wall timers can come due as fast as they fire, so reading does not wait for them.
     due ||= earliest < time || (wallDue && draining);
     // A drain may have taken a later step further than this one, so at its ceiling it holds nothing back.
@@ -226,7 +225,7 @@ export class KeyedStage implements Stage {
     if (time === NO_TIME) return false;
     if (scope.forgets) return timers.fire('event', queue, { time, firesMax });
     while (queue.needsPage) await queue.loadPage();
-    return queue.first !== undefined && dueAt(queue.first) <= time;
+    return queue.firstDueAt < Infinity && queue.firstDueAt <= time;
   }
 
   #givesUp({ env }: Work): boolean {

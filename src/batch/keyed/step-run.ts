@@ -65,6 +65,11 @@ export class StepRun {
     return this.#keySets[this.#keySets.push(new KeyTimes(this.chain.work)) - 1]!;
   }
 
+  get isPauseDue(): boolean {
+    const { changes, work } = this.chain;
+    return changes.budget.isFull || work.env.slicer?.tick() === true;
+  }
+
   /** Goes between two calls, with no load pending. It gives the thread a turn, and frees memory if it must. */
   async pause(): Promise<void> {
     const { chain, state } = this;
@@ -131,6 +136,7 @@ export class StepRun {
         for (let later; room > 0 && looked < allowed && (later = parts.next().value); room -= later.length) {
           looked += this.#declare(later, allowed - looked);
           ahead.push(later);
+          if (work.env.slicer?.isOver) await work.yieldThread();
         }
         lookahead.looked(looked);
         await this.cells.load();
@@ -168,9 +174,10 @@ export class StepRun {
     const { scope, task } = this;
     const { keys } = input;
     const { budget } = this.chain.changes;
+    const { slicer } = this.chain.work.env;
     for (const first = input.index; input.index < keys.length; input.index++) {
       budget.check();
-      if (budget.isFull && input.index > first) return false;
+      if ((budget.isFull || slicer?.tick()) && input.index > first) return false;
       if (this.#isLate(input)) {
         this.chain.changes.setAside('late', lateCause(input.time, scope.watermark), this.#failedRow(input));
         continue;
@@ -246,7 +253,7 @@ export class StepRun {
         this.task.onFlush!(taken[i]![1] ?? NO_TIME, scope, subkey);
         scope.keep();
         this.#passOnForKey();
-        if (budget.isFull) await this.pause();
+        if (this.isPauseDue) await this.pause();
       }
       await this.pause();
     }

@@ -100,7 +100,7 @@ export class TableRun {
   /** Says whether it is time for a pause. */
   #pass(push: Push | undefined, key: string, shown: Stored | null): boolean {
     if (push) this.#send(push, key, shown === null ? undefined : { value: fromStored(shown) });
-    return ++this.#sent % YIELD_AFTER_ROWS === 0 || this.#run.chain.changes.budget.isFull;
+    return ++this.#sent % YIELD_AFTER_ROWS === 0 || this.#run.isPauseDue;
   }
 
   #send(push: Push, key: string, shown: { readonly value: unknown } | undefined): void {

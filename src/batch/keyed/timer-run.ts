@@ -49,7 +49,7 @@ export class TimerRun {
   ): Promise<boolean> {
     const { chain, cells, step } = this.#run;
     const { changes, work, wiring } = chain;
-    const { settings, limitMet } = work.env;
+    const { settings, limitMet, slicer } = work.env;
     const { budget } = changes;
     // Firing can stop after any timer, so it has an allowance of its own and needs no cut.
     const bytesMax = budget.used + this.#bytesMax;
@@ -58,10 +58,12 @@ export class TimerRun {
     // The queue sorts one time's rows by key. They leave in their own order, from the end of this list.
     const keepsOrder = step.operator.passes !== undefined && wiring.showsOrder(chain.step);
     let tied: StoredTimer[] | undefined = [];
+    if (slicer) await queue.sortAhead(time);
     for (let fired = 0; ;) {
       while (queue.needsPage) await queue.loadPage();
+      if (queue.firstDueAt > time) return false;
       let stored = queue.first;
-      if (!stored || dueAt(stored) > time) return false;
+      if (!stored) return false;
       if ((fired >= firesMax || (fired > 0 && budget.used >= bytesMax)) && !this.#rowBehind(stored)) {
         limitMet?.(fired >= firesMax ? 'firing' : 'batch bytes');
         return true;
@@ -76,7 +78,7 @@ export class TimerRun {
       const isPutOff = stored.phase === Phase.Cleanup && stored.id === '' && dueAt(stored) > expireTo;
       if (!isPutOff && !this.#isLoaded(stored.key, timer)) {
         const { allowed } = lookahead;
-        const upcoming = tied.length > allowed ? tied.slice(-allowed).reverse() : queue.upcoming();
+        const upcoming = tied.length > allowed ? tied.slice(-allowed).reverse() : queue.upcoming(time);
         lookahead.looked(this.#declare(clock, queue, upcoming, time, allowed));
         await cells.load();
         continue;
@@ -86,7 +88,7 @@ export class TimerRun {
       if (isPutOff) queue.set({ ...stored, time });
       else this.#onTimer(stored, timer);
       lookahead.called(1);
-      if (++fired % YIELD_AFTER_FIRES === 0) {
+      if (++fired % YIELD_AFTER_FIRES === 0 || slicer?.tick()) {
         await chain.flush();
         await work.yieldThread();
       }

@@ -87,12 +87,14 @@ export async function readPiece(
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));
   const describe = (): string => `The read of the source "${source}", partition "${reading.label}",`;
-  const result = await HungCalls.of(env, chain.work.context).watch(
+  let result = await HungCalls.of(env, chain.work.context).watch(
     { component: sourceNode(source), describe, moot: signal },
     () => callConnector(what, () => planned.source.read(partition, positionOf(state), limit, context)),
   );
   signal.throwIfAborted();
   meter.turnTo(Figure.busy);
+  // The application runs between two rows, and may add to an array that its source gave.
+  if (env.slicer && Array.isArray(result?.rows)) result = { ...result, rows: result.rows.slice() };
   const badRead = (problem: string): never =>
     refuse('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
   if (!Array.isArray(result?.rows)) badRead(`read() gave ${preview(result)}. Return { rows, position }.`);
@@ -159,11 +161,13 @@ export async function pushPiece(
   cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
   chain.watermarks = state.watermarks;
   const first = state.rows;
+  const { slicer } = chain.work.env;
   for (let i = 0; i < rows.length; i++) {
     budget.check();
     cursor.offset = first + i;
     cursor.line = typeof numbers === 'number' ? numbers + i : numbers[i]!;
     push(rows[i]);
+    if (slicer?.tick()) await chain.work.yieldThread();
   }
   state.rows += rows.length;
   const held = budget.bytes;

@@ -1,7 +1,7 @@
 import { sleep } from '../../base/clock.ts';
 import { total } from '../../base/total.ts';
 import type { Letter } from '../../contracts/store.ts';
-import { shareOf } from '../budget.ts';
+import { readBytesOf } from '../budget.ts';
 import type { Chain } from '../chain/chain.ts';
 import type { Push } from '../chain/context.ts';
 import type { InStep } from './in-step.ts';
@@ -52,7 +52,10 @@ export class Rounds {
     await this.#goRound(chain, awake, pushes, tally);
     const { work, changes } = chain;
     const mayGrow = tally.taken >= work.batch.rowsMax;
-    await this.#inStep.end(work, mayGrow ? Math.min(GROWTH_MAX, shareOf(work) / changes.budget.bytes) : 1);
+    await this.#inStep.end(
+      work,
+      mayGrow ? Math.min(GROWTH_MAX, readBytesOf(work) / changes.budget.bytes) : 1,
+    );
     return tally;
   }
 
@@ -65,7 +68,7 @@ export class Rounds {
     const { work, wiring, changes } = chain;
     const { batch, env } = work;
     const { batchSize, chunkRowsMax } = env.settings;
-    const bytesMax = shareOf(work);
+    const bytesMax = readBytesOf(work);
     // The batch's size is checked between pieces, so one piece must fit, whatever its rows turn into.
     const rowBytes = Math.max(1, ...wiring.plan.steps.map((_, step) => wiring.extraBytes(step)));
     const share = Math.max(256, Math.ceil(batch.rowsMax / readings.length));

@@ -60,6 +60,7 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     stopSignal,
     openScratch,
     watched: watches.names,
+    slicer: setup.slicer,
   };
   const data: WorkerData = {
     module: String(target),

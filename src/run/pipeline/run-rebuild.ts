@@ -16,14 +16,15 @@ const PROGRESS_MS = 10_000;
 export function runRebuild(setup: Setup, store: Store, signal: AbortSignal): Promise<void> {
   const { plan, options, settings, notice } = setup;
   const host: RebuildHost = {
-    ...{ owner: randomUUID(), settings, signal, notice, now: systemClock.now, openScratch: openScratchStore },
+    ...{ owner: randomUUID(), settings, signal, notice, now: systemClock.now },
+    openScratch: () => openScratchStore(setup.slicer),
     run: (...given) => runInScratch(setup, signal, ...given),
   };
   return rebuild(store, plan, options, host);
 }
 
 async function runInScratch(
-  { config, notice, onRetry }: Setup,
+  { config, notice, onRetry, slicer }: Setup,
   stopSignal: AbortSignal,
   ...[plan, store, settings, bounds]: Parameters<RebuildHost['run']>
 ): Promise<void> {
@@ -50,6 +51,7 @@ async function runInScratch(
     notify,
     stopSignal,
     openScratch,
+    slicer,
   };
   const run = await LocalRun.start({
     topology: buildTopology(plan, env, 1),

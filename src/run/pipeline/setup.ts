@@ -1,9 +1,11 @@
 // What a job is to run, worked out from the arguments of `start` before anything is opened.
 import { preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats, type Notice } from '../../base/notices.ts';
+import { Slicer } from '../../base/slicer.ts';
 import type { Settings } from '../../batch/settings.ts';
 import type { Config } from '../../core/config.ts';
 import { Watches } from '../../inspect/watch/watches.ts';
+import { cpuMs, systemClock } from '../../io/system-clock.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
 import { defaultStatePath } from '../../stores/open-store.ts';
@@ -19,6 +21,8 @@ export interface Setup {
   readonly settings: Settings;
   readonly config: Config;
   readonly workers: number;
+  /** For all of the job's work on the calling thread, if it shares that. */
+  readonly slicer: Slicer | undefined;
   readonly observer: Observer;
   readonly notice: Notice;
   readonly onRetry: Notice;
@@ -32,6 +36,7 @@ export async function setupOf(
   observer: Observer,
 ): Promise<Setup> {
   const resolved = resolveOptions(options);
+  const { sliceMs } = resolved.settings;
   const plan = planOf(await pipelineOf(target, resolved.workers), { args: options.args ?? {} });
   const state = options.state ?? defaultStatePath(plan.name);
   const notice = withoutRepeats((message) => observer.onEvent({ kind: 'notice', message }));
@@ -40,6 +45,7 @@ export async function setupOf(
     target,
     plan,
     state,
+    slicer: sliceMs > 0 ? new Slicer(systemClock, sliceMs, cpuMs) : undefined,
     options,
     observer,
     notice,

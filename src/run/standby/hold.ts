@@ -23,7 +23,7 @@ function proofOptionsOf({ options, settings, notice, onRetry }: Setup, signal: A
 /** `signal` ends the waits for a server that is out of reach, for as long as the state is held. */
 export async function holdNow(setup: Setup, signal: AbortSignal): Promise<Hold> {
   const { from, overwrite } = setup.options;
-  const options = { ...proofOptionsOf(setup, signal), from, overwrite };
+  const options = { ...proofOptionsOf(setup, signal), from, overwrite, slicer: setup.slicer };
   const taken = await takeStoreFor(setup.plan, setup.state, options);
   return taken.heartbeat ? beatingOn(taken, setup, signal) : taken;
 }
@@ -54,10 +54,10 @@ export async function holdInTurn(
     },
   };
   try {
-    const { state, notice } = setup;
+    const { state, notice, slicer } = setup;
     const hold = await (isOnServer(state)
       ? awaitOnServer(setup, signal, waiting)
-      : awaitLock(() => takeStore(state, {}, { notice }), waiting));
+      : awaitLock(() => takeStore(state, {}, { notice, slicer }), waiting));
     if (hold) return hold;
   } catch (error) {
     if (!waitSignal.aborted || !isLeisterError(error, 'UNREACHABLE')) throw error;

@@ -1,3 +1,4 @@
+import type { Slicer } from '../../base/slicer.ts';
 import { ALL_TXIDS, type Backlog, type TxidRange } from '../../contracts/notes.ts';
 import { Phase, type TimerClock } from '../../contracts/operator.ts';
 import type {
@@ -22,6 +23,7 @@ import { readHead } from './head.ts';
 import { readNotes } from './notes.ts';
 import { backlogOf } from './outbox.ts';
 import { writeSavepoint } from './savepoint.ts';
+import { reduceLines } from './sliced-reads.ts';
 import { auditOutbox, CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
 import type { Line } from './tree/lines.ts';
 import { readTimers } from './tree/reads.ts';
@@ -40,9 +42,11 @@ export interface OpenFile {
 }
 
 export class SqliteReader implements ViewingReader {
+  protected readonly slicer: Slicer | undefined;
   readonly #open: OpenFile;
 
-  constructor(open: OpenFile) {
+  constructor(open: OpenFile, slicer?: Slicer) {
+    this.slicer = slicer;
     this.#open = open;
   }
 
@@ -139,11 +143,11 @@ export class SqliteReader implements ViewingReader {
   }
 
   #count(name: string, part: Part, counts: (line: Line) => boolean): Promise<number> {
-    return this.read((file) => {
-      let count = 0;
-      for (const line = findTree(file, name, part)?.scan(); line?.next();) if (counts(line)) count++;
-      return count;
-    });
+    return this.#reduce(name, part, 0, (count, line) => count + Number(counts(line)));
+  }
+
+  async #reduce<T>(name: string, part: Part, first: T, add: (sofar: T, line: Line) => T): Promise<T> {
+    return reduceLines(this.slicer, { file: this.file, name, part }, first, add);
   }
 
   openWindows(name: string): Promise<number> {
@@ -161,15 +165,13 @@ export class SqliteReader implements ViewingReader {
     });
   }
 
-  lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
-    return this.read((file) => {
-      let last: Line | undefined;
-      for (const line = findTree(file, name, clock)?.scan(); line?.next();) {
-        if (phaseOf(line) < Phase.Cleanup)
-          last = { bytes: line.bytes, view: line.view, start: line.start, end: line.end };
-      }
-      return last && timerOf(last);
-    });
+  async lastTimer(name: string, clock: TimerClock): Promise<StoredTimer | undefined> {
+    const last = await this.#reduce<Line | undefined>(name, clock, undefined, (before, line) =>
+      phaseOf(line) < Phase.Cleanup
+        ? { bytes: line.bytes, view: line.view, start: line.start, end: line.end }
+        : before,
+    );
+    return last && timerOf(last);
   }
 
   letters({ afterId, limit, bytesMax }: LetterPage): Promise<StoredLetter[]> {

@@ -1,5 +1,6 @@
 // A file as a snapshot, and a snapshot into a new file.
 import { groups } from '../../base/groups.ts';
+import { atOnce } from '../../base/slicer.ts';
 import type { Snapshot, SnapshotPage, SnapshotRows } from '../../contracts/snapshot.ts';
 import type { TimerWrites } from '../../contracts/store.ts';
 import { headOf } from '../rules.ts';
@@ -96,7 +97,7 @@ export class SnapshotLoader {
         : [],
       page.table === 'timers' ? groups(page.rows, ({ name, clock }) => clock + name).map(timerWrites) : [],
     ).map(streamOf);
-    this.#upkeep.makeRoomFor(changes, true);
+    atOnce(this.#upkeep.makeRoomFor(changes, true));
     this.#upkeep.write(changes);
     if (page.table === 'partitions') for (const row of page.rows) PARTITIONS.insert(file, row);
     if (page.table === 'outbox') for (const row of page.rows) addToOutbox(file, row);

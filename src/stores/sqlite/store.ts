@@ -1,3 +1,4 @@
+import type { Slicer } from '../../base/slicer.ts';
 import type {
   Alteration,
   Commit,
@@ -32,6 +33,7 @@ import { writeNote } from './notes.ts';
 import { Outbox } from './outbox.ts';
 import { PieceFolder, type Piece, type Records } from './pieces.ts';
 import { SqliteReader, type OpenFile } from './reader.ts';
+import { entriesInSlices, rangesInSlices } from './sliced-reads.ts';
 import { CHECKPOINTS, LETTERS, NAMES, PARTITIONS } from './tables.ts';
 import { changesOf, streamOf, type Changes } from './tree/changes.ts';
 import { readEntries, readRanges } from './tree/reads.ts';
@@ -49,9 +51,9 @@ const CLOSE_MS = 1000;
 /** Creates or migrates the file as needed. The caller holds the lock against a second run. */
 export function openSqliteStore(
   path: string,
-  options: WritingOptions & { limits?: Limits } = {},
+  options: WritingOptions & { limits?: Limits; slicer?: Slicer | undefined } = {},
 ): SqliteStore {
-  return new SqliteStore(connectForWriting(path, options), options.limits);
+  return new SqliteStore(connectForWriting(path, options), options.limits, options.slicer);
 }
 
 export class SqliteStore extends SqliteReader implements Store {
@@ -62,9 +64,9 @@ export class SqliteStore extends SqliteReader implements Store {
   /** Only a connection that has run the pipeline looks after the file. */
   #hasRun = false;
 
-  constructor(open: OpenFile, limits?: Limits) {
-    super(open);
-    this.#upkeep = new Upkeep(open.file, limits);
+  constructor(open: OpenFile, limits?: Limits, slicer?: Slicer) {
+    super(open, slicer);
+    this.#upkeep = new Upkeep(open.file, limits, slicer);
     this.#outbox = new Outbox(open.file);
     if (!open.file.db.memory) this.#pieces = new PieceFolder(open.file.path);
   }
@@ -127,7 +129,11 @@ export class SqliteStore extends SqliteReader implements Store {
     subkeys: readonly string[],
     bytesMax: number = Infinity,
   ): Promise<(Stored | null)[] | undefined> {
-    return this.read((file) => readEntries(treeOf(file, name, 'entries'), keys, subkeys, bytesMax));
+    const read = (...part: [readonly string[], readonly string[], number]) =>
+      this.read((file) => readEntries(treeOf(file, name, 'entries'), ...part));
+    return this.slicer
+      ? entriesInSlices(this.slicer, read, [keys, subkeys, bytesMax])
+      : read(keys, subkeys, bytesMax);
   }
 
   readRanges(
@@ -135,7 +141,9 @@ export class SqliteStore extends SqliteReader implements Store {
     ranges: readonly RangeRequest[],
     bytesMax: number = Infinity,
   ): Promise<[string, Stored][][] | undefined> {
-    return this.read((file) => readRanges(treeOf(file, name, 'entries'), ranges, bytesMax));
+    const read = (...part: [readonly RangeRequest[], number]) =>
+      this.read((file) => readRanges(treeOf(file, name, 'entries'), ...part));
+    return this.slicer ? rangesInSlices(this.slicer, read, [ranges, bytesMax]) : read(ranges, bytesMax);
   }
 
   async stage(
@@ -160,7 +168,7 @@ export class SqliteStore extends SqliteReader implements Store {
   }
 
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {
-    const { file } = this;
+    const { file, slicer } = this;
     const { owner, attempt, txid, rows, progress, more, due } = commit;
     const handles = commit.handles as readonly Staged[];
     const changes = handles.flatMap((handle) =>
@@ -170,7 +178,12 @@ export class SqliteStore extends SqliteReader implements Store {
     const isFenced = (head: Head = readHead(file)): boolean =>
       head.owner !== owner || head.attempt !== attempt || head.txid !== txid - 1;
     if (file.readNow(isFenced)) return 'fenced';
-    if (!commit.alters) this.#upkeep.makeRoomFor(changes, more || due);
+    if (!commit.alters) {
+      // The thread is let go only between transactions, so no reader on this connection sees half of one.
+      for (const steps = this.#upkeep.makeRoomFor(changes, more || due); !steps.next().done;)
+        if (slicer) await slicer.next();
+    }
+    if (slicer) await slicer.bulk();
     const result = file.writeNow(() => {
       if (isFenced()) return 'fenced';
       const head = readHead(file);

@@ -3,6 +3,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { assert, isUnreachable } from '../../base/errors.ts';
 import { groups } from '../../base/groups.ts';
+import type { Slicer, Steps } from '../../base/slicer.ts';
 import { total } from '../../base/total.ts';
 import { treeOf } from './catalog.ts';
 import type { Connection } from './connection.ts';
@@ -34,7 +35,9 @@ const BACKLOG_MS_MAX = 20_000;
 const BUSY_STEP_MS = 4;
 const BUSY_PAUSE_MS = 10;
 /** The pages in the log that start a checkpoint. Commits wait for it, but a longer log copies more pages just once. */
-const LOG_PAGES = { trickle: 256, bulk: 1000 };
+const LOG_PAGES = { trickle: 256, bulk: 1000, sliced: 128 };
+/** On a shared thread, in small steps: the weight between two looks at the clock, and a step that cannot look. */
+const SLICED = { look: 1 / 16, blind: 4 };
 /** Free pages are given back above a share of the file and so many bytes. A run that goes on would soon need some again. */
 const FREE_KEPT = { running: { share: 0.125, bytes: 4_194_304 }, ended: { share: 0.03, bytes: 65_536 } };
 
@@ -45,6 +48,7 @@ const byTree = (changes: readonly ChangeStream[]): ChangeStream[][] =>
 export class Upkeep {
   readonly #file: Connection;
   readonly #limits: Limits;
+  readonly #slicer: Slicer | undefined;
   #timer: NodeJS.Timeout | undefined;
   #isInBacklog = false;
   #commitMs = performance.now();
@@ -53,9 +57,11 @@ export class Upkeep {
   #busyShare = 1 / 8;
   #failure: Error | undefined;
 
-  constructor(file: Connection, limits: Limits = LIMITS) {
+  constructor(file: Connection, limits: Limits = LIMITS, slicer?: Slicer) {
     this.#file = file;
     this.#limits = limits;
+    this.#slicer = slicer;
+    if (slicer) this.#checkpointAt(LOG_PAGES.sliced);
   }
 
   /** Inside a transaction. */
@@ -64,8 +70,11 @@ export class Upkeep {
       write(treeOf(this.#file, group[0]!.name, group[0]!.part), group, this.#limits);
   }
 
-  /** Does the share of merging that these changes owe. A fold waits for a quiet moment, unless none is in sight. */
-  makeRoomFor(changes: readonly ChangeStream[], isBacklog: boolean): void {
+  /**
+   * Does the share of merging that these changes owe, and yields before each transaction. A fold waits for a quiet
+   * moment, unless none is in sight.
+   */
+  *makeRoomFor(changes: readonly ChangeStream[], isBacklog: boolean): Steps {
     const file = this.#file;
     const { smallStep, largeStep } = this.#limits;
     if (this.#failure) throw this.#failure;
@@ -74,14 +83,32 @@ export class Upkeep {
       const weight = total(group, ({ count, bytes }) => weightOf(count, bytes));
       for (const target of file.readNow(() => targetsOf(tree()))) {
         let left = target === BASE && !isBacklog ? 0 : Math.max(smallStep, MERGE_PACE * weight);
-        while (left > 0 && this.#write(() => step(tree(), target, Math.min(left, largeStep))))
-          left -= largeStep;
+        while (left > 0) {
+          yield;
+          left -= this.#write(() => this.#move(tree(), target, Math.min(left, largeStep)));
+        }
       }
       let left = REPACK_PACE * total(group, ({ packBytes }) => packBytes);
       if (left === 0 || !file.readNow(() => tree().packs.sparse())) continue;
-      while (left > 0 && this.#write(() => repack(tree(), Math.min(left, largeStep), this.#limits)))
-        left -= largeStep;
+      while (left > 0) {
+        yield;
+        const bytes = this.#blind(Math.min(left, largeStep));
+        left = this.#write(() => repack(tree(), bytes, this.#limits)) ? left - bytes : 0;
+      }
     }
+  }
+
+  /** Moves so much on to a target, or what a slice allows. Says how much, or `Infinity` once nothing is left. */
+  #move(tree: Tree, target: number, weight: number): number {
+    const hasTime = this.#slicer?.stopwatch();
+    const part = hasTime ? Math.min(weight, SLICED.look * this.#limits.smallStep) : weight;
+    let moved = part;
+    const more = (): number => (moved < weight && hasTime?.() ? ((moved += part), part) : 0);
+    return step(tree, target, part, more) ? moved : Infinity;
+  }
+
+  #blind(weight: number): number {
+    return this.#slicer ? Math.min(weight, SLICED.blind * this.#limits.smallStep) : weight;
   }
 
   /** Plans the rest for when the run is quiet. A backlog's last batch may not know that it is, so that is timed. */
@@ -99,6 +126,7 @@ export class Upkeep {
   async finish(isOver: () => boolean): Promise<void> {
     this.stop();
     this.#checkpointAt(LOG_PAGES.bulk);
+    if (this.#slicer) await this.#slicer.next();
     while (this.step(this.#limits.largeStep, 'ended') && !isOver()) await setImmediate();
   }
 
@@ -117,7 +145,7 @@ export class Upkeep {
         (tree) => tree.packs.sparse() && tree.runs.length < runsMax - 1 && !targetsOf(tree).includes(BASE),
       );
     if (file.readNow(toRepack)) {
-      this.#write(() => repack(toRepack()!, weight, this.#limits));
+      this.#write(() => repack(toRepack()!, this.#blind(weight), this.#limits));
       return true;
     }
     if (file.readNow(() => RUNS.all(file).length > 0)) {
@@ -125,7 +153,7 @@ export class Upkeep {
         const tree = Tree.allOf(file).find(({ runs }) => runs.length > 0);
         if (!tree) return assert(RUNS.all(file).length === 0, 'a run belongs to no name');
         if (!targetsOf(tree).includes(BASE)) startFold(tree);
-        step(tree, BASE, weight);
+        this.#move(tree, BASE, weight);
       });
       return true;
     }
@@ -135,7 +163,8 @@ export class Upkeep {
       ),
     );
     if (isIncremental && free! > Math.max(FREE_KEPT[when].bytes / pageBytes!, FREE_KEPT[when].share * all!)) {
-      this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${Math.ceil(weight / pageBytes!)})`));
+      const pages = Math.ceil(this.#blind(weight) / pageBytes!);
+      this.#write(() => file.db.exec(`PRAGMA incremental_vacuum(${pages})`));
       return (this.#hasShrunk = true);
     }
     if (this.#hasShrunk) this.#emptyLog();
@@ -143,7 +172,7 @@ export class Upkeep {
   }
 
   #checkpointAt(pages: number): void {
-    this.#file.db.pragma(`wal_autocheckpoint = ${pages}`);
+    this.#file.db.pragma(`wal_autocheckpoint = ${this.#slicer ? LOG_PAGES.sliced : pages}`);
   }
 
   #stepAfter(ms: number): void {

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { toStored } from '../../../src/base/codec.ts';
+import { atOnce } from '../../../src/base/slicer.ts';
 import { CachePool } from '../../../src/batch/keyed/state/cache-pool.ts';
 import { Cells } from '../../../src/batch/keyed/state/cells.ts';
 import { TimerQueue } from '../../../src/batch/keyed/state/timer-queue.ts';
@@ -71,7 +72,7 @@ test.each([false, true])(
             });
           },
           async run(steps, sequence, confirmed) {
-            cells.begin(sequence, confirmed);
+            atOnce(cells.begin(sequence, confirmed));
             for (const { action, key, subkey, to, limit, value } of steps) {
               if (action === 'get') {
                 // What is wanted ahead may be left unread.
@@ -152,7 +153,7 @@ test('timers come out as from a sorted list', async () => {
             });
           },
           async run(steps, sequence, confirmed) {
-            queue.begin(sequence, confirmed);
+            atOnce(queue.begin(sequence, confirmed));
             for (const { action, timer } of steps) {
               if (action === 'fire') {
                 while (queue.needsPage) await queue.loadPage();

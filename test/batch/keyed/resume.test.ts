@@ -1,6 +1,7 @@
 // What a resumed run costs, counted and not timed: reads of the store, looks ahead, and what the cache keeps.
 import { countDistinct, session, slidingCount, tumblingCount } from 'leister';
 import { expect, test } from 'vitest';
+import { atOnce } from '../../../src/base/slicer.ts';
 import { Lookahead } from '../../../src/batch/keyed/lookahead.ts';
 import { Cells } from '../../../src/batch/keyed/state/cells.ts';
 import { ownedStore } from '../../stores/support.ts';
@@ -52,7 +53,7 @@ test('ranges that were read and found empty count against the cache, and are dro
   });
   const keyOf = (n: number) => String(n).padEnd(1000, '0k');
   const readRange = async (n: number) => {
-    cells.begin(n, n - 1);
+    atOnce(cells.begin(n, n - 1));
     while (!cells.wantRange(keyOf(n), 'a', 'b', 1)) await cells.load();
   };
   for (let n = 1; n <= 9; n++) await readRange(n);

@@ -1,5 +1,6 @@
 import { fromStored, lengthOf, toStored } from '../../../base/codec.ts';
 import { assert } from '../../../base/errors.ts';
+import type { Slicer, Steps } from '../../../base/slicer.ts';
 import { total } from '../../../base/total.ts';
 import type { Opened, Operator } from '../../../contracts/operator.ts';
 import type { EntryWrites, RangeRequest, Store, Stored } from '../../../contracts/store.ts';
@@ -25,6 +26,7 @@ interface CellsOptions {
   readonly seed: number;
   readonly rangeRows?: number;
   readonly limitMet?: ((limit: Limit) => void) | undefined;
+  readonly slicer?: Slicer | undefined;
 }
 
 const plainDetails = (rows: number) => ({
@@ -42,6 +44,7 @@ export class Cells {
   readonly #bytesMax: number;
   readonly #allowed: (bytes: number) => number;
   readonly #limitMet: CellsOptions['limitMet'];
+  readonly #slicer: Slicer | undefined;
   readonly #entryReads: ReadSize;
   readonly #rangeReads: ReadSize;
   #index: TextIndex;
@@ -80,6 +83,7 @@ export class Cells {
       seed,
       rangeRows = defaultSettings.rangeRows,
       limitMet,
+      slicer,
     }: CellsOptions,
   ) {
     this.#store = store;
@@ -88,6 +92,7 @@ export class Cells {
     this.#bytesMax = bytesMax;
     this.#allowed = allowed;
     this.#limitMet = limitMet;
+    this.#slicer = slicer;
     const onTooLarge = (): void => limitMet?.('read bytes');
     this.#entryReads = new ReadSize(readBytes, onTooLarge);
     // A range may hold many short values, each of which costs far more than its text.
@@ -112,31 +117,33 @@ export class Cells {
   }
 
   /** Starts a batch. Memory is given back only here, so what a batch has loaded stays at hand. */
-  begin(sequence: number, confirmed: number): void {
+  *begin(sequence: number, confirmed: number): Steps {
     this.#sequence = sequence;
-    this.#evict(confirmed);
+    yield* this.#evict(confirmed);
+    // A batch adds few cells beside those of an index that takes long to grow.
+    if (this.#slicer) yield* this.#index.makeRoom(this.#fields.length / 8);
     this.#bytesAtBegin = this.#bytes + this.#contentBytes;
     this.#writtenBytes = this.#loadedBytes = 0;
   }
 
-  #evict(confirmed: number): void {
+  *#evict(confirmed: number): Steps {
     // Until the batch that wrote a cell is confirmed, the store may be behind.
     const isUnconfirmed = (cell: number): boolean => this.#markOf(cell) >= 2 * (confirmed + 1);
     if (8 * this.#deletions > this.#fields.length) {
-      this.#keep((cell) => isUnconfirmed(cell) || isPresent(this.#fields[cell]));
+      yield* this.#keep((cell) => isUnconfirmed(cell) || isPresent(this.#fields[cell]));
     }
     if (this.#bytes <= this.#allowed(this.#bytes)) return;
     if (this.#fields.length > 0) this.#limitMet?.('cache');
     // Dropping every confirmed cell costs hot keys one reload, and spares all reads the upkeep of an LRU list.
-    this.#keep(isUnconfirmed);
+    yield* this.#keep(isUnconfirmed);
     this.#complete = false;
-    this.#ranges &&= this.#ranges.uncovered((key, subkey) => this.#find(key, subkey) >= 0);
+    this.#ranges &&= yield* this.#ranges.uncovered((key, subkey) => this.#find(key, subkey) >= 0);
   }
 
-  #keep(wanted: (cell: number) => boolean): void {
+  *#keep(wanted: (cell: number) => boolean): Steps {
     const fields: Content[] = [];
     this.#contentBytes = this.#deletions = 0;
-    this.#index = this.#index.renumbered((cell) => {
+    this.#index = yield* this.#index.renumbered((cell) => {
       if (!wanted(cell)) return -1;
       const content = this.#fields[cell];
       this.#contentBytes += bytesOf(content);
@@ -221,7 +228,7 @@ export class Cells {
         this.#store.readRanges(this.#name, (ranges = joinRanges(missing.slice(0, count))), bytesMax),
       (all) => total(all.flat(), ([, value]) => lengthOf(value)),
     );
-    found.forEach((entries, i) => {
+    for (const [i, entries] of found.entries()) {
       const range = ranges[i]!;
       for (const [subkey, value] of entries) {
         this.#loadedBytes += lengthOf(value);
@@ -230,7 +237,8 @@ export class Cells {
       }
       if (entries.length >= range.limit) this.#limitMet?.('range');
       this.#ranges!.cover(range, entries.length < range.limit ? undefined : entries.at(-1)![0]);
-    });
+      if (this.#slicer?.tick()) await this.#slicer.next();
+    }
   }
 
   #read(key: string, subkey: string): Stored | OpenCell | undefined {

@@ -1,8 +1,10 @@
 import { compareText, detached } from '../../../base/key.ts';
+import type { Steps } from '../../../base/slicer.ts';
 import type { RangeRequest } from '../../../contracts/store.ts';
 import { sortedMap } from './sorted-map.ts';
 
 const PLACE_BYTES = 128;
+const STEP_PLACES = 1024;
 /** Above the first character of every subkey. */
 const KEY_END = '\x7f';
 
@@ -54,11 +56,13 @@ export class RangeIndex {
   }
 
   /** An index of some of the cells, which covers nothing. */
-  uncovered(keeps: (key: string, subkey: string) => boolean): RangeIndex {
+  *uncovered(keeps: (key: string, subkey: string) => boolean): Steps<RangeIndex> {
     const index = new RangeIndex(this.#pageRowsMin, this.#loadsKeys);
-    this.#live.forEachPair((place, subkey) => {
+    let seen = 0;
+    for (const [place, subkey] of this.#live.entries()) {
       if (keeps(place.slice(0, -subkey.length - 1), subkey)) index.#live.set(place, subkey);
-    });
+      if (++seen % STEP_PLACES === 0) yield;
+    }
     return index;
   }
 

@@ -1,5 +1,6 @@
 import { sleep } from '../../../base/clock.ts';
 import { hashText } from '../../../base/key.ts';
+import { atOnce, type Steps } from '../../../base/slicer.ts';
 import type { Operator, TimerClock } from '../../../contracts/operator.ts';
 import type { EntryWrites } from '../../../contracts/store.ts';
 import type { Changes } from '../../chain/changes.ts';
@@ -12,6 +13,8 @@ import type { TimerQueues } from './scope.ts';
 import { TimerQueue } from './timer-queue.ts';
 
 const COMMIT_POLL_MS = 10;
+/** A page of timers is read in one go. */
+const SLICED_PAGE_ROWS = 1024;
 const NO_WRITES: StateWrites = { entries: [], timers: [] };
 
 const POOLS = new WeakMap<Work['env'], CachePool>();
@@ -45,7 +48,7 @@ export class TaskState {
 
   constructor(work: Work, { name, operator, clocks, states, empty }: Share) {
     const { env, context, batch } = work;
-    const { settings, limitMet } = env;
+    const { settings, limitMet, slicer } = env;
     const tasks = context.tasksOf(context.componentId).length;
     const bytesMax = settings.cacheBytes / states / tasks / (1 + clocks.length);
     this.name = name;
@@ -58,7 +61,8 @@ export class TaskState {
       readTimers: (...given) => under().readTimers(...given),
     };
     const readBytes = this.share / 4;
-    const { rangeRows, chunkRowsMax: pageRows } = settings;
+    const { rangeRows, chunkRowsMax } = settings;
+    const pageRows = slicer ? Math.min(chunkRowsMax, SLICED_PAGE_ROWS) : chunkRowsMax;
     const seed = hashText(batch.owner);
     const pool = POOLS.get(env) ?? new CachePool();
     POOLS.set(env, pool);
@@ -67,9 +71,25 @@ export class TaskState {
       allowed: pool.join(`${context.taskId} ${part}`, bytesMax),
       readBytes,
     });
-    this.cells = new Cells(store, name, operator, { ...roomOf('cells'), empty, seed, rangeRows, limitMet });
+    this.cells = new Cells(store, name, operator, {
+      ...roomOf('cells'),
+      empty,
+      seed,
+      rangeRows,
+      limitMet,
+      slicer,
+    });
     for (const clock of clocks) {
-      const share = { name, clock, task: context.taskIndex, tasks, ...roomOf(clock), pageRows, limitMet };
+      const share = {
+        name,
+        clock,
+        task: context.taskIndex,
+        tasks,
+        ...roomOf(clock),
+        pageRows,
+        limitMet,
+        slicer,
+      };
       this.queues[clock] = new TimerQueue(store, share);
     }
   }
@@ -86,7 +106,9 @@ export class TaskState {
     // What the batch before has spilled is gone from memory, so the store must have it.
     if (this.#overlay) await this.#awaitCommit();
     this.#overlay = undefined;
-    this.#beginCaches(this.#settled);
+    const steps = this.#beginCaches(this.#settled);
+    if (!work.env.slicer) return atOnce(steps);
+    while (!steps.next().done) await work.yieldThread();
   }
 
   /** Moves the batch's writes so far out of memory, and lets the caches shrink. No load may be pending. */
@@ -98,12 +120,14 @@ export class TaskState {
     this.#writes = NO_WRITES;
     await this.#overlay.add(this.#takeWrites());
     this.#spills++;
-    this.#beginCaches(this.#work.batch.sequence - 1);
+    atOnce(this.#beginCaches(this.#work.batch.sequence - 1));
   }
 
   /** Ends the batch's writing. */
   async finish(): Promise<void> {
     if (this.#overlay) return this.spill();
+    const { slicer } = this.#work.env;
+    if (slicer) await slicer.bulk();
     this.#writes = this.#takeWrites();
   }
 
@@ -140,9 +164,9 @@ export class TaskState {
     return { entries: this.cells.takeWrites(), timers };
   }
 
-  #beginCaches(confirmed: number): void {
+  *#beginCaches(confirmed: number): Steps {
     for (const part of [this.cells, ...Object.values(this.queues)])
-      part.begin(this.#work.batch.sequence + this.#spills, confirmed + this.#spills);
+      yield* part.begin(this.#work.batch.sequence + this.#spills, confirmed + this.#spills);
   }
 
   /** Only the store can tell a task that its last writes are committed before the next batch does. */

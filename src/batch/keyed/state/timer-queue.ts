@@ -1,5 +1,6 @@
 import { assert } from '../../../base/errors.ts';
 import { compareText } from '../../../base/key.ts';
+import type { Slicer, Steps } from '../../../base/slicer.ts';
 import { total } from '../../../base/total.ts';
 import { Phase, type TimerClock } from '../../../contracts/operator.ts';
 import type { Store, StoredTimer, TimerWrites } from '../../../contracts/store.ts';
@@ -7,6 +8,7 @@ import type { Limit } from '../../settings.ts';
 import { TimerSlots, type Slot } from './timer-slots.ts';
 
 const TIMER_BYTES = 160;
+const STEP_TIMERS = 1024;
 /** Beyond so many rows of one time, their order across keys gives way to the bound on memory. */
 const TIES_MAX = 50_000;
 /** A longer row that is paged in only to be sorted among its ties may be left in the store until its turn. */
@@ -38,6 +40,7 @@ interface TimerShare {
   readonly pageRows: number;
   readonly readBytes?: number;
   readonly limitMet?: ((limit: Limit) => void) | undefined;
+  readonly slicer?: Slicer | undefined;
 }
 
 /** One task's timers on one clock. Memory holds the earliest and the uncommitted; the rest are paged in. */
@@ -61,7 +64,7 @@ export class TimerQueue {
     this.#share = share;
   }
 
-  begin(sequence: number, confirmed: number): void {
+  *begin(sequence: number, confirmed: number): Steps {
     while (this.#unconfirmed[0] && this.#unconfirmed[0].sequence <= confirmed) {
       const batch = this.#unconfirmed.shift()!;
       for (const slot of batch.changes)
@@ -70,15 +73,20 @@ export class TimerQueue {
     this.#sequence = sequence;
     this.#unconfirmed.push({ sequence, changes: (this.#changes = []) });
     this.batchBytes = 0;
-    if (this.#bytes > (this.#share.allowed?.(this.#bytes) ?? this.#share.bytesMax)) this.#evict(confirmed);
+    if (this.#bytes > (this.#share.allowed?.(this.#bytes) ?? this.#share.bytesMax))
+      yield* this.#evict(confirmed);
   }
 
-  #evict(confirmed: number): void {
+  *#evict(confirmed: number): Steps {
     this.#share.limitMet?.('timer cache');
     let lastKept: StoredTimer | 'none' = 'none';
     let keeping = true;
     let keptBytes = 0;
-    for (const slot of [...this.#slots.inOrder()]) {
+    if (this.#share.slicer) yield* this.#slots.sort(() => true);
+    const slots: Slot[] = [];
+    for (const slot of this.#slots.inOrder()) if (slots.push(slot) % STEP_TIMERS === 0) yield;
+    for (const [i, slot] of slots.entries()) {
+      if (i % STEP_TIMERS === 0) yield;
       keeping &&= keptBytes < this.#share.bytesMax / 2 && this.#isLoaded(slot.timer);
       if (keeping) {
         lastKept = slot.timer;
@@ -102,9 +110,28 @@ export class TimerQueue {
 
   /** Whether `first` must wait for `loadPage`. */
   get needsPage(): boolean {
-    if (this.#loadedTo === 'all') return false;
-    const { first } = this;
-    return !first || !this.#isLoaded(first);
+    const to = this.#loadedTo;
+    if (to === 'all') return false;
+    const moment = this.#slots.firstMoment;
+    if (to === 'none' || !moment) return true;
+    const order = moment.time - to.time || moment.phase - to.phase;
+    if (order !== 0) return order > 0;
+    const { early } = moment;
+    return !(early && this.#isLoaded(early.timer)) && !this.#isLoaded(this.first!);
+  }
+
+  /** When `first` is due, or `Infinity`. Unlike `first`, it sorts nothing. */
+  get firstDueAt(): number {
+    const moment = this.#slots.firstMoment;
+    return moment ? dueAt(moment) : Infinity;
+  }
+
+  /** On a shared thread: sorts the timers that are due by then a slice at a time, so that `first` need not. */
+  async sortAhead(time: number): Promise<void> {
+    const { slicer } = this.#share;
+    const steps = this.#slots.sort((moment) => dueAt(moment) <= time);
+    do if (slicer?.isOver) await slicer.next();
+    while (!steps.next().done);
   }
 
   get first(): StoredTimer | undefined {
@@ -116,7 +143,7 @@ export class TimerQueue {
     const { time, phase } = this.first!;
     const isTied = (timer: StoredTimer): boolean => timer.time === time && timer.phase === phase;
     const tied: StoredTimer[] = [];
-    for (const timer of this.upcoming()) {
+    for (const timer of this.upcoming(dueAt({ time, phase }))) {
       if (!isTied(timer) || !this.#isLoaded(timer) || tied.push(timer) >= TIES_MAX) break;
     }
     if (tied.length < TIES_MAX && typeof this.#loadedTo !== 'string' && isTied(this.#loadedTo))
@@ -124,9 +151,9 @@ export class TimerQueue {
     return tied.sort((a, b) => compareText(b.id, a.id));
   }
 
-  /** The timers in memory, in order. */
-  *upcoming(): Iterable<StoredTimer> {
-    for (const { timer } of this.#slots.inOrder()) yield timer;
+  /** The timers in memory that are due by then, in order. */
+  *upcoming(time: number = Infinity): Iterable<StoredTimer> {
+    for (const { timer } of this.#slots.inOrder((moment) => dueAt(moment) <= time)) yield timer;
   }
 
   /** With `forTies`, large rows are left hollow once half the cache is taken. */
@@ -145,6 +172,7 @@ export class TimerQueue {
     const isFull = page.length >= pageRows || total(page, ({ value }) => value?.length ?? 0) >= readBytes;
     if (isFull) limitMet?.('timer page');
     this.#loadedTo = isFull ? page.at(-1)! : 'all';
+    if (this.#share.slicer && page.length > 0) await this.sortAhead(dueAt(page.at(-1)!));
   }
 
   /** Whether its value must be had from `fill`. */

@@ -1,6 +1,8 @@
 // The timers in memory. Many share a time, as a window's do, so they are found by hash and sorted only when their turn comes.
 import { compareText } from '../../../base/key.ts';
+import type { Steps } from '../../../base/slicer.ts';
 import type { StoredTimer } from '../../../contracts/store.ts';
+import { sortInSteps, STEP_ITEMS } from './sort-in-steps.ts';
 import { sortedMap } from './sorted-map.ts';
 
 /** So many newcomers are put in their places one by one, and more are sorted. */
@@ -30,7 +32,7 @@ const lastFirst = ({ timer: a }: Slot, { timer: b }: Slot): number =>
 /** The timers of one time and phase. */
 class Moment {
   readonly time: number;
-  readonly phase: number;
+  readonly phase: StoredTimer['phase'];
   size = 0;
   live = 0;
   /** By key, and then by id. One slot stands for a map of only that. */
@@ -39,7 +41,7 @@ class Moment {
   #sorted: Slot[] = [];
   #unsorted: Slot[] = [];
 
-  constructor(time: number, phase: number) {
+  constructor(time: number, phase: StoredTimer['phase']) {
     this.time = time;
     this.phase = phase;
   }
@@ -76,6 +78,21 @@ class Moment {
     slot.isListed = true;
   }
 
+  /** Whether `inOrder` would take long. */
+  get isCrowded(): boolean {
+    const waiting = this.#unsorted.length;
+    return waiting > INSERTS_MAX && waiting + this.#sorted.length > 2 * STEP_ITEMS;
+  }
+
+  *sort(): Steps {
+    this.#sorted = yield* sortInSteps(this.#sorted, this.#unsorted, lastFirst);
+  }
+
+  /** An early live slot, found without sorting. */
+  get early(): Slot | undefined {
+    return this.#sorted.findLast(({ isLive }) => isLive);
+  }
+
   /** With the first one last. That one is live, if any is. */
   inOrder(): readonly Slot[] {
     if (this.#unsorted.length > INSERTS_MAX)
@@ -98,11 +115,15 @@ class Moment {
 
 const staysListed = (slot: Slot): boolean => (slot.isListed = slot.isLive);
 
+type Wanted = (moment: Pick<Moment, 'time' | 'phase'>) => boolean;
+
 export class TimerSlots {
   /** By phase, and then by time. */
   readonly #moments = [0, 1, 2].map(() => new Map<number, Moment>());
   /** Those with a live timer. */
   readonly #due = sortedMap<Moment, Moment>((a, b) => a.time - b.time || a.phase - b.phase);
+  /** Those that may be crowded. */
+  readonly #crowded = new Set<Moment>();
 
   find(timer: StoredTimer): Slot | undefined {
     return this.#moments[timer.phase]!.get(timer.time)?.find(timer);
@@ -122,7 +143,9 @@ export class TimerSlots {
   remove(slot: Slot): void {
     const { moment } = slot;
     moment.remove(slot);
-    if (moment.size === 0) this.#moments[moment.phase]!.delete(moment.time);
+    if (moment.size > 0) return;
+    this.#moments[moment.phase]!.delete(moment.time);
+    this.#crowded.delete(moment);
   }
 
   setLive(slot: Slot, isLive: boolean): void {
@@ -130,6 +153,7 @@ export class TimerSlots {
     const { moment } = slot;
     slot.isLive = isLive;
     if (isLive) moment.list(slot);
+    if (isLive && moment.isCrowded) this.#crowded.add(moment);
     if (isLive && moment.live++ === 0) this.#due.set(moment, moment);
     if (!isLive && --moment.live === 0) this.#due.delete(moment);
   }
@@ -138,9 +162,24 @@ export class TimerSlots {
     return this.#due.minKey()?.inOrder().at(-1);
   }
 
-  /** The live ones, in order. None may be changed meanwhile. */
-  *inOrder(): Iterable<Slot> {
+  /** The time and phase of `first`, for which nothing need be sorted. */
+  get firstMoment(): Pick<Moment, 'time' | 'phase' | 'early'> | undefined {
+    return this.#due.minKey();
+  }
+
+  /** Does the long sorts that `first` and `inOrder` would do at once. None may be changed meanwhile. */
+  *sort(isWanted: Wanted): Steps {
+    for (const moment of this.#crowded) {
+      if (!isWanted(moment)) continue;
+      if (moment.isCrowded) yield* moment.sort();
+      this.#crowded.delete(moment);
+    }
+  }
+
+  /** The live ones, in order, up to the first moment that is not wanted. None may be changed meanwhile. */
+  *inOrder(isWanted: Wanted = () => true): Iterable<Slot> {
     for (const moment of this.#due.values()) {
+      if (!isWanted(moment)) return;
       const sorted = moment.inOrder();
       for (let i = sorted.length - 1; i >= 0; i--) if (sorted[i]!.isLive) yield sorted[i]!;
     }

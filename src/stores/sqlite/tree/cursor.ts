@@ -72,7 +72,8 @@ export class MergedCursor implements Cursor {
   stoppedAt: string | undefined;
   /** Of the lines that it has passed, hidden ones too. */
   #weight = 0;
-  readonly #weightMax: number;
+  #weightMax: number;
+  readonly #more: (() => number) | undefined;
   readonly #sources: readonly BufferCursor[];
   /** The head of each source's line. */
   readonly #heads: Int32Array;
@@ -84,7 +85,10 @@ export class MergedCursor implements Cursor {
     sources: readonly Iterable<Buffer>[],
     weightMax: number = Infinity,
     onHidden?: (line: Line) => void,
+    /** Asked at `weightMax` for the weight that it may go on by. */
+    more?: () => number,
   ) {
+    this.#more = more;
     this.#onHidden = onHidden;
     this.#weightMax = weightMax;
     this.#sources = sources.map((buffers) => new BufferCursor(buffers));
@@ -118,7 +122,7 @@ export class MergedCursor implements Cursor {
       }
     }
     if (heads[HEAD_WORDS * winner] === ENDED) return false;
-    if (this.#weight >= this.#weightMax) {
+    if (this.#weight >= this.#weightMax && !this.#goesOn()) {
       this.stoppedAt = placeAt(line.bytes, line.start);
       return false;
     }
@@ -127,6 +131,11 @@ export class MergedCursor implements Cursor {
     this.start = line.start;
     this.end = line.end;
     return true;
+  }
+
+  #goesOn(): boolean {
+    if (this.stoppedAt === undefined) this.#weightMax = this.#weight + (this.#more?.() ?? 0);
+    return this.#weight < this.#weightMax;
   }
 
   /** Moves a source on, and reads its head. */

@@ -123,8 +123,8 @@ export function targetsOf(tree: Tree): number[] {
   return [...new Set(tree.runs.flatMap(({ target }) => target ?? []))];
 }
 
-/** Moves lines of about `weightMax` on to a target. Says whether its sources have more. */
-export function step(tree: Tree, target: number, weightMax: number): boolean {
+/** Moves lines of about `weightMax` on to a target, and then any `more`. Says whether its sources have others. */
+export function step(tree: Tree, target: number, weightMax: number, more?: () => number): boolean {
   const { runs } = tree;
   const sources = runs.filter((run) => run.target === target);
   if (sources.length === 0) return false;
@@ -134,6 +134,7 @@ export function step(tree: Tree, target: number, weightMax: number): boolean {
     sources.map((run) => tree.linesOf(run).lines(run.first, run.end)),
     weightMax,
     release,
+    more,
   );
   if (target === BASE) fold(tree.base, lines, release);
   else {
