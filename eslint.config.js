@@ -40,5 +40,19 @@ export default ts.config(
       ],
     },
   },
+  {
+    // What only the command reaches may name its flags.
+    files: ['src/**'],
+    ignores: ['src/{cli,ui/page,hosts/storm,run/storm}/**', 'src/base/spelling.ts'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...['Literal[value=FLAG]', 'TemplateElement[value.raw=FLAG]'].map((selector) => ({
+          selector: selector.replace('FLAG', '/(^|[\\s(])--(?!input-type)[a-z]/'),
+          message: 'A user of start has no flags. Name the option with option() of base/spelling.ts.',
+        })),
+      ],
+    },
+  },
   { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

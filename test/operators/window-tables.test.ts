@@ -145,9 +145,11 @@ describe('keep', () => {
     const more = (from) => total(hours(from, 0)).changes().sink('out', sink);
     expect((await run(more)).sinks.out.at(-1).after).toBe(2);
     await expect(run(summed, [], { reset: ['total'] })).rejects.toThrow(
-      /Cannot compute "total" from "hours".*--rebuild total/,
+      /Cannot compute "total" from "hours".*rebuild: \['total'\]/,
     );
-    await expect(run(summed, [], { reset: ['in', 'hours'] })).rejects.toThrow('Add --reset total.');
+    await expect(run(summed, [], { reset: ['in', 'hours'] })).rejects.toThrow(
+      "Add rebuild: ['total'], or reset: ['total']",
+    );
     expect((await run(summed, [], { reset: ['in', 'hours', 'total'] })).state('total')).toEqual({ null: 2 });
   });
 

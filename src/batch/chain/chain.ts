@@ -1,4 +1,5 @@
 import { decode, encode, Encoded } from '../../base/codec.ts';
+import { option } from '../../base/spelling.ts';
 import { allNodes, type EventTimeNode, type Node } from '../../contracts/plan.ts';
 import { retryOf, type Retry, type NodeRetry } from '../../contracts/retry.ts';
 import type { StoredLetter } from '../../contracts/store.ts';
@@ -131,7 +132,7 @@ export class Chain extends ChainContext {
   #warnOfFutureTime(node: Node, time: number): void {
     const message =
       `WARNING: ${node.id} gives rows the time ${formatTime(time)}, which is ahead of the clock, because windows ` +
-      'up to then have fired. Each --drain moves it on again: leave --drain out, and the clock closes windows.';
+      `up to then have fired. Each drain moves it on again: leave ${option({ drain: true })} out, and the clock closes windows.`;
     this.work.env.notify({ kind: 'notice', message });
   }
 

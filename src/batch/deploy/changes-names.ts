@@ -1,5 +1,6 @@
 // A `changes()` stores what it has told, and has no name. It is known by whom it has told, and among several by its table.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StateRecord } from '../../contracts/program.ts';
 import { CHANGES } from '../../contracts/stored.ts';
@@ -73,7 +74,7 @@ export async function checkConsumers(deploy: Deploy, { name, step }: OwnedState)
       refuse(
         'STATE_SHAPE_CHANGED',
         `Cannot resume: "${consumer}" has had the rows of "${left.partOf}" from another changes(), which it shared with other ` +
-          `steps or merged with others. Give it a changes() of its own and run with --reset ${consumer}: it then starts again ` +
+          `steps or merged with others. Give it a changes() of its own and run with ${option({ reset: [consumer] })}: it then starts again ` +
           'with an insert for each row.',
       );
     }

@@ -1,5 +1,6 @@
 // A table that has forgotten windows no longer has all that went into what follows it.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { StateRecord } from '../../contracts/program.ts';
 import { CHANGES } from '../../contracts/stored.ts';
 import type { Deploy } from './deploy.ts';
@@ -20,7 +21,7 @@ export function checkRefill(
       'STATE_SHAPE_CHANGED',
       `Cannot compute ${partOf === undefined ? `"${name}"` : 'a changes()'} from "${table}": windows that were past their ` +
         `keep have been forgotten there, so it would miss them. Undo the change, or compute it from the input with ` +
-        `${told.map((one) => rebuildFlag(head.progress, one)).join(' ')}.`,
+        `${rebuildFlag(head.progress, ...told)}.`,
     );
   }
   const parts = plan.steps.filter((step) => step.partOf === name && step.operator.shape.kind !== CHANGES);
@@ -28,6 +29,6 @@ export function checkRefill(
   refuse(
     'STATE_SHAPE_CHANGED',
     `Cannot resume "${name}": it holds what forgotten windows have added, and cannot take that back now that its ` +
-      `input has changed. Add ${rebuildFlag(head.progress, name)}, or --reset ${name} to do without them.`,
+      `input has changed. Add ${rebuildFlag(head.progress, name)}, or ${option({ reset: [name] })} to do without them.`,
   );
 }

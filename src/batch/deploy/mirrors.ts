@@ -1,5 +1,6 @@
 // A source that starts with a snapshot never tells of a row again, nor of one that was deleted before it began.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import { holdsEntries, type Deploy } from './deploy.ts';
 
 /** Refuses a table that would miss the source's snapshot, or keep rows from before a new one. */
@@ -11,7 +12,7 @@ export async function checkMirrors(deploy: Deploy): Promise<void> {
     const tables = states.flatMap((state) =>
       state.operator.mirrors && fed.includes(state.name) ? state.name : [],
     );
-    const resets = [name, ...tables].map((one) => `--reset ${one}`).join(' ');
+    const resets = option({ reset: [name, ...tables] });
     const hasRead = partitions.some((partition) => partition.source === name && partition.rows > 0);
     for (const table of tables) {
       const wasFed =

@@ -1,4 +1,5 @@
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { Alteration, Declared, Store, StoreReader } from '../../contracts/store.ts';
 import { CHANGES, isBeingRebuilt, isInner, PART, splitVersion } from '../../contracts/stored.ts';
@@ -41,7 +42,7 @@ export async function reviewStore(real: StoreReader, planned: Plan, options: Dep
   if (resuming && stored.pipeline !== planned.name) {
     refuse(
       'OTHER_PIPELINE',
-      `This state belongs to the pipeline "${stored.pipeline}", not "${planned.name}". Give each its own --state.`,
+      `This state belongs to the pipeline "${stored.pipeline}", not "${planned.name}". Give each its own ${option('state')}.`,
     );
   }
   const renames = await renamesOf(real, stored, planned, options.rename ?? {});

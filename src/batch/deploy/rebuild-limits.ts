@@ -1,5 +1,6 @@
 // What reading the input again cannot bring back: the clock, and work that a run has left half done.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import { total } from '../../base/total.ts';
 import { counted } from '../../base/words.ts';
 import type { Step } from '../../contracts/plan.ts';
@@ -34,7 +35,7 @@ export async function checkRebuild(deploy: Deploy, scope: RebuildScope, next: Pr
     refuse(
       'USAGE',
       `Cannot rebuild "${scope.names[0]}": "${name}" goes by processingTime, and when its rows arrived is not stored. ` +
-        `Give the rows an eventTime, or use --reset ${name} to start it empty.`,
+        `Give the rows an eventTime, or use ${option({ reset: [name] })} to start it empty.`,
     );
   }
   for (const step of states) {
@@ -42,7 +43,7 @@ export async function checkRebuild(deploy: Deploy, scope: RebuildScope, next: Pr
     refuse(
       'UNSETTLED',
       `Cannot rebuild "${scope.names[0]}" yet: "${step.partOf ?? step.name}" has work left from a drain, a deploy or timers that ` +
-        'were firing, and what follows it would miss that or get it twice. First run without --rebuild until it has caught ' +
+        `were firing, and what follows it would miss that or get it twice. First run without ${option('rebuild')} until it has caught ` +
         'up, with the earlier program if this one is refused.',
     );
   }

@@ -1,5 +1,6 @@
 // What a rebuild replaces, and what it needs for that.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Node, Step } from '../../contracts/plan.ts';
 import type { Rebuilt } from '../../contracts/program.ts';
 import type { Progress } from '../../contracts/store.ts';
@@ -29,11 +30,14 @@ type Basis = Pick<Deploy, 'wiring' | 'head' | 'kept'>;
 const isDone = ({ rebuilt = [] }: Progress, [name, tag]: Rebuilt): boolean =>
   rebuilt.some((one) => one[0] === name && one[1] === tag);
 
-/** The flag that would act on the name now. */
-export function rebuildFlag(progress: Progress, name: string): string {
-  let tag = '';
-  for (let n = 2; isDone(progress, [name, tag]); n++) tag = String(n);
-  return `--rebuild ${name}${tag && `@${tag}`}`;
+/** The option that would act on the names now. */
+export function rebuildFlag(progress: Progress, ...names: string[]): string {
+  const tagged = names.map((name) => {
+    let tag = '';
+    for (let n = 2; isDone(progress, [name, tag]); n++) tag = String(n);
+    return `${name}${tag && `@${tag}`}`;
+  });
+  return option({ rebuild: tagged });
 }
 
 /** Those of the `NAME` or `NAME@TAG` texts that have not acted yet. */
@@ -152,7 +156,7 @@ export function rebuildScopeOf(
   if (wasReset !== undefined) {
     refuse(
       'USAGE',
-      `Cannot rebuild ${quoted(names)} in a run that resets "${wasReset}", which the rebuild uses. Leave out --reset ${wasReset}.`,
+      `Cannot rebuild ${quoted(names)} in a run that resets "${wasReset}", which the rebuild uses. Leave out ${option({ reset: [wasReset] })}.`,
     );
   }
   return { names, replaced, sinks, computed, copied, ends, sources: [...sources] };
@@ -165,7 +169,7 @@ function takesStream({ wiring, kept }: Basis, name: string): boolean {
 }
 
 function refuseUnless(names: readonly string[], why: string, more: readonly string[]): never {
-  const flags = more.map((name) => `--rebuild ${name}`).join(' ');
+  const flags = option({ rebuild: more });
   refuse(
     'USAGE',
     `Cannot rebuild only ${quoted(names)}: ${why}. Add ${flags}, or give each a branch of its own.`,

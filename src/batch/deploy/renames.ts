@@ -1,5 +1,6 @@
 // Which of the renames that a run was given are still to do.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import { firstName, type Renamed } from '../../contracts/program.ts';
 import type { Declared, Head, StoreReader } from '../../contracts/store.ts';
@@ -50,7 +51,7 @@ export async function renamesOf(
       refuse(
         'USAGE',
         `Cannot rename "${from}" to "${to}": the state has a "${to}" already. Choose another name, or first discard ` +
-          `it by a run with --reset ${to} of a program that does not have it.`,
+          `it by a run with ${option({ reset: [to] })} of a program that does not have it.`,
       );
     }
     if (left.has(pair) && wasDone(pair)) continue;

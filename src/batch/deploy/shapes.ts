@@ -1,5 +1,6 @@
 // Compares the shape of each name with the one that is stored.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Form, Operator } from '../../contracts/operator.ts';
 import type { Declared } from '../../contracts/store.ts';
 import { PART, plainDetail } from '../../contracts/stored.ts';
@@ -56,7 +57,7 @@ export function declarationOf(
     refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": it was saved as ${sides[0]}, but the pipeline now asks for ${sides[1]}. ` +
-        `Change it back, give it a new name, or run with --reset ${name} to discard what was saved.` +
+        `Change it back, give it a new name, or run with ${option({ reset: [name] })} to discard what was saved.` +
         (operator
           ? ` To compute it again from its input, run with ${rebuildFlag(head.progress, name)}.`
           : ''),

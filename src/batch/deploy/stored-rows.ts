@@ -1,5 +1,6 @@
 // Changes that would strand or misread the rows that a state holds. Each is refused, or at the least named.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import { counted } from '../../base/words.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { PART } from '../../contracts/stored.ts';
@@ -36,7 +37,7 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
       'STATE_SHAPE_CHANGED',
       `Cannot resume the join "${name}": its two sides have changed places, so the rows that it holds would be ` +
         'paired with rows of their own kind. Put the sides back, and swap left and right in a map after the join. ' +
-        `Or run with --reset ${name} to discard those rows.`,
+        `Or run with ${option({ reset: [name] })} to discard those rows.`,
     );
   }
   if (
@@ -47,8 +48,8 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
     refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": it holds rows or timers that wait for event time, but its stream no longer has a ` +
-        'time, so they would wait for ever. Put eventTime back, or first run the program as it was with --drain. ' +
-        `Or run with --reset ${name} to discard all that it holds.`,
+        `time, so they would wait for ever. Put eventTime back, or first run the program as it was with ${option({ drain: true })}. ` +
+        `Or run with ${option({ reset: [name] })} to discard all that it holds.`,
     );
   }
   const harm = record?.used && rewiringOf(deploy, state, record);
@@ -57,7 +58,7 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
     refuse(
       'STATE_SHAPE_CHANGED',
       `Cannot resume "${name}": what it holds (${held.join(' and ')}) ${harm}. Wire the program as it was, and ` +
-        `change it once a run with --drain has emptied "${name}". Or run with --reset ${name} to discard what it holds.`,
+        `change it once a run with ${option({ drain: true })} has emptied "${name}". Or run with ${option({ reset: [name] })} to discard what it holds.`,
     );
   }
   if (atRisk) {
@@ -69,7 +70,7 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
   if (operator.keepsLatest && record?.used === false && (await holdsEntries(store, name))) {
     return [
       `WARNING: "${name}" has missed any right rows that were read while the program lacked it, so it may pair left ` +
-        `rows with ones that those had replaced. To discard what it holds, run with --reset ${name}.`,
+        `rows with ones that those had replaced. To discard what it holds, run with ${option({ reset: [name] })}.`,
     ];
   }
   const waiting =
@@ -90,7 +91,7 @@ export async function checkUnusedName(
   const { store, kept } = deploy;
   const { kind } = kept.get(name)!;
   if (kind === PART) return [];
-  const notices = [`"${name}" is no longer used. It is kept; --reset ${name} removes it.`];
+  const notices = [`"${name}" is no longer used. It is kept; ${option({ reset: [name] })} removes it.`];
   if (kind === 'source' || kind === 'sink') return notices;
   const record = recordOf(deploy, name);
   const waiting = await store.waitingRows(name);
@@ -103,7 +104,7 @@ export async function checkUnusedName(
       `Cannot resume without "${name}": it holds ${counted(waiting, 'row')} waiting for the watermark, which would ` +
         `never reach "${owed}". Keep it in the program until they have left it, with .filter(() => false) before its ` +
         'groupBy so that it gets no more, and with its output merged in where it went. Or first run the program as ' +
-        `it was with --drain. Or run with --reset ${name} to discard them.`,
+        `it was with ${option({ drain: true })}. Or run with ${option({ reset: [name] })} to discard them.`,
     );
   }
   const held = await heldBy(store, name);

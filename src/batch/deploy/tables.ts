@@ -1,5 +1,6 @@
 // A table operator that is new, reset or rewired is computed from the tables that it follows.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StateRecord, TableInput } from '../../contracts/program.ts';
 import type { Declared } from '../../contracts/store.ts';
@@ -34,7 +35,7 @@ export function resetsOf(
   for (const { name, consumers = [] } of records.filter((record) => given.includes(record.name))) {
     const told = consumers.filter((one) => !given.includes(one) && isToldOfChanges(wiring, one));
     if (told.length === 0) continue;
-    const instead = told.map((one) => `--reset ${one}`).join(' ');
+    const instead = option({ reset: told });
     refuse(
       'USAGE',
       `Resetting "${name}" would give "${told[0]}" every row a second time. Use ${instead}, which resets both.`,

@@ -1,5 +1,6 @@
 // A bolt's version is stored in its shape, so a release that knows no versions refuses one above the first.
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Migration } from '../../contracts/program.ts';
 import type { Declared } from '../../contracts/store.ts';
 import { withVersion } from '../../contracts/stored.ts';
@@ -34,7 +35,7 @@ export async function withVersions(
       refuse(
         'STATE_SHAPE_CHANGED',
         `Cannot resume "${name}": its values have version ${from}, and the program's bolt has ${version}. Give it ` +
-          `migrate(value, fromVersion), or run with --rebuild ${name} to compute them again.`,
+          `migrate(value, fromVersion), or run with ${option({ rebuild: [name] })} to compute them again.`,
       );
     }
     declare.push({ ...entry, detail: withVersion(entry.detail, from) });

@@ -2,6 +2,7 @@
 // that only the rebuild has set aside must not go again to the rest.
 import { decode, encode } from '../../base/codec.ts';
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import { counted } from '../../base/words.ts';
 import { allNodes, type Node, type Plan } from '../../contracts/plan.ts';
 import { retryOf, type Retry } from '../../contracts/retry.ts';
@@ -127,8 +128,8 @@ export class LetterMerge {
     refuse(
       'UNSETTLED',
       `Cannot rebuild "${this.#scope.names[0]}": the row from ${letter.origin} is a dead letter of ${letter.operator} and passes ` +
-        `now, so retrying it for "${others[0]}" would count it twice. First run with --retry-dead-letters and without ` +
-        '--rebuild, or purge such letters.',
+        `now, so retrying it for "${others[0]}" would count it twice. First run with ${option({ retryDeadLetters: true })} and without ` +
+        `${option('rebuild')}, or purge such letters.`,
     );
   }
 

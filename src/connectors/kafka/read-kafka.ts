@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { isLeisterError, messageOf, refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import type { Partition, SourceContext, Unreadable } from '../../contracts/source.ts';
 import type { Message } from './client.ts';
@@ -138,7 +139,7 @@ class Reader {
     this.#context = context;
     this.#topics = topicsOf('readKafka', options.topic);
     this.#group = group || `leister-${context.pipeline}-${context.name}`;
-    this.#advice = `To begin again with what Kafka holds now, run with --reset ${context.name}.`;
+    this.#advice = `To begin again with what Kafka holds now, run with ${option({ reset: [context.name] })}.`;
   }
 
   /** Asks about the topics, and fetches nothing. */

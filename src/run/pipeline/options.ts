@@ -1,27 +1,58 @@
 import { preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
+import { option } from '../../base/spelling.ts';
 import { defaultSettings, settingsFrom, wholeNumber, type Settings } from '../../batch/settings.ts';
 import { resolveConfig, type Config } from '../../core/config.ts';
+import { redact } from '../../io/redact.ts';
 import type { StartOptions } from './job.ts';
 
-const NAMES: Record<keyof StartOptions, true> = {
-  state: true,
-  args: true,
-  follow: true,
-  drain: true,
-  workers: true,
-  batchSize: true,
-  conf: true,
-  onError: true,
-  from: true,
-  overwrite: true,
-  reset: true,
-  rename: true,
-  rebuild: true,
-  retryDeadLetters: true,
-  standby: true,
-  onNotice: true,
+type Rule = readonly [fits: (value: unknown) => boolean, wanted: string];
+
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isName = (value: unknown): boolean => isText(value) && value !== '';
+const isObjectOf = (value: unknown, fits: Rule[0]): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  !(Symbol.iterator in value) &&
+  Object.values(value).every(fits);
+
+const SWITCH: Rule = [(value) => typeof value === 'boolean', 'true or false'];
+const COUNT: Rule = [
+  (value) => Number.isSafeInteger(value) && Number(value) >= 1,
+  'a whole number, 1 or more',
+];
+const NAMES: Rule = [(value) => Array.isArray(value) && value.every(isName), 'an array of names'];
+
+const RULES: Record<keyof StartOptions, Rule> = {
+  state: [isText, "a file's path or a server's URL, as a string"],
+  args: [(value) => isObjectOf(value, () => true), "an object such as { name: 'value' }"],
+  follow: SWITCH,
+  drain: SWITCH,
+  workers: COUNT,
+  batchSize: COUNT,
+  conf: [(value) => isObjectOf(value, () => true), 'an object of settings'],
+  onError: [(value) => value === 'stop' || value === 'dead-letter', "'stop' or 'dead-letter'"],
+  from: [isName, "a savepoint's path, as a string"],
+  overwrite: SWITCH,
+  reset: NAMES,
+  rename: [(value) => isObjectOf(value, isName), "an object such as { old: 'new' }"],
+  rebuild: NAMES,
+  retryDeadLetters: SWITCH,
+  standby: SWITCH,
+  onNotice: [(value) => typeof value === 'function', 'a function'],
 };
+
+/** A value of another type would be taken for what it is not, as `drain: 'false'` for a drain. */
+function checkTypes(options: StartOptions): void {
+  checkOptions(options, Object.keys(RULES), 'start');
+  for (const [name, [fits, wanted]] of Object.entries(RULES)) {
+    const value: unknown = options[name as keyof StartOptions];
+    if (value === undefined || fits(value)) continue;
+    // An object may hold a password.
+    const isSecret = typeof value === 'object' && value !== null && ['state', 'args', 'from'].includes(name);
+    refuse('USAGE', `${name} is ${isSecret ? 'of the wrong type' : redact(preview(value))}. Give ${wanted}.`);
+  }
+}
 
 /** Checks a run's options, before anything is opened. */
 export function resolveOptions(options: StartOptions): {
@@ -29,31 +60,20 @@ export function resolveOptions(options: StartOptions): {
   config: Config;
   workers: number;
 } {
-  checkOptions(options, Object.keys(NAMES), 'start');
+  checkTypes(options);
   const { follow = false, drain = false, onError = 'stop', retryDeadLetters = false, conf = {} } = options;
   if (follow && drain)
-    refuse('USAGE', '--drain says that the input ends here, and --follow that it goes on. Choose one.');
-  if (onError !== 'stop' && onError !== 'dead-letter')
-    refuse('USAGE', `onError is ${preview(onError)}. Give 'stop' or 'dead-letter'.`);
+    refuse(
+      'USAGE',
+      `${option({ drain: true })} says that the input ends here, and ${option({ follow: true })} that it goes on. Choose one.`,
+    );
   if (options.overwrite && options.from === undefined)
-    refuse('USAGE', '--overwrite goes with --from SAVEPOINT.');
-  if (options.reset && !Array.isArray(options.reset)) refuse('USAGE', 'reset takes an array of names.');
-  const { rebuild = [], rename = {} } = options;
-  const isName = (name: unknown): boolean => typeof name === 'string' && name !== '';
-  if (!Array.isArray(rebuild) || !rebuild.every(isName))
-    refuse('USAGE', `rebuild is ${preview(rebuild)}. Give an array of names.`);
-  if (
-    typeof rename !== 'object' ||
-    rename === null ||
-    Symbol.iterator in rename ||
-    !Object.values(rename).every(isName)
-  )
-    refuse('USAGE', `rename is ${preview(rename)}. Give an object such as { old: 'new' }.`);
+    refuse('USAGE', `${option({ overwrite: true })} goes with ${option({ from: 'SAVEPOINT' })}.`);
   if (options.standby && (options.from !== undefined || options.reset?.length)) {
     refuse(
       'USAGE',
-      'A standby takes neither --reset nor --from, since it would discard the state again at every takeover. ' +
-        'Stop the replicas, do that in one run without --standby, and start them again.',
+      `A standby takes neither ${option('reset')} nor ${option('from')}, since it would discard the state again at every takeover. ` +
+        `Stop the replicas, do that in one run without ${option({ standby: true })}, and start them again.`,
     );
   }
   // A pipeline's tuples are whole chunks, so each leaves for its thread at once.
@@ -72,8 +92,7 @@ export function resolveOptions(options: StartOptions): {
     drain,
     onError,
     retryDeadLetters,
-    batchSize:
-      options.batchSize === undefined ? Infinity : wholeNumber(options.batchSize, 'The batch size', 1),
+    batchSize: options.batchSize ?? Infinity,
     overlap: workers > 1,
     timeoutMs: config['topology.message.timeout.secs'] * 1000,
   };

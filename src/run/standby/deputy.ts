@@ -1,7 +1,7 @@
 // A thread that beats while the main thread is too busy to. It has a connection only for so long.
 import { setTimeout as delay } from 'node:timers/promises';
 import { workerData } from 'node:worker_threads';
-import type { Beat } from '../../contracts/heartbeat.ts';
+import type { Beat, Heartbeat } from '../../contracts/heartbeat.ts';
 
 export interface DeputyData {
   readonly state: string;
@@ -13,13 +13,16 @@ export interface DeputyData {
   readonly warms: boolean;
 }
 
+/** Not at once, when a takeover needs the processor. */
+const WARMING_TURN = 4;
+
 const { state, beat, periodMs, made, warms } = workerData as DeputyData;
 
-let own: Awaited<ReturnType<typeof import('../../stores/open-store.ts').openHeartbeat>> | undefined;
-for (let isNeeded = warms; ;) {
+let own: (Heartbeat & { close(): void }) | undefined;
+for (let turn = 0, isNeeded = false; ; turn++) {
   const before = Atomics.load(made, 0);
   const rested = delay(periodMs * 1.25);
-  if (isNeeded) {
+  if (isNeeded || (warms && turn === WARMING_TURN)) {
     own ??= await (await import('../../stores/open-store.ts')).openHeartbeat(state);
     await own.write(beat, { holder: beat.holder }).catch(() => {});
   } else {

@@ -1,4 +1,5 @@
 import { refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type {
   Alteration,
   Commit,
@@ -71,7 +72,7 @@ export class PostgresStore extends PostgresReader implements Store {
         'STATE_LOST',
         `PostgreSQL at ${this.db.where} has lost commits: it was at txid ${before.txid}, and is now at ${head.txid}. ` +
           'A sink may hold rows of the lost txids, and would skip new ones that get their numbers. Check the sinks, ' +
-          'then take a savepoint and resume with --from SAVEPOINT --overwrite, which starts a new lineage.',
+          `then take a savepoint and resume with ${option({ from: 'SAVEPOINT', overwrite: true })}, which starts a new lineage.`,
       );
     }
     this.#seen = head ?? this.#seen;

@@ -83,7 +83,7 @@ describe.each([{}, { workers: 3, chunkRowsMax: 2, batchBytes: 500, cacheBytes: 0
       rows({ b: 3, c: null, e: 200 }),
     );
     expect(after.state('total')).toEqual({ null: 208 });
-    expect(after.said).toContain('--rebuild total applies it to all');
+    expect(after.said).toContain("rebuild: ['total'] applies it to all");
   });
 
   test('a join whose sides have changed places is computed again', async () => {
@@ -253,7 +253,7 @@ test('a table of a source that starts with a snapshot must start with it', async
     '"a" would keep the rows that are missing',
   );
   await expect(run(job('a'), [], { reset: ['a'] })).rejects.toThrow('"a" would lack the rows');
-  await expect(run(job('a', 'b'))).rejects.toThrow(/"b" would lack .* --reset in --reset a --reset b\./);
+  await expect(run(job('a', 'b'))).rejects.toThrow(/"b" would lack .* reset: \['in', 'a', 'b'\]\./);
   expect(Object.keys((await run(job('a', 'b'), [], { reset: ['in', 'a', 'b'] })).state('b'))).toEqual(['k']);
   await run(job('a'));
   await expect(run(job('a', 'b'))).rejects.toThrow('"b" would lack');
@@ -269,7 +269,7 @@ test('a table that comes back warns of what it has missed', async () => {
 test('what a changes() has told is reset only with those that it has told', async () => {
   const { run } = deploys();
   await run(summed, rows({ a: 1 }));
-  await expect(run(summed, [], { reset: ['total~changes'] })).rejects.toThrow('Use --reset out');
+  await expect(run(summed, [], { reset: ['total~changes'] })).rejects.toThrow("Use reset: ['out']");
 });
 
 test('a rewound source warns that its table keeps old keys', async () => {

@@ -199,7 +199,7 @@ describe('readKafka', () => {
       expect([all.values, all.position]).toEqual([offset <= 4 ? ['z'] : [], { ...position, offset: 6 }]);
     }
     await expect(readAll(`${topic}-0`, { ...position, offset: 7 })).rejects.toThrow(
-      /ends at offset 6, but was read up to 7.*--reset in/,
+      /ends at offset 6, but was read up to 7.*reset: \['in'\]/,
     );
   });
 
