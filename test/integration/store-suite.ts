@@ -2,7 +2,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { countDistinct, defineSource, pipeline, start } from 'leister';
+import {
+  countDistinct,
+  defineSink,
+  defineSource,
+  pipeline,
+  pushSource,
+  start,
+  UnreachableError,
+} from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
 import { expectShop, shopArgs } from '../e2e/shop.ts';
@@ -68,6 +76,50 @@ export function storeSuite(server: () => Server) {
     }
     return { text, w, state, saved, args, expectExact };
   }
+
+  test('a sink that is down falls behind alone, up to its limit, also across a restart', async () => {
+    const state = await server().newState();
+    const [away, well]: number[][] = [[], []];
+    const notices: string[] = [];
+    let isDown = true;
+    const reach = () => {
+      if (isDown) throw new UnreachableError('It is down.');
+    };
+    const rows = pushSource<number>();
+    const both = pipeline('p', (p) => {
+      const stream = p.source('in', rows);
+      stream.sink(
+        'away',
+        defineSink<number>({ check: reach, open: reach, write: (taken) => away.push(...taken) }),
+      );
+      stream.sink('well', defineSink<number>({ write: (taken) => well.push(...taken) }));
+    });
+    const conf = { 'leister.sink.backlog.bytes': 500, 'topology.message.timeout.secs': 1 };
+    const run = () => start(both, { state, follow: true, conf, onNotice: (text) => notices.push(text) });
+    const isHeld = (times: number) =>
+      notices.filter((text) => text.includes('holds the run back')).length === times;
+
+    const first = await run();
+    for (const row of [1, 2]) await rows.push([row]);
+    const large = rows.push(Array.from({ length: 200 }, (_, i) => i + 3));
+    await until(() => isHeld(1));
+    await Promise.all([first.stop(), large]);
+    const second = await run();
+    onTestFinished(() => second.stop());
+    const last = rows.push([203]);
+    await until(() => isHeld(2));
+    expect([away.length, well.length]).toEqual([0, 202]);
+    const { stdout } = await workspace().ok('status', '--state', state, '--format', 'jsonl');
+    expect(JSON.parse(stdout).sinks).toMatchObject([
+      { sink: 'away', undeliveredTxids: 3, isFull: true, cause: expect.stringContaining('It is down.') },
+      { sink: 'well', undeliveredTxids: 0, isFull: false, cause: null },
+    ]);
+    isDown = false;
+    await last;
+    await second.stop();
+    const all = Array.from({ length: 203 }, (_, i) => i + 1);
+    expect([away, well, await (await watch(state).open()).notes()]).toEqual([all, all, new Map()]);
+  });
 
   test(`counts and output are exact after ${KILLS} kills with changing worker counts`, async () => {
     const { text, w, saved, args, expectExact } = await counting(KILLS * 500);

@@ -4,6 +4,7 @@ import { hashText } from '../../base/key.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { Settings } from '../../batch/settings.ts';
 import type { Plan } from '../../contracts/plan.ts';
+import { within } from '../../io/within.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { isPipeline } from '../../pipeline/planner.ts';
 
@@ -43,10 +44,14 @@ export function fingerprintOf({ sources, steps }: Plan): number {
   );
 }
 
+const CLOSE_WAIT_MS = 30_000;
+
 export async function closeSources({ sources }: Plan, notice: Notice): Promise<void> {
   for (const { name, source } of sources) {
     try {
-      await source.close?.();
+      const closed = Promise.resolve(source.close?.()).then(() => true);
+      if (!(await within(CLOSE_WAIT_MS, closed)))
+        notice(`WARNING: The source "${name}" has not returned from its close, and is left as it is.`);
     } catch (error) {
       notice(`Closing the source "${name}" failed: ${messageOf(error)}`);
     }

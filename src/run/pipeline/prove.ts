@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { decode, encode, fromStored } from '../../base/codec.ts';
-import { isLeisterError, LeisterError } from '../../base/errors.ts';
+import { formatDuration } from '../../base/duration.ts';
+import { isLeisterError, isUnreachable, LeisterError, messageOf } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import { reviewStore, type DeployOptions, type Review } from '../../batch/deploy/prepare.ts';
 import { callConnector, UserFailure } from '../../batch/failures.ts';
@@ -28,11 +29,14 @@ export interface ProofOptions extends DeployOptions, RetryOptions, Pick<Settings
   readonly skipsConnectors?: boolean;
   /** Whether a connector's refusal says nothing about the place where the run will be. It is then only a warning. */
   readonly excuses?: (error: LeisterError) => boolean;
+  /** Whether to go on without the proof of a sink that is out of reach, or whose check hangs. */
+  readonly goesOnWithout?: (sink: string) => Promise<boolean>;
 }
 
 /** How often a refusal is put down to a state that a live run has changed during the check. */
 const STALE_TRIES_MAX = 3;
 const SETTLE_WAIT_MS = 1000;
+const HUNG_CHECK_MS = 30_000;
 
 /**
  * Proves the program, that the state accepts it, and its sources and sinks. It waits for one that is out of reach.
@@ -83,10 +87,16 @@ export async function proveRun(
     }
     const load = async (): Promise<string | undefined> =>
       reset.includes(name) ? undefined : reader.sinkMark(name);
-    await proveConnector(`The sink "${name}"`, options, load, (stored) => {
-      const mark = stored === undefined ? undefined : decode(stored);
-      return sink.check!({ ...contextOf(name), lineage, mark, committedTxid });
-    });
+    await proveConnector(
+      `The sink "${name}"`,
+      options,
+      load,
+      (stored) => {
+        const mark = stored === undefined ? undefined : decode(stored);
+        return sink.check!({ ...contextOf(name), lineage, mark, committedTxid });
+      },
+      () => options.goesOnWithout?.(name),
+    );
   }
   return { review, unchecked };
 }
@@ -131,19 +141,43 @@ function proveSteps({ steps }: Plan): void {
   }
 }
 
+/** Says `false` if the call seems to hang, or the signal aborts first. */
+async function returns(call: Promise<unknown>, signal: AbortSignal | undefined): Promise<boolean> {
+  const over = new AbortController();
+  const wait = sleep(
+    systemClock,
+    HUNG_CHECK_MS,
+    signal ? AbortSignal.any([signal, over.signal]) : over.signal,
+  );
+  return Promise.race([call.then(() => true), wait.then(() => false)]).finally(() => over.abort());
+}
+
 /** Follows a run's rules for what is tried again. `load` gives the connector's part of the state. */
 async function proveConnector<S>(
   what: string,
   options: ProofOptions,
   load: () => Promise<S>,
   check: (stored: S) => unknown,
+  isSpared?: () => Promise<boolean> | undefined,
 ): Promise<void> {
+  const goesOn = async (why: string): Promise<boolean> => {
+    if (!(await isSpared?.())) return false;
+    options.notice(`WARNING: ${what} is not proved, and the run starts without it. ${why}`);
+    return true;
+  };
   for (let tries = 1; ; tries++) {
     let stored: S | undefined;
     try {
       return await whileUnreachable(async () => {
         const loaded = (stored = await load());
-        await callConnector(what, () => check(loaded));
+        const call = callConnector(what, () => check(loaded)).catch(async (error: unknown) => {
+          if (!isUnreachable(error) || !(await goesOn(messageOf(error)))) throw error;
+        });
+        while (!(await returns(call, options.signal)) && !options.signal?.aborted) {
+          const why = `Its check has not returned after ${formatDuration(HUNG_CHECK_MS)}.`;
+          if (await goesOn(why)) return;
+          options.notice(`WARNING: ${what} is still being proved. ${why}`);
+        }
       }, options);
     } catch (error) {
       if (!isLeisterError(error) || options.signal?.aborted) throw error;

@@ -2,10 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { isLeisterError, refuse } from '../../base/errors.ts';
 import { reviewStore } from '../../batch/deploy/prepare.ts';
+import { sinkNoteKey } from '../../contracts/notes.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { isOnServer, openReader, takeStore, type TakenStore } from '../../stores/open-store.ts';
 import { openSavepointReader } from '../../stores/sqlite/open.ts';
+import { beats } from '../standby/beating.ts';
 import { restoreWarnings } from './lost-rows.ts';
 import { proveRun, type ProofOptions, type Saved } from './prove.ts';
 
@@ -27,12 +29,20 @@ export async function takeStoreFor(plan: Plan, state: string, options: Options):
   try {
     const store = taken.retryingStore;
     const { pipeline, lineage } = await store.head();
-    if (pipeline !== null) await prove(plan, { reader: store, lineage }, options);
+    const goesOnWithout = (sink: string): Promise<boolean> => isUnserved(taken, sink);
+    if (pipeline !== null) await prove(plan, { reader: store, lineage }, { ...options, goesOnWithout });
     return taken;
   } catch (error) {
     await taken.release();
     throw error;
   }
+}
+
+/** A wait for a sink keeps a run that reaches it from being stopped by one that does not. Says that there is no such run. */
+async function isUnserved({ store, heartbeat }: TakenStore, sink: string): Promise<boolean> {
+  if ((await store.notes()).has(sinkNoteKey(sink)) && (await store.backlog(sink))) return true;
+  const { holder, owner, ageMs, timeoutMs } = await heartbeat!.read();
+  return beats(owner) && (holder === '' || ageMs >= timeoutMs);
 }
 
 /** Refuses a restore that no run could follow, or gives the warnings for it. */
