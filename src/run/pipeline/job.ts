@@ -39,6 +39,8 @@ export interface StartOptions {
 export interface Observer {
   /** Ends the wait for a store that is out of reach at the start, when there is no job to stop yet. */
   readonly signal?: AbortSignal;
+  /** The default of `leister.slice.ms`. Without it, the run takes the thread for its own. */
+  readonly sliceMs?: number;
   onEvent(event: RunEvent): void;
   onReport?(report: Report): void;
   onRunning?(view: PipelineView): void;

@@ -55,7 +55,10 @@ function checkTypes(options: StartOptions): void {
 }
 
 /** Checks a run's options, before anything is opened. */
-export function resolveOptions(options: StartOptions): {
+export function resolveOptions(
+  options: StartOptions,
+  sliceMs = 0,
+): {
   settings: Settings;
   config: Config;
   workers: number;
@@ -87,6 +90,7 @@ export function resolveOptions(options: StartOptions): {
   const workers = wholeNumber(options.workers ?? conf['topology.workers'] ?? 1, 'The number of workers', 1);
   const settings: Settings = {
     ...defaultSettings,
+    sliceMs,
     ...settingsFrom(conf),
     follow,
     drain,

@@ -35,7 +35,7 @@ export async function setupOf(
   options: StartOptions,
   observer: Observer,
 ): Promise<Setup> {
-  const resolved = resolveOptions(options);
+  const resolved = resolveOptions(options, observer.sliceMs);
   const { sliceMs } = resolved.settings;
   const plan = planOf(await pipelineOf(target, resolved.workers), { args: options.args ?? {} });
   const state = options.state ?? defaultStatePath(plan.name);

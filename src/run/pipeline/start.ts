@@ -6,6 +6,9 @@ import { Life } from './life.ts';
 import { readsOf } from './reads.ts';
 import { setupOf } from './setup.ts';
 
+/** An application's event loop gets a turn after so much of its job's work. */
+const SLICE_MS = 5;
+
 /** A run inside an application. An `onlooker` is told all that the command line would be. */
 export function start(target: Pipeline | URL, options: StartOptions = {}, onlooker?: Observer): Promise<Job> {
   const say = options.onNotice ?? ((message: string) => console.error(`leister: ${message}`));
@@ -14,7 +17,7 @@ export function start(target: Pipeline | URL, options: StartOptions = {}, onlook
     onlooker?.onEvent(event);
     tell(event);
   };
-  return startObserved(target, options, { ...onlooker, onEvent });
+  return startObserved(target, options, { ...onlooker, onEvent, sliceMs: SLICE_MS });
 }
 
 /** Tells a run's notices, and why it retries. A failure that repeats is told once, until the next commit. */

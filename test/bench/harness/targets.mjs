@@ -79,6 +79,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
   }
   const check = (name) => (field) => figure(field, { check: name });
   const [latency, resume, idle, acking, files] = ['latency', 'resume', 'idle', 'acking', 'files'].map(check);
+  const loop = check('loop');
   const thousands = (value) => `${fixed(value / 1000, 0)}k`;
 
   return [
@@ -105,6 +106,14 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
       latency('p99Ms'),
       1,
       `median ${fixed(latency('p50Ms'), 1)}, longest ${fixed(latency('maxMs'), 1)}`,
+    ),
+    row(
+      "an application's event-loop delay during a backlog: p99, ms",
+      under(50),
+      loop('p99Ms'),
+      1,
+      `longest ${fixed(loop('maxMs'), 1)}; ${thousands(loop('embeddedPerS'))} rows/s, and ` +
+        `${thousands(loop('runPerS'))} under \`leister run\``,
     ),
     row(
       'resuming with many keys: factor in time to the first commit',
