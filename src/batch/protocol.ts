@@ -4,15 +4,17 @@ import type { Slicer } from '../base/slicer.ts';
 import type { CommitEvent, LateRows, RunEvent, LetterCounts, Written } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type { Scratch } from '../contracts/scratch.ts';
+import type { Attempted } from '../contracts/source.ts';
 import type {
   Drain,
   Fence,
   Handle,
   Horizon,
   Letter,
+  PartitionRecord,
   Progress,
-  StoredLetter,
   Store,
+  StoredLetter,
 } from '../contracts/store.ts';
 import type { Limit, Settings } from './settings.ts';
 import type { WatchedNames } from './watched.ts';
@@ -262,6 +264,8 @@ export interface Outcome {
   readonly readable?: readonly string[];
   readonly firstUnreadable?: readonly (readonly [source: string, letter: Letter])[];
   readonly progress?: CommitEvent['progress'];
+  /** Of the sources that answer for their rows. */
+  readonly moved?: readonly PartitionRecord[];
 }
 
 /** From every source and keyed task to the committer. */
@@ -273,6 +277,8 @@ export interface Report extends BatchId, Outcome {
   /** How many `SinkRows` it has sent. */
   readonly sinkRows: number;
   readonly deadLetters: LetterCounts;
+  /** Those of them that a source answers for. */
+  readonly answered: Attempted['letters'];
   readonly retried: number;
   readonly late: readonly LateRows[];
   readonly sinkRuns: readonly SinkRun[];

@@ -1,3 +1,5 @@
+import type { Letter } from './store.ts';
+
 export type Awaitable<T> = T | Promise<T>;
 
 /** What a run tells a source or sink about itself. */
@@ -12,6 +14,8 @@ export interface ConnectorContext {
 export interface SourceContext extends ConnectorContext {
   /** Whether the run keeps going at the end of the input. */
   readonly follow: boolean;
+  /** For the `read` and `replay` of a source that `retains`. A rebuild may only read it. */
+  readonly archive?: Archive | undefined;
 }
 
 export interface ListContext<P> extends SourceContext {
@@ -21,6 +25,34 @@ export interface ListContext<P> extends SourceContext {
   readonly bootstrap?: boolean;
   /** For a source with very many partitions. Only a run gives it. */
   readonly shelf?: Shelf<P>;
+}
+
+/** Some rows as a source has encoded them. Keys sort in the order in which their blocks were added. */
+export interface Block {
+  readonly key: string;
+  readonly text: string;
+}
+
+export interface ArchiveReader {
+  /** The committed blocks after a key, or after `''`. Just enough for so many rows, or fewer if they are large. */
+  after(key: string, rows: number): Promise<Block[]>;
+}
+
+/** What a source keeps in the state. Changes are committed with the position of the read that makes them. */
+export interface Archive extends ArchiveReader {
+  /** Gives the block's key. */
+  add(text: string, rows: number): string;
+  /** Removes some of the blocks that are older than this, if there are any. */
+  expire(ageMs: number): Promise<void>;
+}
+
+/** A commit that is about to be tried. */
+export interface Attempted<P = unknown> {
+  readonly txid: number;
+  /** Of the source's partitions that it moves. */
+  readonly positions: ReadonlyMap<string, P>;
+  /** Among them are all its dead letters whose origins start with the source's name and a colon. */
+  readonly letters: readonly Pick<Letter, 'origin' | 'reason' | 'cause'>[];
 }
 
 /** Lets a source keep positions for partitions that it does not list, and learn which have changed. */
@@ -103,6 +135,8 @@ export interface Source<T, P = unknown> {
   readonly pinned?: boolean;
   /** `false` says that committed rows cannot be read again, so a reset or a restore warns that it loses them. */
   readonly replayable?: boolean;
+  /** A pinned source that cannot ask for its rows again keeps them in an archive, which outlasts its reset. */
+  readonly retains?: boolean;
   /** Only a listing shows that a partition has new rows. So where idleness counts, it is listed before every batch. */
   readonly listsNews?: boolean;
   /** It gives the rows that exist and then their changes, so a `table` of it must start when it does. */
@@ -129,6 +163,11 @@ export interface Source<T, P = unknown> {
    * resolves to `true` when there may be more, and to `false` once the end is committed or the signal has aborted.
    */
   awaitMore?(signal: AbortSignal): Promise<boolean>;
+  /**
+   * For a pinned source that answers for its rows. It hears of every commit, and a later call for the same txid
+   * replaces an earlier one. What it hears has happened once `committed` reports the positions.
+   */
+  committing?(commit: Attempted<P>): void;
   /** Reports a committed position: after each commit that moved it, and again after each recovery. */
   committed?(partition: string, position: P, context: SourceContext): Awaitable<void>;
   /** Reads the text of an `Unreadable` again, for `--retry-dead-letters`. Throws if it is still unreadable. */

@@ -29,6 +29,14 @@ export const BEING_REBUILT: Shape = { kind: PART, detail: 'being rebuilt' };
 export const isBeingRebuilt = ({ kind, detail }: Shape): boolean =>
   kind === BEING_REBUILT.kind && detail === BEING_REBUILT.detail;
 
+/** Holds the rows that a source retains. */
+export const ARCHIVE: Shape = { kind: PART, detail: 'retained rows' };
+
+export const archiveOf = (source: string): string => `${source}~retained`;
+
+export const isArchive = ({ kind, detail }: Shape): boolean =>
+  kind === ARCHIVE.kind && detail === ARCHIVE.detail;
+
 export const isInner = ({ kind }: Pick<Shape, 'kind'>): boolean => kind === PART || kind === CHANGES;
 
 /** Whether it is a state that the user has named, and may query. */

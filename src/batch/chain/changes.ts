@@ -3,6 +3,7 @@ import { isLeisterError, messageOf, preview } from '../../base/errors.ts';
 import { option } from '../../base/spelling.ts';
 import type { LateRows, LetterCounts } from '../../contracts/events.ts';
 import type { Retry } from '../../contracts/retry.ts';
+import type { Attempted } from '../../contracts/source.ts';
 import type { Handle, Letter, LetterReason, OutboxPart, WriteSet } from '../../contracts/store.ts';
 import type { Budget } from '../budget.ts';
 import { UserFailure } from '../failures.ts';
@@ -46,6 +47,8 @@ export class Changes {
   readonly #letters: Letter[] = [];
   readonly #letterCounts: LetterCounts = {};
   readonly #written: Report['written'][number][] = [];
+  readonly #answeredOrigins: readonly string[];
+  readonly #answered: Attempted['letters'][number][] = [];
   readonly #handles: Handle[] = [];
   #sinkRows = 0;
   readonly #outbox: OutboxPart[] = [];
@@ -53,7 +56,8 @@ export class Changes {
   readonly #sinkRuns: SinkRun[] = [];
   readonly #keyTypes = new Map<string, { types: number }>();
 
-  constructor(work: Work, budget: Budget) {
+  constructor(work: Work, budget: Budget, answeredOrigins: readonly string[]) {
+    this.#answeredOrigins = answeredOrigins;
     this.budget = budget;
     this.#work = work;
     this.setsAside = work.env.settings.onError === 'dead-letter' || work.batch.mode.kind === 'retry';
@@ -109,6 +113,8 @@ export class Changes {
     this.budget.bytes +=
       2 * (letter.row.length + letter.cause.length) + (letter.retry?.length ?? 0) + 6 * ROW_BYTES;
     this.#letters.push(letter);
+    if (this.#answeredOrigins.some((start) => origin.startsWith(start)))
+      this.#answered.push({ origin, reason, cause });
     this.#letterCounts[reason] = (this.#letterCounts[reason] ?? 0) + 1;
     return letter;
   }
@@ -169,6 +175,7 @@ export class Changes {
       handles: this.#handles,
       sinkRows: this.#sinkRows,
       deadLetters: this.#letterCounts,
+      answered: this.#answered,
       retried: this.removedLetters.length,
       late: this.late,
       sinkRuns: this.#sinkRuns,

@@ -9,6 +9,7 @@ import { mergeSinkRuns } from '../merge.ts';
 import type { Report, SinkRows } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { sinkComponent, type Wiring } from '../wiring.ts';
+import { announceCommit } from './answers.ts';
 import { advance, isAdvancing } from './progress.ts';
 
 /** Commits a batch once every task has reported, and gives it the next txid. An empty batch writes nothing. */
@@ -58,6 +59,8 @@ export class Committer implements Stage {
     // A commit shows no progress, so it is given a timeout for each of its pieces.
     const isLarge = handles.length > tasks.length + 1;
     if (isLarge) work.pulse(handles.length);
+    work.signal.throwIfAborted();
+    announceCommit(plan, txid, reports);
     const result = await env.store.commit({
       owner,
       attempt,

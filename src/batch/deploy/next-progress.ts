@@ -3,6 +3,7 @@ import type { Conversion, ProgramRecord, SourceRecord, StateRecord } from '../..
 import type { Drain, Progress } from '../../contracts/store.ts';
 import { eventTimesOf, inferEventTimes, latestEventTime, matchEventTimes } from '../event-times.ts';
 import { NO_TIME } from '../protocol.ts';
+import { archiveRecords } from './archives.ts';
 import { audienceOf } from './changes-names.ts';
 import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { codeAround } from './rewiring.ts';
@@ -55,8 +56,9 @@ function stateRecords(deploy: Deploy): StateRecord[] {
       ...(formOf(operator, kept.get(name)) !== 'bare' && operator.stamped && { stamped: true }),
     };
   });
+  present.push(...archiveRecords(wiring.plan));
   const unused = (head.progress.program?.states ?? []).filter(
-    ({ name }) => kept.has(name) && !states.some((state) => state.name === name),
+    ({ name }) => kept.has(name) && !present.some((state) => state.name === name),
   );
   return [
     ...present,

@@ -4,6 +4,7 @@ import type { Plan } from '../../contracts/plan.ts';
 import type { Alteration, Declared, Store, StoreReader } from '../../contracts/store.ts';
 import { CHANGES, isBeingRebuilt, isInner, PART, splitVersion } from '../../contracts/stored.ts';
 import { Wiring } from '../wiring.ts';
+import { archivesOf } from './archives.ts';
 import { checkConsumers, withStoredNames } from './changes-names.ts';
 import type { Deploy } from './deploy.ts';
 import { checkMirrors } from './mirrors.ts';
@@ -64,6 +65,7 @@ export async function reviewStore(real: StoreReader, planned: Plan, options: Dep
   );
   const wanted: Declared[] = [
     ...plan.sources.map(({ name, source }) => ({ name, kind: 'source', detail: source.kind ?? 'custom' })),
+    ...archivesOf(plan),
     ...states.map(({ name, operator }) => ({ name, ...operator.shape })),
     ...plan.sinks.map(({ name, sink }) => ({ name, kind: 'sink', detail: sink.kind ?? 'custom' })),
   ];

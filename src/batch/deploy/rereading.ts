@@ -1,8 +1,9 @@
 // What follows from rows being read again, or not: after a reset, or when a source takes another's place.
 import { isLeisterError } from '../../base/errors.ts';
 import { counted } from '../../base/words.ts';
-import { isState } from '../../contracts/stored.ts';
+import { archiveOf, isState } from '../../contracts/stored.ts';
 import { tableInputsOf } from '../table-inputs.ts';
+import { describeLosses } from './archives.ts';
 import type { Deploy } from './deploy.ts';
 import { reachedFrom } from './rewiring.ts';
 
@@ -10,7 +11,7 @@ import { reachedFrom } from './rewiring.ts';
 export async function describeReset(deploy: Deploy, name: string, kind: string): Promise<string[]> {
   const { wiring, store } = deploy;
   const { outline, plan } = wiring;
-  const unrepeatable = plan.sources.filter(({ source }) => source.replayable === false);
+  const unrepeatable = plan.sources.filter(({ source }) => source.replayable === false && !source.retains);
   if (kind === 'source') {
     if (unrepeatable.some((source) => source.name === name)) {
       return [`WARNING: "${name}" cannot read its rows again, so resetting it brings none of them back.`];
@@ -28,6 +29,7 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
     const mirrors = deploy.states.filter((one) => one.operator.mirrors && below.includes(one.name));
     return [
       `Rewound "${name}": its rows are read again, and add to any state that is kept.`,
+      ...(await describeLosses(deploy, name)),
       ...(names
         ? [
             `WARNING: rows of "${name}" from before the watermark of ${names} are late unless that is reset too.`,
@@ -40,6 +42,7 @@ export async function describeReset(deploy: Deploy, name: string, kind: string):
       ),
     ];
   }
+  if (name.endsWith(archiveOf('')) && !isState({ kind })) return [`Removed the retained rows in "${name}".`];
   if (kind !== 'sink' && !isState({ kind })) return [];
   if (kind === 'sink' || tableInputsOf(wiring, name).length > 0) return [`Reset "${name}".`];
   // A reset is also the way out of damage, so it goes on without the count.

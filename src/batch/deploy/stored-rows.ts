@@ -3,7 +3,8 @@ import { refuse } from '../../base/errors.ts';
 import { option } from '../../base/spelling.ts';
 import { counted } from '../../base/words.ts';
 import type { StoreReader } from '../../contracts/store.ts';
-import { PART } from '../../contracts/stored.ts';
+import { isArchive, PART } from '../../contracts/stored.ts';
+import { describeUnusedArchive } from './archives.ts';
 import { holdsEntries, recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { rewiringOf } from './rewiring.ts';
 import { compareSides } from './sides.ts';
@@ -90,7 +91,7 @@ export async function checkUnusedName(
 ): Promise<string[]> {
   const { store, kept } = deploy;
   const { kind } = kept.get(name)!;
-  if (kind === PART) return [];
+  if (kind === PART) return isArchive(kept.get(name)!) ? [describeUnusedArchive(name)] : [];
   const notices = [`"${name}" is no longer used. It is kept; ${option({ reset: [name] })} removes it.`];
   if (kind === 'source' || kind === 'sink') return notices;
   const record = recordOf(deploy, name);

@@ -4,9 +4,10 @@ import { option } from '../../base/spelling.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StateRecord, TableInput } from '../../contracts/program.ts';
 import type { Declared } from '../../contracts/store.ts';
-import { CHANGES, PART } from '../../contracts/stored.ts';
+import { CHANGES, isArchive, PART } from '../../contracts/stored.ts';
 import { tableInputsOf } from '../table-inputs.ts';
 import { Wiring } from '../wiring.ts';
+import { archiveResets } from './archives.ts';
 import { audienceOf, consumersOf } from './changes-names.ts';
 import { recordOf, type Deploy, type OwnedState } from './deploy.ts';
 import { checkRefill } from './forgotten.ts';
@@ -41,7 +42,7 @@ export function resetsOf(
       `Resetting "${name}" would give "${told[0]}" every row a second time. Use ${instead}, which resets both.`,
     );
   }
-  const parts = records.filter(({ name }) => saved.get(name)?.kind === PART);
+  const parts = records.filter(({ name }) => saved.get(name)?.kind === PART && !isArchive(saved.get(name)!));
   const owners = parts.flatMap(({ name, partOf }) => (given.includes(name) ? partOf! : []));
   const named = [...given, ...owners, ...refielded.map(({ name }) => name)];
   const serving = records.filter(
@@ -49,7 +50,7 @@ export function resetsOf(
       (parts.includes(record) && named.includes(record.partOf!)) ||
       (record.consumers?.length && record.consumers.every((name) => named.includes(name))),
   );
-  return [...new Set([...named, ...serving.map(({ name }) => name)])];
+  return [...new Set([...named, ...serving.map(({ name }) => name), ...archiveResets(plan, given, saved)])];
 }
 
 /** What the record of a state says of tables. `planned` is its name before `withStoredNames`. */

@@ -7,6 +7,7 @@ import type { Horizon, Progress } from '../../contracts/store.ts';
 import { Budget, shareOf } from '../budget.ts';
 import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
+import { answeredOrigins } from '../commit/answers.ts';
 import { Figure } from '../meter.ts';
 import {
   leastWatermark,
@@ -63,7 +64,8 @@ export class KeyedStage implements Stage {
       this.#restoreTimes(progress);
     const state = this.#state;
     await state.begin(work);
-    const changes = new Changes(work, new Budget(work, 0, () => state.batchBytes));
+    const budget = new Budget(work, 0, () => state.batchBytes);
+    const changes = new Changes(work, budget, answeredOrigins(this.#wiring.plan, work.batch));
     changes.budget.isWhole = mode.kind === 'refill' || mode.kind === 'migrate';
     const forgets = mode.kind === 'forget';
     const options = { nowMs, pageRows: work.env.settings.pageRows, undoable: changes.setsAside, forgets };

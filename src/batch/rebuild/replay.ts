@@ -9,6 +9,7 @@ import type { Partition, ReadResult, Source, SourceContext } from '../../contrac
 import type { PartitionRecord, StoreReader } from '../../contracts/store.ts';
 import { isShelved } from '../../contracts/stored.ts';
 import { callConnector } from '../failures.ts';
+import { storedArchive } from '../source/archive.ts';
 
 export interface ReplayOptions {
   readonly pipeline: string;
@@ -43,7 +44,8 @@ export async function replayOf(planned: PlannedSource, options: ReplayOptions): 
     ({ source, position }) => source === planned.name && position !== null,
   );
   const name = firstName((await options.store.head()).progress.renamed, planned.name);
-  const context = { pipeline: options.pipeline, name, notice: options.notice, follow: false };
+  const archive = planned.source.retains ? storedArchive(options.store, planned.name) : undefined;
+  const context = { pipeline: options.pipeline, name, notice: options.notice, follow: false, archive };
   const replay = new Replay(planned, records, context);
   await replay.list().finally(() => replay.close());
   const source: Source<unknown, Place> = {
@@ -85,11 +87,15 @@ class Replay {
     const { source, bootstrap } = this.#planned;
     const [first] = this.#records.values();
     if (!first) return new Map();
-    if (source.replayable === false || source.snapshots) {
-      throw this.#gone(first, 'this kind of source gives each row only once.');
+    if (!source.retains && (source.replayable === false || source.snapshots)) {
+      const cause = source.kind === 'push' ? 'it has no retain, so it' : 'this kind of source';
+      throw this.#gone(first, `${cause} gives each row only once.`);
     }
-    if (!this.#isOpen) source.open?.();
-    this.#isOpen = true;
+    // An archive is read without the source's own input, which closing it would drop.
+    if (source.open && !source.retains && !this.#isOpen) {
+      source.open();
+      this.#isOpen = true;
+    }
     const positions = new Map(
       source.replay ? this.#stored.map(({ partition, position }) => [partition, decode(position!)]) : [],
     );
@@ -150,10 +156,9 @@ class Replay {
   }
 
   async close(): Promise<void> {
-    const { source } = this.#planned;
-    if (!source.open || !this.#isOpen) return;
+    if (!this.#isOpen) return;
     [this.#isOpen, this.#listed] = [false, undefined];
-    await source.close?.();
+    await this.#planned.source.close?.();
   }
 
   /** A source says why its input is gone, and this says whose it is. */

@@ -1,11 +1,12 @@
 // The partitions of one source task, for one attempt.
 import type { PlannedSource } from '../../contracts/plan.ts';
 import type { SourceRecord } from '../../contracts/program.ts';
-import type { PartitionRecord } from '../../contracts/store.ts';
+import type { EntryWrites, PartitionRecord } from '../../contracts/store.ts';
 import { partitionId } from '../../contracts/stored.ts';
 import { newWatermark } from '../chain/watermark.ts';
 import { NO_TIME, type Assignment, type Batch } from '../protocol.ts';
 import type { Wiring } from '../wiring.ts';
+import { ArchiveWriter } from './archive.ts';
 import { recordOf, type PartitionState, type Reading } from './partition.ts';
 
 type Named = Pick<Assignment, 'source' | 'partition'>;
@@ -21,10 +22,14 @@ export class Holdings {
   /** The few of those that rest which decide the watermarks, and when one of them becomes idle. */
   #deciders: { readings: Reading[]; untilMs: number } | undefined;
   readonly #shelved = new Map<PartitionState, Named>();
+  /** By source. */
+  readonly #archives = new Map<string, ArchiveWriter>();
 
   constructor(wiring: Wiring, sources: ReadonlyMap<string, PlannedSource>) {
     this.#wiring = wiring;
     this.#sources = sources;
+    for (const [name, { source }] of sources)
+      if (source.retains) this.#archives.set(name, new ArchiveWriter(name));
   }
 
   restore({ progress }: Batch, records: readonly PartitionRecord[]): void {
@@ -89,6 +94,11 @@ export class Holdings {
     return [...changed, ...shelved].map(recordOf);
   }
 
+  /** What a commit must store of the rows that sources retain. */
+  takeArchived(): EntryWrites[] {
+    return [...this.#archives.values()].flatMap((archive) => archive.takeWrites());
+  }
+
   /** For each `eventTime`: the slowest that is not idle, and the one furthest on, which counts once all are. */
   #findDeciders(nowMs: number): { readings: Reading[]; untilMs: number } {
     const readings = new Set<Reading>();
@@ -141,6 +151,7 @@ export class Holdings {
       record: this.#records.get(source)!,
       state: this.#stateAt({ source, partition }, nowMs),
       shelve: (other, position) => this.#shelve({ source, partition: other }, position, nowMs),
+      archive: this.#archives.get(source),
       taken: 0,
       moved: false,
       isPartial: false,

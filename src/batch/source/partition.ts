@@ -20,6 +20,7 @@ import {
   type BatchEnv,
   type Watermark,
 } from '../protocol.ts';
+import type { ArchiveWriter } from './archive.ts';
 
 export interface PartitionState {
   /** As it was last stored. */
@@ -45,6 +46,7 @@ export interface Reading extends Assignment {
   readonly record: SourceRecord;
   readonly state: PartitionState;
   shelve(partition: string, position: string): void;
+  readonly archive: ArchiveWriter | undefined;
   /** It has nothing to read while it is listed as it is. */
   rests: boolean;
   taken: number;
@@ -83,6 +85,7 @@ export async function readPiece(
     ...sourceContext(env, chain.wiring.plan.name, firstName(batch.progress.renamed, source), follow),
     hint,
     shelve,
+    archive: reading.archive?.during(chain.work, chain.changes.budget),
   };
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));

@@ -7,6 +7,7 @@ import { Chain } from '../chain/chain.ts';
 import { Changes } from '../chain/changes.ts';
 import type { Push } from '../chain/context.ts';
 import { advancedIn } from '../chain/watermark.ts';
+import { answeredOrigins, answering } from '../commit/answers.ts';
 import { NO_TIME, type Batch, type Watermark } from '../protocol.ts';
 import type { Stage, Work } from '../stage-bolt.ts';
 import { readerOf, type Wiring } from '../wiring.ts';
@@ -35,7 +36,8 @@ export class SourceStage implements Stage {
     const { batch, env } = work;
     if (batch.sequence === 1) this.#restore(batch, await env.store.partitions());
     // Reading stops at the share, but only between two pieces.
-    const changes = new Changes(work, new Budget(work, 3 * shareOf(work)));
+    const { plan } = this.#wiring;
+    const changes = new Changes(work, new Budget(work, 3 * shareOf(work)), answeredOrigins(plan, batch));
     const chain = new Chain(this.#wiring, work, changes, -1);
     const pushes = new Map([...this.#sources].map(([name, { nodes }]) => [name, chain.compile(nodes)]));
     const readings = this.#holdings.begin(batch);
@@ -56,9 +58,12 @@ export class SourceStage implements Stage {
     const changed = readings.filter(
       ({ moved, state }) => moved || (this.#wiring.hasIdleness && !state.known),
     );
+    const partitions = this.#holdings.takeRecords(changed);
+    const answered = answering(plan).map(({ name }) => name);
     await changes.report(
-      { partitions: this.#holdings.takeRecords(changed) },
+      { partitions, entries: this.#holdings.takeArchived() },
       {
+        moved: partitions.filter(({ source, position }) => position !== null && answered.includes(source)),
         rows,
         more,
         readable: [...this.#rounds.readable],

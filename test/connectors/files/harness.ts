@@ -104,7 +104,7 @@ export function reader<T>(make: () => Source<T>, positions = new Map<string, unk
       rows: committed.get(partition)?.rows.length ?? 0,
     }));
     const planned = { name: 'input', source: make(), bootstrap: false, nodes: [] };
-    const store: any = { partitions: async () => records };
+    const store: any = { partitions: async () => records, head: async () => ({ progress: {} }) };
     return replayOf(planned, { pipeline: 'test', store, notice: (text) => void replayNotices.push(text) });
   };
   const replayNotices: string[] = [];
