@@ -38,9 +38,12 @@ export async function readableState(reader: Pick<StoreReader, 'catalog'>, name: 
 export function queryOf(options: EntriesOptions = {}): QueryOptions {
   checkOptions(options, ['prefix', 'top'], 'entries');
   const { prefix, top } = options;
-  if (top !== undefined && !(Number.isSafeInteger(top) && top >= 0))
+  if (top !== undefined && !(Math.floor(top) === top && top >= 0))
     refuse('USAGE', `top is ${preview(top)}. Give a whole number.`);
-  return { top, ranges: prefix === undefined ? undefined : rangesOf(prefix) };
+  return {
+    top: top && Math.min(top, Number.MAX_SAFE_INTEGER),
+    ranges: prefix === undefined ? undefined : rangesOf(prefix),
+  };
 }
 
 export async function* entriesOf<V>(

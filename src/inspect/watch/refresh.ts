@@ -18,11 +18,12 @@ export interface Refresh {
   readonly view: CommitView;
   readonly head: Head;
   readonly writtenIn: ReturnType<Journal['upTo']>;
+  readonly planned: readonly string[];
   /** The size of all copies, which is kept up to date. */
   bytes: number;
 }
 
-/** Gives the feeds whose name is being rebuilt, each with its refusal. They stay as they were. */
+/** Gives the feeds whose name is yet to come, each with its refusal. They stay as they were. */
 export async function refreshFeeds(feeds: readonly Feed[], refresh: Refresh): Promise<Map<Feed, Error>> {
   const waiting = new Map<Feed, Error>();
   for (const named of groups(feeds, ({ name }) => name)) {
@@ -31,8 +32,13 @@ export async function refreshFeeds(feeds: readonly Feed[], refresh: Refresh): Pr
       throw error;
     });
     if (!(state instanceof Error)) await refreshState(state, named, refresh);
-    else if (state.code === 'REBUILDING') for (const feed of named) waiting.set(feed, state);
-    else for (const feed of named) await refreshAbsent(feed, state, refresh);
+    else {
+      for (const feed of named) {
+        if (state.code === 'REBUILDING' || (!feed.at && refresh.planned.includes(feed.name)))
+          waiting.set(feed, state);
+        else await refreshAbsent(feed, state, refresh);
+      }
+    }
   }
   return waiting;
 }

@@ -36,6 +36,7 @@ export class Watches {
   closings = 0;
   readonly #connection: WatchConnection;
   readonly #notice: Notice;
+  readonly #planned: readonly string[];
   readonly #feeds = new Map<string, Feed>();
   readonly #journal = new Journal();
   #running: Promise<void> | undefined;
@@ -46,7 +47,9 @@ export class Watches {
   #pause: { readonly endsOnNews: boolean; end(): void } | undefined;
   #isFinished = false;
 
-  constructor(state: string, notice: Notice) {
+  /** A watch waits for the `planned` names, which a job that stands by may not have stored yet. */
+  constructor(state: string, notice: Notice, planned: readonly string[] = []) {
+    this.#planned = planned;
     this.#connection = new WatchConnection(state);
     this.#notice = notice;
   }
@@ -181,7 +184,13 @@ export class Watches {
     for (let ms = 0; ms < JOURNAL_WAIT_MS && this.#journal.awaits(head); ms += 2) await sleep(systemClock, 2);
     const bytes = total([...this.#feeds.values()], ({ copy }) => copy.bytes);
     const live = feeds.filter(({ watchers }) => watchers.size > 0);
-    return refreshFeeds(live, { view, head, writtenIn: this.#journal.upTo(head), bytes });
+    return refreshFeeds(live, {
+      view,
+      head,
+      writtenIn: this.#journal.upTo(head),
+      planned: this.#planned,
+      bytes,
+    });
   }
 
   /** Lets those that have begun read what is left. */
@@ -200,13 +209,15 @@ export class Watches {
     const mayOpen = isAway && !this.#isFinished && performance.now() - failing.sinceMs < OPEN_WAIT_MS;
     for (const feed of this.#feeds.values()) {
       if (!mayReturn) feed.fail(error);
+      if (codeOf(error) === 'NO_STATE' && !this.#isFinished && this.#planned.includes(feed.name))
+        for (const watcher of feed.joining) watcher.found();
       if (!mayOpen)
         for (const watcher of feed.joining) if (this.#isFinished || !watcher.isFound) watcher.fail(error);
       if (this.#isFinished) this.#release(feed);
     }
     const why = messageOf(error);
-    if (this.#feeds.size > 0 && why !== failing.told)
-      this.#notice(`A watch is retrying: ${(failing.told = why)}`);
+    const isNews = why !== failing.told && [...this.#feeds.values()].some(({ at }) => at || isAway);
+    if (isNews) this.#notice(`A watch is retrying: ${(failing.told = why)}`);
     await this.#rest(RETRY_MS);
   }
 }

@@ -3,6 +3,7 @@ import { preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats, type Notice } from '../../base/notices.ts';
 import { Slicer } from '../../base/slicer.ts';
 import type { Settings } from '../../batch/settings.ts';
+import { isState } from '../../contracts/stored.ts';
 import type { Config } from '../../core/config.ts';
 import { Watches } from '../../inspect/watch/watches.ts';
 import { cpuMs, systemClock } from '../../io/system-clock.ts';
@@ -49,7 +50,11 @@ export async function setupOf(
     options,
     observer,
     notice,
-    watches: new Watches(state, notice),
+    watches: new Watches(
+      state,
+      notice,
+      plan.steps.filter(({ operator }) => isState(operator.shape)).map(({ name }) => name),
+    ),
     onRetry: (message) => observer.onEvent({ kind: 'retrying', message }),
   };
 }
