@@ -26,6 +26,8 @@ export const windows = (rows: any[]) => rows.map((w) => `${w.key}[${w.start},${w
 export interface RunOptions extends Partial<Settings> {
   workers?: number;
   reset?: string[];
+  rename?: Record<string, string>;
+  rebuild?: string[];
   faults?: Fault[];
   name?: string;
 }
@@ -39,7 +41,7 @@ export function deploys({ stillClock = true, seed = 1 } = {}) {
     rows: any = [],
     options: RunOptions = {},
   ) {
-    const { workers = 1, reset = [], faults = [], name = 'job', ...settings } = options;
+    const { workers = 1, reset = [], faults = [], name = 'job', rename, rebuild, ...settings } = options;
     const program = pipeline(name, (p) =>
       build((name = 'in', options, given = source) => p.source(name, given as typeof source, options)),
     );
@@ -47,6 +49,7 @@ export function deploys({ stillClock = true, seed = 1 } = {}) {
     sim.world.append(Object.fromEntries(bySource.map(([name, all]) => [name, { [name]: all as unknown[] }])));
     sim.deploy(() => planOf(program));
     sim.reset(reset);
+    sim.world.flags = { rename, rebuild };
     sim.workers = workers;
     sim.settings = { ...defaultSettings, ...settings };
     inject(sim, faults);

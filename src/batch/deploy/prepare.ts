@@ -70,7 +70,6 @@ export async function reviewStore(real: StoreReader, planned: Plan, options: Dep
     ...plan.sinks.map(({ name, sink }) => ({ name, kind: 'sink', detail: sink.kind ?? 'custom' })),
   ];
   checkResets(emptied, [...wanted, ...saved.values()]);
-  checkFirstNames([...wanted, ...saved.values()], renames.renamed);
 
   const notices = [...renames.notices];
   const kept = new Map([...saved].filter(([name]) => resuming && !emptied.includes(name)));
@@ -92,6 +91,7 @@ export async function reviewStore(real: StoreReader, planned: Plan, options: Dep
   }
   const versions = new Map(catalog.map((entry) => [entry.name, splitVersion(entry).version]));
   const declarations = wanted.map((entry) => declarationOf(deploy, entry, notices));
+  checkFirstNames([...wanted, ...saved.values()], renames.renamed);
   const { declare, migrations } = await withVersions(deploy, declarations, versions, notices);
   notices.push(...(await checkWhatStays(deploy, wanted)), ...checkNewSources(deploy), ...trapsOf(wiring));
   const done = [...(head.progress.rebuilt ?? []), ...due];

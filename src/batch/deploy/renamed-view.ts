@@ -2,7 +2,8 @@
 import type { ProgramRecord, Renamed } from '../../contracts/program.ts';
 import type { Head, Progress, StoreReader } from '../../contracts/store.ts';
 import { isBeingRebuilt } from '../../contracts/stored.ts';
-import type { Rename } from './renames.ts';
+
+export type Rename = readonly [from: string, to: string];
 
 export const nameAfter = (pairs: readonly Rename[], name: string): string =>
   pairs.reduce((now, [from, to]) => (now === from ? to : now), name);

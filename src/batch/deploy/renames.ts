@@ -5,8 +5,7 @@ import type { Plan } from '../../contracts/plan.ts';
 import { firstName, type Renamed } from '../../contracts/program.ts';
 import type { Declared, Head, StoreReader } from '../../contracts/store.ts';
 import { CHANGES, isBeingRebuilt, isInner } from '../../contracts/stored.ts';
-
-export type Rename = readonly [from: string, to: string];
+import { nameAfter, type Rename } from './renamed-view.ts';
 
 interface Renames {
   /** In the order in which the store is to make them, with the parts of each operator. */
@@ -33,7 +32,10 @@ export async function renamesOf(
   const catalog = head.txid > 0 ? (await store.catalog()).filter((entry) => !isBeingRebuilt(entry)) : [];
   const stored = new Set(catalog.flatMap((entry) => (isInner(entry) ? [] : entry.name)));
   const wasDone = ([from, to]: Rename): boolean => done.some((one) => one.from === from && one.to === to);
-  const isPending = (pair: Rename): boolean => stored.has(pair[0]) && !(wasDone(pair) && stored.has(pair[1]));
+  // After a rollback the old name is stored again, and the program once more has only the new one.
+  const isUndone = ([from, to]: Rename): boolean =>
+    !names.includes(from) && names.includes(to) && !stored.has(to);
+  const isPending = (pair: Rename): boolean => stored.has(pair[0]) && (!wasDone(pair) || isUndone(pair));
 
   const left = new Set<Rename>(asked);
   const made: Rename[] = [];
@@ -55,7 +57,8 @@ export async function renamesOf(
       );
     }
     if (left.has(pair) && wasDone(pair)) continue;
-    if (!leadsTo(to, (name) => names.includes(name)))
+    const last = nameAfter(made.slice(made.indexOf(pair)), from);
+    if (left.has(pair) ? !leadsTo(to, (name) => names.includes(name)) : !names.includes(last))
       refuse(
         'USAGE',
         `Cannot rename "${from}" to "${to}": the program has no "${to}". It has: ${names.join(', ')}.`,
