@@ -1,6 +1,6 @@
 // Follows one run or state for the dashboard, wherever that is served from.
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf } from '../base/errors.ts';
+import { isLeisterError, messageOf } from '../base/errors.ts';
 import type { Notice } from '../base/notices.ts';
 import { Watches } from '../inspect/watch/watches.ts';
 import { redact } from '../io/redact.ts';
@@ -79,17 +79,19 @@ export class Monitor {
 
   /** Whatever goes wrong in here, the run goes on. */
   async #watchRun(probe: Probe, state: string | undefined, insight?: Insight): Promise<void> {
-    const store = state === undefined ? undefined : await this.#retry(() => StoreWatch.open(state, insight));
+    // A standby is watched from its start, when the state may not be made yet.
+    const store =
+      state === undefined ? undefined : await this.#retry(() => StoreWatch.open(state, insight), 'NO_STATE');
     await this.#follow(probe, store);
   }
 
-  /** Until it works, or the dashboard closes. */
-  async #retry<T>(open: () => Promise<T>): Promise<T | undefined> {
+  /** Until it works, or the dashboard closes. An error with the `expected` code is not told. */
+  async #retry<T>(open: () => Promise<T>, expected?: string): Promise<T | undefined> {
     for (let tries = 0; !this.#closing.signal.aborted; tries++) {
       try {
         return await open();
       } catch (error) {
-        if (tries === 0) this.warn(error);
+        if (tries === 0 && !(expected && isLeisterError(error, expected))) this.warn(error);
         await this.#pause();
       }
     }
