@@ -1,13 +1,6 @@
 // The head of a state: one hash, whose fields hold JSON.
-import type { Declared, Head, StoredLetter } from '../../contracts/store.ts';
-import { keepsRetry } from '../rules.ts';
-import { escaped } from './rows.ts';
-
-/** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources or steps. */
-interface Rewind {
-  readonly upToId: number;
-  readonly sources: readonly string[];
-}
+import type { Declared, Head } from '../../contracts/store.ts';
+import { escaped, type Rewind } from '../text-rows.ts';
 
 export interface HeadFields extends Head {
   readonly format: number;
@@ -38,13 +31,4 @@ export function fieldsOfList(list: readonly string[]): HeadFields {
   const fields: Record<string, unknown> = {};
   for (let i = 0; i < list.length; i += 2) fields[list[i]!] = JSON.parse(list[i + 1]!);
   return fields as unknown as HeadFields;
-}
-
-/** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */
-export function letterOf(text: string, { rewinds }: HeadFields): StoredLetter {
-  const letter = JSON.parse(text) as StoredLetter;
-  const mayRetry = rewinds.every(
-    ({ upToId, sources }) => letter.id > upToId || keepsRetry(letter.operator, sources),
-  );
-  return mayRetry ? letter : { ...letter, retry: null };
 }

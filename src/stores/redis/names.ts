@@ -4,7 +4,7 @@ import { partitionId } from '../../contracts/stored.ts';
 import { retryRoots } from '../rules.ts';
 import { markField, markFields, type HeadFields } from './head.ts';
 import { Operations } from './operations.ts';
-import { LETTERS, outboxTable, partitionRow, PARTITIONS, tablesOf } from './rows.ts';
+import { LETTERS, outboxTable, partitionRow, PARTITIONS, tablesOf } from '../text-rows.ts';
 
 /** It holds for as long as the head has this attempt and txid. A sink's mark can change without those. */
 export async function changeOfNames(

@@ -5,7 +5,7 @@ import type { RedisConnection, Script } from '../../io/redis/connection.ts';
 import { RedisRefusal } from '../../io/redis/errors.ts';
 import { newerFormat, noState, stateExists } from '../rules.ts';
 import { fieldsOfList, listOfFields, type HeadFields } from './head.ts';
-import type { Row } from './rows.ts';
+import type { Row } from '../text-rows.ts';
 import { CHANGE, FORMAT, GROW, HEAD } from './scripts.ts';
 
 /** Which version of the state answered. */

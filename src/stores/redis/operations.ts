@@ -1,5 +1,5 @@
 import type { EntryWrites, TimerWrites } from '../../contracts/store.ts';
-import { entryId, entryRow, stateTable, timerId, timerRow, timerTable, type Row } from './rows.ts';
+import { entryId, entryRow, stateTable, timerId, timerRow, timerTable, type Row } from '../text-rows.ts';
 
 /** Lua passes at most 8000 arguments to one command. */
 const GROUP_ROWS = 1000;

@@ -1,12 +1,12 @@
 // `leister query` on Redis: a state's shown entries as of one commit.
-import { fromStored } from '../../base/codec.ts';
 import { isLeisterError } from '../../base/errors.ts';
-import type { QueryOptions, StateRow, Stored } from '../../contracts/store.ts';
+import type { QueryOptions, StateRow } from '../../contracts/store.ts';
 import type { CommitView } from '../../contracts/view.ts';
 import { headOf } from '../rules.ts';
 import type { HeadFields } from './head.ts';
 import type { Namespace } from './namespace.ts';
-import { entryOf, stateTable } from './rows.ts';
+import { answerQuery } from '../text-query.ts';
+import { stateTable } from '../text-rows.ts';
 import { IDS } from './scripts.ts';
 import { PAGE_ROWS, View } from './view.ts';
 
@@ -81,65 +81,10 @@ async function* keysOf(space: Namespace, table: string, options: QueryOptions): 
   }
 }
 
-async function* answer(view: View, table: string, options: QueryOptions): AsyncGenerator<StateRow[]> {
-  const { key, top, from = '' } = options;
-  let left = options.limit ?? Infinity;
-  if (left <= 0) return;
-  const rows = top === undefined ? Math.min(PAGE_ROWS, left * 2 + 16) : PAGE_ROWS;
-  const bounds = options.ranges?.map(([low, high]) => ({ min: `[${low}`, max: `(${high}` })) ?? [
-    { min: `[${key ?? from}`, max: key === undefined ? '+' : `(${key}\x01` },
-  ];
-  const pages = (async function* () {
-    for (const range of bounds) yield* shownRows(view, table, { ...range, rows });
-  })();
-  if (top !== undefined) return yield await highest(pages, top);
-  for await (const page of pages) {
-    yield page.slice(0, left);
-    if ((left -= page.length) <= 0) return;
-  }
-}
-
-/** By key, then by the start of the window. Ids order a key's rows by subkey, so a key is held until it is whole. */
-async function* shownRows(view: View, ...range: Parameters<View['pages']>): AsyncGenerator<StateRow[]> {
-  let group: StateRow[] = [];
-  const inOrder = (): StateRow[] => group.sort((a, b) => compare(a.start, b.start));
-  for await (const rows of view.pages(...range)) {
-    const page: StateRow[] = [];
-    for (const row of rows) {
-      const { key, subkey, value, shown, start, end } = entryOf(row);
-      if (group.length > 0 && group[0]!.key !== key) {
-        for (const whole of inOrder()) page.push(whole);
-        group = [];
-      }
-      if (subkey === '' || shown !== null) group.push({ key, value: shown ?? value, start, end });
-    }
-    if (page.length > 0) yield page;
-  }
-  if (group.length > 0) yield inOrder();
-}
-
-type Magnitude = number | bigint | null;
-
-/** `null` is the least. */
-function compare(a: Magnitude, b: Magnitude): number {
-  if (a === null || b === null) return Number(b === null) - Number(a === null);
-  return a < b ? -1 : a > b ? 1 : 0;
-}
-
-function magnitudeOf(value: Stored): Magnitude {
-  if (typeof value === 'number') return value;
-  const isRanked = value.startsWith('{"$bigint":') || value === '{"$number":"Infinity"}';
-  const decoded = isRanked ? fromStored(value) : null;
-  return typeof decoded === 'object' ? null : (decoded as number | bigint);
-}
-
-async function highest(pages: AsyncIterable<StateRow[]>, count: number): Promise<StateRow[]> {
-  let best: { row: StateRow; magnitude: Magnitude }[] = [];
-  // The sort is stable, so ties stay in the order of their keys.
-  const cut = (): typeof best => best.sort((a, b) => compare(b.magnitude, a.magnitude)).slice(0, count);
-  for await (const page of pages) {
-    for (const row of page) best.push({ row, magnitude: magnitudeOf(row.value) });
-    if (best.length > 2 * count) best = cut();
-  }
-  return cut().map(({ row }) => row);
+function answer(view: View, table: string, options: QueryOptions): AsyncGenerator<StateRow[]> {
+  const { top, limit = Infinity } = options;
+  const rows = top === undefined ? Math.min(PAGE_ROWS, limit * 2 + 16) : PAGE_ROWS;
+  return answerQuery(options, (from, to) =>
+    view.pages(table, { min: `[${from}`, max: to === undefined ? '+' : `(${to}`, rows }),
+  );
 }

@@ -18,11 +18,12 @@ import type {
 import type { CommitView, ViewingReader } from '../../contracts/view.ts';
 import { UTF8_BYTES_MAX } from '../read-limits.ts';
 import { headOf } from '../rules.ts';
-import { letterOf, markField, NOTE } from './head.ts';
+import { markField, NOTE } from './head.ts';
 import { rowsOf, type Columns, type Namespace } from './namespace.ts';
 import { atOneCommit, query } from './query.ts';
 import {
   CHECKPOINTS,
+  letterOf,
   LETTERS,
   numberId,
   OUTBOX,
@@ -37,7 +38,7 @@ import {
   txidOfPart,
   unescaped,
   type Row,
-} from './rows.ts';
+} from '../text-rows.ts';
 import { ABOVE, BACKWARDS, IDS, LENGTHS, RANGES, STRETCH } from './scripts.ts';
 import { writeSavepoint } from './snapshot.ts';
 import { PAGE_ROWS } from './view.ts';

@@ -3,7 +3,7 @@
 // KEYS[1] is the head. ARGV starts with the revision, txid and lineage that the caller has already seen.
 import { script, type Script } from '../../io/redis/connection.ts';
 
-/** A change to the keys, or to what rows.ts puts in them, raises this and migrates the old form. */
+/** A change to the keys, or to what text-rows.ts puts in them, raises this and migrates the old form. */
 export const FORMAT = 1;
 
 const PRELUDE = `

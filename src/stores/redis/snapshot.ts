@@ -4,7 +4,7 @@ import type { Snapshot, SnapshotPage } from '../../contracts/snapshot.ts';
 import type { Checkpoint, Head } from '../../contracts/store.ts';
 import { headOf, stateExists } from '../rules.ts';
 import { saveSnapshot } from '../sqlite/snapshot.ts';
-import { letterOf, listOfFields, markField, markFields, type HeadFields } from './head.ts';
+import { listOfFields, markField, markFields, type HeadFields } from './head.ts';
 import { Namespace, rivalRestore, withLength } from './namespace.ts';
 import { Operations } from './operations.ts';
 import {
@@ -13,6 +13,7 @@ import {
   entryOf,
   entryRow,
   jsonRow,
+  letterOf,
   LETTERS,
   OUTBOX,
   outboxPartOf,
@@ -28,7 +29,7 @@ import {
   timerTable,
   unescaped,
   type Row,
-} from './rows.ts';
+} from '../text-rows.ts';
 import { CREATE, FORMAT, SWAP } from './scripts.ts';
 import { View } from './view.ts';
 

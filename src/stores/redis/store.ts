@@ -28,7 +28,7 @@ import {
   textOf,
   type Summary,
 } from '../rules.ts';
-import { letterOf, markFields, noteFields, type HeadFields } from './head.ts';
+import { markFields, noteFields, type HeadFields } from './head.ts';
 import { rowsOf, withLength, type Change, type Columns } from './namespace.ts';
 import { changeOfNames } from './names.ts';
 import { Operations } from './operations.ts';
@@ -39,6 +39,7 @@ import {
   entryId,
   entryValue,
   jsonRow,
+  letterOf,
   LETTERS,
   numberId,
   outboxPartOf,
@@ -50,7 +51,7 @@ import {
   partNumberOf,
   partsOf,
   stateTable,
-} from './rows.ts';
+} from '../text-rows.ts';
 import { GET, PARTS, RANGES } from './scripts.ts';
 import { PAGE_ROWS } from './view.ts';
 

@@ -6,7 +6,7 @@ import { compareText } from '../../base/key.ts';
 import { isDenied } from '../../io/redis/errors.ts';
 import { fieldsOfList, type HeadFields } from './head.ts';
 import { readInterrupted, rowsOf, type Columns, type Namespace, type Stamp } from './namespace.ts';
-import type { Row } from './rows.ts';
+import type { Row } from '../text-rows.ts';
 import { HEAD, PAGE, PIN } from './scripts.ts';
 
 const LEASE_MS = 120_000;

@@ -1,9 +1,10 @@
-// The storage format: the tables' names, and each row's id and text. docs/redis.md describes it for users. Ids sort
-// by their bytes. The head counts a table's rows that end in `*`, as no JSON text does.
-import { Phase, type TimerClock } from '../../contracts/operator.ts';
-import type { SnapshotRows } from '../../contracts/snapshot.ts';
-import type { Stored, StoredTimer } from '../../contracts/store.ts';
-import { partitionId } from '../../contracts/stored.ts';
+// Stored, by Redis and the key-value stores: the tables' names, and each row's id and text. docs/redis.md describes
+// them for users. Ids sort by their bytes. A row that is counted ends in `*`, as no JSON text does.
+import { Phase, type TimerClock } from '../contracts/operator.ts';
+import type { SnapshotRows } from '../contracts/snapshot.ts';
+import type { Stored, StoredLetter, StoredTimer } from '../contracts/store.ts';
+import { partitionId } from '../contracts/stored.ts';
+import { keepsRetry } from './rules.ts';
 
 export type Row = readonly [id: string, text: string];
 
@@ -121,3 +122,18 @@ export const partsOf = (txid: number): [string, string] => [`[${numberId(txid)}`
 
 /** Dead letters and checkpoints, by id and by txid. */
 export const jsonRow = (number: number, value: object): Row => [numberId(number), JSON.stringify(value)];
+
+/** After a rewind, the dead letters up to an id keep their retry only if they come from one of these sources or steps. */
+export interface Rewind {
+  readonly upToId: number;
+  readonly sources: readonly string[];
+}
+
+/** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */
+export function letterOf(text: string, { rewinds }: { readonly rewinds: readonly Rewind[] }): StoredLetter {
+  const letter = JSON.parse(text) as StoredLetter;
+  const mayRetry = rewinds.every(
+    ({ upToId, sources }) => letter.id > upToId || keepsRetry(letter.operator, sources),
+  );
+  return mayRetry ? letter : { ...letter, retry: null };
+}
