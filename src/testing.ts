@@ -7,4 +7,5 @@ export type { SourceInput, SourceOptions } from './testing/connectors/source-ben
 export type { DeployOptions } from './testing/deploy.ts';
 export { openTest, type OpenOptions, type OpenTest } from './testing/open-test.ts';
 export { runTest, type TestOptions } from './testing/run-test.ts';
+export { checkUpgrade, type UpgradeOptions, type UpgradeReport } from './testing/upgrade/check-upgrade.ts';
 export type { Fault, TestResult } from './testing/trial.ts';

@@ -4,6 +4,7 @@ import type { Input, Keyed, Timer } from '../contracts/operator.ts';
 import { allNodes, takesTable, type Maybe, type Node, type Plan, type Step } from '../contracts/plan.ts';
 import { canonical } from './canonical.ts';
 import { runTrial, type Schedule, type Subject } from './trial.ts';
+import { STUMBLES } from './upgrade/carry-over.ts';
 import type { Failure } from './verdict.ts';
 import { overlay, watchOperators } from './watch.ts';
 
@@ -16,6 +17,11 @@ export async function likelyCause(subject: Subject, failure: Failure): Promise<s
   if (code === 'PROMISE_BROKEN' || code === 'INTERNAL' || code === 'STUCK') return OUR_FAULT;
   if (code === 'TEST_HUNG')
     return 'An async function of the pipeline waits for something that the test lacks.';
+
+  if (subject.former && against === 'error' && schedule === reference) {
+    if (trial.outcomes.length === 0) return 'The former program stops on this input, before the upgrade.';
+    if ((await runTrial(subject, { ...schedule, actions: [] })).result) return STUMBLES;
+  }
 
   const detective = new Detective();
   const watched = { ...subject, plan: () => detective.watch(subject.plan()) };

@@ -1,15 +1,18 @@
 import fc from 'fast-check';
 import { LeisterError, preview, refuse } from '../base/errors.ts';
+import type { Plan } from '../contracts/plan.ts';
 import type { Pipeline } from '../pipeline/types.ts';
 import { ACTION_KINDS, type ActionKind } from './actions.ts';
 import { likelyCause, warningsOf } from './cause.ts';
 import type { Expected } from './difference.ts';
-import { followsClock, mayBeExempt, type Dependence } from './exemptions.ts';
-import { checkRows, checkWhole, sourceNames, subjectOf, type CommonOptions, type Rows } from './options.ts';
+import { followsClock, mayBeExempt } from './exemptions.ts';
+import { checkRows, checkWhole, subjectOf, type CommonOptions, type Rows } from './options.ts';
 import { scenarios, schedulesOf, simplifications, type Scenario } from './scenario.ts';
-import { FAULT_KINDS, type FaultKind } from './simulator/faults.ts';
+import type { FaultKind } from './simulator/faults.ts';
 import { replayOf, storyOf } from './story.ts';
-import type { TestResult } from './trial.ts';
+import { Tally, type Exempt } from './tally.ts';
+import { tell } from './tell.ts';
+import type { Subject, TestResult } from './trial.ts';
 import { judge, type Failure, type Judge, type Verdict } from './verdict.ts';
 
 type RowOf<R> = R extends Rows<infer T> ? T : never;
@@ -44,7 +47,9 @@ export interface RecoveryReport {
   /** With `actions`: the runs whose actions left a model or an invariant able to hold. Only those asked them. */
   readonly modelled?: number;
   /** Results that may differ between runs, and so were compared only in the runs where they cannot. */
-  readonly exempt: { readonly name: string; readonly dependsOn: Dependence; readonly comparedIn: number }[];
+  readonly exempt: Exempt[];
+  /** A sentence for each result that was compared in only some runs, or in none. These are printed too. */
+  readonly notCompared: string[];
   /** Functions that were seen to read the clock or a random number, though no result showed it. */
   readonly warnings: string[];
 }
@@ -55,18 +60,32 @@ interface Extras {
   readonly runningClock?: boolean;
 }
 
+/** A search that has found no failure. */
+interface Searched {
+  readonly rules: Judge;
+  readonly tally: Tally;
+  readonly inputs: Record<string, fc.Arbitrary<unknown>>;
+  readonly runs: number;
+  readonly seed: number;
+  readonly actions: boolean;
+}
+
+export const SEARCH_OPTIONS: readonly string[] = ['runs', 'partitions', 'actions', 'model', 'invariant'];
+
 /** Shrinking stops here, and the smallest failure so far is reported. */
 const SHRINK_RUNS_MAX = 1500;
 
 /**
  * Runs a pipeline under many schedules of crashes and other faults, and compares its results with those of a run
- * without any. Rejects with the smallest input and schedule that it finds to fail.
+ * without any. Rejects with the smallest input and schedule that it finds to fail, or if nothing could be compared.
  */
-export function checkRecovery<I extends Record<string, Rows>>(
+export async function checkRecovery<I extends Record<string, Rows>>(
   pipeline: Pipeline | URL,
   options: RecoveryOptions<I>,
 ): Promise<RecoveryReport> {
-  return search(pipeline, options as RecoveryOptions, {});
+  const report = await search(pipeline, options as RecoveryOptions, {});
+  tell('checkRecovery', [...report.warnings, ...report.notCompared]);
+  return report;
 }
 
 export async function search(
@@ -74,13 +93,40 @@ export async function search(
   options: RecoveryOptions,
   extras: Extras,
 ): Promise<RecoveryReport> {
-  const { subject, plan } = await subjectOf(pipeline, options, [
-    'runs',
-    'partitions',
-    'actions',
-    'model',
-    'invariant',
-  ]);
+  return reportOf(await searchIn(await subjectOf(pipeline, options, SEARCH_OPTIONS), options, extras));
+}
+
+export async function reportOf({ rules, tally, seed, actions }: Searched): Promise<RecoveryReport> {
+  const { subject, plan } = rules;
+  const isJudged = rules.model !== undefined || rules.invariant !== undefined;
+  const notCompared = tally.notCompared(plan);
+  if (isJudged && tally.modelled === 0)
+    notCompared.push('The model or invariant was never asked: each run had an action that changes results.');
+  const why = tally.whyNothing(isJudged);
+  if (why)
+    refuse(
+      'NOTHING_COMPARED',
+      [`Nothing of "${plan.name}" was compared, so this is no pass. ${why}`, ...notCompared].join('\n  '),
+    );
+  const { reference } = schedulesOf({ ...tally.largest!.scenario, actions: [] }, subject.drain);
+  const warnings = await warningsOf({ ...subject, runningClock: false }, reference);
+  const taken = actions && { actions: tally.actions, modelled: tally.modelled };
+  return {
+    runs: tally.runs,
+    seed,
+    faults: tally.faults,
+    ...taken,
+    exempt: tally.exempt(),
+    notCompared,
+    warnings,
+  };
+}
+
+export async function searchIn(
+  { subject, plan, sources }: { subject: Subject; plan: Plan; sources: readonly string[] },
+  options: RecoveryOptions,
+  extras: Extras,
+): Promise<Searched> {
   const {
     runs = 100,
     partitions = 3,
@@ -98,11 +144,8 @@ export async function search(
       refuse('USAGE', `"${name}" is ${preview(fn)}, but must be a function.`);
   }
   const given = new Map(Object.entries(options.inputs));
-  if (given.size === 0)
-    refuse('USAGE', `"inputs" is empty. Give rows for one of: ${sourceNames(plan).join(', ')}.`);
-  const inputs = Object.fromEntries(
-    sourceNames(plan).map((name) => [name, arbitraryOf(given.get(name), name)]),
-  );
+  if (given.size === 0) refuse('USAGE', `"inputs" is empty. Give rows for one of: ${sources.join(', ')}.`);
+  const inputs = Object.fromEntries(sources.map((name) => [name, arbitraryOf(given.get(name), name)]));
   const rules = {
     subject: { ...subject, runningClock: extras.runningClock },
     plan,
@@ -123,18 +166,24 @@ export async function search(
     if (isHung(verdict)) shrinkRuns = SHRINK_RUNS_MAX;
     return verdict !== undefined && !verdict.failure;
   };
+  const { former } = subject;
+  const lockstep = mayBeExempt(plan) || (former !== undefined && mayBeExempt(former.plan()));
   const isOfUse = (kind: ActionKind): boolean =>
-    actions && (kind !== 'drain' || subject.drain) && (kind !== 'clock' || followsClock(plan));
-  const limits = { partitions, lockstep: mayBeExempt(plan), actions: ACTION_KINDS.filter(isOfUse) };
+    // A reset would undo an upgrade.
+    actions &&
+    (kind !== 'reset' || !former) &&
+    (kind !== 'drain' || subject.drain) &&
+    (kind !== 'clock' || followsClock(plan));
+  const limits = {
+    partitions,
+    lockstep,
+    actions: ACTION_KINDS.filter(isOfUse),
+    upgrade: former !== undefined,
+  };
   const property = fc.asyncProperty(scenarios(inputs, limits), passes);
   await fc.check(property, { numRuns: runs, seed });
   if (misuse) throw misuse.error;
-  if (!smallest) {
-    const { reference } = schedulesOf({ ...tally.largest!.scenario, actions: [] }, subject.drain);
-    const warnings = await warningsOf(subject, reference);
-    const taken = actions && { actions: tally.actions, modelled: tally.modelled };
-    return { runs: tally.runs, seed, faults: tally.faults, ...taken, exempt: tally.exempt(), warnings };
-  }
+  if (!smallest) return { rules, tally, inputs, runs, seed, actions };
 
   // fast-check does not go back to what it has shrunk, though less input needs fewer faults, and the reverse.
   const simplify = async (): Promise<void> => {
@@ -149,10 +198,13 @@ export async function search(
   await fc.check(withInputs, { examples: [[scenario.inputs]], numRuns: 1, seed });
   await simplify();
   const { failure } = smallest;
-  const replay = {
-    ...replayOf(failure.schedule, subject),
-    ...pick(options, failure.schedule.laterMs ? ['args'] : ['args', 'now']),
-  };
+  // `runTest` has one program.
+  const replay = former
+    ? undefined
+    : {
+        ...replayOf(failure.schedule, subject),
+        ...pick(options, failure.schedule.laterMs ? ['args'] : ['args', 'now']),
+      };
   const story = storyOf(failure, {
     pipeline: plan.name,
     run: tally.runs + 1,
@@ -161,7 +213,10 @@ export async function search(
     replay,
   });
   const cause = failure.trial.error;
-  throw Object.assign(new LeisterError('RECOVERY_FAILED', story, cause ? { cause } : {}), { seed, replay });
+  throw Object.assign(
+    new LeisterError(former ? 'UPGRADE_FAILED' : 'RECOVERY_FAILED', story, cause ? { cause } : {}),
+    { seed, replay },
+  );
 }
 
 const isHung = (verdict: Verdict | undefined): boolean =>
@@ -174,35 +229,4 @@ function arbitraryOf(input: unknown, source: string): fc.Arbitrary<unknown> {
   // By its shape, because a user's test may load another copy of fast-check.
   const isArbitrary = typeof (input as Partial<fc.Arbitrary<unknown>> | undefined)?.generate === 'function';
   return isArbitrary ? (input as fc.Arbitrary<unknown>) : fc.constant(checkRows(input ?? [], source));
-}
-
-class Tally {
-  runs = 0;
-  modelled = 0;
-  readonly actions = Object.fromEntries(ACTION_KINDS.map((kind) => [kind, 0])) as Record<ActionKind, number>;
-  largest: { scenario: Scenario; rows: number } | undefined;
-  readonly faults = Object.fromEntries(FAULT_KINDS.map((kind) => [kind, 0])) as Record<FaultKind, number>;
-  readonly #skipped = new Map<string, { dependsOn: Dependence; runs: number }>();
-
-  add(scenario: Scenario, { schedule, trial, exempt, isModelled }: Verdict): void {
-    const rows = trial.history.reduce((sum, step) => sum + (step.kind === 'commit' ? step.rows : 0), 0);
-    if (rows > (this.largest?.rows ?? -1)) this.largest = { scenario, rows };
-    for (const kind of trial.struck) this.faults[kind]++;
-    for (const [name, dependsOn] of [...exempt.states, ...exempt.sinks]) {
-      this.#skipped.set(name, { dependsOn, runs: (this.#skipped.get(name)?.runs ?? 0) + 1 });
-    }
-    for (const [index, { kind }] of (schedule.actions ?? []).entries()) {
-      if (trial.outcomes[index] !== 'moot') this.actions[kind]++;
-    }
-    if (isModelled) this.modelled++;
-    this.runs++;
-  }
-
-  exempt(): RecoveryReport['exempt'] {
-    return [...this.#skipped].map(([name, { dependsOn, runs }]) => ({
-      name,
-      dependsOn,
-      comparedIn: this.runs - runs,
-    }));
-  }
 }

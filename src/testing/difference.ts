@@ -31,7 +31,11 @@ export function unmatched<T>(found: readonly T[], expected: readonly T[]): { ext
   };
 }
 
-function rowDifferences(what: string, found: readonly unknown[], expected: readonly unknown[]): string[] {
+export function rowDifferences(
+  what: string,
+  found: readonly unknown[],
+  expected: readonly unknown[],
+): string[] {
   const { extra, missing } = unmatched(found, expected);
   return [
     ...extra.map((row) => `${what}: ${preview(row)} is extra`),
@@ -39,7 +43,7 @@ function rowDifferences(what: string, found: readonly unknown[], expected: reado
   ];
 }
 
-function stateDifferences(
+export function stateDifferences(
   what: string,
   found: readonly StateEntry[],
   expected: readonly StateEntry[],

@@ -48,6 +48,8 @@ export interface Conditions {
   /** Tasks fell behind each other in firing, so rows that waited left in no one order. */
   readonly wasFiringCut?: boolean;
   readonly runningClock?: boolean;
+  /** The states that a former program has left varying. */
+  readonly inherited?: ReadonlyMap<string, Dependence>;
 }
 
 const readsClock = (node: Node): boolean =>
@@ -113,7 +115,7 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
   plan.steps.forEach(({ name, operator, nodes, partOf }, index) => {
     const own = feeds[index]!;
     const owner = plan.steps.findIndex((step) => step.name === name);
-    let varies = own.find((feed) => feed.varies)?.varies;
+    let varies = own.find((feed) => feed.varies)?.varies ?? conditions.inherited?.get(name);
     const isFedInOrder = own.length === 1 && own[0]!.isOrdered;
     if (runningClock && operator.clocks?.includes('wall')) varies ??= 'the clock';
     const isForgetful = own.some((feed) => feed.forgets);
@@ -158,6 +160,35 @@ export function exemptionsOf(plan: Plan, inputs: Inputs, conditions: Conditions)
     if (!varies) for (const [sink, step] of changes) if (step === index) sinks.delete(sink);
   });
   return { states, sinks, operators, origins, changes: new Set(changes.keys()) };
+}
+
+/** For a run that changes its program: all that is exempt under either. `former` has the names of the new one. */
+export function acrossUpgrade(
+  former: Exemptions,
+  formerSinks: readonly string[],
+  own: Exemptions,
+): Exemptions {
+  const both = (part: 'states' | 'sinks' | 'operators'): Map<string, Dependence> =>
+    new Map([...former[part], ...own[part]]);
+  const sinks = both('sinks');
+  // Changes add up to a table only if the sink has had nothing else.
+  const changes = [...own.changes].filter((name) => former.changes.has(name) || !formerSinks.includes(name));
+  for (const name of [...former.changes, ...own.changes])
+    if (!changes.includes(name)) sinks.set(name, 'batch cuts');
+  const origins = new Set([...former.origins, ...own.origins]);
+  return { states: both('states'), sinks, operators: both('operators'), origins, changes: new Set(changes) };
+}
+
+export function renamedIn(exempt: Exemptions, renamed: (name: string) => string): Exemptions {
+  const map = (part: 'states' | 'sinks' | 'operators'): [string, Dependence][] =>
+    [...exempt[part]].map(([name, dependsOn]) => [renamed(name), dependsOn]);
+  return {
+    states: new Map(map('states')),
+    sinks: new Map(map('sinks')),
+    operators: new Map([...exempt.operators, ...map('operators')]),
+    origins: new Set([...exempt.origins].flatMap((name) => [name, renamed(name)])),
+    changes: new Set([...exempt.changes].map(renamed)),
+  };
 }
 
 /** What is exempt only because the rows were dealt into partitions: `found`, less what is so in any case. */

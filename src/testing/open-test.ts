@@ -8,7 +8,15 @@ import type { Plan } from '../contracts/plan.ts';
 import type { Pipeline } from '../pipeline/types.ts';
 import { checkDeploy, deploy, DEPLOY_OPTIONS, type DeployOptions } from './deploy.ts';
 import { nextDue } from './next-due.ts';
-import { checkNames, checkRows, checkWhole, partitionsOf, plannerOf, sourceNames } from './options.ts';
+import {
+  checkNames,
+  checkRows,
+  checkWhole,
+  isFlat,
+  partitionsOf,
+  plannerOf,
+  sourceNames,
+} from './options.ts';
 import { subjectOf, type CommonOptions, type Rows } from './options.ts';
 import { Simulation } from './simulator/simulation.ts';
 import { copyOf } from './simulator/world.ts';
@@ -68,9 +76,9 @@ export async function openTest(pipeline: Pipeline | URL, options: OpenOptions = 
       return run.sim.nowMs;
     },
     async send(source, rows) {
-      const partitions = copied(source, rows);
+      const own = copied(source, rows);
       return inTurn('send', async () => {
-        run.append(source, partitions);
+        run.append(source, own);
         await run.settle();
       });
     },
@@ -93,17 +101,18 @@ export async function openTest(pipeline: Pipeline | URL, options: OpenOptions = 
   };
 }
 
-type Partitions = Record<string, unknown[]>;
-
 /** The caller may go on to change its rows. */
-function copied(source: string, rows: unknown): Partitions {
-  const partitions = Object.entries(partitionsOf(checkRows(rows, source), source));
-  return Object.fromEntries(partitions.map(([id, own]) => [id, own.map(copyOf)]));
+function copied(source: string, given: unknown): Rows {
+  const rows = checkRows(given, source);
+  if (isFlat(rows)) return rows.map(copyOf);
+  return Object.fromEntries(Object.entries(rows).map(([id, own]) => [id, own.map(copyOf)]));
 }
 
 /** The simulation runs only inside a call. Between calls its coordinator is held, so nothing is left on the event loop. */
 class FollowingRun {
   readonly sim: Simulation;
+  /** A plain array's partition is named after its source, and stays the same one through a rename. */
+  readonly #firstNames = new Map<string, string>();
   #plan: () => Plan;
   #wiring: Wiring;
   #startMs = 0;
@@ -120,10 +129,10 @@ class FollowingRun {
     });
   }
 
-  append(source: string, partitions: Partitions): void {
+  append(source: string, rows: Rows): void {
     const { plan } = this.#wiring;
     checkNames({ [source]: true }, sourceNames(plan), `a source of "${plan.name}"`);
-    this.sim.world.append({ [source]: partitions });
+    this.sim.world.append({ [source]: partitionsOf(rows, this.#firstNames.get(source) ?? source) });
   }
 
   /** Lets so long pass, and runs until nothing is left to do. A run that an error has stopped is started again. */
@@ -156,7 +165,7 @@ class FollowingRun {
     const former = { plan: this.#plan, wiring: this.#wiring };
     if (plan) [this.#plan, this.#wiring] = [plan, new Wiring(plan())];
     sim.kill();
-    deploy(sim, this.#plan, options);
+    const takeBack = deploy(sim, this.#plan, options);
     const told = sim.events.length;
     try {
       await this.settle();
@@ -166,8 +175,12 @@ class FollowingRun {
         [this.#plan, this.#wiring] = [former.plan, former.wiring];
         sim.kill();
         sim.deploy(former.plan);
+        takeBack();
       }
       throw error;
+    } finally {
+      for (const [old, name] of this.#plan === former.plan ? [] : Object.entries(options.rename))
+        this.#firstNames.set(name, this.#firstNames.get(old) ?? old);
     }
   }
 

@@ -35,12 +35,15 @@ export function checkWhole(value: unknown, name: string, min: number, max: numbe
   refuse('USAGE', `"${name}" is ${preview(value)}, but must be a whole number from ${min} to ${max}.`);
 }
 
-/** Checks the shared options; `own` names the caller's others. */
+export const COMMON_OPTIONS: readonly string[] = ['inputs', 'args', 'drain', 'onError', 'now', 'seed'];
+
+/** Checks the shared options; `own` names the caller's others. `formerSources` may have inputs too. */
 export async function subjectOf(
   target: Pipeline | URL,
   options: CommonOptions & { readonly inputs: object },
   own: readonly string[],
-): Promise<{ subject: Subject; plan: Plan }> {
+  formerSources: readonly string[] = [],
+): Promise<{ subject: Subject; plan: Plan; sources: string[] }> {
   const inputs: unknown = (options as Partial<typeof options> | undefined)?.inputs;
   if (typeof inputs !== 'object' || inputs === null || Array.isArray(inputs)) {
     refuse(
@@ -48,7 +51,7 @@ export async function subjectOf(
       `"inputs" is ${preview(inputs)}. Give the rows by the name of their source: { inputs: { text: ... } }.`,
     );
   }
-  checkNames(options, ['inputs', 'args', 'drain', 'onError', 'now', 'seed', ...own], 'an option');
+  checkNames(options, [...COMMON_OPTIONS, ...own], 'an option');
   const {
     args = {},
     drain = true,
@@ -65,8 +68,9 @@ export async function subjectOf(
   checkWhole(options.seed, 'seed', -(2 ** 31));
   const subject = { plan: await plannerOf(target, args), drain, onError, nowMs };
   const plan = subject.plan();
-  checkNames(inputs, sourceNames(plan), `a source of "${plan.name}"`);
-  return { subject, plan };
+  const sources = [...new Set([...sourceNames(plan), ...formerSources])];
+  checkNames(inputs, sources, `a source of "${plan.name}"`);
+  return { subject, plan, sources };
 }
 
 /** Gives what builds the plan anew. */

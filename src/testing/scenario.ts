@@ -3,13 +3,15 @@ import fc from 'fast-check';
 import { ACTION_KINDS, type Action, type ActionKind } from './actions.ts';
 import { checkRows, isFlat, partitionsOf, type Rows } from './options.ts';
 import { FAULT_KINDS, FAULTS, type FaultKind } from './simulator/faults.ts';
-import { CUTTING_BITS, type Fault, type Schedule } from './trial.ts';
+import { CUTTING_BITS, type Fault, type Move, type Schedule } from './trial.ts';
 
 export interface Scenario {
   /** `batch` is taken modulo the number of batches, so that a fault still strikes as the input shrinks. */
   readonly faults: readonly { kind: FaultKind; batch: number; skip: number; variant: number }[];
   /** `eighths` of the longest partition come first. `variant` picks the moment, or the length of a jump. */
   readonly actions?: readonly { kind: ActionKind; eighths: number; variant: number }[];
+  /** The percentage of the longest partition that a former program reads. */
+  readonly upgrade?: number;
   readonly workers: number;
   /** Row `i` of a plain array goes to partition `deal[i % deal.length]`. */
   readonly deal: readonly number[];
@@ -28,7 +30,7 @@ const START_FAULTS: readonly FaultKind[] = ['crash', 'rescale', 'store-error'];
 
 export function scenarios(
   inputs: Readonly<Record<string, fc.Arbitrary<unknown>>>,
-  limits: { partitions: number; lockstep: boolean; actions: readonly ActionKind[] },
+  limits: { partitions: number; lockstep: boolean; actions: readonly ActionKind[]; upgrade?: boolean },
 ): fc.Arbitrary<Scenario> {
   // Halving these numbers gives another schedule, not a simpler one, so `simplifications` tries only zero.
   const fault = fc.record({
@@ -49,6 +51,7 @@ export function scenarios(
     seed: fc.noShrink(fc.noBias(fc.nat(2 ** 20 - 1))),
     // Left out rather than empty, since drawing it would change what a seed gives.
     ...(limits.actions.length > 0 && { actions: actionsOf(limits.actions) }),
+    ...(limits.upgrade && { upgrade: fc.noBias(fc.integer({ min: 1, max: 90 })) }),
   }) as fc.Arbitrary<Scenario>;
 }
 
@@ -109,12 +112,15 @@ export function schedulesOf(
     Object.values(partitions).map((p) => p.length),
   );
   const longest = Math.max(0, ...lengths);
-  const actions = (scenario.actions ?? []).map(({ kind, eighths, variant }): Action => {
+  const drawn = (scenario.actions ?? []).map(({ kind, eighths, variant }): Action => {
     const rows = Math.ceil((longest * eighths) / 8);
     if (kind === 'clock') return { kind, rows, ms: jumpsMs[variant % jumpsMs.length] ?? 0 };
     const isMidRun = (kind === 'stop' || kind === 'restore') && variant % 4 > 0;
     return isMidRun ? { kind, rows, after: (variant >> 1) * workers } : { kind, rows };
   });
+  const actions: Move[] = scenario.upgrade
+    ? [{ kind: 'upgrade', rows: Math.ceil((longest * scenario.upgrade) / 100) }, ...drawn]
+    : drawn;
   const parts = actions.length + 1;
   const rowsLeft = Math.max(0, longest - actions.reduce((sum, { rows }) => sum + rows!, 0));
   const faults = scenario.faults
@@ -146,9 +152,9 @@ export function schedulesOf(
  * The actions that rightly change results. A stop and a restore must not, and after a reset all is as in a first run
  * at that time of day. In lockstep the runs must still end at the same rows, as each ends with a batch of its own.
  */
-function thatMatter(all: readonly Action[], lockstep: boolean): Pick<Schedule, 'actions' | 'laterMs'> {
+function thatMatter(all: readonly Move[], lockstep: boolean): Pick<Schedule, 'actions' | 'laterMs'> {
   const lastReset = all.findLastIndex(({ kind }) => kind === 'reset');
-  const actions: Action[] = [];
+  const actions: Move[] = [];
   let [rows, laterMs] = [0, 0];
   for (const [index, action] of all.entries()) {
     rows += action.rows ?? 0;
@@ -156,7 +162,7 @@ function thatMatter(all: readonly Action[], lockstep: boolean): Pick<Schedule, '
       laterMs += action.ms ?? 0;
       continue;
     }
-    const matters = action.kind === 'drain' || action.kind === 'retry' || action.kind === 'clock';
+    const matters = ['drain', 'retry', 'clock', 'upgrade'].includes(action.kind);
     if (!matters && !lockstep) continue;
     actions.push(matters ? { ...action, rows } : { kind: 'stop', rows });
     rows = 0;

@@ -21,6 +21,10 @@ const HEADLINES: Record<Failure['against'], [headline: string, section: string]>
     'gives changes that do not add up to a table',
     'Changes that do not follow from the earlier ones',
   ],
+  fresh: [
+    'does not carry its results through the upgrade',
+    'Difference from a run that had the new program from the start',
+  ],
   invariant: ['breaks its invariant', 'Invariant'],
 };
 
@@ -88,8 +92,8 @@ export function replayOf(schedule: Schedule, subject: Subject): object {
 }
 
 export function storyOf(
-  failure: Failure,
-  told: { pipeline: string; run: number; cause: string; seedHint: string; replay: object },
+  failure: Omit<Failure, 'exempt'>,
+  told: { pipeline: string; run?: number; cause: string; seedHint: string; replay?: object | undefined },
 ): string {
   const { against, lines, schedule, reference, trial } = failure;
   const [headline, section] = HEADLINES[against];
@@ -115,10 +119,16 @@ export function storyOf(
       atMost(lines, LINES_MAX),
     ],
     ['Likely cause', wrapped(told.cause)],
-    ['Replay', [`The whole search: ${told.seedHint}`, `This run alone: runTest(pipeline, ${replay})`]],
+    [
+      'Replay',
+      [
+        `The whole search: ${told.seedHint}`,
+        ...(told.replay ? [`This run alone: runTest(pipeline, ${replay})`] : []),
+      ],
+    ],
   ];
   return [
-    `The pipeline "${told.pipeline}" ${headline}. Found in run ${told.run}.`,
+    `The pipeline "${told.pipeline}" ${headline}.${told.run ? ` Found in run ${told.run}.` : ''}`,
     ...sections
       .filter(([, body]) => body.length > 0)
       .map(([title, body]) => [title, ...body].join('\n').replaceAll('\n', '\n  ')),

@@ -7,6 +7,7 @@ import type { LetterReason, Stored } from '../contracts/store.ts';
 import { isState } from '../contracts/stored.ts';
 import { queryShown } from '../inspect/shown.ts';
 import { ACTIONS, type Action, type Outcome } from './actions.ts';
+import { deploy, underFormerNames, type DeployOptions } from './deploy.ts';
 import { inject, type Fault as RunFault, type FaultKind } from './simulator/faults.ts';
 import { Simulation, type Happening } from './simulator/simulation.ts';
 import type { Inputs } from './simulator/world.ts';
@@ -40,9 +41,19 @@ export interface TestResult {
   readonly deadLetters: DeadLetter[];
 }
 
+/** The program that runs until an upgrade, and how the next is deployed. */
+export interface Former {
+  plan(): Plan;
+  readonly deploy: Required<DeployOptions>;
+}
+
+/** An upgrade comes before all other actions. */
+export type Move = Omit<Action, 'kind'> & { readonly kind: Action['kind'] | 'upgrade' };
+
 /** What all the runs of one test share. */
 export interface Subject {
   plan(): Plan;
+  readonly former?: Former;
   readonly drain: boolean;
   readonly onError: Settings['onError'];
   readonly nowMs: number;
@@ -55,7 +66,9 @@ export interface Schedule {
   readonly batchSize?: number | undefined;
   readonly workers: number;
   readonly faults: readonly Fault[];
-  readonly actions?: readonly Action[];
+  readonly actions?: readonly Move[];
+  /** The new program is deployed by a run of its own, which reads nothing. */
+  readonly showsUpgrade?: boolean;
   /** It starts so long after the subject's time of day. */
   readonly laterMs?: number;
   /** Decides the races, and by its low bits which limits are made tight. */
@@ -74,6 +87,11 @@ export interface Trial {
   readonly outcomes: readonly Outcome[];
   /** A task left timers that were due for a later batch. */
   readonly wasFiringCut: boolean;
+  /** What was committed once the new program was deployed, if the schedule asks. */
+  readonly atUpgrade?: TestResult | undefined;
+  /** How many rows the former program read, and what the runs after it warned of. */
+  readonly formerRows: number;
+  readonly warnings: readonly string[];
 }
 
 /** The bit of a seed that limits a batch to a few timers, and sometimes to a few bytes. */
@@ -97,7 +115,17 @@ export async function runTrial(subject: Subject, schedule: Schedule): Promise<Tr
   const { batchSize, workers, faults, actions = [], laterMs = 0, seed } = schedule;
   const settings = { ...limitsOf(seed), onError, ...(batchSize === undefined ? {} : { batchSize }) };
   const nowMs = subject.nowMs + laterMs;
-  const sim = new Simulation({ plan, inputs: {}, workers, seed, settings, nowMs, stillClock: !runningClock });
+  const former = actions[0]?.kind === 'upgrade' ? subject.former! : undefined;
+  const sim = new Simulation({
+    plan: former?.plan ?? plan,
+    inputs: {},
+    workers,
+    seed,
+    settings,
+    nowMs,
+    stillClock: !runningClock,
+  });
+  const upgrade = { events: Infinity, formerRows: 0, atUpgrade: undefined as TestResult | undefined };
   const struck: FaultKind[][] = [];
   const outcomes: Outcome[] = [];
   const told = (): Omit<Trial, 'letterOperators'> => ({
@@ -105,17 +133,34 @@ export async function runTrial(subject: Subject, schedule: Schedule): Promise<Tr
     struck: struck.flat(),
     outcomes,
     wasFiringCut: 'firing' in sim.limitsMet || 'batch bytes' in sim.limitsMet,
+    atUpgrade: upgrade.atUpgrade,
+    formerRows: upgrade.formerRows,
+    warnings: sim.events
+      .slice(upgrade.events)
+      .flatMap((event) =>
+        event.kind === 'notice' && event.message.startsWith('WARNING') ? event.message : [],
+      ),
   });
   try {
     for (const [index, inputs] of partsOf(subject, schedule).entries()) {
       const action = actions[index];
       const before = sim.world.rows;
-      sim.world.append(inputs);
+      sim.world.append(former && index === 0 ? underFormerNames(inputs, former.deploy.rename) : inputs);
       const rows = sim.world.rows - before;
       if (actions.length > 0) sim.note(`A run starts, with ${rows} new row${rows === 1 ? '' : 's'} to read.`);
       const own = faults.filter(({ part = 1 }) => part === index + 1);
       struck.push(inject(sim, own));
-      if (action) outcomes.push(await ACTIONS[action.kind](sim, action));
+      if (action?.kind === 'upgrade') {
+        await sim.finish();
+        upgrade.events = sim.events.length;
+        upgrade.formerRows = (await sim.world.store.head()).rows;
+        outcomes.push('moot');
+        sim.note('The new program is deployed.');
+        deploy(sim, plan, former!.deploy);
+        // A savepoint that came before the deploy would lose its options.
+        if (schedule.showsUpgrade || actions.length > 1) await sim.finish();
+        if (schedule.showsUpgrade) upgrade.atUpgrade = (await resultOf(sim)).result;
+      } else if (action) outcomes.push(await ACTIONS[action.kind](sim, action as Action));
     }
     sim.settings = { ...sim.settings, drain };
     await sim.finish();
@@ -133,7 +178,9 @@ export async function runTrial(subject: Subject, schedule: Schedule): Promise<Tr
  */
 function partsOf(subject: Subject, { inputs, actions = [] }: Schedule): Inputs[] {
   if (actions.length === 0) return [inputs];
-  const tables = subject.plan().sources.flatMap(({ name, bootstrap }) => (bootstrap ? name : []));
+  const tables = [...subject.plan().sources, ...(subject.former?.plan().sources ?? [])].flatMap(
+    ({ name, bootstrap }) => (bootstrap ? name : []),
+  );
   let end = 0;
   return [...actions, { rows: Infinity }].map(({ rows: count = 0 }, index) => {
     const start = end;

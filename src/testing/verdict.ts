@@ -1,27 +1,37 @@
 // Runs one scenario with and without its faults, and judges it.
 import { messageOf, preview, refuse } from '../base/errors.ts';
 import type { Plan } from '../contracts/plan.ts';
-import type { Action, ActionKind } from './actions.ts';
+import type { ActionKind } from './actions.ts';
 import { addUp } from './changes.ts';
+import { renamed, underFormerNames } from './deploy.ts';
 import { differences, trialDifferences, type Expected } from './difference.ts';
-import { beyond, exemptionsOf, NO_EXEMPTIONS, watchTimers } from './exemptions.ts';
-import type { Exemptions, TimerUse } from './exemptions.ts';
+import { acrossUpgrade, beyond, exemptionsOf, NO_EXEMPTIONS, renamedIn, watchTimers } from './exemptions.ts';
+import type { Conditions, Exemptions, TimerUse } from './exemptions.ts';
 import { jumpsOf } from './jumps.ts';
 import { checkNames } from './options.ts';
 import { schedulesOf, type Scenario } from './scenario.ts';
 import type { Inputs } from './simulator/world.ts';
-import { FIRING_BIT, runTrial, type Schedule, type Subject, type TestResult, type Trial } from './trial.ts';
+import {
+  FIRING_BIT,
+  runTrial,
+  type Former,
+  type Move,
+  type Schedule,
+  type Subject,
+  type TestResult,
+  type Trial,
+} from './trial.ts';
 
 export interface Judge {
   readonly subject: Subject;
   readonly plan: Plan;
-  model?(inputs: Scenario['inputs'], partitions: Inputs): Expected | Promise<Expected>;
-  invariant?(result: TestResult, inputs: Scenario['inputs']): unknown;
+  model?(inputs: Scenario['inputs'], partitions: Inputs, cut?: number): Expected | Promise<Expected>;
+  invariant?(result: TestResult, inputs: Scenario['inputs'], cut?: number): unknown;
 }
 
 export interface Failure {
   /** The run did not end well, or what it was at odds with. */
-  readonly against: 'error' | 'itself' | 'reference' | 'changes' | 'model' | 'invariant';
+  readonly against: 'error' | 'itself' | 'reference' | 'changes' | 'model' | 'invariant' | 'fresh';
   readonly lines: readonly string[];
   /** The run that failed: the one with faults, unless even the reference does. */
   readonly schedule: Schedule;
@@ -54,7 +64,19 @@ export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> 
   const { faulty: drawn, reference } = schedulesOf(scenario, subject.drain, jumpsMs);
   const timers: TimerUse = { count: 0, steps: new Set() };
   const runningClock = subject.runningClock === true && !scenario.lockstep;
-  const watched = { ...subject, runningClock, plan: () => watchTimers(subject.plan(), timers) };
+  const formerTimers: TimerUse = { count: 0, steps: new Set() };
+  const { former } = subject;
+  const watched: Subject = {
+    ...subject,
+    runningClock,
+    plan: () => watchTimers(subject.plan(), timers),
+    ...(former && { former: { ...former, plan: () => watchTimers(former.plan(), formerTimers) } }),
+  };
+  const timerCount = (): number => timers.count + formerTimers.count;
+  const exemptIn = (inputs: Inputs, conditions: Conditions): Exemptions =>
+    former
+      ? exemptionsAfter(former, formerTimers, plan, inputs, conditions)
+      : exemptionsOf(plan, inputs, conditions);
   const failed = (
     against: Failure['against'],
     lines: string[],
@@ -70,20 +92,21 @@ export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> 
 
   const calm = await runTrial(watched, reference);
   if (!calm.result) return failed('error', [messageOf(calm.error)], reference, calm);
-  const faulty = timers.count > FEW_TIMERS ? { ...drawn, seed: drawn.seed & ~FIRING_BIT } : drawn;
+  const faulty = timerCount() > FEW_TIMERS ? { ...drawn, seed: drawn.seed & ~FIRING_BIT } : drawn;
   const trial = await runTrial(watched, faulty);
   if (!trial.result) return failed('error', [messageOf(trial.error)], faulty, trial);
 
   const timerSteps = timers.steps;
   const conditions = { timerSteps, wasFiringCut: calm.wasFiringCut || trial.wasFiringCut };
-  const loose = exemptionsOf(plan, faulty.inputs, conditions);
-  const exempt = scenario.lockstep && timers.count <= LOCKSTEP_TIMERS_MAX ? NO_EXEMPTIONS : loose;
-  const clocked = runningClock ? exemptionsOf(plan, faulty.inputs, { ...conditions, runningClock }) : exempt;
+  const loose = exemptIn(faulty.inputs, conditions);
+  const exempt = scenario.lockstep && timerCount() <= LOCKSTEP_TIMERS_MAX ? NO_EXEMPTIONS : loose;
+  const clocked = runningClock ? exemptIn(faulty.inputs, { ...conditions, runningClock }) : exempt;
   const instead = comparable(scenario, reference, [calm, trial], clocked);
   if (instead) return judge(rules, instead);
 
   const runs = [[reference, calm] as const, [faulty, trial] as const];
-  for (const [schedule, run] of runs) {
+  // After a reset, a sink is told again of keys that it has.
+  for (const [schedule, run] of former?.deploy.reset.length ? [] : runs) {
     const breaches = [...loose.changes].flatMap((name) =>
       addUp(run.result!.sinks[name]!).breaches.map((line) => `sink "${name}": ${line}`),
     );
@@ -102,21 +125,46 @@ export async function judge(rules: Judge, scenario: Scenario): Promise<Verdict> 
   }
 
   const isModelled = !isBeyondModels(reference, calm);
+  const cut = former ? [reference.actions![0]!.rows!] : [];
   const expected =
     isModelled &&
     model &&
-    checkModel(await model(scenario.inputs, faulty.inputs), calm.result, loose.changes);
+    checkModel(await model(scenario.inputs, faulty.inputs, ...cut), calm.result, loose.changes);
   // A model knows nothing of the order in which dealt partitions arrive. For the rest it is taken at its word.
-  const inAnyCase = exemptionsOf(plan, plain([]).inputs, { timerSteps });
+  const inAnyCase = exemptIn(plain([]).inputs, { timerSteps });
   for (const [schedule, run] of runs) {
     const wrong = expected ? differences(run.result!, expected, beyond(loose, inAnyCase)) : [];
     if (wrong.length > 0) return failed('model', wrong, schedule, run, inAnyCase);
     const breach =
-      isModelled && invariant ? await breachOf(() => invariant(run.result!, scenario.inputs)) : undefined;
+      isModelled && invariant
+        ? await breachOf(() => invariant(run.result!, scenario.inputs, ...cut))
+        : undefined;
     if (breach !== undefined) return failed('invariant', [breach], schedule, run);
   }
   if (isUndecided) return judge({ ...rules, subject: { ...subject, runningClock: false } }, scenario);
   return { schedule: faulty, trial, exempt, isModelled };
+}
+
+function exemptionsAfter(
+  former: Former,
+  timers: TimerUse,
+  plan: Plan,
+  inputs: Inputs,
+  conditions: Conditions,
+): Exemptions {
+  const formerPlan = former.plan();
+  const { rename } = former.deploy;
+  const asNow = (name: string): string => renamed(name, rename);
+  const left = renamedIn(
+    exemptionsOf(formerPlan, underFormerNames(inputs, rename), { ...conditions, timerSteps: timers.steps }),
+    asNow,
+  );
+  const own = exemptionsOf(plan, inputs, { ...conditions, inherited: left.states });
+  return acrossUpgrade(
+    left,
+    formerPlan.sinks.map(({ name }) => asNow(name)),
+    own,
+  );
 }
 
 /** Where an action would let the two runs differ in any of their results, gives a scenario to judge instead. */
@@ -140,7 +188,7 @@ function comparable(
 
 /** A model and an invariant are given the input alone, so they cannot know of an action that changes results. */
 function isBeyondModels({ actions = [], laterMs = 0 }: Schedule, { outcomes }: Trial): boolean {
-  const changes = ({ kind }: Action, index: number): boolean =>
+  const changes = ({ kind }: Move, index: number): boolean =>
     kind === 'retry' ? outcomes[index] === 'changed' : kind !== 'stop' && outcomes[index] !== 'moot';
   return laterMs > 0 || actions.some(changes);
 }

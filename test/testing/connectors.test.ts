@@ -2,14 +2,11 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { LeisterError } from 'leister';
 import { checkSink, checkSource } from 'leister/testing';
-import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
+import { printed } from './printed.ts';
 
-let printed: string;
-beforeEach(() => {
-  printed = '';
-  const warn = vi.spyOn(console, 'warn').mockImplementation((text) => void (printed += text));
-  onTestFinished(() => warn.mockRestore());
-});
+let lines: string[];
+beforeEach(() => void (lines = printed()));
 
 const inputWith = (flaw: string) => () => {
   const log: any[] = [];
@@ -68,7 +65,7 @@ const inputWith = (flaw: string) => () => {
 
 test('a sound source is held to every rule', async () => {
   expect(await checkSource(inputWith(''))).toEqual({ passed: expect.any(Array), skipped: [] });
-  expect(printed).toBe('');
+  expect(lines).toEqual([]);
 });
 
 test.for([
@@ -170,7 +167,7 @@ const targetWith = (flaw: string) => () => {
 
 test('a sound sink is held to every rule', async () => {
   expect(await checkSink(targetWith(''))).toEqual({ passed: expect.any(Array), skipped: [] });
-  expect(printed).toBe('');
+  expect(lines).toEqual([]);
 });
 
 const SINK_FLAWS = [
@@ -218,8 +215,8 @@ test('a sink that is at least once passes only by saying so, and what was not ch
   );
   const { passed } = await checkSink(webhook, { atLeastOnce: true, skip: { reopen: 'it has no close.' } });
   expect(passed).toEqual(['write', 'equal rows', 'neighbours', 'side by side']);
-  expect(printed).toMatch(/"redelivery", "crash", .* were not checked: the sink is at least once/);
-  expect(printed).toContain('"reopen" was not checked: it has no close.');
+  expect(lines.join()).toMatch(/"redelivery", "crash", .* were not checked: the sink is at least once/);
+  expect(lines.join()).toContain('"reopen" was not checked: it has no close.');
 });
 
 test('misuse is named, and a check of no rule is no pass', async () => {

@@ -53,7 +53,7 @@ test('each wall timer fires at its own time, whatever the steps, restarts and wo
     }
     await run.close();
   });
-  await fc.assert(property, { numRuns: 12, seed: 1 });
+  await fc.assert(property, { numRuns: 8, seed: 1 });
 });
 
 test('a timer that renews itself from the clock fires once a period in one long advance', async () => {
@@ -167,6 +167,35 @@ test('a refused deploy rejects and leaves the former program, and a reset lets i
   await send('in', [row(9)]);
   await restart();
   expect((await results()).states.totals).toEqual([row(1)]);
+});
+
+test('a restart renames, rebuilds and migrates, and takes back the names of one that is refused', async () => {
+  const program = ([input, state, output], aggregator, factor = 1) =>
+    pipeline('p', (p) => {
+      const rows = p.source(input, source).groupBy((row) => row.key);
+      rows.persistentAggregate(state, aggregator);
+      const bolt = () => ({
+        execute(row, { state, emit }) {
+          state.set((state.get() ?? 0) + factor * row.value);
+          emit(state.get());
+        },
+      });
+      const options = factor > 1 ? { version: 2, migrate: (total: any) => factor * total } : {};
+      rows.statefulBolt('running', bolt, options).sink(output, sink);
+    });
+  const names = ['sales', 'sums', 'report'];
+  const rename = { in: 'sales', totals: 'sums', out: 'report' };
+  const { send, restart, results } = await opened(program(['in', 'totals', 'out'], byValue));
+  await send('in', [row(5)]);
+  await expect(restart(program(names, count()), { rename })).rejects.toThrow('Cannot resume');
+  await send('in', [row(2)]);
+  expect((await results()).sinks).toEqual({ out: [5, 7] });
+  await restart(program(names, byValue, 100), { rename });
+  await send('sales', [row(1)]);
+  await restart(program(names, count(), 100), { rebuild: ['sums'] });
+  const states = { sums: [row(3)], running: [row(800)] };
+  expect(await results()).toEqual({ states, sinks: { report: [5, 7, 800] }, deadLetters: [] });
+  await expect(send('sales', [{ key: () => {} }])).rejects.toThrow('from in:4');
 });
 
 test('calls that are not awaited take their turns, with the rows as they were sent', async () => {

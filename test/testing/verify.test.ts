@@ -45,6 +45,14 @@ test('compares a sink of changes in every run', async () => {
   expect(stderr).not.toContain('depends on');
 });
 
+test('names a result that it could not compare, and does not pass if that is all', async () => {
+  const none = '(row) => row.n).filter(() => false';
+  const { code, stderr } = await project(none).verify(...input, '--runs', '3', '--seed', '3');
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/Nothing of "job" was compared[^]*"out" was not compared: it was empty/);
+  expect(stderr).not.toContain('passed');
+});
+
 test('tells the story of a failure, and exits with 1', async () => {
   const { code, stdout, stderr } = await project('() => ++seen').verify(...input, '--seed', '3');
   expect([code, stdout]).toEqual([1, '']);

@@ -63,16 +63,14 @@ function describe({ source, rows, partitions, unreadable }: Sample): string {
 
 function closing(
   pipeline: string,
-  { runs, seed, faults, exempt, warnings }: RecoveryReport,
+  { runs, seed, faults, notCompared, warnings }: RecoveryReport,
   ms: number,
 ): string[] {
   const struck = Object.values(faults).reduce((sum, count) => sum + count, 0);
   return [
     ...warnings.map((warning) => `Warning: ${warning}`),
-    ...exempt.map(
-      ({ name, dependsOn, comparedIn }) =>
-        `"${name}" depends on ${dependsOn}, so it was compared only in the ${plural(comparedIn, 'run')} where that was fixed.`,
-    ),
-    `"${pipeline}" passed: ${plural(runs, 'run')} with ${plural(struck, 'fault')} gave the same results as without (seed ${seed}, ${elapsed(ms)}).`,
+    ...notCompared,
+    `"${pipeline}" passed${notCompared.length > 0 ? ', but for what was not compared above' : ''}: ${plural(runs, 'run')} with ` +
+      `${plural(struck, 'fault')} gave the same results as without (seed ${seed}, ${elapsed(ms)}).`,
   ];
 }

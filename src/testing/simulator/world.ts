@@ -61,6 +61,15 @@ export class World {
     }
   }
 
+  /** A renamed source keeps its input, and a renamed sink its rows. Gives the function that takes it all back. */
+  rename(names: Readonly<Record<string, string>>): () => void {
+    const undos = [
+      moveKeys(this.#inputs, names, ({ size }) => size),
+      moveKeys(this.sinks, names, ({ length }) => length),
+    ];
+    return () => undos.forEach((undo) => undo());
+  }
+
   save(): Savepoint {
     const sinks = new Map([...this.sinks].map(([name, rows]) => [name, [...rows]]));
     return { txid: this.audit.txid, image: saveStore(this.store), ledger: this.audit.save(), sinks };
@@ -226,6 +235,22 @@ export class World {
       },
     };
   }
+}
+
+function moveKeys<T>(
+  map: Map<string, T>,
+  names: Readonly<Record<string, string>>,
+  sizeOf: (held: T) => number,
+): () => void {
+  const before = [...map];
+  for (const [old, name] of Object.entries(names)) {
+    if (!map.has(old) || (map.has(name) && sizeOf(map.get(name)!) > 0)) continue;
+    map.set(name, map.get(old)!).delete(old);
+  }
+  return () => {
+    map.clear();
+    for (const [name, held] of before) map.set(name, held);
+  };
 }
 
 /** A real source makes its rows anew for each read, so user code may change them. */
