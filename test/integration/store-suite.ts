@@ -11,7 +11,7 @@ import {
   start,
   UnreachableError,
 } from 'leister';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
 import { expectShop, shopArgs } from '../e2e/shop.ts';
 import { expectSame, program, randomText, tally, wordsOf, workspace } from '../e2e/workspace.ts';
@@ -19,6 +19,7 @@ import { appendLaterInput, everyState, writeEarlierInput } from '../stores/forma
 import { collect } from '../stores/support.ts';
 import { until } from '../support/cli.ts';
 import { jsonlFile, tempDir } from '../support/files.ts';
+import { retainSuite } from '../support/pushes.ts';
 
 export interface Server {
   password: string;
@@ -55,6 +56,8 @@ export function watch(state: string) {
 }
 
 export function storeSuite(server: () => Server) {
+  describe('pushes', () => retainSuite(() => server().newState()));
+
   async function counting(lines: number) {
     const text = randomText(lines);
     const w = workspace({ 'in.txt': text });

@@ -1,6 +1,6 @@
 // Latency from pushSource to the commit, at 10,000 rows a second, each row pushed by itself. The loop is open:
 // a row's clock starts when it was due, so a stall counts against all the rows that it held up.
-// Usage: node test/bench/checks/latency.mjs [SCALE]
+// Usage: node test/bench/checks/latency.mjs [SCALE] [RETAIN]
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,7 +13,7 @@ const USERS = 1000;
 const WARM_UP_ROWS = 10_000;
 const rows = WARM_UP_ROWS + Math.max(10_000, Math.round(100_000 * Number(process.argv[2] ?? 1)));
 
-const payments = pushSource();
+const payments = pushSource({ retain: process.argv[3] });
 const totals = pipeline('latency', (p) => {
   p.source('payments', payments)
     .groupBy((payment) => payment.user)
