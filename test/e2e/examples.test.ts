@@ -1,13 +1,11 @@
 // Each example, run by the real command on seeded input, against a plain computation over the whole input.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { parse } from 'csv-parse/sync';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
-import { jsonl, jsonlFile, root } from '../support/files.ts';
+import { jsonl, jsonlFile, parseJsonl, root } from '../support/files.ts';
+import { serveExample } from './web-example.ts';
 import { workspace } from './workspace.ts';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -286,43 +284,41 @@ test('the windowed bolt sums sliding windows over a spout, and sends late tuples
   expectRows(jsonlFile(w.path('late')), late);
 });
 
-test('the server counts each view once, though it is killed and every view is sent again', async () => {
+test('two copies of the server count each view once, though one is killed and every view is sent again', async () => {
   const { cwd } = workspace();
-  async function serve() {
-    const child = spawn(process.execPath, [example('http-server.mjs')], {
-      cwd,
-      env: { ...process.env, PORT: '0' },
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    onTestFinished(() => void child.kill('SIGKILL'));
-    const exited = once(child, 'exit');
-    const [line] = await once(createInterface(child.stdout), 'line');
-    const url = `${line.match(/http:\S+/)[0]}/views`;
-    return {
-      child,
-      exited,
-      post: async (id) => (await fetch(`${url}?page=p${id % 3}&id=${id}`, { method: 'POST' })).status,
-      get: async (page) => (await (await fetch(`${url}?page=${page}`)).json()).views,
-    };
-  }
   const ids = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
-
-  const first = await serve();
-  expect(await first.get('p0')).toBe(0);
+  const first = await serveExample(cwd);
+  await until(async () => (await first.post(0)) === 204);
+  const second = await serveExample(cwd);
+  const live = await fetch(`${second.url}/live`);
   expect(await Promise.all(ids(0, 30).map(first.post))).toEqual(Array(30).fill(204));
-  expect(await first.get('p0')).toBe(10);
+  expect([await second.post(30), await first.get('p0'), await second.get('p0')]).toEqual([503, 10, 10]);
+
   const racing = ids(30, 60).map(first.post);
   await Promise.race(racing);
   first.child.kill('SIGKILL');
   const answered = (await Promise.allSettled(racing)).filter(({ value }) => value === 204).length;
-  await first.exited;
-
-  const second = await serve();
+  await until(async () => (await second.post(0)) === 204);
   const counts = () => Promise.all(['p0', 'p1', 'p2'].map(second.get));
   expect(total(await counts())).toBeGreaterThanOrEqual(30 + answered);
   await Promise.all(ids(0, 60).map(second.post));
   expect(await counts()).toEqual([20, 20, 20]);
   expect(await second.post('')).toBe(400);
+  const rejected = await fetch(`${second.url}/views?page=no path&id=x`, { method: 'POST' });
+  expect([rejected.status, await rejected.text()]).toEqual([422, expect.stringContaining('not a path')]);
+
+  const authorization = `Basic ${btoa(`admin:${second.password}`)}`;
+  for (const path of ['', '/', '/metrics', '/api/state/counts/p0', '/api/watch/counts'])
+    expect((await fetch(`${second.url}/admin${path}`)).status).toBe(401);
+  const shown = await fetch(`${second.url}/admin/api/state/counts/p0`, { headers: { authorization } });
+  expect(await shown.json()).toEqual({ key: 'p0', value: 20 });
+
   second.child.kill('SIGTERM');
+  const changes = parseJsonl((await live.text()).replaceAll('data: ', ''));
+  expect(Object.fromEntries(changes.map(({ key, value }) => [key, value]))).toEqual({
+    p0: 20,
+    p1: 20,
+    p2: 20,
+  });
   expect(await second.exited).toEqual([0, null]);
 });

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { count, defineSink, pipeline, pushSource, sum, tumbling } from 'leister';
+import { count, defineSink, defineSource, pipeline, pushSource, sum, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
 import { tempDir } from '../support/files.ts';
@@ -277,6 +277,74 @@ export function readSuite(newState: () => string | Promise<string>, runs: number
     expect(whole.copies.at(-1)!.txid).toBe(savedTxid);
     await set({ b: null, e: 6 });
     await shows({ a: 1, e: 6 });
+  });
+
+  test('a watch goes from the old sums to the rebuilt ones, and waits for a name that is new', async () => {
+    const state = await newState();
+    const input = Array.from({ length: 40 }, (_, i) => ({ key: `k${i % 2}`, amount: i }));
+    const source = defineSource({
+      partitions: () => ['only'],
+      read: (_, at = 0) => ({ rows: input.slice(at, at + 4), position: Math.min(at + 4, input.length) }),
+    });
+    const summing = (factor: number, names: string[], gate?: Promise<void>) =>
+      pipeline('sums', (p) => {
+        const byKey = p
+          .source('in', source)
+          .mapAsync(async (row) => (row.amount === 30 && (await gate), row), { concurrency: 1 })
+          .groupBy((row) => row.key);
+        for (const name of names)
+          byKey.persistentAggregate(
+            name,
+            sum((row) => factor * row.amount),
+          );
+      });
+    const sums = (factor: number) =>
+      byId(
+        Object.fromEntries(
+          perKey(input as any, (own: any[]) => own.reduce((all, row) => all + factor * row.amount, 0)),
+        ),
+      );
+    await (
+      await follow(summing(1, ['old']), state, { follow: false })
+    ).done;
+    const saved = opened(state);
+    const changed = keep(saved.watch('old'));
+    await expect.poll(changed.latest, WAIT).toEqual(sums(1));
+
+    let open!: () => void;
+    const gate = new Promise<void>((resolve) => (open = resolve));
+    const names = ['old', 'new'];
+    const job = await follow(summing(2, names, gate), state, { rebuild: names, batchSize: 4 });
+    await expect.poll(() => job.get('new', 'k0').catch(({ code }) => code), WAIT).toBe('REBUILDING');
+    const added = [keep(saved.watch('new')), keep(job.watch('new'))];
+    // These come after the others, which have therefore looked too.
+    for (const reads of [saved, job])
+      await expect.poll(keep(reads.watch('old')).latest, WAIT).toEqual(sums(1));
+    open();
+    for (const { latest } of [changed, ...added]) await expect.poll(latest, WAIT).toEqual(sums(2));
+    expect([changed, ...added].map(({ copies }) => copies.length)).toEqual([2, 1, 1]);
+
+    await job.stop();
+    const renamed = await follow(summing(2, ['other', 'new']), state, { rename: { old: 'other' } });
+    await expect(changed.ended).rejects.toMatchObject({ code: 'NO_SUCH_STATE' });
+    await expect.poll(keep(renamed.watch('other')).latest, WAIT).toEqual(sums(2));
+  });
+
+  test("a standby's watch begins before there is a state, follows the owner, and goes on when it takes over", async () => {
+    const state = await newState();
+    const [first, second] = [board(), board()];
+    const owner = await follow(first.program, state, { standby: true });
+    const early = keep(owner.watch('values'));
+    await expect.poll(() => owner.active, WAIT).toBe(true);
+    const standby = await follow(second.program, state, { standby: true });
+    const kept = keep(standby.watch('values'));
+    await first.set({ a: 1 });
+    for (const { latest } of [early, kept]) await expect.poll(latest, WAIT).toEqual(byId({ a: 1 }));
+    expect(await all(standby.entries('values', { prefix: 'a' }))).toEqual([{ key: 'a', value: 1 }]);
+    await owner.stop();
+    await expect.poll(() => standby.active, WAIT).toBe(true);
+    await second.set({ a: null, b: 2 });
+    await expect.poll(kept.latest, WAIT).toEqual(byId({ b: 2 }));
   });
 
   test('a join is watched as get shows it', async () => {

@@ -1,7 +1,9 @@
 // Watches over HTTP, and the dashboard that an application mounts.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Watches } from '../../src/inspect/watch/watches.ts';
+import { Dashboard } from '../../src/ui/dashboard.ts';
 import { workspace } from '../e2e/workspace.ts';
 import { board, WAIT } from '../inspect/read-suite.ts';
 import { byId, follow, keep, opened } from '../inspect/support.ts';
@@ -25,12 +27,13 @@ async function* eventsOf(response: Response) {
 
 async function mounted(values: Record<string, unknown>) {
   const made = board();
-  const job = await follow(made.program, join(tempDir(), 'state.db'));
+  const state = join(tempDir(), 'state.db');
+  const job = await follow(made.program, state);
   await made.set(values);
   const dashboard = job.dashboard({ base: '/ops/größe/' });
   const ask = (path: string, init?: RequestInit) =>
     dashboard(new Request(`http://shop.example/ops/größe${path}`, init));
-  return { ...made, job, dashboard, ask };
+  return { ...made, state, job, dashboard, ask };
 }
 
 test('a run on two workers streams its changes, and a watch from outside goes through its kill and resume', async () => {
@@ -120,6 +123,25 @@ test('a client that does not read is told that it is behind, and nothing is queu
   const slow = keep(eventsOf(response));
   await expect(slow.ended).rejects.toMatchObject({ code: 'WATCH_BEHIND' });
   expect(slow.copies).toEqual([]);
+});
+
+test('the server ends the watch of a client that has gone, and of a HEAD request', async () => {
+  const { state } = await mounted({ a: 1 });
+  const server = await Dashboard.listen({ port: 0 }, () => {});
+  onTestFinished(() => server.close());
+  await server.watchStore(state);
+  const added = vi.spyOn(Watches.prototype, 'add');
+  onTestFinished(() => added.mockRestore());
+  const url = `${server.url}api/watch/values`;
+  await expect.poll(async () => (await fetch(`${server.url}healthz`)).status, WAIT).toBe(200);
+  expect((await fetch(url, { method: 'HEAD' })).status).toBe(200);
+  for await (const event of eventsOf(await fetch(url))) {
+    expect(event).toMatchObject({ key: 'a', value: 1, last: true });
+    break;
+  }
+  await expect
+    .poll(() => added.mock.results.map(({ value }) => value.hasBegun), WAIT)
+    .toEqual([false, false]);
 });
 
 test('the dashboard serves what happened before its first request, and keeps no process alive', () => {

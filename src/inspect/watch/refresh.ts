@@ -34,8 +34,7 @@ export async function refreshFeeds(feeds: readonly Feed[], refresh: Refresh): Pr
     if (!(state instanceof Error)) await refreshState(state, named, refresh);
     else {
       for (const feed of named) {
-        if (state.code === 'REBUILDING' || (!feed.at && refresh.planned.includes(feed.name)))
-          waiting.set(feed, state);
+        if (state.code === 'REBUILDING' || isAwaited(feed, refresh)) waiting.set(feed, state);
         else await refreshAbsent(feed, state, refresh);
       }
     }
@@ -61,6 +60,10 @@ async function refreshState(state: Declared, feeds: readonly Feed[], refresh: Re
   const values = await valuesAt(view, state, [...new Set([...lookups.values()].flat())]);
   for (const [feed, keys] of lookups) publish(feed, await feed.patched(keys, values), refresh);
 }
+
+/** A rebuild that is started again gives up the name for a moment. */
+const isAwaited = ({ name, at, joining }: Feed, { planned }: Refresh): boolean =>
+  !at && (planned.includes(name) || [...joining].some(({ isFound }) => isFound));
 
 /** A restored state may get the name from its next run. Any other has lost it, or never had it. */
 async function refreshAbsent(feed: Feed, refusal: Error, refresh: Refresh): Promise<void> {

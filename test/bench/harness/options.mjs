@@ -4,7 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { PROGRAMS } from './programs.mjs';
 import { QUERIES, SHAPES, WORKLOADS } from './workloads.mjs';
 
-const CHECKS = ['tenfold', 'latency', 'idle', 'acking', 'resume', 'waits', 'files', 'loop'];
+const CHECKS = ['tenfold', 'latency', 'idle', 'acking', 'resume', 'waits', 'files', 'loop', 'watchers'];
 const ALL = { programs: Object.keys(PROGRAMS).filter((name) => name !== 'other-2'), checks: CHECKS };
 
 const number = (wanted, accepts) => (text) => {
@@ -68,7 +68,7 @@ export function readOptions() {
         scale: 0.01,
         repeats: 1,
         programs: ['leister-1', 'leister-2'],
-        checks: ['loop'],
+        checks: ['watchers', 'loop'],
       }),
     )
     .addHelpText(

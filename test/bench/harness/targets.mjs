@@ -80,6 +80,7 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
   const check = (name) => (field) => figure(field, { check: name });
   const [latency, resume, idle, acking, files] = ['latency', 'resume', 'idle', 'acking', 'files'].map(check);
   const loop = check('loop');
+  const watchers = check('watchers');
   const thousands = (value) => `${fixed(value / 1000, 0)}k`;
 
   return [
@@ -129,6 +130,20 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
       Math.max(idle('cpuPercent1'), idle('cpuPercent2')),
       2,
       `one worker ${fixed(idle('cpuPercent1'), 2)}, two ${fixed(idle('cpuPercent2'), 2)}`,
+    ),
+    row(
+      'watchers, one of which never reads: heap added, MiB',
+      under(32),
+      watchers('addedMiB'),
+      1,
+      `${fixed(watchers('firstHalfMiB'), 1)} in the first half; idle, ${fixed(watchers('idlePercent'), 2)}% of a core`,
+    ),
+    row(
+      'a watched commit of one key: CPU, ms',
+      under(5),
+      watchers('onJobMs'),
+      1,
+      `${fixed(watchers('unwatchedMs'), 1)} unwatched, ${fixed(watchers('outsideMs'), 0)} watched from outside`,
     ),
     row('idle `--follow`: writes', atMost(0), Math.max(...all('writes', { check: 'idle' })), 0),
     ...['glob', 'sequence'].map((how) =>
