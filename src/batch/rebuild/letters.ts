@@ -156,9 +156,11 @@ export class LetterMerge {
       );
       return { id, isRun, node, rebuilt, others: first.filter((name) => !rebuilt.includes(name)), isTangled };
     };
+    const isComputed = (name: string | undefined): boolean =>
+      [...computed].some((step) => plan.steps[step]!.name === name);
     const inStep = (name: string | undefined): Stand => {
       const isOwn = name !== undefined && replaced.includes(name);
-      const isRun = isOwn || [...computed].some((step) => plan.steps[step]!.name === name);
+      const isRun = isComputed(name);
       return {
         id: idAt(name ?? letter.operator),
         isRun,
@@ -181,12 +183,12 @@ export class LetterMerge {
       ? outline.places.find((place) => place.node.id === retry.node)?.node
       : nodeFor(outline, retry, decode(letter.row));
     if (node) return under(idAt(node.id), this.#nodeIds.has(node.id), [node], node);
-    // The step has left the program, and may come back.
-    const below = retry.way?.below ?? [];
-    const rebuilt = [...replaced, ...sinks];
-    const isRun = retry.way === undefined || below.some((name) => rebuilt.includes(name));
-    const others = retry.way ? below.filter((name) => !rebuilt.includes(name)) : [''];
-    return { id: idAt(letter.operator), isRun, rebuilt, others, isTangled: false };
+    // The step has left the program or cannot be told from another, and that may change.
+    const { rebuilt } = this.#deploy;
+    const { below = rebuilt, routes = [{ end: letter.operator }] } = retry.way ?? {};
+    const others = routes.flatMap(({ end }) => (rebuilt.includes(end) ? [] : end));
+    const isRun = below.some((name) => rebuilt.includes(name));
+    return { id: idAt(retry.node), isRun, rebuilt, others, isTangled: others.some(isComputed) };
   }
 }
 

@@ -32,6 +32,8 @@ export interface RebuildHost {
   readonly signal: AbortSignal;
   readonly notice: Notice;
   now(): number;
+  /** Lets the thread do other work. */
+  pause(): Promise<void>;
   /** An empty store that no crash outlives. */
   openScratch(): ScratchStore;
   /** Runs the plan's batches to the end of its input, or until `signal` aborts. */
@@ -176,6 +178,7 @@ async function computeAndCommit(
     for await (const piece of gathered(writes, host.settings.batchBytes / 8)) {
       if (host.signal.aborted) break;
       handles.push(await stage(piece));
+      await host.pause();
     }
   }
   if (host.signal.aborted) return false;

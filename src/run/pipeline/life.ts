@@ -1,6 +1,7 @@
 // A job's phases. In one term it takes the store, prepares it, does any long work, runs batches, and lets go. A standby
 // waits before each term, and has another after it was superseded.
 import { isLeisterError } from '../../base/errors.ts';
+import type { Source } from '../../contracts/source.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import type { LocalRun } from '../../hosts/local/host.ts';
 import { Threads } from '../../hosts/local/threads.ts';
@@ -104,11 +105,16 @@ export class Life {
     const stopSignal = this.#stopping.signal;
     const longWork = await prepareRun(setup, hold);
     this.#ledger.beginTerm(await hold.retryingStore.head());
-    for (const { source } of setup.plan.sources) source.open?.();
+    // A rebuild opens and closes the sources whose own input it reads.
+    const isEarly = ({ retains, replayable }: Source<unknown>): boolean =>
+      !longWork || !!retains || replayable === false;
+    const sources = setup.plan.sources.map(({ source }) => source);
+    for (const source of sources.filter(isEarly)) source.open?.();
     this.isActive = true;
     if (longWork) {
       this.#start();
       await longWork(stopSignal);
+      for (const source of sources) if (!isEarly(source)) source.open?.();
     }
     if (!stopSignal.aborted) {
       const onRunning = (run: LocalRun): void => {

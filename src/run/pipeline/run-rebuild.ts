@@ -1,5 +1,6 @@
 // Runs a rebuild on the calling thread.
 import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { fromPortable } from '../../base/errors.ts';
 import { rebuild, type RebuildHost } from '../../batch/rebuild/rebuild.ts';
 import { buildTopology } from '../../batch/topology.ts';
@@ -17,6 +18,7 @@ export function runRebuild(setup: Setup, store: Store, signal: AbortSignal): Pro
   const { plan, options, settings, notice } = setup;
   const host: RebuildHost = {
     ...{ owner: randomUUID(), settings, signal, notice, now: systemClock.now },
+    pause: () => setImmediate(),
     openScratch: () => openScratchStore(setup.slicer),
     run: (...given) => runInScratch(setup, signal, ...given),
   };

@@ -226,7 +226,7 @@ export const FAULTS: Readonly<Record<FaultKind, Rule>> = {
   },
   'zombie-committer': {
     chances: 1,
-    applies: at('commit', 'before'),
+    applies: (point) => inTask(point) && at('commit', 'before')(point),
     strike: (s) => abandon(s, s.point.actor, `just before it commits ${next(s.sim)}`),
   },
   'zombie-coordinator': {

@@ -143,6 +143,7 @@ export class SimulatedProcess {
     if (prepared.rebuild) {
       await rebuild(store, plan, options, {
         ...{ owner: `rebuild-${random()}`, settings, signal: this.#stop.signal, notice, now },
+        pause: () => this.#main.sleep(0),
         openScratch: () => this.#openScratch(),
         run: (...given) => this.#runInScratch(...given),
       });

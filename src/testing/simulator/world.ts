@@ -2,11 +2,12 @@
 import type { Random } from '../../base/clock.ts';
 import { decode, encode } from '../../base/codec.ts';
 import type { DeployOptions } from '../../batch/deploy/prepare.ts';
+import { nameBefore } from '../../batch/deploy/renamed-view.ts';
 import type { Node, Plan } from '../../contracts/plan.ts';
 import type { Delivery, Sink } from '../../contracts/sink.ts';
 import type { Image } from '../../contracts/snapshot.ts';
-import type { Source } from '../../contracts/source.ts';
-import type { Commit, Store } from '../../contracts/store.ts';
+import type { ConnectorContext, Source } from '../../contracts/source.ts';
+import type { Commit, NameChanges, Store } from '../../contracts/store.ts';
 import { Audit, type Ledger } from './audit.ts';
 import type { Boundary } from './boundary.ts';
 import { restoreStore, saveStore } from './memory-store.ts';
@@ -162,9 +163,13 @@ export class World {
   /** The resets are done as soon as the store has them, whether or not the process lives to hear it. */
   async #alter(change: Parameters<Store['alter']>[0]): Promise<boolean> {
     if (this.resets.length === 0 || !change.reset.includes(this.resets[0]!)) return this.store.alter(change);
-    const done = await this.audit.resetting(this.resets, () => this.store.alter(change));
+    const done = await this.audit.resetting(this.#storedResets(change), () => this.store.alter(change));
     if (done) this.resets = [];
     return done;
+  }
+
+  #storedResets({ rename = [] }: NameChanges): string[] {
+    return this.resets.flatMap((name) => nameBefore(rename, name) ?? []);
   }
 
   async #recover(owner: string, claim: boolean): ReturnType<Store['recover']> {
@@ -174,7 +179,7 @@ export class World {
   }
 
   async #commit(commit: Commit, tear: (() => void) | undefined): ReturnType<Store['commit']> {
-    const rewound = commit.alters ? this.resets : [];
+    const rewound = commit.alters?.reset.length ? this.#storedResets(commit.alters) : [];
     let outcome!: 'committed' | 'fenced';
     const act = async (): Promise<boolean> =>
       (outcome = await this.store.commit(tear ? torn(commit, tear) : commit)) === 'committed';
@@ -219,19 +224,20 @@ export class World {
 
   #sink(actor: Actor, name: string): Sink<unknown> {
     if (!this.sinks.has(name)) this.sinks.set(name, []);
-    const write = (rows: readonly unknown[], delivery: Delivery): Promise<void> =>
+    const write = (rows: readonly unknown[], delivery: Delivery, known: ConnectorContext): Promise<void> =>
       this.#boundary.call({ actor, target: 'sink', name: 'write', subject: name }, () => {
-        const isNew = this.audit.delivered(name, rows, delivery);
+        // A target knows a sink that was renamed by its first name.
+        const isNew = this.audit.delivered(known.name, rows, delivery);
         if (isNew) for (const row of rows) this.sinks.get(name)!.push(row);
         this.#witness.delivered(name, delivery.txid, !isNew);
       });
     return {
       write,
       // As in a transaction, the parts count only once the last has come.
-      async writeParts(parts, delivery) {
+      async writeParts(parts, delivery, context) {
         const taken: unknown[][] = [];
         for await (const part of parts) taken.push(part);
-        await write(taken.flat(), delivery);
+        await write(taken.flat(), delivery, context);
       },
     };
   }
