@@ -3,7 +3,8 @@ import { defineConfig } from 'vitest/config';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
 /** These have no quick form, so they run only with FULL=1, as in `npm run test:long`. */
-const LONG = 'test/{docs/pages,e2e/examples-real-data,pipeline/types,soak/generated}.test.ts';
+const LONG =
+  'test/{docs/pages,e2e/examples-real-data,pipeline/types,soak/generated,stores/kv-conformance,stores/kv-faults}.test.ts';
 
 export default defineConfig({
   resolve: {

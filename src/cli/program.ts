@@ -58,7 +58,7 @@ function withRunOptions(command: Command): Command {
     .addOption(argOption())
     .option(
       '--state <path>',
-      'the checkpoint file, or a postgres:// or redis:// URL (default: state/<pipeline name>.db)',
+      'the checkpoint file, or a postgres, redis, hbase or zookeeper URL (default: state/<pipeline name>.db)',
       nonEmpty,
     )
     .option('--follow', 'keep going at the end of the input, until Ctrl-C')
@@ -121,7 +121,7 @@ function addReading(program: Command): void {
       .summary(summary)
       .option(
         '--state <path>',
-        'the checkpoint file, or a postgres:// or redis:// URL (default: the only .db file in state/)',
+        'the checkpoint file, or a postgres, redis, hbase or zookeeper URL (default: the only .db file in state/)',
         nonEmpty,
       )
       .addOption(formatOption());

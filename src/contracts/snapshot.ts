@@ -55,6 +55,12 @@ export interface Snapshot {
   readonly pages: AsyncIterable<SnapshotPage>;
 }
 
+export interface ServerStore extends Store {
+  readonly heartbeat: Heartbeat;
+  /** For the end of a run: finishes the store's upkeep, unless `signal` aborts first. */
+  settle?(signal: AbortSignal): Promise<void>;
+}
+
 /**
  * A kind of server that holds state. Each method tries once: it throws `UnreachableError` if waiting may help,
  * and its caller retries. No error holds a password.
@@ -63,7 +69,7 @@ export interface StoreServer {
   /** Changes nothing, and throws `NO_STATE` if the URL names none. */
   read(url: string): Promise<ViewingReader>;
   /** Creates the state if need be. It fences nobody. With `notice`, it warns of settings that can lose commits. */
-  open(url: string, notice?: Notice): Promise<Store & { readonly heartbeat: Heartbeat }>;
+  open(url: string, notice?: Notice): Promise<ServerStore>;
   /** The same heartbeat on a connection of its own, which is made when it is first used. */
   heartbeat(url: string): Heartbeat & { close(): void };
   /**

@@ -10,6 +10,8 @@ export interface CommitView extends Pick<StoreReader, 'head' | 'catalog'> {
 }
 
 export interface ViewingReader extends StoreReader {
+  /** On a server: every read verifies what it reads. */
+  readonly hasChecksums?: boolean;
   /**
    * Calls `use` with the latest commit, and again with a later one if a store could not hold that. On SQLite the
    * reader's other calls see the same commit meanwhile.

@@ -24,7 +24,7 @@ export async function checkState(state: string): Promise<Findings> {
   const folder = mkdtempSync(join(tmpdir(), 'leister-'));
   try {
     await reader.savepoint(join(folder, 'copy.db'));
-    return await undecodable(join(folder, 'copy.db'));
+    return { ...(await undecodable(join(folder, 'copy.db'))), hasChecksums: reader.hasChecksums ?? false };
   } finally {
     rmSync(folder, { recursive: true, force: true });
     await reader.close();

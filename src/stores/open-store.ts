@@ -25,12 +25,15 @@ const postgres = async (): Promise<StoreServer> => (await import('./postgres/ser
 
 const redis = async (): Promise<StoreServer> => (await import('./redis/server.ts')).redisServer;
 
+const zookeeper = async (): Promise<StoreServer> => (await import('./zookeeper/server.ts')).zookeeperServer;
+
 /** By URL scheme. Each is loaded when it is first used. */
 const SERVERS = new Map<string, () => Promise<StoreServer>>([
   ['postgres', postgres],
   ['postgresql', postgres],
   ['redis', redis],
   ['rediss', redis],
+  ['zookeeper', zookeeper],
 ]);
 
 /** A run waits for its server without limit. Someone is waiting for a read. */
@@ -59,7 +62,7 @@ async function serverOf(state: string): Promise<StoreServer | undefined> {
     'USAGE',
     load
       ? `The URL of the state must start with ${scheme}://, with no space before it.`
-      : `There is no store for ${scheme}:// URLs. Give the path of a SQLite file, or a postgres:// or redis:// URL.`,
+      : `There is no store for ${scheme}:// URLs. Give the path of a SQLite file, or a postgres://, redis://, hbase:// or zookeeper:// URL.`,
   );
 }
 
@@ -71,8 +74,8 @@ export function pathOf(state: string): string {
   if (ADDRESS.test(state)) {
     refuse(
       'USAGE',
-      "The state looks like a server's address. Write it as a URL that starts with postgres:// or redis://, " +
-        'or give the path of a SQLite file.',
+      "The state looks like a server's address. Write it as a URL that starts with postgres://, redis://, " +
+        'hbase:// or zookeeper://, or give the path of a SQLite file.',
     );
   }
   if (state.trim() !== state || state === '' || state === ':memory:') {
@@ -121,7 +124,7 @@ export interface TakenStore {
   readonly retryingStore: Store;
   /** On a server, where no lock shows that a run lives. */
   readonly heartbeat?: Heartbeat;
-  /** For the end of a run: brings a file into the form that is quickest to read, unless `signal` aborts first. */
+  /** For the end of a run: brings the state into the form that is quickest to read, unless `signal` aborts first. */
   settle?(signal: AbortSignal): Promise<void>;
   /** Closes the store too. */
   release(): Promise<void>;
@@ -158,7 +161,14 @@ export async function takeStore(
     }
     const store = await whileUnreachable(() => server.open(state, retry.notice), retry);
     const { heartbeat } = store;
-    return { store, retryingStore: withRetries(store, retry), heartbeat, release: () => store.close() };
+    const settle = store.settle?.bind(store);
+    return {
+      store,
+      retryingStore: withRetries(store, retry),
+      heartbeat,
+      settle,
+      release: () => store.close(),
+    };
   }
   const path = pathOf(state);
   const lock = lockSqlite(path);

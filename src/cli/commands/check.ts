@@ -22,7 +22,7 @@ export async function check(options: ReadingOptions): Promise<void> {
   }
   if (hasChecksums) return say(`${state} is whole: every checksum holds.`);
   const why = isOnServer(given)
-    ? 'State on a server has no checksums'
+    ? 'State on this server has no checksums'
     : 'It has no checksums until its next run';
   say(`All of ${state} can be read. ${why}, so a changed number would not show.`);
 }

@@ -9,7 +9,7 @@ import type { Watches } from '../../inspect/watch/watches.ts';
 
 /** The options of `leister run`. */
 export interface StartOptions {
-  /** A SQLite file, or a `postgres://` or `redis://` URL. Default: `state/<pipeline name>.db`. */
+  /** A SQLite file, or a `postgres`, `redis`, `hbase` or `zookeeper` URL. Default: `state/<pipeline name>.db`. */
   readonly state?: string;
   readonly args?: Readonly<Record<string, string>>;
   readonly follow?: boolean;
