@@ -14,7 +14,9 @@ test('rows that were pushed without retain are missed, and those that were kept 
   await ledger(state, { retain: 'forever' }).run([[1], [2]]);
   const without = ledger(state);
   await without.run([[4]]);
-  expect(without.notices).toEqual([expect.stringMatching(/"in~retained".*--reset in~retained removes them/)]);
+  expect(without.notices).toEqual([
+    expect.stringMatching(/"in~retained".*reset: \['in~retained'\] removes them/),
+  ]);
   await expect(without.again()).rejects.toMatchObject(gone(/"in".*"pushed".*has no retain/));
 
   const back = ledger(state, { retain: '1d' });

@@ -1,5 +1,6 @@
 // What a deploy does about the rows that sources retain.
 import { isLeisterError, refuse } from '../../base/errors.ts';
+import { option } from '../../base/spelling.ts';
 import type { Plan, PlannedSource } from '../../contracts/plan.ts';
 import type { StateRecord } from '../../contracts/program.ts';
 import type { Declared } from '../../contracts/store.ts';
@@ -52,4 +53,4 @@ export async function describeLosses({ wiring, store }: Deploy, name: string): P
 }
 
 export const describeUnusedArchive = (name: string): string =>
-  `"${name}" holds rows of a source that no longer has retain. They are kept and do not expire; --reset ${name} removes them.`;
+  `"${name}" holds rows of a source that no longer has retain. They are kept and do not expire; ${option({ reset: [name] })} removes them.`;

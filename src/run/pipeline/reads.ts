@@ -20,6 +20,8 @@ export function readsOf({ state, watches }: Setup, borrow: () => Promise<Loan>):
     },
     async *entries(name, options) {
       const query = queryOf(options);
+      // A standby lends its reader once the state is made.
+      await (await borrow()).release();
       const reader = await openReader(state);
       try {
         yield* entriesOf(reader, name, query);

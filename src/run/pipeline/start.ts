@@ -40,7 +40,7 @@ export async function startObserved(
   const life = new Life(setup);
   let lived!: Promise<RunSummary>;
   // A failure before the job has started rejects `start` itself.
-  await new Promise<void>((resolve, reject) => (lived = life.run(resolve)).catch(reject));
+  await new Promise<void>((resolve, reject) => void (lived = life.run(resolve)).catch(reject));
   // A promise of its own, so that Node reports a later failure which the caller does not handle.
   const done = lived.then();
   return {

@@ -109,6 +109,7 @@ async function prove(setup: Setup, signal: AbortSignal): Promise<void> {
   const reader = await openOnceMade(setup.state, signal, options);
   try {
     const { lineage } = await reader.head();
+    if (signal.aborted) return;
     const { unchecked } = await proveRun(setup.plan, { reader, lineage }, options);
     if (unchecked.length === 0 || signal.aborted) return;
     const names = unchecked.map((name) => `"${name}"`).join(', ');

@@ -3,6 +3,12 @@ import { count, defineSink, defineSource, LeisterError, pipeline, pushSource, st
 import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../../support/cli.ts';
 
+async function collect<T>(items: AsyncIterable<T>) {
+  const all: T[] = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
+
 /** A program that counts what is pushed. `more` adds to it. */
 export async function replica(state: string, options = {}, more = (_rows: any, _p: any): unknown => 0) {
   const source = pushSource<number>();
@@ -58,6 +64,26 @@ export function standbySuite(newState: () => string | Promise<string>) {
       expect(await active.job.stop()).toMatchObject({ rows: 1, fromTxid: total - 1, txid: total });
       left = left.filter((one) => one !== active);
     }
+  });
+
+  test('reads that begin before the state is made go on through a takeover', async () => {
+    const state = await newState();
+    const both = await Promise.all([replica(state), replica(state)]);
+    const last: unknown[] = [];
+    const watching = both.map(async ({ job }, i) => {
+      for await (const { value } of job.watch('rows')) last[i] = value;
+    });
+    expect(await Promise.all(both.map(({ job }) => collect(job.entries('rows'))))).toEqual([[], []]);
+    const first = await until(() => both.find(({ job }) => job.active));
+    const next = both.find((one) => one !== first)!;
+    await first.push(1);
+    await until(() => last[0] === 1 && last[1] === 1);
+    await first.job.stop();
+    await until(() => next.job.active);
+    await next.push(2, 3);
+    await next.job.stop();
+    await Promise.all(watching);
+    expect([last[both.indexOf(first)], last[both.indexOf(next)]]).toEqual([1, 3]);
   });
 
   test('it waits for a run without the option, calls only check, and can be stopped', async () => {
