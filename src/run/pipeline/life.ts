@@ -69,14 +69,15 @@ export class Life {
     let hold: Hold | undefined;
     let isSuperseded = false;
     try {
+      // Ahead of any wait, so that a takeover finds them started.
+      const { workers } = setup;
+      if (workers > 1) threads = new Threads(new URL('./thread.js', import.meta.url), workers);
       if (standby) {
         this.#start();
         noticeOddities(setup);
         hold = await standby.awaitTurn(signal);
         if (!hold) return await this.#ledger.summaryFromOutside();
       }
-      const { workers } = setup;
-      if (workers > 1) threads = new Threads(new URL('./thread.js', import.meta.url), workers);
       const { retryingStore } = (hold ??= await holdNow(setup, signal));
       this.#reader ??= () => retryingStore;
       if (!standby) noticeOddities(setup);
