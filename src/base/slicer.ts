@@ -69,6 +69,14 @@ export class Slicer {
     return (this.#waiting.find(({ isBulk }) => !isBulk) ?? this.#join(false)).granted;
   }
 
+  async run<T>(steps: Steps<T>): Promise<T> {
+    for (;;) {
+      if (this.isOver) await this.next();
+      const { done, value } = steps.next();
+      if (done) return value;
+    }
+  }
+
   /** Goes before a bulk step, which lasts until the thread is let go. */
   async bulk(): Promise<void> {
     const isFresh = this.#isInSlice && this.#clock.steadyMs() - this.#beganMs <= FRESH_SHARE * this.sliceMs;

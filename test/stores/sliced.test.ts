@@ -1,7 +1,5 @@
-// A SQLite store on a shared thread.
-import { join } from 'node:path';
+// A SQLite store on a shared thread. It is in memory, where no timer starts a fold.
 import { expect, test } from 'vitest';
-import { tempDir } from '../support/files.ts';
 import { hurriedSlicer, onEveryTurn } from '../support/slicer.ts';
 import { commit, nextCommit, ownedStore } from './support.ts';
 
@@ -19,9 +17,9 @@ const waiting = (some: string[]) => ({
   ],
 });
 
-async function setUp() {
+async function setUp(sliceMs = 5) {
   const limits = { directLines: 20, runsMax: 3, smallStep: 1 << 16, largeStep: 1 << 23 };
-  const store = await ownedStore(join(tempDir(), 'state.db'), { limits, slicer: hurriedSlicer(5) });
+  const store = await ownedStore(':memory:', { limits, slicer: hurriedSlicer(sliceMs) });
   let turns = 0;
   onEveryTurn(() => turns++);
   async function inTurns<T>(work: () => Promise<T>): Promise<T> {
@@ -49,6 +47,25 @@ test('merges, the last fold and large reads take many turns, with no transaction
   expect(await inTurns(() => store.waitingRows('s'))).toBe(keys.length);
   expect((await store.lastTimer('s', 'event'))?.time).toBe(Math.max(...keys.map(Number)));
   expect([...wasOpen]).toEqual([false]);
+});
+
+test('a merge deletes from the base as it goes', async () => {
+  const { store } = await setUp(30);
+  await commit(store, entriesAt(1));
+  await store.settle(new AbortController().signal);
+  const isGone = (key: string) => Number(key) % 10 > 0;
+  const gone = keys.filter(isGone);
+  await commit(store, { entries: [{ name: 's', keys: gone, values: gone.map(() => null) }] });
+  const others = keys.map((key) => `"${key}"`);
+  for (const round of [1, 2, 3])
+    await commit(store, { entries: [{ name: 's', keys: others, values: valuesAt(round) }] });
+  expect(store['file'].value('SELECT count(*) FROM entries')).toBe(keys.length - gone.length);
+  const found = await store.readEntries(
+    's',
+    keys,
+    keys.map(() => ''),
+  );
+  expect(found).toEqual(keys.map((key) => (isGone(key) ? null : Number(key) + 1)));
 });
 
 test('the limit in bytes holds for a read as a whole', async () => {

@@ -1,4 +1,5 @@
 import { decode } from '../../base/codec.ts';
+import { compareText } from '../../base/key.ts';
 import { Phase, type Timer, type TimerClock } from '../../contracts/operator.ts';
 import type { StoredLetter, StoredTimer } from '../../contracts/store.ts';
 import { SEPARATOR, sortable } from '../chain/cursor.ts';
@@ -6,6 +7,7 @@ import { formatTime } from '../chain/event-time.ts';
 import { reachOf } from '../ways.ts';
 import { Lookahead } from './lookahead.ts';
 import type { Scope } from './state/scope.ts';
+import { sortInSteps, STEP_ITEMS } from './state/sort-in-steps.ts';
 import { dueAt, type TimerQueue } from './state/timer-queue.ts';
 import type { StepRun } from './step-run.ts';
 
@@ -18,6 +20,9 @@ const timerOf = (clock: TimerClock, { time, phase, id, value }: StoredTimer): Ti
   id,
   value: value === null ? undefined : decode(value),
 });
+
+const highestIdFirst = (a: StoredTimer, b: StoredTimer): number =>
+  compareText(b.id, a.id) || compareText(a.key, b.key);
 
 interface Firing {
   /** The reading of the clock. */
@@ -69,7 +74,12 @@ export class TimerRun {
         return true;
       }
       if (keepsOrder && stored.phase === Phase.After) {
-        if (tied.length === 0) while (!(tied = queue.tiedWithFirst())) await queue.loadPage(true);
+        if (tied.length === 0) {
+          while (!(tied = queue.tiedWithFirst())) await queue.loadPage(true);
+          if (slicer && tied.length > STEP_ITEMS)
+            tied = await slicer.run(sortInSteps([], tied, highestIdFirst));
+          else tied.sort(highestIdFirst);
+        }
         stored = tied.at(-1)!;
       }
       const isTied = stored === tied.at(-1);

@@ -100,10 +100,11 @@ export class Upkeep {
 
   /** Moves so much on to a target, or what a slice allows. Says how much, or `Infinity` once nothing is left. */
   #move(tree: Tree, target: number, weight: number): number {
-    const hasTime = this.#slicer?.stopwatch();
-    const part = hasTime ? Math.min(weight, SLICED.look * this.#limits.smallStep) : weight;
+    if (!this.#slicer) return step(tree, target, weight) ? weight : Infinity;
+    const hasTime = this.#slicer.stopwatch();
+    const part = Math.min(weight, SLICED.look * this.#limits.smallStep);
     let moved = part;
-    const more = (): number => (moved < weight && hasTime?.() ? ((moved += part), part) : 0);
+    const more = (): number => (moved < weight && hasTime() ? ((moved += part), part) : 0);
     return step(tree, target, part, more) ? moved : Infinity;
   }
 

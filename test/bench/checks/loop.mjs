@@ -16,7 +16,7 @@ const JOB = new URL('../jobs/embedded.mjs', import.meta.url);
 /** Each kind's share of the rows, so that none takes minutes. */
 const SHARES = {
   ...{ keys: 1, csv: 1, gzip: 1, workers: 1, sink: 1, windows: 0.2, bolt: 0.2, join: 0.2 },
-  ...{ sessions: 0.1, table: 0.1, slow: 0.005, async: 0.005 },
+  ...{ ties: 0.1, sessions: 0.1, table: 0.1, slow: 0.005, async: 0.005 },
 };
 const LINES_HELD = 10_000;
 

@@ -34,6 +34,15 @@ const JOBS = {
   workers: keys,
   windows: (payments) => windows(payments, tumbling('10s')),
   sessions: (payments) => windows(payments, session('10s')),
+  // Rows that wait for one time: each ten seconds' are given the same.
+  ties(payments) {
+    const once = payments
+      .eventTime(({ ts }) => ts - (ts % 10_000), { lag: '1s' })
+      .groupBy((payment) => payment.id)
+      .dedupe('once', { ttl: '1s' });
+    once.sink('nowhere', defineSink({ write() {} }));
+    addUp(once, (payment) => payment.amount);
+  },
   join(payments) {
     const events = timed(payments);
     const byId = () => events.groupBy((payment) => payment.id);

@@ -82,6 +82,18 @@ test.each(Object.keys(PLACES))('the application gets its turns among slow calls 
   expect(longestMs).toBeLessThanOrEqual(SLICE_MS + 8);
 });
 
+test('many rows of one time are sorted in steps, and leave in the order in which they came', async () => {
+  const passed: number[] = [];
+  await beside(0, (p) => {
+    p.source('numbers', numbers(1500))
+      .eventTime(() => 0, { lag: '1s' })
+      .groupBy((row: number) => (row * 7919) % 1500)
+      .dedupe('once', { ttl: '1s' })
+      .sink('out', defineSink({ write: (rows: number[]) => void passed.push(...rows) }));
+  });
+  expect(passed).toEqual(Array.from({ length: 1500 }, (_, i) => i));
+});
+
 test('with leister.slice.ms at 0 the job keeps the thread', async () => {
   const build = (p: any, slow: any) =>
     p.source('numbers', numbers(ROWS)).map(slow).persistentAggregate('n', count());

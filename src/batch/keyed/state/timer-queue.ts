@@ -128,17 +128,14 @@ export class TimerQueue {
 
   /** On a shared thread: sorts the timers that are due by then a slice at a time, so that `first` need not. */
   async sortAhead(time: number): Promise<void> {
-    const { slicer } = this.#share;
-    const steps = this.#slots.sort((moment) => dueAt(moment) <= time);
-    do if (slicer?.isOver) await slicer.next();
-    while (!steps.next().done);
+    await this.#share.slicer?.run(this.#slots.sort((moment) => dueAt(moment) <= time));
   }
 
   get first(): StoredTimer | undefined {
     return this.#slots.first?.timer;
   }
 
-  /** The timers with the time and phase of the first, highest id first. `undefined` asks for `loadPage`. */
+  /** The timers with the time and phase of the first. `undefined` asks for `loadPage`. */
   tiedWithFirst(): StoredTimer[] | undefined {
     const { time, phase } = this.first!;
     const isTied = (timer: StoredTimer): boolean => timer.time === time && timer.phase === phase;
@@ -148,7 +145,7 @@ export class TimerQueue {
     }
     if (tied.length < TIES_MAX && typeof this.#loadedTo !== 'string' && isTied(this.#loadedTo))
       return undefined;
-    return tied.sort((a, b) => compareText(b.id, a.id));
+    return tied;
   }
 
   /** The timers in memory that are due by then, in order. */

@@ -24,6 +24,9 @@ export interface RunLimits {
   readonly runsMax: number;
 }
 
+/** A merge that goes by the clock takes its deletions to the base once it has so many. */
+const DELETION_BYTES = 4096;
+
 /** Has the view look through runs, and into the blocks of joins, for just as long as there are any. */
 export function keepViewInStep(file: Connection): void {
   if (file.pending.has('view')) return;
@@ -130,23 +133,29 @@ export function step(tree: Tree, target: number, weightMax: number, more?: () =>
   if (sources.length === 0) return false;
   keepViewInStep(tree.file);
   const release = tree.packs.releaser();
+  // With no older run to hide a line in, a deletion has only the base left to act on.
+  const deletions = target !== BASE && sources.at(-1) === runs.at(-1) ? new LineBuffer() : undefined;
+  const foldDeletions = (bytesMin: number): void => {
+    if (!deletions || deletions.length < bytesMin) return;
+    fold(tree.base, new BufferCursor([deletions.written]), release);
+    deletions.length = 0;
+  };
   const lines = new MergedCursor(
     sources.map((run) => tree.linesOf(run).lines(run.first, run.end)),
     weightMax,
     release,
-    more,
+    // Deletions may cost far more than the merge, so `more` must see their time.
+    more && (() => (foldDeletions(DELETION_BYTES), more())),
   );
   if (target === BASE) fold(tree.base, lines, release);
   else {
-    // With no older run to hide a line in, a deletion has only the base left to act on.
-    const deletions = sources.at(-1) === runs.at(-1) ? new LineBuffer() : undefined;
     extend(
       tree,
       runs.find(({ id }) => id === target)!,
       lines,
       deletions,
     );
-    if (deletions) fold(tree.base, new BufferCursor([deletions.written]), release);
+    foldDeletions(1);
   }
   tree.packs.settle();
   for (const run of sources) cutBelow(tree, run, lines.stoppedAt ?? END);
