@@ -158,6 +158,8 @@ export class LetterMerge {
     };
     const isComputed = (name: string | undefined): boolean =>
       [...computed].some((step) => plan.steps[step]!.name === name);
+    const isComputed = (name: string | undefined): boolean =>
+      [...computed].some((step) => plan.steps[step]!.name === name);
     const inStep = (name: string | undefined): Stand => {
       const isOwn = name !== undefined && replaced.includes(name);
       const isRun = isComputed(name);
@@ -184,7 +186,7 @@ export class LetterMerge {
       : nodeFor(outline, retry, decode(letter.row));
     if (node) return under(idAt(node.id), this.#nodeIds.has(node.id), [node], node);
     // The step has left the program or cannot be told from another, and that may change.
-    const { rebuilt } = this.#deploy;
+    const rebuilt = [...this.#deploy.rebuilt];
     const { below = rebuilt, routes = [{ end: letter.operator }] } = retry.way ?? {};
     const others = routes.flatMap(({ end }) => (rebuilt.includes(end) ? [] : end));
     const isRun = below.some((name) => rebuilt.includes(name));

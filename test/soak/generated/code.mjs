@@ -163,7 +163,9 @@ function expression(graph, node) {
     case 'dedupe':
       return `${grouped[0]}.dedupe('${name}', ${options({ ttl })})`;
     case 'bolt':
-      return `${grouped[0]}.statefulBolt('${name}', ${boltFactory(node)}, ${options({ order: node.order, ttl })})`;
+      return node.version > 1
+        ? `${grouped[0]}.statefulBolt('${name}', ...versioned(${node.version}, ${boltFactory(node)}, ${options({ order: node.order, ttl })}))`
+        : `${grouped[0]}.statefulBolt('${name}', ${boltFactory(node)}, ${options({ order: node.order, ttl })})`;
     case 'join':
     case 'asOf': {
       const [left, right] = node.isSwapped ? grouped.reverse() : grouped;
@@ -193,11 +195,33 @@ export function programText(graph) {
   return `L.pipeline('generated', (p) => {\n${lines.join('')}})`;
 }
 
+/** The same bolt with its values in the form of a later version. It throws on a value of any other. */
+function versioned(version, factory, options) {
+  const open = (value, wanted) => {
+    if (value !== undefined && (value.version ?? 1) !== wanted) throw new Error('a value of another version');
+    return value?.held ?? value;
+  };
+  const callOf = (call) => ({
+    ...call,
+    state: {
+      ...call.state,
+      get: () => open(call.state.get(), version),
+      set: (held) => call.state.set({ version, held }),
+    },
+  });
+  const wrapped = (bolt) => ({
+    execute: (row, call) => bolt.execute(row, callOf(call)),
+    onTimer: (time, call) => bolt.onTimer(time, callOf(call)),
+  });
+  const migrate = (value, from) => ({ version, held: open(value, from) });
+  return [() => wrapped(factory()), { ...options, version, migrate }];
+}
+
 export const helpersText = HELPERS;
 const helpers = new Function(`${HELPERS}\nreturn { size, keyOf };`)();
 
 export function evaluate(text, scope = {}) {
-  const names = { ...helpers, ...scope };
+  const names = { ...helpers, versioned, ...scope };
   return new Function(...Object.keys(names), `return ${text};`)(...Object.values(names));
 }
 

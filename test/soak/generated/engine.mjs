@@ -5,6 +5,7 @@ import * as L from '../../../dist/pipeline/index.js';
 import { planOf } from '../../../dist/pipeline/planner.js';
 import { resultOf } from '../../../dist/testing/trial.js';
 import { evaluate, programText, THROWN } from './code.mjs';
+import { plainName } from './operator.mjs';
 
 /** No generated run needs nearly so many. */
 const COMMITS_MAX = 1500;
@@ -28,7 +29,8 @@ export class Engine {
   }
 
   /** `inputs` is all the input so far, by source and partition. */
-  deploy(graph, inputs) {
+  deploy(graph, inputs, flags) {
+    this.sim.world.flags = flags;
     const text = programText(graph);
     if (text !== this.#text) {
       const pipeline = evaluate((this.#text = text), { L, source, sink });
@@ -96,14 +98,14 @@ export class Engine {
     const commits = this.txid > txid ? (await store.checkpoints(this.txid - txid)).reverse() : [];
     const { last, progress } = await store.head();
     const cutOf = ({ positions }) =>
-      new Map(positions.map((one) => [`${one.source} ${one.label}`, Number(one.position)]));
+      new Map(positions.map((one) => [`${plainName(one.source)} ${one.label}`, Number(one.position)]));
     return {
       commits: commits.length,
       cuts: commits.filter(({ rows }) => rows > 0).map(cutOf),
       lastRead: commits.at(-1)?.rows > 0,
       leftTimers: Boolean(last?.due),
       // A window table's turn is that of its windows.
-      draining: progress.drain?.name.replace('~windows', ''),
+      draining: progress.drain ? plainName(progress.drain.name.replace('~windows', '')) : undefined,
     };
   }
 

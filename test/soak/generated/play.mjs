@@ -8,6 +8,7 @@ import { follow, pointReached } from './judge.mjs';
 import { refusals } from './model/deploy.mjs';
 import { Unfixed } from './model/order.mjs';
 import { nothingSaved } from './model/run.mjs';
+import { Operator } from './operator.mjs';
 
 const START_MS = 100;
 const PLAIN_RUN = { workers: 1, settings: {}, faults: [], onError: 'dead-letter' };
@@ -20,14 +21,16 @@ class Player {
   compared = 0;
   #pending = [];
   #engine;
+  #operator;
   #saved = nothingSaved();
   #versions;
   #rows = [];
   #savepoint;
   #told;
 
-  constructor({ seed, program }) {
+  constructor({ seed, program, rebuild }) {
     this.#engine = new Engine(seed, START_MS);
+    this.#operator = new Operator(this.#engine.sim, rebuild, this.#meet);
     this.#versions = [program];
   }
 
@@ -124,12 +127,14 @@ class Player {
   }
 
   #tell(graph, run, resets, kinds) {
-    const { workers, settings, faults, cut, drain, onError, retries } = run;
-    const shown = { workers, ...settings, onError, drain, retries, resets, faults, cut };
+    const { workers, settings, faults, cut, drain, onError, retries, rename, rebuild } = run;
+    const renames = Object.entries(rename);
+    const shown = { workers, ...settings, onError, drain, retries, resets, renames, rebuild, faults, cut };
     const isSaid = ([, value]) => value && value.length !== 0;
-    if (graph.nodes !== this.#told)
+    const nodes = JSON.stringify(graph.nodes);
+    if (nodes !== this.#told)
       this.story.push(() => `Deploy (${kinds.join(', ') || 'as it is'}): ${programText(graph)}`);
-    this.#told = graph.nodes;
+    this.#told = nodes;
     this.story.push(() => `Run: ${JSON.stringify(Object.fromEntries(Object.entries(shown).filter(isSaid)))}`);
   }
 
@@ -149,9 +154,11 @@ class Player {
       setsAside: run.onError === 'dead-letter',
       met: this.#meet,
     };
-    this.#tell(graph, run, resets, kinds);
-    engine.deploy(graph, inputs);
-    const seen = await this.#runEngine(model, run, resets);
+    const { graph: deployed, flags, nameOf } = await this.#operator.deploy(graph, run, saved, inputs);
+    this.#tell(deployed, { ...run, ...flags }, resets, kinds);
+    const given = Object.entries(inputs).map(([name, partitions]) => [nameOf(name), partitions]);
+    engine.deploy(deployed, Object.fromEntries(given), flags);
+    const seen = await this.#runEngine(model, run, resets.map(nameOf));
     this.story.push(() => `  It ends: ${seen.end}, at txid ${seen.txid}.`);
 
     const refused = refusals(saved, graph, resets);
@@ -169,7 +176,7 @@ class Player {
       if (graph.nodes !== this.#versions.at(-1)) this.#versions.push(graph.nodes);
     }
     const sinks = seen.end === 'finished' ? graph.all('sink').map(({ name }) => name) : [];
-    this.compared += compare(saved, await engine.results(), sinks);
+    this.compared += compare(...this.#operator.aligned(graph, saved, await engine.results(), sinks));
     this.met.push(...this.#pending.splice(0), ['runs', seen.end]);
     return refused.map(({ name }) => name);
   }

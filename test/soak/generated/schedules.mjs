@@ -4,6 +4,7 @@ import { FAULT_KINDS, FAULTS } from '../../../dist/testing/simulator/faults.js';
 import { Dice } from './dice.mjs';
 import { applyEdit, drawEdit, MEND, UNDO } from './edits.mjs';
 import { Graph } from './graph.mjs';
+import { withProduction } from './production.mjs';
 import { drawProgram } from './programs.mjs';
 import { simplifications } from './shrink.mjs';
 
@@ -157,14 +158,18 @@ function drawSchedule(dice) {
 }
 
 export class Schedules extends fc.Arbitrary {
-  constructor(hasTables, vary) {
+  constructor(hasTables, vary, inProduction = false) {
     super();
+    this.inProduction = inProduction;
     this.hasTables = hasTables;
     this.vary = vary;
   }
 
   generate(random) {
-    return new fc.Value(drawSchedule(new Dice(random, this.hasTables, this.vary)), undefined);
+    const dice = new Dice(random, this.hasTables, this.vary);
+    const schedule = drawSchedule(dice);
+    const drawn = this.inProduction ? withProduction(dice, schedule, () => drawFault(dice, false)) : schedule;
+    return new fc.Value(drawn, undefined);
   }
 
   canShrinkWithoutContext() {

@@ -13,11 +13,16 @@ export const VARIANTS = {
   asOf: { first: 5_000_001, every: 8, vary: withAsOf },
   statistics: { first: 6_000_000, every: 3, vary: withStatistics },
   tables: { first: 4_000_000, every: 2 },
+  production: { first: 9_000_000, every: 1 },
 };
 
 export function scheduleOf(seed) {
   const has = ({ first, every }) => seed >= first && (seed - first) % every === 0;
-  const variety = new Schedules(has(VARIANTS.tables), Object.values(VARIANTS).find(has)?.vary);
+  const variety = new Schedules(
+    has(VARIANTS.tables),
+    Object.values(VARIANTS).find(has)?.vary,
+    has(VARIANTS.production),
+  );
   return fc.sample(variety, { seed, numRuns: 1 })[0];
 }
 

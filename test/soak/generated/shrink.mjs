@@ -1,7 +1,17 @@
 // The schedules that are one step simpler than a given one, boldest first.
 import { bypassed, Graph, pruned } from './graph.mjs';
 
-const RUN_EXTRAS = ['cut', 'savepoint', 'restores', 'reset', 'advanceMs', 'retries', 'drain'];
+const RUN_EXTRAS = [
+  'cut',
+  'savepoint',
+  'restores',
+  'reset',
+  'advanceMs',
+  'retries',
+  'drain',
+  'renames',
+  'migrates',
+];
 const NODE_EXTRAS = ['bad', 'inPlace', 'rearm', 'timer', 'idleAfter', 'traces', 'lag', 'emits'];
 
 const without = (object, field) =>

@@ -132,6 +132,7 @@ export class Pass {
     // A retried row belongs to no partition.
     const { partition } = item;
     if (partition && time < Math.max(markOf(this, node, partition).watermark, floorOf(this, node))) {
+      this.saved.wasLateByOthers ||= time >= markOf(this, node, partition).watermark;
       const isTaken = this.graph.readers(node).some((reader) => reader.node.op === 'late');
       return isTaken ? this.#forward(node, { ...item, time: NO_TIME }, true) : this.#setAside('late', item);
     }

@@ -24,6 +24,9 @@ export const nothingSaved = () => ({
   /** As it was last run. */
   program: [],
   rowsRead: 0,
+  /** What reading the input again would not repeat. */
+  wasLateByOthers: false,
+  hasNewPartitions: false,
   /** One that is unfinished: { left, horizon, isPartial }. */
   drain: undefined,
   isDrained: false,
@@ -43,10 +46,12 @@ export function dependsOnCuts({ saved, graph }) {
 function read(run, mode, sources, cut) {
   const { saved, graph, inputs, nowMs } = run;
   const pass = new Pass(run, mode);
+  const hasRead = saved.rowsRead > 0;
   const notesIdleness = graph.nodes.some(({ idleAfter }) => idleAfter);
   for (const node of sources) {
     const partitions = saved.sources.get(node.name);
     for (const [id, rows] of Object.entries(inputs[node.name])) {
+      saved.hasNewPartitions ||= !partitions.has(id) && hasRead;
       if (!partitions.get(id)?.isRecorded)
         partitions.set(id, { source: node.name, offset: 0, marks: new Map(), activeMs: nowMs });
       const partition = partitions.get(id);
