@@ -91,7 +91,6 @@ test('a cut is no failure, is rare while rows stay large, and batches grow again
 });
 
 test('after a cut, rows are still folded', async () => {
-  const { run, sim } = deploys();
   let looks = 0;
   // Only a batch that goes row by row copies or encodes the row.
   const watched = (n) => ({
@@ -108,9 +107,14 @@ test('after a cut, rows are still folded', async () => {
       .persistentAggregate('rows', count());
     rows.map(() => 'x'.repeat(1000)).sink('out', sink);
   };
-  const { state } = await run(job, range(500), { batchBytes: 50_000 });
-  expect([state('rows'), looks]).toEqual([{ 0: 250, 1: 250 }, 0]);
-  expect(sim.limitsMet.cut).toBeGreaterThan(0);
+  // A seed whose first read is short meets no cut.
+  for (let seed = 1, isCut = false; !isCut; seed++) {
+    expect(seed).toBeLessThan(8);
+    const { run, sim } = deploys({ seed });
+    const { state } = await run(job, range(500), { batchBytes: 50_000 });
+    expect([state('rows'), looks]).toEqual([{ 0: 250, 1: 250 }, 0]);
+    isCut = sim.limitsMet.cut !== undefined;
+  }
 });
 
 test('a value that alone is over the limit goes through, and leaves batches their size', async () => {

@@ -16,6 +16,8 @@ export class SinkBacklog {
   #note: SinkNote | undefined;
   #behind: Pick<SinkNote, 'sinceMs' | 'cause'> | undefined;
   #told: 'behind' | 'full' | undefined;
+  /** An earlier run has left it behind. */
+  #wasBehind = false;
   #unopenedTxid: number | undefined;
 
   constructor(env: BatchEnv, name: string) {
@@ -42,6 +44,7 @@ export class SinkBacklog {
     if (waiting) this.#behind = { sinceMs: note!.sinceMs, cause: note!.cause };
     this.#unopenedTxid =
       waiting && note!.unopened?.firstTxid === waiting.firstTxid ? note!.unopened.txid : txid;
+    this.#wasBehind = waiting !== undefined;
     this.#note = note;
     this.#lineage = lineage;
   }
@@ -90,9 +93,11 @@ export class SinkBacklog {
   /** The outbox was found empty, after the sink had taken `txid`. */
   emptied(txid: number): Promise<void> {
     return this.#turns.add(async () => {
-      if (this.#told) this.#say(`The sink "${this.#name}" has caught up, at txid ${txid}.`);
+      if (this.#told || this.#wasBehind)
+        this.#say(`The sink "${this.#name}" has caught up, at txid ${txid}.`);
       this.#size = { bytes: 0, firstTxid: 0, lastTxid: 0 };
       this.#behind = this.#told = undefined;
+      this.#wasBehind = false;
       if (this.#note) await this.#store(undefined);
     });
   }

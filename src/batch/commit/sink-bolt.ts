@@ -167,7 +167,7 @@ export class SinkBolt implements Bolt {
     const { clock } = this.#env;
     const writer = this.#writer;
     await writer.open();
-    for (let yieldedMs = clock.steadyMs(); !this.#closed.signal.aborted;) {
+    for (let txids = 1, yieldedMs = clock.steadyMs(); !this.#closed.signal.aborted; txids++) {
       // The outbox can only be known to be empty for the tuples that came before it was read.
       const asked = [...this.#held];
       this.#isWanted = false;
@@ -177,7 +177,7 @@ export class SinkBolt implements Bolt {
       if (isEnd || writer.isFlushDue) await writer.flush();
       if (rows === undefined) return this.#onEmpty(asked);
       // With a sink that never waits, a long backlog would keep the thread.
-      if (!this.#behind || clock.steadyMs() - yieldedMs < YIELD_AFTER_MS) continue;
+      if (txids === 1 || clock.steadyMs() - yieldedMs < YIELD_AFTER_MS) continue;
       await sleep(clock, 0);
       yieldedMs = clock.steadyMs();
     }
