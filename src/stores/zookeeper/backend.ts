@@ -101,7 +101,7 @@ export class ZooKeeperBackend implements KvBackend {
   /** The leader's clock shows only in the time of a write. */
   async now(): Promise<number> {
     const stat = await this.#call<Stat>((client, done) =>
-      client.setData(this.#path('clock'), null, -1, done),
+      client.setData(this.#path('clock'), Buffer.alloc(0), -1, done),
     );
     return Number(stat!.mtime.readBigInt64BE());
   }
