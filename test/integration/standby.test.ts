@@ -73,14 +73,16 @@ describe.for(['postgres', 'redis'])('on %s', (name) => {
     // Until its second thread has shown that it can beat.
     const blocked = owner.ask('block', 3_600_000);
     await until(async () => (await read()).count >= before.count + 4);
-    const waiting = await replica(state, { conf });
+    const waiting = launchReplica({ state, conf });
+    onTestFinished(() => void waiting.child.kill('SIGKILL'));
+    await until(() => waiting.notices.some((text) => text.startsWith('Standing by')));
     const { count } = await read();
     await until(async () => (await read()).count >= count + 6);
     expect(await read()).toMatchObject({
       holder: before.holder,
       owner: expect.stringContaining(before.holder),
     });
-    await expect(waiting.push(1)).rejects.toMatchObject(STANDBY);
+    expect(await waiting.ask('push', [])).toEqual(STANDBY);
     owner.child.kill('SIGKILL');
     await blocked;
   });
