@@ -35,7 +35,7 @@ export function launchReplica(options) {
     child.send({ id: ++lastId, kind, given }, () => {});
     return new Promise((resolve) => waiting.set(lastId, resolve));
   }
-  return { child, notices, ready, exited, ask, isAlive };
+  return { options, child, notices, ready, exited, ask, isAlive };
 }
 
 /** Throws if a count is wrong, or a push hangs. Gives the seconds from each blow to the next acknowledgement. */
@@ -45,6 +45,8 @@ export async function strikeReplicas(state, { seed, kills, pauses = 0, conf }) {
   const replicas = [launch(), launch()];
   const pushes = [];
   const seconds = { kill: [], pause: [] };
+  /** Of the replica that took over. */
+  const workers = { kill: [], pause: [] };
   let paused;
   let loading = true;
 
@@ -115,8 +117,9 @@ export async function strikeReplicas(state, { seed, kills, pauses = 0, conf }) {
       await victim.exited;
       replicas[at] = launch();
     } else paused = victim;
-    const { answeredMs } = await until('a takeover', () => acknowledged(struckMs));
+    const { answeredMs, to } = await until('a takeover', () => acknowledged(struckMs));
     seconds[kind].push(Math.round((answeredMs - struckMs) / 10) / 100);
+    workers[kind].push(to.options.workers);
     if (kind === 'kill') return;
 
     const late = Object.assign(newPush(), { outcome: 'pending' });
@@ -140,7 +143,7 @@ export async function strikeReplicas(state, { seed, kills, pauses = 0, conf }) {
     loading = false;
     for (const { child } of replicas) child.kill('SIGKILL');
   }
-  return { pushes: await audit(state, pushes), takeoverSeconds: seconds };
+  return { pushes: await audit(state, pushes), takeoverSeconds: seconds, workers };
 }
 
 /** Gives the number of pushes by outcome. */
