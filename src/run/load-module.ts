@@ -17,6 +17,7 @@ const ENTRIES = {
   'leister/core': 'core',
   'leister/testing': 'testing',
   'leister/postgres': 'postgres',
+  'leister/hbase': 'hbase',
   'leister/redis': 'redis',
   'leister/kafka': 'kafka',
   'leister/parquet': 'parquet',

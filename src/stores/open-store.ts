@@ -25,6 +25,8 @@ const postgres = async (): Promise<StoreServer> => (await import('./postgres/ser
 
 const redis = async (): Promise<StoreServer> => (await import('./redis/server.ts')).redisServer;
 
+const hbase = async (): Promise<StoreServer> => (await import('./hbase/server.ts')).hbaseServer;
+
 const zookeeper = async (): Promise<StoreServer> => (await import('./zookeeper/server.ts')).zookeeperServer;
 
 /** By URL scheme. Each is loaded when it is first used. */
@@ -33,6 +35,8 @@ const SERVERS = new Map<string, () => Promise<StoreServer>>([
   ['postgresql', postgres],
   ['redis', redis],
   ['rediss', redis],
+  ['hbase', hbase],
+  ['hbases', hbase],
   ['zookeeper', zookeeper],
 ]);
 

@@ -42,6 +42,13 @@ const inputs: Record<string, Record<string, fc.Arbitrary<unknown[]>>> = {
     ]),
     payments: rows({ time: time(6000), card: oneOf('c1', 'c2'), cents: fc.nat(999) }),
   },
+  'fraud-review.ts': {
+    cards: fc.subarray([{ value: { card: 'c1', holder: 'h1', country: 'DE', limitCents: 500 } }]),
+    payments: rows({
+      ...{ id: fc.nat(99).map(String), time: time(6000), card: oneOf('c1', 'c2') },
+      ...{ country: oneOf('DE', 'FR'), cents: fc.nat(999) },
+    }).map((payments) => payments.map((value) => ({ value }))),
+  },
   'http-server.mjs': { views: fc.array(fc.nat(5).map((id) => ({ id: `v${id}`, page: `/${id % 2}` }))) },
   'leaderboard.ts': {
     scores: rows({ time: iso(1_800_000), player: oneOf('p', 'q'), team: oneOf('a', 'b'), points: fc.nat(9) }),

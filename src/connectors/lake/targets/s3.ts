@@ -4,15 +4,8 @@ import { codeOf, LeisterError, refuse, UnreachableError } from '../../../base/er
 import { pieces } from '../../../base/pieces.ts';
 import { loadPeer } from '../../../io/peer.ts';
 import { redactedMessage } from '../../../io/redact.ts';
-import {
-  isTlsFault,
-  Missing,
-  SILENCE_MS_MAX,
-  type Bytes,
-  type Listed,
-  type ServerUrl,
-  type Target,
-} from './target.ts';
+import { isTlsFault } from '../../../io/tls.ts';
+import { Missing, SILENCE_MS_MAX, type Bytes, type Listed, type ServerUrl, type Target } from './target.ts';
 
 /** S3 takes 10,000 parts of at least 5 MiB. */
 const PART_BYTES = 8 << 20;

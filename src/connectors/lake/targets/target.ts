@@ -44,10 +44,6 @@ export class Missing extends Error {}
 /** How long a server may be silent in the middle of a request. */
 export const SILENCE_MS_MAX = 30_000;
 
-/** Whether a request failed for a reason that waiting does not mend: the server's certificate, or TLS on one side only. */
-export const isTlsFault = (code: string | undefined): boolean =>
-  /CERT|^UNABLE_TO_|^ERR_(TLS|SSL)_|^EPROTO$|^HPE_INVALID_CONSTANT$/.test(code ?? '');
-
 /** For a `put` whose own failures are put into words, while those of its bytes must pass untouched. */
 export function watched(bytes: Bytes): { bytes: AsyncIterable<Uint8Array>; rethrow(): void } {
   let failure: { error: unknown } | undefined;

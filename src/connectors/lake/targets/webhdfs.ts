@@ -8,7 +8,8 @@ import { pipeline } from 'node:stream/promises';
 import { codeOf, isLeisterError, LeisterError, refuse, UnreachableError } from '../../../base/errors.ts';
 import { pieces } from '../../../base/pieces.ts';
 import { redactedMessage } from '../../../io/redact.ts';
-import { isTlsFault, Missing, SILENCE_MS_MAX, watched, type ServerUrl, type Target } from './target.ts';
+import { isTlsFault } from '../../../io/tls.ts';
+import { Missing, SILENCE_MS_MAX, watched, type ServerUrl, type Target } from './target.ts';
 
 const DELETES_AT_ONCE = 8;
 /** The exceptions that waiting does not mend. Hadoop gives nearly all others the same status, 403. */
