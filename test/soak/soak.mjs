@@ -1,8 +1,8 @@
 // Runs fresh seeds for a given time: schedules in the simulator and real kills of the built command, or with
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
-// with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, or with `--only standby`
-// kills and pauses of two replicas.
+// with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, with `--only standby`
+// kills and pauses of two replicas, or with `--only kv` faults of the key-value store and of ZooKeeper.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -10,6 +10,7 @@ import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
 import { searchJson } from './json.mjs';
 import { killRound } from './kills.mjs';
+import { soakKv } from './kv.mjs';
 import { soakLake } from './lake/soak.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
@@ -20,7 +21,7 @@ import { searchTables } from './tables/search.mjs';
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
-       npm run soak -- --only lake|standby [--kills N] [--seed N]
+       npm run soak -- --only lake|standby|kv [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -42,6 +43,7 @@ const isGenerated = values.only === 'generated';
 const isPower = values.only === 'power';
 const isLake = values.only === 'lake';
 const isStandby = values.only === 'standby';
+const isKv = values.only === 'kv';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
@@ -55,14 +57,20 @@ if (
     'power',
     'lake',
     'standby',
+    'kv',
     undefined,
   ].includes(values.only) ||
   chosen.length === 0 ||
-  ((isGenerated || isPower || isLake || isStandby || ['tables', 'quiet', 'json'].includes(values.only)) &&
+  ((isGenerated ||
+    isPower ||
+    isLake ||
+    isStandby ||
+    isKv ||
+    ['tables', 'quiet', 'json'].includes(values.only)) &&
     values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
-  !isCount(values.kills, isLake || isStandby) ||
+  !isCount(values.kills, isLake || isStandby || isKv) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -171,6 +179,10 @@ if (isGenerated) {
   );
 } else if (isStandby) {
   console.log(JSON.stringify(await soakStandby({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
+} else if (isKv) {
+  const report = soakKv({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
+  console.log(JSON.stringify(report));
+  process.exitCode = report.simulated && report.zookeeper ? 0 : 1;
 } else {
   do {
     const seed = freshSeed();
