@@ -158,8 +158,6 @@ export class LetterMerge {
     };
     const isComputed = (name: string | undefined): boolean =>
       [...computed].some((step) => plan.steps[step]!.name === name);
-    const isComputed = (name: string | undefined): boolean =>
-      [...computed].some((step) => plan.steps[step]!.name === name);
     const inStep = (name: string | undefined): Stand => {
       const isOwn = name !== undefined && replaced.includes(name);
       const isRun = isComputed(name);
