@@ -74,9 +74,9 @@ export function sinkConformance(
       let hasRefusal, hasFlush;
       const { skipped } = await checkSink(
         async () => {
-          const { module: _, ...target } = await newTarget();
-          [hasRefusal, hasFlush] = [target.refuse, target.sink().flush];
-          return target;
+          const { sink, rows, refuse, contents } = await newTarget();
+          [hasRefusal, hasFlush] = [refuse, sink().flush];
+          return { sink, rows, refuse, contents };
         },
         { row, exclusive: exclusive !== undefined, readerWaits },
       );

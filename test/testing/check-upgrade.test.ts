@@ -107,6 +107,15 @@ const SOUND: Record<
     {},
     ['ledger'],
   ],
+  'a migrate whose floats differ in their last bit': [
+    plain,
+    ledger(
+      (tenths = 0, n) => tenths + n / 10,
+      v2((total) => total / 10),
+    ),
+    {},
+    ['ledger'],
+  ],
   'a migrate that cannot know a count': [
     plain,
     ledger(
@@ -169,6 +178,15 @@ const MISTAKES: Record<string, [before: unknown, after: unknown, options: object
     ),
     {},
     /100\s+times[^]*Correct\s+its\s+migrate/,
+  ],
+  'a wrong migrate behind several partitions': [
+    plain,
+    ledger(
+      inCents,
+      v2((cents) => ({ cents })),
+    ),
+    { inputs: { in: fc.record({ left: sales, right: sales }) } },
+    /Correct\s+its\s+migrate/,
   ],
   'a migrate that forgets the value': [
     plain,

@@ -47,6 +47,7 @@ type Finding = Mistake | string | undefined;
 
 /** What code makes of a value whose form it does not expect. */
 const GARBLED = /NaN|\[object Object\]/;
+const FROM_THE_START = 'a run that had the new program from the start';
 const NEW_FORM =
   "If a bolt's values have a new form or unit, raise its version and give it a migrate that converts them.";
 
@@ -67,8 +68,13 @@ export function carryOver(upgrade: Upgrade, samples: readonly Sample[]): CarryOv
       const finding = result.judge();
       if (typeof finding === 'object') return { ...outcome, mistake: finding };
       if (finding) outcome.notCompared.push(finding);
-      else if (result.isFilled) outcome.compared.push(name);
-      else if (isEnd(plan, name)) outcome.notCompared.push(result.because('it was empty in every run'));
+      else if (result.isFilled) {
+        outcome.compared.push(name);
+        if (result.dependsOn)
+          outcome.notCompared.push(
+            `"${name}" was compared with ${FROM_THE_START} only for some inputs: it depends on ${result.dependsOn}.`,
+          );
+      } else if (isEnd(plan, name)) outcome.notCompared.push(result.because('it was empty in every run'));
     }
   }
   return outcome;
@@ -126,16 +132,20 @@ class Result {
     return this.#views.some(({ fresh }) => fresh.length > 0);
   }
 
+  /** Why some samples have no view of it. */
+  get dependsOn(): string | undefined {
+    return this.#samples.find(({ loose }) => loose.has(this.#name))?.loose.get(this.#name);
+  }
+
   because(reason: string): string {
-    return `"${this.#name}" was not compared with a run that had the new program from the start: ${reason}.`;
+    return `"${this.#name}" was not compared with ${FROM_THE_START}: ${reason}.`;
   }
 
   judge(): Finding {
     const [name, views] = [this.#name, this.#views];
     const order = Object.hasOwn(this.#upgrade.compare, name) ? this.#upgrade.compare[name] : undefined;
     if (order === false) return this.because('"compare" leaves it out');
-    const dependsOn = this.#samples.find(({ loose }) => loose.has(name))?.loose.get(name);
-    if (dependsOn && !this.isFilled) return this.because(`it depends on ${dependsOn}`);
+    if (this.dependsOn && !this.isFilled) return this.because(`it depends on ${this.dependsOn}`);
     const differing = views.find(({ fresh, upgraded }) => !isSame(fresh, upgraded));
     if (!differing) return undefined;
     if (order)
@@ -271,6 +281,15 @@ class Result {
       );
     }
     const [first] = wrong;
+    // All that is left is rounding, or fields that the new program does not keep.
+    if (
+      !first &&
+      isMigrated &&
+      this.#views.every(
+        ({ former, fresh, upgraded }) => former?.length === fresh.length && fresh.length === upgraded.length,
+      )
+    )
+      return undefined;
     const example = first && wrongIn(first)!;
     const shown = example
       ? `, as in ${preview(example.found, 60)} instead of ${preview(example.fresh, 60)}`
@@ -279,6 +298,6 @@ class Result {
     if (!first || right.length === 0)
       return this.because(isMigrated ? `its new values were not seen to follow from the old${shown}` : mix);
     const fields = wrong.map(({ field }) => `"${field.join('.')}"`).join(', ');
-    return `Of "${name}", ${fields} was not compared with a run that had the new program from the start: it was not seen to follow from the old values${shown}. Its other fields were.`;
+    return `Of "${name}", ${fields} ${wrong.length > 1 ? 'were' : 'was'} not compared with ${FROM_THE_START}: the old values were not seen to give that${shown}. Its other fields were.`;
   }
 }

@@ -32,7 +32,7 @@ export async function survey(
   });
   const [formerPlan, plan] = [former.plan(), subject.plan()];
   const samples: Sample[] = [];
-  for (const given of schedules.toSorted((a, b) => sizeOf(a.inputs) - sizeOf(b.inputs))) {
+  for (const given of schedules.map(inOrderByTurns).toSorted((a, b) => sizeOf(a.inputs) - sizeOf(b.inputs))) {
     const schedule = { ...given, showsUpgrade: true };
     const formerInputs = underFormerNames(schedule.inputs, rename);
     const old = await runTrial(alone(former.plan), { ...schedule, inputs: formerInputs });
@@ -65,6 +65,15 @@ export async function survey(
     samples.push({ schedule, upgraded, fresh, moments, loose: new Map(loose) });
   }
   return samples;
+}
+
+/** Every other input has one partition for each source, so that what depends on arrival order can be compared. */
+function inOrderByTurns(schedule: Schedule, index: number): Schedule {
+  if (index % 2 === 1) return schedule;
+  const inputs = Object.entries(schedule.inputs).map(
+    ([source, partitions]) => [source, { [source]: Object.values(partitions).flat() }] as const,
+  );
+  return { ...schedule, inputs: Object.fromEntries(inputs) };
 }
 
 const NOTHING: TestResult = { states: {}, sinks: {}, deadLetters: [] };
