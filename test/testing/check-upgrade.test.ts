@@ -237,7 +237,7 @@ const MISTAKES: Record<string, [before: unknown, after: unknown, options: object
         sum(amount),
       );
     }),
-    { runs: 30, partitions: 1, inputs: { in: [{ key: 'a' }, { key: 'a' }, { key: 'a' }] } },
+    { runs: 30, partitions: 1, inputs: { in: Array(3).fill({ key: 'a', value: 1 }) } },
     /State kept outside the store/,
   ],
 };
