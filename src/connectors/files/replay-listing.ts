@@ -50,6 +50,7 @@ async function partitionsOf(
     let heldBytes = 0;
     for (const cursor of cursors.filter((one) => reached(one) > 0)) {
       const file = await search.find(cursor);
+      if (!file) continue;
       stretches.push(...stretchesOf(cursor, file));
       if (cursor.rowsLeft !== undefined || (await file.isGzip())) heldBytes = INFLATER_BYTES;
     }
@@ -106,7 +107,8 @@ class Search {
     this.#elsewhere = new Elsewhere(survey);
   }
 
-  async find(cursor: Cursor): Promise<Found> {
+  /** One that gave no row, such as a header alone, may be missing. */
+  async find(cursor: Cursor): Promise<Found | undefined> {
     const known = this.#found.get(cursor);
     if (known) return known;
     const there = this.#at(cursor.path);
@@ -127,7 +129,7 @@ class Search {
         return file;
       }
     }
-    refuse('INPUT_GONE', await whyGone(cursor, there));
+    return hasRows(cursor) ? refuse('INPUT_GONE', await whyGone(cursor, there)) : undefined;
   }
 
   #at(path: string): Found | undefined {
@@ -146,12 +148,11 @@ class Search {
 }
 
 async function whyGone(cursor: Cursor, there: Found | undefined): Promise<string> {
-  const read = hasRows(cursor) ? `the ${cursor.lines} lines that were read` : 'what was read';
   const likeness = await there?.likeness(cursor);
   let fate = 'has been deleted or moved away';
   if (there?.problem) return there.problem.message;
   if (there) fate = 'has been emptied, edited or replaced';
   if (likeness === 'shorter') fate = 'has been cut short';
   if (likeness === 'edited') fate = 'has been edited';
-  return `${shown(cursor.path)} ${fate}, and no file near it holds ${read} from it. Put it back, or a copy of it.`;
+  return `${shown(cursor.path)} ${fate}, and no file near it holds the ${cursor.lines} lines that were read from it. Put it back, or a copy of it.`;
 }

@@ -195,6 +195,15 @@ test.each([
   await expectSame(read);
 });
 
+test('a file that gave no row is not missed', async () => {
+  const path = fileWith('name,amount\n', 'in.csv');
+  const read = reader(() => readCsv(path, { columns }));
+  await read.run();
+  fs.writeFileSync(path, 'amount,name\n1,a\n');
+  expect(await read.rows()).toEqual([{ name: 'a', amount: 1 }]);
+  await expectSame(read);
+});
+
 test('a decimal mark that rows beyond the commit had decided stays decided', async () => {
   const path = fileWith('name;amount\na;1.234\nb;5,5\n', 'in.csv');
   const read = reader(() => readCsv(path, { columns }));
