@@ -13,6 +13,7 @@ import {
 } from 'leister';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
+import { expectRelease } from '../e2e/release.ts';
 import { expectShop, shopArgs } from '../e2e/shop.ts';
 import { expectSame, program, randomText, tally, wordsOf, workspace } from '../e2e/workspace.ts';
 import { appendLaterInput, everyState, writeEarlierInput } from '../stores/formats/every-state.mjs';
@@ -161,6 +162,9 @@ export function storeSuite(server: () => Server) {
     expect(await watch(state).txid()).toBe(4);
     expectShop(w.cwd, orders, 3);
   }, 600_000);
+
+  test('a release with renames, a migration and a rebuild is planned, killed, and made once', async () =>
+    expectRelease(workspace(), await server().newState()));
 
   test('a run that is paused, superseded and resumed commits nothing more, and doubles no row', async () => {
     const { w, saved, args, expectExact } = await counting(3000);

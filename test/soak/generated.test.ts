@@ -22,6 +22,7 @@ test.each([
   ['tables', 25, [/"table"/, /regroup/, /tableJoin/, /changes/, /another table/]],
   ['asOf', 10, [/asOf/]],
   ['statistics', 13, [/Decimal/, /m(in|ax)By/, /quantile/, /stddev/]],
+  ['production', 40, [/"flaw":"missing"/, /keyed wrongly/, /"renames":\[\d/, /"migrates":true/]],
   ['live', 10, [/"keep":0/, /"op":"session"[^}]*isLive/]],
 ])('so do those of the variant "%s"', async (name, length, kinds) => {
   const { tryOut, explain, scheduleOf, VARIANTS } = await import(search);
