@@ -94,6 +94,12 @@ export class Watcher {
     this.#resume();
   }
 
+  /** For one that has not begun, and now never will. If it was only waiting, that is no failure. */
+  giveUp(error: unknown): void {
+    if (this.isFound) this.end();
+    else this.fail(error);
+  }
+
   fail(error: unknown): void {
     if (this.#phase === 'ended') return;
     this.#failure = { error };

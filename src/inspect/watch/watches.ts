@@ -154,7 +154,6 @@ export class Watches {
     // A watcher that comes from here on is left to the next round, since the head may be from before it.
     const feeds = new Map([...this.#feeds.values()].map((feed) => [feed, [...feed.joining]]));
     const head = await reader.head();
-    if (this.#seen && this.#seen.lineage !== head.lineage) this.#journal.forgetUpTo(Infinity);
 
     const startMs = performance.now();
     const writtenIn = this.#journal.upTo(head);
@@ -170,7 +169,7 @@ export class Watches {
     for (const [feed, joining] of feeds) {
       const refusal = waiting?.get(feed);
       if (!refusal) feed.admit(joining);
-      else if (isLast) for (const watcher of joining) watcher.fail(refusal);
+      else if (isLast) for (const watcher of joining) watcher.giveUp(refusal);
       else for (const watcher of joining) watcher.found();
       if (isLast) this.#release(feed);
     }
@@ -212,7 +211,7 @@ export class Watches {
       if (codeOf(error) === 'NO_STATE' && !this.#isFinished && this.#planned.includes(feed.name))
         for (const watcher of feed.joining) watcher.found();
       if (!mayOpen)
-        for (const watcher of feed.joining) if (this.#isFinished || !watcher.isFound) watcher.fail(error);
+        for (const watcher of feed.joining) if (this.#isFinished || !watcher.isFound) watcher.giveUp(error);
       if (this.#isFinished) this.#release(feed);
     }
     const why = messageOf(error);

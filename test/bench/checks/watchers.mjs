@@ -28,7 +28,7 @@ async function cpuMsOf(work) {
   return (user + system) / 1000;
 }
 
-const rows = pushSource();
+const rows = pushSource({ maxWaiting: 20 * KEYS });
 const program = pipeline('watched', (p) => {
   p.source('rows', rows)
     .groupBy((row) => [row.key % ACCOUNTS, row.key])
