@@ -70,6 +70,10 @@ async function measure(work) {
   await stuck.next();
   const watchers = Array.from({ length: WATCHERS - 1 }, (_, place) => watcher(job, place));
   while (!watchers.every(({ isWhole }) => isWhole)) await sleep(10);
+  // V8 first has to finish shrinking its heap.
+  await sleep(scaled(30_000, 100));
+  const idleMs = scaled(10_000, 100);
+  const idlePercent = (100 * (await cpuMsOf(() => sleep(idleMs)))) / idleMs;
 
   const samples = [];
   for (let commit = 1; commit <= COMMITS; commit++) {
@@ -79,9 +83,6 @@ async function measure(work) {
     );
     if (commit % Math.floor(COMMITS / 20) === 0) samples.push(heapMiB() - beforeMiB);
   }
-  await sleep(scaled(3000, 100));
-  const idleMs = scaled(5000, 100);
-  const idlePercent = (100 * (await cpuMsOf(() => sleep(idleMs)))) / idleMs;
   await job.stop();
   await Promise.all(watchers.map(({ ended }) => ended));
   await stuck.return();
@@ -117,6 +118,8 @@ async function measureCommits(work) {
     await changes?.return();
     return cpuMs / commits;
   }
+  // A round to warm up.
+  await perCommit(job, scaled(300, 2));
   const unwatchedMs = await perCommit(undefined, scaled(300, 2));
   const onJobMs = await perCommit(job, scaled(300, 2));
   const outsideMs = await perCommit(openState(state), scaled(5, 2));
