@@ -139,11 +139,11 @@ export function targetRows({ scale, smallScale, bytewaxScale, stormScale }, { fi
       `${fixed(watchers('firstHalfMiB'), 1)} in the first half; idle, ${fixed(watchers('idlePercent'), 2)}% of a core`,
     ),
     row(
-      'a watched commit of one key: CPU, ms',
-      under(5),
-      watchers('onJobMs'),
+      'a commit of one key that its job watches: factor in CPU',
+      atMost(3),
+      watchers('onJobMs') / watchers('unwatchedMs'),
       1,
-      `${fixed(watchers('unwatchedMs'), 1)} unwatched, ${fixed(watchers('outsideMs'), 0)} watched from outside`,
+      `${fixed(watchers('onJobMs'), 1)} ms, and ${fixed(watchers('outsideMs'), 0)} ms if watched from outside`,
     ),
     row('idle `--follow`: writes', atMost(0), Math.max(...all('writes', { check: 'idle' })), 0),
     ...['glob', 'sequence'].map((how) =>
