@@ -3,14 +3,16 @@
 // Usage: node test/bench/checks/loop.mjs [SCALE] [KIND... | all]
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, existsSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { openState, start } from 'leister';
+import { percentile } from '../harness/numbers.mjs';
 import { inWorkDir, root } from '../harness/places.mjs';
+import { gnuTime } from '../harness/processes.mjs';
 
 const JOB = new URL('../jobs/embedded.mjs', import.meta.url);
 /** Each kind's share of the rows, so that none takes minutes. */
@@ -38,17 +40,31 @@ function inputFor(kind, rows, work) {
   return path;
 }
 
+/** The processor time between two turns, which other programs on the machine inflate less than they do the delay. */
+function sampleHolds() {
+  const holdsMs = [];
+  let [lastMs, lastUsage] = [performance.now(), process.cpuUsage()];
+  setInterval(() => {
+    const { user, system } = process.cpuUsage(lastUsage);
+    holdsMs.push(Math.min(performance.now() - lastMs, (user + system) / 1000));
+    [lastMs, lastUsage] = [performance.now(), process.cpuUsage()];
+  }, 1).unref();
+  return holdsMs;
+}
+
 async function application(options) {
   const delay = monitorEventLoopDelay({ resolution: 1 });
   const startMs = performance.now();
   const job = await start(JOB, options);
   delay.enable();
+  const holdsMs = sampleHolds();
   await job.done;
   const elapsedMs = performance.now() - startMs;
   // The last stall is recorded in the turn after it.
   await sleep(20);
   const [p50Ms, p99Ms, maxMs] = [delay.percentile(50), delay.percentile(99), delay.max].map((ns) => ns / 1e6);
-  console.log(JSON.stringify({ elapsedMs, p50Ms, p99Ms, maxMs }));
+  const [cpuP99Ms, cpuMaxMs] = [0.99, 1].map((share) => Math.round(percentile(holdsMs, share)));
+  console.log(JSON.stringify({ elapsedMs, p50Ms, p99Ms, maxMs, cpuP99Ms, cpuMaxMs }));
 }
 
 async function measure(kind, rows, work) {
@@ -64,24 +80,33 @@ async function measure(kind, rows, work) {
   for (let id = 0; id < rows; id++) expected += amountOf(id);
 
   async function run(...command) {
-    const result = JSON.parse(execFileSync(process.execPath, command, { encoding: 'utf8' }));
+    const usage = join(work, 'usage');
+    const [program, ...given] = [...(gnuTime ? [gnuTime, '-f', '%U %S', '-o', usage] : []), process.execPath];
+    const result = JSON.parse(execFileSync(program, [...given, ...command], { encoding: 'utf8' }));
+    const [user, system] = gnuTime ? readFileSync(usage, 'utf8').split(' ').map(Number) : [];
     const saved = openState(state);
     let total = 0;
     for await (const { value } of saved.entries('totals')) total += value;
     await saved.close();
     assert.equal(total, expected, `The totals of ${kind} are wrong.`);
     rmSync(folder, { recursive: true });
-    return result;
+    return { ...result, cpuS: Math.round(10 * (user + system)) / 10 };
   }
   const options = JSON.stringify({ state, workers, args, drain: true });
-  const { elapsedMs, ...delays } = await run(import.meta.filename, '--application', options);
+  const {
+    elapsedMs,
+    cpuS: embeddedCpuS,
+    ...delays
+  } = await run(import.meta.filename, '--application', options);
   const alone = await run(
     ...[join(root, 'dist/bin.js'), 'run', fileURLToPath(JOB), '--drain', '--format', 'jsonl'],
     ...['--state', state, '--workers', String(workers)],
     ...Object.entries(args).flatMap(([name, value]) => ['--arg', `${name}=${value}`]),
   );
   const [embeddedPerS, runPerS] = [elapsedMs, alone.elapsedMs].map((ms) => Math.round((1000 * rows) / ms));
-  console.log(JSON.stringify({ kind, rows, ...delays, embeddedPerS, runPerS }));
+  console.log(
+    JSON.stringify({ kind, rows, ...delays, embeddedPerS, runPerS, embeddedCpuS, runCpuS: alone.cpuS }),
+  );
 }
 
 const [first = '1', ...rest] = process.argv.slice(2);
