@@ -90,14 +90,12 @@ export async function readPiece(
   signal.throwIfAborted();
   meter.turnTo(Figure.reading(source));
   const describe = (): string => `The read of the source "${source}", partition "${reading.label}",`;
-  let result = await HungCalls.of(env, chain.work.context).watch(
+  const result = await HungCalls.of(env, chain.work.context).watch(
     { component: sourceNode(source), describe, moot: signal },
     () => callConnector(what, () => planned.source.read(partition, positionOf(state), limit, context)),
   );
   signal.throwIfAborted();
   meter.turnTo(Figure.busy);
-  // The application runs between two rows, and may add to an array that its source gave.
-  if (env.slicer && Array.isArray(result?.rows)) result = { ...result, rows: result.rows.slice() };
   const badRead = (problem: string): never =>
     refuse('BAD_SOURCE', `${what}, partition "${reading.label}": ${problem}`);
   if (!Array.isArray(result?.rows)) badRead(`read() gave ${preview(result)}. Return { rows, position }.`);
@@ -152,7 +150,10 @@ export async function pushPiece(
   const { budget } = chain.changes;
   const before = budget.bytes;
   const { source, partition, label, state, record } = reading;
-  const { rows, origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
+  const { slicer } = chain.work.env;
+  // The application runs between two rows, and may add to an array that its source gave.
+  const rows = slicer ? result.rows.slice() : result.rows;
+  const { origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
   const { numbers } = origin;
   // Escaped, because an order is stored as text and an id may hold anything.
   const place =
@@ -164,7 +165,6 @@ export async function pushPiece(
   cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
   chain.watermarks = state.watermarks;
   const first = state.rows;
-  const { slicer } = chain.work.env;
   for (let i = 0; i < rows.length; i++) {
     budget.check();
     cursor.offset = first + i;

@@ -161,10 +161,10 @@ export class Rounds {
       if (!tally.firstUnreadable.has(source)) tally.firstUnreadable.set(source, letter);
     }
     if (result.rows.length > 0) this.readable.add(source);
-    await pushPiece(chain, reading, result, push, tally.taken);
-    await work.yieldThread();
     const count = result.rows.length + (result.unreadable?.length ?? 0);
     tally.rows += result.rows.length;
+    await pushPiece(chain, reading, result, push, tally.taken);
+    await work.yieldThread();
     tally.taken += count;
     reading.taken += count;
     this.#inStep.onRead(reading, { rows: Math.max(1, count), bytes: changes.budget.bytes - before });

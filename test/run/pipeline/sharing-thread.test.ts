@@ -94,6 +94,23 @@ test('many rows of one time are sorted in steps, and leave in the order in which
   expect(passed).toEqual(Array.from({ length: 1500 }, (_, i) => i));
 });
 
+test("rows that the application adds to a source's array during a piece count once", async () => {
+  const all = Array.from({ length: 20 }, () => 1);
+  const growing = defineSource<number, number>({
+    partitions: () => ['all'],
+    read: (_, from = 0) => ({ rows: from === 0 ? all : all.slice(from), position: all.length }),
+  });
+  let calls = 0;
+  onEveryTurn(() => calls > 0 && all.length < 25 && all.push(1));
+  const { job } = await beside(1, (p, slow) => {
+    p.source('ones', growing)
+      .map((row: number) => (calls++, slow(row)))
+      .groupBy(() => 'all')
+      .persistentAggregate('n', count());
+  });
+  expect([await job.get('n', 'all'), (await job.done).rows]).toEqual([25, 25]);
+});
+
 test('with leister.slice.ms at 0 the job keeps the thread', async () => {
   const build = (p: any, slow: any) =>
     p.source('numbers', numbers(ROWS)).map(slow).persistentAggregate('n', count());
