@@ -1,6 +1,7 @@
 // Takes a state for a pipeline. Where that stops a run or replaces its state, the pipeline is proved first.
 import { randomUUID } from 'node:crypto';
 import { isLeisterError, refuse } from '../../base/errors.ts';
+import type { Slicer } from '../../base/slicer.ts';
 import { reviewStore } from '../../batch/deploy/prepare.ts';
 import { sinkNoteKey } from '../../contracts/notes.ts';
 import type { Plan } from '../../contracts/plan.ts';
@@ -14,6 +15,7 @@ import { proveRun, type ProofOptions, type Saved } from './prove.ts';
 interface Options extends ProofOptions {
   readonly from?: string;
   readonly overwrite?: boolean;
+  readonly slicer?: Slicer | undefined;
 }
 
 /** Any other run goes on until the caller alters the store, unless a savepoint was restored. */
