@@ -14,6 +14,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { refuseStateBehind } from '../../../src/connectors/state-behind.ts';
 import { readTroubles } from '../../../src/inspect/troubles.ts';
 import { openReader } from '../../../src/stores/open-store.ts';
+import { metricsText } from '../../../src/ui/prometheus.ts';
 import { until } from '../../support/cli.ts';
 import { tempDir } from '../../support/files.ts';
 
@@ -67,9 +68,16 @@ test.for([
       (await readTroubles(reader, await reader.counts(), Date.now() + laterMs)).hungCalls;
 
     await until(async () => (await hung()).length > 0);
-    const [{ call }] = await hung();
+    const hungCalls = await hung();
+    const [{ call, component, ageMs }] = hungCalls;
     expect(call).toMatch(words);
     expect(notices.filter((text) => text.includes(`${call} has not returned after 200ms`))).toHaveLength(1);
+    const store = { states: [], undelivered: [], hungCalls };
+    const overview: any = { name: 'p', components: [], metrics: [], store, storeError: null };
+    expect(metricsText(overview, null)).toContain(
+      `\nleister_hung_call_seconds{pipeline="p",component="${component}"} ${ageMs / 1000}\n`,
+    );
+    expect(component).toMatch(/mapAsync|^source:in$|^sink:out$/);
     // As it would be after the run had died.
     expect(await hung(11_000)).toEqual([]);
     release();

@@ -98,8 +98,6 @@ test('the page follows a running pipeline, and says what holds it up', async () 
   const { text: metrics } = await ui.request('metrics');
   promtool(['check', 'metrics'], metrics);
   expect(metrics).toContain('leister_rows_total{pipeline="shop"} 1121\n');
-  for (const [name] of readFileSync(rules, 'utf8').matchAll(/leister_\w+/g))
-    expect(metrics).toContain(`\n${name}{`);
   const manual = readFileSync(join(root, 'docs/monitoring.md'), 'utf8');
   for (const [, name] of metrics.matchAll(/^# TYPE (\w+)/gm)) expect(manual).toContain(`\`${name}\``);
 
@@ -116,6 +114,14 @@ test('the page follows a running pipeline, and says what holds it up', async () 
   await text('.answer:nth-child(2)').toMatch(/Sink report\s+It fails/);
   await text('.answer:nth-child(3) strong').toBe('Waiting for the pipeline');
   await text('#graph').not.toContain('nothing left to read');
+  // A call hangs only after a whole timeout, so test/run/pipeline/troubles.test.ts looks for that metric.
+  const ruled = readFileSync(rules, 'utf8').match(/leister_(?!hung_call)\w+/g)!;
+  const missing = async () => {
+    const { text: troubled } = await ui.request('metrics');
+    return ruled.filter((name) => !(metrics + troubled).includes(`\n${name}{`));
+  };
+  await expect.poll(missing, WAIT).toEqual([]);
+  promtool(['check', 'metrics'], (await ui.request('metrics')).text);
 
   await page.setViewportSize({ width: 360, height: 700 });
   await page.emulateMedia({ colorScheme: 'dark' });
