@@ -49,9 +49,9 @@ test.for(Object.entries<any>(FILES))('%s keeps the contract', async ([, { source
   expect(skipped.filter(({ rule }) => rule !== 'wait')).toEqual([]);
 });
 
-test('pushSource keeps the contract, but for what it cannot by its nature', async () => {
+test.for([{}, { retain: '1d' }])('pushSource(%j) keeps all that it can by its nature', async (options) => {
   const { skipped } = await checkSource(() => {
-    const source = pushSource();
+    const source = pushSource(options);
     // A push resolves only when it is committed.
     return { source: () => source, add: (rows) => void source.push(rows).catch(() => {}) };
   });

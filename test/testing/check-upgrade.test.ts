@@ -6,7 +6,7 @@ import { sink, source } from '../operators/scenario.ts';
 import { printed } from './printed.ts';
 
 const runs = Number(process.env.RUNS ?? (process.env.FULL ? 4 : 2));
-const QUICK = /a rename$|cannot know|chokes|forgets the unit/;
+const QUICK = /cannot know|forgets the unit/;
 const casesOf = <T>(all: Record<string, T>) =>
   Object.entries(all).filter(([name]) => process.env.FULL || QUICK.test(name));
 
