@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openState, pipeline, readJsonl, start, sum } from 'leister';
+import { startHBase } from '../integration/servers/hbase.mjs';
 import { startZooKeeper } from '../integration/servers/zookeeper.mjs';
 import { below } from './generators/random.mjs';
 import { fixed, median } from './harness/numbers.mjs';
@@ -14,6 +15,7 @@ const ROUNDS = 3;
 /** Each gives `newState` and `stop`. */
 const STORES = {
   sqlite: (dir, made = 0) => ({ newState: () => join(dir, `${++made}.db`), stop() {} }),
+  hbase: () => startHBase({ optimizes: true }),
   zookeeper: () => startZooKeeper({ quick: false }),
 };
 

@@ -2,12 +2,14 @@
 // `--only generated` generated programs and an operator's actions against a model, with `--only tables` graphs of tables
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
 // with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, with `--only standby`
-// kills and pauses of two replicas, or with `--only kv` faults of the key-value store and of ZooKeeper.
+// kills and pauses of two replicas, with `--only hbase` kills of a run on HBase and of HBase,
+// or with `--only kv` faults of the key-value store and of ZooKeeper.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
+import { soakHBase } from './hbase/soak.mjs';
 import { searchJson } from './json.mjs';
 import { killRound } from './kills.mjs';
 import { soakKv } from './kv.mjs';
@@ -21,7 +23,7 @@ import { searchTables } from './tables/search.mjs';
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
-       npm run soak -- --only lake|standby|kv [--kills N] [--seed N]
+       npm run soak -- --only lake|standby|kv|hbase [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -44,6 +46,7 @@ const isPower = values.only === 'power';
 const isLake = values.only === 'lake';
 const isStandby = values.only === 'standby';
 const isKv = values.only === 'kv';
+const isHBase = values.only === 'hbase';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
@@ -58,6 +61,7 @@ if (
     'lake',
     'standby',
     'kv',
+    'hbase',
     undefined,
   ].includes(values.only) ||
   chosen.length === 0 ||
@@ -66,11 +70,12 @@ if (
     isLake ||
     isStandby ||
     isKv ||
+    isHBase ||
     ['tables', 'quiet', 'json'].includes(values.only)) &&
     values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
-  !isCount(values.kills, isLake || isStandby || isKv) ||
+  !isCount(values.kills, isLake || isStandby || isKv || isHBase) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -179,6 +184,8 @@ if (isGenerated) {
   );
 } else if (isStandby) {
   console.log(JSON.stringify(await soakStandby({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
+} else if (isHBase) {
+  console.log(JSON.stringify(await soakHBase({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
 } else if (isKv) {
   const report = soakKv({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
   console.log(JSON.stringify(report));

@@ -124,12 +124,20 @@ export class Table {
     return (await this.scan(key, `${key}\0`, 1))[0];
   }
 
-  /** For keys of letters, digits, `.`, `_` and `-`, which the gateway reads as they are. */
+  /**
+   * For rows that should all be there: a scan makes sure only of the first that is missing. The keys are of letters,
+   * digits, `.`, `_` and `-`, which the gateway reads as they are.
+   */
   async rows(keys: readonly string[]): Promise<(Row | undefined)[]> {
     const answer = await this.#send('GET', `multiget?${keys.map((key) => `row=${key}`).join('&')}`);
     const rows = answer.status === 404 ? [] : this.#gateway.listIn<Row>(answer, 'Row');
     const found = new Map(rows.map((row) => [row.key, row]));
-    return Promise.all(keys.map(async (key) => found.get(base64(key)) ?? this.row(key)));
+    for (const key of keys.filter((key) => !found.has(base64(key)))) {
+      const row = await this.row(key);
+      if (!row) break;
+      found.set(row.key, row);
+    }
+    return keys.map((key) => found.get(base64(key)));
   }
 
   /** Each row is written atomically. */

@@ -44,7 +44,11 @@ describe('the back end', () => {
     const kv = connectHBase(`${hbase.url}?namespace=ahead`);
     onTestFinished(() => kv.close());
     await kv.prepare();
-    const Cell = ['value', 'version'].map((name) => ({ column: btoa(`d:${name}`), $: btoa('1'), timestamp: 4e12 }));
+    const Cell = ['value', 'version'].map((name) => ({
+      column: btoa(`d:${name}`),
+      $: btoa('1'),
+      timestamp: 4e12,
+    }));
     await hbase.request('PUT', 'leister/row', { Row: [{ key: btoa('ahead.r.head'), Cell }] });
     expect(await kv.swap('head', '1', Buffer.from('2'))).toBe(true);
     expect((await kv.read('head'))!.value.toString()).toBe('2');

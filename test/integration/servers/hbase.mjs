@@ -113,6 +113,8 @@ export async function startHBase({ hdfs, optimizes = false } = {}) {
   return {
     url: `hbase://127.0.0.1:${rest}`,
     request,
+    /** An unused value for `--state`. */
+    newState: () => `hbase://127.0.0.1:${rest}?namespace=state${++count}`,
     processes: { HBase: server, gateway },
     /** Makes a table and gives its name. `families` has the attributes of each. */
     async newTable(families = { f: {} }, attributes = {}) {
