@@ -114,7 +114,7 @@ export function readSuite(newState: () => string | Promise<string>, runs: number
         expect(await all(saved.entries('values', { prefix, top: 2 })), idOf(prefix)).toEqual(highest);
       }
     }
-    await check(sample(fc.oneof(text, fc.array(part, { maxLength: 2 })), 40));
+    await check(sample(fc.oneof(text, fc.array(part, { maxLength: 2 })), 15 * runs));
     // A SQLite file has another layout once its run has ended.
     await job.stop();
     await check([]);

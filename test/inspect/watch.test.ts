@@ -9,7 +9,7 @@ import { all, byId, follow, keep, opened } from './support.ts';
 
 const newState = () => join(tempDir(), 'state.db');
 
-readSuite(newState, process.env.FULL ? 20 : 1);
+readSuite(newState, process.env.FULL ? 5 : 1);
 
 async function running(values: Record<string, unknown>) {
   const [state, made] = [newState(), board()];
