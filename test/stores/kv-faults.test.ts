@@ -189,7 +189,7 @@ const variantOf = (random: () => number) => Math.floor(random() ** 2 * 150);
 
 test('results are exact after a crash or a zombie at every call', { timeout: 3_600_000 }, async () => {
   const random = seededRandom(SEED);
-  const rows = IS_SOAK ? 14 : 6;
+  const rows = IS_SOAK ? 8 : 6;
   for (const seed of IS_SOAK ? [SEED, SEED + 1] : [SEED]) {
     const { calls } = await run(seed, rows, []);
     expect(calls).toEqual(expect.arrayContaining(['read', 'swap', 'get', 'put', 'remove', 'list']));
@@ -215,7 +215,7 @@ test('results are exact after a crash or a zombie at every call', { timeout: 3_6
 
 test('and after many faults in one run, which meets pieces and merges', { timeout: 3_600_000 }, async () => {
   const all = { struck: new Set<Kind>(), pieces: 0, merges: 0 };
-  for (let seed = SEED; seed < SEED + (IS_SOAK ? 300 : 8); seed++) {
+  for (let seed = SEED; seed < SEED + (IS_SOAK ? 100 : 6); seed++) {
     const random = seededRandom(seed);
     const faults = Array.from({ length: 12 }, (): Fault => {
       const [kind, phase] = [

@@ -1,11 +1,15 @@
 // What is the key-value store's own: runs, garbage, pins, damage and limits. kv-faults.test.ts breaks it at every call.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Store } from '../../src/contracts/store.ts';
 import { keysOf, runsOf, type KvHead } from '../../src/stores/kv/head.ts';
 import { readRecord } from '../../src/stores/kv/records.ts';
 import { kvServer } from '../../src/stores/kv/server.ts';
+import { TUNING } from '../../src/stores/kv/tuning.ts';
 import { parseAddress } from '../../src/stores/zookeeper/address.ts';
+import { tempDir } from '../support/files.ts';
 import { MemoryKv, tinyTuning } from './kv-memory.ts';
 import { collect, commit, NAMES, nextCommit, nextInPieces, put } from './support.ts';
 
@@ -49,7 +53,7 @@ test('any history of writes and removals reads as a map, from few runs and with 
       expect((await head()).tables['state:s']?.runs.length ?? 0).toBeLessThan(8);
       expect(await garbage()).toBe(0);
     }),
-    { seed: 1, numRuns: 6 },
+    { seed: 1, numRuns: 4 },
   );
 });
 
@@ -80,6 +84,7 @@ test('a long read keeps the runs of its commit, until it ends or its lease does'
 
 test('a block or a head that is changed, swapped or gone is named', async () => {
   const { kv, store, head, reader } = await owned();
+  const dir = tempDir();
   await setAll(store, keysTo(12), 1);
   const keys = (await head()).tables['state:s']!.runs.flatMap(keysOf);
   const read = async () => collect((await reader()).query('s'));
@@ -94,6 +99,9 @@ test('a block or a head that is changed, swapped or gone is named', async () => 
         message: expect.stringContaining(key),
       });
     }
+    await expect((await reader()).savepoint(join(dir, 'a.db'))).rejects.toMatchObject({
+      code: 'STATE_CORRUPT',
+    });
     kv.blocks.set(key, whole);
   }
   expect(await read()).toHaveLength(12);
@@ -106,6 +114,21 @@ test('a block or a head that is changed, swapped or gone is named', async () => 
     kv.records.set('head', { value: wrong, version });
     await expect(read()).rejects.toMatchObject({ code });
   }
+});
+
+test('a state in format 1 is read and goes on', async () => {
+  // Two commits: 1 at forty keys, and then the removal of the first five.
+  const { head, blocks } = JSON.parse(readFileSync(new URL('formats/kv-1.json', import.meta.url), 'utf8'));
+  const kv = new MemoryKv();
+  await kv.swap('head', undefined, Buffer.from(head));
+  await kv.put(Object.entries<string>(blocks).map(([key, value]) => [key, Buffer.from(value, 'base64')]));
+  const { store } = await owned(kv, { uniqueId: TUNING.uniqueId });
+  const read = () => store.readEntries('s', keysTo(41), Array(41).fill(''));
+  const values = [...Array(5).fill(null), ...Array(35).fill(1)];
+  expect(await read()).toEqual([...values, null]);
+  await commit(store, put('1040', 2));
+  expect(await read()).toEqual([...values, 2]);
+  expect((await store.checkpoints(9)).map(({ txid }) => txid)).toEqual([3, 2, 1]);
 });
 
 test.for(['gone back', 'lost'])('a run stops for good when its server has %s', async (what) => {

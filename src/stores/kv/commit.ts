@@ -79,6 +79,10 @@ export async function headAfter(
 ): Promise<KvHead> {
   const { txid, rows, progress, alters } = commit;
   const handles = commit.handles as readonly Staged[];
+  assert(
+    handles.every(({ attempt = commit.attempt }) => attempt === commit.attempt),
+    'a piece is of another attempt',
+  );
   for (const name of new Set(handles.flatMap(({ names }) => names))) {
     assert(
       old.names.some((declared) => declared.name === name),

@@ -20,6 +20,8 @@ import { inOrder } from './scan.ts';
 export interface Staged {
   /** A piece has its changes on the server. */
   readonly tables: ReadonlyMap<string, readonly Change[] | Run>;
+  /** A piece's, with which its changes go. */
+  readonly attempt?: number;
   /** Those that it writes. */
   readonly names: readonly string[];
   readonly sinkBytes: ReadonlyMap<string, number>;

@@ -154,7 +154,7 @@ export class KvStore extends KvReader implements Store {
     if (kind !== 'piece') return staged;
     const head = await this.space.head();
     // Under a stale fence nothing is stored, since it could never be committed.
-    if (head.attempt > attempt) return { ...staged, tables: new Map() } satisfies Staged;
+    if (head.attempt > attempt) return { ...staged, attempt, tables: new Map() } satisfies Staged;
     const { txid } = head;
     if (this.#pieces.attempt !== attempt || this.#pieces.txid !== txid)
       this.#pieces = { attempt, txid, bytes: 0 };
@@ -165,7 +165,7 @@ export class KvStore extends KvReader implements Store {
     for (const [table, changes] of staged.tables)
       tables.set(table, (await writer.write([changes as Change[]]))!);
     await writer.flush();
-    return { ...staged, tables } satisfies Staged;
+    return { ...staged, attempt, tables } satisfies Staged;
   }
 
   async commit(commit: Commit): Promise<'committed' | 'fenced'> {
