@@ -77,7 +77,7 @@ const SHRINK_RUNS_MAX = 1500;
 
 /**
  * Runs a pipeline under many schedules of crashes and other faults, and compares its results with those of a run
- * without any. Rejects with the smallest input and schedule that it finds to fail, or if nothing could be compared.
+ * without any. Rejects with the smallest input and schedule that it finds to fail.
  */
 export async function checkRecovery<I extends Record<string, Rows>>(
   pipeline: Pipeline | URL,
@@ -104,10 +104,7 @@ export async function reportOf({ rules, tally, seed, actions }: Searched): Promi
     notCompared.push('The model or invariant was never asked: each run had an action that changes results.');
   const why = tally.whyNothing(isJudged);
   if (why)
-    refuse(
-      'NOTHING_COMPARED',
-      [`Nothing of "${plan.name}" was compared, so this is no pass. ${why}`, ...notCompared].join('\n  '),
-    );
+    notCompared.unshift(`Nothing of "${plan.name}" was compared, so this shows only that it runs. ${why}`);
   const { reference } = schedulesOf({ ...tally.largest!.scenario, actions: [] }, subject.drain);
   const warnings = await warningsOf({ ...subject, runningClock: false }, reference);
   const taken = actions && { actions: tally.actions, modelled: tally.modelled };

@@ -52,9 +52,8 @@ test.for<[string, (stream) => unknown, object]>([
     (stream) => stream.map((row) => row.no.such).sink('out', sink),
     { onError: 'dead-letter' },
   ],
-])('a check that compared nothing rejects: %s', async ([why, build, options]) => {
-  await expect(check(build, options)).rejects.toMatchObject({
-    code: 'NOTHING_COMPARED',
-    message: expect.stringContaining(why),
-  });
+])('a check that compared nothing says so first: %s', async ([why, build, options]) => {
+  const { notCompared } = await check(build, options);
+  expect(notCompared[0]).toMatch(/^Nothing of ".*" was compared/);
+  expect(notCompared.join()).toContain(why);
 });

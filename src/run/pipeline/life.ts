@@ -107,8 +107,7 @@ export class Life {
     const longWork = await prepareRun(setup, hold);
     this.#ledger.beginTerm(await hold.retryingStore.head());
     // A rebuild opens and closes the sources whose own input it reads.
-    const isEarly = ({ retains, replayable }: Source<unknown>): boolean =>
-      !longWork || !!retains || replayable === false;
+    const isEarly = ({ replayable }: Source<unknown>): boolean => !longWork || replayable === false;
     const sources = setup.plan.sources.map(({ source }) => source);
     for (const source of sources.filter(isEarly)) source.open?.();
     this.isActive = true;
