@@ -51,7 +51,5 @@ test("an error from a worker thread is spelled for its reader, with the user's t
     '--conf',
     'leister.retries=0',
   ]);
-  expect(stderr).toMatch(
-    /use --drain.*try --reset x, on main: false[^]*aside with --on-error dead-letter\./,
-  );
+  expect(stderr).toMatch(/use --drain.*try --reset x, on main: false[^]*aside with --on-error dead-letter\./);
 });
