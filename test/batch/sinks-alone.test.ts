@@ -59,7 +59,7 @@ test('a sink that is down delays no other, is named once in each outage, and the
     // A run that has been idle polls seldom.
     await job.latencyMs();
     const startMs = job.sim.nowMs;
-    for (const _ of range(19)) {
+    for (let n = 0; n < 19; n++) {
       await job.sim.runForMs(500);
       // A poll, and a batch of some twenty calls of 8 ms at most.
       expect(await job.latencyMs()).toBeLessThan(500);
@@ -124,7 +124,7 @@ test('a write that hangs holds the run up once, is named, and is not called agai
   job.slow(100_000);
   await job.latencyMs();
   expect(await job.latencyMs()).toBeLessThan(1500);
-  for (const _ of range(10)) {
+  for (let n = 0; n < 10; n++) {
     expect(await job.latencyMs()).toBeLessThan(500);
     await job.sim.runForMs(6000);
   }
@@ -153,10 +153,10 @@ test.for([300, 3000])(
   async (ms) => {
     const job = twoSinks();
     job.down();
-    for (const _ of range(10)) await job.latencyMs();
+    for (let n = 0; n < 10; n++) await job.latencyMs();
     job.slow(ms);
     const waiting: number[] = [];
-    for (const _ of range(150)) {
+    for (let n = 0; n < 150; n++) {
       job.add();
       await job.sim.runForMs(ms / 3);
       waiting.push((await job.sim.world.store.backlog('away'))?.txids ?? 0);
@@ -179,7 +179,7 @@ test('a run that does not follow reads to its end, and ends only when the sink h
 test('a sink that comes back with another error is retried, and then stops the run', async () => {
   const job = twoSinks({ retries: 2 });
   job.down();
-  for (const _ of range(3)) await job.latencyMs();
+  for (let n = 0; n < 3; n++) await job.latencyMs();
   job.effect = () => ({ error: new Error('No such column') });
   job.writes = 0;
   await expect(job.sim.runForMs(60_000)).rejects.toThrow(/"away" failed: No such column/);
@@ -227,7 +227,7 @@ test.for(range(4))('outages among other faults lose no row, and keep the limit (
     sim,
     range(4).map((i) => ({ kind: FAULTS[(4 * seed + i) % FAULTS.length]!, txid: 2 + 6 * i, skip: seed % 3 })),
   );
-  for (const _ of range(2)) {
+  for (let n = 0; n < 2; n++) {
     job.down();
     await sim.runForMs(50_000);
     expect((await sim.world.store.backlog('away'))!.txids).toBeLessThanOrEqual(10);
