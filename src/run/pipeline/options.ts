@@ -16,7 +16,13 @@ const isObjectOf = (value: unknown, fits: Rule[0]): boolean =>
   !(Symbol.iterator in value) &&
   Object.values(value).every(fits);
 
-const SWITCH: Rule = [(value) => typeof value === 'boolean', 'true or false'];
+/** Programs give `1` or a variable of the environment, so only text that says no and would count as yes is refused. */
+const SWITCH: Rule = [
+  (value) => !(isText(value) && /^(false|no|off|0)$/i.test(String(value))),
+  'true or false',
+];
+/** These have always taken `null` for the default. */
+const NULLABLE = ['state', 'workers', 'onNotice'];
 const COUNT: Rule = [
   (value) => Number.isSafeInteger(value) && Number(value) >= 1,
   'a whole number, 1 or more',
@@ -47,7 +53,7 @@ function checkTypes(options: StartOptions): void {
   checkOptions(options, Object.keys(RULES), 'start');
   for (const [name, [fits, wanted]] of Object.entries(RULES)) {
     const value: unknown = options[name as keyof StartOptions];
-    if (value === undefined || fits(value)) continue;
+    if (value === undefined || (value === null && NULLABLE.includes(name)) || fits(value)) continue;
     // An object may hold a password.
     const isSecret = typeof value === 'object' && value !== null && ['state', 'args', 'from'].includes(name);
     refuse('USAGE', `${name} is ${isSecret ? 'of the wrong type' : redact(preview(value))}. Give ${wanted}.`);

@@ -232,14 +232,22 @@ test.each([
   await expect(setUp().run(wrong, { conf: { 'leister.retries': 0 } })).rejects.toThrow(message);
 });
 
+test('a switch may be any value that means what it says, and null stands for a default', async () => {
+  const program = pipeline(
+    'p',
+    (p) => void p.source('in', listSource([1])).sink('out', defineSink({ write() {} })),
+  );
+  const options: any = { drain: 1, follow: '', retryDeadLetters: null, workers: null };
+  await expect(setUp().run(program, options)).resolves.toMatchObject({ rows: 1 });
+});
+
 test.each([
   [{ workers: 2 }, 'give start its module'],
   [{ batchSize: 0 }, 'batchSize is 0'],
   [{ drain: 'false' }, "drain is 'false'. Give true or false."],
-  [{ follow: 1 }, 'follow is 1'],
+  [{ follow: '0' }, "follow is '0'"],
   [{ standby: 'no' }, "standby is 'no'"],
   [{ overwrite: 'false', from: 'a.db' }, "overwrite is 'false'"],
-  [{ retryDeadLetters: null }, 'retryDeadLetters is null'],
   [{ workers: '2' }, "workers is '2'"],
   [{ reset: 'in' }, 'Give an array of names'],
   [{ reset: [1] }, 'Give an array of names'],
