@@ -36,9 +36,10 @@ export async function expectRelease(w: ReturnType<typeof workspace>, state: stri
 
   w.write('hold', '');
   const killed = w.launch('run', ...later);
-  await until(
-    () => existsSync(w.path('held')) || expect(killed.child.exitCode, killed.output.stderr).toBeNull(),
-  );
+  await until(() => {
+    expect(killed.child.exitCode, killed.output.stderr).toBeNull();
+    return existsSync(w.path('held'));
+  });
   await expect(saved.get('cents', 'c0')).rejects.toMatchObject({ code: 'REBUILDING' });
   killed.child.kill('SIGKILL');
   await killed.exited;

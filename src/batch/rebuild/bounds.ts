@@ -1,10 +1,10 @@
 // Time in a rebuild ends where the state has it. Further on, a sink would miss windows that fire in scratch space, and
 // short of it, a sink would get windows again.
 import type { EventTimeNode } from '../../contracts/plan.ts';
+import type { Progress } from '../../contracts/store.ts';
 import { recordOf, type Deploy } from '../deploy/deploy.ts';
 import { computedStates, firstTimer } from '../deploy/rebuild-limits.ts';
 import type { RebuildScope } from '../deploy/rebuild-scope.ts';
-import type { Progress } from '../../contracts/store.ts';
 import { advancedTo } from '../event-times.ts';
 import { dueAt } from '../keyed/state/timer-queue.ts';
 import { NO_TIME, type Bounds, type Ceiling } from '../protocol.ts';
@@ -29,19 +29,19 @@ export async function boundsOf(deploy: Deploy, scope: RebuildScope, next: Progre
         clocks.every((other) => other.node.call === clock.node.call || !other.states.includes(name)),
     );
 
+  const timed = states.filter(({ name }) => clocks.some((clock) => clock.states.includes(name)));
   const ceilings = new Map<string, Ceiling>();
   for (const { name } of states) {
     const own = clocks.filter((clock) => clock.states.includes(name));
-    const upstream = states.flatMap((other) =>
-      wiring.outline.namesBelow(other.nodes).includes(name) &&
-      wiring.keepsWatermark(wiring.plan.steps.indexOf(other)) &&
-      clocks.some((clock) => clock.states.includes(other.name))
+    const upstream = timed.flatMap((other) =>
+      wiring.outline.namesBelow(other.nodes).includes(name)
         ? (ceilings.get(other.name)?.watermark ?? [])
         : [],
     );
     const drained = own
       .flatMap(({ node }) => storedUnder(node))
       .filter((one) => one.expiredTo < one.watermark);
+    // A new state goes no further than those beside it and before it.
     ceilings.set(
       name,
       stored.get(name) ?? {
@@ -51,6 +51,7 @@ export async function boundsOf(deploy: Deploy, scope: RebuildScope, next: Progre
     );
   }
 
+  // Just the wall timers that had fired are to fire.
   let nowMs = head.last?.timeMs ?? Infinity;
   for (const { name } of states) {
     const timer = await firstTimer(store, name, 'wall');

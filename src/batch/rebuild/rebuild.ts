@@ -1,23 +1,22 @@
 // A rebuild runs part of the program in a store of its own, on the rows that the state has committed. One commit then
 // makes the whole deploy, so until that readers see what was, and a crash or a refusal leaves it.
-import { encode } from '../../base/codec.ts';
 import { isLeisterError, LeisterError, refuse } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { Plan } from '../../contracts/plan.ts';
-import type { Sink } from '../../contracts/sink.ts';
 import type { SnapshotPage } from '../../contracts/snapshot.ts';
 import type { Source } from '../../contracts/source.ts';
-import type { Handle, Head, Store, WriteSet } from '../../contracts/store.ts';
+import type { Head, Store } from '../../contracts/store.ts';
 import { BEING_REBUILT, isBeingRebuilt } from '../../contracts/stored.ts';
 import { reviewStore, type DeployOptions, type Review } from '../deploy/prepare.ts';
 import type { Bounds } from '../protocol.ts';
 import type { Settings } from '../settings.ts';
-import { sizeOf } from '../size-of.ts';
 import { boundsOf } from './bounds.ts';
+import { doubtsOf } from './doubts.ts';
 import { LetterMerge } from './letters.ts';
 import { replayOf } from './replay.ts';
-import { doubtsOf, partitionsWithTimes, progressWith, stateWrites } from './results.ts';
+import { partitionsWithTimes, progressWith, stateWrites } from './results.ts';
 import { scratchPlanOf } from './scratch-plan.ts';
+import { Staging } from './staging.ts';
 
 export interface ScratchStore {
   readonly store: Store;
@@ -27,36 +26,37 @@ export interface ScratchStore {
 
 /** What a rebuild needs of the place where it runs. */
 export interface RebuildHost {
-  readonly owner: string;
   readonly settings: Settings;
   readonly signal: AbortSignal;
   readonly notice: Notice;
   now(): number;
   /** Lets the thread do other work. */
-  pause(): Promise<void>;
+  readonly pause: () => Promise<void>;
   /** An empty store that no crash outlives. */
   openScratch(): ScratchStore;
   /** Runs the plan's batches to the end of its input, or until `signal` aborts. */
   run(plan: Plan, store: Store, settings: Settings, bounds: Bounds): Promise<void>;
 }
 
+/** A state that nothing else commits to, and the deploy as it is judged on that. */
+export interface Held {
+  readonly head: Head;
+  readonly review: Review;
+}
+
 type Rebuild = NonNullable<Review['rebuild']>;
 
-/** Throws `INPUT_GONE` where a listing shows that. */
-export async function replaysOf(
-  { deploy, scope }: Rebuild,
-  notice: Notice,
-): Promise<Map<string, Source<unknown>>> {
+async function replaysOf({ deploy, scope }: Rebuild, notice: Notice): Promise<Map<string, Source<unknown>>> {
   const { plan } = deploy.wiring;
   const replays = new Map<string, Source<unknown>>();
-  for (const planned of plan.sources.filter(({ name }) => scope.sources.includes(name))) {
-    const replay = replayOf(planned, { pipeline: plan.name, store: deploy.store, notice });
-    replays.set(
-      planned.name,
-      await replay.catch((error) => Promise.reject(asRebuildError(scope.names, error))),
-    );
-  }
+  for (const planned of plan.sources.filter(({ name }) => scope.sources.includes(name)))
+    replays.set(planned.name, await replayOf(planned, { pipeline: plan.name, store: deploy.store, notice }));
   return replays;
+}
+
+/** Throws `INPUT_GONE` where a listing shows that. It reads no row. */
+export async function checkInput(due: Rebuild, notice: Notice): Promise<void> {
+  await replaysOf(due, notice).catch((error) => Promise.reject(asRebuildError(due.scope.names, error)));
 }
 
 function asRebuildError(names: readonly string[], error: unknown): unknown {
@@ -68,13 +68,7 @@ function asRebuildError(names: readonly string[], error: unknown): unknown {
 const quoted = (names: readonly string[]): string => names.map((name) => `"${name}"`).join(', ');
 
 /** Makes a deploy that has a rebuild due. `store` must wait for a server that is out of reach. */
-export async function rebuild(
-  store: Store,
-  plan: Plan,
-  options: DeployOptions,
-  host: RebuildHost,
-): Promise<void> {
-  const { head, review } = await holdStill(store, plan, options, host.owner);
+export async function rebuild(store: Store, { head, review }: Held, host: RebuildHost): Promise<void> {
   const { change, rebuild: due } = review;
   if (!due) {
     // Another run has made it meanwhile.
@@ -102,12 +96,12 @@ function superseded(): never {
 }
 
 /** Fences any other run, and reserves the new names, for which readers are then told to wait. */
-async function holdStill(
+export async function holdStill(
   store: Store,
   plan: Plan,
   options: DeployOptions,
   owner: string,
-): Promise<{ head: Head; review: Review }> {
+): Promise<Held> {
   for (let reserve: string[] = []; ;) {
     const declare = reserve.map((name) => ({ name, ...BEING_REBUILT }));
     const left = (await store.catalog()).filter(isBeingRebuilt).map(({ name }) => name);
@@ -138,25 +132,9 @@ async function computeAndCommit(
   const { deploy, scope } = due;
   const next = change.basis!.progress;
   const fence = { owner: head.owner, attempt: head.attempt };
-  const stage = (writes: WriteSet): Promise<Handle> => store.stage(fence, writes, 'piece');
-
-  // A txid may be delivered again, and then replaces what was staged of it.
-  const delivered = new Map<string, Handle[]>();
-  const sinkFor = (sink: string): Sink<unknown> => ({
-    async write(rows, { txid }) {
-      const handles: Handle[] = [];
-      const { chunkRowsMax } = host.settings;
-      const outbox = [];
-      for (let from = 0; from < rows.length; from += chunkRowsMax)
-        outbox.push({ sink, rows: `[${rows.slice(from, from + chunkRowsMax).map((row) => encode(row))}]` });
-      handles.push(await stage({ outbox }));
-      delivered.set(`${txid} ${sink}`, handles);
-    },
-  });
-  const replays = await replaysOf(due, host.notice).catch((error: Error) =>
-    Promise.reject(error.cause ?? error),
-  );
-  const scratchPlan = await scratchPlanOf(deploy, scope, replays, sinkFor);
+  const staging = new Staging(store, fence, host.settings);
+  const replays = await replaysOf(due, host.notice);
+  const scratchPlan = await scratchPlanOf(deploy, scope, replays, (sink) => staging.sinkFor(sink));
   try {
     await prepareScratch(scratch.store, scratchPlan, due, next);
     const settings = {
@@ -172,32 +150,32 @@ async function computeAndCommit(
     for (const replay of replays.values()) await replay.close?.();
   }
 
-  const handles = [...delivered.values()].flat();
   const letters = new LetterMerge(deploy, scope, scratchPlan);
-  for (const writes of [stateWrites(scratch.pages(), scope.replaced), letters.writes(scratch.store)]) {
-    for await (const piece of gathered(writes, host.settings.batchBytes / 8)) {
-      if (host.signal.aborted) break;
-      handles.push(await stage(piece));
+  for (const all of [stateWrites(scratch.pages(), scope.replaced), letters.writes(scratch.store)]) {
+    for await (const writes of all) {
+      if (host.signal.aborted) return false;
+      await staging.add(writes);
       await host.pause();
     }
   }
-  if (host.signal.aborted) return false;
-  handles.push(
-    await store.stage(fence, { partitions: await partitionsWithTimes(deploy, next, scratch.store) }),
-  );
+  await staging.add({ partitions: await partitionsWithTimes(deploy, next, scratch.store) });
+  const handles = await staging.finish();
   const progress = await progressWith(deploy, scope, next, change.reset, scratch.store);
-  const doubts = await doubtsOf(deploy, scope, next, scratch.store);
+  const doubts = await doubtsOf(deploy, scope, next, scratch.store, host.pause);
+  if (host.signal.aborted) return false;
 
   const { rename, declare, reset, spared } = change;
   const result = await store.commit({
-    ...{ ...fence, txid: head.txid + 1, sequence: 1, timeMs: host.now(), rows: 0 },
-    ...{
-      more: false,
-      due: head.last?.due ?? false,
-      progress,
-      handles,
-      alters: { rename, declare, reset, spared },
-    },
+    ...fence,
+    txid: head.txid + 1,
+    sequence: 1,
+    timeMs: host.now(),
+    rows: 0,
+    more: false,
+    due: head.last?.due ?? false,
+    progress,
+    handles,
+    alters: { rename, declare, reset, spared },
   });
   // The answer to an earlier try may have been lost.
   if (result === 'fenced' && (await store.head()).last?.attempt !== head.attempt) superseded();
@@ -226,22 +204,4 @@ async function prepareScratch(
     renamed: deploy.head.progress.renamed,
   };
   await store.alter({ ...change, basis: { ...basis, progress } });
-}
-
-/** Joins write sets up to a size, since each piece has a cost of its own. It leaves out what is empty. */
-async function* gathered(
-  all: Iterable<WriteSet> | AsyncIterable<WriteSet>,
-  bytesMax: number,
-): AsyncIterable<WriteSet> {
-  let held: Record<string, unknown[]> = {};
-  let bytes = 0;
-  for await (const writes of all) {
-    for (const [part, list] of Object.entries(writes) as [string, unknown[]][]) {
-      if (list.length > 0) held[part] = (held[part] ?? []).concat(list);
-    }
-    if ((bytes += sizeOf(writes)) < bytesMax) continue;
-    if (Object.keys(held).length > 0) yield held;
-    [held, bytes] = [{}, 0];
-  }
-  if (Object.keys(held).length > 0) yield held;
 }

@@ -1,6 +1,5 @@
 // What a rebuild takes from scratch space into the state.
 import { groups } from '../../base/groups.ts';
-import type { Step } from '../../contracts/plan.ts';
 import type { SnapshotPage } from '../../contracts/snapshot.ts';
 import type { PartitionRecord, Progress, StoreReader, WriteSet } from '../../contracts/store.ts';
 import { isShelved, partitionId } from '../../contracts/stored.ts';
@@ -91,45 +90,4 @@ export async function progressWith(
     keyTypes: merged(next.keyTypes, own.keyTypes),
     forgotten: [...(next.forgotten ?? []), ...(own.forgotten ?? []).filter(isReplaced)],
   };
-}
-
-/** Warns where the rebuild has met what the input alone does not decide. */
-export async function doubtsOf(
-  deploy: Deploy,
-  scope: RebuildScope,
-  next: Progress,
-  scratch: StoreReader,
-): Promise<string[]> {
-  const doubts: string[] = [];
-  const isMigrated = ({ name }: Step): boolean => next.migrations?.some((one) => one.name === name) ?? false;
-  for (const step of computedStates(deploy, scope)) {
-    const { name, partOf = name } = step;
-    if (await scratch.lastTimer(name, 'wall')) {
-      doubts.push(
-        `WARNING: "${name}" sets timers by the clock. In the rebuild all old rows came at once, so timers that had ` +
-          'fired are missing from what follows it, and may fire again.',
-      );
-    }
-    if (scope.replaced.includes(name) || isMigrated(step) || (await isAlike(deploy.store, scratch, name)))
-      continue;
-    doubts.push(
-      `WARNING: the rebuild went through "${partOf}", which holds something else than its input gives today, for ` +
-        `instance because it was added later or has changed. To bring both into line, rebuild "${partOf}".`,
-    );
-  }
-  return [...new Set(doubts)];
-}
-
-async function isAlike(a: StoreReader, b: StoreReader, name: string): Promise<boolean> {
-  if ((await a.waitingRows(name)) !== (await b.waitingRows(name))) return false;
-  const keysOf = async function* (store: StoreReader): AsyncGenerator<string, void> {
-    for await (const page of store.query(name)) yield* page.map(({ key, start }) => `${start} ${key}`);
-  };
-  const others = keysOf(b);
-  try {
-    for await (const key of keysOf(a)) if (key !== (await others.next()).value) return false;
-    return (await others.next()).done === true;
-  } finally {
-    await others.return();
-  }
 }

@@ -1,7 +1,8 @@
 // The step between taking the store and starting the topology.
+import { randomUUID } from 'node:crypto';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import { unflushedSinks } from '../../batch/deploy/unflushed.ts';
-import { replaysOf } from '../../batch/rebuild/rebuild.ts';
+import { checkInput, holdStill } from '../../batch/rebuild/rebuild.ts';
 import type { TakenStore } from '../../stores/open-store.ts';
 import { runRebuild } from './run-rebuild.ts';
 import type { Setup } from './setup.ts';
@@ -21,9 +22,10 @@ export async function prepareRun(setup: Setup, taken: TakenStore): Promise<LongW
   notices.forEach(notice);
   if (!rebuild) return void (await warn());
   // Input that is known to be gone refuses the start itself, and disturbs no run that has the state.
-  await replaysOf(rebuild, notice);
+  await checkInput(rebuild, notice);
+  const held = await holdStill(store, plan, options, randomUUID());
   return async (signal) => {
-    await runRebuild(setup, store, signal);
+    await runRebuild(setup, store, held, signal);
     if (!signal.aborted) await warn();
   };
 }

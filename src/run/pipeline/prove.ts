@@ -8,7 +8,7 @@ import type { Notice } from '../../base/notices.ts';
 import { reviewStore, type DeployOptions, type Review } from '../../batch/deploy/prepare.ts';
 import { callConnector, UserFailure } from '../../batch/failures.ts';
 import { migrationFailure } from '../../batch/keyed/migrate-values.ts';
-import { replaysOf } from '../../batch/rebuild/rebuild.ts';
+import { checkInput } from '../../batch/rebuild/rebuild.ts';
 import type { Settings } from '../../batch/settings.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import { firstName } from '../../contracts/program.ts';
@@ -55,7 +55,7 @@ export async function proveRun(
   await proveMigrations(plan, review);
   if (options.skipsConnectors) return { review, unchecked: [] };
   const { rebuild } = review;
-  if (rebuild) await whileUnreachable(() => replaysOf(rebuild, options.notice), options);
+  if (rebuild) await whileUnreachable(() => checkInput(rebuild, options.notice), options);
   const { renamed } = change.basis!.progress;
   const contextOf = (name: string): ConnectorContext => ({
     pipeline: plan.name,

@@ -1,8 +1,7 @@
 // Runs a rebuild on the calling thread.
-import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { fromPortable } from '../../base/errors.ts';
-import { rebuild, type RebuildHost } from '../../batch/rebuild/rebuild.ts';
+import { rebuild, type Held, type RebuildHost } from '../../batch/rebuild/rebuild.ts';
 import { buildTopology } from '../../batch/topology.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Store } from '../../contracts/store.ts';
@@ -14,15 +13,15 @@ import type { Setup } from './setup.ts';
 
 const PROGRESS_MS = 10_000;
 
-export function runRebuild(setup: Setup, store: Store, signal: AbortSignal): Promise<void> {
-  const { plan, options, settings, notice } = setup;
+export function runRebuild(setup: Setup, store: Store, held: Held, signal: AbortSignal): Promise<void> {
+  const { settings, notice } = setup;
   const host: RebuildHost = {
-    ...{ owner: randomUUID(), settings, signal, notice, now: systemClock.now },
+    ...{ settings, signal, notice, now: systemClock.now },
     pause: () => setImmediate(),
     openScratch: () => openScratchStore(setup.slicer),
     run: (...given) => runInScratch(setup, signal, ...given),
   };
-  return rebuild(store, plan, options, host);
+  return rebuild(store, held, host);
 }
 
 async function runInScratch(

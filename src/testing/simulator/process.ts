@@ -3,7 +3,7 @@ import type { Random, SteadyClock } from '../../base/clock.ts';
 import { toPortable } from '../../base/errors.ts';
 import { prepareStore } from '../../batch/deploy/prepare.ts';
 import type { BatchEnv, Bounds } from '../../batch/protocol.ts';
-import { rebuild, type RebuildHost, type ScratchStore } from '../../batch/rebuild/rebuild.ts';
+import { holdStill, rebuild, type RebuildHost, type ScratchStore } from '../../batch/rebuild/rebuild.ts';
 import type { Limit, Settings } from '../../batch/settings.ts';
 import { buildTopology, componentsOf } from '../../batch/topology.ts';
 import { Wiring } from '../../batch/wiring.ts';
@@ -141,8 +141,8 @@ export class SimulatedProcess {
     const prepared = await prepareStore(store, plan, options);
     prepared.notices.forEach(notice);
     if (prepared.rebuild) {
-      await rebuild(store, plan, options, {
-        ...{ owner: `rebuild-${random()}`, settings, signal: this.#stop.signal, notice, now },
+      await rebuild(store, await holdStill(store, plan, options, `rebuild-${random()}`), {
+        ...{ settings, signal: this.#stop.signal, notice, now },
         pause: () => this.#main.sleep(0),
         openScratch: () => this.#openScratch(),
         run: (...given) => this.#runInScratch(...given),
