@@ -71,7 +71,7 @@ function modelOf(all: Row[]) {
 
 /** What the server does with a call, beside the simulator's own faults. */
 const MISHAPS = ['late', 'late-after-crash', 'twice', 'partly', 'denied'] as const;
-const KINDS = ['crash', 'zombie-process', 'zombie-task', 'store-error', ...MISHAPS] as const;
+const KINDS = ['crash', 'zombie-process', 'zombie-task', 'store-error', 'slow', ...MISHAPS] as const;
 type Kind = (typeof KINDS)[number];
 /** It strikes at the first call from `at` on that it can. */
 type Fault = { kind: Kind; at: number; phase: Point['phase']; variant: number };
@@ -79,6 +79,7 @@ type Fault = { kind: Kind; at: number; phase: Point['phase']; variant: number };
 const isWrite = (name: string) => ['swap', 'put', 'remove'].includes(name);
 
 function canStrike({ kind, phase }: Fault, point: Point): boolean {
+  if (kind === 'slow') return point.phase === phase;
   if (!MISHAPS.includes(kind as never)) return point.phase === phase && FAULTS[kind].applies(point);
   if (point.phase !== 'before' || !isWrite(point.name)) return false;
   return kind === 'denied' ? point.name === 'swap' : kind !== 'partly' || point.name !== 'swap';
@@ -158,8 +159,9 @@ async function run(seed: number, rows: number, faults: Fault[]) {
     seen.struck.push(fault.kind);
     const strike = { sim, point, variant: fault.variant, tell: (text: string) => sim.struck(text) };
     if (fault.kind in FAULTS) return FAULTS[fault.kind].strike(strike);
-    mishap = fault;
     sim.struck(`A ${point.name} by ${point.actor.label} is ${fault.kind}.`);
+    if (fault.kind === 'slow') return { hold: sim.afterPoints(fault.variant) };
+    mishap = fault;
     return fault.kind === 'late-after-crash' ? FAULTS.crash.strike(strike) : undefined;
   });
 
@@ -199,7 +201,7 @@ test('results are exact after a crash or a zombie at every call', { timeout: 3_6
         kinds.flatMap((kind) => phases.map((phase) => ({ kind, at, phase, variant: variantOf(random) })));
       const stops = forms(['crash', 'zombie-process', 'zombie-task'], ['before', 'after']);
       const others = [
-        ...forms(['store-error'], ['before', 'after']),
+        ...forms(['store-error', 'slow'], ['before', 'after']),
         ...forms(isWrite(name) ? MISHAPS : [], ['before']),
       ];
       const pick = (list: Fault[]) => list[Math.floor(random() * list.length)]!;

@@ -82,6 +82,22 @@ test('a long read keeps the runs of its commit, until it ends or its lease does'
   await expect(lapsed()).rejects.toMatchObject({ code: 'READ_INTERRUPTED' });
 });
 
+test('a sweep that is slow takes the pieces of earlier attempts, and none of its own', async () => {
+  const { kv, store } = await owned();
+  await nextInPieces(store, [put('1', 1)]);
+  await idle();
+  const stale = [...kv.blocks.keys()];
+  const list = kv.list.bind(kv);
+  let release!: () => void;
+  kv.list = (...args) => new Promise<void>((resolve) => (release = resolve)).then(() => list(...args));
+  await store.recover('me', false);
+  const next = await nextInPieces(store, [put('2', 2)]);
+  release();
+  await idle();
+  expect([stale.length, kv.blocks.size, kv.blocks.has(stale[0]!)]).toEqual([1, 1, false]);
+  expect(await store.commit(next)).toBe('committed');
+});
+
 test('a block or a head that is changed, swapped or gone is named', async () => {
   const { kv, store, head, reader } = await owned();
   const dir = tempDir();

@@ -22,12 +22,17 @@ const LEAVES_KEPT = 8;
 /** The leaves that a lookup fetches at once. */
 const LOOKUP_BYTES = 2 ** 22;
 
+/** Against a text without these, `<` orders by code point, and is much quicker. */
+const HIGH = /[\ud800-\uffff]/;
+const compareUnits = (a: string, b: string): number => (a < b ? -1 : a === b ? 0 : 1);
+
 /** The place of the first item that is not below `id`. */
 function seek(items: readonly (Change | Child)[], id: string, sign = 1): number {
+  const compare = HIGH.test(id) ? compareText : compareUnits;
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (sign * compareText(items[middle]![0], id) < 0) low = middle + 1;
+    if (sign * compare(items[middle]![0], id) < 0) low = middle + 1;
     else high = middle;
   }
   return low;
@@ -35,7 +40,8 @@ function seek(items: readonly (Change | Child)[], id: string, sign = 1): number 
 
 /** Sorts in place. Of changes with one id, the last is kept. */
 export function inOrder(changes: Change[], sign = 1): Change[] {
-  changes.sort((a, b) => sign * compareText(a[0], b[0]));
+  const compare = changes.some(([id]) => HIGH.test(id)) ? compareText : compareUnits;
+  changes.sort((a, b) => sign * compare(a[0], b[0]));
   return changes.filter((change, i) => change[0] !== changes[i + 1]?.[0]);
 }
 
@@ -154,7 +160,7 @@ async function leavesFor(nodes: Nodes, run: Run, ids: string[]): Promise<Visit[]
 
 /** The rows that exist of some ids, in pages, in no order. For a table without a floor. */
 export async function* lookUp(nodes: Nodes, table: Table, ids: readonly string[]): AsyncGenerator<Row[]> {
-  const open = new Set([...ids].sort(compareText));
+  const open = new Set(ids.toSorted(ids.some((id) => HIGH.test(id)) ? compareText : undefined));
   const take = (leaf: readonly Change[], wanted: Iterable<string>): Row[] => {
     const rows: Row[] = [];
     for (const id of wanted) {

@@ -23,7 +23,7 @@ export const TUNING: Tuning = {
   recentBytes: 2048,
   mergeBytes: 2 ** 21,
   fanIn: 32,
-  cacheBytes: 2 ** 23,
+  cacheBytes: 2 ** 24,
   garbageBlocks: 64,
   uniqueId: () => randomBytes(10).toString('hex'),
 };
