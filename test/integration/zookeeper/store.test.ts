@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { count, pipeline, readLines, start } from 'leister';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openReader } from '../../../src/stores/open-store.ts';
 import { ZooKeeperBackend } from '../../../src/stores/zookeeper/backend.ts';
 import { expectSame, tally, workspace } from '../../e2e/workspace.ts';
@@ -25,7 +25,12 @@ const newState = () => server.newState();
 
 describe('the contract', () => kvContract((url) => new ZooKeeperBackend(url), newState));
 describe('the store', () => storeConformance(newState));
-describe('the command', () => storeSuite(() => server));
+describe('the command', () => {
+  // The slowest are left to the soak. The conformance suite has their pieces, renames and backlogs.
+  const slow = /^(tables take changes|a release with renames|a sink that is down)/;
+  beforeEach(({ task, skip }) => skip(!IS_SOAK && slow.test(task.name)));
+  storeSuite(() => server);
+});
 describe('standbys', () => standbySuite(newState));
 describe.runIf(IS_SOAK)('watches', () => readSuite(newState, 3));
 
