@@ -2,9 +2,17 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
-/** These have no quick form, so they run only with FULL=1, as in `npm run test:long`. */
-const LONG =
-  'test/{docs/pages,e2e/examples-real-data,pipeline/types,soak/generated,stores/kv-conformance,stores/kv-faults}.test.ts';
+/** These take long even in their quick form, so they run only with FULL=1, as in `npm run test:long`. */
+const LONG = [
+  'batch/in-step',
+  'docs/pages',
+  'e2e/{examples,examples-real-data,files,word-count}',
+  'operators/statistics',
+  'pipeline/types',
+  'soak/generated',
+  'stores/{damage,migration,kv-conformance,kv-faults}',
+  'testing/examples',
+].map((name) => `test/${name}.test.ts`);
 
 export default defineConfig({
   resolve: {
@@ -15,7 +23,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/{integration,storm,ui/browser,package}/**', ...(process.env.FULL ? [] : [LONG])],
+    exclude: ['test/{integration,storm,ui/browser,package}/**', ...(process.env.FULL ? [] : LONG)],
     // Generous, because no test asserts speed: the limit only ends a hang.
     testTimeout: 120_000,
     maxWorkers: '100%',

@@ -44,7 +44,8 @@ const NETWORK_CODE =
 export function isUnreachable(error: unknown): boolean {
   if (isLeisterError(error)) return error.code === 'UNREACHABLE';
   for (let depth = 0; error instanceof Error && depth < 8; depth++, error = error.cause) {
-    if (NETWORK_CODE.test(codeOf(error) ?? '')) return true;
+    // The latter is what `AbortSignal.timeout` makes a request throw.
+    if (NETWORK_CODE.test(codeOf(error) ?? '') || error.name === 'TimeoutError') return true;
   }
   return false;
 }

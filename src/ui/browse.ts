@@ -4,11 +4,14 @@ import { compareText } from '../base/key.ts';
 import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows, isState } from '../contracts/stored.ts';
 import { keysFor } from '../inspect/key-text.ts';
+import { checkNotReserved } from '../inspect/reserved.ts';
 import { entryOf, rowsOf, storedJson } from '../inspect/stored.ts';
 import type { EntryPage, LetterPage } from './shapes.ts';
 
 export async function findState(reader: StoreReader, name: string): Promise<Declared> {
-  const states = (await reader.catalog()).filter(isState);
+  const catalog = await reader.catalog();
+  checkNotReserved(catalog, name);
+  const states = catalog.filter(isState);
   const found = states.find((state) => state.name === name);
   if (found) return found;
   const names = states.map((state) => state.name).join(', ') || 'none';

@@ -30,6 +30,7 @@ const STATUSES: Record<string, 400 | 404 | 503> = {
   BAD_KEY: 400,
   NOT_FOUND: 404,
   NO_SUCH_STATE: 404,
+  REBUILDING: 503,
   UNREACHABLE: 503,
 };
 const TYPES: Record<string, string> = {

@@ -45,12 +45,12 @@ test('compares a sink of changes in every run', async () => {
   expect(stderr).not.toContain('depends on');
 });
 
-test('names a result that it could not compare, and does not pass if that is all', async () => {
+test('names a result that it could not compare, and says so if that is all', async () => {
   const none = '(row) => row.n).filter(() => false';
   const { code, stderr } = await project(none).verify(...input, '--runs', '3', '--seed', '3');
-  expect(code).toBe(1);
+  expect(code).toBe(0);
   expect(stderr).toMatch(/Nothing of "job" was compared[^]*"out" was not compared: it was empty/);
-  expect(stderr).not.toContain('passed');
+  expect(stderr).toContain('but for what was not compared');
 });
 
 test('tells the story of a failure, and exits with 1', async () => {

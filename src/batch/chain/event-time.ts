@@ -14,7 +14,8 @@ export function formatTime(ms: number): string {
 export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, late: Push): Push {
   const { cursor, changes } = chain;
   const { fn, picksField, toMs, lagMs, slot } = node;
-  const { clock } = chain.work.env;
+  const { clock, bounds } = chain.work.env;
+  const wasFuture = bounds && bounds.future.size > 0 ? bounds.future : undefined;
   const floor = Math.max(chain.floorOf(node), advancedIn(chain.work.batch.mode, node).floor);
   let latestMs = clock.now() + node.maxAheadMs;
   const stats = {
@@ -52,6 +53,10 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
     if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
       const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
+      return void changes.setAside('future', cause, chain.failedRow(node, asRead));
+    }
+    if (wasFuture?.has(cursor.origin)) {
+      const cause = `Its time ${formatTime(time)} was too far ahead of the clock when it came.`;
       return void changes.setAside('future', cause, chain.failedRow(node, asRead));
     }
     // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.

@@ -82,7 +82,7 @@ export async function retryLetters(attempt: Attempt): Promise<void> {
       if (retry) return { ...letter, retry: encode(retry) };
       const why =
         letter.retry === null
-          ? 'a source was rewound since, or their rows could not be kept whole'
+          ? 'a source was rewound or a state rebuilt since, or their rows could not be kept whole'
           : 'the steps on its branch have changed, or it cannot be told from a branch like it. Retry them with the steps ' +
             'as they were, and the functions of one branch at a time corrected';
       env.notify({ kind: 'notice', message: `Dead letters of ${letter.operator} stay as they are: ${why}.` });

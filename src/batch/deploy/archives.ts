@@ -53,4 +53,4 @@ export async function describeLosses({ wiring, store }: Deploy, name: string): P
 }
 
 export const describeUnusedArchive = (name: string): string =>
-  `"${name}" holds rows of a source that no longer has retain. They are kept and do not expire; ${option({ reset: [name] })} removes them.`;
+  `"${name}" holds rows of a source that has gone or no longer has retain. They are kept and do not expire; ${option({ reset: [name] })} removes them.`;

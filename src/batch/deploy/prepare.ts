@@ -12,7 +12,7 @@ import { nextProgress } from './next-progress.ts';
 import { checkRebuild } from './rebuild-limits.ts';
 import { rebuildScopeOf, rebuildsDue, type RebuildScope } from './rebuild-scope.ts';
 import { renamedView } from './renamed-view.ts';
-import { checkFirstNames, renamesBeside, renamesOf } from './renames.ts';
+import { checkFirstNames, checkOldNames, renamesBeside, renamesOf } from './renames.ts';
 import { checkNewSources, describeReset, sparedBy } from './rereading.ts';
 import { conflict, declarationOf } from './shapes.ts';
 import { checkKeptState, checkUnusedName } from './stored-rows.ts';
@@ -85,6 +85,10 @@ export async function reviewStore(real: StoreReader, planned: Plan, options: Dep
   const partitions = resuming ? (await store.partitions()).filter(({ source }) => kept.has(source)) : [];
   const deploy: Deploy = { wiring, planned, states, store, head, reset, rebuilt, kept, partitions };
 
+  checkOldNames(
+    deploy,
+    wanted.map(({ name }) => name),
+  );
   await checkMirrors(deploy);
   for (const name of reset) {
     if (saved.has(name)) notices.push(...(await describeReset(deploy, name, saved.get(name)!.kind)));

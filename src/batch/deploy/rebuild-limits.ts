@@ -9,6 +9,7 @@ import type { TimerClock } from '../../contracts/operator.ts';
 import { dueAt } from '../keyed/state/timer-queue.ts';
 import type { Deploy } from './deploy.ts';
 import type { RebuildScope } from './rebuild-scope.ts';
+import { checkSinksBehind } from './rebuild-sinks.ts';
 
 export async function firstTimer(
   store: StoreReader,
@@ -47,14 +48,41 @@ export async function checkRebuild(deploy: Deploy, scope: RebuildScope, next: Pr
         'up, with the earlier program if this one is refused.',
     );
   }
-  const expiring = states.filter(({ operator }) => operator.ttl?.clock === 'wall');
   return [
     describe(deploy, scope),
+    ...(await checkSinksBehind(deploy, scope)),
+    ...(await warningsOf(deploy, scope)),
+  ];
+}
+
+async function warningsOf(deploy: Deploy, scope: RebuildScope): Promise<string[]> {
+  const { wiring, store, partitions } = deploy;
+  const { plan, outline } = wiring;
+  const expiring = computedStates(deploy, scope).filter(({ operator }) => operator.ttl?.clock === 'wall');
+  const lookedUp = [...scope.computed].flatMap((step) => (outline.owns(step) ? [] : plan.steps[step]!.name));
+  const gone = partitions.flatMap(({ source, rows }) =>
+    rows > 0 && !plan.sources.some(({ name }) => name === source) ? source : [],
+  );
+  const { deadLetters } = await store.counts();
+  const warnings = [
     ...expiring.map(
       ({ name }) =>
-        `WARNING: the ttl of "${name}" follows the clock, so in the rebuild no key expires between two old rows.`,
+        `the ttl of "${name}" follows the clock, so in the rebuild no key expires between two old rows.`,
     ),
+    ...lookedUp.map(
+      (name) => `in the rebuild, old rows look up "${name}" as it is now, and not as it was when they came.`,
+    ),
+    ...(scope.sources.length > 0 ? gone : []).map(
+      (name) => `the rebuild lacks the rows of "${name}", which the program no longer has.`,
+    ),
+    ...(deadLetters > 0 && scope.sources.length > 0
+      ? [
+          `the state has ${counted(deadLetters, 'dead letter')}. Retry first those that pass now: in a rebuild their rows ` +
+            'reach no sink, and one that must also pass a step that stays has it refused.',
+        ]
+      : []),
   ];
+  return [...new Set(warnings)].map((warning) => `WARNING: ${warning}`);
 }
 
 function describe({ wiring: { plan }, partitions }: Deploy, scope: RebuildScope): string {
@@ -68,7 +96,10 @@ function describe({ wiring: { plan }, partitions }: Deploy, scope: RebuildScope)
     ...[...scope.copied].map((step) => `the table "${plan.steps[step]!.name}"`),
   ];
   const results = [...new Set(states.map(({ name }) => name)), ...scope.sinks].map((name) => `"${name}"`);
-  return `Rebuilding ${results.join(', ') || 'nothing'} from ${inputs.join(' and ') || 'no input'}.`;
+  const again = scope.sinks.map(
+    (name) => ` The sink "${name}" gets all the old rows, whether or not it has had them.`,
+  );
+  return `Rebuilding ${results.join(', ') || 'nothing'} from ${inputs.join(' and ') || 'no input'}.${again.join('')}`;
 }
 
 async function isUnsettled(

@@ -52,10 +52,6 @@ export function rebuildsDue({ wiring, head }: Basis, given: readonly string[], n
     const [name] = asked;
     if (isDone(head.progress, asked)) {
       const again = `To do it again, use ${rebuildFlag(head.progress, name)}.`;
-      const isBack =
-        names.includes(name) && head.progress.program?.states.some((one) => one.name === name && !one.used);
-      if (isBack)
-        notices.push(`WARNING: "${name}" has missed the rows that were read while the program lacked it.`);
       notices.push(`Skipped the rebuild of "${text}", which is done. ${again}`);
       return [];
     }

@@ -62,8 +62,18 @@ function renamedProgress({ progress, txid }: Head, pairs: readonly Rename[]): Pr
   const after = (name: string): string => nameAfter(pairs, name);
   const keyed = <T extends readonly [string, ...unknown[]]>(all: readonly T[]): T[] =>
     all.map((one) => one.with(0, after(one[0])) as unknown as T);
-  const { watermarks, drain, expiredTo, advanced, program, conversions, refills, forgotten, keyTypes } =
-    progress;
+  const {
+    watermarks,
+    drain,
+    expiredTo,
+    advanced,
+    program,
+    conversions,
+    refills,
+    forgotten,
+    keyTypes,
+    rebuilt,
+  } = progress;
   return {
     ...progress,
     watermarks: keyed(watermarks),
@@ -75,6 +85,8 @@ function renamedProgress({ progress, txid }: Head, pairs: readonly Rename[]): Pr
     refills: refills?.map(after),
     forgotten: forgotten?.map(after),
     keyTypes: keyTypes && keyed(keyTypes),
+    // A flag that is left on may have either name.
+    rebuilt: rebuilt && [...rebuilt, ...keyed(rebuilt.filter(([name]) => after(name) !== name))],
   };
 }
 

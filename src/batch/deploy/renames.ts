@@ -5,6 +5,7 @@ import type { Plan } from '../../contracts/plan.ts';
 import { firstName, type Renamed } from '../../contracts/program.ts';
 import type { Declared, Head, StoreReader } from '../../contracts/store.ts';
 import { CHANGES, isBeingRebuilt, isInner } from '../../contracts/stored.ts';
+import type { Deploy } from './deploy.ts';
 import { nameAfter, type Rename } from './renamed-view.ts';
 
 interface Renames {
@@ -123,6 +124,26 @@ export function renamesBeside(
     rename: pairs.map(([from, to]) => [from, replaced.includes(to) ? aside(to) : to]),
     setAside: pairs.flatMap(([, to]) => (replaced.includes(to) ? aside(to) : [])),
   };
+}
+
+/** A program from before a rename would start the old name empty, and leave its data unused. */
+export function checkOldNames({ head, kept, reset, rebuilt }: Deploy, names: readonly string[]): void {
+  const { renamed = [] } = head.progress;
+  for (const name of names.filter(
+    (one) => !kept.has(one) && !reset.includes(one) && !rebuilt.includes(one),
+  )) {
+    const since = renamed.slice(renamed.findLastIndex(({ from }) => from === name));
+    const now = nameAfter(
+      since.map(({ from, to }) => [from, to]),
+      name,
+    );
+    if (now === name || !kept.has(now) || isInner(kept.get(now)!) || names.includes(now)) continue;
+    refuse(
+      'STATE_SHAPE_CHANGED',
+      `Cannot resume "${name}": what it held has been renamed to "${now}". To take that back, run with ` +
+        `${option({ rename: { [now]: name } })}. To start it empty, run once with ${option({ reset: [name] })}.`,
+    );
+  }
 }
 
 /** A target may know a source or sink by its first name, so no two may share that. */

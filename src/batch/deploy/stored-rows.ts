@@ -6,6 +6,7 @@ import type { StoreReader } from '../../contracts/store.ts';
 import { isArchive, PART } from '../../contracts/stored.ts';
 import { describeUnusedArchive } from './archives.ts';
 import { holdsEntries, recordOf, type Deploy, type OwnedState } from './deploy.ts';
+import { rebuildFlag } from './rebuild-scope.ts';
 import { rewiringOf } from './rewiring.ts';
 import { compareSides } from './sides.ts';
 
@@ -72,6 +73,12 @@ export async function checkKeptState(deploy: Deploy, state: OwnedState): Promise
     return [
       `WARNING: "${name}" has missed any right rows that were read while the program lacked it, so it may pair left ` +
         `rows with ones that those had replaced. To discard what it holds, run with ${option({ reset: [name] })}.`,
+    ];
+  }
+  if (record?.used === false) {
+    return [
+      `WARNING: "${name}" is back, and lacks any rows that were read without it. What it holds goes on to what follows ` +
+        `it. To bring it up to date, run with ${rebuildFlag(deploy.head.progress, name)}.`,
     ];
   }
   const waiting =

@@ -8,6 +8,7 @@ import type { RebuildScope } from '../deploy/rebuild-scope.ts';
 import { advancedTo } from '../event-times.ts';
 import { dueAt } from '../keyed/state/timer-queue.ts';
 import { NO_TIME, type Bounds, type Ceiling } from '../protocol.ts';
+import { pagesOf } from './letters.ts';
 
 /** `next` is the progress after the deploy. */
 export async function boundsOf(deploy: Deploy, scope: RebuildScope, next: Progress): Promise<Bounds> {
@@ -62,7 +63,10 @@ export async function boundsOf(deploy: Deploy, scope: RebuildScope, next: Progre
       ? { node: clock.node.id, source: clock.source, place, floor: NO_TIME, to: floorOf(clock) }
       : [],
   );
-  return { ceilings, advances, nowMs: Math.floor(nowMs) };
+  const future = new Set<string>();
+  for await (const page of pagesOf(store))
+    for (const { reason, origin } of page) if (reason === 'future') future.add(origin);
+  return { ceilings, advances, future, nowMs: Math.floor(nowMs) };
 }
 
 /** The times of the states that stay, and of those that are replaced and were in use with an event time. */

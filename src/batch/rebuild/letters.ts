@@ -10,12 +10,13 @@ import type { Letter, StoredLetter, StoreReader, WriteSet } from '../../contract
 import { isChainedTo } from '../../contracts/stored.ts';
 import type { Deploy } from '../deploy/deploy.ts';
 import type { RebuildScope } from '../deploy/rebuild-scope.ts';
+import { sinksGoingOn } from '../deploy/rebuild-sinks.ts';
 import { presentRetryOf } from '../renamed-retry.ts';
 import { nodeFor, wayOf } from '../ways.ts';
 
 const PAGE = { limit: 1000, bytesMax: 1 << 22 };
 
-async function* pagesOf(store: StoreReader): AsyncIterable<StoredLetter[]> {
+export async function* pagesOf(store: StoreReader): AsyncIterable<StoredLetter[]> {
   for (let page, afterId = 0; (page = await store.letters({ afterId, ...PAGE })).length > 0;) {
     afterId = page.at(-1)!.id;
     yield page;
@@ -32,6 +33,8 @@ interface Stand {
   /** The states and sinks that would get the row first: those that are rebuilt, and the rest. */
   readonly rebuilt: readonly string[];
   readonly others: readonly string[];
+  /** The sinks behind the rebuilt states, which never get what the row makes there. */
+  readonly missed: readonly string[];
   /** Whether the way to the rebuilt ones leads through a step that stays, so that a retry cannot part them. */
   readonly isTangled: boolean;
 }
@@ -42,6 +45,7 @@ export class LetterMerge {
   readonly #nodeIds: ReadonlySet<string>;
   #added = 0;
   #removed = 0;
+  readonly #missed = new Set<string>();
 
   constructor(deploy: Deploy, scope: RebuildScope, scratchPlan: Plan) {
     this.#deploy = deploy;
@@ -55,6 +59,11 @@ export class LetterMerge {
       ...(this.#removed > 0
         ? [`The rebuild has counted the rows of ${counted(this.#removed, 'dead letter')}.`]
         : []),
+      ...[...this.#missed].map(
+        (sink) =>
+          `WARNING: "${sink}" does not get what the rows of dead letters have made in the rebuild. Those letters stay, to ` +
+          'show which rows it lacks. To give it all rows anew, rebuild it too.',
+      ),
       ...(this.#added > 0
         ? [
             `WARNING: the rebuild has set ${counted(this.#added, 'more row')} aside. See: leister dead-letters`,
@@ -85,13 +94,13 @@ export class LetterMerge {
         if (isAgain) count(stand.id, -1);
         if (isAgain) matched.set(`${stand.id}${isInside}`, (matched.get(`${stand.id}${isInside}`) ?? 0) + 1);
         if (!isAgain && isInside) this.#removed++;
-        if (isInside) removedLetters.push(letter.id);
-        else if (retry && letter.reason !== 'late' && letter.reason !== 'future') {
-          const next = this.#retryAfter(letter, retry, stand, isAgain);
-          if (!next) continue;
-          removedLetters.push(letter.id);
-          letters.push({ ...bare(letter), retry: encode(next) });
-        }
+        const missed = isAgain ? [] : stand.missed;
+        for (const sink of missed) this.#missed.add(sink);
+        const mayRetry = retry && letter.reason !== 'late' && letter.reason !== 'future';
+        const next = !isInside && mayRetry ? this.#retryAfter(letter, retry, stand, isAgain) : undefined;
+        if (next) letters.push({ ...bare(letter), retry: encode(next) });
+        else if (isInside && missed.length > 0) letters.push({ ...bare(letter), retry: null });
+        if (next || isInside) removedLetters.push(letter.id);
       }
       yield { letters, removedLetters };
     }
@@ -129,7 +138,7 @@ export class LetterMerge {
       'UNSETTLED',
       `Cannot rebuild "${this.#scope.names[0]}": the row from ${letter.origin} is a dead letter of ${letter.operator} and passes ` +
         `now, so retrying it for "${others[0]}" would count it twice. First run with ${option({ retryDeadLetters: true })} and without ` +
-        `${option('rebuild')}, or purge such letters.`,
+        `${option('rebuild')}, or rebuild "${others[0]}" too.`,
     );
   }
 
@@ -145,6 +154,10 @@ export class LetterMerge {
     const { plan, outline } = this.#deploy.wiring;
     const { replaced, sinks, sources, computed } = this.#scope;
     const idAt = (place: string): string => JSON.stringify([letter.reason, place, letter.origin]);
+    const behind = (names: readonly string[]): string[] =>
+      plan.steps.flatMap(({ name, nodes }) =>
+        names.includes(name) ? sinksGoingOn(this.#deploy, nodes) : [],
+      );
     const under = (id: string, isRun: boolean, nodes: readonly Node[], node?: Node): Stand => {
       const first = outline.namesBelow(nodes, 'lookups');
       const rebuilt = first.filter((name) => replaced.includes(name) || sinks.includes(name));
@@ -154,7 +167,8 @@ export class LetterMerge {
           computed.has(one.step) &&
           !(outline.owns(one.step) && replaced.includes(plan.steps[one.step]!.name)),
       );
-      return { id, isRun, node, rebuilt, others: first.filter((name) => !rebuilt.includes(name)), isTangled };
+      const others = first.filter((name) => !rebuilt.includes(name));
+      return { id, isRun, node, rebuilt, others, missed: behind(rebuilt), isTangled };
     };
     const isComputed = (name: string | undefined): boolean =>
       [...computed].some((step) => plan.steps[step]!.name === name);
@@ -166,6 +180,7 @@ export class LetterMerge {
         isRun,
         rebuilt: [],
         others: isOwn ? [] : [name ?? ''],
+        missed: isOwn ? behind([name]) : [],
         isTangled: !isOwn,
       };
     };
@@ -188,7 +203,8 @@ export class LetterMerge {
     const { below = rebuilt, routes = [{ end: letter.operator }] } = retry.way ?? {};
     const others = routes.flatMap(({ end }) => (rebuilt.includes(end) ? [] : end));
     const isRun = below.some((name) => rebuilt.includes(name));
-    return { id: idAt(retry.node), isRun, rebuilt, others, isTangled: others.some(isComputed) };
+    const missed = behind(routes.flatMap(({ end }) => (rebuilt.includes(end) ? end : [])));
+    return { id: idAt(retry.node), isRun, rebuilt, others, missed, isTangled: others.some(isComputed) };
   }
 }
 

@@ -103,6 +103,8 @@ export class World {
         source: {
           ...this.#source(actor, planned.name, planned.source.pinned ?? false),
           snapshots: planned.source.snapshots,
+          // So that a rebuild is refused here as it would be there.
+          replayable: planned.source.retains || planned.source.replayable,
         },
         nodes: nodes(planned.nodes),
       })),

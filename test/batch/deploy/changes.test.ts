@@ -244,7 +244,7 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     ]);
   },
 
-  async 'A state is renamed'({ run }) {
+  async 'A state is renamed without [`--rename`](#renaming)'({ run }) {
     await run((from) => tens(timed(from()), 'before').sink('out', sink), at('a@1 a@5'));
     const job = (from) => tens(timed(from()), 'after').sink('out', sink);
     const { sinks, said, letters } = await run(job, at('a@4 a@6'), { drain: true });
@@ -310,7 +310,7 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     }
   },
 
-  async 'A source is renamed'({ run }) {
+  async 'A source is renamed without `--rename`'({ run }) {
     await run(counts(), { in: at('a@1'), renamed: at('a@1') });
     const { state, said } = await run((from) => counts()(() => from('renamed')));
     expect(state('counts')).toEqual({ a: 2 });
@@ -320,7 +320,7 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     expect((await run(counts())).said).toMatch(/WARNING: if "in" is the source "renamed" under another name/);
   },
 
-  async 'A sink is renamed'({ run, deploy, sim }) {
+  async 'A sink is renamed without `--rename`'({ run, deploy, sim }) {
     const job = (name: string) => (from) => from().sink(name, sink);
     deploy(job('before'), at('a@1'));
     sim.start();
@@ -444,6 +444,13 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
     await expect(run(job({ size: 20 }))).rejects.toThrow(/"tens".*10ms.*20ms/);
     await expect(run(job({ within: 6 }))).rejects.toThrow(/"pairs".*5ms.*6ms/);
     expect((await run(job({}), at('a@2'))).state('total')).toEqual({ a: 2 });
+  },
+
+  async "A bolt's `version` is raised"({ run }) {
+    const bolt = (options) => (from) =>
+      byKey(from()).statefulBolt('it', () => ({ execute: (row, { state }) => state.set(row.t) }), options);
+    await run(bolt({}), at('a@1'));
+    expect((await run(bolt({ version: 2, migrate: (t) => t * 100 }))).state('it')).toEqual({ a: 100 });
   },
 
   async 'Another pipeline name'({ run }) {

@@ -1,6 +1,6 @@
 import { count, sum, tumbling } from 'leister';
 import { describe, expect, test } from 'vitest';
-import { at, byKey, deploys, range, shown, sink, source, timed, windows } from '../deploys.ts';
+import { at, byKey, deploys, NOW, passes, range, shown, sink, source, timed, windows } from '../deploys.ts';
 
 const counts = (rows) => byKey(rows).persistentAggregate('counts', count());
 const times = (rows, factor = 1) =>
@@ -92,6 +92,73 @@ describe('a sink behind a window', () => {
     const wider = await run(program(20, 8), [], { rebuild: ['tens@2', 'out'] });
     expect(windows(wider.sinks.out.slice(2))).toEqual(['a[0,20)=2']);
   });
+});
+
+describe('a sink behind rows that wait', () => {
+  const rows = at('a@1 b@10 c@12');
+  const ordered = (order) => (from) =>
+    timed(from(), 5).statefulBolt('pass', passes, { order }).sink('out', sink);
+  const plain = (from) => from().sink('out', sink);
+  const unique = (from) => timed(from(), 5).dedupe('pass', { ttl: 100 }).sink('out', sink);
+
+  test.each([
+    ['a dedupe is put before it', plain, unique, /would get the latest a second time/],
+    ['a bolt begins to wait', ordered('arrival'), ordered('eventTime'), /would get the latest a second time/],
+    [
+      'a bolt ceases to wait',
+      ordered('eventTime'),
+      ordered('arrival'),
+      /2 rows waiting .* would never reach "out"/,
+    ],
+  ])('gets each row once, or the rebuild is refused, when %s', async (_, before, after, message) => {
+    const { run } = deploys();
+    await run(before, rows);
+    await expect(run(after, [], { rebuild: ['pass'] })).rejects.toThrow(message);
+    await run(after, at('d@30 e@40'));
+    const { sinks } = await run(after, [], { rebuild: ['pass'], drain: true });
+    expect(sinks.out.map(({ k }) => k).sort()).toEqual(['a', 'b', 'c', 'd', 'e']);
+  });
+});
+
+test('what a rebuild cannot repeat is named', async () => {
+  const { run } = deploys();
+  const program = (size, source) => (from) => {
+    const prices = counts(from('prices', { bootstrap: true }));
+    const priced = from(source)
+      .eventTime((row) => row.t, { lag: 0 })
+      .stateQuery(prices, (row) => row.k);
+    tens(
+      priced.groupBy(({ row }) => row.k),
+      size,
+    ).sink('out', sink);
+  };
+  await run(program(10, 'in'), { in: at('a@1'), prices: at('a@1') });
+  const { said } = await run(program(20, 'other'), { other: at('a@2') }, { rebuild: ['tens'] });
+  for (const words of [
+    'look up "counts" as it is now',
+    'lacks the rows of "in"',
+    'may overlap those that it has had',
+  ])
+    expect(said).toContain(words);
+});
+
+test('a row that was from the future stays aside once its time has come', async () => {
+  const { run, sim } = deploys();
+  const program = (from) => times(from().eventTime((row) => row.t, { lag: 0, maxAhead: 10 }));
+  await run(
+    program,
+    [1, NOW + 500, 10].map((t) => ({ k: 'a', t })),
+  );
+  sim.advanceClock(1000);
+  const { state, letters } = await run(program, [], { rebuild: ['times'] });
+  expect([state('times'), letters.map(([reason]) => reason)]).toEqual([{ a: 11 }, ['future']]);
+});
+
+test('a state that is back says what it lacks', async () => {
+  const { run } = deploys();
+  await run((from) => counts(from()), at('a@1'));
+  await run((from) => times(from()), at('a@2'));
+  expect((await run((from) => counts(from()))).said).toMatch(/"counts" is back.*rebuild: \['counts'\]/);
 });
 
 test('a new eventTime goes on from its old rows', async () => {
@@ -204,6 +271,20 @@ describe('dead letters', () => {
     expect((await run(program(false), [], { ...settings, rebuild: ['times'] })).letters).toHaveLength(1);
     const { state, letters } = await run(program(true), [], { rebuild: ['in'], retryDeadLetters: true });
     expect([state('counts'), state('times'), letters]).toEqual([{ a: 1, b: 1 }, { a: 1, b: 2 }, []]);
+  });
+
+  test('one whose row a sink never gets stays, and is named', async () => {
+    const { run } = deploys();
+    const bolt = (isMended) => (from) =>
+      byKey(from())
+        .statefulBolt('bill', () => ({
+          execute: (row, { emit }) => emit(row.k === 'b' && !isMended ? row.no.field : row),
+        }))
+        .sink('out', sink);
+    await run(bolt(false), at('a@1 b@2'), settings);
+    const { said, letters, sinks } = await run(bolt(true), [], { rebuild: ['bill'], retryDeadLetters: true });
+    expect([shown(sinks.out), letters]).toEqual(['a@1', [['error', { k: 'b', t: 2 }]]]);
+    expect(said).toContain('WARNING: "out" does not get');
   });
 
   test('one whose retry would pass a step that stays is to be retried first', async () => {

@@ -35,6 +35,15 @@ test('renames follow each other, shift names along, and go back', async () => {
   expect((await run(counted('a'), [], { rename: { x: 'a' } })).state('a')).toEqual({ k: 1 });
 });
 
+test('a program from before the rename is refused, and a rebuild that is done stays done', async () => {
+  const { run } = deploys();
+  await run(counted('a'), at('k@1'), { rebuild: ['a'] });
+  const { said } = await run(counted('b'), [], { rename: { a: 'b' }, rebuild: ['b'] });
+  expect(said).toContain('Skipped the rebuild');
+  await expect(run(counted('a'))).rejects.toThrow("rename: { b: 'a' }");
+  expect((await run(counted('a'), [], { rename: { b: 'a' } })).state('a')).toEqual({ k: 1 });
+});
+
 test('on a new state whose program has both names, a restart moves nothing', async () => {
   const { run } = deploys();
   await run(counted('a', 'b'), at('k@1'), { rename: { a: 'b' } });
