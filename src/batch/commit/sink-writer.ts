@@ -186,7 +186,8 @@ export class SinkWriter {
       },
       committedTxid: async () => {
         const head = await this.#env.store.head();
-        if (head.lineage !== lineage) throw new Fenced();
+        // A successor's deliveries are no sign of lost commits.
+        if (head.lineage !== lineage || head.owner !== this.owner) throw new Fenced();
         return this.#committedTxid(head);
       },
       notice: (message) => this.#env.notify({ kind: 'notice', message }),
