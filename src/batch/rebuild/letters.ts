@@ -79,8 +79,13 @@ export class LetterMerge {
     const unmatched = new Map<string, number>();
     const count = (id: string, change: number): unknown =>
       unmatched.set(id, (unmatched.get(id) ?? 0) + change);
-    for await (const page of pagesOf(scratch))
-      for (const letter of page) count(this.#standOf(letter, retryOf(letter), true).id, 1);
+    const origins = new Set<string>();
+    for await (const page of pagesOf(scratch)) {
+      for (const letter of page) {
+        count(this.#standOf(letter, retryOf(letter), true).id, 1);
+        origins.add(letter.origin);
+      }
+    }
 
     const matched = new Map<string, number>();
     for await (const page of pagesOf(store)) {
@@ -93,8 +98,10 @@ export class LetterMerge {
         const isInside = stand.others.length === 0;
         if (isAgain) count(stand.id, -1);
         if (isAgain) matched.set(`${stand.id}${isInside}`, (matched.get(`${stand.id}${isInside}`) ?? 0) + 1);
-        if (!isAgain && isInside) this.#removed++;
-        const missed = isAgain ? [] : stand.missed;
+        // A step that was edited beyond recognition has most likely thrown again.
+        const isStillAside = isAgain || (retry?.at === 'node' && !stand.node && origins.has(letter.origin));
+        if (!isStillAside && isInside) this.#removed++;
+        const missed = isStillAside ? [] : stand.missed;
         for (const sink of missed) this.#missed.add(sink);
         const mayRetry = retry && letter.reason !== 'late' && letter.reason !== 'future';
         const next = !isInside && mayRetry ? this.#retryAfter(letter, retry, stand, isAgain) : undefined;

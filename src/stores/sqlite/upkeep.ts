@@ -35,7 +35,7 @@ const BACKLOG_MS_MAX = 20_000;
 const BUSY_STEP_MS = 4;
 const BUSY_PAUSE_MS = 10;
 /** The pages in the log that start a checkpoint. Commits wait for it, but a longer log copies more pages just once. */
-const LOG_PAGES = { trickle: 256, bulk: 1000, sliced: 128 };
+const LOG_PAGES = { trickle: 256, backlog: 400, ending: 1000, sliced: 128 };
 /** On a shared thread, in small steps: the weight between two looks at the clock, and a step that cannot look. */
 const SLICED = { look: 1 / 16, blind: 4 };
 /** Free pages are given back above a share of the file and so many bytes. A run that goes on would soon need some again. */
@@ -118,7 +118,8 @@ export class Upkeep {
     const batchMs = this.#isInBacklog ? nowMs - this.#commitMs : 0;
     const delayMs = isBacklog ? Math.min(Math.max(BACKLOG_MS, 4 * batchMs), BACKLOG_MS_MAX) : QUIET_MS;
     if (isBacklog || this.#isInBacklog || !this.#timer) this.#stepAfter(delayMs);
-    if (isBacklog !== this.#isInBacklog) this.#checkpointAt(isBacklog ? LOG_PAGES.bulk : LOG_PAGES.trickle);
+    if (isBacklog !== this.#isInBacklog)
+      this.#checkpointAt(isBacklog ? LOG_PAGES.backlog : LOG_PAGES.trickle);
     this.#isInBacklog = isBacklog;
     this.#commitMs = nowMs;
   }
@@ -126,7 +127,7 @@ export class Upkeep {
   /** Does all that is left, or as much as it can until `isOver` says true. */
   async finish(isOver: () => boolean): Promise<void> {
     this.stop();
-    this.#checkpointAt(LOG_PAGES.bulk);
+    this.#checkpointAt(LOG_PAGES.ending);
     if (this.#slicer) await this.#slicer.next();
     while (this.step(this.#limits.largeStep, 'ended') && !isOver()) await setImmediate();
   }
