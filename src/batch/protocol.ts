@@ -61,8 +61,8 @@ export interface Bounds {
   readonly ceilings: ReadonlyMap<string, Ceiling>;
   /** For each `eventTime`, where a partition is once it has been read to its end. */
   readonly advances: readonly Advancing[];
-  /** The origins of the rows that were too far ahead of the clock, which they may no longer be. */
-  readonly future: ReadonlySet<string>;
+  /** By origin, why rows were too far ahead of the clock, which they may no longer be. */
+  readonly future: ReadonlyMap<string, readonly string[]>;
   /** The time of day, which stands still. */
   readonly nowMs: number;
 }

@@ -10,6 +10,9 @@ export function formatTime(ms: number): string {
   return new Date(ms).toJSON() ?? `${ms} ms`;
 }
 
+/** Stored: it starts the cause of a `future` letter. */
+const itsTime = (time: number): string => `Its time ${formatTime(time)} is`;
+
 /** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
 export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, late: Push): Push {
   const { cursor, changes } = chain;
@@ -52,13 +55,12 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
     }
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
     if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
-      const cause = `Its time ${formatTime(time)} is more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
+      const cause = `${itsTime(time)} more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
       return void changes.setAside('future', cause, chain.failedRow(node, asRead));
     }
-    if (wasFuture?.has(cursor.origin)) {
-      const cause = `Its time ${formatTime(time)} was too far ahead of the clock when it came.`;
-      return void changes.setAside('future', cause, chain.failedRow(node, asRead));
-    }
+    // Under another eventTime, or a mended one, the row has another time.
+    const former = wasFuture?.get(cursor.origin)?.find((cause) => cause.startsWith(itsTime(time)));
+    if (former) return void changes.setAside('future', former, chain.failedRow(node, asRead));
     // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.
     const partition = chain.watermarks ? (chain.watermarks[slot] ??= newWatermark()) : newWatermark();
     // The floor stays out of the partition's own watermark, which would keep it after the state that set it was reset.

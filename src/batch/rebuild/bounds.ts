@@ -63,9 +63,11 @@ export async function boundsOf(deploy: Deploy, scope: RebuildScope, next: Progre
       ? { node: clock.node.id, source: clock.source, place, floor: NO_TIME, to: floorOf(clock) }
       : [],
   );
-  const future = new Set<string>();
-  for await (const page of pagesOf(store))
-    for (const { reason, origin } of page) if (reason === 'future') future.add(origin);
+  const future = new Map<string, string[]>();
+  for await (const page of pagesOf(store)) {
+    for (const { origin, cause } of page.filter(({ reason }) => reason === 'future'))
+      future.set(origin, [...(future.get(origin) ?? []), cause]);
+  }
   return { ceilings, advances, future, nowMs: Math.floor(nowMs) };
 }
 

@@ -154,6 +154,15 @@ test('a row that was from the future stays aside once its time has come', async 
   expect([state('times'), letters.map(([reason]) => reason)]).toEqual([{ a: 11 }, ['future']]);
 });
 
+test('rows that only seemed to be from the future count once their time is mended', async () => {
+  const { run } = deploys();
+  const program = (unit) => (from) =>
+    times(from().eventTime((row) => row.t * unit, { lag: 0, maxAhead: 10 }));
+  await run(program(NOW), at('a@2 a@3'));
+  const { state, letters } = await run(program(1), [], { rebuild: ['times'] });
+  expect([state('times'), letters]).toEqual([{ a: 5 }, []]);
+});
+
 test('a state that is back says what it lacks', async () => {
   const { run } = deploys();
   await run((from) => counts(from()), at('a@1'));
