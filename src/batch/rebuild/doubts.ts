@@ -1,8 +1,10 @@
+import { counted } from '../../base/words.ts';
 import type { Step } from '../../contracts/plan.ts';
 import type { Progress, StoreReader } from '../../contracts/store.ts';
 import type { Deploy } from '../deploy/deploy.ts';
 import { computedStates } from '../deploy/rebuild-limits.ts';
 import type { RebuildScope } from '../deploy/rebuild-scope.ts';
+import { sinksGoingOn } from '../deploy/rebuild-sinks.ts';
 
 /** Warns where the rebuild has met what the input alone does not decide. */
 export async function doubtsOf(
@@ -16,6 +18,18 @@ export async function doubtsOf(
   const isMigrated = ({ name }: Step): boolean => next.migrations?.some((one) => one.name === name) ?? false;
   for (const step of computedStates(deploy, scope)) {
     const { name, partOf = name } = step;
+    const [sink] =
+      step.operator.passes === 'time' && scope.replaced.includes(name)
+        ? sinksGoingOn(deploy, step.nodes, false)
+        : [];
+    const more =
+      sink === undefined ? 0 : (await scratch.waitingRows(name)) - (await deploy.store.waitingRows(name));
+    if (more > 0) {
+      doubts.push(
+        `WARNING: "${name}" holds ${counted(more, 'more row')} waiting for the watermark than before the rebuild. If "${sink}" ` +
+          'had those before rows began to wait there, it gets them again.',
+      );
+    }
     if (await scratch.lastTimer(name, 'wall')) {
       doubts.push(
         `WARNING: "${name}" sets timers by the clock. In the rebuild all old rows came at once, so timers that had ` +

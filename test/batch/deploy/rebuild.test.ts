@@ -118,6 +118,13 @@ describe('a sink behind rows that wait', () => {
     const { sinks } = await run(after, [], { rebuild: ['pass'], drain: true });
     expect(sinks.out.map(({ k }) => k).sort()).toEqual(['a', 'b', 'c', 'd', 'e']);
   });
+
+  test('is named if more rows wait after the rebuild than before', async () => {
+    const { run } = deploys();
+    await run(ordered('arrival'), rows);
+    await run(ordered('eventTime'));
+    expect((await run(ordered('eventTime'), [], { rebuild: ['pass'] })).said).toContain('holds 2 more rows');
+  });
 });
 
 test('what a rebuild cannot repeat is named', async () => {
