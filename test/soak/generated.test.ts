@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 
 const SCHEDULES = 80;
 /** Seeds on which a long search has found a fault. */
-const FOUND = [3027572, 3054628, 3228991, 5004768, 9000921, 9001545, 9002382, 9003937];
+const FOUND = [3027572, 3054628, 3228991, 5004768, 9000921, 9001545, 9002382, 9003937, 9101290];
 const search = './generated/search.mjs';
 
 test('generated programs agree with the model through deploys, resets, retries, drains and faults', async () => {

@@ -22,7 +22,8 @@ async function horizonOver(store: Store, steps: readonly Step[], horizon: Horizo
 export async function drain(attempt: Attempt): Promise<void> {
   const { wiring, env, stopping } = attempt.coordinator;
   const { progress } = attempt.head;
-  if (progress.drained) return;
+  // An attempt may have ended between the drain and its forgetting.
+  if (progress.drained) return forget(attempt);
   const steps = wiring.plan.steps.filter(
     ({ name }, index) => wiring.keepsWatermark(index) && (progress.drain?.left!.includes(name) ?? true),
   );
