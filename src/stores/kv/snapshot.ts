@@ -1,29 +1,9 @@
 // Savepoints out of the store and into it.
 import { UnreachableError } from '../../base/errors.ts';
-import type { Snapshot, SnapshotPage, SnapshotRows } from '../../contracts/snapshot.ts';
-import type { Checkpoint } from '../../contracts/store.ts';
+import type { Snapshot } from '../../contracts/snapshot.ts';
 import { headOf, stateExists } from '../rules.ts';
-import {
-  CHECKPOINTS,
-  CLOCKS,
-  entryOf,
-  entryRow,
-  jsonRow,
-  letterOf,
-  LETTERS,
-  numberId,
-  outboxPartOf,
-  outboxRow,
-  outboxTable,
-  partitionOf,
-  partitionRow,
-  PARTITIONS,
-  stateTable,
-  timerOf,
-  timerRow,
-  timerTable,
-  type Row,
-} from '../text-rows.ts';
+import { addRowsOf, pagesOf } from '../text-pages.ts';
+import { numberId, type Row } from '../text-rows.ts';
 import { backlogTable, bytesOf, lengthOfChange, runsOf, sinksOf, tableOf, type KvHead } from './head.ts';
 import { declaredOf } from './names.ts';
 import { MissingBlock, type Nodes } from './nodes.ts';
@@ -35,28 +15,8 @@ import { Draft, stagedRun, type Addition } from './tables.ts';
 export function snapshotOf(nodes: Nodes, head: KvHead): Snapshot {
   const marks = new Map(head.marks);
   const names = head.names.map((entry) => ({ ...entry, mark: marks.get(entry.name) ?? null }));
-  return { head: headOf(head), names, letterIdMax: head.letterIdMax, pages: pagesOf(nodes, head) };
-}
-
-async function* pagesOf(nodes: Nodes, head: KvHead): AsyncGenerator<SnapshotPage> {
-  async function* read<T extends keyof SnapshotRows>(
-    table: T,
-    from: string,
-    convert: (row: Row) => SnapshotRows[T],
-  ): AsyncGenerator<SnapshotPage> {
-    for await (const rows of scan(nodes, tableOf(head, from)))
-      yield { table, rows: rows.map(convert) } as SnapshotPage;
-  }
-  for (const { name } of head.names) {
-    yield* read('entries', stateTable(name), (row) => ({ name, ...entryOf(row) }));
-    for (const clock of CLOCKS)
-      yield* read('timers', timerTable(name, clock), (row) => ({ name, clock, ...timerOf(row) }));
-  }
-  for (const sink of sinksOf(head))
-    yield* read('outbox', outboxTable(sink), (row) => ({ sink, ...outboxPartOf(row) }));
-  yield* read('partitions', PARTITIONS, ([, text]) => partitionOf(text));
-  yield* read('letters', LETTERS, ([, text]) => letterOf(text, head));
-  yield* read('checkpoints', CHECKPOINTS, ([, text]) => JSON.parse(text) as Checkpoint);
+  const pages = pagesOf(head, sinksOf(head), (table) => scan(nodes, tableOf(head, table)));
+  return { head: headOf(head), names, letterIdMax: head.letterIdMax, pages };
 }
 
 /** Writes the runs beside the state, and then swaps the head. */
@@ -99,7 +59,8 @@ async function writeTables(
   pages: Snapshot['pages'],
 ): Promise<Pick<KvHead, 'tables' | 'deadLetters'>> {
   const tables = new Map<string, { staged: Addition[]; rows: Row[] }>();
-  const deliveries = new Map<string, { sink: string; txid: number; parts: number; bytes: number }>();
+  const deliveries = new Map<string, { sink: string; txid: number; bytes: number }>();
+  const parts = new Map<string, number>();
   let [heldBytes, bytes, deadLetters] = [0, 0, 0];
   const add = (name: string, row: Row): void => {
     (tables.get(name) ?? tables.set(name, { staged: [], rows: [] }).get(name)!).rows.push(row);
@@ -107,31 +68,12 @@ async function writeTables(
     bytes += lengthOfChange(row);
   };
   for await (const page of pages) {
-    switch (page.table) {
-      case 'entries':
-        for (const entry of page.rows) add(stateTable(entry.name), entryRow(entry));
-        break;
-      case 'timers':
-        for (const timer of page.rows) add(timerTable(timer.name, timer.clock), timerRow(timer, timer.clock));
-        break;
-      case 'partitions':
-        for (const record of page.rows) add(PARTITIONS, partitionRow(record));
-        break;
-      case 'outbox':
-        for (const part of page.rows) {
-          const { sink, txid } = part;
-          const delivery = deliveries.get(`${txid} ${sink}`) ?? { sink, txid, parts: 0, bytes: 0 };
-          deliveries.set(`${txid} ${sink}`, delivery);
-          delivery.bytes += Buffer.byteLength(part.rows);
-          add(outboxTable(sink), outboxRow(part, delivery.parts++));
-        }
-        break;
-      case 'letters':
-        for (const letter of page.rows) add(LETTERS, jsonRow(letter.id, letter));
-        deadLetters += page.rows.length;
-        break;
-      case 'checkpoints':
-        for (const checkpoint of page.rows) add(CHECKPOINTS, jsonRow(checkpoint.txid, checkpoint));
+    addRowsOf(page, parts, add);
+    if (page.table === 'letters') deadLetters += page.rows.length;
+    for (const { sink, txid, rows } of page.table === 'outbox' ? page.rows : []) {
+      const delivery = deliveries.get(`${txid} ${sink}`) ?? { sink, txid, bytes: 0 };
+      deliveries.set(`${txid} ${sink}`, delivery);
+      delivery.bytes += Buffer.byteLength(rows);
     }
     space.refuseIfOver(bytes);
     if (heldBytes < 4 * space.tuning.mergeBytes) continue;
