@@ -1,7 +1,8 @@
 // Reads the manual's code blocks. A block that starts with `// NAME` is that file, and a console block is commands
 // with what they print. Words after a fence's language are flags for the tests.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { expect } from 'vitest';
 import { root } from '../support/files.ts';
 
@@ -9,7 +10,7 @@ export const PAGES = [
   'README.md',
   'CONTRIBUTING.md',
   'state/README.md',
-  ...readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : [])),
+  ...globSync('docs/{,reference/}*.md', { cwd: root }).sort(),
 ];
 
 export const textOf = (page: string) => readFileSync(join(root, page), 'utf8');

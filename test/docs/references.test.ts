@@ -51,9 +51,12 @@ test('no page installs the package by name, since it is not in the registry', ()
     expect(textOf(page), page).not.toMatch(/npm (i|install|add) ([\w@/-]+ )*leister[\s`@]/);
 });
 
-test('the README lists every page', () => {
-  const pages = PAGES.filter((page) => page !== 'README.md');
-  expect(pages.filter((page) => !textOf('README.md').includes(`](${page})`))).toEqual([]);
+test('the README lists every page, and each topic leads to its reference', () => {
+  const isListed = (page) =>
+    page.startsWith('docs/reference/')
+      ? textOf(page.replace('reference/', '')).includes(`](${page.slice('docs/'.length)}`)
+      : textOf('README.md').includes(`](${page})`);
+  expect(PAGES.filter((page) => page !== 'README.md' && !isListed(page))).toEqual([]);
 });
 
 test('every link leads to a file and a heading', () => {
