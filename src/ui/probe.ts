@@ -17,10 +17,13 @@ export interface ComponentReading extends Omit<
 export type EdgeReading = Omit<Edge, 'rowsPerSecond'>;
 
 /** Every reading of one probe has the same components and edges, in the same order. */
-export interface Reading extends Pick<
-  Overview,
-  'status' | 'workers' | 'restarts' | 'rows' | 'outcomes' | 'behindMs' | 'metrics' | 'problems'
-> {
+export interface Reading
+  extends
+    Pick<
+      Overview,
+      'status' | 'workers' | 'restarts' | 'rows' | 'outcomes' | 'behindMs' | 'metrics' | 'problems'
+    >,
+    Partial<Pick<Overview, 'faults' | 'steps' | 'holds' | 'recoveries'>> {
   /** A pipeline's time with no input to read. */
   readonly restingMs: number | null;
   readonly latency: Histogram | null;

@@ -68,6 +68,10 @@ function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'ti
     };
   });
   return {
+    faults: [],
+    steps: [],
+    holds: [],
+    recoveries: [],
     ...rest,
     rowsPerSecond: rate(now.reading, before),
     latency: percentiles(latency, before.latency),

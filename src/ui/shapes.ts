@@ -126,6 +126,53 @@ export interface Saved {
   readonly commits: readonly Commit[];
 }
 
+/** A reason why a topology is `failing`. */
+export interface Fault {
+  /** The bolt or spout to look at. `null` if none can be told. */
+  readonly component: string | null;
+  /** It fails most of its tuples, it leaves them to time out, or its worker keeps crashing. */
+  readonly kind: 'fails' | 'timeouts' | 'crashes';
+  readonly sinceMs: number;
+  /** The share of recent tuples that ended so. `null` for crashes. */
+  readonly share: number | null;
+  /** Its last error. A bolt may fail a tuple without one. */
+  readonly cause: string | null;
+}
+
+/** One of a pipeline's functions. */
+export interface Step {
+  /** Its path, as errors give it: `orders > map > filter`. */
+  readonly name: string;
+  /** The function's name, or the start of its text. */
+  readonly code: string;
+  /** The id of the component that runs it. */
+  readonly component: string;
+  /** The share of recent time that the busiest thread spent in it or, for a `mapAsync`, waiting for it. */
+  readonly share: number;
+}
+
+/** A time in which one thread's event loop did not turn. That thread's figures are as old as the hold. */
+export interface Hold {
+  /** The worker thread's number from 0, or `null` for the main thread. */
+  readonly worker: number | null;
+  /** The name of a step, or the id of a spout or bolt. `null` if the thread was in other code. */
+  readonly step: string | null;
+  /** As in `Step`. `null` in a topology. */
+  readonly code: string | null;
+  readonly sinceMs: number;
+  readonly forMs: number;
+  readonly isOver: boolean;
+}
+
+export interface Recovery {
+  /** The run before this one did not end cleanly, failed attempts or tuples gave way to good ones, or a worker was replaced. */
+  readonly after: 'crash' | 'failures' | 'restart';
+  readonly timeMs: number;
+  /** The commit that it went on from. `null` in a topology. */
+  readonly txid: number | null;
+  readonly cause: string | null;
+}
+
 export interface Overview {
   readonly name: string;
   /** `store` is saved state, seen from outside the process that runs it. */
@@ -145,6 +192,14 @@ export interface Overview {
   readonly edges: readonly Edge[];
   readonly metrics: readonly Metric[];
   readonly problems: readonly Problem[];
+  /** The likeliest cause first. */
+  readonly faults: readonly Fault[];
+  /** Those that take any time, the slowest first. */
+  readonly steps: readonly Step[];
+  /** Those under way first, then the last few, newest first. */
+  readonly holds: readonly Hold[];
+  /** The last few, newest first. */
+  readonly recoveries: readonly Recovery[];
   readonly store: Saved | null;
   readonly storeError: string | null;
 }
