@@ -98,7 +98,7 @@ test('the page follows a running pipeline, and says what holds it up', async () 
   const { text: metrics } = await ui.request('metrics');
   promtool(['check', 'metrics'], metrics);
   expect(metrics).toContain('leister_rows_total{pipeline="shop"} 1121\n');
-  const manual = readFileSync(join(root, 'docs/monitoring.md'), 'utf8');
+  const manual = readFileSync(join(root, 'docs/reference/monitoring.md'), 'utf8');
   for (const [, name] of metrics.matchAll(/^# TYPE (\w+)/gm)) expect(manual).toContain(`\`${name}\``);
 
   w.write('stuck', '');
