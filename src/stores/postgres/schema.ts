@@ -1,4 +1,4 @@
-// The storage format. docs/postgres.md describes it for users.
+// The storage format. docs/reference/postgres.md describes it for users.
 
 /**
  * Entry n takes the schema `s` from format n to n + 1, and new state runs them all. A released entry never changes:
