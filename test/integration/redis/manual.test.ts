@@ -1,4 +1,4 @@
-// docs/redis.md is true of a real server.
+// docs/redis.md and its reference are true of a real server.
 import { expect, test } from 'vitest';
 import { blocksOf, fileNameOf, stepsOf, textOf } from '../../docs/manual.ts';
 import { workspace } from '../../e2e/workspace.ts';
@@ -9,7 +9,7 @@ const server = sharedServer();
 
 /** The rules in one row of the page's table. */
 function rulesFor(use: string) {
-  const row = textOf(PAGE)
+  const row = textOf('docs/reference/redis.md')
     .split('## ACL rules')[1]
     .split('\n')
     .find((line) => line.startsWith(`| ${use} |`))!;
