@@ -1,5 +1,5 @@
-// Stored, by Redis and the key-value stores: the tables' names, and each row's id and text. docs/reference/redis.md describes
-// them for users. Ids sort by their bytes. A row that is counted ends in `*`, as no JSON text does.
+// Stored, by Redis and the key-value stores: the tables' names, and each row's id and text. docs/reference/redis.md
+// describes them for users. Ids sort by their bytes. A row that is counted ends in `*`, as no JSON text does.
 import { Phase, type TimerClock } from '../contracts/operator.ts';
 import type { SnapshotRows } from '../contracts/snapshot.ts';
 import type { Stored, StoredLetter, StoredTimer } from '../contracts/store.ts';

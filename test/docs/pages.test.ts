@@ -16,6 +16,7 @@ const RUN = [
   'time',
   'stateful-bolts',
   'embedding',
+  'reference/embedding',
   'connectors',
   'testing',
   'write-files',
