@@ -13,12 +13,17 @@ import { blocksOf, fileNameOf, PAGES, patternOf, stepsOf, textOf } from './manua
 // The tutorial needs a shell and an install, and is followed in test/package.
 const RUN = [
   'aggregations',
+  'reference/aggregations',
+  'tables',
   'time',
+  'joins',
+  'checkpoints',
   'stateful-bolts',
   'embedding',
   'reference/embedding',
   'connectors',
   'testing',
+  'reference/testing',
   'write-files',
 ].map((name) => `docs/${name}.md`);
 
@@ -70,9 +75,9 @@ test.each(RUN)('the programs of %s print what it shows', async (page) => {
   expect([...unused]).toEqual([]);
 });
 
-test('the README shows the word count of the examples', () => {
-  const [program] = blocksOf('README.md').filter(({ language }) => language === 'ts');
-  expect(textOf('docs/examples/word-count.ts')).toContain(program.text);
+test("the README's program is the example that the tests run on PostgreSQL", () => {
+  const [program] = blocksOf('README.md');
+  expect(textOf('docs/examples/revenue.mjs')).toContain(program.text);
 });
 
 test('whole programs on any page, and the examples, compile strictly against the built types', () => {

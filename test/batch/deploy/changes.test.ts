@@ -1,4 +1,4 @@
-// A test for each row of the table of changes in docs/checkpoints.md.
+// A test for each row of the table of changes in docs/reference/checkpoints.md.
 import { count, countDistinct, max, min, reducer, sum, tumbling } from 'leister';
 import { expect, test } from 'vitest';
 import { textOf } from '../../docs/manual.ts';
@@ -464,6 +464,6 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
 test.each(Object.keys(CHANGES))('%s', (change) => CHANGES[change](deploys()));
 
 test('every row of the table has its test', () => {
-  const [, table] = /\| Change \| The next run \|\n.*\n([^]*?)\n\n/.exec(textOf('docs/checkpoints.md'))!;
+  const [, table] = /\| Change \| The next run \|\n.*\n([^]*?)\n\n/.exec(textOf('docs/reference/checkpoints.md'))!;
   expect(table.split('\n').map((row) => row.split('|')[1].trim())).toEqual(Object.keys(CHANGES));
 });

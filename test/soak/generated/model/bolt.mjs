@@ -1,4 +1,4 @@
-// One call of a stateful bolt, as docs/stateful-bolts.md has it.
+// One call of a stateful bolt, as docs/reference/stateful-bolts.md has it.
 import { boltFactory, compile } from '../code.mjs';
 import { alive, dueAt, remove, write } from './state.mjs';
 

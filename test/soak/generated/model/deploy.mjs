@@ -1,4 +1,4 @@
-// What a run does about a changed program and about resets, as docs/checkpoints.md has it.
+// What a run does about a changed program and about resets, as docs/reference/checkpoints.md has it.
 import { rowFunction } from '../code.mjs';
 import { Graph, isComputed, isState, namesOf } from '../graph.mjs';
 import { disarm } from './letters.mjs';

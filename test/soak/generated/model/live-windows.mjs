@@ -1,4 +1,4 @@
-// Windows as a table, as docs/time.md has them. A row's key is an array, which the model keeps as its JSON.
+// Windows as a table, as docs/reference/time.md has them. A row's key is an array, which the model keeps as its JSON.
 import { isComputed } from '../graph.mjs';
 import { resultOf } from './aggregators.mjs';
 import { stateOf } from './tables.mjs';

@@ -1,4 +1,4 @@
-// --retry-dead-letters, as docs/checkpoints.md has it.
+// --retry-dead-letters, as docs/reference/checkpoints.md has it.
 import { compile, keyFunction } from '../code.mjs';
 import { resultOf } from './aggregators.mjs';
 import { isAsEmitted, isRewired, pathBack } from './letters.mjs';

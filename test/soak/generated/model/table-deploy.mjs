@@ -1,4 +1,4 @@
-// What a changed program does to table operators, as docs/tables.md has it.
+// What a changed program does to table operators, as docs/reference/tables.md has it.
 import { numberFunction, tableFunction } from '../code.mjs';
 import { isComputed, namesOf } from '../graph.mjs';
 import { Unfixed } from './order.mjs';

@@ -1,4 +1,4 @@
-// Tables, as docs/tables.md has them. An operator keeps what it last took in for each key of each input, and its result
+// Tables, as docs/reference/tables.md has them. An operator keeps what it last took in for each key of each input, and its result
 // is worked out anew from all of that. Where a value may be absent it is a list of one or none.
 import { compile, tableFunction } from '../code.mjs';
 import { isComputed } from '../graph.mjs';

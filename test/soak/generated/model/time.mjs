@@ -1,4 +1,4 @@
-// Watermarks, as docs/time.md has them. A watermark on its way is { time, isIdle }.
+// Watermarks, as docs/reference/time.md has them. A watermark on its way is { time, isIdle }.
 import { dueAt, NO_TIME } from './state.mjs';
 
 const STILL = { time: NO_TIME };
