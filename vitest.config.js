@@ -2,16 +2,21 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
-/** These take long even in their quick form, so they run only with FULL=1, as in `npm run test:long`. */
-const LONG = [
-  'batch/in-step',
+/** These take long, so they run only with FULL=1, as in `npm run test:long`. */
+export const LONG = [
+  'batch/{in-step,memory}',
+  'cli/submit',
   'docs/pages',
-  'e2e/{examples,examples-real-data,files,word-count}',
+  'e2e/{examples,files,files-taxi,full-disk,memory,mistakes,tables,word-count,*-real-data}',
+  'hosts/storm/jar',
+  'inspect/watch',
   'operators/statistics',
   'pipeline/types',
-  'soak/generated',
+  'run/pipeline/supervision',
+  'run/topology/local-cluster-threads',
+  'soak/{generated,power}',
   'stores/{damage,migration,kv-conformance,kv-faults}',
-  'testing/examples',
+  'testing/{check-recovery,examples}',
 ].map((name) => `test/${name}.test.ts`);
 
 export default defineConfig({
