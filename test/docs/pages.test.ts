@@ -24,6 +24,7 @@ const RUN = [
   'connectors',
   'testing',
   'reference/testing',
+  'files',
   'write-files',
 ].map((name) => `docs/${name}.md`);
 

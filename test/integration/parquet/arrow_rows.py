@@ -1,4 +1,4 @@
-"""What pyarrow reads of a file, in the forms that docs/parquet.md promises, as Leister's tagged JSON."""
+"""What pyarrow reads of a file, in the forms that docs/reference/parquet.md promises, as Leister's tagged JSON."""
 import base64
 import datetime
 import json
