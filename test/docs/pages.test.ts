@@ -22,6 +22,7 @@ const RUN = [
   'embedding',
   'reference/embedding',
   'connectors',
+  'reference/connectors',
   'testing',
   'reference/testing',
   'files',
