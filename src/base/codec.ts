@@ -1,6 +1,7 @@
 // Values as JSON text. What JSON cannot hold becomes `{ "$tag": ... }`, or is refused by name.
 import { refuse } from './errors.ts';
 import { plainJson } from './plain-json.ts';
+import { isBytes, isDate, isMap, isPlainObject, isSet } from './realm.ts';
 
 export const DEPTH_MAX = 200;
 const LENGTH_MAX = 2 ** 27;
@@ -48,18 +49,6 @@ export function fromStored(stored: string | number): unknown {
   return typeof stored === 'number' ? stored : decode(stored);
 }
 
-function isRecord(value: object): value is Record<string, unknown> {
-  const prototype: unknown = Object.getPrototypeOf(value);
-  // The last test admits plain objects from another realm, such as a test runner's.
-  return (
-    prototype === Object.prototype || prototype === null || isForeignObjectPrototype(prototype as object)
-  );
-}
-
-function isForeignObjectPrototype(prototype: object): boolean {
-  return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object';
-}
-
 const isPlain = (value: unknown): boolean => plainBytes(value) < Infinity;
 
 /** Roughly the memory of a value that `JSON.stringify` alone keeps. For any other it is `Infinity`. */
@@ -73,7 +62,7 @@ export function plainBytes(value: unknown, depth = 0): number {
     for (let i = 0; i < value.length && bytes < Infinity; i++) bytes += plainBytes(value[i], depth + 1);
     return value.constructor === Array && Object.values(value).length === value.length ? bytes : Infinity;
   }
-  if (!isRecord(value)) return Infinity;
+  if (!isPlainObject(value)) return Infinity;
   for (const field in value) {
     if (field.charCodeAt(0) === 0x24 || (bytes += plainBytes(value[field], depth + 1)) === Infinity)
       return Infinity;
@@ -118,7 +107,7 @@ function tag(value: unknown, path: string[], parents: Set<object>): unknown {
 }
 
 function tagObject(value: object, path: string[], inner: (child: unknown, step: string) => unknown): unknown {
-  if (isRecord(value)) {
+  if (isPlainObject(value)) {
     const fields = Object.entries(value).map(([field, child]) => [field, inner(child, `.${field}`)] as const);
     return fields.length === 1 && TAGS.has(fields[0]![0]) ? { $object: fields } : Object.fromEntries(fields);
   }
@@ -129,11 +118,11 @@ function tagObject(value: object, path: string[], inner: (child: unknown, step: 
     if (extra) notStorable(`An array with the extra field "${extra}"`, path, 'Copy its items: [...array].');
     return list(value);
   }
-  if (value instanceof Date && className === 'Date') return { $date: value.toJSON() };
-  if (value instanceof Map && className === 'Map') return { $map: list(value) };
-  if (value instanceof Set && className === 'Set') return { $set: list(value) };
+  if (isDate(value) && className === 'Date') return { $date: value.toJSON() };
+  if (isMap(value) && className === 'Map') return { $map: list(value) };
+  if (isSet(value) && className === 'Set') return { $set: list(value) };
   if (Buffer.isBuffer(value)) return { $buffer: value.toString('base64') };
-  if (value instanceof Uint8Array) return { $bytes: Buffer.from(value).toString('base64') };
+  if (isBytes(value)) return { $bytes: Buffer.from(value).toString('base64') };
   return notStorable(`An instance of ${className}`, path);
 }
 

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { isError } from './realm.ts';
 
 // A brand instead of `instanceof`, because a user's module may load another copy of this package.
 const BRAND = Symbol.for('leister.error');
@@ -28,7 +29,7 @@ export class UnreachableError extends LeisterError {
 }
 
 export function isLeisterError(error: unknown, code?: string): error is LeisterError {
-  return error instanceof Error && BRAND in error && (!code || codeOf(error) === code);
+  return isError(error) && BRAND in error && (!code || codeOf(error) === code);
 }
 
 /** The `code` of a system, driver or Leister error. */
@@ -43,7 +44,7 @@ const NETWORK_CODE =
 /** Whether waiting may help: an `UnreachableError`, or a network failure among the causes. */
 export function isUnreachable(error: unknown): boolean {
   if (isLeisterError(error)) return error.code === 'UNREACHABLE';
-  for (let depth = 0; error instanceof Error && depth < 8; depth++, error = error.cause) {
+  for (let depth = 0; isError(error) && depth < 8; depth++, error = error.cause) {
     // The latter is what `AbortSignal.timeout` makes a request throw.
     if (NETWORK_CODE.test(codeOf(error) ?? '') || error.name === 'TimeoutError') return true;
   }
@@ -52,7 +53,7 @@ export function isUnreachable(error: unknown): boolean {
 
 /** One line for anything thrown. */
 export function messageOf(error: unknown): string {
-  if (!(error instanceof Error)) return typeof error === 'string' ? error : preview(error);
+  if (!isError(error)) return typeof error === 'string' ? error : preview(error);
   return isLeisterError(error) || error.name === 'Error' ? error.message : `${error.name}: ${error.message}`;
 }
 
@@ -78,7 +79,7 @@ export function toPortable(error: unknown): PortableError {
   return {
     code: isLeisterError(error) ? error.code : undefined,
     message: messageOf(error),
-    stack: error instanceof Error ? error.stack : undefined,
+    stack: isError(error) ? error.stack : undefined,
   };
 }
 

@@ -1,5 +1,6 @@
 import { decode, encode } from './codec.ts';
 import { preview, refuse } from './errors.ts';
+import { isBytes, isDate } from './realm.ts';
 
 type KeyPart = string | number | bigint | boolean | null;
 
@@ -45,7 +46,7 @@ export function decodeKey(text: string): unknown {
 
 function refuseKey(key: unknown): never {
   const parts: unknown[] = Array.isArray(key) ? key : [key];
-  const advice = parts.some((part) => part instanceof Date || part instanceof Uint8Array)
+  const advice = parts.some((part) => isDate(part) || isBytes(part))
     ? 'turn a Date or bytes into a number or text, as with getTime() or toString("hex")'
     : 'for a field that may be missing, write "?? null"';
   refuse(

@@ -7,6 +7,7 @@ import {
   toPortable,
   UnreachableError,
 } from '../base/errors.ts';
+import { isError } from '../base/realm.ts';
 import type { BatchEnv } from './protocol.ts';
 
 /** Ends an attempt without a word to the user: its cause is reported elsewhere, or the next attempt will find it. */
@@ -38,7 +39,7 @@ const OWN_FOLDER = new URL('..', import.meta.url).pathname;
 
 /** The first line of the stack that is in the user's own code. */
 function userFrame(error: unknown): string {
-  const frames = error instanceof Error ? (error.stack ?? '').split('\n') : [];
+  const frames = isError(error) ? (error.stack ?? '').split('\n') : [];
   const frame = frames.find(
     (line) =>
       /^\s+at .*:\d+:\d+\)?$/.test(line) &&

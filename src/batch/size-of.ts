@@ -1,3 +1,5 @@
+import { isMap, isSet } from '../base/realm.ts';
+
 const SLOT_BYTES = 8;
 const DEPTH_MAX = 32;
 
@@ -15,7 +17,7 @@ export function sizeOf(value: unknown, seen?: WeakSet<object>, depth = 0): numbe
       const item: unknown = value[i];
       bytes += typeof item === 'number' || item === null ? SLOT_BYTES : sizeOf(item, seen, depth + 1);
     }
-  } else if (value instanceof Set || value instanceof Map) {
+  } else if (isSet(value) || isMap(value)) {
     for (const item of value) bytes += 2 * SLOT_BYTES + sizeOf(item, seen, depth + 1);
   } else if (ArrayBuffer.isView(value)) bytes += 2 * value.byteLength;
   else {

@@ -2,6 +2,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { randomUUID } from 'node:crypto';
 import { encode } from '../base/codec.ts';
+import { isDate } from '../base/realm.ts';
 
 /** Half of what a checkpoint can store, so that a row still fits inside a state's value. */
 const NESTING_MAX = 100;
@@ -90,7 +91,7 @@ function isOrdinary(value: unknown): boolean {
 function spell(value: unknown): string {
   if (typeof value === 'bigint') return String(value);
   if (value === undefined) return 'null';
-  if (value instanceof Date && !Number.isNaN(value.getTime())) return JSON.stringify(value);
+  if (isDate(value) && !Number.isNaN(value.getTime())) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${Array.from(value, toJson).join(',')}]`;
   if (!isRecord(value)) return encode(value);
   const fields = Object.entries(value).filter(([, item]) => item !== undefined);

@@ -1,4 +1,5 @@
 import { isPromise } from '../base/promise.ts';
+import { isError } from '../base/realm.ts';
 import type { BasicBolt, Bolt } from './topology.ts';
 
 // A brand instead of `instanceof`, because a user's module may load another copy of this package.
@@ -21,7 +22,7 @@ export function fromBasicBolt(basic: BasicBolt): Bolt {
     execute(tuple, collector) {
       const anchored = { anchors: [tuple] };
       const onError = (error: unknown): void => {
-        if (!(error instanceof Error && BRAND in error)) throw error;
+        if (!(isError(error) && BRAND in error)) throw error;
         if (error.message) collector.reportError(error);
         collector.fail(tuple);
       };

@@ -1,6 +1,7 @@
 import type { Random } from '../base/clock.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { hashText } from '../base/key.ts';
+import { isBytes, isDate, isMap, isSet } from '../base/realm.ts';
 import type { Grouping, TaskContext, Values } from './topology.ts';
 
 /** The receivers of one tuple among one subscriber's tasks. `task` is the sender's choice on a direct stream. */
@@ -84,14 +85,14 @@ function hashFields(values: Values, fields: readonly string[]): number {
 function hashValue(value: unknown, depth: number): number {
   if (typeof value === 'string') return hashText(value);
   if (typeof value !== 'object' || value === null) return hashText(String(value));
-  if (value instanceof Date) return hashText(String(value.getTime()));
+  if (isDate(value)) return hashText(String(value.getTime()));
   // Stopping early keeps equal values together, and ends on a circular one.
   if (depth >= 6) return 0;
   let hash = 0;
-  if (Array.isArray(value) || value instanceof Uint8Array) {
+  if (Array.isArray(value) || isBytes(value)) {
     for (const item of value) hash = mix(hash, hashValue(item, depth + 1));
   } else {
-    const items = value instanceof Map || value instanceof Set ? value : Object.entries(value);
+    const items = isMap(value) || isSet(value) ? value : Object.entries(value);
     for (const item of items) hash ^= hashValue(item, depth + 1);
   }
   return hash;

@@ -1,4 +1,5 @@
 // Keeps passwords out of messages. It works on text, because a URL with a badly escaped password does not parse.
+import { isError } from '../base/realm.ts';
 
 const MASK = '***';
 /** Up to the last `@`, since a password may hold `@`, `/`, `?` or `#` unescaped. */
@@ -34,5 +35,5 @@ export function redactedMessage(error: unknown, secrets: readonly (string | unde
   // A failure to reach each address of a host has no message of its own.
   while (error instanceof AggregateError && !error.message && error.errors.length > 0)
     error = error.errors[0];
-  return redact(error instanceof Error ? error.message || error.name : String(error), secrets);
+  return redact(isError(error) ? error.message || error.name : String(error), secrets);
 }

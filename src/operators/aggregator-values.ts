@@ -2,12 +2,13 @@
 import { DECIMAL_DIGITS_MAX, isDecimal, plainDecimal } from '../base/decimal.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { encodeKey, isKeyPart } from '../base/key.ts';
+import { isDate } from '../base/realm.ts';
 import { notPromise } from './checks.ts';
 import type { Numeric } from './ordered-text.ts';
 
 function adviceOn(value: unknown, type: string): string {
   if (value === undefined) return 'Check the name of the field; to skip rows without it, write "?? null".';
-  if (value instanceof Date) return 'Convert it with getTime().';
+  if (isDate(value)) return 'Convert it with getTime().';
   if (typeof value !== 'string') return '';
   const exact = ['sum', 'min', 'max'].includes(type) ? ` For exact decimals, use ${type}Decimal.` : '';
   return `Convert it with Number(), or give the column a type.${exact}`;

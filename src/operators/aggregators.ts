@@ -1,5 +1,6 @@
 import { refuse } from '../base/errors.ts';
 import type { Key } from '../base/key.ts';
+import { isSet } from '../base/realm.ts';
 import { type Aggregator, commutative, toAggregator } from './aggregation.ts';
 import { comparable, finite, keyText } from './aggregator-values.ts';
 import { checkOptions, checkSyncFunction, notPromise } from './checks.ts';
@@ -102,8 +103,8 @@ type Seen<M> = M | Set<M> | null;
 
 function union<M>(a: Seen<M>, b: Seen<M>): Seen<M> {
   if (a === null || b === null || a === b) return a ?? b;
-  const all = a instanceof Set ? a : new Set([a]);
-  if (!(b instanceof Set)) return all.add(b);
+  const all = isSet(a) ? a : new Set([a]);
+  if (!isSet(b)) return all.add(b);
   for (const member of b) all.add(member);
   return all;
 }
@@ -132,7 +133,7 @@ export function countDistinct<T>(fn: (row: T) => Key): Aggregator<T, number> {
       },
       combine: union,
       pack: (seen: Seen<string | number>) =>
-        seen instanceof Set ? new Set([...seen].map(String)) : (seen?.toString() ?? null),
+        isSet(seen) ? new Set([...seen].map(String)) : (seen?.toString() ?? null),
     },
     membersOf,
     add(distinct = 0, seen, members) {

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { extname, isAbsolute, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { codeOf, isLeisterError, LeisterError, messageOf, refuse } from '../base/errors.ts';
+import { isError } from '../base/realm.ts';
 import { option } from '../base/spelling.ts';
 import { shown } from '../connectors/files/paths.ts';
 import { findPeersFrom } from '../io/peer.ts';
@@ -91,7 +92,7 @@ function findsThisCopy(path: string): boolean {
 
 /** The compiler can import what Node cannot, such as a `.ts` file, and says where a syntax error is. */
 function failedBeforeRunning(error: unknown): boolean {
-  if (!(error instanceof Error) || placeOf(error) !== undefined) return false;
+  if (!isError(error) || placeOf(error) !== undefined) return false;
   return (
     error instanceof SyntaxError || /^ERR_(MODULE|UNKNOWN|UNSUPPORTED|IMPORT)_/.test(codeOf(error) ?? '')
   );
@@ -154,7 +155,7 @@ const FRAMES = [/^\s+at .*? \((.+):(\d+):\d+\)$/, /^\s+at (?:async )?(.+):(\d+):
 
 /** The innermost `file:line` of a stack that is the user's own. Columns do not survive compiling. */
 function placeOf(error: unknown): string | undefined {
-  const stack = error instanceof Error ? (error.stack ?? '') : '';
+  const stack = isError(error) ? (error.stack ?? '') : '';
   for (const line of stack.split('\n')) {
     const frame = FRAMES.map((pattern) => pattern.exec(line)).find(Boolean);
     if (!frame) continue;

@@ -1,3 +1,5 @@
+import { isBytes, isDate, isMap, isSet } from '../base/realm.ts';
+
 /** Equal values have equal texts. */
 export function canonical(value: unknown, depth = 0): string {
   if (typeof value === 'string') return JSON.stringify(value);
@@ -7,9 +9,9 @@ export function canonical(value: unknown, depth = 0): string {
   const each = (items: Iterable<unknown>): string[] =>
     Array.from(items, (item) => canonical(item, depth + 1));
   if (Array.isArray(value)) return `[${each(value).join()}]`;
-  if (value instanceof Date) return `Date(${value.getTime()})`;
-  if (value instanceof Uint8Array) return `Bytes(${value.join()})`;
-  if (value instanceof Map) return `Map(${each(value).sort().join()})`;
-  if (value instanceof Set) return `Set(${each(value).sort().join()})`;
+  if (isDate(value)) return `Date(${value.getTime()})`;
+  if (isBytes(value)) return `Bytes(${value.join()})`;
+  if (isMap(value)) return `Map(${each(value).sort().join()})`;
+  if (isSet(value)) return `Set(${each(value).sort().join()})`;
   return `{${each(Object.entries(value)).sort().join()}}`;
 }

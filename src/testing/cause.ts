@@ -1,5 +1,6 @@
 // Finds the likely cause of a failure, by running it again with the user's functions under watch.
 import { isLeisterError, preview } from '../base/errors.ts';
+import { isNativePromise } from '../base/realm.ts';
 import type { Input, Keyed, Timer } from '../contracts/operator.ts';
 import { allNodes, takesTable, type Maybe, type Node, type Plan, type Step } from '../contracts/plan.ts';
 import { canonical } from './canonical.ts';
@@ -191,7 +192,7 @@ class Detective {
       const [question, shown] = [context + canonical(row), preview(row, 60)];
       const answer = this.#spying(where, () => fn(row));
       const note = (settled: unknown): unknown => (this.#note(where, question, shown, settled), settled);
-      return answer instanceof Promise ? answer.then(note) : note(answer);
+      return isNativePromise(answer) ? answer.then(note) : note(answer);
     };
   }
 

@@ -2,6 +2,7 @@
 import { DAY_MS } from '../base/duration.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
+import { isDate } from '../base/realm.ts';
 import type { Plan } from '../contracts/plan.ts';
 import { planOf } from '../pipeline/planner.ts';
 import type { Pipeline } from '../pipeline/types.ts';
@@ -62,7 +63,7 @@ export async function subjectOf(
   if (onError !== 'stop' && onError !== 'dead-letter') {
     refuse('USAGE', `"onError" is ${preview(onError)}, but must be 'stop' or 'dead-letter'.`);
   }
-  const nowMs = now instanceof Date ? now.getTime() : now;
+  const nowMs = isDate(now) ? now.getTime() : now;
   if (!Number.isSafeInteger(nowMs))
     refuse('USAGE', `"now" is ${preview(now)}, but must be a Date or epoch milliseconds.`);
   checkWhole(options.seed, 'seed', -(2 ** 31));

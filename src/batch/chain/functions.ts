@@ -1,12 +1,13 @@
 // The stateless operators. Each catches only its own function's throw, never one from further on.
 import { preview, refuse } from '../../base/errors.ts';
+import { isNativePromise } from '../../base/realm.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { FunctionNode } from '../../contracts/plan.ts';
 import type { Push, ChainContext } from './context.ts';
 
 /** An unawaited promise would count as a row, or as true. */
 function syncResult(result: unknown, node: FunctionNode): unknown {
-  if (!(result instanceof Promise)) return result;
+  if (!isNativePromise(result)) return result;
   result.catch(() => {});
   refuse('BAD_RESULT', `${node.kind} returned a promise. For async work, use mapAsync.`);
 }

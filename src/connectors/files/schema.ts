@@ -1,6 +1,7 @@
 // The `schema` option of the readers.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../../base/errors.ts';
+import { isNativePromise } from '../../base/realm.ts';
 import { describeIssues } from '../json.ts';
 import type { Parsed } from './format.ts';
 
@@ -17,7 +18,7 @@ export async function validate<T, P extends Pick<Parsed<unknown, unknown>, 'rows
     let result: StandardSchemaV1.Result<T>;
     try {
       const answer = schema['~standard'].validate(value);
-      result = answer instanceof Promise ? await answer : answer;
+      result = isNativePromise(answer) ? await answer : answer;
     } catch (error) {
       result = { issues: [{ message: `it threw ${messageOf(error)}` }] };
     }

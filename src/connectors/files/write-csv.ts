@@ -1,5 +1,6 @@
 import { preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
+import { isDate } from '../../base/realm.ts';
 import type { Sink } from '../../contracts/sink.ts';
 import { isRecord, toJson } from '../json.ts';
 import { checkChoice, checkDelimiter, checkStrings } from '../options.ts';
@@ -160,7 +161,7 @@ const FORMULA = /^(?!-\d+(\.\d+)?$)([\t\r]|\s*[-=+@＝＋－＠])/;
 function textOf(value: unknown, spreadsheet: boolean): string {
   if (typeof value === 'string') return spreadsheet && FORMULA.test(value) ? `'${value}` : value;
   if (typeof value !== 'object' || value === null) return String(value ?? '');
-  return value instanceof Date && !Number.isNaN(value.getTime()) ? value.toISOString() : toJson(value);
+  return isDate(value) && !Number.isNaN(value.getTime()) ? value.toISOString() : toJson(value);
 }
 
 /** Any usual delimiter is quoted, since a spreadsheet splits at the one of its own locale. */

@@ -1,5 +1,6 @@
 // From a row's fields to the bytes of its key and cells. Other programs read these, so they are a stored format.
 import { preview } from '../../base/errors.ts';
+import { isDate } from '../../base/realm.ts';
 import { isRecord, toJson } from '../json.ts';
 
 const KEY_BYTES_MAX = 32_767;
@@ -27,7 +28,7 @@ export function bytesOfField(row: Record<string, unknown>, name: string): Buffer
   }
   if (value === null) return Buffer.alloc(0);
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
-  if (value instanceof Date)
+  if (isDate(value))
     return Number.isNaN(value.getTime()) ? bad('is an invalid date') : Buffer.from(value.toISOString());
   if (Array.isArray(value) || isRecord(value)) return Buffer.from(toJson(value));
   return bad(`is ${preview(value, 60)}, which has no form in a cell`);

@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { isLeisterError, messageOf, refuse } from '../../base/errors.ts';
+import { isNativePromise } from '../../base/realm.ts';
 import { option } from '../../base/spelling.ts';
 import type { ListContext, ReadContext, ReadResult, Source } from '../../contracts/source.ts';
 import type { Partition, SourceContext, Unreadable } from '../../contracts/source.ts';
@@ -300,7 +301,7 @@ class Reader {
     for (const message of messages) {
       try {
         const record = toRecord(message, this.#options, onBigint);
-        rows.push(record instanceof Promise ? await record : record);
+        rows.push(isNativePromise(record) ? await record : record);
       } catch (error) {
         unreadable.push({
           origin: `${name}@${message.offset}`,

@@ -3,6 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { decode, encode } from '../../base/codec.ts';
 import { refuse } from '../../base/errors.ts';
+import { isNativePromise } from '../../base/realm.ts';
 import type { Awaitable } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
 import { checkChoice, checkSchema } from '../options.ts';
@@ -77,7 +78,7 @@ export function toRecord(message: Message, options: ReadOptions, onBigint: () =>
     return withParts(message, key, result.value);
   };
   const result = schema['~standard'].validate(value);
-  return result instanceof Promise ? result.then(finish) : finish(result);
+  return isNativePromise(result) ? result.then(finish) : finish(result);
 }
 
 /** Repairing bad bytes would make different keys equal. */

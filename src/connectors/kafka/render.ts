@@ -1,5 +1,6 @@
 // Turns rows into Kafka's messages.
 import { preview, refuse } from '../../base/errors.ts';
+import { isDate, isNativePromise } from '../../base/realm.ts';
 import { isRecord, toJson } from '../json.ts';
 import type { Format } from './records.ts';
 import type { Outgoing } from './transactions.ts';
@@ -28,7 +29,7 @@ export function render<T>(row: T, topic: string, options: RenderOptions<T>): Out
   const { format = 'json' } = options;
 
   const key = options.key?.(row) ?? null;
-  if (key instanceof Promise) badPart('key', key, 'given without waiting');
+  if (isNativePromise(key)) badPart('key', key, 'given without waiting');
 
   const deletes: unknown = options.deleted ? options.deleted(row) : false;
   if (typeof deletes !== 'boolean') badPart('deleted', deletes, 'true or false');
@@ -36,14 +37,14 @@ export function render<T>(row: T, topic: string, options: RenderOptions<T>): Out
 
   const value = deletes ? null : options.value ? options.value(row) : row;
   // A misspelt field would otherwise delete its key from a compacted topic.
-  if (value === undefined || value instanceof Promise)
+  if (value === undefined || isNativePromise(value))
     badPart('value', value, 'a value, or null for a tombstone');
   if (value !== null && format === 'text' && typeof value !== 'string') badPart('value', value, 'text');
   if (value !== null && format === 'bytes' && !(value instanceof Uint8Array))
     badPart('value', value, 'bytes');
 
   const time = options.timestamp?.(row);
-  const timestamp = time instanceof Date ? time.getTime() : time;
+  const timestamp = isDate(time) ? time.getTime() : time;
   // The client takes 0 to mean now.
   if (options.timestamp && !(Number.isSafeInteger(timestamp) && timestamp! > 0))
     badPart('timestamp', time, 'a Date or whole epoch milliseconds above 0');

@@ -1,5 +1,6 @@
 // The folder of a row, named as Hive names a partition's.
 import { preview, refuse } from '../../base/errors.ts';
+import { isDate } from '../../base/realm.ts';
 import { isRecord } from '../json.ts';
 
 export type PartitionValue = string | number | bigint | boolean | Date | null | undefined;
@@ -34,7 +35,7 @@ export function folderOf(partition: unknown, bytesMax: number, sink: string): st
 
 function textOf(name: string, value: unknown, sink: string): string {
   if (value === null || value === undefined) return '';
-  if (value instanceof Date && !Number.isNaN(value.getTime())) return value.toISOString();
+  if (isDate(value) && !Number.isNaN(value.getTime())) return value.toISOString();
   if (['string', 'bigint', 'boolean'].includes(typeof value) || Number.isFinite(value)) return String(value);
   refuseRow(
     sink,

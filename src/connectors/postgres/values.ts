@@ -1,5 +1,6 @@
 // A row's values as JSON text, from which the server reads each by its column's type.
 import { preview } from '../../base/errors.ts';
+import { isDate, isSet } from '../../base/realm.ts';
 
 /** How a column takes a value. */
 export type ColumnKind = 'json' | 'timestamp' | 'other';
@@ -25,10 +26,9 @@ export function toJson(value: unknown, kind: ColumnKind): string {
       return String(value);
   }
   if (value === null || value === undefined) return 'null';
-  if (value instanceof Date) return `"${timeText(value)}"`;
+  if (isDate(value)) return `"${timeText(value)}"`;
   if (value instanceof Uint8Array) return `"\\\\x${Buffer.from(value).toString('hex')}"`;
-  if (Array.isArray(value) || value instanceof Set)
-    return `[${Array.from(value, (item) => toJson(item, kind))}]`;
+  if (Array.isArray(value) || isSet(value)) return `[${Array.from(value, (item) => toJson(item, kind))}]`;
   if (!isRecord(value)) throw new Unfit(`${preview(value, 60)} has no form in PostgreSQL`);
   const fields = Object.entries(value).filter(([, child]) => child !== undefined);
   return `{${fields.map(([name, child]) => `${toJson(name, 'json')}:${toJson(child, 'json')}`)}}`;

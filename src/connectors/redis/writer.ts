@@ -3,6 +3,7 @@ import { encode } from '../../base/codec.ts';
 import { parseDuration } from '../../base/duration.ts';
 import { preview, refuse } from '../../base/errors.ts';
 import { checkOptions } from '../../base/options.ts';
+import { isDate } from '../../base/realm.ts';
 
 /** A key, a field's name or a member. */
 type Name = string | number | bigint | Uint8Array;
@@ -47,14 +48,10 @@ function textOf(value: unknown, what: string): Argument {
     );
   }
   if (value instanceof Uint8Array) return Buffer.from(value);
-  if (
-    value === null ||
-    value === undefined ||
-    Number.isNaN(value instanceof Date ? value.getTime() : value)
-  ) {
+  if (value === null || value === undefined || Number.isNaN(isDate(value) ? value.getTime() : value)) {
     refuse('BAD_ROW', `${what} is ${preview(value)}, which Redis cannot hold.`);
   }
-  if (value instanceof Date) return value.toISOString();
+  if (isDate(value)) return value.toISOString();
   const isPlain = typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean';
   return isPlain ? String(value) : encode(value);
 }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
 import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
+import { isError } from '../../base/realm.ts';
 import type { Config } from '../../core/config.ts';
 import { SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
 import { layoutOf, type Layout } from '../../engine/layout.ts';
@@ -303,6 +304,6 @@ export class LocalRun {
 function describe(error: unknown, task: TaskRef | undefined): string {
   const who = task ? `"${task.componentId}" (task ${task.taskId}) threw: ` : '';
   const frame =
-    error instanceof Error && !isLeisterError(error) && /^\s+(at .*:\d+:\d+\)?)$/m.exec(error.stack ?? '');
+    isError(error) && !isLeisterError(error) && /^\s+(at .*:\d+:\d+\)?)$/m.exec(error.stack ?? '');
   return `${who}${messageOf(error)}${frame ? `, ${frame[1]}` : ''}`;
 }

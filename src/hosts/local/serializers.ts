@@ -1,6 +1,7 @@
 // Threads exchange structured clones, which would turn an instance of a user's class into a plain object.
 import { DEPTH_MAX } from '../../base/codec.ts';
 import { refuse } from '../../base/errors.ts';
+import { isDate, isError, isMap, isPlainObject, isSet } from '../../base/realm.ts';
 import type { Class, Serializer, Topology } from '../../core/topology.ts';
 
 const MARK = '\0serializer';
@@ -23,7 +24,7 @@ function unpackError({ error, fields }: { error: Error; fields: [string, unknown
   return error;
 }
 
-const CLONED_WHOLE = [Date, RegExp, ArrayBuffer, SharedArrayBuffer];
+const CLONED_WHOLE = [RegExp, ArrayBuffer, SharedArrayBuffer];
 
 function notSendable(what: string, advice: string): never {
   refuse('NOT_SENDABLE', `A tuple with ${what} cannot go to another thread. ${advice}`);
@@ -52,8 +53,9 @@ export class Serializers {
     }
     const copy = mapChildren(value as object, prototype, (child) => this.pack(child, depth + 1));
     if (copy) return copy;
-    if (value instanceof Error) return packError(value);
-    if (ArrayBuffer.isView(value) || CLONED_WHOLE.some((type) => value instanceof type)) return value;
+    if (isError(value)) return packError(value);
+    if (ArrayBuffer.isView(value) || isDate(value) || CLONED_WHOLE.some((type) => value instanceof type))
+      return value;
     const name = (value as object).constructor?.name || 'YourClass';
     return notSendable(
       `an instance of ${name}`,
@@ -76,13 +78,16 @@ function mapChildren(
   prototype: unknown,
   map: (child: unknown) => unknown,
 ): object | undefined {
-  if (prototype === Object.prototype || prototype === null) {
+  if (prototype === Array.prototype) return (value as unknown[]).map((item) => map(item));
+  if (isPlainObject(value)) {
     const copy: Record<string, unknown> = { ...value };
     for (const field in copy) copy[field] = map(copy[field]);
     return copy;
   }
-  if (prototype === Array.prototype) return (value as unknown[]).map((item) => map(item));
-  if (prototype === Set.prototype) return new Set(Array.from(value as Set<unknown>, (item) => map(item)));
-  if (prototype !== Map.prototype) return undefined;
-  return new Map(Array.from(value as Map<unknown, unknown>, ([key, item]) => [map(key), map(item)]));
+  // By name, which leaves out subclasses and admits those of another realm.
+  const name = value.constructor?.name;
+  if (name === 'Array' && Array.isArray(value)) return Array.from(value, (item) => map(item));
+  if (name === 'Set' && isSet(value)) return new Set(Array.from(value, (item) => map(item)));
+  if (name !== 'Map' || !isMap(value)) return undefined;
+  return new Map(Array.from(value, ([key, item]) => [map(key), map(item)]));
 }

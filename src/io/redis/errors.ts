@@ -1,5 +1,6 @@
 // Which of a Redis server's failures are worth waiting out, and what to tell the user about the rest.
 import { codeOf, isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
+import { isError } from '../../base/realm.ts';
 import { redactedMessage } from '../redact.ts';
 import type { Address } from './address.ts';
 
@@ -25,7 +26,7 @@ export const isDenied = (error: unknown): boolean =>
 export function explain(error: unknown, address: Address, isReply: boolean): LeisterError {
   if (isLeisterError(error)) return error;
   const at = `Redis at ${address.shown}`;
-  const raw = error instanceof Error ? error.message : '';
+  const raw = isError(error) ? error.message : '';
   if (!isReply) {
     const message = redactedMessage(error, [address.password]).trim();
     if (BAD_TLS.test(codeOf(error) ?? '')) {

@@ -1,6 +1,7 @@
 // What rows are ranked by. Scores compare column by column, and a bare number is a score of one column.
 import { preview } from '../../base/errors.ts';
 import { compareText } from '../../base/key.ts';
+import { isDate } from '../../base/realm.ts';
 import { badValue } from '../aggregator-values.ts';
 import { notPromise } from '../checks.ts';
 import { inverted, type Numeric, numericText, readNumeric } from '../ordered-text.ts';
@@ -39,10 +40,9 @@ function columnOf(score: readonly unknown[], i: number, type: string): Column {
   // Half of a surrogate pair has no place in the order of code points.
   if (typeof column === 'string') return column.replace(/\p{Cs}/gu, '\ufffd');
   notPromise(column, `The score of ${type}`);
-  const remedy =
-    column instanceof Date
-      ? 'Convert it with getTime().'
-      : 'To skip the row, return null for the whole score.';
+  const remedy = isDate(column)
+    ? 'Convert it with getTime().'
+    : 'To skip the row, return null for the whole score.';
   return badValue(score, type, WANTED, `Its column ${i + 1} is ${preview(column, 40)}. ${remedy}`);
 }
 

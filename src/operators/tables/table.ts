@@ -2,6 +2,7 @@
 import { encode } from '../../base/codec.ts';
 import { preview, refuse } from '../../base/errors.ts';
 import { compareText } from '../../base/key.ts';
+import { isDate } from '../../base/realm.ts';
 import type { Keyed, Operator, OperatorTask } from '../../contracts/operator.ts';
 import { checkOptions, checkSyncFunction, notPromise } from '../checks.ts';
 import type { Site } from '../step.ts';
@@ -112,7 +113,7 @@ function byVersion(
 function partsOf(version: unknown, name: string): VersionPart[] {
   notPromise(version, `The version of "${name}"`);
   const given: unknown[] = Array.isArray(version) ? version : [version];
-  const parts = given.map((part) => (part instanceof Date ? part.getTime() : part));
+  const parts = given.map((part) => (isDate(part) ? part.getTime() : part));
   const isPart = (part: unknown): part is VersionPart =>
     typeof part === 'string' ? given === version : typeof part === 'bigint' || Number.isFinite(part);
   if (parts.every(isPart)) return parts;

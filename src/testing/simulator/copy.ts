@@ -1,10 +1,15 @@
 // Nearly all that crosses threads is plain data, which is copied by hand several times faster.
+import { snapshot } from '../../base/snapshot.ts';
+
 const NOT_PLAIN = Symbol('not plain');
 
 /** As `structuredClone`. */
 export function copyMessage<T>(message: T): T {
   const copy = plainCopy(message, []);
-  return copy === NOT_PLAIN ? structuredClone(message) : (copy as T);
+  if (copy !== NOT_PLAIN) return copy as T;
+  const clone = structuredClone(message);
+  // Under Jest a clone is of Node's realm, and the test's own `instanceof` would not know it.
+  return clone instanceof Object ? clone : snapshot(clone);
 }
 
 /** Beyond so many objects, looking for one that comes twice would cost more than is saved. */

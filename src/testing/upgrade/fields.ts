@@ -1,5 +1,6 @@
 // Which fields of a state's new values follow from its old ones. Only for those can an upgrade be known to be wrong:
 // a new count that starts at 0 differs from one that was there from the start, and rightly so.
+import { isDate, isMap, isPlainObject, isSet } from '../../base/realm.ts';
 import { canonical } from '../canonical.ts';
 
 /** What the two programs, each by itself, hold for one key after the same rows. */
@@ -22,15 +23,12 @@ export interface Lineage {
 const COPIES_MIN = 2;
 const MULTIPLES_MIN = 3;
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-
 export const valueAt = (value: unknown, field: Field): unknown =>
-  field.reduce<unknown>((inner, name) => (isRecord(inner) ? inner[name] : undefined), value);
+  field.reduce<unknown>((inner, name) => (isPlainObject(inner) ? inner[name] : undefined), value);
 
 /** An object whose names vary from value to value is a collection, and so one field. */
 function fieldsOf(values: readonly unknown[]): Field[] {
-  const namesOf = (value: unknown): string[] => (isRecord(value) ? Object.keys(value).sort() : []);
+  const namesOf = (value: unknown): string[] => (isPlainObject(value) ? Object.keys(value).sort() : []);
   const names = namesOf(values[0]).filter((name) => values.every((value) => namesOf(value).includes(name)));
   if (names.length === 0) return [[]];
   return names.flatMap((name) =>
@@ -45,16 +43,15 @@ export function isClose(a: unknown, b: unknown): boolean {
 }
 
 function membersOf(value: unknown): unknown[] | undefined {
-  if (Array.isArray(value) || value instanceof Set || value instanceof Map)
-    return [...(value as Iterable<unknown>)];
-  return isRecord(value) ? Object.entries(value) : undefined;
+  if (Array.isArray(value) || isSet(value) || isMap(value)) return [...(value as Iterable<unknown>)];
+  return isPlainObject(value) ? Object.entries(value) : undefined;
 }
 
 /** The same for a Set and an array, a Map and an object, a Date and its time, or a number and its digits. */
 function contentOf(value: unknown): string {
   const members = membersOf(value);
   if (members) return `[${members.map(contentOf).sort().join()}]`;
-  return String(value instanceof Date ? value.getTime() : value);
+  return String(isDate(value) ? value.getTime() : value);
 }
 
 function factorOf(olds: readonly unknown[], news: readonly unknown[]): number | undefined {

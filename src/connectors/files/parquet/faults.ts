@@ -1,5 +1,6 @@
 // Why a file cannot be read. The code that finds a fault does not know the file's name, so `explained` adds it.
 import { isLeisterError, LeisterError, messageOf } from '../../../base/errors.ts';
+import { isError } from '../../../base/realm.ts';
 
 class Unsupported extends Error {}
 
@@ -17,7 +18,7 @@ export const REWRITE = "Write the file again, as with DuckDB's COPY (FROM 'old.p
 
 /** Whatever else a decoder throws, it was given bytes that made no sense. */
 export function explained(cause: unknown, name: string): unknown {
-  if (isLeisterError(cause) || (cause instanceof Error && 'syscall' in cause)) return cause;
+  if (isLeisterError(cause) || (isError(cause) && 'syscall' in cause)) return cause;
   const message =
     cause instanceof Unsupported
       ? `Cannot read ${name}: ${cause.message}`
