@@ -82,6 +82,13 @@ test("the README's program is the example that the tests run on PostgreSQL", () 
   expect(textOf('docs/examples/revenue.mjs')).toContain(program.text);
 });
 
+test('the PostgreSQL page shows that example, and its tables', () => {
+  const example = textOf('docs/examples/revenue.mjs');
+  const [program] = blocksOf('docs/postgres.md');
+  expect(example).toContain(program.text.replace(`// ${fileNameOf(program)}\n`, ''));
+  expect(textOf('docs/postgres.md').match(/CREATE TABLE .*;/g)).toEqual(example.match(/CREATE TABLE .*;/g));
+});
+
 test('whole programs on any page, and the examples, compile strictly against the built types', () => {
   const w = project();
   const programs = PAGES.flatMap(blocksOf).filter(
