@@ -6,7 +6,8 @@ import { RedisRefusal } from '../../io/redis/errors.ts';
 import { newerFormat, noState, stateExists } from '../rules.ts';
 import { fieldsOfList, listOfFields, type HeadFields } from './head.ts';
 import type { Row } from '../text-rows.ts';
-import { CHANGE, FORMAT, GROW, HEAD } from './scripts.ts';
+import { FORMAT, HEAD } from './scripts.ts';
+import { CHANGE, GROW } from './writing-scripts.ts';
 
 /** Which version of the state answered. */
 export type Stamp = readonly [revision: string, txid: string, lineage: string];

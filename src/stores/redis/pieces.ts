@@ -6,7 +6,7 @@ import { textOf } from '../rules.ts';
 import { withLength, type Namespace } from './namespace.ts';
 import { inGroups, type Operation, type Operations } from './operations.ts';
 import { LETTERS, outboxTable } from '../text-rows.ts';
-import { STAGE } from './scripts.ts';
+import { STAGE } from './writing-scripts.ts';
 
 /** An operation whose list is in a field of that hash. The rows of `parts` and `letters` get their ids in the commit. */
 export interface StagedOperation extends Omit<Operation, 'list'> {

@@ -18,8 +18,9 @@ import {
   unescaped,
   type Row,
 } from '../text-rows.ts';
-import { CREATE, FORMAT, SWAP } from './scripts.ts';
+import { FORMAT } from './scripts.ts';
 import { View } from './view.ts';
+import { CREATE, SWAP } from './writing-scripts.ts';
 
 /** Rows may be large, so a table's first page is small. */
 const FIRST_PAGE_ROWS = 16;

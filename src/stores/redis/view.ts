@@ -7,7 +7,8 @@ import { isDenied } from '../../io/redis/errors.ts';
 import { fieldsOfList, type HeadFields } from './head.ts';
 import { readInterrupted, rowsOf, type Columns, type Namespace, type Stamp } from './namespace.ts';
 import type { Row } from '../text-rows.ts';
-import { HEAD, PAGE, PIN } from './scripts.ts';
+import { HEAD, PAGE } from './scripts.ts';
+import { PIN } from './writing-scripts.ts';
 
 const LEASE_MS = 120_000;
 export const PAGE_ROWS = 1000;
