@@ -17,6 +17,8 @@ export class RedisRefusal extends LeisterError {
 const PASSING =
   /^(LOADING|BUSY|OOM|MISCONF|READONLY|MASTERDOWN|NOREPLICAS|TRYAGAIN)\b|^ERR max number of clients/;
 const DENIED = /^NOPERM|^ERR (ACL failure|The user executing)/;
+/** What is added to a script's error. Redis names the script's hash, and Valkey 9.1 does not. */
+const SCRIPT_PLACE = / script: ([\da-f]{40}, )?on @[^]*/;
 const BAD_TLS = /CERT|SIGNATURE|^ERR_(TLS|SSL|OSSL)_|^EPROTO$/;
 
 export const isDenied = (error: unknown): boolean =>
@@ -56,7 +58,7 @@ export function explain(error: unknown, address: Address, isReply: boolean): Lei
     return new LeisterError('REDIS_UNSUPPORTED', `${at} is older than Redis 7.0, which Leister needs.`);
   }
   // Only an unknown command is answered with its arguments, and so perhaps with the password.
-  const reply = raw.replace(/, with args beginning with:[^]*| script: [\da-f]{40}, on @[^]*/, '');
+  const reply = raw.replace(/, with args beginning with:[^]*/, '').replace(SCRIPT_PLACE, '');
   if (PASSING.test(reply)) return new UnreachableError(`${at}: ${reply}`);
   return new RedisRefusal(address, reply, DENIED.test(reply) ? "Check the user's ACL rules." : '');
 }

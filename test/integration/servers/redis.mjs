@@ -1,5 +1,5 @@
 // A real Redis server on a free loopback port, with its data in a temporary folder. It is installed if missing.
-import { spawn, spawnSync } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -9,6 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'redis';
 
 const CONDA = join(tmpdir(), 'leister-servers', 'redis');
+const VALKEY = join(tmpdir(), 'leister-servers', 'valkey');
 
 function findServer() {
   const folders = [...process.env.PATH.split(':'), join(CONDA, 'bin')];
@@ -32,6 +33,14 @@ export function installRedis() {
   return findServer();
 }
 
+/** Gives the path of Valkey's program. */
+export function installValkey() {
+  const program = join(VALKEY, 'bin', 'valkey-server');
+  const args = ['create', '-y', '-q', '-p', VALKEY, '-c', 'conda-forge', 'valkey-server>=9.1'];
+  if (!existsSync(program)) execFileSync('micromamba', args, { stdio: ['ignore', 2, 2] });
+  return program;
+}
+
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -41,8 +50,7 @@ export async function freePort() {
 }
 
 /** `settings` are server settings, such as `{ appendonly: 'no' }`, over durable ones. Call `stop` at the end. */
-export async function startRedis(settings = {}) {
-  const program = installRedis();
+export async function startRedis(settings = {}, program = installRedis()) {
   const dir = mkdtempSync(join(tmpdir(), 'leister-redis-'));
   const password = 'hunter2-Zq7x';
   const port = await freePort();
