@@ -10,12 +10,12 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { freePorts } from './ports.mjs';
 
 const DEBIAN = '/usr/lib/postgresql';
 const CONDA = join(tmpdir(), 'leister-servers', 'postgresql');
@@ -48,14 +48,6 @@ export function installPostgres() {
   return findBin();
 }
 
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
-
 /** Each backend leads a process group of its own, so they are found by their parent. */
 function childrenOf(pid) {
   if (!existsSync('/proc/self/stat')) {
@@ -75,25 +67,38 @@ function childrenOf(pid) {
   });
 }
 
-/** `settings` are server settings, such as `{ fsync: 'off' }`. Call `stop` at the end. */
-export async function startPostgres(settings = {}) {
-  const bin = installPostgres();
-  const dir = mkdtempSync(join(tmpdir(), 'leister-postgres-'));
-  const data = join(dir, 'data');
-  const password = 'hunter2-Zq7x';
-  writeFileSync(join(dir, 'password'), password);
-  // The server refuses to run as root.
+/** A temporary folder, and the options that run a program there. PostgreSQL and PgBouncer refuse to run as root. */
+export function unprivileged(name) {
+  const dir = mkdtempSync(join(tmpdir(), `leister-${name}-`));
   const id = (flag) => Number(execFileSync('id', [flag, 'nobody']));
   const as = { cwd: dir, ...(isRoot && { uid: id('-u'), gid: id('-g') }) };
-  if (isRoot) for (const path of [dir, join(dir, 'password')]) chownSync(path, as.uid, as.gid);
-  const init = ['-U', 'leister', '-A', 'scram-sha-256', '-E', 'UTF8', '--no-locale', '--no-sync'];
-  await promisify(execFile)(
-    join(bin, 'initdb'),
-    ['-D', data, '--pwfile', join(dir, 'password'), ...init],
-    as,
-  );
+  if (isRoot) chownSync(dir, as.uid, as.gid);
+  /** Gives the path of a file that only that program can read. */
+  function write(file, text) {
+    writeFileSync(join(dir, file), text, { mode: 0o600 });
+    if (isRoot) chownSync(join(dir, file), as.uid, as.gid);
+    return join(dir, file);
+  }
+  return { dir, as, write };
+}
 
-  const port = await freePort();
+/**
+ * `settings` are server settings, such as `{ fsync: 'off' }`. `files` are written to the data folder, and `primary` is
+ * the URL of a server to follow as a standby. Call `stop` at the end.
+ */
+export async function startPostgres(settings = {}, { files = {}, primary } = {}) {
+  const bin = installPostgres();
+  const { dir, as, write } = unprivileged('postgres');
+  const data = join(dir, 'data');
+  const password = 'hunter2-Zq7x';
+  const run = (program, ...args) =>
+    promisify(execFile)(join(bin, program), ['-D', data, '--no-sync', ...args], as);
+  const init = ['-U', 'leister', '-A', 'scram-sha-256', '-E', 'UTF8', '--no-locale'];
+  if (primary) await run('pg_basebackup', '-d', primary, '--write-recovery-conf', '--checkpoint=fast');
+  else await run('initdb', '--pwfile', write('password', password), ...init);
+  for (const [name, text] of Object.entries(files)) write(join('data', name), text);
+
+  const [port] = await freePorts(1);
   const urlOf = (database) => `postgres://leister:${password}@127.0.0.1:${port}/${database}`;
   const url = urlOf('postgres');
   let server;
