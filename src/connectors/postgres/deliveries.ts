@@ -1,11 +1,11 @@
 // The table in which a database remembers the last txid that it took from each sink. Its columns are a stored format.
-import { refuse } from '../../base/errors.ts';
 import type { Delivery } from '../../contracts/sink.ts';
 import type { ConnectorContext } from '../../contracts/source.ts';
 import type { Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { lockName } from '../../io/postgres/sql.ts';
+import { refuseDeliveries } from '../sql-sink.ts';
 
 const COLUMNS =
   'lineage text, sink text, pipeline text NOT NULL, txid bigint NOT NULL, ' +
@@ -27,11 +27,7 @@ export class Deliveries {
   async lastTxid(db: Database, lineage: string, { creates }: { creates: boolean }): Promise<number> {
     const create = `CREATE TABLE IF NOT EXISTS ${this.#table} (${COLUMNS})`;
     const badTable = (why: string): never =>
-      refuse(
-        'BAD_TABLE',
-        `The sink "${this.#sink.name}" cannot keep its txids in ${this.#table} at ${db.where}: ${why}. ` +
-          `Give this user SELECT, INSERT and UPDATE on a table made with: ${create}`,
-      );
+      refuseDeliveries(this.#sink.name, this.#table, db.where, why, create);
     const holds = async (condition: string, name: string): Promise<boolean> =>
       (await db.query(`SELECT WHERE ${condition}`, [name])).length > 0;
     try {

@@ -1,6 +1,8 @@
+import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { writePostgres } from 'leister/postgres';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { inParts } from '../../../src/testing/connectors/sink-bench.ts';
 import { built, sinkConformance } from '../../connectors/sink-conformance.ts';
 import { workspace } from '../../e2e/workspace.ts';
 import { until } from '../../support/cli.ts';
@@ -9,7 +11,19 @@ import { watch } from '../store-suite.ts';
 
 let server;
 let count = 0;
-beforeAll(async () => void (server = await startPostgres()));
+const MARCH_1 = Date.UTC(2024, 2, 1);
+beforeAll(async () => {
+  server = await startPostgres({ TimeZone: 'America/New_York' });
+  // The extension is off the search path, where "=" would compare its values as text.
+  await server.query(`CREATE SCHEMA ext; CREATE EXTENSION citext SCHEMA ext;
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    CREATE DOMAIN instant AS timestamptz; CREATE DOMAIN recent AS instant CHECK (VALUE > '2000-01-01');
+    CREATE DOMAIN day AS date; CREATE DOMAIN days AS day[]; CREATE DOMAIN span AS interval; CREATE DOMAIN pause AS span;
+    CREATE DOMAIN doc AS jsonb; CREATE DOMAIN document AS doc; CREATE DOMAIN email AS text COLLATE caseless;
+    CREATE DOMAIN given AS text NOT NULL; CREATE DOMAIN plan AS given;
+    CREATE TYPE mood AS ENUM ('a', 'b'); CREATE DOMAIN temper AS mood;
+    CREATE TYPE stay AS (day day, lasted interval, nights integer)`);
+});
 afterAll(() => server?.stop());
 
 /** A table `t` in a schema of its own, and so with txids of its own. */
@@ -31,7 +45,10 @@ async function opened(options, notice = (_: string) => {}) {
   onTestFinished(() => sink.close!());
   await sink.open!(context);
   let txid = 0;
-  return async (...rows: object[]) => sink.write(rows, { lineage: 'a', txid: ++txid }, context);
+  const next = () => ({ lineage: 'a', txid: ++txid });
+  return Object.assign(async (...rows: object[]) => sink.write(rows, next(), context), {
+    inParts: async (rows: object[]) => sink.writeParts!(inParts(rows, 7), next(), context),
+  });
 }
 
 sinkConformance('writePostgres', {
@@ -177,6 +194,17 @@ test.for([
   ['timestamp', new Date('2024-01-31T23:30:00.123Z'), '2024-01-31 23:30:00.123'],
   ['timestamp(3)', 86_400_001, '1970-01-02 00:00:00.001'],
   ['date', new Date('0000-03-01T00:00:00Z'), '0001-03-01 BC'],
+  ['date', MARCH_1, '2024-03-01'],
+  ['date', MARCH_1 - 1, '2024-02-29'],
+  ['date', 0, '1970-01-01'],
+  ['date', BigInt(MARCH_1), '2024-03-01'],
+  ['date', Infinity, 'infinity'],
+  ['date[]', [[MARCH_1, null]], '{{2024-03-01,NULL}}'],
+  ['recent', MARCH_1, '2024-02-29 19:00:00-05'],
+  ['recent[]', [MARCH_1], '{"2024-02-29 19:00:00-05"}'],
+  ['days', new Set([MARCH_1]), '{2024-03-01}'],
+  ['stay[]', [{ day: MARCH_1, nights: 2 }], '{"(2024-03-01,,2)"}'],
+  ['document', [1, 'a'], '[1, "a"]'],
   ['jsonb', { a: [2n ** 64n + 1n, 'é'], b: undefined }, '{"a": [18446744073709551617, "é"]}'],
   ['jsonb', '[1]', '"[1]"'],
   ['text[]', ['a,b', null, 'NULL'], '{"a,b",NULL,"NULL"}'],
@@ -187,6 +215,134 @@ test.for([
     await opened(options)
   )({ v });
   expect(await server.query(`SELECT v::text FROM ${t}`)).toEqual([{ v: text }]);
+});
+
+test.for([
+  ['interval', 1500, '00:25:00', 'as seconds'],
+  ['interval', '1500', '00:25:00', 'as seconds'],
+  ['pause[]', [1500n], '{00:25:00}', 'as seconds'],
+  ['stay', { lasted: 1.5 }, '(,00:00:01.5,)', 'as seconds'],
+  ['interval day to minute[]', [90], '{01:30:00}', 'as minutes'],
+  ['time', 1500, '15:00:00', 'as digits'],
+  ['date', 20240301, '2024-03-01', 'as the digits of a date'],
+  ['interval', '1500 ms', '00:00:01.5', undefined],
+] as const)('a %s column says once how it reads %o', async ([type, v, text, how]) => {
+  const { options, t } = await newTable(`v ${type}`);
+  const notices: string[] = [];
+  const write = await opened(options, (text) => void notices.push(text));
+  await write({ v }, { v });
+  await write({ v });
+  expect(await server.query(`SELECT DISTINCT v::text FROM ${t}`)).toEqual([{ v: text }]);
+  expect(notices).toEqual(
+    how ? [expect.stringMatching(`column "v" of ${t} reads the number .* ${how}`)] : [],
+  );
+});
+
+// The column, its unique indexes, and groups of spellings that are one key each. Texts are what the server shows.
+const CASES = [
+  ['Ann', 'ann', 'ANN'],
+  ['bob', 'Bob'],
+];
+test.for<[string, string[], unknown[][], ((k: any) => string)?]>([
+  ['text COLLATE caseless', ['k'], CASES],
+  ['email', ['k'], CASES],
+  ['varchar(9)', ['k COLLATE caseless'], CASES],
+  ['text', ['k', 'k COLLATE caseless', 'k text_pattern_ops'], CASES],
+  ['text COLLATE caseless', ['k COLLATE "C"'], [['Ann'], ['ann']]],
+  ['ext.citext', ['k'], CASES],
+  ['ext.citext', ['k text_ops'], [['Ann'], ['ann']]],
+  ['text', ['k bpchar_ops'], [['a', 'a '], ['A']]],
+  [
+    'text',
+    ['k bpchar_ops', 'k COLLATE caseless'],
+    [
+      ['a', 'a '],
+      ['b', 'B'],
+    ],
+  ],
+  ['text[] COLLATE caseless', ['k'], [[['a'], ['A']], [['b']]], (k) => `{${k}}`],
+  ['numeric', ['k'], [['1.0', '1.00'], ['2']]],
+  ['temper', ['k'], [['a'], ['b']]],
+  [
+    'day',
+    ['k'],
+    [[MARCH_1, MARCH_1 + 1, new Date(MARCH_1)], [0]],
+    (k) => new Date(k).toISOString().slice(0, 10),
+  ],
+])('keys of %s are compared as the indexes %j do', async ([type, indexes, groups, textOf = String]) => {
+  const { options, t } = await newTable(`n integer, k ${type}, plan plan`);
+  for (const index of indexes) await server.query(`CREATE UNIQUE INDEX ON ${t} (${index})`);
+  const write = await opened({ ...options, ...CHANGES, key: ['k'] });
+  const key = fc.constantFrom(...groups.flatMap((group, id) => group.map((k) => ({ id, k }))));
+  const step = fc.tuple(key, fc.constantFrom('whole', 'whole', 'part', 'part', 'delete'));
+  const model = new Map<number, object>();
+  let n = 0;
+  for (const steps of fc.sample(fc.array(step, { maxLength: 8, size: 'max' }), { numRuns: 12, seed: 2 })) {
+    const changes = steps.map(([{ id, k }, op]) => {
+      const plan = op === 'part' && model.has(id) ? undefined : 'free';
+      if (op === 'delete') model.delete(id);
+      else model.set(id, { k: textOf(k), ...model.get(id), n: ++n });
+      return { op, after: { n, k, plan } };
+    });
+    await write(...changes);
+    expect(new Set(await server.query(`SELECT k::text, n FROM ${t}`))).toEqual(new Set(model.values()));
+  }
+});
+
+test('keys are compared so under a view and in partitions', async () => {
+  const { options, t } = await newTable(
+    'shop integer, k text COLLATE caseless, n integer, PRIMARY KEY (shop, k)',
+  );
+  const s = options.schema;
+  await server.query(`CREATE VIEW ${s}.renamed AS SELECT shop, k AS name, n FROM ${t};
+    CREATE TABLE ${s}.split (shop integer, name text, n integer) PARTITION BY LIST (shop);
+    CREATE TABLE ${s}.rest PARTITION OF ${s}.split DEFAULT; CREATE UNIQUE INDEX ON ${s}.split (name COLLATE caseless, shop)`);
+  for (const table of ['renamed', 'split']) {
+    await server.query(`DROP TABLE IF EXISTS ${s}.leister_deliveries`);
+    const write = await opened({ ...options, table, key: ['shop', 'name'] });
+    await write({ shop: 1, name: 'Ann', n: 1 }, { shop: 1, name: 'ann', n: 2 });
+    expect(await server.query(`SELECT * FROM ${s}.${table}`)).toEqual([{ shop: 1, name: 'Ann', n: 2 }]);
+  }
+});
+
+test.for<[string, object, string]>([
+  ['a fraction', { n: 1.5 }, 'in the column "n", invalid input syntax for type integer'],
+  ['a long text', { v: 'four' }, 'in the column "v", value too long'],
+  ["a domain's check", { at: 0 }, 'in the column "at", value for domain recent'],
+  ['an item', { list: [1, 'x'] }, 'in the column "list", invalid input'],
+  ['a check', { n: -1 }, 'in the column "n", new row'],
+  ['NOT NULL', { n: null }, 'column "n"'],
+  ['a value that an earlier row has', { v: '3' }, 'in the column "v", duplicate key'],
+  ['a foreign key', { parent: 99 }, 'in the column "parent", insert or update'],
+  ['the key of a deletion', { k: 'x', gone: true }, 'in the column "k", invalid input'],
+])('a refusal of %s names the row and the column', async ([, fields, said]) => {
+  const { options, t } = await newTable(
+    'k integer PRIMARY KEY, n integer NOT NULL CHECK (n >= 0), v varchar(3) UNIQUE, at recent, list integer[], parent integer',
+  );
+  await server.query(`ALTER TABLE ${t} ADD FOREIGN KEY (parent) REFERENCES ${t}`);
+  const write = await opened({ ...options, key: ['k'], deleted: (row) => row.gone === true });
+  const rows = Array.from({ length: 40 }, (_, k) => ({ k, n: k, v: `${k}`, ...(k === 29 && fields) }));
+  for (const attempt of [() => write(...rows), () => write.inParts(rows)]) {
+    const { code, message } = await attempt().then(
+      () => expect.unreachable(),
+      (error) => error,
+    );
+    expect([code, message]).toEqual(['BAD_ROW', expect.stringContaining(said)]);
+    expect(message).toContain(`The row is ${inspect(rows[29], { breakLength: Infinity })}.`);
+  }
+  const left = `SELECT k FROM ${t} UNION ALL SELECT txid FROM ${options.schema}.leister_deliveries`;
+  expect(await server.query(left)).toEqual([]);
+});
+
+test('a missing key column stops a run that has no row to write', async () => {
+  const { options } = await newTable('id integer PRIMARY KEY');
+  await workspace({
+    'in.jsonl': '',
+    'copy.mjs': `import { pipeline, readJsonl } from 'leister';
+      import { writePostgres } from 'leister/postgres';
+      export default pipeline('copy', (p) =>
+        void p.source('in', readJsonl('in.jsonl')).sink('out', writePostgres(${JSON.stringify({ ...options, key: ['ID'] })})));`,
+  }).fails(1, /it has no column "ID"/, 'run', 'copy.mjs');
 });
 
 test('what would be changed or cannot be written is refused by name', async () => {
