@@ -70,10 +70,12 @@ export class Meter {
 export class Pace {
   readonly #meter: Meter;
   readonly #clock: Clock;
+  readonly #onMended: (() => void) | undefined;
   #caughtUpMs: number;
   #failing = false;
 
-  constructor(context: TaskContext, clock: Clock) {
+  constructor(context: TaskContext, clock: Clock, onMended?: () => void) {
+    this.#onMended = onMended;
     this.#meter = new Meter(context, clock);
     this.#clock = clock;
     this.#caughtUpMs = clock.now();
@@ -85,6 +87,7 @@ export class Pace {
 
   /** A batch has succeeded. `caughtUp` says that it left nothing unread. */
   succeeded(caughtUp: boolean): void {
+    if (this.#failing) this.#onMended?.();
     this.#failing = false;
     if (caughtUp) this.#caughtUpMs = this.#clock.now();
   }

@@ -1,6 +1,7 @@
 // What the batch layer's components send each other. Each tuple has one field, `message`.
 import type { Random, SteadyClock } from '../base/clock.ts';
 import type { Slicer } from '../base/slicer.ts';
+import type { Spot } from '../base/spot.ts';
 import type { CommitEvent, LateRows, RunEvent, LetterCounts, Written } from '../contracts/events.ts';
 import type { Conversion } from '../contracts/program.ts';
 import type { Scratch } from '../contracts/scratch.ts';
@@ -35,7 +36,11 @@ export interface BatchEnv {
   readonly watched?: WatchedNames;
   /** Set on a thread that the job shares with an application. */
   readonly slicer?: Slicer | undefined;
+  /** This thread's, where a dashboard may look. */
+  readonly spot?: Spot | undefined;
   notify(event: RunEvent): void;
+  /** A batch has succeeded after failures, or a sink has, and goes on from this txid. */
+  onMended?(sink?: { readonly component: string; readonly txid: number }): void;
   openScratch(): Scratch;
   /** Lets a search show that its small inputs reach the limits. */
   limitMet?(limit: Limit): void;

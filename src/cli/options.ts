@@ -3,7 +3,7 @@ import { InvalidArgumentError, Option } from 'commander';
 
 export type Format = 'table' | 'jsonl' | 'csv';
 
-export type LogFormat = 'text' | 'json';
+export type { LogFormat } from '../io/log-line.ts';
 
 export interface ReadingOptions {
   readonly state?: string;

@@ -1,34 +1,21 @@
 // Data goes to stdout through `write`; messages go to stderr through `say`.
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
-import { printable } from '../base/printable.ts';
-import { redact } from '../io/redact.ts';
-import type { LogFormat } from './options.ts';
+import { logLine, printableLines, type LogFields, type LogFormat } from '../io/log-line.ts';
 
 /** Whoever read stdout has had enough, as `head` does. */
 export class ReaderGone extends Error {}
 
-/** For messages. Passwords are masked here too, since a message may quote any argument or error. */
-export const printableLines = (text: string): string => redact(text).split('\n').map(printable).join('\n');
+export { printableLines };
 
-/** What a JSON log adds to a message. */
-interface LogFields {
-  readonly level?: 'info' | 'warn' | 'error';
-  readonly [name: string]: unknown;
-}
-
-let logFormat: LogFormat = 'text';
+export let logFormat: LogFormat = 'text';
 
 export function setLogFormat(format: LogFormat = 'text'): void {
   logFormat = format;
 }
 
-export function log(message: string, { level = 'info', ...fields }: LogFields): void {
-  const line =
-    logFormat === 'json'
-      ? printable(JSON.stringify({ time: new Date(), level, message: redact(message), ...fields }))
-      : printableLines(message);
-  process.stderr.write(`${line}\n`);
+export function log(message: string, fields: LogFields): void {
+  process.stderr.write(logLine(logFormat, message, fields));
 }
 
 export function say(message: string): void {

@@ -24,6 +24,8 @@ export interface CallNote {
 
 export const sinkNoteKey = (sink: string): string => `sink:${sink}`;
 export const CALL_NOTE_PREFIX = 'call:';
+/** Holds the lineage from a run's start until its clean end. */
+export const RUN_NOTE_KEY = 'run';
 
 /** A note has no checksum. One that cannot be read counts as none. */
 export function parseNote<T extends SinkNote | CallNote>(text: string | undefined): T | undefined {

@@ -125,6 +125,11 @@ export interface Plan {
   readonly metrics?: readonly { readonly name: string; readonly read: () => number }[];
 }
 
+const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
+
+/** Whether the function does nothing but pick a field of its argument. */
+export const picksField = (fn: unknown): boolean => PICKS_FIELD.test(String(fn).replace(/\s/g, ''));
+
 /** Every node of the trees, parents first. */
 export function allNodes(nodes: readonly Node[], found: Node[] = []): Node[] {
   for (const node of nodes) {

@@ -7,7 +7,7 @@ import type { Bolt, BoltCollector, BoltEmitOptions, Tuple, Values } from '../cor
 import { windowOf, type Credits } from './back-pressure.ts';
 import type { TaskSpec } from './layout.ts';
 import type { Message, TupleMessage } from './messages.ts';
-import { Capacity, record } from './metrics.ts';
+import { Capacity, record, type TaskStats } from './metrics.ts';
 import type { Runtime } from './runtime.ts';
 import { Task } from './task.ts';
 import type { TracedTree, TupleTrace } from './trace.ts';
@@ -56,6 +56,7 @@ export class BoltTask extends Task {
   #bolt: Bolt | undefined;
   #prepared = false;
   #tickQueued = false;
+  #unanswered = 0;
   readonly #collector: BoltCollector = {
     emit: (values, options) => this.#emit(values, options),
     ack: (tuple) => this.#answer(this.#delivery(tuple, 'ack'), 'ack'),
@@ -93,6 +94,7 @@ export class BoltTask extends Task {
     if (isTick) this.#tickQueued = false;
     else if (message.sequence % (this.#window >> 1) === 0) this.#credit(message);
     const tuple = new Delivery(message, isTick ? SYSTEM_COMPONENT : layout.componentOf(message.from)!);
+    if (tuple.edges) this.#unanswered++;
     if (tuple.trace || this.debugging) this.#observe('execute', tuple);
     const startedMs = scheduler.lastMs;
     try {
@@ -105,6 +107,10 @@ export class BoltTask extends Task {
       this.runtime.crash(error, this);
     }
     return true;
+  }
+
+  override stats(): TaskStats {
+    return { ...super.stats(), unanswered: this.#unanswered };
   }
 
   protected async open(): Promise<void> {
@@ -221,6 +227,7 @@ export class BoltTask extends Task {
   #answer(tuple: Delivery, outcome: 'ack' | 'fail'): void {
     if (tuple.outcome) return;
     tuple.outcome = outcome;
+    if (tuple.edges) this.#unanswered--;
     if (outcome === 'ack') this.counters.acked++;
     else this.counters.failed++;
     if (tuple.trace || this.debugging) this.#observe(outcome, tuple);

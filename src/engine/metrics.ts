@@ -101,6 +101,8 @@ export interface TaskStats extends Readonly<Counters> {
   readonly componentId: string;
   /** A spout's open trees, or the tuples that a bolt has yet to finish executing. */
   readonly backlog: number;
+  /** A bolt's: tuples of a tree that it was given, and has neither acked nor failed. */
+  readonly unanswered?: number;
   /** The share of recent time spent in `execute`. */
   readonly capacity: number;
   /** The time for which back-pressure, or a spout's limit on open trees, has kept it from working. */

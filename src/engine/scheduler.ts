@@ -1,9 +1,11 @@
 import type { Clock } from '../base/clock.ts';
 import { Queue } from '../base/queue.ts';
+import { AT, type Spot } from '../base/spot.ts';
 
 export interface Runnable {
   /** Whether it is in the scheduler's queue. Only the scheduler writes this. */
   queued: boolean;
+  readonly taskId?: number;
   /** Makes at most one call into user code, and says whether there may be more to do. */
   step(): boolean;
 }
@@ -18,6 +20,7 @@ export class Scheduler {
   readonly #clock: Clock;
   readonly #stopwatch: () => number;
   readonly #beforePause: () => void;
+  readonly #spot: Spot | undefined;
   readonly #ready = new Queue<Runnable>();
   readonly #timers = new Set<() => void>();
   #awake = false;
@@ -27,7 +30,8 @@ export class Scheduler {
   lastMs = 0;
   stopped = false;
 
-  constructor(clock: Clock, stopwatch: () => number, beforePause: () => void) {
+  constructor(clock: Clock, stopwatch: () => number, beforePause: () => void, spot?: Spot) {
+    this.#spot = spot;
     this.#clock = clock;
     this.#stopwatch = stopwatch;
     this.#beforePause = beforePause;
@@ -82,11 +86,13 @@ export class Scheduler {
         return;
       }
       const task = this.#ready.shift()!;
+      if (this.#spot) this.#spot[AT] = task.taskId ?? 0;
       let more = true;
       for (let steps = 0; more && steps < SLICE_STEPS && !this.#turnIsOver(); steps++) {
         this.#stepsLeft--;
         more = task.step();
       }
+      if (this.#spot) this.#spot[AT] = 0;
       this.elapsedMs();
       if (more) this.#ready.push(task);
       else task.queued = false;

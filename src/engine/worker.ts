@@ -1,5 +1,6 @@
 import type { Clock, Random } from '../base/clock.ts';
 import { assert } from '../base/errors.ts';
+import type { Spot } from '../base/spot.ts';
 import type { Config } from '../core/config.ts';
 import { IdSource } from '../core/ids.ts';
 import { ACKER_COMPONENT, type Topology } from '../core/topology.ts';
@@ -27,6 +28,8 @@ interface WorkerOptions {
   /** Milliseconds from any origin that never run backwards. The default is the clock. */
   readonly stopwatch?: () => number;
   readonly checkpoints?: Checkpoints;
+  /** Shows which task has the thread. */
+  readonly spot?: Spot | undefined;
   /** A callback threw. The worker has ended by then; `stop()` still lets its components clean up. */
   onCrash(error: unknown, task?: TaskRef): void;
   onReport?(report: Report): void;
@@ -59,7 +62,12 @@ export class Worker {
       clock,
       random,
       checkpoints,
-      scheduler: new Scheduler(clock, options.stopwatch ?? (() => clock.now()), () => transport.flush?.()),
+      scheduler: new Scheduler(
+        clock,
+        options.stopwatch ?? (() => clock.now()),
+        () => transport.flush?.(),
+        options.spot,
+      ),
       isLocal: (taskId) => this.#byId[taskId] !== undefined,
       send: (message) => {
         if (this.#dead) return;

@@ -4,7 +4,7 @@ import { hashText } from '../base/key.ts';
 import { isPromise } from '../base/promise.ts';
 import { option } from '../base/spelling.ts';
 import { checkSource } from '../connectors/define.ts';
-import type { Node, Plan } from '../contracts/plan.ts';
+import { picksField, type Node, type Plan } from '../contracts/plan.ts';
 import { checkChoice, checkFunction, checkOptions, checkSyncFunction } from '../operators/checks.ts';
 import { checkName, Graph, type Outlet, type Vertex } from './graph.ts';
 import { checkLookupTables } from './lookups.ts';
@@ -115,10 +115,8 @@ function builderOf(
   };
 }
 
-const textOf = (fn: unknown): string => String(fn).replace(/\s/g, '');
 /** Stored. It leaves out what a formatter changes. */
-const hashOfCode = (fn: unknown): number => hashText(textOf(fn).replace(/[();,'"]/g, ''));
-const PICKS_FIELD = /^\(?(\w+)\)?=>\1(\.\w+)*$/;
+const hashOfCode = (fn: unknown): number => hashText(String(fn).replace(/[\s();,'"]/g, ''));
 
 function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
   const ids = new Set<string>();
@@ -162,14 +160,13 @@ function unfold(graph: Graph): Pick<Plan, 'sources' | 'steps'> {
       const slot = slots.push(vertex) - 1;
       if (!eventTimes.includes(vertex)) eventTimes.push(vertex);
       const next = nodesOf(vertex.next, id, slots);
-      const picksField = PICKS_FIELD.test(textOf(vertex.fn));
       return {
         ...vertex,
         id,
         code,
         slot,
         call: eventTimes.indexOf(vertex),
-        picksField,
+        picksField: picksField(vertex.fn),
         next,
         late: nodesOf(vertex.late, `${id} > late`, slots),
       };

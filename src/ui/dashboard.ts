@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { codeOf, LeisterError, messageOf } from '../base/errors.ts';
 import type { Notice } from '../base/notices.ts';
+import type { LogFormat } from '../io/log-line.ts';
 import type { Observer } from '../run/pipeline/job.ts';
 import type { TopologyView } from '../run/topology/monitor.ts';
 import { accessFor, checkAddress, type Address } from './access.ts';
@@ -23,18 +24,19 @@ export class Dashboard {
   readonly #server: Server;
   readonly #monitor: Monitor;
 
-  private constructor(token: string | undefined, notice: Notice) {
-    this.#monitor = new Monitor(notice);
+  private constructor(token: string | undefined, notice: Notice, logFormat: LogFormat | undefined) {
+    this.#monitor = new Monitor(notice, logFormat);
     const routes = createRoutes(accessFor(token), () => this.#monitor.watched);
     // The user's code shares this thread, and must keep Node's own Request and Response.
     const listener = getRequestListener(routes.fetch, { overrideGlobalObjects: false });
     this.#server = createServer((request, response) => void listener(request, response));
   }
 
-  static async listen(address: Address, notice: Notice): Promise<Dashboard> {
+  /** With `logFormat`, a step that holds its thread is named on stderr meanwhile. */
+  static async listen(address: Address, notice: Notice, logFormat?: LogFormat): Promise<Dashboard> {
     checkAddress(address);
     const { port, host = '127.0.0.1', token } = address;
-    const dashboard = new Dashboard(token, notice);
+    const dashboard = new Dashboard(token, notice, logFormat);
     const server = dashboard.#server;
     try {
       await once(server.listen(port, host), 'listening');
@@ -57,8 +59,7 @@ export class Dashboard {
   watchPipeline(): Observer {
     const log = new RunLog();
     return {
-      onEvent: (event) => log.onEvent(event),
-      onReport: (report) => log.onReport(report),
+      ...log.observer,
       onRunning: (view) => this.#monitor.watchPipeline(view, log),
       onClosing: () => this.close(),
     };

@@ -3,11 +3,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { isLeisterError, messageOf } from '../base/errors.ts';
 import type { Notice } from '../base/notices.ts';
 import { Watches } from '../inspect/watch/watches.ts';
+import type { LogFormat } from '../io/log-line.ts';
 import { redact } from '../io/redact.ts';
 import { within } from '../io/within.ts';
 import type { PipelineView } from '../run/pipeline/job.ts';
 import type { TopologyView } from '../run/topology/monitor.ts';
 import { defaultStatePath } from '../stores/open-store.ts';
+import type { LookoutOptions } from './lookout.ts';
 import { insightInto, PipelineProbe } from './pipeline-probe.ts';
 import type { Insight, Probe } from './probe.ts';
 import type { Watched } from './routes.ts';
@@ -25,6 +27,7 @@ export class Monitor {
   /** Resolves with the first sample, or on closing. */
   readonly ready: Promise<void>;
   readonly #notice: Notice;
+  readonly #lookoutOptions: LookoutOptions;
   readonly #closing = new AbortController();
   #onReady!: () => void;
   #watches: Watches | undefined;
@@ -33,7 +36,8 @@ export class Monitor {
   #watching: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(notice: Notice) {
+  constructor(notice: Notice, logFormat?: LogFormat) {
+    this.#lookoutOptions = { logFormat, onError: (error) => this.warn(error) };
     this.#notice = notice;
     this.ready = new Promise((resolve) => (this.#onReady = resolve));
   }
@@ -41,11 +45,15 @@ export class Monitor {
   watchPipeline(view: PipelineView, log: RunLog): void {
     const insight = insightInto(view, log);
     this.#watches = view.watches;
-    this.#watching = this.#watchRun(new PipelineProbe(view, log, insight), view.state, insight);
+    this.#watching = this.#watchRun(
+      new PipelineProbe(view, log, insight, this.#lookoutOptions),
+      view.state,
+      insight,
+    );
   }
 
   watchTopology(view: TopologyView): void {
-    const probe = topologyProbe(view);
+    const probe = topologyProbe(view, this.#lookoutOptions);
     const stateful = view.topology.components.some(({ kind }) => kind === 'statefulBolt');
     const state = stateful ? (view.state ?? defaultStatePath(probe.name)) : undefined;
     if (state !== undefined) this.#ownWatches = new Watches(state, this.#notice);
@@ -83,6 +91,7 @@ export class Monitor {
     const store =
       state === undefined ? undefined : await this.#retry(() => StoreWatch.open(state, insight), 'NO_STATE');
     await this.#follow(probe, store);
+    await probe.close?.();
   }
 
   /** Until it works, or the dashboard closes. An error with the `expected` code is not told. */

@@ -1,14 +1,26 @@
 import { total } from '../base/total.ts';
 import { Figure } from '../batch/meter.ts';
+import { Places, type Place } from '../batch/places.ts';
 import { COORDINATOR, Wiring } from '../batch/wiring.ts';
 import { partitionId } from '../contracts/stored.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
 import { holderOf } from '../inspect/summary.ts';
+import { redact } from '../io/redact.ts';
 import type { PipelineView } from '../run/pipeline/job.ts';
+import { crashFaults } from './crashes.ts';
+import { Lookout, staleMsOf, type LookoutOptions } from './lookout.ts';
 import { graphOf, type Gauge } from './pipeline-graph.ts';
 import type { Insight, Probe, Reading } from './probe.ts';
 import type { RunLog } from './run-log.ts';
-import type { Lag } from './shapes.ts';
+import type { Lag, Step } from './shapes.ts';
+
+const CODE_LENGTH_MAX = 80;
+
+function inWords(code: Place['code']): string {
+  if (typeof code === 'string') return code;
+  const text = redact(code.name || String(code)).replace(/\s+/g, ' ');
+  return text.length > CODE_LENGTH_MAX ? `${text.slice(0, CODE_LENGTH_MAX)}…` : text;
+}
 
 export function insightInto({ plan }: PipelineView, log: RunLog): Insight {
   const wiring = new Wiring(plan);
@@ -35,14 +47,23 @@ export class PipelineProbe implements Probe {
   readonly #log: RunLog;
   readonly #insight: Insight;
   readonly #graph: ReturnType<typeof graphOf>;
+  readonly #steps: readonly Omit<Step, 'share'>[];
+  readonly #lookout: Lookout;
   readonly #counts = new Map<string, { last: number; before: number }>();
 
-  constructor(view: PipelineView, log: RunLog, insight: Insight) {
+  constructor(view: PipelineView, log: RunLog, insight: Insight, options: LookoutOptions) {
     this.name = view.plan.name;
     this.#view = view;
     this.#log = log;
     this.#insight = insight;
     this.#graph = graphOf(view.plan);
+    this.#steps = Places.of(view.plan).all.map((place) => ({ ...place, code: inWords(place.code) }));
+    const places = this.#steps.map(({ name, code }) => ({ step: name, code }));
+    this.#lookout = new Lookout(view.spots, places, options);
+  }
+
+  close(): Promise<void> {
+    return this.#lookout.close();
   }
 
   async read(): Promise<Reading> {
@@ -54,8 +75,11 @@ export class PipelineProbe implements Probe {
     const sum = (gauge: Gauge): number => total(each(gauge), Number);
     const coordinator = tasksOf(COORDINATOR)[0]?.metrics ?? {};
     const lags = this.#lagsBySource();
+    const { holds } = this.#lookout;
+    const faults = crashFaults(run.crashes, Date.now());
+    const isFailing = faults.length > 0 || stats.some(({ metrics }) => metrics[Figure.failing]);
     return {
-      status: standsBy ? 'standby' : stats.some(({ metrics }) => metrics[Figure.failing]) ? 'failing' : 'ok',
+      status: standsBy ? 'standby' : isFailing ? 'failing' : 'ok',
       workers,
       restarts: run.restarts,
       rows: log.rows,
@@ -74,6 +98,10 @@ export class PipelineProbe implements Probe {
         busyMs: each(busy),
         heldMs: null,
         lag: (node.kind === 'source' && lags.get(node.name)) || null,
+        staleMs: staleMsOf(
+          holds,
+          tasksOf(busy[0]).map(({ taskId }) => run.homes[taskId]),
+        ),
         pending: null,
         outcomes: null,
         latency: null,
@@ -85,6 +113,10 @@ export class PipelineProbe implements Probe {
         value: total(stats, ({ metrics }) => metrics[Figure.user(name)] ?? 0),
       })),
       problems: log.problems,
+      faults,
+      steps: this.#steps.map((step, i) => ({ ...step, busyMs: this.#lookout.spentMs(i) })),
+      holds,
+      recoveries: log.recoveries,
     };
   }
 

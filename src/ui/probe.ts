@@ -2,7 +2,7 @@
 import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
 import type { Listed, Side } from '../inspect/summary.ts';
-import type { Commit, Component, Edge, Lag, Overview, State } from './shapes.ts';
+import type { Commit, Component, Edge, Lag, Overview, State, Step } from './shapes.ts';
 
 export interface ComponentReading extends Omit<
   Component,
@@ -14,21 +14,27 @@ export interface ComponentReading extends Omit<
   readonly latency: Histogram | null;
 }
 
+export interface StepReading extends Omit<Step, 'share'> {
+  /** For each thread. */
+  readonly busyMs: readonly number[];
+}
+
 export type EdgeReading = Omit<Edge, 'rowsPerSecond'>;
 
-/** Every reading of one probe has the same components and edges, in the same order. */
+/** Every reading of one probe has the same components, edges and steps, in the same order. */
 export interface Reading
   extends
     Pick<
       Overview,
       'status' | 'workers' | 'restarts' | 'rows' | 'outcomes' | 'behindMs' | 'metrics' | 'problems'
     >,
-    Partial<Pick<Overview, 'faults' | 'steps' | 'holds' | 'recoveries'>> {
+    Partial<Pick<Overview, 'faults' | 'holds' | 'recoveries'>> {
   /** A pipeline's time with no input to read. */
   readonly restingMs: number | null;
   readonly latency: Histogram | null;
   readonly components: readonly ComponentReading[];
   readonly edges: readonly EdgeReading[];
+  readonly steps?: readonly StepReading[];
 }
 
 /** What a running pipeline knows and its store does not. */
@@ -49,4 +55,5 @@ export interface Probe {
   readonly kind: Overview['kind'];
   readonly name: string;
   read(): Promise<Reading>;
+  close?(): Promise<void>;
 }

@@ -18,13 +18,13 @@ export function metricsText(overview: Overview, latency: Histogram | null): stri
 }
 
 function runFamilies(overview: Overview, latency: Histogram | null): Family[] {
-  const { components, outcomes } = overview;
+  const { components, outcomes, faults, steps, holds, recoveries } = overview;
   const each = (read: (component: Component) => Sample[0]): Sample[] =>
     components.map((component) => [read(component), { component: component.id }]);
   return [
     [
       'failing',
-      '1 while attempts fail, a sink that is down holds the run back or, seen from outside, the store cannot be read.',
+      '1 while attempts or most tuples fail, workers keep crashing, a sink that is down holds the run back or, seen from outside, the store cannot be read.',
       [[Number(overview.status === 'failing')]],
     ],
     [
@@ -75,6 +75,28 @@ function runFamilies(overview: Overview, latency: Histogram | null): Family[] {
       'component_back_pressure_ratio',
       'The share of recent time in which a component waited for those after it.',
       each(({ backPressure }) => backPressure),
+    ],
+    [
+      'component_failing',
+      '1 for a component that is to blame while the run is failing.',
+      [...new Set(faults.flatMap(({ component }) => component ?? []))].map((component) => [1, { component }]),
+    ],
+    [
+      'step_busy_ratio',
+      'The share of recent time that the busiest thread spent in a step, or waiting for it.',
+      steps.map(({ name, component, share }) => [share, { component, step: name }]),
+    ],
+    [
+      'worker_held_seconds',
+      'For how long a worker thread has been held, so that its figures are as old.',
+      holds.flatMap(({ worker, forMs, isOver }): Sample[] =>
+        isOver ? [] : [[seconds(forMs), { worker: String(worker) }]],
+      ),
+    ],
+    [
+      'last_recovery_timestamp_seconds',
+      "When the run last recovered from a crash, failures or a worker's restart.",
+      [[seconds(recoveries[0]?.timeMs)]],
     ],
     [
       'user_metric',

@@ -5,7 +5,9 @@ import { createHistogram, record, type Histogram } from '../engine/metrics.ts';
 import type { Report } from '../engine/runtime.ts';
 import type { Listed } from '../inspect/summary.ts';
 import { redact } from '../io/redact.ts';
-import type { Problem } from './shapes.ts';
+import type { Observer } from '../run/pipeline/job.ts';
+import { Recoveries } from './recoveries.ts';
+import type { Problem, Recovery } from './shapes.ts';
 
 const TIMINGS_KEPT = 1000;
 const PROBLEMS_KEPT = 10;
@@ -23,12 +25,24 @@ export class RunLog {
   readonly #problems = new Map<string, Problem[]>();
   /** The first recovery is the start of the run. */
   #retries = -1;
+  readonly #recoveries = new Recoveries();
+  readonly observer: Observer = {
+    onEvent: (event) => this.onEvent(event),
+    onReport: (report) => this.onReport(report),
+    onCrashFound: (txid) => this.#recoveries.onCrashFound(txid),
+    onMended: (sink) => this.#recoveries.onMended(sink),
+  };
+
+  get recoveries(): readonly Recovery[] {
+    return this.#recoveries.latest;
+  }
 
   get problems(): Problem[] {
     return [...this.#problems.values()].flat().sort((a, b) => b.timeMs - a.timeMs);
   }
 
   onEvent(event: RunEvent): void {
+    this.#recoveries.onEvent(event);
     if (event.kind === 'commit') this.#onCommit(event);
     if (event.kind === 'recovered') this.#retries++;
     if (event.kind === 'notice') this.#note('notice', null, event.message);
@@ -40,8 +54,9 @@ export class RunLog {
   }
 
   onReport(report: Report): void {
+    if (report.kind !== 'error') return;
     // A crash is announced with its restart.
-    if (report.kind !== 'error' || report.fatal) return;
+    if (report.fatal) return this.#recoveries.onWorkerCrash(report.error.message);
     // A metric fails no batch, and the task that happened to read it is not at fault.
     if (report.error.code === 'BAD_METRIC') return this.#note('notice', null, report.error.message);
     this.#note(

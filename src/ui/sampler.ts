@@ -52,7 +52,7 @@ function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'ti
   const highestShare = (later: readonly number[] | null, earlier: readonly number[] | null): number | null =>
     later && Math.min(1, Math.max(0, ...later.map((ms, task) => perMs(ms, earlier?.[task] ?? ms))));
 
-  const { restingMs, latency, components, edges, ...rest } = now.reading;
+  const { restingMs, latency, components, edges, steps = [], ...rest } = now.reading;
   const before = then.reading;
   const load =
     restingMs === null || spanMs === 0 ? null : Math.max(0, 1 - perMs(restingMs, before.restingMs ?? 0));
@@ -62,14 +62,14 @@ function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'ti
     return {
       ...component,
       rowsPerSecond: rate(component, earlier),
-      capacity: highestShare(busyMs, earlier.busyMs),
-      backPressure: highestShare(heldMs, earlier.heldMs),
+      // A held thread's totals stand still, which would pass for rest.
+      capacity: component.staleMs ? null : highestShare(busyMs, earlier.busyMs),
+      backPressure: component.staleMs ? null : highestShare(heldMs, earlier.heldMs),
       latency: percentiles(latency, earlier.latency),
     };
   });
   return {
     faults: [],
-    steps: [],
     holds: [],
     recoveries: [],
     ...rest,
@@ -78,6 +78,10 @@ function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'ti
     load,
     components: restingMs === null ? parts : withPressure(parts, links, load ?? 0, rest.status === 'failing'),
     edges: links,
+    steps: steps
+      .map(({ busyMs, ...step }, i) => ({ ...step, share: highestShare(busyMs, before.steps![i]!.busyMs)! }))
+      .filter(({ share }) => share > 0)
+      .sort((a, b) => b.share - a.share),
   };
 }
 
@@ -101,7 +105,7 @@ function withPressure(
     const reached = new Set([part.id]);
     for (const id of reached) for (const { from, to } of edges) if (from === id) reached.add(to);
     reached.delete(part.id);
-    if (reached.size === 0) return part;
+    if (reached.size === 0 || part.staleMs) return part;
     // Between failed attempts nothing is busy, and everything waits.
     const theirs = failing ? 1 : total(parts, ({ id, capacity }) => (reached.has(id) ? (capacity ?? 0) : 0));
     return { ...part, backPressure: Math.max(0, Math.min(theirs, load - (part.capacity ?? 0))) };

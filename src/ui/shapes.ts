@@ -40,6 +40,8 @@ export interface Component {
   readonly capacity: number | null;
   readonly backPressure: number | null;
   readonly lag: Lag | null;
+  /** The age of its figures, while a thread that runs it is held. */
+  readonly staleMs: number | null;
   readonly pending: number | null;
   readonly outcomes: Outcomes | null;
   readonly latency: Percentiles | null;
@@ -126,7 +128,7 @@ export interface Saved {
   readonly commits: readonly Commit[];
 }
 
-/** A reason why a topology is `failing`. */
+/** A reason why a run is `failing`. A pipeline has only those of the kind `crashes`. */
 export interface Fault {
   /** The bolt or spout to look at. `null` if none can be told. */
   readonly component: string | null;
@@ -139,11 +141,11 @@ export interface Fault {
   readonly cause: string | null;
 }
 
-/** One of a pipeline's functions. */
+/** One of a pipeline's functions, or a keyed step with its own. */
 export interface Step {
   /** Its path, as errors give it: `orders > map > filter`. */
   readonly name: string;
-  /** The function's name, or the start of its text. */
+  /** The function's name or the start of its text, or what a keyed step keeps. */
   readonly code: string;
   /** The id of the component that runs it. */
   readonly component: string;

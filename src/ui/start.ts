@@ -32,8 +32,7 @@ export async function start(target: Pipeline | URL, options: StartOptions = {}):
   let mounted: Promise<Mounted> | undefined;
   let hasEnded = false;
   const run = await startRun(target, options, {
-    onEvent: (event) => log.onEvent(event),
-    onReport: (report) => log.onReport(report),
+    ...log.observer,
     onRunning: (running) => (view = running),
     async onClosing() {
       hasEnded = true;

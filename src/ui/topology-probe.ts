@@ -4,15 +4,27 @@ import { configOf } from '../engine/layout.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
 import { redact } from '../io/redact.ts';
 import type { TopologyView } from '../run/topology/monitor.ts';
+import { Lookout, staleMsOf, type LookoutOptions } from './lookout.ts';
 import type { ComponentReading, EdgeReading, Probe, Reading } from './probe.ts';
-import type { Metric, Outcomes, Problem } from './shapes.ts';
+import type { Metric, Problem } from './shapes.ts';
+import { outcomesOf, TopologyFaults } from './topology-faults.ts';
 
-export function topologyProbe(view: TopologyView): Probe {
-  return { kind: 'topology', name: view.config['topology.name'], read: () => read(view) };
+export function topologyProbe(view: TopologyView, options: LookoutOptions): Probe {
+  const places = view.run.layout.tasks.map(({ componentId }) => ({ step: componentId, code: null }));
+  const lookout = new Lookout(view.spots, places, options);
+  const finder = new TopologyFaults(view.topology);
+  return {
+    kind: 'topology',
+    name: view.config['topology.name'],
+    read: () => read(view, lookout, finder),
+    close: () => lookout.close(),
+  };
 }
 
-async function read({ topology, config, run, monitor }: TopologyView): Promise<Reading> {
+async function read(view: TopologyView, lookout: Lookout, finder: TopologyFaults): Promise<Reading> {
+  const { topology, config, run, monitor } = view;
   const stats = await run.stats();
+  const { holds } = lookout;
   const tasksOf = (id: string): TaskStats[] => stats.filter(({ componentId }) => componentId === id);
   const spouts = topology.components.flatMap(({ id, kind }) => (kind === 'spout' ? tasksOf(id) : []));
 
@@ -30,6 +42,10 @@ async function read({ topology, config, run, monitor }: TopologyView): Promise<R
       busyMs: kind === 'spout' ? null : tasks.map(({ latency }) => latency.sumMs / concurrency),
       heldMs: tasks.map(({ heldMs }) => heldMs),
       lag: null,
+      staleMs: staleMsOf(
+        holds,
+        run.layout.tasksOf(id).map((taskId) => run.homes[taskId]),
+      ),
       pending: total(tasks, ({ backlog }) => backlog),
       outcomes: outcomesOf(tasks),
       latency: mergeHistograms(tasks.map(({ latency }) => latency)),
@@ -46,8 +62,12 @@ async function read({ topology, config, run, monitor }: TopologyView): Promise<R
   );
 
   const ids = topology.components.map(({ id }) => id);
+  const errors = [...ids, SYSTEM_COMPONENT].flatMap((id) =>
+    problemsOf(id === SYSTEM_COMPONENT ? null : id, monitor.errorsOf(id)),
+  );
+  const { faults, recoveries, problems } = finder.read(stats, errors, run.crashes, Date.now());
   return {
-    status: 'ok',
+    status: faults.length > 0 ? 'failing' : 'ok',
     workers: run.shape.threads,
     restarts: run.restarts,
     rows: total(spouts, ({ emitted }) => emitted),
@@ -58,23 +78,16 @@ async function read({ topology, config, run, monitor }: TopologyView): Promise<R
     components,
     edges,
     metrics: ids.flatMap((id) => metricsOf(id, tasksOf(id))),
-    problems: [...ids, SYSTEM_COMPONENT]
-      .flatMap((id) => problemsOf(id === SYSTEM_COMPONENT ? null : id, monitor.errorsOf(id)))
-      .sort((a, b) => b.timeMs - a.timeMs),
+    problems: [...errors, ...problems].sort((a, b) => b.timeMs - a.timeMs),
+    faults,
+    holds,
+    recoveries,
   };
 }
 
 function inWords({ stream, grouping }: Input): string {
   const how = 'fields' in grouping ? `by ${grouping.fields.join('+')}` : grouping.kind;
   return stream === DEFAULT_STREAM ? how : `${stream}: ${how}`;
-}
-
-function outcomesOf(tasks: readonly TaskStats[]): Outcomes {
-  return {
-    acked: total(tasks, ({ acked }) => acked),
-    failed: total(tasks, ({ failed }) => failed),
-    timedOut: total(tasks, ({ timedOut }) => timedOut),
-  };
 }
 
 function metricsOf(component: string, tasks: readonly TaskStats[]): Metric[] {

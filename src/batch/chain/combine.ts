@@ -57,7 +57,7 @@ export function combined(
   fold: Fold,
 ): Push {
   const { cursor, changes, work } = chain;
-  const keyOf = node.key;
+  const keyOf = chain.marked(node.id, node.key);
   const extraBytes = chain.wiring.extraBytes(node.step);
   const { keepsRows, budget } = changes;
   const seen = changes.keyTypesOf(chain.wiring.plan.steps[node.step]!.name);

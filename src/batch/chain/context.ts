@@ -1,4 +1,6 @@
+import { marked, WATCHED, type Spot } from '../../base/spot.ts';
 import type { EventTimeNode, Node, ProcessingTimeNode } from '../../contracts/plan.ts';
+import { Places } from '../places.ts';
 import { NO_TIME } from '../protocol.ts';
 import type { Work } from '../stage-bolt.ts';
 import type { Wiring } from '../wiring.ts';
@@ -27,6 +29,20 @@ export class ChainContext {
     this.work = work;
     this.changes = changes;
     this.step = step;
+  }
+
+  /** Where to show that the thread is in the node or step of this name, if a dashboard looks. */
+  placeOf(name: string): { spot: Spot; place: number } | undefined {
+    const { env, context } = this.work;
+    if (!env.spot?.[WATCHED]) return undefined;
+    const place = Places.of(this.wiring.plan).numberOf(context.componentId, name);
+    return place > 0 ? { spot: env.spot, place } : undefined;
+  }
+
+  /** The function itself, unless a dashboard looks. */
+  marked<A extends unknown[], R>(name: string, fn: (...args: A) => R): typeof fn {
+    const shown = this.placeOf(name);
+    return shown ? marked(shown.spot, shown.place, fn) : fn;
   }
 
   /** The highest watermark downstream. No row may go on with a time below it. */

@@ -16,7 +16,8 @@ const itsTime = (time: number): string => `Its time ${formatTime(time)} is`;
 /** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
 export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, late: Push): Push {
   const { cursor, changes } = chain;
-  const { fn, picksField, toMs, lagMs, slot } = node;
+  const { picksField, toMs, lagMs, slot } = node;
+  const fn = chain.marked(node.id, node.fn);
   const { clock, bounds } = chain.work.env;
   const wasFuture = bounds && bounds.future.size > 0 ? bounds.future : undefined;
   const floor = Math.max(chain.floorOf(node), advancedIn(chain.work.batch.mode, node).floor);

@@ -23,7 +23,7 @@ function rowsOf(result: unknown, node: FunctionNode): readonly unknown[] {
 }
 
 export function applyFunction(chain: ChainContext, node: FunctionNode, next: Push): Push {
-  const { fn } = node;
+  const fn = chain.marked(node.id, node.fn);
   const { keepsRows } = chain.changes;
   switch (node.kind) {
     case 'map':

@@ -2,6 +2,7 @@ import PQueue from 'p-queue';
 import { backoffMs, sleep } from '../../base/clock.ts';
 import { preview } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
+import { awaiting } from '../../base/spot.ts';
 import type { MapAsyncNode } from '../../contracts/plan.ts';
 import { shareOf } from '../budget.ts';
 import { HungCalls } from '../hung-calls.ts';
@@ -29,7 +30,8 @@ export function mapAsync(
   next: Push,
 ): { push: Push; flush(): Promise<void> } {
   const { cursor, work, changes } = chain;
-  const { fn } = node;
+  const fn = chain.marked(node.id, node.fn);
+  const shown = chain.placeOf(node.id);
   const { budget } = changes;
   const { slicer } = work.env;
   const seen = measured.get(node) ?? new WeakSet();
@@ -62,6 +64,10 @@ export function mapAsync(
       }
       await sleep(work.env.clock, backoffMs(failures, 100, 5000));
     }
+  }
+
+  function showWait(isWaiting: boolean): void {
+    if (shown) shown.spot[awaiting(shown.place)] = Number(isWaiting);
   }
 
   function passOn(call: Call): void {
@@ -106,7 +112,9 @@ export function mapAsync(
       );
       try {
         for (const [i, call] of taken.entries()) {
+          showWait(true);
           const bytes = await sizes[i]!;
+          showWait(false);
           if (slicer?.tick()) await slicer.next();
           work.signal.throwIfAborted();
           passOn(call);

@@ -4,6 +4,7 @@ import { snapshot } from '../../base/snapshot.ts';
 import type { Fold } from '../../contracts/operator.ts';
 import type { ShuffleNode } from '../../contracts/plan.ts';
 import { keyTypes } from '../key-types.ts';
+import { placeName } from '../places.ts';
 import { ROW_BYTES, tryEncode } from './changes.ts';
 import { combined } from './combine.ts';
 import type { Push, ChainContext } from './context.ts';
@@ -13,12 +14,15 @@ import { shuffleChanges } from './tables.ts';
 
 /** Sends a node's rows to their keyed tasks, combined first where the operator allows it. */
 export function shuffle(chain: ChainContext, node: ShuffleNode, outgoing: Outgoing): Push {
-  const { fold, takesChanges } = chain.wiring.plan.steps[node.step]!.operator;
+  const step = chain.wiring.plan.steps[node.step]!;
+  const { fold, takesChanges } = step.operator;
   const index = chain.wiring.shuffles.indexOf(node);
   if (takesChanges) return shuffleChanges(chain, node, index, outgoing);
-  return fold?.combine && !chain.work.batch.rowByRow
-    ? combined(chain, node, index, outgoing, fold)
-    : oneByOne(chain, node, index, outgoing, fold);
+  const push =
+    fold?.combine && !chain.work.batch.rowByRow
+      ? combined(chain, node, index, outgoing, fold)
+      : oneByOne(chain, node, index, outgoing, fold);
+  return fold ? chain.marked(placeName(step), push) : push;
 }
 
 function oneByOne(
@@ -34,7 +38,7 @@ function oneByOne(
   // A fold leaves the row behind, unless the batch goes row by row. Without one, the key's function may have changed it.
   const sendsRow = fold ? chain.work.batch.rowByRow : keepsRows;
   const seen = changes.keyTypesOf(chain.wiring.plan.steps[node.step]!.name);
-  const keyOf = node.key;
+  const keyOf = chain.marked(node.id, node.key);
   let lane: Lane | undefined;
   let offset = 0;
   let sibling = 0;

@@ -18,11 +18,12 @@ function taker<T>(
   finish: (taken: Maybe) => T,
 ): (row: TableRow) => T | undefined {
   const { keepsRows } = chain.changes;
+  const take = chain.marked(node.id, node.take!);
   return (row) => {
     if (!('value' in row)) return undefined;
     const before = keepsRows ? snapshot(row) : row;
     try {
-      return finish(node.take!(row.value, snapshot(row.key)));
+      return finish(take(row.value, snapshot(row.key)));
     } catch (error) {
       return void chain.threw(error, node, before);
     }

@@ -185,6 +185,7 @@ export class SinkBolt implements Bolt {
 
   #onTaken(rows: number): void {
     this.#meter.add(Figure.rows, rows);
+    this.#tellIfMended();
     this.#trouble = this.#failed = undefined;
     for (const held of this.#held) held.taken++;
     this.#review();
@@ -192,9 +193,14 @@ export class SinkBolt implements Bolt {
 
   async #onEmpty(asked: readonly Held[]): Promise<void> {
     this.#behind?.cancel();
+    this.#tellIfMended();
     this.#trouble = this.#failed = this.#behind = undefined;
     await this.#backlog.emptied(this.#writer.txid);
     this.#answer(asked, 'ack');
+  }
+
+  #tellIfMended(): void {
+    if (this.#failed) this.#env.onMended?.({ component: sinkComponent(this.#name), txid: this.#writer.txid });
   }
 
   /** Says whether the run goes on. */

@@ -34,7 +34,7 @@ export async function coordinate(
     signal.addEventListener('abort', () => stopping.abort(), { once: true });
   }
   const failures = new Failures(env);
-  const pace = new Pace(context, clock);
+  const pace = new Pace(context, clock, env.onMended);
   const memory: Memory = {
     size: new BatchSize(settings.timeoutMs, wiring.nodes, env.slicer),
     ceilings: {},

@@ -3,7 +3,7 @@ import { isLeisterError } from '../../base/errors.ts';
 import { hashText } from '../../base/key.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import { total } from '../../base/total.ts';
-import type { OperatorTask } from '../../contracts/operator.ts';
+import type { OperatorTask, Timer } from '../../contracts/operator.ts';
 import { takesTable, type ShuffleNode, type Step } from '../../contracts/plan.ts';
 import { CHANGES } from '../../contracts/stored.ts';
 import { NUMBERS_PER_STEP, type Chain } from '../chain/chain.ts';
@@ -12,6 +12,7 @@ import type { Push } from '../chain/context.ts';
 import { NO_LINE, SEPARATOR, sortable, type Lane } from '../chain/cursor.ts';
 import { lateCause } from '../chain/event-time.ts';
 import { RetryRowByRow } from '../failures.ts';
+import { placeName } from '../places.ts';
 import { NO_TIME, type Chunk } from '../protocol.ts';
 import { KeyTimes } from '../spill/key-times.ts';
 import { rowsInTurn, rowsMerged, type Rows } from './chunk-reader.ts';
@@ -39,6 +40,9 @@ export class StepRun {
   readonly chain: Chain;
   /** Hears of each row that was applied. */
   onRow: ((node: ShuffleNode, key: string) => void) | undefined;
+  /** The task's `onTimer`, as a dashboard sees it. */
+  readonly onTimer: (timer: Timer) => void;
+  readonly #apply: (input: Rows, found: Int32Array | undefined) => boolean;
   readonly #push: Push;
   readonly #keySets: KeyTimes[] = [];
   readonly #deferred: KeyTimes;
@@ -52,6 +56,8 @@ export class StepRun {
     this.cells = state.cells;
     this.scope = scope;
     this.chain = chain;
+    this.onTimer = chain.marked(placeName(step), (timer) => task.onTimer!(timer, scope));
+    this.#apply = chain.marked(placeName(step), (input, found) => this.#applyLoaded(input, found));
     this.#push = chain.compile(nodes);
     scope.isRead = nodes.length > 0;
     scope.onlySinks = nodes.every(({ kind }) => kind === 'sink');
@@ -121,7 +127,7 @@ export class StepRun {
     for (let input; (input = ahead.shift() ?? parts.next().value);) {
       let found = this.cells.findAll(input.keys);
       for (let from = 0; ; from = input.index) {
-        const isDone = this.#applyLoaded(input, found);
+        const isDone = this.#apply(input, found);
         lookahead.called(input.index - from);
         if (isDone) break;
         if (!this.cells.isMissing) {

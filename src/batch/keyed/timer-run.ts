@@ -165,7 +165,7 @@ export class TimerRun {
     scope.key = key;
     scope.actingFor = undefined;
     try {
-      run.task.onTimer!(timer, scope);
+      run.onTimer(timer);
     } catch (error) {
       scope.undo();
       const { origin, row } = (scope.actingFor as Scope['actingFor']) ?? {

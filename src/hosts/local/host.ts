@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { MessageChannel } from 'node:worker_threads';
 import { assert, isLeisterError, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
 import { isError } from '../../base/realm.ts';
+import type { Spot } from '../../base/spot.ts';
 import type { Config } from '../../core/config.ts';
 import { SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
 import { layoutOf, type Layout } from '../../engine/layout.ts';
@@ -9,6 +10,7 @@ import { addCounters, type TaskStats } from '../../engine/metrics.ts';
 import type { Checkpoints, Report, TaskRef } from '../../engine/runtime.ts';
 import { within } from '../../io/within.ts';
 import { CLEANUP_GRACE_MS, failuresAfter, restartDelayMs } from '../restarts.ts';
+import type { Crash } from './crash.ts';
 import { LinkedWorker, type Listener, type Member, type WorkerStatus } from './linked-worker.ts';
 import { fingerprint, MAIN, place, type Shape } from './placement.ts';
 import { ThreadMember, type Entry } from './thread-member.ts';
@@ -21,6 +23,10 @@ interface LocalOptions extends Shape {
   /** Refuses a tuple that would arrive changed on another thread, at the cost of walking each one. */
   readonly checkTuples?: boolean;
   readonly checkpoints?: Checkpoints;
+  /** From `createSpots`. A thread that a rebalance adds has none. */
+  readonly spots?: readonly Spot[];
+  /** The spots show which task has each thread. */
+  readonly showsTasks?: boolean;
   /** Fails the calling thread's open trees once a worker is replaced, for trees that span every worker. */
   readonly failTreesOnRestart?: boolean;
   /** What a thread's `build` passes to `notify`. */
@@ -39,6 +45,7 @@ interface Slot {
   member?: Member | undefined;
   failures: number;
   startedMs: number;
+  crash?: Crash;
   restart?: NodeJS.Timeout;
 }
 
@@ -88,6 +95,11 @@ export class LocalRun {
   /** Each task's thread, indexed by task id. */
   get homes(): readonly number[] {
     return this.#homes;
+  }
+
+  /** The latest of each worker that has had one. */
+  get crashes(): Crash[] {
+    return [...this.#slots.values()].flatMap(({ crash }) => crash ?? []);
   }
 
   /** Resolves once the spouts have been told, or after `waitMs`. */
@@ -186,7 +198,7 @@ export class LocalRun {
       this.#leaving.delete(leaving);
       for (const task of member.lastStats()) {
         const counts = addCounters(task, this.#retired.get(task.taskId));
-        this.#retired.set(task.taskId, { ...counts, backlog: 0, capacity: 0 });
+        this.#retired.set(task.taskId, { ...counts, backlog: 0, unanswered: 0, capacity: 0 });
       }
     });
     const leaving = stopped.catch(() => {});
@@ -219,7 +231,9 @@ export class LocalRun {
   /** Makes a slot's worker, and links it to all the others. */
   #createMember(slot: Slot): Member {
     const { topology, config, entry, checkpoints, checkTuples = false, onEvent, onReport } = this.#options;
-    const assignment = { config, home: slot.home, homes: this.#homes, checkTuples };
+    const { spots, showsTasks } = this.#options;
+    const spot = spots?.[slot.home - MAIN];
+    const assignment = { config, home: slot.home, homes: this.#homes, checkTuples, spot, showsTasks };
     const listener: Listener = {
       checkpoints,
       onReport: (report) => onReport?.(report),
@@ -246,6 +260,13 @@ export class LocalRun {
     this.#report(error, task, true);
     slot.failures = failuresAfter(slot.failures, slot.startedMs, config);
     const why = describe(error, task);
+    const crash: Crash = (slot.crash = {
+      componentId: task?.componentId,
+      why,
+      inARow: slot.failures,
+      firstMs: slot.failures > 1 ? slot.crash!.firstMs : Date.now(),
+      livedMs: performance.now() - slot.startedMs,
+    });
     const gone = this.#retire(slot, slot.home === MAIN ? CLEANUP_GRACE_MS : undefined).catch((later) =>
       this.#report(later),
     );
@@ -261,7 +282,10 @@ export class LocalRun {
       slot.restart = setTimeout(() => {
         this.restarts++;
         try {
-          this.#createMember(slot).start(this.active && !this.#paused);
+          const member = this.#createMember(slot);
+          member.start(this.active && !this.#paused);
+          const ready = member instanceof ThreadMember ? member.ready : Promise.resolve();
+          void ready.then(() => (crash.restartedMs = Date.now()));
           // Not at the crash: what is sent before the new worker is linked is lost too.
           const main = this.#slots.get(MAIN)?.member;
           if (this.#options.failTreesOnRestart && main instanceof LinkedWorker) main.failOpenTrees();

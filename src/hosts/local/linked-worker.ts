@@ -1,4 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
+import type { Spot } from '../../base/spot.ts';
 import type { Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
@@ -15,6 +16,9 @@ export interface Assignment {
   readonly homes: readonly number[];
   /** Walks each tuple that leaves the thread, and refuses what a clone would change. */
   readonly checkTuples: boolean;
+  readonly spot?: Spot | undefined;
+  /** The spot shows which task has the thread. Otherwise that is left to the tasks. */
+  readonly showsTasks?: boolean | undefined;
 }
 
 export interface Listener {
@@ -53,7 +57,8 @@ export class LinkedWorker implements Member {
   /** A rebalance moves other threads' tasks, never this one's. */
   homes: readonly number[];
 
-  constructor(topology: Topology, { config, home, homes, checkTuples }: Assignment, listener: Listener) {
+  constructor(topology: Topology, assignment: Assignment, listener: Listener) {
+    const { config, home, homes, checkTuples, spot, showsTasks } = assignment;
     this.homes = homes;
     this.#worker = new Worker({
       topology,
@@ -67,6 +72,7 @@ export class LinkedWorker implements Member {
         flush: () => this.#links.forEach((link) => link.flush()),
       },
       checkpoints: listener.checkpoints,
+      spot: showsTasks ? spot : undefined,
       onReport: listener.onReport,
       onCrash: listener.onCrash,
     });

@@ -1,6 +1,7 @@
 import type { MessagePort, Worker as Thread } from 'node:worker_threads';
 import { formatDuration } from '../../base/duration.ts';
 import { fromPortable, LeisterError, messageOf, toPortable } from '../../base/errors.ts';
+import { BEAT, type Spot } from '../../base/spot.ts';
 import type { TaskStats } from '../../engine/metrics.ts';
 import { within } from '../../io/within.ts';
 import type { Assignment, Listener, Member, WorkerStatus } from './linked-worker.ts';
@@ -23,6 +24,7 @@ export class ThreadMember implements Member {
   readonly ready: Promise<void>;
   readonly #thread: Thread;
   readonly #listener: Listener;
+  readonly #spot: Spot | undefined;
   readonly #watchdog: NodeJS.Timeout;
   readonly #ended: Promise<Error | undefined>;
   #asking: Promise<WorkerStatus | undefined> | undefined;
@@ -40,6 +42,7 @@ export class ThreadMember implements Member {
     onEvent?: (event: unknown) => void,
   ) {
     this.#listener = listener;
+    this.#spot = assignment.spot;
     const timeoutMs = assignment.config['topology.worker.timeout.secs'] * 1000;
     const heartbeatMs = Math.max(1, Math.min(10_000, timeoutMs / 5));
     const heartbeats = new Int32Array(new SharedArrayBuffer(4));
@@ -127,6 +130,7 @@ export class ThreadMember implements Member {
     // A thread inside a native call ends only when that returns.
     await within(STOP_GRACE_MS, this.#thread.terminate());
     this.#thread.unref();
+    this.#spot?.fill(0, BEAT);
     if (error) throw error;
   }
 

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
 import { assert, fromPortable, refuse, toPortable, type PortableError } from '../../base/errors.ts';
+import { beat, BEAT_MS, type Spot } from '../../base/spot.ts';
 import type { Topology } from '../../core/topology.ts';
 import { inheritFlags } from '../../io/flags.ts';
 import { LinkedWorker } from './linked-worker.ts';
@@ -12,7 +13,7 @@ interface Built {
   close?(): Promise<void>;
 }
 
-type Build = (data: unknown, notify: (event: unknown) => void) => Promise<Built>;
+type Build = (data: unknown, notify: (event: unknown) => void, spot: Spot | undefined) => Promise<Built>;
 
 function tell(message: ThreadMessage): void {
   parentPort!.postMessage(message);
@@ -33,7 +34,8 @@ export function serveThread(build: Build): void {
 
 async function serve(build: Build, given: ThreadData): Promise<void> {
   setInterval(() => Atomics.add(given.heartbeats, 0, 1), given.heartbeatMs).unref();
-  const built = await build(given.data, (event) => tell({ kind: 'event', event }));
+  const { spot } = given.assignment;
+  const built = await build(given.data, (event) => tell({ kind: 'event', event }), spot);
   if (fingerprint(built.topology) !== given.fingerprint) {
     await built.close?.();
     refuse(
@@ -77,6 +79,11 @@ async function serve(build: Build, given: ThreadData): Promise<void> {
         calls.delete(command.id);
     }
   });
+  // Not before, since loading a module may rightly hold the thread.
+  if (spot) {
+    beat(spot);
+    setInterval(beat, BEAT_MS, spot).unref();
+  }
   tell({ kind: 'ready' });
 }
 

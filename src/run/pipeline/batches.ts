@@ -61,6 +61,8 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     openScratch,
     watched: watches.names,
     slicer: setup.slicer,
+    spot: setup.spots[0],
+    onMended: observer.onMended,
   };
   const data: WorkerData = {
     module: String(target),
@@ -76,6 +78,7 @@ export async function runBatches(setup: Setup, batches: Batches): Promise<void> 
     config: { ...config, 'topology.name': plan.name },
     threads: workers > 1 ? workers : 0,
     entry: threads && { threads, data },
+    spots: setup.spots,
     failTreesOnRestart: true,
     onEvent: (event) => notify(event as RunEvent),
     onReport: (report) => observer.onReport?.(report),

@@ -1,8 +1,10 @@
 import type { Notice } from '../../base/notices.ts';
+import type { Spot } from '../../base/spot.ts';
+import type { BatchEnv } from '../../batch/protocol.ts';
 import type { RunEvent } from '../../contracts/events.ts';
 import type { Plan } from '../../contracts/plan.ts';
-import type { TaskStats } from '../../engine/metrics.ts';
 import type { Report } from '../../engine/runtime.ts';
+import type { LocalRun } from '../../hosts/local/host.ts';
 import type { StateReads } from '../../inspect/open-state.ts';
 import type { RunSummary } from '../../inspect/summary.ts';
 import type { Watches } from '../../inspect/watch/watches.ts';
@@ -43,6 +45,9 @@ export interface Observer {
   readonly sliceMs?: number;
   onEvent(event: RunEvent): void;
   onReport?(report: Report): void;
+  /** The run before did not end cleanly, and this one goes on from `txid`. */
+  onCrashFound?(txid: number): void;
+  readonly onMended?: BatchEnv['onMended'];
   onRunning?(view: PipelineView): void;
   /** Comes before the store is closed, so that other connections to it can close first. */
   onClosing?(): Promise<void>;
@@ -58,7 +63,9 @@ export interface PipelineView {
   /** Whether it is waiting for its turn now. */
   readonly standsBy: boolean;
   /** Has no tasks while no topology runs. */
-  readonly run: { readonly restarts: number; stats(): Promise<TaskStats[]> };
+  readonly run: Pick<LocalRun, 'restarts' | 'crashes' | 'homes' | 'stats'>;
+  /** Their places are the plan's `Places`. */
+  readonly spots: readonly Spot[];
 }
 
 export interface Job extends StateReads {

@@ -12,6 +12,7 @@ import { Standby } from '../standby/standby.ts';
 import { runBatches } from './batches.ts';
 import type { PipelineView } from './job.ts';
 import { Ledger } from './ledger.ts';
+import { openRun } from './open-run.ts';
 import { prepareRun } from './prepare-run.ts';
 import type { Loan } from './reads.ts';
 import { noticeOddities, type Setup } from './setup.ts';
@@ -105,7 +106,10 @@ export class Life {
     const setup = this.#setup;
     const stopSignal = this.#stopping.signal;
     const longWork = await prepareRun(setup, hold);
-    this.#ledger.beginTerm(await hold.retryingStore.head());
+    const head = await hold.retryingStore.head();
+    this.#ledger.beginTerm(head);
+    const opened = await openRun(hold.store, head);
+    if (opened.followsCrash) setup.observer.onCrashFound?.(head.txid);
     // A rebuild opens and closes the sources whose own input it reads.
     const isEarly = ({ replayable }: Source<unknown>): boolean => !longWork || replayable === false;
     const sources = setup.plan.sources.map(({ source }) => source);
@@ -123,6 +127,7 @@ export class Life {
       };
       await runBatches(setup, { store: hold.store, threads, stopSignal, heard: this.#ledger, onRunning });
     }
+    await opened.close();
     await hold.settle?.(stopSignal);
     return this.#ledger.summary(hold.retryingStore, stopSignal.aborted);
   }
@@ -137,7 +142,7 @@ export class Life {
   }
 
   #view(): PipelineView {
-    const { plan, state, workers, watches, notice } = this.#setup;
+    const { plan, state, workers, watches, notice, spots } = this.#setup;
     const standsBy = (): boolean => this.#standby !== undefined && !this.isActive;
     const run = (): LocalRun | undefined => this.#run;
     return {
@@ -146,12 +151,19 @@ export class Life {
       workers,
       watches,
       notice,
+      spots,
       get standsBy() {
         return standsBy();
       },
       run: {
         get restarts() {
           return run()?.restarts ?? 0;
+        },
+        get crashes() {
+          return run()?.crashes ?? [];
+        },
+        get homes() {
+          return run()?.homes ?? [];
         },
         stats: async () => (await run()?.stats()) ?? [],
       },

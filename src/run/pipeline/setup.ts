@@ -2,6 +2,8 @@
 import { preview, refuse } from '../../base/errors.ts';
 import { withoutRepeats, type Notice } from '../../base/notices.ts';
 import { Slicer } from '../../base/slicer.ts';
+import { createSpots, type Spot } from '../../base/spot.ts';
+import { Places } from '../../batch/places.ts';
 import type { Settings } from '../../batch/settings.ts';
 import { isState } from '../../contracts/stored.ts';
 import type { Config } from '../../core/config.ts';
@@ -24,6 +26,7 @@ export interface Setup {
   readonly workers: number;
   /** For all of the job's work on the calling thread, if it shares that. */
   readonly slicer: Slicer | undefined;
+  readonly spots: readonly Spot[];
   readonly observer: Observer;
   readonly notice: Notice;
   readonly onRetry: Notice;
@@ -47,6 +50,7 @@ export async function setupOf(
     plan,
     state,
     slicer: sliceMs > 0 ? new Slicer(systemClock, sliceMs, cpuMs) : undefined,
+    spots: createSpots(resolved.workers > 1 ? resolved.workers : 0, Places.of(plan).all.length),
     options,
     observer,
     notice,

@@ -9,7 +9,7 @@ import { planOf } from '../../pipeline/planner.ts';
 import { joinStore } from '../../stores/open-store.ts';
 import { closeSources, fingerprintOf, loadPipeline, type WorkerData } from './load-pipeline.ts';
 
-serveThread(async (data, notify) => {
+serveThread(async (data, notify, spot) => {
   const { module, args, state, settings, workers, fingerprint, watched } = data as WorkerData;
   const plan = planOf(await loadPipeline(new URL(module)), { args });
   if (fingerprintOf(plan) !== fingerprint) {
@@ -33,6 +33,7 @@ serveThread(async (data, notify) => {
         notify,
         stopSignal,
         openScratch,
+        spot,
         watched: new WatchedNames(watched),
       },
       workers,

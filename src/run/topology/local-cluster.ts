@@ -4,6 +4,7 @@ import { formatDuration } from '../../base/duration.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { checkOptions } from '../../base/options.ts';
+import { createSpots } from '../../base/spot.ts';
 import { resolveConfig, type Config } from '../../core/config.ts';
 import { isTopology, SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
 import { configOf } from '../../engine/layout.ts';
@@ -235,13 +236,17 @@ export class LocalCluster {
             await import('./checkpoints.ts')
           ).openCheckpoints(options.state, topology, config, options.reset ?? [], notice)
         : undefined;
+    const threads = url ? config['topology.workers'] : 0;
+    const spots = createSpots(threads, 0);
     let run: LocalRun;
     try {
       run = await LocalRun.start({
         topology,
         config,
         checkpoints,
-        threads: url ? config['topology.workers'] : 0,
+        threads,
+        spots,
+        showsTasks: true,
         entry: url && { threads: new Threads(THREAD_ENTRY), data: url.href },
         spread: true,
         checkTuples: true,
@@ -269,6 +274,7 @@ export class LocalCluster {
       config,
       run,
       monitor,
+      spots,
       state: options.state,
       done,
       closed,

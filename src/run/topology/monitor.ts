@@ -1,5 +1,6 @@
 import { toPortable } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
+import type { Spot } from '../../base/spot.ts';
 import { total } from '../../base/total.ts';
 import type { Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
@@ -59,6 +60,8 @@ export interface TopologyView {
   readonly config: Config;
   readonly run: LocalRun;
   readonly monitor: Monitor;
+  /** Their places are task ids. */
+  readonly spots: readonly Spot[];
   /** As it was given at the submit. */
   readonly state: string | undefined;
 }

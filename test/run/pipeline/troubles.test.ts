@@ -73,7 +73,17 @@ test.for([
     expect(call).toMatch(words);
     expect(notices.filter((text) => text.includes(`${call} has not returned after 200ms`))).toHaveLength(1);
     const store = { states: [], undelivered: [], hungCalls };
-    const overview: any = { name: 'p', components: [], metrics: [], store, storeError: null };
+    const overview: any = {
+      name: 'p',
+      components: [],
+      metrics: [],
+      faults: [],
+      steps: [],
+      holds: [],
+      recoveries: [],
+      store,
+      storeError: null,
+    };
     expect(metricsText(overview, null)).toContain(
       `\nleister_hung_call_seconds{pipeline="p",component="${component}"} ${ageMs / 1000}\n`,
     );
@@ -81,7 +91,7 @@ test.for([
     // As it would be after the run had died.
     expect(await hung(11_000)).toEqual([]);
     release();
-    await until(async () => (await reader.notes()).size === 0);
+    await until(async () => [...(await reader.notes()).keys()].every((key) => key === 'run'));
   },
 );
 
