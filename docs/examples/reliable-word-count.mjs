@@ -1,5 +1,8 @@
 // A word count in spouts and bolts. The splitter fails every third sentence once, and the spout replays it.
-// Run: node docs/examples/reliable-word-count.mjs
+//   leister run reliable-word-count.mjs --ui 8080    runs it on worker threads, until Ctrl-C
+//   node reliable-word-count.mjs                     runs it in a LocalCluster of its own, and ends
+import { realpathSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { FailedError, LocalCluster, ReplayingSpout, TopologyBuilder } from 'leister/core';
 
 const sentences = [
@@ -10,8 +13,8 @@ const sentences = [
   'the moon and the cow',
 ];
 
-let finish;
-const finished = new Promise((resolve) => (finish = resolve));
+let onFinished = () => console.log('Every sentence is counted. Ctrl-C prints the counts.');
+let onCount = (word, count) => console.log(word, count);
 
 class Sentences {
   outputs = { default: ['id', 'sentence'] };
@@ -30,7 +33,7 @@ class Sentences {
 
   // Called when every word of the sentence has been counted.
   ack() {
-    if (++this.acked === sentences.length) finish();
+    if (++this.acked === sentences.length) onFinished();
   }
 }
 
@@ -48,8 +51,6 @@ class Split {
   }
 }
 
-const totals = [];
-
 class Count {
   counts = new Map();
 
@@ -58,7 +59,7 @@ class Count {
   }
 
   cleanup() {
-    totals.push(...this.counts);
+    for (const [word, count] of this.counts) onCount(word, count);
   }
 }
 
@@ -67,11 +68,23 @@ builder.setSpout('sentences', () => new ReplayingSpout(new Sentences(), { backof
 builder.setBasicBolt('split', () => new Split(), 2).fieldsGrouping('sentences', ['id']);
 builder.setBasicBolt('count', () => new Count(), 3).fieldsGrouping('split', ['word']);
 
-const cluster = new LocalCluster();
-const { done } = await cluster.submitTopology('words', {}, builder.createTopology());
-await Promise.race([finished, done]);
-const { components } = await cluster.killTopology('words');
+const topology = builder.createTopology();
+export default topology;
 
-totals.sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
-for (const [word, count] of totals.slice(0, 5)) console.log(word, count);
-console.log(`${components.sentences.acked} sentences acked, ${components.sentences.failed} replayed`);
+async function main() {
+  const totals = [];
+  onCount = (word, count) => totals.push([word, count]);
+  const finished = new Promise((resolve) => (onFinished = resolve));
+
+  const cluster = new LocalCluster();
+  const { done } = await cluster.submitTopology('words', {}, topology);
+  await Promise.race([finished, done]);
+  const { components } = await cluster.killTopology('words');
+
+  totals.sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
+  for (const [word, count] of totals.slice(0, 5)) console.log(word, count);
+  console.log(`${components.sentences.acked} sentences acked, ${components.sentences.failed} replayed`);
+}
+
+// `leister run` and its workers import this file, which must then start nothing.
+if (process.argv[1] && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) await main();

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
@@ -37,4 +37,11 @@ test('leister run reads storm.yaml, and exits with the cause when a worker keeps
   const { code, stderr } = await leister(['run', 'tea.mjs'], { cwd });
   expect(stderr.match(/"kettle" \(task 1\) threw: out of tea, at .*tea.mjs:3/g)).toHaveLength(1);
   expect(code).toBe(1);
+});
+
+test('every example exports what leister run needs, but for the script behind npm start', () => {
+  const lacking = readdirSync(example(''), { recursive: true, encoding: 'utf8' })
+    .filter((name) => /(?<!\.test)\.m?[jt]s$/.test(name))
+    .filter((name) => !/^export default /m.test(readFileSync(example(name), 'utf8')));
+  expect(lacking).toEqual(['top-words.mjs']);
 });
