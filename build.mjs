@@ -1,7 +1,7 @@
 // Makes a bare clone runnable: installs the dependencies if they are missing, and builds dist/ if it is stale.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 
 const root = import.meta.dirname;
 const tsc = join(root, 'node_modules/typescript/bin/tsc');
@@ -22,7 +22,7 @@ function run(command, args, options) {
 function stale() {
   if (!fs.existsSync(stamp)) return true;
   const builtMs = fs.statSync(stamp).mtimeMs;
-  return ['.', '../build.mjs', '../bundle.mjs', ...pathsIn(src)].some(
+  return ['.', '../build.mjs', '../bundle.mjs', '../declarations.mjs', ...pathsIn(src)].some(
     (path) => fs.statSync(join(src, path)).mtimeMs > builtMs,
   );
 }
@@ -30,7 +30,7 @@ function stale() {
 /** The compiler leaves behind what it made of a file that is gone, and `npm pack` would ship it. */
 function removeOrphans(folder) {
   for (const path of pathsIn(folder)) {
-    const sources = [path, path.replace(/\.(js|d\.ts)$/, '.ts')];
+    const sources = [path, path.replace(/\.(?:(c?)js|d\.(c?)ts)$/, '.$1$2ts')];
     if (path.startsWith('.') || sources.some((source) => fs.existsSync(join(src, source)))) continue;
     fs.rmSync(join(folder, path), { recursive: true, force: true });
   }
@@ -65,6 +65,12 @@ async function buildPage() {
     outdir,
     libraries.map((name) => join(root, 'node_modules', name)),
   );
+  const names = fs.readdirSync(outdir).filter((name) => /\.(html|js|css|svg)$/.test(name));
+  const files = names.map((name) => [name, fs.readFileSync(join(outdir, name), 'utf8')]);
+  fs.writeFileSync(
+    join(dist, 'ui/page-files.js'),
+    `const files = new Map(${JSON.stringify(files)});\nexport const readPageFile = async (name) => files.get(name);\n`,
+  );
 }
 
 if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_modules/.package-lock.json'))) {
@@ -73,24 +79,25 @@ if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_mod
 }
 if (stale()) {
   const started = new Date();
-  const folders = ['--outDir', modules, '--declarationDir', dist];
-  run(process.execPath, [
-    tsc,
-    '--noCheck',
-    '--incremental',
-    '--tsBuildInfoFile',
-    join(dist, '.tsbuildinfo'),
-    ...folders,
-  ]);
+  const info = join(dist, '.tsbuildinfo');
+  run(process.execPath, [tsc, '--noCheck', '--incremental', '--tsBuildInfoFile', info, '--outDir', modules]);
   // Whatever is not TypeScript, such as the dashboard's HTML, goes as it is.
   fs.cpSync(src, dist, {
     recursive: true,
-    filter: (path) => !/(\.ts|tsconfig\.json|README\.md)$/.test(path),
+    filter: (path) => !/(\.c?ts|tsconfig\.json|README\.md)$/.test(path),
   });
   [dist, modules].forEach(removeOrphans);
   const { bundle } = await import('./bundle.mjs');
   writeLicences(dist, await bundle(modules, dist));
+  const { keepPublic } = await import('./declarations.mjs');
+  const { exports } = JSON.parse(fs.readFileSync(join(root, 'package.json'), 'utf8'));
+  keepPublic(
+    modules,
+    dist,
+    Object.values(exports).flatMap(({ types }) => (types ? basename(types) : [])),
+  );
   await buildPage();
+  fs.copyFileSync(join(modules, 'jest.cjs'), join(dist, 'jest.cjs'));
   fs.chmodSync(join(dist, 'bin.js'), 0o755);
   fs.writeFileSync(stamp, '');
   fs.utimesSync(stamp, started, started);

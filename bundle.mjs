@@ -23,6 +23,9 @@ const JOINED = [
   'tinyglobby',
 ];
 
+/** It stays a file of its own, since it knows a bundle by its own URL. */
+const HOME = 'base/home.js';
+
 const OPTIONS = { bundle: true, format: 'esm', platform: 'node', target: 'node20.15', write: false };
 
 /**
@@ -39,7 +42,7 @@ export async function bundle(from, to) {
   for (const [file, roots] of Object.entries(BUNDLES)) {
     const claim = (name) => {
       const module = modules.get(name);
-      if (module.bundle) return;
+      if (module.bundle || name === HOME) return;
       module.bundle = file;
       module.imports.forEach(claim);
     };
@@ -52,11 +55,24 @@ export async function bundle(from, to) {
     }
   }
   for (const [name, module] of modules) {
-    const code = module.bundle ? standIn(module, posix.dirname(name)) : fs.readFileSync(join(from, name));
+    const code = module.bundle ? standIn(module, posix.dirname(name)) : codeOf(join(from, name));
     fs.mkdirSync(dirname(join(to, name)), { recursive: true });
     fs.writeFileSync(join(to, name), code);
   }
   return [...libraries].sort();
+}
+
+const { peerDependencies } = JSON.parse(fs.readFileSync(new URL('package.json', import.meta.url), 'utf8'));
+
+/** An application's bundler fails at an import of a package that is not installed, unless it is inside a `try`. */
+function codeOf(path) {
+  return fs
+    .readFileSync(path, 'utf8')
+    .replace(/\bimport\('((?:@[^/']+\/)?[^/']+)[^']*'\)/g, (call, name) =>
+      name in peerDependencies
+        ? `(async () => { try { return await ${call}; } catch (error) { throw error; } })()`
+        : call,
+    );
 }
 
 /** By name, what each module exports and which others it imports at once. */
@@ -104,19 +120,23 @@ async function link(from, modules, file) {
     onResolve({ filter: /./ }, ({ path, kind, resolveDir }) => {
       if (nameOf(resolveDir).startsWith('..')) return undefined;
       if (path.endsWith('.bundle.js')) return { path, external: true };
+      if (nameOf(join(resolveDir, path)) === HOME) return { path: `./${HOME}`, external: true };
       const isLater = kind === 'dynamic-import';
       if (!path.startsWith('.')) return JOINED.includes(path) && !isLater ? undefined : { external: true };
       return isLater ? { path: `./${nameOf(join(resolveDir, path))}`, external: true } : undefined;
     });
+    // It would look for picomatch from its own URL, which a CommonJS bundle lacks. tinyglobby brings its own.
+    onLoad({ filter: /node_modules[\\/]fdir[\\/]/ }, ({ path }) => ({
+      contents: fs.readFileSync(path, 'utf8').replace('createRequire(import.meta.url)', 'undefined'),
+    }));
     onLoad({ filter: /\.js$/ }, ({ path }) => {
       const module = modules.get(nameOf(path));
       if (!module) return undefined;
       if (module.bundle !== file) return { contents: standIn(module, '.') };
-      const code = fs.readFileSync(path, 'utf8');
+      const code = codeOf(path);
       // `withConstants` goes by the start of a line, and would change such a text. The compiler's own begin with "_".
       if (/^var [^_]/m.test(code)) throw new Error(`A line of ${path} starts with "var". Indent it.`);
-      const url = `new URL('./${nameOf(path)}', import.meta.url).href`;
-      return { contents: code.replaceAll('import.meta.url', url) };
+      return { contents: code };
     });
   };
   const { outputFiles, metafile } = await build({
@@ -124,9 +144,13 @@ async function link(from, modules, file) {
     absWorkingDir: from,
     stdin: { contents: contents.join('\n'), resolveDir: from },
     metafile: true,
+    define: { 'import.meta': 'IMPORT_META' },
     plugins: [{ name: 'modules', setup }],
   });
-  return { code: await withConstants(outputFiles[0].text), inputs: Object.keys(metafile.inputs) };
+  const [{ text }] = outputFiles;
+  if (text.includes('IMPORT_META'))
+    throw new Error(`A module of ${file} asks import.meta. Use src/base/home.ts.`);
+  return { code: await withConstants(text), inputs: Object.keys(metafile.inputs) };
 }
 
 /** esbuild declares all that is at the top with `var`, which V8 must read again at each use. */

@@ -7,6 +7,7 @@ import {
   toPortable,
   UnreachableError,
 } from '../base/errors.ts';
+import { HOME } from '../base/home.ts';
 import { isError } from '../base/realm.ts';
 import type { BatchEnv } from './protocol.ts';
 
@@ -35,7 +36,7 @@ export class UserFailure extends LeisterError {
   }
 }
 
-const OWN_FOLDER = new URL('..', import.meta.url).pathname;
+const OWN_FOLDERS = HOME ? [HOME, decodeURI(HOME)].map((url) => url.slice('file://'.length)) : [];
 
 /** The first line of the stack that is in the user's own code. */
 function userFrame(error: unknown): string {
@@ -44,7 +45,7 @@ function userFrame(error: unknown): string {
     (line) =>
       /^\s+at .*:\d+:\d+\)?$/.test(line) &&
       !/node:|node_modules/.test(line) &&
-      ![OWN_FOLDER, decodeURI(OWN_FOLDER)].some((folder) => line.includes(folder)),
+      !OWN_FOLDERS.some((folder) => line.includes(folder)),
   );
   return frame ? `\n  ${frame.trim()}` : '';
 }

@@ -1,6 +1,7 @@
 // Every command's name, options and help. The code of a command is imported only when it runs.
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import { HOME } from '../base/home.ts';
 import { addCluster } from './cluster-program.ts';
 import {
   argOption,
@@ -23,7 +24,7 @@ const examples = (...lines: string[]): string =>
 const HOST_HELP = 'where the dashboard listens (default: 127.0.0.1); others need LEISTER_UI_TOKEN';
 
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+  const { version } = createRequire(HOME!)('../package.json') as { version: string };
   const program = new Command('leister')
     .description('Runs stream pipelines whose state and outputs survive any crash exactly once.')
     .version(version)

@@ -3,6 +3,8 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { codeOf, LeisterError, messageOf, refuse } from '../base/errors.ts';
+import { HOME } from '../base/home.ts';
+import { importAtRunTime } from './own-files.ts';
 
 const programs = new Set<string>();
 
@@ -24,9 +26,10 @@ export async function loadPeer<T>(
 ): Promise<T> {
   try {
     const loaded = await load().catch((error: unknown) => {
-      if (!isMissing(error, name)) throw error;
+      // A client may not survive bundling: an ES module has no `require`, and an addon is left behind.
+      if (HOME && !isMissing(error, name)) throw error;
       const path = resolveInProject(name + file);
-      return path && (import(pathToFileURL(path).href) as Promise<unknown>);
+      return path && importAtRunTime(pathToFileURL(path).href);
     });
     if (loaded) return ((loaded as { default?: unknown }).default ?? loaded) as T;
   } catch (cause) {

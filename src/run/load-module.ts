@@ -5,9 +5,11 @@ import { tmpdir } from 'node:os';
 import { extname, isAbsolute, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { codeOf, isLeisterError, LeisterError, messageOf, refuse } from '../base/errors.ts';
+import { HOME, ownModule } from '../base/home.ts';
 import { isError } from '../base/realm.ts';
 import { option } from '../base/spelling.ts';
 import { shown } from '../connectors/files/paths.ts';
+import { importAtRunTime, refuseInBundle } from '../io/own-files.ts';
 import { findPeersFrom } from '../io/peer.ts';
 
 type Exports = Record<string, unknown>;
@@ -23,13 +25,13 @@ const ENTRIES = {
   'leister/kafka': 'kafka',
   'leister/parquet': 'parquet',
 };
-const HOME = new URL('../', import.meta.url);
 
 // As with `import`, a file is run once a thread.
 const loaded = new Map<string, Promise<Exports>>();
 
 /** The default export of a `.ts`, `.mts`, `.js` or `.mjs` file, or `undefined` if it has none. */
 export async function loadModule(url: URL): Promise<unknown> {
+  await refuseInBundle();
   const { path, source } = readModule(url);
   findPeersFrom(path);
   const pending = loaded.get(path) ?? importFile(path, source);
@@ -65,7 +67,7 @@ async function importFile(path: string, source: string): Promise<Exports> {
   // Node's own import is faster, and gives an application the very instance that it imported itself.
   if (path.endsWith('js') && findsThisCopy(path)) {
     try {
-      return (await import(pathToFileURL(path).href)) as Exports;
+      return (await importAtRunTime(pathToFileURL(path).href)) as Exports;
     } catch (error) {
       if (!failedBeforeRunning(error)) throw error;
     }
@@ -80,11 +82,9 @@ async function importFile(path: string, source: string): Promise<Exports> {
   }
 }
 
-const entryUrl = (file: string): URL => new URL(file + extname(import.meta.url), HOME);
-
 function findsThisCopy(path: string): boolean {
   try {
-    return createRequire(path).resolve('leister') === fileURLToPath(entryUrl('index'));
+    return createRequire(path).resolve('leister') === fileURLToPath(ownModule('index'));
   } catch {
     return false;
   }
@@ -99,7 +99,7 @@ function failedBeforeRunning(error: unknown): boolean {
 }
 
 async function compileAndRun(path: string, source: string, fsCache: string | false): Promise<Exports> {
-  const { createJiti } = await import('jiti');
+  const { createJiti } = (await importAtRunTime('jiti')) as typeof import('jiti');
   const virtualModules = {};
   for (const [name, file] of Object.entries(ENTRIES)) {
     // A getter, so that an entry is loaded only when it is imported.
@@ -112,7 +112,7 @@ async function compileAndRun(path: string, source: string, fsCache: string | fal
 
 /** Compiled code would read a misspelt import as `undefined`, so names that are missing throw. */
 async function importEntry(name: string, file: string): Promise<Exports> {
-  const entry = (await import(entryUrl(file).href)) as Exports;
+  const entry = (await importAtRunTime(ownModule(file).href)) as Exports;
   const missing = new Proxy(Object.prototype, {
     get(target, field) {
       if (typeof field === 'symbol' || field in target || ['then', '__esModule', 'toJSON'].includes(field)) {
@@ -160,7 +160,7 @@ function placeOf(error: unknown): string | undefined {
     const frame = FRAMES.map((pattern) => pattern.exec(line)).find(Boolean);
     if (!frame) continue;
     const file = frame[1]!.startsWith('file:') ? fileURLToPath(frame[1]!) : frame[1]!;
-    if (isAbsolute(file) && !file.startsWith(fileURLToPath(HOME)) && !file.includes('node_modules')) {
+    if (isAbsolute(file) && !file.startsWith(fileURLToPath(HOME!)) && !file.includes('node_modules')) {
       return `${shown(file)}:${frame[2]}`;
     }
   }

@@ -1,5 +1,4 @@
 // Every URL of the dashboard. docs/monitoring.md describes them.
-import { readFile } from 'node:fs/promises';
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import { codeOf, messageOf, preview, refuse, UnreachableError } from '../base/errors.ts';
@@ -10,6 +9,7 @@ import { redact } from '../io/redact.ts';
 import type { Access } from './access.ts';
 import { findState, lookUp, pageOfEntries, pageOfLetters } from './browse.ts';
 import { eventStream, selectionFor } from './event-stream.ts';
+import { readPageFile } from './page-files.ts';
 import { metricsText } from './prometheus.ts';
 import type { Sampler } from './sampler.ts';
 import type { EntryPage, Overview } from './shapes.ts';
@@ -164,7 +164,7 @@ async function entriesRoute(c: Context, { reader, scanner }: StoreWatch): Promis
 }
 
 async function pageFile(c: Context, name: string): Promise<Response> {
-  const text = await readFile(new URL(`page/${name}`, import.meta.url), 'utf8').catch(() => undefined);
+  const text = await readPageFile(name);
   if (text === undefined) return c.notFound();
   return c.body(text, 200, { 'Content-Type': `${TYPES[name.split('.')[1]!]}; charset=utf-8` });
 }

@@ -1,6 +1,7 @@
 // The part of Confluent's client that is used here. Its own types would make it a dependency of every build.
 import { isMainThread } from 'node:worker_threads';
 import { refuse } from '../../base/errors.ts';
+import { importAtRunTime } from '../../io/own-files.ts';
 import { loadPeer } from '../../io/peer.ts';
 
 export type Properties = Record<string, unknown>;
@@ -119,7 +120,7 @@ export async function loadClient(): Promise<Library> {
         'pinToMainThread() on a component that wraps a KafkaSpout.',
     );
   }
-  return loadPeer<Library>(PACKAGE, 'Kafka', () => import(PACKAGE));
+  return loadPeer<Library>(PACKAGE, 'Kafka', () => importAtRunTime(PACKAGE));
 }
 
 /** Kafka's own name for a partition, as in `orders-3`. */

@@ -1,6 +1,7 @@
 // A job's phases. In one term it takes the store, prepares it, does any long work, runs batches, and lets go. A standby
 // waits before each term, and has another after it was superseded.
 import { isLeisterError } from '../../base/errors.ts';
+import { ownModule } from '../../base/home.ts';
 import type { Source } from '../../contracts/source.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import type { LocalRun } from '../../hosts/local/host.ts';
@@ -72,7 +73,7 @@ export class Life {
     try {
       // Ahead of any wait, so that a takeover finds them started.
       const { workers } = setup;
-      if (workers > 1) threads = new Threads(new URL('./thread.js', import.meta.url), workers);
+      if (workers > 1) threads = new Threads(ownModule('run/pipeline/thread'), workers);
       if (standby) {
         this.#start();
         noticeOddities(setup);

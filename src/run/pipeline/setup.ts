@@ -8,6 +8,7 @@ import type { Settings } from '../../batch/settings.ts';
 import { isState } from '../../contracts/stored.ts';
 import type { Config } from '../../core/config.ts';
 import { Watches } from '../../inspect/watch/watches.ts';
+import { refuseInBundle } from '../../io/own-files.ts';
 import { cpuMs, systemClock } from '../../io/system-clock.ts';
 import type { Pipeline } from '../../pipeline/index.ts';
 import { isPipeline, planOf } from '../../pipeline/planner.ts';
@@ -68,6 +69,7 @@ async function pipelineOf(target: Pipeline | URL, workers: number): Promise<Pipe
   if (!isPipeline(target))
     refuse('USAGE', `start takes a pipeline or its module's URL, and was given ${preview(target)}.`);
   if (workers === 1) return target;
+  await refuseInBundle();
   refuse(
     'USAGE',
     `Each worker imports the pipeline, so give start its module: new URL('./pipeline.js', import.meta.url).`,

@@ -2,9 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import { Worker } from 'node:worker_threads';
 import { isUnreachable, messageOf, refuse } from '../../base/errors.ts';
+import { UNBUNDLE } from '../../base/home.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { Beat, Heartbeat } from '../../contracts/heartbeat.ts';
 import type { Store } from '../../contracts/store.ts';
+import { threadEntry } from '../../io/own-files.ts';
 import { within } from '../../io/within.ts';
 import type { DeputyData } from './deputy.ts';
 
@@ -134,9 +136,11 @@ export class Beating {
           `blocked for the whole timeout. ${messageOf(error)}`,
       );
     };
+    const entry = threadEntry('run/standby/deputy');
+    if (!entry) return onError(`Its file is missing, so ${UNBUNDLE}.`);
     try {
       // It runs none of the user's code, so it needs none of the loaders and agents that Node was given.
-      this.#deputy = new Worker(new URL('./deputy.js', import.meta.url), { workerData, execArgv: [] });
+      this.#deputy = new Worker(entry, { workerData, execArgv: [] });
       this.#deputy.on('error', onError).unref();
     } catch (error) {
       onError(error);

@@ -1,7 +1,7 @@
-import { extname } from 'node:path';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../base/duration.ts';
 import { messageOf, preview, refuse } from '../../base/errors.ts';
+import { ownModule } from '../../base/home.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { checkOptions } from '../../base/options.ts';
 import { createSpots } from '../../base/spot.ts';
@@ -66,8 +66,6 @@ interface Submitted extends TopologyView {
 
 /** By the `done` that `submitTopology` gave, which keeps them off the cluster's public surface. */
 export const views: WeakMap<Promise<void>, TopologyView> = new WeakMap();
-
-const THREAD_ENTRY = new URL(`thread${extname(import.meta.url)}`, import.meta.url);
 
 /** Tuples are users' text, which must not steer a terminal. */
 export function printNotice(message: string): void {
@@ -247,7 +245,7 @@ export class LocalCluster {
         threads,
         spots,
         showsTasks: true,
-        entry: url && { threads: new Threads(THREAD_ENTRY), data: url.href },
+        entry: url && { threads: new Threads(ownModule('run/topology/thread')), data: url.href },
         spread: true,
         checkTuples: true,
         onReport: (report) => monitor.add(report),

@@ -63,7 +63,7 @@ export function importsPlugin(
     }
     const store = STORE_SERVER.exec(join(args.resolveDir, path))?.[1];
     const isUnused = (name === SQLITE && !needs.locksFiles) || (name === S3 && !needs.usesS3);
-    if (name === 'jiti' || (store && store !== needs.store) || isUnused) {
+    if ((store && store !== needs.store) || isUnused) {
       return { path: store ? `the ${store} store` : name, namespace: 'left-out' };
     }
     if (name !== SQLITE && !(name in (own.peerDependencies ?? {}))) {
