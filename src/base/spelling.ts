@@ -6,7 +6,7 @@ import { inspect } from 'node:util';
 const AS_FLAGS = Symbol.for('leister.flags');
 const shared = globalThis as { [AS_FLAGS]?: boolean };
 
-type Value = true | string | readonly string[] | Readonly<Record<string, string>>;
+type Value = true | number | string | readonly string[] | Readonly<Record<string, string>>;
 
 /** For this thread. */
 export function spellAsFlags(asFlags: boolean): void {
@@ -33,7 +33,7 @@ export const flagOf = (name: string): string =>
 
 function flagsOf(flag: string, value: Value): string[] {
   if (value === true) return [flag];
-  if (typeof value === 'string') return [`${flag} ${value}`];
+  if (typeof value !== 'object') return [`${flag} ${value}`];
   const words = isList(value) ? value : Object.entries(value).map((pair) => pair.join('='));
   return words.map((word) => `${flag} ${word}`);
 }

@@ -7,7 +7,9 @@ import './kafka/sink.ts';
 import './kafka/check.ts';
 import './kafka/spout.ts';
 import './kafka/security.ts';
+import './kafka/damage.ts';
+import { beginSlowWork, endSlowWork } from './kafka/slow.ts';
 import './kafka/crashes.ts';
 
-beforeAll(setUp);
-afterAll(tearDown);
+beforeAll(() => setUp().then(beginSlowWork));
+afterAll(() => endSlowWork().finally(tearDown));

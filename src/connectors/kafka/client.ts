@@ -32,6 +32,7 @@ export interface ClientError {
 
 export interface Client {
   on(event: 'event.log', listener: (entry: { fac: string; message: string }) => void): unknown;
+  on(event: 'event.stats', listener: (entry: { message: string }) => void): unknown;
   on(event: 'partition.eof', listener: (end: Offset) => void): unknown;
   on(event: 'offset.commit', listener: (error: ClientError | null | undefined) => void): unknown;
 }
@@ -45,6 +46,7 @@ export interface Consumer extends Connectable {
   consume(count: number, done: Callback<Message[]>): void;
   incrementalAssign(offsets: readonly Offset[]): unknown;
   incrementalUnassign(partitions: readonly TopicPartition[]): unknown;
+  position(partitions: readonly TopicPartition[]): (TopicPartition & { offset?: number })[];
   commit(offsets: readonly Offset[]): unknown;
   committed(
     partitions: readonly TopicPartition[],
@@ -121,6 +123,11 @@ export async function loadClient(): Promise<Library> {
     );
   }
   return loadPeer<Library>(PACKAGE, 'Kafka', () => importAtRunTime(PACKAGE));
+}
+
+/** The client assigns a header's value to its name, so that of `__proto__` becomes the object's prototype. */
+export function headerOf(header: Record<string, Buffer>): [name: string, value: Buffer] {
+  return Object.entries(header)[0] ?? ['__proto__', Object.getPrototypeOf(header) as Buffer];
 }
 
 /** Kafka's own name for a partition, as in `orders-3`. */

@@ -40,6 +40,12 @@ export class Cluster {
     this.#settings = settings;
   }
 
+  /** A number from the user's "config". */
+  setting(name: string): number | undefined {
+    const given = this.#settings.properties[name];
+    return given === undefined ? undefined : Number(given);
+  }
+
   explain(error: unknown, doing: string): LeisterError {
     return explain(error, doing, this.#settings, this.#failure);
   }
@@ -55,6 +61,11 @@ export class Cluster {
     return call;
   }
 
+  /** As `call`, for one that answers at once. */
+  run<T>(use: () => T): Promise<T> {
+    return this.call<T>((done) => done(null, use()));
+  }
+
   /** Never joins `group`. Its `consume` does not wait. */
   async consumer(group: string, topic: string, defaults: Properties, own: Properties): Promise<Consumer> {
     const { KafkaConsumer } = await loadClient();
@@ -64,6 +75,7 @@ export class Cluster {
       'enable.auto.offset.store': false,
       'auto.offset.reset': 'error',
       'isolation.level': 'read_committed',
+      'check.crcs': true,
       ...own,
     });
     const consumer = this.#configured(() => new KafkaConsumer(properties));
@@ -72,9 +84,14 @@ export class Cluster {
     return consumer;
   }
 
-  async producer(transactionalId: string, topic: string, defaults: Properties): Promise<Producer> {
+  async producer(
+    transactionalId: string,
+    topic: string,
+    defaults: Properties,
+    own: Properties,
+  ): Promise<Producer> {
     const { Producer } = await loadClient();
-    const properties = this.#properties(defaults, { 'transactional.id': transactionalId });
+    const properties = this.#properties(defaults, { 'transactional.id': transactionalId, ...own });
     const producer = this.#configured(() => new Producer(properties));
     // `disconnect` would flush first, and throws if the producer never connected.
     await this.#connect(producer, topic, (done) => producer._disconnect(done));

@@ -1,10 +1,12 @@
 // Reads partitions one at a time and from any offset, over one consumer, which delivers them all mixed.
 import { LeisterError, refuse, UnreachableError } from '../../base/errors.ts';
 import { Wakeup } from '../wakeup.ts';
-import { nameOf, type Consumer, type Message, type Offset } from './client.ts';
+import { nameOf, type Message } from './client.ts';
 import type { Cluster, Topic } from './cluster.ts';
-import { clientCode, CODE } from './errors.ts';
-import { PartitionBuffer, sizeOf } from './partition-buffer.ts';
+import { markDamage } from './damage.ts';
+import { clientCode, CODE, damageOf } from './errors.ts';
+import { Fetcher } from './fetcher.ts';
+import { PartitionBuffer } from './partition-buffer.ts';
 
 /** Messages up to `next`; or, with `lost`, the news that the log now begins at `next`. */
 interface Taken {
@@ -18,25 +20,17 @@ interface FeedOptions {
   readonly group: string;
   /** What to do about a log that is no longer the one that was read. */
   readonly advice: string;
+  /** How to go on without records that are damaged. */
+  readonly giveUp: string;
 }
 
-/** Fetching of a partition stops at its share of this, and goes on at half. */
-const HELD_BYTES_MAX = 32 << 20;
-const BUFFER_BYTES_MIN = 1 << 20;
-const PULL_BYTES = 4 << 20;
 /** The consumer says when it has something. This is for when it does not. */
 const POLL_MS = 200;
 /** A read that gets nothing asks the broker why this often, and gives up after that many times. */
 const STALL_MS = 1500;
 const STALLS_MAX = 12;
-
-const FETCH = {
-  // The end of a partition is reported by a fetch that finds nothing, so after this long.
-  'fetch.wait.max.ms': 100,
-  'fetch.queue.backoff.ms': 10,
-  'max.partition.fetch.bytes': 256 << 10,
-  'queued.max.messages.kbytes': 4 << 10,
-};
+/** By then a dropped error is likelier than a slow fetch. */
+const STALLS_TO_CHECK = 4;
 
 export function recreated(topic: string, advice: string): LeisterError {
   return new LeisterError(
@@ -91,7 +85,7 @@ export class Feed {
   }
 
   /**
-   * Gives nothing only at the end of the partition, or of `until` if that is further: a partition that is slow
+   * Stays at `offset` only at the end of the partition, or of `until` if that is further: a partition that is slow
    * to arrive must not pass for an idle one. Calls for one buffer must not overlap.
    */
   async take(buffer: PartitionBuffer, offset: number, limit: number, until = 0): Promise<Taken> {
@@ -101,13 +95,16 @@ export class Feed {
       if (this.#failure) throw this.#failure;
       if (buffer.fetched > offset || (!buffer.overtaken && offset >= Math.max(buffer.stable, until))) break;
       if (buffer.overtaken) return { messages: [], next: buffer.first, lost: true };
+      if (buffer.damage) throw buffer.damage;
+      if (stalls === STALLS_TO_CHECK) buffer.checkIfDoubted();
       if (performance.now() - sinceMs < STALL_MS) await this.changed.wait(STALL_MS);
       else if (++stalls < STALLS_MAX) [, sinceMs] = [await this.survey(), performance.now()];
       else {
         throw new UnreachableError(
           offset >= buffer.stable
             ? `Another writer's transaction is still open in ${buffer.name}.`
-            : `Kafka has ${buffer.name} up to offset ${buffer.stable}, but sends nothing from offset ${offset}.`,
+            : `Kafka has ${buffer.name} up to offset ${buffer.stable}, but sends nothing from offset ${offset}. ` +
+                `If this lasts, check the partition's files with kafka-dump-log.sh.`,
         );
       }
     }
@@ -170,81 +167,54 @@ export class Feed {
     );
   }
 
-  /** Only this loop touches the consumer, so that nothing fetched before a seek is taken for what follows it. */
   async #pump(): Promise<void> {
     const { group, topics } = this.#options;
     while (!this.#failure) {
       this.#needsNewConsumer = false;
-      const consumer = await this.#cluster.consumer(group, topics[0]!, FETCH, {
-        'enable.partition.eof': true,
-        queue_non_empty_cb: () => this.#wake(),
+      const fetcher = await Fetcher.open(this.#cluster, {
+        group,
+        topic: topics[0]!,
+        buffers: this.buffers,
+        onWork: () => this.#wake(),
+        // The consumer follows a topic's name, and would carry on in a new topic at the old one's offset.
+        confirm: () => this.#describe(),
       });
-      await this.#fetch(consumer);
-      for (const buffer of this.buffers.values()) buffer.fetching = 'no';
-      await this.#cluster.release(consumer);
+      const failure = await this.#fetch(fetcher);
+      await fetcher.close();
+      if (failure) await this.#recover(failure.error);
     }
   }
 
-  async #fetch(consumer: Consumer): Promise<void> {
-    const ends: Offset[] = [];
-    consumer.on('partition.eof', (end) => ends.push(end));
-    for (let count = 16; !this.#failure && !this.#needsNewConsumer;) {
+  /** Until the consumer fails, or is of no more use. */
+  async #fetch(fetcher: Fetcher): Promise<{ readonly error: unknown } | undefined> {
+    while (!this.#failure && !this.#needsNewConsumer) {
       this.#workDue = false;
-      const messages = await this.#pull(consumer, count);
-      // The consumer follows a topic's name, and would carry on in a new topic at the old one's offset.
-      if (messages.length > 0 || ends.some((end) => end.offset > this.buffers.get(nameOf(end))!.fetched))
-        await this.#describe();
-      let bytes = 0;
-      let buffer: PartitionBuffer | undefined;
-      for (const message of messages) {
-        if (buffer?.partition !== message.partition || buffer.topic !== message.topic)
-          buffer = this.buffers.get(nameOf(message))!;
-        buffer.add(message);
-        bytes += sizeOf(message);
-      }
-      for (const end of ends) this.buffers.get(nameOf(end))!.reached(end.offset);
-      if (ends.splice(0).length + messages.length > 0) this.changed.notify();
-      if (messages.length > 0) count = Math.min(count * 4, Math.ceil((PULL_BYTES * messages.length) / bytes));
-      else if (!this.#workDue) await this.#work.wait(POLL_MS);
+      const { moved, failure } = await fetcher.step();
+      if (moved) this.changed.notify();
+      if (failure) return failure;
+      if (!moved && !this.#workDue) await this.#work.wait(POLL_MS);
     }
+    return undefined;
   }
 
-  /** The client drops an error that follows a message. Fetching then stops, which `take` notices. */
-  async #pull(consumer: Consumer, count: number): Promise<Message[]> {
-    try {
-      return await this.#cluster.call<Message[]>((done) => {
-        this.#assign(consumer);
-        consumer.consume(count, done);
-      });
-    } catch (error) {
-      // A topic that is gone, or a log that has moved, has a better explanation than the consumer's.
-      await this.survey();
-      if (clientCode(error) !== CODE.offsetReset) throw error;
-      if (this.#needsNewConsumer) return [];
-      refuse(
-        'KAFKA_LOG_CHANGED',
-        `Kafka has replaced records of ${this.#options.topics.join(', ')} that were already read, as it does ` +
-          'after an unclean leader election. Running again goes on from the saved offsets, whatever is there now.',
-      );
-    }
-  }
-
-  #assign(consumer: Consumer): void {
-    const bytesMax = Math.max(BUFFER_BYTES_MIN, HELD_BYTES_MAX / this.buffers.size);
-    const buffers = [...this.buffers.values()].filter(({ cursor }) => cursor !== undefined);
-    const stopping = buffers.filter(
-      ({ fetching, bytes }) => fetching === 'stale' || (fetching === 'yes' && bytes > bytesMax),
+  /** Returns if the failure concerns only some partitions, whose readers will come upon it. */
+  async #recover(error: unknown): Promise<void> {
+    // A topic that is gone, or a log that has moved, has a better explanation than the consumer's.
+    await this.survey();
+    // Damage can send the consumer to any offset.
+    const isReset = clientCode(error) === CODE.offsetReset;
+    if (!isReset && damageOf(error) === undefined) throw error;
+    const suspects = [...this.buffers.values()].filter(
+      ({ cursor, fetched, stable, overtaken, damage }) =>
+        cursor !== undefined && fetched < stable && !overtaken && !damage,
     );
-    if (stopping.length > 0)
-      consumer.incrementalUnassign(stopping.map(({ topic, partition }) => ({ topic, partition })));
-    for (const buffer of stopping) buffer.fetching = 'no';
-    const starting = buffers.filter(
-      ({ fetching, bytes, overtaken }) => fetching === 'no' && bytes <= bytesMax / 2 && !overtaken,
+    if (await markDamage(this.#cluster, suspects, this.#options)) return this.changed.notify();
+    if (!isReset) throw error;
+    if (this.#needsNewConsumer) return;
+    refuse(
+      'KAFKA_LOG_CHANGED',
+      `Kafka has replaced records of ${this.#options.topics.join(', ')} that were already read, as it does ` +
+        'after an unclean leader election. Running again goes on from the saved offsets, whatever is there now.',
     );
-    if (starting.length > 0)
-      consumer.incrementalAssign(
-        starting.map(({ topic, partition, fetched: offset }) => ({ topic, partition, offset })),
-      );
-    for (const buffer of starting) buffer.fetching = 'yes';
   }
 }

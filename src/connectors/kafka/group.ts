@@ -46,10 +46,7 @@ export class Group {
   async commit(offsets: readonly Offset[]): Promise<void> {
     const consumer = await this.#connect(offsets[0]!.topic);
     try {
-      await this.#cluster.call((done) => {
-        consumer.commit(offsets);
-        done(null);
-      });
+      await this.#cluster.run(() => consumer.commit(offsets));
       // The answer comes only while the consumer is polled.
       for (let waitMs = 1, untilMs = performance.now() + 2 * TIMEOUT_MS; !this.#answer; waitMs *= 2) {
         if (performance.now() > untilMs) throw new Error('there was no answer');

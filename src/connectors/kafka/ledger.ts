@@ -42,7 +42,8 @@ export async function readLedger(
   group: string,
   key: Buffer,
 ): Promise<Recorded> {
-  const feed = new Feed(cluster, { topics: [topic], group, advice: 'Run again.' });
+  const giveUp = `Or delete the topic "${topic}": each sink then says if a batch of its own is in doubt.`;
+  const feed = new Feed(cluster, { topics: [topic], group, advice: 'Run again.', giveUp });
   try {
     await feed.survey();
     const buffer = feed.buffers.get(nameOf({ topic, partition: LEDGER_PARTITION }))!;

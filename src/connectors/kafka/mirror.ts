@@ -51,7 +51,7 @@ export class Mirror {
         if (current.length > 0) await group.commit(current.map(({ offset }) => offset));
       } catch (error) {
         if (isUnreachable(error)) this.#sentMs = -Infinity;
-        else if (isLeisterError(error, 'KAFKA_REFUSED'))
+        else if (!isLeisterError(error) || ['KAFKA_REFUSED', 'INTERNAL'].includes(error.code))
           notice(`Lag tools will not see this run's offsets. ${messageOf(error)}`);
         last = this.#closed;
         await cluster.close();

@@ -1,5 +1,5 @@
 import { Queue } from '../../base/queue.ts';
-import { nameOf, type Message, type TopicPartition } from './client.ts';
+import { headerOf, nameOf, type Message, type TopicPartition } from './client.ts';
 
 /** What a message costs in memory beside its bytes. */
 const MESSAGE_BYTES = 300;
@@ -7,7 +7,7 @@ const TAKE_BYTES_MAX = 4 << 20;
 
 export function sizeOf({ key, value, headers = [] }: Message): number {
   let bytes = MESSAGE_BYTES + (key?.length ?? 0) + (value?.length ?? 0);
-  for (const header of headers) for (const name in header) bytes += MESSAGE_BYTES + header[name]!.length;
+  for (const header of headers) bytes += MESSAGE_BYTES + headerOf(header)[1].length;
   return bytes;
 }
 
@@ -29,6 +29,13 @@ export class PartitionBuffer implements TopicPartition {
   fetching: 'no' | 'yes' | 'stale' = 'no';
   /** Whether the broker is known to have reached the offset of the last seek. */
   confirmed = true;
+  /**
+   * The consumer goes on past a batch that it cannot read, and its error may be dropped. So while it is `doubted`, a
+   * gap in the offsets is fetched again, and is `checking` until what follows has come in a way that drops no error.
+   */
+  trust: 'full' | 'doubted' | 'checking' = 'full';
+  /** Why what follows `fetched` cannot be read. */
+  damage: Error | undefined;
   #held = new Queue<Message>();
 
   constructor(topic: string, partition: number, topicId: string) {
@@ -51,20 +58,44 @@ export class PartitionBuffer implements TopicPartition {
     this.cursor = this.fetched = offset;
     this.#held = new Queue();
     this.bytes = 0;
+    this.damage = undefined;
     this.confirmed = offset <= this.stable;
     if (this.fetching === 'yes') this.fetching = 'stale';
   }
 
+  /** The consumer has been told to fetch from `fetched`. */
+  begin(): void {
+    this.fetching = 'yes';
+    if (this.trust === 'doubted') this.trust = 'full';
+  }
+
+  /** The consumer may have dropped an error. */
+  doubt(): void {
+    if (this.trust === 'full') this.trust = 'doubted';
+  }
+
+  checkIfDoubted(): void {
+    if (this.fetching !== 'yes' || this.trust !== 'doubted') return;
+    this.fetching = 'stale';
+    this.trust = 'checking';
+  }
+
   add(message: Message): void {
-    if (this.fetching !== 'yes' || message.offset < this.fetched) return;
+    if (!this.#reaches(message.offset)) return;
+    this.trust = 'full';
     this.#held.push(message);
     this.bytes += sizeOf(message);
     this.fetched = message.offset + 1;
   }
 
-  /** Markers, aborted rows and compacted ones take offsets too, and only the consumer's end shows them passed. */
-  reached(end: number): void {
-    if (this.fetching === 'yes') this.fetched = Math.max(this.fetched, end);
+  /** The consumer has found nothing more at this offset. */
+  ended(offset: number): void {
+    if (this.#reaches(offset)) this.trust = 'full';
+  }
+
+  /** Markers, aborted rows and compacted ones take offsets too. */
+  passed(offset: number): void {
+    this.#reaches(offset);
   }
 
   /** Moves the cursor past what it gives. */
@@ -78,5 +109,13 @@ export class PartitionBuffer implements TopicPartition {
     }
     this.cursor = this.#held.length > 0 ? messages.at(-1)!.offset + 1 : this.fetched;
     return messages;
+  }
+
+  /** Moves `fetched` on, over offsets that gave no message, if the consumer can be believed. */
+  #reaches(offset: number): boolean {
+    if (offset > this.fetched) this.checkIfDoubted();
+    if (this.fetching !== 'yes' || offset < this.fetched) return false;
+    this.fetched = offset;
+    return true;
   }
 }

@@ -10,7 +10,15 @@ import { Feed, recreated } from './feed.ts';
 import { Mirror } from './mirror.ts';
 import { checkText, settingsOf, topicsOf, type Settings } from './options.ts';
 import type { PartitionBuffer } from './partition-buffer.ts';
-import { checkReadOptions, fromLetter, onLoss, READ_OPTIONS, toLetter, toRecord } from './records.ts';
+import {
+  checkReadOptions,
+  fromLetter,
+  GIVE_UP,
+  onLoss,
+  READ_OPTIONS,
+  toLetter,
+  toRecord,
+} from './records.ts';
 import type { KafkaRecord, ReadOptions } from './records.ts';
 
 export interface ReadKafkaOptions<V = unknown> extends ReadOptions<V> {
@@ -318,7 +326,13 @@ class Reader {
   async #using<T>(use: (feed: Feed) => Promise<T>): Promise<T> {
     if (!this.#link) {
       const cluster = new Cluster(this.#settings);
-      const feed = new Feed(cluster, { topics: this.#topics, group: this.#group, advice: this.#advice });
+      const giveUp = `A run with ${option({ batchSize: 1 })} commits every record before it. ${GIVE_UP}`;
+      const feed = new Feed(cluster, {
+        topics: this.#topics,
+        group: this.#group,
+        advice: this.#advice,
+        giveUp,
+      });
       this.#link = { cluster, feed };
       if (this.#closed) feed.stop();
     }

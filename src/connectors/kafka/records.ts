@@ -7,7 +7,7 @@ import { isNativePromise } from '../../base/realm.ts';
 import type { Awaitable } from '../../contracts/source.ts';
 import { describeIssues, parseJson } from '../json.ts';
 import { checkChoice, checkSchema } from '../options.ts';
-import type { Message } from './client.ts';
+import { headerOf, type Message } from './client.ts';
 import type { KafkaConnection } from './options.ts';
 
 export type Format = 'json' | 'text' | 'bytes';
@@ -58,6 +58,10 @@ export function onLoss(options: ReadOptions, partition: string, from: number, fi
   refuse('KAFKA_LOST', `${problem} To go on from offset ${first} all the same, set onLoss: 'skip'.`);
 }
 
+/** How to get past a damaged batch of records. */
+export const GIVE_UP: string =
+  "To give that batch up, delete the partition's records up to its end with kafka-delete-records.sh, and set onLoss: 'skip'.";
+
 type AnyRecord = KafkaRecord<unknown, unknown>;
 
 /** Throws if the message cannot be read. Only a schema makes it wait. */
@@ -95,10 +99,10 @@ function textOrBytes(bytes: Buffer): string | Buffer {
 
 function withParts(message: Message, key: unknown, value: unknown): AnyRecord {
   const { topic, partition, offset, timestamp } = message;
-  const headers: Record<string, string | Buffer> = {};
-  for (const header of message.headers ?? []) {
-    for (const [name, bytes] of Object.entries(header)) headers[name] = textOrBytes(bytes);
-  }
+  // Not by assignment, which would lose one named `__proto__`.
+  const headers = message.headers
+    ? Object.fromEntries(message.headers.map(headerOf).map(([name, bytes]) => [name, textOrBytes(bytes)]))
+    : {};
   return { topic, partition, offset, timestamp, key, value, headers };
 }
 

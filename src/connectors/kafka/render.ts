@@ -64,6 +64,8 @@ export function render<T>(row: T, topic: string, options: RenderOptions<T>): Out
         if (item === undefined) return [];
         if (typeof item !== 'string' && !(item instanceof Uint8Array))
           badPart('headers', headers, 'text or bytes');
+        // The client would cut the name there.
+        if (name.includes('\0')) badPart('headers', headers, 'without a NUL in any name');
         return [{ [name]: bytesOf(item) }];
       }),
   };

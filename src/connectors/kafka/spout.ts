@@ -14,7 +14,7 @@ import { Group, RECOMMIT_MS } from './group.ts';
 import { OffsetWindow } from './offset-window.ts';
 import { checkText, settingsOf, topicsOf, type Settings } from './options.ts';
 import type { PartitionBuffer } from './partition-buffer.ts';
-import { checkReadOptions, onLoss, rawRecord, READ_OPTIONS, toRecord } from './records.ts';
+import { checkReadOptions, GIVE_UP, onLoss, rawRecord, READ_OPTIONS, toRecord } from './records.ts';
 import type { KafkaRecord, ReadOptions } from './records.ts';
 
 export interface KafkaSpoutOptions extends ReadOptions, Omit<ReplayOptions, 'retries' | 'breaker'> {
@@ -134,7 +134,12 @@ class RecordSpout implements Spout {
   async #run(): Promise<void> {
     while (!this.#closed && !this.#fatal) {
       const cluster = new Cluster(this.#settings);
-      const feed = new Feed(cluster, { topics: this.#topics, group: this.#options.group, advice: ADVICE });
+      const feed = new Feed(cluster, {
+        topics: this.#topics,
+        group: this.#options.group,
+        advice: ADVICE,
+        giveUp: GIVE_UP,
+      });
       this.#wakeup = feed.changed;
       try {
         await this.#serve(feed, new Group(cluster, this.#options.group));

@@ -1,8 +1,9 @@
 // A transactional producer. It is never used after a failure: only a new one, which fences it, learns for sure
 // whether its last transaction was committed.
+import { LeisterError, UnreachableError } from '../../base/errors.ts';
 import type { Callback, ClientError, Producer } from './client.ts';
 import type { Cluster } from './cluster.ts';
-import { clientCode, CODE } from './errors.ts';
+import { clientCode, CODE, RAISE_TIMEOUT } from './errors.ts';
 
 export interface Outgoing {
   readonly topic: string;
@@ -14,7 +15,20 @@ export interface Outgoing {
 }
 
 const SLICE_MS = 1500;
-const SLICES_MAX = 40;
+/** The client's defaults. */
+const TRANSACTION_MS = 60_000;
+export const BATCH_BYTES = 1_000_000;
+
+/** The broker has refused a batch of records, which may have been a single one. */
+export class BatchTooLarge extends LeisterError {
+  constructor(topic: string) {
+    super(
+      'KAFKA_REFUSED',
+      `Cannot write to the topic "${topic}": a record is too large for it. Make the record smaller, or raise ` +
+        'max.message.bytes on the topic.',
+    );
+  }
+}
 
 // Keys go to the partitions that Kafka's Java client would choose.
 const DEFAULTS = {
@@ -35,8 +49,13 @@ export class Transactions {
   }
 
   /** Fences every earlier producer with this id, and waits until its transaction is committed or aborted. */
-  static async begin(cluster: Cluster, id: string, topics: readonly string[]): Promise<Transactions> {
-    const producer = await cluster.producer(id, topics[0]!, DEFAULTS);
+  static async begin(
+    cluster: Cluster,
+    id: string,
+    topics: readonly string[],
+    batchBytes: number,
+  ): Promise<Transactions> {
+    const producer = await cluster.producer(id, topics[0]!, DEFAULTS, { 'batch.size': batchBytes });
     const transactions = new Transactions(cluster, producer, topics);
     try {
       await transactions.#retrying((done) => producer.initTransactions(SLICE_MS, done));
@@ -62,12 +81,22 @@ export class Transactions {
     }
   }
 
+  get #doing(): string {
+    return `write to the topic "${this.#topics[0]}"`;
+  }
+
   async #explained(work: () => Promise<unknown>): Promise<void> {
     try {
       await work();
     } catch (error) {
       const cause = clientCode(error) === CODE.state ? await this.#causeOfState(error) : error;
-      throw this.#cluster.explain(cause, `write to the topic "${this.#topics[0]}"`);
+      const code = clientCode(cause);
+      if (code === CODE.tooLarge || code === CODE.batchTooLarge) throw new BatchTooLarge(this.#topics[0]!);
+      const explained = this.#cluster.explain(cause, this.#doing);
+      const isLate = code === CODE.timedOut || code === CODE.messageTimedOut;
+      throw isLate && explained.code === 'UNREACHABLE'
+        ? new UnreachableError(`${explained.message} ${RAISE_TIMEOUT}`)
+        : explained;
     }
   }
 
@@ -80,6 +109,8 @@ export class Transactions {
         producer.produce(topic, partition, value, key, timestamp, undefined, headers);
         i++;
       } catch (error) {
+        // By the client's own limit, which is on each record.
+        if (clientCode(error) === CODE.tooLarge) throw this.#cluster.explain(error, this.#doing);
         if (clientCode(error) !== CODE.queueFull || flushedAt === i) throw error;
         flushedAt = i;
         await this.#retrying((done) => producer.flush(SLICE_MS, done));
@@ -99,12 +130,13 @@ export class Transactions {
 
   /** These calls go on where they left off. Between them, a broker or topic that is gone ends the wait. */
   async #retrying(start: (done: Callback) => unknown): Promise<void> {
-    for (let slices = 1; ; slices++) {
+    const untilMs = performance.now() + (this.#cluster.setting('transaction.timeout.ms') ?? TRANSACTION_MS);
+    for (;;) {
       try {
         return await this.#cluster.call(start);
       } catch (error) {
         if (clientCode(error) !== CODE.timedOut && !(error as ClientError).isRetriable) throw error;
-        if (slices === SLICES_MAX) throw error;
+        if (performance.now() > untilMs) throw error;
       }
       await this.#cluster.describe(this.#topics);
     }

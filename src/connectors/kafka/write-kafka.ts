@@ -8,7 +8,7 @@ import { ensureLedger, entryOf, LEDGER_PARTITION, readLedger, type Recorded } fr
 import { checkFunction, checkText, checkTopic, settingsOf, type KafkaConnection } from './options.ts';
 import { FORMATS } from './records.ts';
 import { render, type RenderOptions } from './render.ts';
-import { Transactions, type Outgoing } from './transactions.ts';
+import { BATCH_BYTES, BatchTooLarge, Transactions, type Outgoing } from './transactions.ts';
 
 export interface WriteKafkaOptions<T> extends KafkaConnection, RenderOptions<T> {
   readonly topic: string;
@@ -30,18 +30,24 @@ interface Session {
   recorded: Recorded;
 }
 
+/** After the broker has refused a batch, the next are so many times smaller, and below the least hold one record. */
+const SHRINK = 8;
+const BATCH_BYTES_MIN = 1000;
+
 const FUNCTIONS = ['key', 'value', 'deleted', 'headers', 'timestamp'] as const;
 
 /** Writes each batch's rows in one Kafka transaction, exactly once for a read-committed consumer. */
 export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> {
   let writer: Writer<T> | undefined;
+  /** Set once the broker has refused a larger batch. The client cannot ask for a topic's limit. */
+  let batchBytes: number | undefined;
   const close = async (): Promise<void> => {
     const closing = writer;
     writer = undefined;
     await closing?.close();
   };
   const using = async (use: (writer: Writer<T>) => Promise<void>): Promise<void> => {
-    const used = (writer ??= new Writer(options));
+    const used = (writer ??= new Writer(options, batchBytes));
     try {
       await use(used);
     } catch (error) {
@@ -49,6 +55,27 @@ export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> 
       throw error;
     }
   };
+  async function write(parts: Parts<T>, delivery: Delivery, context: SinkContext<Mark>): Promise<void> {
+    const before = batchBytes;
+    for (let tried = 0; ;) {
+      try {
+        await using((used) => ((tried = used.batchBytes), used.write(parts, delivery, context)));
+        break;
+      } catch (error) {
+        if (!(error instanceof BatchTooLarge)) throw error;
+        if (tried === 1) {
+          batchBytes = before;
+          throw error;
+        }
+        batchBytes = tried / SHRINK < BATCH_BYTES_MIN ? 1 : Math.floor(tried / SHRINK);
+      }
+    }
+    if (batchBytes === before) return;
+    context.notice(
+      `The topic "${options.topic}" refused a batch of records as larger than its max.message.bytes, so they are ` +
+        'sent in smaller ones. To spare the attempts, set batch.size in "config" below that limit.',
+    );
+  }
   const sink: Sink<T, Mark> = {
     kind: 'kafka',
     async check() {
@@ -56,20 +83,21 @@ export function writeKafka<T = unknown>(options: WriteKafkaOptions<T>): Sink<T> 
       await own.check().finally(() => own.close());
     },
     open: (context) => using((used) => used.open(context)),
-    ...writers<T, Mark>((parts, delivery, context) => using((used) => used.write(parts, delivery, context))),
+    ...writers<T, Mark>(write),
     close,
   };
   return sink;
 }
 
 class Writer<T> {
+  readonly batchBytes: number;
   readonly #options: WriteKafkaOptions<T>;
   readonly #cluster: Cluster;
   readonly #ledger: string;
   readonly #prefix: string;
   #session: Session | undefined;
 
-  constructor(options: WriteKafkaOptions<T>) {
+  constructor(options: WriteKafkaOptions<T>, batchBytes?: number) {
     const what = 'writeKafka';
     const settings = settingsOf(what, options, ['topic', 'format', 'txidTopic', 'idPrefix', ...FUNCTIONS]);
     const { topic, format, txidTopic = 'leister-txids', idPrefix = 'leister-' } = options;
@@ -85,6 +113,7 @@ class Writer<T> {
       );
     this.#options = options;
     this.#cluster = new Cluster(settings);
+    this.batchBytes = batchBytes ?? this.#cluster.setting('batch.size') ?? BATCH_BYTES;
     this.#ledger = txidTopic;
     this.#prefix = idPrefix;
   }
@@ -135,7 +164,7 @@ class Writer<T> {
     // The store refuses this to a run that was superseded, before it can fence its successor.
     await context.record(context.mark ?? {});
     const id = `${this.#prefix}${topic}-${context.name}-${lineage}`;
-    const transactions = await Transactions.begin(cluster, id, [topic, this.#ledger]);
+    const transactions = await Transactions.begin(cluster, id, [topic, this.#ledger], this.batchBytes);
     const key = Buffer.from(JSON.stringify([topic, context.name, lineage]));
     const recorded = await readLedger(cluster, this.#ledger, `${this.#prefix}txids`, key);
     return (this.#session = { lineage, key, transactions, recorded });

@@ -1,10 +1,12 @@
+import { randomBytes } from 'node:crypto';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Feed } from '../../../dist/connectors/kafka/feed.js';
 import { writeKafka } from '../../../dist/kafka.js';
 import { built, sinkConformance, type Row } from '../../connectors/sink-conformance.ts';
 import { until } from '../../support/cli.ts';
+import { sinksOf, sourceOf } from './direct.ts';
 import { consume, consumeJson, deleteBefore, deleteTopic, kafka, newTopic, offsetOf } from './support.ts';
-import { range, transactionalProducer, unique } from './support.ts';
+import { library, produce, range, transactionalProducer, unique } from './support.ts';
 
 sinkConformance('writeKafka', {
   readerWaits: true,
@@ -24,26 +26,6 @@ sinkConformance('writeKafka', {
     };
   },
 });
-
-/** Instances of one sink, which share a mark. */
-function sinksOf(options: object) {
-  const saved = { mark: undefined as unknown, lineage: unique('lineage') };
-  return (more: object = {}) => {
-    const sink: any = writeKafka({ brokers: kafka.brokers, ...options, ...more } as any);
-    onTestFinished(() => sink.close());
-    const context = {
-      ...{ pipeline: 'p', name: 'out', lineage: saved.lineage, notice() {}, committedTxid: async () => 100 },
-      get mark() {
-        return saved.mark;
-      },
-      record: async (mark: unknown) => void (saved.mark = mark),
-    };
-    return {
-      open: () => sink.open(context),
-      write: (txid: number, rows: unknown[]) => sink.write(rows, { lineage: saved.lineage, txid }, context),
-    };
-  };
-}
 
 describe('writeKafka', () => {
   test("writes keys, tombstones, headers and timestamps, to the Java client's partitions", async () => {
@@ -128,7 +110,11 @@ describe('writeKafka', () => {
     const again = instance().write(2, ['b']);
     again.catch(() => {}).finally(() => (isSettled = true));
     // It has read up to the open transaction, and either waits there or has wrongly gone on.
-    await until(() => isSettled || take.mock.calls.some(([buffer, offset]) => offset >= buffer.stable));
+    await until(
+      () =>
+        isSettled ||
+        take.mock.calls.some(([buffer, offset]) => buffer.topic === txidTopic && offset >= buffer.stable),
+    );
     await end('abort');
     await again.catch(() => instance().write(2, ['b']));
     expect((await consumeJson(topic)).filter((value) => typeof value === 'string')).toEqual(['a', 'b']);
@@ -161,12 +147,71 @@ describe('writeKafka', () => {
     });
     const refusal = (message: RegExp) => ({ code: 'KAFKA_REFUSED', message: expect.stringMatching(message) });
     await expect(instance().write(1, ['a'])).rejects.toMatchObject(refusal(/compacted topic needs a "key"/));
-    for (const size of [10_000, 2_000_000]) {
+    for (const [size, advice] of [
+      [10_000, /too large.*raise max\.message\.bytes on the topic/is],
+      [2_000_000, /too large.*raise message\.max\.bytes in "config"/is],
+    ] as const)
       await expect(instance({ key: () => 'k' }).write(1, ['x'.repeat(size)])).rejects.toMatchObject(
-        refusal(/too large.*message\.max\.bytes/is),
+        refusal(advice),
       );
-    }
     // The failure comes while later rows are still being queued.
-    await expect(instance().write(1, range(90_000))).rejects.toMatchObject(refusal(/large|"key"/));
+    await expect(instance().write(1, range(90_000))).rejects.toMatchObject(refusal(/"key"/));
+  });
+
+  test.for([
+    ['none', 20_000],
+    ['gzip', 1000],
+  ] as const)(
+    'delivers rows that each fit the topic, with compression %s and a limit of %i',
+    async ([codec, limit]) => {
+      const topic = await newTopic(1, { 'max.message.bytes': String(limit) });
+      const rows = range(200).map(() => randomBytes(300).toString('hex'));
+      const sink = sinksOf({ topic, config: { 'compression.type': codec, 'linger.ms': 1000 } })();
+      await sink.write(1, rows);
+      const end = await offsetOf(topic, 'end');
+      await sink.write(2, rows);
+      expect(await consumeJson(topic)).toEqual([...rows, ...rows]);
+      // The rows and their marker, and perhaps the marker before: nothing was tried twice.
+      expect((await offsetOf(topic, 'end')) - end).toBeLessThanOrEqual(rows.length + 2);
+      expect(sink.notices).toEqual([expect.stringMatching(/max\.message\.bytes.*batch\.size/)]);
+    },
+  );
+
+  test('headers of any name are written and read, also through a dead letter', async () => {
+    const topic = await newTopic();
+    const names = ['__proto__', 'constructor', 'toString', 'hasOwnProperty', 'length', '0', '', '$', 'é'];
+    const entries = names.map((name) => [name, `of ${name}`]).sort();
+    const sink = sinksOf({ topic, format: 'text', headers: () => Object.fromEntries(entries) })();
+    await sink.write(1, ['1', '{oops']);
+    const { list, readAll } = sourceOf(topic);
+    await list();
+    const { rows, unreadable } = await readAll(`${topic}-0`);
+    const again = await sourceOf(topic, { format: 'text' }).source.reread(unreadable[0].text);
+    for (const { headers } of [rows[0], again[0]]) expect(Object.entries(headers).sort()).toEqual(entries);
+    await expect(sinksOf({ topic, headers: () => ({ 'a\0b': 'c' }) })().write(1, [1])).rejects.toMatchObject({
+      code: 'BAD_ROW',
+    });
+  });
+
+  test.for([
+    ['Producer', 'produce'],
+    ['Producer', 'initTransactions'],
+    ['Producer', 'connect'],
+    ['KafkaConsumer', 'consume'],
+  ])('a programming error in %s.%s is no outage', async ([client, method]) => {
+    const [topic, txidTopic] = [await newTopic(), await newTopic()];
+    await produce(txidTopic, [{ key: 'other', value: 1 }]);
+    const { prototype } = library[client!];
+    const real = prototype[method!];
+    const spy = vi.spyOn(prototype, method!).mockImplementation(function (this: any, ...args: unknown[]) {
+      if (this.globalConfig['client.id'] === 'faulty') throw new RangeError('planted');
+      return real.apply(this, args);
+    });
+    onTestFinished(() => spy.mockRestore());
+    const sink = sinksOf({ topic, txidTopic, config: { 'client.id': 'faulty' } })();
+    await expect(sink.write(1, ['a'])).rejects.toMatchObject({
+      code: 'INTERNAL',
+      message: expect.stringContaining('RangeError: planted'),
+    });
   });
 });

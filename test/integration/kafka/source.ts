@@ -1,35 +1,13 @@
 import fc from 'fast-check';
 import { checkSource } from 'leister/testing';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { readKafka } from '../../../dist/kafka.js';
 import { workspace } from '../../e2e/workspace.ts';
 import { until } from '../../support/cli.ts';
+import { sourceOf } from './direct.ts';
 import { addPartitions, consume, copier, deleteBefore, deleteTopic, groupOffsets, kafka } from './support.ts';
 import { newTopic, offsetOf, produce, range, transactionalProducer, values } from './support.ts';
-
-/** The source by itself, called as the engine calls it. */
-function sourceOf(topic: string | string[], options: object = {}) {
-  const source: any = readKafka({ brokers: kafka.brokers, topic, group: false, ...options });
-  onTestFinished(() => source.close());
-  const context = { pipeline: 'p', name: 'in', follow: false, notice() {}, hint: undefined };
-  const read = (partition: string, position?: object, limit = 1000) =>
-    source.read(partition, position, limit, context);
-  return {
-    source,
-    read,
-    list: async (positions = new Map()) =>
-      (await source.partitions({ ...context, positions })).map(({ id }: any) => id),
-    async readAll(partition: string, position?: object) {
-      const [rows, unreadable]: any[][] = [[], []];
-      for (let result; (result = await read(partition, position)).position; position = result.position) {
-        rows!.push(...result.rows);
-        unreadable!.push(...result.unreadable);
-      }
-      return { rows: rows!, unreadable: unreadable!, values: rows!.map(({ value }) => value), position };
-    },
-  };
-}
 
 describe('readKafka', () => {
   test('keeps the contract of a source', async () => {

@@ -11,7 +11,7 @@ import { installKafkaClient } from '../servers/kafka-client.mjs';
 import { startKafka } from '../servers/kafka.mjs';
 
 export let kafka: Awaited<ReturnType<typeof startKafka>>;
-let library: any;
+export let library: any;
 let admin: any;
 let plainProducer: any;
 let count = 0;
@@ -21,8 +21,8 @@ const call = (client: any, method: string, ...args: unknown[]): Promise<any> =>
 const common = () => ({ 'bootstrap.servers': kafka.brokers, 'reconnect.backoff.max.ms': 500 });
 const WAIT_MS = 60_000;
 
-export async function setUp() {
-  const starting = startKafka().then((started) => (kafka = started));
+export async function setUp(start: () => Promise<any> = startKafka) {
+  const starting = start().then((started) => (kafka = started));
   const [modules] = await Promise.all([installKafkaClient().finally(() => starting), starting]);
   process.env.NODE_PATH = modules;
   findPeersFrom(join(modules, 'index.js'));
@@ -64,7 +64,7 @@ export async function newTopic(partitions = 1, config = {}, topic = unique('topi
   await call(
     admin,
     'createTopic',
-    { topic, num_partitions: partitions, replication_factor: 1, config },
+    { topic, num_partitions: partitions, replication_factor: -1, config },
     WAIT_MS,
   );
   await ready(topic, partitions);
@@ -84,6 +84,15 @@ export async function deleteTopic(topic: string) {
 /** Moves the start of the log, as retention does. */
 export const deleteBefore = (topic: string, offset: number, partition = 0) =>
   call(admin, 'deleteRecords', [{ topic, partition, offset }], { timeout: WAIT_MS });
+
+/** Each partition's leader and its replicas that are in sync, by the brokers' ids. */
+export async function replicasOf(topic: string): Promise<{ leader: number; inSync: number[] }[]> {
+  const [{ partitions }] = await call(admin, 'describeTopics', [topic], { timeout: 5000 });
+  return partitions.map(({ leader, isr }: any) => ({
+    leader: leader?.id,
+    inSync: isr.map(({ id }: any) => id),
+  }));
+}
 
 export async function groupOffsets(groupId: string) {
   const [{ partitions }] = await call(admin, 'listConsumerGroupOffsets', [{ groupId }], { timeout: WAIT_MS });
@@ -111,16 +120,20 @@ async function send(producer: any, topic: string, records: Sent[]) {
 
 export const values = (list: unknown[], partition = 0): Sent[] => list.map((value) => ({ value, partition }));
 
-/** With `fresh`, by a producer that knows nothing of the topic's past. */
-export async function produce(topic: string, records: Sent[], { fresh = false } = {}) {
-  const producer = fresh ? await connect(new library.Producer(common())) : plainProducer;
+/** With `fresh`, by a producer that knows nothing of the topic's past, and has these properties. */
+export async function produce(topic: string, records: Sent[], { fresh = false, config = {} } = {}) {
+  const producer = fresh ? await connect(new library.Producer({ ...common(), ...config })) : plainProducer;
   await send(producer, topic, records);
   if (fresh) await call(producer, 'disconnect', 0);
 }
 
-export async function transactionalProducer() {
-  const producer = await connect(new library.Producer({ ...common(), 'transactional.id': unique('tests') }));
-  onTestFinished(() => call(producer, 'disconnect', 0));
+/** Takes what is to be done at the end, by default of the test. */
+export type Later = (cleanUp: () => Promise<void>) => unknown;
+
+export async function transactionalProducer(config = {}, later: Later = onTestFinished) {
+  const properties = { ...common(), 'transactional.id': unique('tests'), ...config };
+  const producer = await connect(new library.Producer(properties));
+  later(() => call(producer, 'disconnect', 0));
   await call(producer, 'initTransactions', WAIT_MS);
   /** Writes the records, and gives the function that ends their transaction and waits for its marker. */
   const begin = async (topic: string, records: Sent[]) => {
