@@ -3,7 +3,7 @@
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
 // with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, with `--only standby`
 // kills and pauses of two replicas, with `--only hbase` kills of a run on HBase and of HBase,
-// or with `--only kv` faults of the key-value store and of ZooKeeper.
+// with `--only kafka` kills of Kafka's leaders, or with `--only kv` faults of the key-value store and of ZooKeeper.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -11,6 +11,7 @@ import { search } from '../../dist/testing/check-recovery.js';
 import { soakGenerated } from './generated/soak.mjs';
 import { soakHBase } from './hbase/soak.mjs';
 import { searchJson } from './json.mjs';
+import { soakKafka } from './kafka.mjs';
 import { killRound } from './kills.mjs';
 import { soakKv } from './kv.mjs';
 import { soakLake } from './lake/soak.mjs';
@@ -23,7 +24,7 @@ import { searchTables } from './tables/search.mjs';
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
-       npm run soak -- --only lake|standby|kv|hbase [--kills N] [--seed N]
+       npm run soak -- --only lake|standby|kv|hbase|kafka [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -46,6 +47,7 @@ const isPower = values.only === 'power';
 const isLake = values.only === 'lake';
 const isStandby = values.only === 'standby';
 const isKv = values.only === 'kv';
+const isKafka = values.only === 'kafka';
 const isHBase = values.only === 'hbase';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
@@ -62,6 +64,7 @@ if (
     'standby',
     'kv',
     'hbase',
+    'kafka',
     undefined,
   ].includes(values.only) ||
   chosen.length === 0 ||
@@ -71,11 +74,12 @@ if (
     isStandby ||
     isKv ||
     isHBase ||
+    isKafka ||
     ['tables', 'quiet', 'json'].includes(values.only)) &&
     values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
-  !isCount(values.kills, isLake || isStandby || isKv || isHBase) ||
+  !isCount(values.kills, isLake || isStandby || isKv || isHBase || isKafka) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -186,6 +190,10 @@ if (isGenerated) {
   console.log(JSON.stringify(await soakStandby({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
 } else if (isHBase) {
   console.log(JSON.stringify(await soakHBase({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
+} else if (isKafka) {
+  const report = soakKafka({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
+  console.log(JSON.stringify(report));
+  process.exitCode = report.exact ? 0 : 1;
 } else if (isKv) {
   const report = soakKv({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
   console.log(JSON.stringify(report));
