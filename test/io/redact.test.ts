@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Progress } from '../../src/cli/progress.ts';
 import { loadPeer } from '../../src/io/peer.ts';
-import { parametersOf } from '../../src/io/postgres/database.ts';
+import { parametersOf } from '../../src/io/postgres/url.ts';
 import { redact, redactUrl } from '../../src/io/redact.ts';
 
 test.each([

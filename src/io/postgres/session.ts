@@ -1,12 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { Socket } from 'node:net';
 import type { Client } from 'pg';
 import { loadPeer } from '../peer.ts';
+import { APPLICATION, CONNECT_TIMEOUT_MS, newClient } from './client.ts';
 import { explain, unreachable } from './errors.ts';
+import { forClient } from './url.ts';
 
-export const CONNECT_TIMEOUT_MS = 10_000;
 /** A statement may take any time, but this often the server is asked why. */
 const WATCH_MS = 5000;
-const APPLICATION = 'leister';
 
 const BOOLEAN = 16;
 /** bigint, smallint, integer and numeric. Leister reads back only numbers that it wrote. */
@@ -18,19 +19,34 @@ const types = {
     NUMBERS.has(oid) ? Number : oid === BOOLEAN ? (text) => text === 't' : String,
 };
 
+/** A pooler hides which of the server's processes is ours, so behind one each statement starts with a tag. */
+const TAG_START = `/* ${APPLICATION} `;
+
+/** `started` tells one primary from another. Standbys are not told apart, since an address may lead to several. */
+const IDENTIFY = `SELECT pg_backend_pid() AS pid,
+  CASE WHEN NOT pg_is_in_recovery() THEN extract(epoch FROM pg_postmaster_start_time()) END AS started`;
+
+interface Identity {
+  readonly pid: number;
+  readonly started: number | null;
+}
+
 /**
- * Finds who blocks the session $1. A Leister process that went silent inside a transaction is cut off, which rolls
- * it back. Another program is left alone, and the wait is given up so that it can be reported.
+ * Finds who blocks the process $1, or the statement with the tag $2. A Leister process that went silent inside a
+ * transaction is cut off, which rolls it back. Another program is left alone, and the wait is given up so that it can
+ * be reported. A pooler may leave our name on a connection that it hands to another program.
  */
 const UNBLOCK = `
-  SELECT holder.pid, holder.application_name = '${APPLICATION}' AND holder.usename = current_user AS ours,
-    CASE WHEN holder.application_name <> '${APPLICATION}' OR holder.usename <> current_user
-      THEN pg_cancel_backend(waiter.pid)
+  SELECT holder.pid, ours,
+    CASE WHEN NOT ours THEN pg_cancel_backend(waiter.pid)
     WHEN holder.wait_event_type = 'Client' AND holder.state_change < now() - interval '${WATCH_MS} ms'
       THEN pg_terminate_backend(holder.pid) END
-  FROM pg_stat_activity waiter, pg_stat_activity holder
-  WHERE waiter.pid = $1 AND waiter.usename = current_user
-    AND waiter.application_name = current_setting('application_name') AND holder.pid = ANY (pg_blocking_pids($1))`;
+  FROM pg_stat_activity waiter, pg_stat_activity holder, LATERAL (
+    SELECT holder.application_name = '${APPLICATION}' AND holder.usename = current_user
+      AND ($2::text IS NULL OR starts_with(holder.query, '${TAG_START}')) AS ours) whose
+  WHERE coalesce(starts_with(waiter.query, $2), waiter.pid = $1) AND waiter.usename = current_user
+    AND waiter.application_name = current_setting('application_name')
+    AND holder.pid = ANY (pg_blocking_pids(waiter.pid))`;
 
 /** One connection. It sets nothing on the server that outlasts a transaction. */
 export class Session {
@@ -39,7 +55,10 @@ export class Session {
   readonly #url: string;
   readonly #where: string;
   readonly #socket = new Socket();
+  readonly #timeoutMs: number;
   #client!: Client;
+  #server: Identity | undefined;
+  #tag: string | undefined;
   /** Why we ended it. */
   #verdict: Error | undefined;
   #giveUp: ((error: Error) => void) | undefined;
@@ -49,28 +68,43 @@ export class Session {
   constructor(url: string, where: string) {
     this.#url = url;
     this.#where = where;
+    this.#timeoutMs = forClient(url).queryTimeoutMs;
+  }
+
+  /** Whether it leads through a pooler, which may give each transaction to another of the server's processes. */
+  get isPooled(): boolean {
+    return this.#tag !== undefined;
   }
 
   async connect(): Promise<this> {
+    await this.#logIn();
+    try {
+      [this.#server] = await this.query<Identity>(IDENTIFY);
+    } catch (error) {
+      this.end();
+      throw error;
+    }
+    const { processID } = this.#client as unknown as { processID: number };
+    if (processID !== this.#server!.pid) this.#tag = `${TAG_START}${randomUUID()} */ `;
+    return this;
+  }
+
+  async #logIn(): Promise<void> {
     const pg = await loadPeer<typeof import('pg')>('pg', 'PostgreSQL', () => import('pg'));
     if (this.#verdict) throw this.#verdict;
     try {
-      this.#client = new pg.Client({
-        connectionString: this.#url,
-        application_name: APPLICATION,
-        connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-        keepAlive: true,
-        keepAliveInitialDelayMillis: 10_000,
-        stream: () => this.#socket,
-        types: types as never,
-      });
+      this.#client = newClient(pg, this.#url, { stream: () => this.#socket, types: types as never });
       this.#client.on('error', () => this.end());
+      this.#client.on('notice', ({ routine }) => {
+        // After a cancelled wait the server reports success, though a failover would lose the commit.
+        if (routine === 'SyncRepWaitForLSN')
+          this.#giveUpOn('its synchronous standby has not acknowledged a commit');
+      });
       // A client that is ended while it connects never answers.
       await new Promise((resolve, reject) => {
         this.#giveUp = reject;
         this.#client.connect().then(resolve, reject);
       });
-      return this;
     } catch (error) {
       this.end();
       throw this.#verdict ?? explain(error, this.#where);
@@ -85,9 +119,14 @@ export class Session {
       else if (pending) timer.refresh();
     };
     const timer = setTimeout(() => void watch(), WATCH_MS);
+    const expire = (): void =>
+      this.#giveUpOn(`a statement took over ${this.#timeoutMs} ms, the URL's query_timeout`);
+    const deadline = this.#timeoutMs > 0 ? setTimeout(expire, this.#timeoutMs) : undefined;
     this.#socket.ref();
     try {
-      return (await this.#client.query(text, values as unknown[])).rows as Row[];
+      const { rows } = await this.#client.query((this.#tag ?? '') + text, values as unknown[]);
+      if (this.#verdict) throw this.#verdict;
+      return rows as Row[];
     } catch (error) {
       // A cancelled wait may fail before the watch has said why.
       if ((error as { code?: string }).code === '57014') this.#verdict ??= await this.#asking;
@@ -95,6 +134,7 @@ export class Session {
     } finally {
       pending = false;
       clearTimeout(timer);
+      clearTimeout(deadline);
       this.#socket.unref();
     }
   }
@@ -104,9 +144,13 @@ export class Session {
     const probe = new Session(this.#url, this.#where);
     const ask = async (): Promise<Error | undefined> => {
       try {
-        await probe.connect();
-        const { processID } = this.#client as unknown as { processID: number };
-        const { rows } = await probe.#client.query<{ pid: number; ours: boolean }>(UNBLOCK, [processID]);
+        await probe.#logIn();
+        const { pid, started } = this.#server ?? {};
+        // A machine that has lost its power does not close its connections.
+        if (started && started !== (await probe.#client.query<Identity>(IDENTIFY)).rows[0]!.started) {
+          return unreachable(this.#where, 'its address has moved to another server');
+        }
+        const { rows } = await probe.#client.query<{ pid: number; ours: boolean }>(UNBLOCK, [pid, this.#tag]);
         const other = rows.find(({ ours }) => !ours);
         return other && unreachable(this.#where, `its process ${other.pid} holds a lock that Leister needs`);
       } catch (error) {
@@ -120,6 +164,10 @@ export class Session {
       clearTimeout(deadline);
       probe.end();
     }));
+  }
+
+  #giveUpOn(why: string): void {
+    this.end(unreachable(this.#where, why));
   }
 
   /** Does not wait for the server. An open transaction is rolled back, and a statement under way throws `verdict`. */

@@ -15,8 +15,12 @@ export function quoteName(name: string, what: string): string {
   );
 }
 
-/** An expression that makes its transaction wait for the disk, even where the server's default is not to. */
-export const DURABLY = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;
+/**
+ * An expression that makes its transaction wait for the disk, even where the server's default is not to. It also lets
+ * through the warning by which the server says that it has stopped waiting for a synchronous standby.
+ */
+export const DURABLY = `set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
+  || set_config('client_min_messages', 'warning', true)`;
 
 /** Collects a statement's parameters. */
 export class Parameters {

@@ -2,9 +2,10 @@
 import { refuse } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { StoreServer } from '../../contracts/snapshot.ts';
-import { Database, parametersOf } from '../../io/postgres/database.ts';
+import { Database } from '../../io/postgres/database.ts';
 import type { Session } from '../../io/postgres/session.ts';
 import { lockName, quoteName } from '../../io/postgres/sql.ts';
+import { parametersOf } from '../../io/postgres/url.ts';
 import { newerFormat, noState } from '../rules.ts';
 import { postgresHeartbeat } from './heartbeat.ts';
 import { PostgresReader } from './reader.ts';

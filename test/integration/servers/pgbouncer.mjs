@@ -17,7 +17,6 @@ export async function startPgBouncer(server) {
     ...['session', 'transaction', 'statement'].map(
       (mode) => `${mode} = host=127.0.0.1 port=${server.port} dbname=postgres pool_mode=${mode}`,
     ),
-    `gone = host=127.0.0.1 port=${server.port}`,
     '[pgbouncer]',
     'listen_addr = 127.0.0.1',
     `listen_port = ${port}`,

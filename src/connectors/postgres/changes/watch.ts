@@ -6,6 +6,9 @@ import { surveyAgain, type Survey } from './drift.ts';
 import type { Place } from './position.ts';
 import type { Sql, Subject } from './subject.ts';
 
+/** The planner takes the recursive queries on the catalog for large, and would compile them for seconds. */
+const NO_JIT = 'jit = off';
+
 /** Sums up who last wrote the catalog's rows about the tables. It is cheap enough to ask before every commit. */
 function digestText({ tables, publication }: Survey, version: number): string {
   const list = (oids: readonly number[]): string => `ANY ('{${oids.join(',')}}'::oid[])`;
@@ -61,10 +64,20 @@ export class Watch implements Sql {
       this.#prepared = this.#digest = undefined;
       this.#session = new Session(this.#subject.options.url, this.#subject.where);
       await this.#session.connect();
-      // The planner takes the recursive queries on the catalog for large, and would compile them for seconds.
-      await this.#session.query('SET jit = off');
+      if (!this.#session.isPooled) await this.#session.query(`SET ${NO_JIT}`);
     }
-    return this.#session.query<Row>(text, values);
+    const session = this.#session;
+    if (!session.isPooled) return session.query<Row>(text, values);
+    // Behind a pooler, what outlasts a transaction is left to some other client.
+    try {
+      await session.query(`BEGIN; SET LOCAL ${NO_JIT}`);
+      const rows = await session.query<Row>(text, values);
+      await session.query('COMMIT');
+      return rows;
+    } catch (error) {
+      session.end();
+      throw error;
+    }
   }
 
   /**
@@ -74,7 +87,8 @@ export class Watch implements Sql {
   async verify(xids: readonly number[] = []): Promise<void> {
     for (let waits = 0; ;) {
       // The digest comes first, so that a change during the survey shows in the next.
-      const [now] = this.#prepared && this.#session?.usable ? await this.query<Digest>('EXECUTE digest') : [];
+      const digest = this.#session?.isPooled ? this.#prepared! : 'EXECUTE digest';
+      const [now] = this.#prepared && this.#session?.usable ? await this.query<Digest>(digest) : [];
       if (now && !sees(now.snapshot, xids)) {
         await sleep(backoffMs(++waits, 1, 100));
         continue;
@@ -84,7 +98,7 @@ export class Watch implements Sql {
       this.survey = await surveyAgain(this, this.#version, this.#subject, this.#place, before);
       const text = digestText(this.survey, this.#version);
       if (now && text === this.#prepared) return void (this.#digest = now.digest);
-      await this.query(`DEALLOCATE ALL; PREPARE digest AS ${text}`);
+      if (!this.#session!.isPooled) await this.query(`DEALLOCATE ALL; PREPARE digest AS ${text}`);
       [this.#prepared, this.#digest] = [text, undefined];
     }
   }

@@ -1,8 +1,8 @@
 import type { Client, Connection } from 'pg';
 import { Queue } from '../../../base/queue.ts';
 import { loadPeer } from '../../../io/peer.ts';
+import { newClient } from '../../../io/postgres/client.ts';
 import { explain, PostgresError, unreachable } from '../../../io/postgres/errors.ts';
-import { CONNECT_TIMEOUT_MS } from '../../../io/postgres/session.ts';
 import { within } from '../../../io/within.ts';
 import type { Subject } from './subject.ts';
 import type { ParseArray } from './values.ts';
@@ -41,7 +41,6 @@ const SET = `SELECT pg_catalog.set_config(name, value, false)
 
 interface Internals {
   readonly connection: Connection & { sendCopyFromChunk(chunk: Buffer): void };
-  readonly connectionParameters: { query_timeout: number };
 }
 
 /** A replication connection, and the messages that have come on it. */
@@ -79,19 +78,9 @@ export class Wire {
       create(...args: Parameters<ParseArray>): { parse(): unknown[] };
     };
     this.parseArray = (text, item) => arrays.create(text, item).parse();
-    const config = {
-      connectionString: this.#subject.options.url,
-      replication: 'database',
-      application_name: 'leister',
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
-      types: { getTypeParser: () => String } as never,
-    };
+    const config = { replication: 'database', types: { getTypeParser: () => String } as never };
     try {
-      const client = (this.#client = new pg.Client(config) as Client & Internals);
-      // A stream is one query that never ends.
-      client.connectionParameters.query_timeout = 0;
+      const client = (this.#client = newClient(pg, this.#subject.options.url, config) as Client & Internals);
       client.on('error', (error) => this.end(explain(error, this.#subject.where)));
       client.connection.on('copyData', ({ chunk }: { chunk: Buffer }) => this.failure || this.onData(chunk));
       await this.run(() => client.connect());
