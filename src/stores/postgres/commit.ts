@@ -152,7 +152,7 @@ async function commitWrites(
     ...[handles, owner, attempt, txid, rows],
     ...[JSON.stringify(progress), JSON.stringify(lastOf(batch)), timeMs, watermark],
   ]);
-  // The staging table is not logged, so a crash of the server empties it.
-  if (result!.lost) throw unreachable(where, 'it restarted in the middle of a batch');
+  // The staging table is not logged, so a crash of the server or a failover empties it.
+  if (result!.lost) throw unreachable(where, 'it restarted or failed over in the middle of a batch');
   return result!.won ? 'committed' : 'fenced';
 }

@@ -42,6 +42,11 @@ const MAGNITUDE = `CASE WHEN value ~ '^[-0-9]' THEN value::numeric
 type ShownRow = StateRow & { value: string };
 type Queryable = Pick<Database, 'query'>;
 
+export interface Reads extends Pick<Database, 'where' | 'query' | 'reading' | 'snapshot' | 'close'> {
+  /** For what a run acts on outside the state, so that a failover must not take it back. Without it, `query` serves. */
+  lasting?: Database['query'];
+}
+
 const parseShown = (rows: ShownRow[]): StateRow[] =>
   rows.map((row) => ({ ...row, value: fromText(row.value) }));
 
@@ -60,20 +65,22 @@ async function* scan(session: Session, text: string, values: unknown[]): AsyncIt
 }
 
 export class PostgresReader implements ViewingReader {
-  protected readonly db: Database;
+  protected readonly db: Reads;
+  protected readonly lasting: Queryable;
   /** The schema's name, quoted. */
   protected readonly s: string;
   /** SQL for the id of the name in $1. It is looked up each time, because another process may reset the name. */
   protected readonly nameId: string;
 
-  constructor(db: Database, schema: string) {
+  constructor(db: Reads, schema: string) {
     this.db = db;
+    this.lasting = { query: (db.lasting ?? db.query).bind(db) };
     this.s = schema;
     this.nameId = `(SELECT id FROM ${schema}.names WHERE name = $1)`;
   }
 
   head(): Promise<Head> {
-    return this.#head(this.db);
+    return this.#head(this.lasting);
   }
 
   catalog(): Promise<Declared[]> {
@@ -123,7 +130,7 @@ export class PostgresReader implements ViewingReader {
   async partitions(afterTxid = 0): Promise<PartitionRecord[]> {
     const text = `SELECT source, partition, label, position, rows, active_ms AS "activeMs", times
       FROM ${this.s}.partitions WHERE txid > $1 ORDER BY source, partition`;
-    return parseRows('partitions', await this.db.query(text, [afterTxid]));
+    return parseRows('partitions', await this.lasting.query(text, [afterTxid]));
   }
 
   async *query(name: string, options: QueryOptions = {}): AsyncIterable<StateRow[]> {
@@ -256,7 +263,7 @@ export class PostgresReader implements ViewingReader {
 
   async sinkMark(sink: string): Promise<string | undefined> {
     const text = `SELECT mark FROM ${this.s}.names WHERE name = $1`;
-    return (await this.db.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
+    return (await this.lasting.query<{ mark: string | null }>(text, [sink]))[0]?.mark ?? undefined;
   }
 
   async close(): Promise<void> {

@@ -15,6 +15,7 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
+import type { Database } from '../../io/postgres/database.ts';
 import { DURABLY } from '../../io/postgres/sql.ts';
 import { entriesWithin, rangesWithin } from '../read-limits.ts';
 import { deliveryOf, progressAfter, type OutboxRow } from '../rules.ts';
@@ -22,17 +23,24 @@ import { HEAD, parseHead, type HeadRow } from '../sql-rows.ts';
 import { commit, stage } from './commit.ts';
 import { allOrNone, octetsOf } from './limits.ts';
 import { changeNames } from './names.ts';
+import { PrimaryReads } from './primary.ts';
 import { PostgresReader } from './reader.ts';
 import { fromText, indexedKey, restOf, startOf } from './rows.ts';
 
 /** The row of `head` is the one lock: whatever needs an owner takes it first. */
 export class PostgresStore extends PostgresReader implements Store {
+  readonly #writes: Database;
   /** The newest commit that this process has seen. */
   #seen: Pick<Head, 'lineage' | 'txid'> | undefined;
 
+  constructor(db: Database, schema: string) {
+    super(new PrimaryReads(db, schema), schema);
+    this.#writes = db;
+  }
+
   alter(change: Alteration): Promise<boolean> {
     const { s } = this;
-    return this.db.transaction(async (session) => {
+    return this.#writes.transaction(async (session) => {
       const [head] = await session.query<HeadRow>(`SELECT ${HEAD} FROM ${s}.head FOR UPDATE`);
       const progress = progressAfter(change, parseHead(head!));
       if (!progress) return false;
@@ -52,7 +60,7 @@ export class PostgresStore extends PostgresReader implements Store {
   /** It waits for a commit that is under way, so a commit whose reply was lost is either seen or fenced. */
   recover(owner: string, claim: boolean): Promise<Head | undefined> {
     return this.#watched(async () => {
-      const [row] = await this.db.query<HeadRow>(
+      const [row] = await this.#writes.query<HeadRow>(
         `WITH raised AS (
            UPDATE ${this.s}.head SET owner = $1, attempt = attempt + 1 WHERE $2 OR owner = $1 RETURNING ${HEAD}
          ), abandoned AS (DELETE FROM ${this.s}.staged WHERE attempt < (SELECT attempt FROM raised))
@@ -139,11 +147,11 @@ export class PostgresStore extends PostgresReader implements Store {
   }
 
   stage(fence: Fence, writes: WriteSet): Promise<Handle> {
-    return stage(this.db, this.s, fence, writes);
+    return stage(this.#writes, this.s, fence, writes);
   }
 
   commit(batch: Commit): Promise<'committed' | 'fenced'> {
-    return commit(this.db, this.s, batch);
+    return commit(this.#writes, this.s, batch);
   }
 
   /** It walks the index a part at a time, so that a page costs the same however many follow. */
@@ -153,7 +161,7 @@ export class PostgresStore extends PostgresReader implements Store {
   ): Promise<OutboxEntry | undefined> {
     const outbox = `${this.s}.outbox`;
     const nextPart = `(SELECT min(part) FROM ${outbox} later WHERE sink = $1 AND txid = one.txid AND part > one.part)`;
-    const parts = await this.db.query<OutboxRow & { next: number | null }>(
+    const parts = await this.lasting.query<OutboxRow & { next: number | null }>(
       `WITH RECURSIVE page AS (
          (SELECT txid, part, lineage, rows, octet_length(rows)::bigint AS bytes, ${nextPart} AS next FROM ${outbox} one
           WHERE sink = $1 AND txid = coalesce($2, (SELECT min(txid) FROM ${outbox} WHERE sink = $1)) AND part >= $3
@@ -170,7 +178,7 @@ export class PostgresStore extends PostgresReader implements Store {
 
   async updateSink(owner: string, sink: string, { delivered, mark }: SinkChange): Promise<boolean> {
     // If another task has delivered this txid already, its mark may be a later one.
-    const owned = await this.db.query(
+    const owned = await this.#writes.query(
       `WITH owned AS (SELECT FROM ${this.s}.head WHERE owner = $1 FOR SHARE),
          taken AS (
            DELETE FROM ${this.s}.outbox WHERE sink = $2 AND txid = $3 AND EXISTS (SELECT FROM owned) RETURNING 1
@@ -188,16 +196,18 @@ export class PostgresStore extends PostgresReader implements Store {
     const table = `${this.s}.notes`;
     if ((await this.db.query('SELECT WHERE to_regclass($1) IS NULL', [table])).length > 0) {
       if (text === undefined) return;
-      await this.db.query(`CREATE TABLE IF NOT EXISTS ${table} (key text PRIMARY KEY, text text NOT NULL)`);
+      await this.#writes.query(
+        `CREATE TABLE IF NOT EXISTS ${table} (key text PRIMARY KEY, text text NOT NULL)`,
+      );
     }
     const upsert = `INSERT INTO ${table} VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET text = $2`;
     await (text === undefined
-      ? this.db.query(`DELETE FROM ${table} WHERE key = $1`, [key])
-      : this.db.query(upsert, [key, text]));
+      ? this.#writes.query(`DELETE FROM ${table} WHERE key = $1`, [key])
+      : this.#writes.query(upsert, [key, text]));
   }
 
   async purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
-    const [row] = await this.db.query<{ count: number }>(
+    const [row] = await this.#writes.query<{ count: number }>(
       `WITH purged AS (
          DELETE FROM ${this.s}.dead_letters WHERE reason = coalesce($1, reason) AND id <= coalesce($2, id) RETURNING 1
        ) SELECT count(*), ${DURABLY} FROM purged`,
