@@ -46,9 +46,11 @@ export interface CommitEvent {
 export type RunEvent =
   | CommitEvent
   | { readonly kind: 'recovered'; readonly txid: number; readonly attempt: number }
-  /** The set of partitions has changed. */
+  /** The set of partitions has changed, or a source was listed for the first time. */
   | {
       readonly kind: 'listed';
+      /** Those that have been listed, with or without a partition. */
+      readonly sources: readonly string[];
       readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[];
     }
   | { readonly kind: 'notice'; readonly message: string }

@@ -1,16 +1,15 @@
 import { total } from '../base/total.ts';
 import { Figure } from '../batch/meter.ts';
 import { Places, type Place } from '../batch/places.ts';
-import { COORDINATOR, Wiring } from '../batch/wiring.ts';
-import { partitionId } from '../contracts/stored.ts';
+import { COORDINATOR } from '../batch/wiring.ts';
 import { mergeHistograms, type TaskStats } from '../engine/metrics.ts';
-import { holderOf } from '../inspect/summary.ts';
 import { redact } from '../io/redact.ts';
 import type { PipelineView } from '../run/pipeline/job.ts';
 import { crashFaults } from './crashes.ts';
 import { Lookout, staleMsOf, type LookoutOptions } from './lookout.ts';
+import type { Insight } from './insight.ts';
 import { graphOf, type Gauge } from './pipeline-graph.ts';
-import type { Insight, Probe, Reading } from './probe.ts';
+import type { Probe, Reading } from './probe.ts';
 import type { RunLog } from './run-log.ts';
 import type { Lag, Step } from './shapes.ts';
 
@@ -20,24 +19,6 @@ function inWords(code: Place['code']): string {
   if (typeof code === 'string') return code;
   const text = redact(code.name || String(code)).replace(/\s+/g, ' ');
   return text.length > CODE_LENGTH_MAX ? `${text.slice(0, CODE_LENGTH_MAX)}…` : text;
-}
-
-export function insightInto({ plan }: PipelineView, log: RunLog): Insight {
-  const wiring = new Wiring(plan);
-  const inBytes = new Set(
-    plan.sources.flatMap(({ name, source }) => (source.kind?.startsWith('file-') ? name : [])),
-  );
-  return {
-    listed: () => log.listed,
-    lagOf(partition) {
-      const amount = log.lags.get(partitionId(partition));
-      return amount === undefined
-        ? null
-        : { amount, unit: inBytes.has(partition.source) ? 'bytes' : 'units' };
-    },
-    holderOf: (...given) => holderOf(wiring, ...given),
-    timingOf: (txid) => log.timings.get(txid),
-  };
 }
 
 export class PipelineProbe implements Probe {

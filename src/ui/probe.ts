@@ -1,8 +1,6 @@
 // What the dashboard needs of the thing that it watches: running totals, from which it works out rates.
-import type { PartitionRecord, Progress } from '../contracts/store.ts';
 import type { Histogram } from '../engine/metrics.ts';
-import type { Listed, Side } from '../inspect/summary.ts';
-import type { Commit, Component, Edge, Lag, Overview, State, Step } from './shapes.ts';
+import type { Component, Edge, Overview, Step } from './shapes.ts';
 
 export interface ComponentReading extends Omit<
   Component,
@@ -35,20 +33,6 @@ export interface Reading
   readonly components: readonly ComponentReading[];
   readonly edges: readonly EdgeReading[];
   readonly steps?: readonly StepReading[];
-}
-
-/** What a running pipeline knows and its store does not. */
-export interface Insight {
-  /** The partitions that exist now, read or not. */
-  listed(): readonly Listed[] | undefined;
-  lagOf(partition: Listed): Lag | null;
-  holderOf(
-    state: Pick<State, 'name' | 'watermark'>,
-    partitions: readonly Listed[],
-    records: ReadonlyMap<string, PartitionRecord>,
-    progress: Progress,
-  ): { holder: Listed | undefined; side?: Side };
-  timingOf(txid: number): Pick<Commit, 'tookMs' | 'retries'> | undefined;
 }
 
 export interface Probe {

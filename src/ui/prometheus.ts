@@ -1,6 +1,6 @@
 // The overview in Prometheus's text format. docs/monitoring.md lists the metrics, and their names are a promise.
 import { countBelow, type Histogram } from '../engine/metrics.ts';
-import type { Component, Overview, State, Undelivered } from './shapes.ts';
+import type { Component, Overview, Saved, Source, State, Undelivered } from './shapes.ts';
 
 type Labels = Readonly<Record<string, string>>;
 /** A value that is not known gives no sample. */
@@ -116,6 +116,8 @@ function storeFamilies({ store, storeError }: Overview): Family[] {
     store.states.map((state) => [read(state), { state: state.name }]);
   const eachSink = (read: (backlog: Undelivered) => Sample[0]): Sample[] =>
     store.undelivered.map((backlog) => [read(backlog), { sink: backlog.sink }]);
+  const eachSource = (read: (source: Source) => Sample[0]): Sample[] =>
+    store.sources.map((source) => [read(source), { source: source.name }]);
   // Of a component's tasks, the one with the oldest call counts.
   const hung = new Map(store.hungCalls.toReversed().map(({ component, ageMs }) => [component, ageMs]));
   return [
@@ -148,10 +150,40 @@ function storeFamilies({ store, storeError }: Overview): Family[] {
     ],
     [
       'watermark_holder',
-      "1 for the partition that holds a state's watermark back.",
-      store.states.flatMap(({ name, heldBy }): Sample[] => (heldBy ? [[1, { state: name, ...heldBy }]] : [])),
+      "1 for each partition, or source without one, that holds a state's watermark back.",
+      holderSamples(store),
     ],
+    [
+      'watermark_behind_seconds',
+      "The event time between a state's lowest partition and its furthest.",
+      each(({ behindMs }) => seconds(behindMs)),
+    ],
+    ['source_partitions', 'The partitions that a source lists.', eachSource(({ partitions }) => partitions)],
+    [
+      'source_vanished_partitions',
+      'Partitions that gave rows, and that a source no longer lists.',
+      eachSource(({ vanished }) => vanished),
+    ],
+    [
+      'state_in_use',
+      '1 while a run has the state, and 0 if none has or its run has died.',
+      store.run.status === 'unknown' ? [] : [[Number(store.run.status === 'running')]],
+    ],
+    ['rebuilding', '1 while a rebuild is under way.', [[Number(store.rebuild !== null)]]],
   ];
+}
+
+function holderSamples({ states, partitions }: Saved): Sample[] {
+  const all = [
+    ...partitions.flatMap(({ source, partition, holds }) =>
+      holds.map((state) => ({ state, source, partition })),
+    ),
+    ...states.flatMap(({ name, emptySources }) =>
+      emptySources.map((source) => ({ state: name, source, partition: '' })),
+    ),
+  ];
+  // Two partitions may have one label, and Prometheus refuses a sample that comes twice.
+  return [...new Map(all.map((labels): [string, Sample] => [JSON.stringify(labels), [1, labels]])).values()];
 }
 
 function buckets(latency: Histogram): Sample[] {

@@ -3,7 +3,7 @@ import { partitionId } from '../contracts/stored.ts';
 import { SYSTEM_COMPONENT } from '../core/topology.ts';
 import { createHistogram, record, type Histogram } from '../engine/metrics.ts';
 import type { Report } from '../engine/runtime.ts';
-import type { Listed } from '../inspect/summary.ts';
+import type { Listed } from '../inspect/holders.ts';
 import { redact } from '../io/redact.ts';
 import type { Observer } from '../run/pipeline/job.ts';
 import { Recoveries } from './recoveries.ts';
@@ -17,6 +17,7 @@ export class RunLog {
   rows = 0;
   commits = 0;
   listed: readonly Listed[] | undefined;
+  listedSources: readonly string[] = [];
   readonly latency: Histogram = createHistogram();
   /** What is left to read, by `partitionId`. */
   readonly lags: Map<string, number> = new Map();
@@ -49,6 +50,7 @@ export class RunLog {
     if (event.kind === 'retrying') this.#note('error', event.component ?? null, event.message);
     if (event.kind !== 'listed') return;
     this.listed = event.partitions;
+    this.listedSources = event.sources;
     const ids = new Set(event.partitions.map(partitionId));
     for (const id of this.lags.keys()) if (!ids.has(id)) this.lags.delete(id);
   }

@@ -35,6 +35,9 @@ export class Sampler {
       name,
       kind,
       timeMs: Date.now(),
+      get ageMs(): number {
+        return Math.max(0, Date.now() - this.timeMs);
+      },
       startedMs: this.#startedMs,
       ...compare(this.#window[0]!, now),
     };
@@ -43,7 +46,10 @@ export class Sampler {
   }
 }
 
-function compare(then: Sample, now: Sample): Omit<Figures, 'name' | 'kind' | 'timeMs' | 'startedMs'> {
+function compare(
+  then: Sample,
+  now: Sample,
+): Omit<Figures, 'name' | 'kind' | 'timeMs' | 'ageMs' | 'startedMs'> {
   const spanMs = now.atMs - then.atMs;
   const perMs = (later: number, earlier: number): number =>
     spanMs > 0 ? Math.max(0, later - earlier) / spanMs : 0;

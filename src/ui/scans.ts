@@ -7,6 +7,7 @@ import { holderNameOf, openWindowsOf } from '../inspect/windows.ts';
 import { openReader } from '../stores/open-store.ts';
 
 export interface Census extends Omit<Counts, 'undelivered'>, Troubles {
+  readonly timeMs: number;
   readonly tookMs: number;
   readonly states: ReadonlyMap<string, { readonly openWindows: number | null; readonly waitingRows: number }>;
 }
@@ -30,8 +31,9 @@ export function scansOf(reader: StoreReader): (scan: Scan) => Promise<Census | S
     const version = `${lineage} ${attempt} ${txid}`;
     if (counted?.version !== version) counted = { version, states: await countStates(reader) };
     const counts = await reader.counts();
-    const troubles = await readTroubles(reader, counts, Date.now());
-    return { ...counts, ...troubles, states: counted.states, tookMs: performance.now() - startMs };
+    const timeMs = Date.now();
+    const troubles = await readTroubles(reader, counts, timeMs);
+    return { ...counts, ...troubles, states: counted.states, timeMs, tookMs: performance.now() - startMs };
   };
 }
 

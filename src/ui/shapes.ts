@@ -27,6 +27,8 @@ export interface Lag {
   readonly amount: number;
   /** `units` are whatever the source counts its progress in, such as offsets. */
   readonly unit: 'bytes' | 'units';
+  /** What one of the `units` is, where that is known. */
+  readonly noun?: string;
 }
 
 export interface Component {
@@ -77,19 +79,39 @@ export interface Partition {
   readonly rows: number;
   readonly lastRowMs: number | null;
   readonly watermark: number | null;
+  /** In event time, behind the furthest partition that feeds the same state. */
+  readonly behindMs: number | null;
   readonly lag: Lag | null;
   /** The states whose watermark it holds back. */
   readonly holds: readonly string[];
+}
+
+export interface Source {
+  readonly name: string;
+  readonly partitions: number;
+  /** Partitions that gave rows, and that it no longer lists. */
+  readonly vanished: number;
+  /** Of those, the one with the latest row. */
+  readonly lastVanished: { readonly partition: string; readonly lastRowMs: number } | null;
 }
 
 export interface State {
   readonly name: string;
   readonly kind: string;
   readonly detail: string;
+  /** The states that a table keeps for itself. */
+  readonly parts: readonly Pick<State, 'name' | 'detail'>[];
   readonly watermark: number | null;
   /** For how long the watermark has stood still. `null` for a state that does not go by time. */
   readonly stalledMs: number | null;
+  /** In event time, between its lowest partition and its furthest. */
+  readonly behindMs: number | null;
+  /** The first of the partitions that hold it back. */
   readonly heldBy: Pick<Partition, 'source' | 'partition'> | null;
+  /** The sources that hold it back by having no partition. */
+  readonly emptySources: readonly string[];
+  /** The `idleAfter` of what holds it back. */
+  readonly idleAfterMs: number | null;
   /** For a join: the side that is behind the other in event time. */
   readonly side: 'left' | 'right' | null;
   readonly openWindows: number | null;
@@ -111,8 +133,32 @@ export interface HungCall {
   readonly ageMs: number;
 }
 
+/** The run that has the state. */
+export interface StateRun {
+  /** `silent` is one that has not let go, and shows no sign of life. */
+  readonly status: 'running' | 'none' | 'silent' | 'unknown';
+  readonly pid: number | null;
+  /** `null` with a `pid` is this machine. */
+  readonly host: string | null;
+  /** Since its last heartbeat. */
+  readonly silentMs: number | null;
+}
+
+/** All but the names are known only in the process that makes it. */
+export interface Rebuild {
+  readonly names: readonly string[];
+  readonly startedMs: number | null;
+  readonly rows: number | null;
+  readonly rowsTotal: number | null;
+}
+
 export interface Saved {
   readonly location: string;
+  readonly readMs: number;
+  /** When dead letters, backlogs, hung calls and windows were counted. `null` until then, and while that fails. */
+  readonly countedMs: number | null;
+  readonly run: StateRun;
+  readonly rebuild: Rebuild | null;
   readonly txid: number;
   readonly committedMs: number | null;
   readonly rows: number;
@@ -122,6 +168,8 @@ export interface Saved {
   readonly undelivered: readonly Undelivered[];
   readonly hungCalls: readonly HungCall[];
   readonly states: readonly State[];
+  /** Those that this run has listed. */
+  readonly sources: readonly Source[];
   readonly partitionCount: number;
   /** Those that hold a state back come first, then the furthest behind. */
   readonly partitions: readonly Partition[];
@@ -181,6 +229,8 @@ export interface Overview {
   readonly kind: 'pipeline' | 'topology' | 'store';
   readonly status: 'ok' | 'failing' | 'standby';
   readonly timeMs: number;
+  /** From `timeMs` to this answer. */
+  readonly ageMs: number;
   readonly startedMs: number;
   readonly workers: number | null;
   readonly restarts: number | null;

@@ -1,15 +1,15 @@
 import type { Head, PartitionRecord, StoreReader } from '../contracts/store.ts';
-import { hasTimeWindows, isShelved, isState, partitionId, shapeInWords } from '../contracts/stored.ts';
-import { partitionWatermark } from '../inspect/stored.ts';
-import type { Listed } from '../inspect/summary.ts';
+import { isShelved, partitionId } from '../contracts/stored.ts';
+import { ownRun, RunFinder } from '../inspect/state-run.ts';
 import { inodeOf } from '../io/inode.ts';
 import { redactUrl } from '../io/redact.ts';
 import { HISTORY_TXIDS } from '../stores/rules.ts';
 import { Cached, type Known } from './cached.ts';
-import type { Insight } from './probe.ts';
+import type { Insight } from './insight.ts';
+import { describeInputs, describeRebuild } from './saved-inputs.ts';
 import { Scanner } from './scanner.ts';
 import { connect, type Census } from './scans.ts';
-import type { Partition, Saved, State } from './shapes.ts';
+import type { Saved } from './shapes.ts';
 
 const COMMITS_SHOWN = 20;
 const READ_WAIT_MS = 2000;
@@ -26,6 +26,7 @@ export class StoreWatch {
   readonly #state: string;
   readonly #inode: bigint | undefined;
   readonly #insight: Insight | undefined;
+  readonly #runs: RunFinder;
   readonly #saved = new Cached(
     () => this.#readSaved(),
     READ_WAIT_MS,
@@ -48,6 +49,7 @@ export class StoreWatch {
     this.reader = reader;
     this.scanner = new Scanner(state);
     this.#insight = insight;
+    this.#runs = new RunFinder(state);
   }
 
   static async open(state: string, insight?: Insight): Promise<StoreWatch> {
@@ -60,11 +62,15 @@ export class StoreWatch {
   }
 
   async saved(): Promise<Known<Saved>> {
-    const [{ value, error }, { value: census }] = await Promise.all([this.#saved.get(), this.#census.get()]);
+    const [{ value, error }, { value: census, error: uncounted }] = await Promise.all([
+      this.#saved.get(),
+      this.#census.get(),
+    ]);
     if (!value || !census) return { value, error };
     const { deadLetters, undelivered, hungCalls } = census;
     const states = value.states.map((state) => ({ ...state, ...census.states.get(state.name) }));
-    return { value: { ...value, deadLetters, undelivered, hungCalls, states }, error };
+    const countedMs = uncounted === undefined ? census.timeMs : null;
+    return { value: { ...value, countedMs, deadLetters, undelivered, hungCalls, states }, error };
   }
 
   async lastLetterId(): Promise<number> {
@@ -72,12 +78,14 @@ export class StoreWatch {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.scanner.close(), this.reader.close()]);
+    await Promise.all([this.scanner.close(), this.reader.close(), this.#runs.close()]);
   }
 
   async #readHead(): Promise<Head> {
     const head = await this.reader.head();
-    for (const [name, watermark] of head.progress.watermarks) {
+    const watermarks = new Map(head.progress.watermarks);
+    for (const name of this.#moves.keys()) if (!watermarks.has(name)) this.#moves.delete(name);
+    for (const [name, watermark] of watermarks) {
       if (this.#moves.get(name)?.watermark === watermark) continue;
       const earlierMs = this.#moves.has(name) ? undefined : await this.#reachedMs(watermark);
       this.#moves.set(name, { watermark, timeMs: earlierMs ?? head.last?.timeMs ?? Date.now() });
@@ -103,56 +111,21 @@ export class StoreWatch {
 
   async #readSaved(): Promise<Saved> {
     const insight = this.#insight;
+    const isOwn = insight !== undefined && !insight.view.standsBy;
+    const readMs = Date.now();
     const head = await this.#readHead();
     await this.#readRecords(head);
     const catalog = await this.reader.catalog();
     const checkpoints = await this.reader.checkpoints(COMMITS_SHOWN);
-    const listed = insight?.listed() ?? [...this.#records.values()];
-    const watermarks = new Map(head.progress.watermarks);
-    const holds = new Map<Listed, string[]>();
-
-    const states = catalog.filter(isState).map((declared): State => {
-      const { name, kind } = declared;
-      const watermark = watermarks.get(name) ?? null;
-      const { holder, side = null } = insight
-        ? insight.holderOf({ name, watermark }, listed, this.#records, head.progress)
-        : // Without the plan, the holder is known by having the state's watermark.
-          {
-            holder: [...this.#records.values()].find(
-              ({ times }) => watermark !== null && times.some((time) => time.watermark === watermark),
-            ),
-          };
-      if (holder) holds.set(holder, [...(holds.get(holder) ?? []), name]);
-      const timed = watermark !== null || holder !== undefined || hasTimeWindows(declared);
-      const movedMs = (watermark === null ? undefined : this.#moves.get(name)?.timeMs) ?? this.#startedMs;
-      return {
-        name,
-        kind,
-        detail: shapeInWords(declared),
-        watermark,
-        stalledMs: timed ? Math.max(0, Date.now() - movedMs) : null,
-        heldBy: holder ? { source: holder.source, partition: holder.label } : null,
-        side,
-        openWindows: null,
-        waitingRows: null,
-      };
-    });
-
-    const partitions = listed.map((partition): Partition => {
-      const { rows = 0, activeMs = null, times = [] } = this.#records.get(partitionId(partition)) ?? {};
-      return {
-        source: partition.source,
-        partition: partition.label,
-        rows,
-        lastRowMs: rows > 0 ? activeMs : null,
-        watermark: partitionWatermark(times),
-        lag: insight?.lagOf(partition) ?? null,
-        holds: holds.get(partition) ?? [],
-      };
-    });
-
+    const movedMs = (name: string): number => this.#moves.get(name)?.timeMs ?? this.#startedMs;
+    const stored = { head, catalog, records: this.#records, movedMs };
+    const inputs = await describeInputs(this.reader, stored, insight);
     return {
       location: this.location,
+      readMs,
+      countedMs: null,
+      run: isOwn ? ownRun() : await this.#runs.find(head),
+      rebuild: describeRebuild(stored, insight),
       txid: head.txid,
       committedMs: head.last?.timeMs ?? null,
       rows: head.rows,
@@ -160,9 +133,8 @@ export class StoreWatch {
       deadLetters: null,
       undelivered: [],
       hungCalls: [],
-      states,
-      partitionCount: partitions.length,
-      partitions: partitions.sort(byConcern),
+      ...inputs,
+      partitionCount: inputs.partitions.length,
       commits: checkpoints.map(({ txid, timeMs, rows, deadLetters }) => ({
         txid,
         timeMs,
@@ -172,12 +144,4 @@ export class StoreWatch {
       })),
     };
   }
-}
-
-function byConcern(a: Partition, b: Partition): number {
-  return (
-    b.holds.length - a.holds.length ||
-    (a.watermark ?? Infinity) - (b.watermark ?? Infinity) ||
-    (b.lag?.amount ?? 0) - (a.lag?.amount ?? 0)
-  );
 }

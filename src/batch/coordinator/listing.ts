@@ -122,6 +122,7 @@ export class Listing {
 
   async #list(names: readonly string[], follow: boolean): Promise<boolean> {
     let changed = false;
+    const isFirst = names.some((name) => this.#sources.get(name)!.listings === 0);
     for (const name of names) {
       const listed = this.#sources.get(name)!;
       const { planned, positions, listings, moved } = listed;
@@ -149,11 +150,12 @@ export class Listing {
         ).shelved.push(one);
       }
     }
-    if (changed) {
+    if (changed || isFirst) {
+      const sources = [...this.#sources].flatMap(([name, { listings }]) => (listings > 0 ? name : []));
       const partitions = [...this.#sources].flatMap(([source, { current }]) =>
         [...current.values()].map(({ id, label = id }) => ({ source, partition: id, label })),
       );
-      this.#env.notify({ kind: 'listed', partitions });
+      this.#env.notify({ kind: 'listed', sources, partitions });
     }
     return changed;
   }

@@ -53,6 +53,14 @@ export interface Observer {
   onClosing?(): Promise<void>;
 }
 
+export interface RebuildProgress {
+  readonly names: readonly string[];
+  /** Those whose committed rows it reads again. */
+  readonly sources: readonly string[];
+  readonly startedMs: number;
+  rows: number;
+}
+
 /** A running pipeline, for the dashboard. */
 export interface PipelineView {
   readonly plan: Plan;
@@ -62,6 +70,8 @@ export interface PipelineView {
   readonly notice: Notice;
   /** Whether it is waiting for its turn now. */
   readonly standsBy: boolean;
+  /** The one under way. */
+  readonly rebuild?: RebuildProgress | undefined;
   /** Has no tasks while no topology runs. */
   readonly run: Pick<LocalRun, 'restarts' | 'crashes' | 'homes' | 'stats'>;
   /** Their places are the plan's `Places`. */

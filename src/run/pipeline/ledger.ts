@@ -1,6 +1,7 @@
 // Adds up what a job has done in all its terms, for its summary.
 import type { Head, StoreReader } from '../../contracts/store.ts';
-import { unfinishedOf, type Listed, type RunSummary, type Tally } from '../../inspect/summary.ts';
+import type { Listed } from '../../inspect/holders.ts';
+import { unfinishedOf, type RunSummary, type Tally } from '../../inspect/summary.ts';
 import { redactUrl } from '../../io/redact.ts';
 import { within } from '../../io/within.ts';
 import { openReader } from '../../stores/open-store.ts';

@@ -4,11 +4,11 @@ import { isLeisterError, refuse } from '../../base/errors.ts';
 import type { Slicer } from '../../base/slicer.ts';
 import { reviewStore } from '../../batch/deploy/prepare.ts';
 import { sinkNoteKey } from '../../contracts/notes.ts';
+import { beats } from '../../contracts/heartbeat.ts';
 import type { Plan } from '../../contracts/plan.ts';
 import type { StoreReader } from '../../contracts/store.ts';
 import { isOnServer, openReader, takeStore, type TakenStore } from '../../stores/open-store.ts';
 import { openSavepointReader } from '../../stores/sqlite/open.ts';
-import { beats } from '../standby/beating.ts';
 import { restoreWarnings } from './lost-rows.ts';
 import { proveRun, type ProofOptions, type Saved } from './prove.ts';
 

@@ -3,10 +3,10 @@ import { sleep } from '../../base/clock.ts';
 import { formatDuration } from '../../base/duration.ts';
 import { isLeisterError } from '../../base/errors.ts';
 import { option } from '../../base/spelling.ts';
-import type { Beat, Heartbeat, LastBeat } from '../../contracts/heartbeat.ts';
+import { beats, type Beat, type Heartbeat, type LastBeat } from '../../contracts/heartbeat.ts';
 import { whileUnreachable, type RetryOptions } from '../../io/retry.ts';
 import { systemClock } from '../../io/system-clock.ts';
-import { beats, periodOf } from './beating.ts';
+import { periodOf } from './beating.ts';
 
 const POLL_MS = 250;
 

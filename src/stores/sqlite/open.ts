@@ -46,13 +46,15 @@ export function checkSqlite(path: string): { damage: string[]; hasChecksums: boo
   }
 }
 
+export const lockPathOf = (path: string): string => `${targetOf(path)}.lock`;
+
 /** The lock against a second run. It is on a side file, and `kill -9` releases it. */
 export function lockSqlite(path: string): Lock & { path: string } {
   let lock, lockPath;
   try {
     refuseFolder(path);
     makeFolder(dirname(path));
-    lock = tryLock((lockPath = `${targetOf(path)}.lock`));
+    lock = tryLock((lockPath = lockPathOf(path)));
   } catch (error) {
     throw explain(error, path);
   }

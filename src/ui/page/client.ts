@@ -10,6 +10,15 @@ export class ApiError extends Error {
   }
 }
 
+export class NoAnswer extends Error {
+  readonly timedOut: boolean;
+
+  constructor(timedOut: boolean) {
+    super(timedOut ? 'Leister does not answer.' : 'Leister cannot be reached.');
+    this.timedOut = timedOut;
+  }
+}
+
 /** Kept for this tab only. */
 export function setToken(token: string): void {
   sessionStorage.setItem(TOKEN_ITEM, token);
@@ -26,12 +35,26 @@ export async function get<T>(
     value === undefined ? [] : [[name, String(value)]],
   );
   const token = sessionStorage.getItem(TOKEN_ITEM);
+  const signal = AbortSignal.timeout(timeoutMs);
+  const unanswered = (): never => {
+    throw new NoAnswer(signal.aborted);
+  };
   // Relative, so that a proxy may serve the page under any path.
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     headers: token === null ? {} : { Authorization: `Bearer ${token}` },
-    signal: AbortSignal.timeout(timeoutMs),
-  });
-  const body = (await response.json()) as T & { error: string };
-  if (!response.ok) throw new ApiError(response.status, body.error);
+    signal,
+  }).catch(unanswered);
+  const text = await response.text().catch(unanswered);
+  let body;
+  try {
+    body = JSON.parse(text) as T & { error?: string };
+  } catch {
+    throw new ApiError(
+      response.status,
+      `A proxy or a login answered in Leister's place, with status ${response.status}.`,
+    );
+  }
+  if (!response.ok)
+    throw new ApiError(response.status, body.error ?? `The answer had status ${response.status}.`);
   return body;
 }

@@ -1,8 +1,8 @@
 import { Graph, layout } from '@dagrejs/dagre';
-import type { Component, Edge, Overview } from '../shapes.ts';
-import { BUSY, failingPart, isBehind } from './answers.ts';
+import type { Edge } from '../shapes.ts';
+import type { Flow, Part } from './answers/flow.ts';
 import { bar, h, show, svg, type Tone } from './dom.ts';
-import { clipped, lagText, percent, plural, short } from './words.ts';
+import { clipped, percent, plural, short } from './words.ts';
 
 const NODE_WIDTHS = { LR: 200, TB: 150 };
 const NODE_HEIGHT = 92;
@@ -27,7 +27,7 @@ interface Layout extends Size {
 
 let laidOut: { readonly structure: string; readonly across: Layout; readonly down: Layout } | undefined;
 
-function layOut({ components, edges }: Overview, rankdir: 'LR' | 'TB'): Layout {
+function layOut({ parts: components, edges }: Flow, rankdir: 'LR' | 'TB'): Layout {
   const graph = new Graph().setGraph({
     rankdir,
     nodesep: 18,
@@ -47,11 +47,11 @@ function layOut({ components, edges }: Overview, rankdir: 'LR' | 'TB'): Layout {
   };
 }
 
-export function showGraph(parent: HTMLElement, overview: Overview): void {
-  const { components, edges } = overview;
+export function showGraph(parent: HTMLElement, flow: Flow): void {
+  const { parts: components, edges } = flow;
   const structure = JSON.stringify([components.map(({ id }) => id), edges.map(({ from, to }) => [from, to])]);
   if (laidOut?.structure !== structure)
-    laidOut = { structure, across: layOut(overview, 'LR'), down: layOut(overview, 'TB') };
+    laidOut = { structure, across: layOut(flow, 'LR'), down: layOut(flow, 'TB') };
   const { width, height, ...places } =
     laidOut.across.width * SCALE_MIN <= parent.clientWidth ? laidOut.across : laidOut.down;
   const style = `width: clamp(${width * SCALE_MIN}px, 100%, ${width}px)`;
@@ -65,7 +65,7 @@ export function showGraph(parent: HTMLElement, overview: Overview): void {
       ...components.map((component, i) => {
         const { x, y, width, height } = places.nodes[i]!;
         const box = { x: x - width / 2, y: y - height / 2, width, height };
-        return svg('foreignObject', box, drawNode(component, overview));
+        return svg('foreignObject', box, drawNode(component));
       }),
     ),
   );
@@ -115,25 +115,22 @@ export function gauge(share: number | null, tone: Tone | 'held', label?: string)
   );
 }
 
-export const capacityTone = ({ capacity }: Component): Tone => ((capacity ?? 0) >= BUSY ? 'warn' : 'ok');
-
-function drawNode(component: Component, overview: Overview): HTMLElement {
-  const { id, name, kind, detail, tasks, rows, capacity, backPressure, lag, pending } = component;
-  const failing = failingPart(overview) === component;
-  // Lag is as of the last commit, and more input may have come since.
-  const caughtUp = lag !== null && overview.status === 'ok' && !isBehind(overview);
-  const about = [
-    lag?.amount ? `${lagText(lag)} to read` : caughtUp ? 'nothing left to read' : detail,
+function drawNode(part: Part): HTMLElement {
+  const { id, name, role, tone, busyTone, about, tasks, rows, capacity, backPressure, pending } = part;
+  const text = [
+    about,
     pending !== null && plural(tasks, 'task'),
     pending !== null && `${short(pending)} pending`,
-  ];
-  const text = about.filter(Boolean).join(' · ');
+  ]
+    .filter(Boolean)
+    .join(' · ');
+  const fails = tone === 'bad';
   return h(
     'div',
-    { class: `node ${failing ? 'bad' : capacityTone(component)}`, title: `${id}\n${text}` },
-    h('div', 'title', h('b', '', name), h('span', failing ? 'toned' : 'quiet', failing ? 'failing' : kind)),
+    { class: `node ${tone}`, title: `${id}\n${text}` },
+    h('div', 'title', h('b', '', name), h('span', fails ? 'toned' : 'quiet', fails ? 'failing' : role)),
     h('p', 'quiet', text || `${short(rows)} ${rows === 1 ? 'row' : 'rows'}`),
-    gauge(capacity, capacityTone(component), 'busy'),
+    gauge(capacity, busyTone, 'busy'),
     gauge(backPressure, 'held', 'held'),
   );
 }

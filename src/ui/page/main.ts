@@ -1,103 +1,107 @@
-// Asks for the figures each second while the page is in view, and shows them.
+// Asks for the figures each second while the page is in view, and shows them with their age.
 import type { Overview, Point } from '../shapes.ts';
-import { ofTopology } from './answers.ts';
+import { answersOf, type Answers } from './answers.ts';
+import type { Sight } from './answers/finding.ts';
 import { showCharts } from './charts.ts';
-import { ApiError, get, hasToken, setToken } from './client.ts';
+import { ApiError, get, hasToken, NoAnswer, setToken } from './client.ts';
 import { showLetters } from './dead-letters.ts';
 import { byId, show, type Tone } from './dom.ts';
+import { showGlance } from './glance.ts';
 import { showGraph } from './graph.ts';
 import {
-  showAnswers,
+  showBacklogs,
   showCommits,
   showComponents,
   showCounts,
   showHeader,
   showPartitions,
   showProblems,
+  showStateList,
 } from './panels.ts';
 import { showStates } from './state-browser.ts';
 
 const POLL_MS = 1000;
+/** The server itself waits up to two seconds for its store. */
+const SILENT_MS = 3000;
 const ANSWER_MS = 10_000;
 const HISTORY_MS = 900_000;
 
 const main = document.querySelector('main')!;
-let overview: Overview | undefined;
+/** Its times are by `Date.now()`, since the steady clock may stand still while the computer sleeps. */
+let latest: { readonly overview: Overview; readonly cameMs: number } | undefined;
 let history: Point[] = [];
+let contact: Sight['contact'] = 'fine';
 
 function setStatus(text: string, tone: Tone, banner?: string): void {
   show(byId('status'), text);
   byId('status').className = `pill ${tone}`;
   show(byId('banner'), banner);
   byId('banner').hidden = banner === undefined;
-  document.title = [tone === 'bad' && `(${text})`, overview && `${overview.name} ·`, 'Leister']
-    .filter(Boolean)
-    .join(' ');
+  const mark =
+    tone === 'bad'
+      ? `(${text === 'running' || text === 'watching' ? 'wrong' : text})`
+      : tone === 'warn' && '(!)';
+  document.title = [mark, latest && `${latest.overview.name} ·`, 'Leister'].filter(Boolean).join(' ');
 }
 
-function draw(): void {
-  if (!overview) return;
-  const { kind, store } = overview;
-  const hasStates = (store?.states.length ?? 0) > 0;
-  const present = {
-    'graph-card': kind !== 'store',
-    charts: kind !== 'store' || history.some(({ rowsPerSecond }) => rowsPerSecond > 0),
-    progress: store !== null && !ofTopology(overview),
-    contents: store !== null,
-    'state-card': hasStates,
-    'letters-card': !ofTopology(overview),
-    'components-card': kind !== 'store',
-    'problems-card': kind !== 'store',
-  };
-  for (const [id, shown] of Object.entries(present)) byId(id).hidden = !shown;
-  showHeader(overview);
-  showAnswers(overview, history);
-  showCounts(overview);
-  if (present.charts) showCharts(byId('charts'), overview, history);
-  if (store && present.progress) {
-    showPartitions(store, overview.timeMs);
-    showCommits(store, overview.timeMs);
+function draw(): Answers | undefined {
+  if (!latest || main.hidden) return undefined;
+  const { overview, cameMs } = latest;
+  const ageMs = overview.ageMs + Math.max(0, Date.now() - cameMs);
+  const answers = answersOf({ overview, history, ageMs, contact });
+  const { status, panels, stale, flow } = answers;
+  const { store, timeMs } = overview;
+  setStatus(status.text, status.tone);
+  for (const [id, shown] of Object.entries(panels)) byId(id).hidden = !shown;
+  for (const panel of main.querySelectorAll<HTMLElement>('[data-from]')) {
+    const mark = stale[panel.dataset['from'] as keyof typeof stale];
+    if (mark === null) delete panel.dataset['stale'];
+    else panel.dataset['stale'] = mark;
   }
-  if (kind === 'store') return;
-  showGraph(byId('graph'), overview);
-  showComponents(overview);
+  showHeader(overview);
+  showGlance(answers);
+  showCounts(answers.counts);
+  if (panels['charts']) showCharts(byId('charts'), overview, history);
+  if (panels['graph-card']) showGraph(byId('graph'), flow);
+  showComponents(overview, flow);
   showProblems(overview);
+  if (store) {
+    showBacklogs(answers.backlogs, store.hungCalls);
+    showPartitions(store, answers.held, timeMs);
+    showCommits(store, timeMs);
+    showStateList(store);
+  }
+  return answers;
 }
 
 async function update(): Promise<void> {
-  const latest = await get<Overview>('overview', {}, ANSWER_MS);
-  if (latest.startedMs !== overview?.startedMs) history = [];
+  const overview = await get<Overview>('overview', {}, ANSWER_MS);
+  if (overview.startedMs !== latest?.overview.startedMs) history = [];
+  latest = { overview, cameMs: Date.now() };
+  contact = 'fine';
   const { points } = await get<{ points: Point[] }>('history', { after: history.at(-1)?.timeMs }, ANSWER_MS);
-  history = [...history, ...points].filter(({ timeMs }) => timeMs > latest.timeMs - HISTORY_MS);
-  overview = latest;
+  history = [...history, ...points].filter(({ timeMs }) => timeMs > overview.timeMs - HISTORY_MS);
 
-  const { kind, status, store } = latest;
   byId('sign-in').hidden = true;
   main.hidden = false;
-  main.classList.remove('stale');
-  if (status === 'failing') setStatus('failing', 'bad');
-  else if (status === 'standby') setStatus('standby', 'plain');
-  else setStatus(kind === 'store' ? 'watching' : 'running', kind === 'store' ? 'plain' : 'ok');
-  draw();
-  if (store && store.states.length > 0) showStates(store.states);
-  if (store && !ofTopology(latest)) showLetters(store.deadLetters);
+  const { panels } = draw()!;
+  const { store } = overview;
+  if (store && panels['state-card']) showStates(store.states);
+  if (store && panels['letters-card']) showLetters(store.deadLetters);
 }
 
-function onFailure(error: unknown): void {
+function onFailure(error: Error): void {
   const status = error instanceof ApiError ? error.status : undefined;
-  main.classList.add('stale');
   byId('sign-in').hidden = status !== 401;
   if (status === 401) {
     main.hidden = true;
-    setStatus('locked', 'plain', hasToken() ? 'That is not the token.' : undefined);
-  } else if (status === 503) {
-    setStatus('starting', 'plain');
-  } else {
-    console.error(error);
-    const silence =
-      'Leister does not answer: the run has ended, or its main thread is busy. These figures are the last that came.';
-    setStatus('disconnected', 'bad', error instanceof ApiError ? error.message : silence);
+    return setStatus('locked', 'plain', hasToken() ? 'That is not the token.' : undefined);
   }
+  if (error instanceof NoAnswer) contact = error.timedOut ? 'silent' : 'gone';
+  else contact = { refusal: error.message };
+  if (!main.hidden) draw();
+  else if (status === 503) setStatus('starting', 'plain');
+  else setStatus('disconnected', 'bad', error.message);
 }
 
 byId('sign-in').onsubmit = (event) => {
@@ -106,8 +110,17 @@ byId('sign-in').onsubmit = (event) => {
 };
 addEventListener('resize', draw);
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
+document.addEventListener('visibilitychange', () => document.hidden || draw());
+// The figures age also while a request hangs.
+setInterval(() => {
+  if (!document.hidden && latest && Date.now() - latest.cameMs > 2 * POLL_MS) draw();
+}, POLL_MS / 2);
 
 for (;;) {
-  if (!document.hidden) await update().catch(onFailure);
+  if (!document.hidden) {
+    const timer = setTimeout(() => (contact = 'silent'), SILENT_MS);
+    await update().catch(onFailure);
+    clearTimeout(timer);
+  }
   await new Promise((resolve) => setTimeout(resolve, POLL_MS));
 }

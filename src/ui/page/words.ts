@@ -20,7 +20,12 @@ export function bytes(n: number): string {
   return `${Number((n / 1000 ** power).toPrecision(3))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
 }
 
-export const lagText = ({ amount, unit }: Lag): string => (unit === 'bytes' ? bytes(amount) : short(amount));
+export function lagText({ amount, unit, noun }: Lag): string {
+  if (unit === 'bytes') return bytes(amount);
+  return noun ? `${short(amount)} ${noun}${amount === 1 ? '' : 's'}` : short(amount);
+}
+
+export const quoted = (names: readonly string[]): string => names.map((name) => `“${name}”`).join(', ');
 
 export function duration(ms: number): string {
   if (ms === 0) return '0 ms';
@@ -34,6 +39,8 @@ export function duration(ms: number): string {
   if (seconds < 86_400) return pair(Math.floor(seconds / 60), 60, 'h', 'min');
   return pair(Math.floor(seconds / 3600), 24, 'd', 'h');
 }
+
+export const wholeSeconds = (ms: number): string => duration(Math.max(1, Math.round(ms / 1000)) * 1000);
 
 /** By the server's clock, since the browser's may differ. */
 export function ago(timeMs: number, nowMs: number): string {

@@ -2,26 +2,23 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { chromium, type Browser, type BrowserContextOptions } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { workspace } from '../../e2e/workspace.ts';
 import { root } from '../../support/files.ts';
 import { component, HOUR, lines, program, serve, shop, TOKEN } from '../support.ts';
-import { findChromium, findPromtool } from './tools.ts';
+import { launchBrowser, openPage, WAIT } from './page.ts';
+import { findPromtool } from './tools.ts';
 
 const rules = join(root, 'docs/examples/alerts.yml');
 const HOSTILE = '<script>window.hit = 1</script><img src=x onerror="window.hit = 1">';
-const WAIT = { timeout: 90_000, interval: 100 };
 
 let browser: Browser;
 let promtoolPath: string;
 
 beforeAll(async () => {
   promtoolPath = findPromtool();
-  browser = await chromium.launch({
-    executablePath: findChromium(),
-    args: ['--disable-gpu', '--disable-quic'],
-  });
+  browser = await launchBrowser();
 });
 afterAll(() => browser?.close());
 
@@ -31,34 +28,7 @@ function promtool(args: string[], input?: string) {
   return stdout;
 }
 
-async function open(url: string, options: BrowserContextOptions = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
-  onTestFinished(() => page.close());
-  page.setDefaultTimeout(WAIT.timeout);
-  const mishaps: string[] = [];
-  page.on('pageerror', (error) => mishaps.push(error.message));
-  page.on('request', (request) => request.url().startsWith(url) || mishaps.push(request.url()));
-  page.on('console', (message) => {
-    if (message.type() === 'error' && !/status of (401|503)/.test(message.text()))
-      mishaps.push(message.text());
-  });
-  await page.goto(url);
-  return {
-    page,
-    mishaps,
-    text: (selector: string) =>
-      expect.poll(
-        () =>
-          page
-            .locator(selector)
-            .allInnerTexts()
-            .then((all) => all.join('\n')),
-        WAIT,
-      ),
-    count: async (label: string) =>
-      Number((await page.locator(`#counts dt:text-is("${label}") + dd`).innerText()).replaceAll(',', '')),
-  };
-}
+const open = (url: string) => openPage(browser, url);
 
 const orders = (count: number, time: number) =>
   lines(Array.from({ length: count }, (_, i) => ({ item: `item-${i}`, time, price: 1 })));
