@@ -1,5 +1,6 @@
 // Requests to HBase's REST gateway, and what their failures mean.
 import { codeOf, LeisterError, UnreachableError } from '../../base/errors.ts';
+import { bugOf } from '../bug.ts';
 import { redactedMessage } from '../redact.ts';
 import { isTlsFault } from '../tls.ts';
 import type { Address } from './address.ts';
@@ -92,7 +93,8 @@ export class Gateway {
       const cause = (error as Error).cause ?? error;
       const said = this.#quoted(cause);
       if (said === 'bad port') throw this.#notGateway('HTTP clients may not use this port');
-      if (!isTlsFault(codeOf(cause))) throw new UnreachableError(`HBase at ${this.shown}: ${said}.`);
+      if (!isTlsFault(codeOf(cause)))
+        throw bugOf(error, this.#secrets) ?? new UnreachableError(`HBase at ${this.shown}: ${said}.`);
       throw new LeisterError(
         'HBASE_REFUSED',
         `Cannot connect to HBase at ${this.shown}: ${said}. Give the REST gateway's HTTP port with hbase://, or its ` +

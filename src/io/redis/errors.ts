@@ -1,6 +1,7 @@
 // Which of a Redis server's failures are worth waiting out, and what to tell the user about the rest.
 import { codeOf, isLeisterError, LeisterError, UnreachableError } from '../../base/errors.ts';
 import { isError } from '../../base/realm.ts';
+import { bugOf } from '../bug.ts';
 import { redactedMessage } from '../redact.ts';
 import type { Address } from './address.ts';
 
@@ -41,7 +42,7 @@ export function explain(error: unknown, address: Address, isReply: boolean): Lei
     if (/^Unknown RESP type/.test(raw)) {
       return new LeisterError('NOT_REDIS', `${address.shown} does not answer as Redis does. Check the port.`);
     }
-    return new UnreachableError(`${at}: ${message}`);
+    return bugOf(error, [address.password]) ?? new UnreachableError(`${at}: ${message}`);
   }
   if (/^(WRONGPASS|NOAUTH|ERR AUTH|DENIED)\b/.test(raw)) {
     const why = raw.startsWith('WRONGPASS')

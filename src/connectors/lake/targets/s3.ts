@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type * as Sdk from '@aws-sdk/client-s3';
 import { codeOf, LeisterError, refuse, UnreachableError } from '../../../base/errors.ts';
 import { pieces } from '../../../base/pieces.ts';
+import { bugOf } from '../../../io/bug.ts';
 import { loadPeer } from '../../../io/peer.ts';
 import { redactedMessage } from '../../../io/redact.ts';
 import { isTlsFault } from '../../../io/tls.ts';
@@ -147,9 +148,8 @@ async function* withFirst<T>(first: T, rest: AsyncIterable<T>): AsyncGenerator<T
 /** The client's error is not kept as a cause, since it holds the signed request. */
 function failureOf(error: unknown, shown: string): LeisterError {
   const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN } = process.env;
-  const said = redactedMessage(error, [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN])
-    .split('\n')[0]!
-    .replace(/\.$/, '');
+  const secrets = [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN];
+  const said = redactedMessage(error, secrets).split('\n')[0]!.replace(/\.$/, '');
   const { name } = error as Error;
   const status = statusOf(error);
   const stop = (why: string): LeisterError =>
@@ -163,6 +163,9 @@ function failureOf(error: unknown, shown: string): LeisterError {
     return stop(`${said}. Check the endpoint, and name a private authority in NODE_EXTRA_CA_CERTS.`);
   if (status === 501) return stop(`${said}. The server must accept If-None-Match on a put.`);
   const isRefusal = status !== undefined && status >= 300 && status < 500 && status !== 408 && status !== 429;
+  // With a status, it is an answer that the client could not make sense of.
+  const bug = status === undefined && bugOf(error, secrets);
+  if (bug) return bug;
   if (!isRefusal || PASSING.test(name)) return new UnreachableError(`${shown}: ${said}.`);
   const advice =
     status === 403

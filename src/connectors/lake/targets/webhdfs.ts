@@ -7,6 +7,7 @@ import { text as textOf } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { codeOf, isLeisterError, LeisterError, refuse, UnreachableError } from '../../../base/errors.ts';
 import { pieces } from '../../../base/pieces.ts';
+import { bugOf } from '../../../io/bug.ts';
 import { redactedMessage } from '../../../io/redact.ts';
 import { isTlsFault } from '../../../io/tls.ts';
 import { Missing, SILENCE_MS_MAX, watched, type ServerUrl, type Target } from './target.ts';
@@ -50,7 +51,7 @@ export function webHdfsTarget(url: ServerUrl): Target {
           'and name a private authority in NODE_EXTRA_CA_CERTS.',
       );
     }
-    throw new UnreachableError(`${shown}: ${saidBy(error)}.`);
+    throw bugOf(error, [query.delegation]) ?? new UnreachableError(`${shown}: ${saidBy(error)}.`);
   }
 
   async function send(
