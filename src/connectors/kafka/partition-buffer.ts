@@ -1,3 +1,4 @@
+import { refuse } from '../../base/errors.ts';
 import { Queue } from '../../base/queue.ts';
 import { headerOf, nameOf, type Message, type TopicPartition } from './client.ts';
 
@@ -81,6 +82,14 @@ export class PartitionBuffer implements TopicPartition {
   }
 
   add(message: Message): void {
+    // No checksum covers a batch's offset.
+    if (this.fetching === 'yes' && message.offset < this.fetched) {
+      refuse(
+        'KAFKA_DAMAGED',
+        `Cannot read ${this.name} at offset ${this.fetched}: the next record claims the offset ${message.offset}. ` +
+          `Check the partition's files with kafka-dump-log.sh before you run again, or records may be skipped.`,
+      );
+    }
     if (!this.#reaches(message.offset)) return;
     this.trust = 'full';
     this.#held.push(message);

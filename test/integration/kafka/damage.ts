@@ -127,6 +127,13 @@ describe('a damaged log', () => {
     expect((await readAll(`${topic}-0`)).values).toEqual(['commit', 'commit', 'last']);
   });
 
+  test.for([0, 4])('is refused where the second record claims the offset %i', async (claimed) => {
+    const topic = await doomedTopic();
+    for (const value of range(6)) await produce(topic, values([value]));
+    damage(topic, 0, 1, (batch) => batch.writeBigInt64BE(BigInt(claimed)));
+    await expect(sourceOf(topic).readAll(`${topic}-0`)).rejects.toMatchObject({ code: 'KAFKA_DAMAGED' });
+  });
+
   test('stops a spout', async () => {
     const topic = await doomedTopic();
     for (const cents of [100, 200, 300]) await produce(topic, values([cents]));

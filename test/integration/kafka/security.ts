@@ -5,7 +5,7 @@ import { readKafka } from '../../../dist/kafka.js';
 import { workspace } from '../../e2e/workspace.ts';
 import { consumeJson, copier, kafka, newTopic, produce, values } from './support.ts';
 
-function login(sasl: object = {}) {
+export function login(sasl: object = {}) {
   const { brokers, ca, username, password } = kafka.login;
   return { brokers, tls: { ca }, sasl: { mechanism: 'plain', username, password, ...sasl } };
 }
@@ -16,6 +16,19 @@ function mutual(changes: object = {}) {
 }
 
 const SECRET = /Kf9w|PRIVATE KEY/;
+
+export async function failureOf(options: object) {
+  const source: any = readKafka({ topic: 'any', ...options } as any);
+  const context = { pipeline: 'p', name: 'in', positions: new Map() };
+  const error = await (async () => source.partitions(context))().catch((thrown: unknown) => thrown);
+  await source.close();
+  return error;
+}
+
+export function expectExplained(error: any, code: string, message: RegExp) {
+  expect([error.code, error.message]).toEqual([code, expect.stringMatching(message)]);
+  expect(inspect(error, { depth: 9 })).not.toMatch(SECRET);
+}
 
 describe('TLS and SASL', () => {
   test('a password and a client certificate both work, and reach neither output nor checkpoint', async () => {
@@ -76,8 +89,6 @@ describe('TLS and SASL', () => {
       /certificate.*"tls"/,
     ],
     ['a wrong passphrase', () => mutual({ passphrase: 'no-Kf9w' }), 'USAGE', /"tls.passphrase"/],
-    ['TLS left out', () => ({ ...login(), tls: false }), 'UNREACHABLE', /"tls"/],
-    ['SASL left out', () => ({ ...login(), sasl: undefined }), 'UNREACHABLE', /"sasl"/],
     [
       'an unknown property',
       () => ({ ...login(), config: { 'sasl.pasword': 'Kf9w' } }),
@@ -85,11 +96,6 @@ describe('TLS and SASL', () => {
       /sasl\.pasword/,
     ],
   ])('%s is explained', async ([, options, code, message]) => {
-    const source: any = readKafka({ topic: 'any', ...options() } as any);
-    const context = { pipeline: 'p', name: 'in', positions: new Map() };
-    const error = await (async () => source.partitions(context))().catch((thrown: unknown) => thrown);
-    await source.close();
-    expect([error.code, error.message]).toEqual([code, expect.stringMatching(message)]);
-    expect(inspect(error, { depth: 9 })).not.toMatch(SECRET);
+    expectExplained(await failureOf(options()), code, message);
   });
 });

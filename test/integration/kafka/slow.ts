@@ -1,6 +1,7 @@
-// What must take long to show anything. A quota makes it slow, and it goes on beside the tests before these.
+// What must take long to show anything. It goes on beside the tests before these.
 import { describe, expect, test } from 'vitest';
 import { sinksOf, sourceOf } from './direct.ts';
+import { expectExplained, failureOf, login } from './security.ts';
 import { consumeJson, kafka, newTopic, produce, range, transactionalProducer, values } from './support.ts';
 
 const BYTES_PER_SECOND = 100_000;
@@ -9,11 +10,10 @@ const rowsFor = (seconds: number) => range(seconds * 10).map((n) => `${n}${ROW}`
 const small = { 'batch.size': BYTES_PER_SECOND / 4 };
 
 /** Each client id has a quota of its own. */
-function slowly(clientId: string, more: object) {
-  const { brokers, ca, password } = kafka.login;
-  const sasl = { mechanism: 'plain', username: 'slow', password };
-  return { brokers, tls: { ca }, sasl, config: { 'client.id': clientId, ...more } };
-}
+const slowly = (clientId: string, more: object) => ({
+  ...login({ username: 'slow' }),
+  config: { 'client.id': clientId, ...more },
+});
 
 const cleanUps: (() => Promise<void>)[] = [];
 const later = (cleanUp: () => Promise<void>) => cleanUps.push(cleanUp);
@@ -49,7 +49,11 @@ async function deliver(clientId: string, seconds: number, timeoutMs: number) {
 
 function begin() {
   const throttled = kafka.throttle(BYTES_PER_SECOND);
+  // One after the other, since each holds one of the four threads that all clients here share.
+  const tls = failureOf({ ...login(), tls: false });
   return {
+    tls,
+    sasl: tls.then(() => failureOf({ ...login(), sasl: undefined })),
     one: throttled.then(() => passAborted('one', 1)),
     many: throttled.then(() => passAborted('many', 10)),
     long: throttled.then(() => deliver('long', 70, 300_000)),
@@ -66,6 +70,10 @@ export function beginSlowWork() {
 }
 
 export const endSlowWork = () => Promise.all(cleanUps.map((cleanUp) => cleanUp()));
+
+test.for(['tls', 'sasl'] as const)('the option "%s" is named when it was left out', async (name) => {
+  expectExplained(await work[name], 'UNREACHABLE', new RegExp(`"${name}"`));
+});
 
 describe('on a slow connection', () => {
   test.for(['one', 'many'] as const)(
