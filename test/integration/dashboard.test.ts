@@ -1,8 +1,15 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { hostname } from 'node:os';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { workspace } from '../e2e/workspace.ts';
+import { launchBrowser, openPage } from '../ui/browser/page.ts';
 import { HOUR, lines, program, serve } from '../ui/support.ts';
 import { startPostgres } from './servers/postgres.mjs';
 import { startRedis } from './servers/redis.mjs';
+
+let browser: Browser;
+beforeAll(async () => void (browser = await launchBrowser()));
+afterAll(() => browser?.close());
 
 test.each([
   ['PostgreSQL', startPostgres],
@@ -39,8 +46,26 @@ test.each([
     seen.push(overview, await ui.request('metrics'));
   }
 
+  const pages = await Promise.all([inside, outside].map(({ url }) => openPage(browser, url)));
   for (const ui of [inside, outside]) await expectState(ui);
+  for (const { text } of pages) {
+    await text('#findings').toMatch(/Results are waiting for in\/west.jsonl.*1 h behind.*1 dead letter/s);
+    await text('#entries').toMatch(/tea\s+2/);
+  }
+  const saved = pages[1]!;
+  await saved
+    .text('#findings')
+    .toContain(`A run has this state: process ${inside.child.pid} on ${hostname()}`);
   await server.kill();
+  for (const { page, text, read, green } of pages) {
+    await text('#findings li:first-child').toMatch(
+      /^The store cannot be read.*stale: \d+ s old.*What to do/s,
+    );
+    expect(await page.getAttribute('#progress', 'data-stale')).toMatch(/^stale: \d+ s old$/);
+    expect(await green('header, #verdict, #answers')).toEqual([]);
+    seen.push(await read('body'));
+  }
+  await saved.shot('store-away');
   for (const ui of [inside, outside]) seen.push(await ui.overview(({ storeError }) => storeError));
   seen.push(await outside.overview(({ status }) => status === 'failing'));
   const refused = await outside.request('api/state/sold/tea');
@@ -52,6 +77,7 @@ test.each([
     const { code, stderr } = await ui.exited;
     expect(code, stderr).toBe(0);
     seen.push(stderr);
+    if (ui === inside) await saved.text('#findings').toContain('No run has this state');
   }
   expect(JSON.stringify([seen, refused])).not.toContain(server.password);
 });

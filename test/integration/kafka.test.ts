@@ -6,6 +6,7 @@ import './kafka/replay.ts';
 import './kafka/sink.ts';
 import './kafka/check.ts';
 import './kafka/spout.ts';
+import './kafka/dashboard.ts';
 import './kafka/security.ts';
 import './kafka/damage.ts';
 import { beginSlowWork, endSlowWork } from './kafka/slow.ts';

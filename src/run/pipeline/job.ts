@@ -71,7 +71,7 @@ export interface PipelineView {
   /** Whether it is waiting for its turn now. */
   readonly standsBy: boolean;
   /** The one under way. */
-  readonly rebuild?: RebuildProgress | undefined;
+  readonly rebuild: RebuildProgress | undefined;
   /** Has no tasks while no topology runs. */
   readonly run: Pick<LocalRun, 'restarts' | 'crashes' | 'homes' | 'stats'>;
   /** Their places are the plan's `Places`. */

@@ -11,7 +11,7 @@ import { openReader } from '../../stores/open-store.ts';
 import { holdNow, type Hold } from '../standby/hold.ts';
 import { Standby } from '../standby/standby.ts';
 import { runBatches } from './batches.ts';
-import type { PipelineView } from './job.ts';
+import type { PipelineView, RebuildProgress } from './job.ts';
 import { Ledger } from './ledger.ts';
 import { openRun } from './open-run.ts';
 import { prepareRun } from './prepare-run.ts';
@@ -30,6 +30,7 @@ export class Life {
   /** What reads go through, until the job ends. */
   #reader: (() => StoreReader | Promise<StoreReader>) | undefined;
   #run: LocalRun | undefined;
+  #rebuild: RebuildProgress | undefined;
   #onStarted: (() => void) | undefined;
 
   constructor(setup: Setup) {
@@ -117,8 +118,9 @@ export class Life {
     for (const source of sources.filter(isEarly)) source.open?.();
     this.isActive = true;
     if (longWork) {
+      this.#rebuild = longWork.progress;
       this.#start();
-      await longWork(stopSignal);
+      await longWork.run(stopSignal).finally(() => (this.#rebuild = undefined));
       for (const source of sources) if (!isEarly(source)) source.open?.();
     }
     if (!stopSignal.aborted) {
@@ -145,6 +147,7 @@ export class Life {
   #view(): PipelineView {
     const { plan, state, workers, watches, notice, spots } = this.#setup;
     const standsBy = (): boolean => this.#standby !== undefined && !this.isActive;
+    const rebuild = (): RebuildProgress | undefined => this.#rebuild;
     const run = (): LocalRun | undefined => this.#run;
     return {
       plan,
@@ -155,6 +158,9 @@ export class Life {
       spots,
       get standsBy() {
         return standsBy();
+      },
+      get rebuild() {
+        return rebuild();
       },
       run: {
         get restarts() {

@@ -9,39 +9,47 @@ import { LocalRun } from '../../hosts/local/host.ts';
 import { openScratch } from '../../io/scratch-file.ts';
 import { systemClock } from '../../io/system-clock.ts';
 import { openScratchStore } from '../../stores/sqlite/scratch-store.ts';
+import type { RebuildProgress } from './job.ts';
 import type { Setup } from './setup.ts';
 
 const PROGRESS_MS = 10_000;
 
-export function runRebuild(setup: Setup, store: Store, held: Held, signal: AbortSignal): Promise<void> {
+export function runRebuild(
+  setup: Setup,
+  store: Store,
+  held: Held,
+  progress: RebuildProgress,
+  signal: AbortSignal,
+): Promise<void> {
   const { settings, notice } = setup;
   const host: RebuildHost = {
     ...{ settings, signal, notice, now: systemClock.now },
     pause: () => setImmediate(),
     openScratch: () => openScratchStore(setup.slicer),
-    run: (...given) => runInScratch(setup, signal, ...given),
+    run: (...given) => runInScratch(setup, progress, signal, ...given),
   };
   return rebuild(store, held, host);
 }
 
 async function runInScratch(
   { config, notice, onRetry, slicer }: Setup,
+  progress: RebuildProgress,
   stopSignal: AbortSignal,
   ...[plan, store, settings, bounds]: Parameters<RebuildHost['run']>
 ): Promise<void> {
   let end!: { resolve(): void; reject(error: unknown): void };
   const ended = new Promise<void>((resolve, reject) => (end = { resolve, reject }));
-  let [rows, toldMs] = [0, performance.now()];
+  let toldMs = performance.now();
   const notify = (event: RunEvent): void => {
     if (event.kind === 'notice') notice(event.message);
     if (event.kind === 'retrying') onRetry(event.message);
     if (event.kind === 'finished') end.resolve();
     if (event.kind === 'fatal') end.reject(fromPortable(event.error));
     if (event.kind !== 'commit') return;
-    rows += event.rows;
+    progress.rows += event.rows;
     if (performance.now() - toldMs < PROGRESS_MS) return;
     toldMs = performance.now();
-    notice(`The rebuild has read ${rows.toLocaleString('en')} rows.`);
+    notice(`The rebuild has read ${progress.rows.toLocaleString('en')} rows.`);
   };
   const env = {
     store,

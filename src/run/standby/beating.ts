@@ -1,21 +1,19 @@
 // Keeps up a run's heartbeat, from when it takes a state on a server until it lets go.
 import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { isUnreachable, messageOf, refuse } from '../../base/errors.ts';
 import { UNBUNDLE } from '../../base/home.ts';
 import type { Notice } from '../../base/notices.ts';
-import type { Beat, Heartbeat } from '../../contracts/heartbeat.ts';
+import { holderName, type Beat, type Heartbeat } from '../../contracts/heartbeat.ts';
 import type { Store } from '../../contracts/store.ts';
 import { threadEntry } from '../../io/own-files.ts';
 import { within } from '../../io/within.ts';
 import type { DeputyData } from './deputy.ts';
 
-/** Starts the id of every owner that beats. Older releases and Storm have other ids. */
-const MARK = 'beating-';
 const BEATS_PER_TIMEOUT = 5;
 const LET_GO_WAIT_MS = 2000;
 
-export const beats = (owner: string): boolean => owner.startsWith(MARK);
 export const periodOf = (timeoutMs: number): number => Math.min(60_000, timeoutMs / BEATS_PER_TIMEOUT);
 
 interface Options {
@@ -39,7 +37,7 @@ export class Beating {
   constructor(heartbeat: Heartbeat, options: Options) {
     this.#heartbeat = heartbeat;
     this.#options = options;
-    this.beat = { holder: `${MARK}${randomUUID()}`, timeoutMs: options.timeoutMs };
+    this.beat = { holder: holderName(process.pid, hostname(), randomUUID()), timeoutMs: options.timeoutMs };
   }
 
   /**

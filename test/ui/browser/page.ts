@@ -29,7 +29,8 @@ export async function openPage(browser: Browser, url: string, options: BrowserCo
     count: async (label: string) =>
       Number((await page.locator(`#counts dt:text-is("${label}") + dd`).innerText()).replaceAll(',', '')),
     /** What is drawn in the colour of good news, outside the panels that are greyed as stale. */
-    green: () => page.locator('.ok:not([data-stale] *):visible').allInnerTexts(),
+    green: (within = 'body') =>
+      page.locator(`:is(${within}).ok, :is(${within}) .ok:not([data-stale] *):visible`).allInnerTexts(),
     /** With SHOTS set to a folder, keeps a wide and a narrow picture there. */
     async shot(name: string) {
       if (!process.env.SHOTS) return;
