@@ -20,6 +20,7 @@ const ENTRIES = {
   'leister/core': 'core',
   'leister/testing': 'testing',
   'leister/postgres': 'postgres',
+  'leister/mysql': 'mysql',
   'leister/hbase': 'hbase',
   'leister/redis': 'redis',
   'leister/kafka': 'kafka',

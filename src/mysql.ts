@@ -1,0 +1,1 @@
+export { writeMysql, type WriteMysqlOptions } from './connectors/mysql/write-mysql.ts';
