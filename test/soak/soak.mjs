@@ -3,6 +3,7 @@
 // against SQLite, with `--only quiet` inputs that fall silent, with `--only json` the compiled parser against JSON.parse,
 // with `--only power` power cuts, with `--only lake` kills of writeFiles and of its servers, with `--only standby`
 // kills and pauses of two replicas, with `--only hbase` kills of a run on HBase and of HBase,
+// with `--only mysql` kills of writeMysql and of its server,
 // with `--only kafka` kills of Kafka's leaders, or with `--only kv` faults of the key-value store and of ZooKeeper.
 import { randomInt } from 'node:crypto';
 import { availableParallelism } from 'node:os';
@@ -15,6 +16,7 @@ import { soakKafka } from './kafka.mjs';
 import { killRound } from './kills.mjs';
 import { soakKv } from './kv.mjs';
 import { soakLake } from './lake/soak.mjs';
+import { soakMysql } from './mysql/kills.mjs';
 import { cases } from './pipelines.mjs';
 import { soakPower } from './power/search.mjs';
 import { searchQuiet } from './quiet.mjs';
@@ -24,7 +26,7 @@ import { searchTables } from './tables/search.mjs';
 const USAGE = `Usage: npm run soak -- [--minutes N] [--only simulated|killed|tables|quiet|json] [--pipeline NAME,...] [--seed N]
        npm run soak -- --only generated [--schedules N] [--minutes N] [--seed N] [--jobs N]
        npm run soak -- --only power [--images N] [--minutes N] [--seed N]
-       npm run soak -- --only lake|standby|kv|hbase|kafka [--kills N] [--seed N]
+       npm run soak -- --only lake|standby|kv|hbase|mysql|kafka [--kills N] [--seed N]
 Pipelines: ${cases.map(({ name }) => name).join(', ')}`;
 const RUNS_PER_SEED = 200;
 const text = { type: 'string' };
@@ -49,6 +51,7 @@ const isStandby = values.only === 'standby';
 const isKv = values.only === 'kv';
 const isKafka = values.only === 'kafka';
 const isHBase = values.only === 'hbase';
+const isMysql = values.only === 'mysql';
 const isCount = (given, applies) => given === undefined || (applies && /^[1-9]\d*$/.test(given));
 if (
   !(minutes > 0) ||
@@ -64,6 +67,7 @@ if (
     'standby',
     'kv',
     'hbase',
+    'mysql',
     'kafka',
     undefined,
   ].includes(values.only) ||
@@ -74,12 +78,13 @@ if (
     isStandby ||
     isKv ||
     isHBase ||
+    isMysql ||
     isKafka ||
     ['tables', 'quiet', 'json'].includes(values.only)) &&
     values.pipeline) ||
   ![values.schedules, values.jobs].every((given) => isCount(given, isGenerated)) ||
   !isCount(values.images, isPower) ||
-  !isCount(values.kills, isLake || isStandby || isKv || isHBase || isKafka) ||
+  !isCount(values.kills, isLake || isStandby || isKv || isHBase || isMysql || isKafka) ||
   !/^\d+$/.test(values.seed ?? '0')
 ) {
   console.error(USAGE);
@@ -194,6 +199,8 @@ if (isGenerated) {
   const report = soakKafka({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
   console.log(JSON.stringify(report));
   process.exitCode = report.exact ? 0 : 1;
+} else if (isMysql) {
+  console.log(JSON.stringify(await soakMysql({ seed: freshSeed(), kills: Number(values.kills ?? 20) })));
 } else if (isKv) {
   const report = soakKv({ seed: freshSeed(), kills: Number(values.kills ?? 20) });
   console.log(JSON.stringify(report));

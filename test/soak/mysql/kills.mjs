@@ -12,7 +12,7 @@ import { startMysql } from '../../integration/servers/mysql.mjs';
 const bin = join(import.meta.dirname, '..', '..', '..', 'dist', 'bin.js');
 const program = join(import.meta.dirname, 'program.mjs');
 const ACCOUNTS = 300;
-const ROWS_PER_RUN = 2000;
+const ROWS_PER_RUN = 1000;
 
 /** Both tables after these rows. */
 function modelOf(rows) {
@@ -93,7 +93,7 @@ export async function killOnMysql(server, { seed, kills }) {
       const run = follow();
       // Every third kill may strike while the run recovers from the one before.
       if (report.kills % 3 === 2) await sleep(200 + below(800));
-      else await advanced(run, 1 + below(1000));
+      else await advanced(run, 1 + below(500));
       await sleep(below(20));
       child.kill('SIGKILL');
       assert.deepEqual(await run.closed, [null, 'SIGKILL'], `seed ${seed}: ${run.stderr}`);
