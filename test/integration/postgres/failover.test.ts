@@ -75,13 +75,12 @@ test('what a standby refuses is retried, and a feature that no server has is not
     'INSERT INTO kept VALUES (1)',
     'BEGIN READ WRITE',
     'BEGIN ISOLATION LEVEL SERIALIZABLE',
-    'LOCK kept',
+    'BEGIN; LOCK kept',
     'SELECT pg_current_wal_insert_lsn()',
     'SELECT pg_current_wal_flush_lsn()',
     'SELECT pg_current_xact_id()',
   ]) {
-    const asked = text === 'LOCK kept' ? `BEGIN; ${text}` : text;
-    await expect.soft(database(standby.url).query(asked), text).rejects.toMatchObject(unreachable());
+    await expect.soft(database(standby.url).query(text), text).rejects.toMatchObject(unreachable());
   }
   const serializable = `${standby.url}?options=-c%20default_transaction_isolation%3Dserializable`;
   await expect.soft(database(serializable).query('SELECT 1')).rejects.toMatchObject(unreachable());
@@ -174,7 +173,7 @@ test('runs are exact through a kill of the primary and the promotion of the stan
     [via(address), bouncer.urlOf('transaction')].map((url) => payments(url, (text) => current.query(text))),
   );
   const runs = inputs.map((input, i) => {
-    input.add(100);
+    input.add(20);
     return input.w.launch(...input.args, '--follow', '--batch-size', '5', '--workers', `${i + 1}`);
   });
   const advanced = (to?: 'the end') => Promise.all(inputs.map((input, i) => input.advanced(runs[i], to)));
@@ -191,25 +190,24 @@ test('runs are exact through a kill of the primary and the promotion of the stan
   const stranded = forgotten.head().catch((error) => error);
 
   await lag();
-  add(100);
+  add(30);
   await advanced();
   // From here on the primary's commits never reach the standby.
-  add(200);
   replication.silence();
-  let ended = 0;
-  await until(async () => (ended += await endWaits(ended % 4 === 3 ? 'terminate' : 'cancel')) >= 12);
+  add(40);
+  const allSay = (words: RegExp) =>
+    runs.every(({ child, output }) => child.exitCode !== null || words.test(output.stderr));
+  await until(() => endWaits('cancel').then(() => allSay(/has not acknowledged/)));
+  await until(() => endWaits('terminate'));
   address.moveTo(standby.port);
   await primary.kill();
-  const refused = /read-only transaction|during recovery/;
-  await until(() =>
-    runs.every(({ child, output }) => child.exitCode !== null || refused.test(output.stderr)),
-  );
+  await until(() => allSay(/read-only transaction|during recovery/));
   await standby.query('SELECT pg_promote()');
   current = standby;
 
   await expect(store.commit(staged)).rejects.toMatchObject(unreachable('in the middle of a batch'));
   expect((await store.head()).txid).toBe(0);
-  add(50);
+  add(20);
   await advanced('the end');
   for (const [i, run] of runs.entries()) {
     run.child.kill('SIGTERM');
