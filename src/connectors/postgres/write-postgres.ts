@@ -1,7 +1,8 @@
 import type { Sink } from '../../contracts/sink.ts';
-import { checkUrl, Database } from '../../io/postgres/database.ts';
+import { Database } from '../../io/postgres/database.ts';
 import { PostgresError } from '../../io/postgres/errors.ts';
 import type { Session } from '../../io/postgres/session.ts';
+import { checkUrl } from '../../io/postgres/url.ts';
 import { checkSqlOptions, type SqlSinkOptions } from '../sql-options.ts';
 import { sqlSink } from '../sql-sink.ts';
 import { Deliveries } from './deliveries.ts';

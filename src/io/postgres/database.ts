@@ -7,8 +7,6 @@ import { Session } from './session.ts';
 import { DURABLY } from './sql.ts';
 import { parametersOf } from './url.ts';
 
-export { checkUrl } from './url.ts';
-
 /** Each thread or Storm task has a Database, and a server takes 100 connections by default. */
 const SESSIONS_MAX = 2;
 const VERSION_MIN = 14;

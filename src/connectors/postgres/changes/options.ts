@@ -1,6 +1,6 @@
 import { preview, refuse } from '../../../base/errors.ts';
 import { checkOptions } from '../../../base/options.ts';
-import { checkUrl } from '../../../io/postgres/database.ts';
+import { checkUrl } from '../../../io/postgres/url.ts';
 import { quoteName } from '../../../io/postgres/sql.ts';
 
 export interface ReadPostgresChangesOptions {
