@@ -73,6 +73,24 @@ async function buildPage() {
   );
 }
 
+/** As a URL that holds its code, the thread needs no file, and so goes along into an application's bundle. */
+async function embedLookout() {
+  const { build } = await import('esbuild');
+  const { outputFiles } = await build({
+    entryPoints: [join(modules, 'ui/lookout-thread.js')],
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    platform: 'node',
+    write: false,
+  });
+  const url = `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`;
+  fs.writeFileSync(
+    join(dist, 'ui/lookout-entry.js'),
+    `export const lookoutEntry = () => new URL('${url}');\n`,
+  );
+}
+
 if (!process.argv.includes('--installed') && !fs.existsSync(join(root, 'node_modules/.package-lock.json'))) {
   console.error('Installing dependencies. Without a prebuilt binary, SQLite compiles for a few minutes.');
   run('npm', ['ci', '--include=dev'], { shell: process.platform === 'win32' });
@@ -97,6 +115,7 @@ if (stale()) {
     Object.values(exports).flatMap(({ types }) => (types ? basename(types) : [])),
   );
   await buildPage();
+  await embedLookout();
   fs.copyFileSync(join(modules, 'jest.cjs'), join(dist, 'jest.cjs'));
   fs.chmodSync(join(dist, 'bin.js'), 0o755);
   fs.writeFileSync(stamp, '');

@@ -12,6 +12,8 @@ const BUNDLES = {
   'cli.bundle.js': ['cli/main.js'],
   'run.bundle.js': ['cli/commands/run.js'],
 };
+/** These take nothing that an application may load, or its bundle would hold the whole command line. */
+const OF_COMMANDS = ['cli.bundle.js', 'run.bundle.js'];
 /** Libraries that are joined too. The others are imported from where they are installed. */
 const JOINED = [
   'fastest-levenshtein',
@@ -39,10 +41,13 @@ export async function bundle(from, to) {
     .map((path) => path.replaceAll(sep, '/'));
   const modules = await survey(from, names);
   const libraries = new Set();
+  const ofApplications = new Set(names.filter((name) => !name.includes('/') && name !== 'bin.js'));
+  for (const name of ofApplications) for (const next of modules.get(name).reaches) ofApplications.add(next);
   for (const [file, roots] of Object.entries(BUNDLES)) {
     const claim = (name) => {
       const module = modules.get(name);
       if (module.bundle || name === HOME) return;
+      if (OF_COMMANDS.includes(file) && ofApplications.has(name)) return;
       module.bundle = file;
       module.imports.forEach(claim);
     };
@@ -75,7 +80,7 @@ function codeOf(path) {
     );
 }
 
-/** By name, what each module exports and which others it imports at once. */
+/** By name, what each module exports and which others it imports at once, and which at any time. */
 async function survey(from, names) {
   const { metafile } = await build({
     ...OPTIONS,
@@ -89,12 +94,12 @@ async function survey(from, names) {
   const outputs = new Map(Object.values(metafile.outputs).map((output) => [output.entryPoint, output]));
   return new Map(
     names.map((name) => {
-      const imports = metafile.inputs[name].imports
-        .filter(({ kind, external }) => kind === 'import-statement' && !external)
-        .map(({ path }) => path);
+      const own = metafile.inputs[name].imports.filter(({ external }) => !external);
+      const imports = own.filter(({ kind }) => kind === 'import-statement').map(({ path }) => path);
+      const id = name.slice(0, -3).replace(/\W/g, '_');
       return [
         name,
-        { id: name.slice(0, -3).replace(/\W/g, '_'), imports, exports: outputs.get(name).exports },
+        { id, imports, reaches: own.map(({ path }) => path), exports: outputs.get(name).exports },
       ];
     }),
   );
@@ -120,10 +125,10 @@ async function link(from, modules, file) {
     onResolve({ filter: /./ }, ({ path, kind, resolveDir }) => {
       if (nameOf(resolveDir).startsWith('..')) return undefined;
       if (path.endsWith('.bundle.js')) return { path, external: true };
-      if (nameOf(join(resolveDir, path)) === HOME) return { path: `./${HOME}`, external: true };
       const isLater = kind === 'dynamic-import';
       if (!path.startsWith('.')) return JOINED.includes(path) && !isLater ? undefined : { external: true };
-      return isLater ? { path: `./${nameOf(join(resolveDir, path))}`, external: true } : undefined;
+      const name = nameOf(join(resolveDir, path));
+      return isLater || !modules.get(name).bundle ? { path: `./${name}`, external: true } : undefined;
     });
     // It would look for picomatch from its own URL, which a CommonJS bundle lacks. tinyglobby brings its own.
     onLoad({ filter: /node_modules[\\/]fdir[\\/]/ }, ({ path }) => ({

@@ -45,6 +45,13 @@ function load(filename: string): object {
   return exports;
 }
 
+// `checkRecovery` swaps `Date` for a moment. Jest would take it for the test's own, empty it at the end, and warn.
+Object.defineProperty(Date, Symbol.for('$$jest-protect-from-deletion'), {
+  value: [],
+  configurable: true,
+  writable: true,
+});
+
 const manifest = require(join(root, 'package.json')) as { exports: Record<string, { default?: string }> };
 for (const { default: file } of Object.values(manifest.exports))
   if (file) jest.doMock(join(root, file), () => load(join(root, file)));

@@ -2,6 +2,7 @@
 import { Worker as Thread } from 'node:worker_threads';
 import { beat, BEAT_MS, WATCHED, type Spot } from '../base/spot.ts';
 import type { LogFormat } from '../io/log-line.ts';
+import { lookoutEntry } from './lookout-entry.ts';
 import type { Hold } from './shapes.ts';
 
 const HOLDS_KEPT = 5;
@@ -44,7 +45,7 @@ export class Lookout {
     const labels = places.map(({ step, code }) => `"${step}"${code ? ` (${code})` : ''}`);
     const workerData: LookoutData = { spots, spentMs: this.#spentMs, labels, logFormat };
     // It runs none of the user's code, so it needs none of the loaders and agents that Node was given.
-    this.#thread = new Thread(new URL('./lookout-thread.js', import.meta.url), { workerData, execArgv: [] });
+    this.#thread = new Thread(lookoutEntry(), { workerData, execArgv: [] });
     this.#thread.on('message', (sighting: Sighting) => this.#note(sighting));
     this.#thread.on('error', onError).unref();
   }
