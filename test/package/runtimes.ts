@@ -35,6 +35,8 @@ async function fromCondaForge(spec: string) {
   return runtime(join(prefix, 'bin/node'));
 }
 
+export type Runtime = Awaited<ReturnType<typeof runtime>>;
+
 export const thisNode = () => runtime(process.execPath);
 export const node20 = () => (process.version.startsWith('v20.') ? thisNode() : fromCondaForge('nodejs=20'));
 export const newestNode = () => fromCondaForge('nodejs');
@@ -51,6 +53,7 @@ function usersEnvironment(node: string) {
     PATH: [dirname(node), ...path].join(delimiter),
     npm_config_prefer_offline: 'true',
     npm_config_loglevel: 'error',
+    NEXT_TELEMETRY_DISABLED: '1',
   };
 }
 

@@ -1,6 +1,6 @@
 // Types the tutorial into one shell, word for word, starting in a clone.
 import { spawn } from 'node:child_process';
-import { symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test } from 'vitest';
@@ -31,6 +31,8 @@ test('the tutorial works word for word', async () => {
   await copyCheckout(clone);
   // Stands for the install that `npm pack` would begin with, which would compile SQLite again.
   symlinkSync(join(root, 'node_modules'), join(clone, 'node_modules'));
+  // Likewise for the build, which the install from git tests.
+  cpSync(join(root, 'dist'), join(clone, 'dist'), { recursive: true });
   const type = openShell(clone, (await thisNode()).env());
 
   const blocks = blocksOf('docs/tutorial.md');

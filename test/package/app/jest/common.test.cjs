@@ -1,0 +1,2 @@
+/* eslint-disable @typescript-eslint/no-require-imports */
+require('./suite.cjs')(require('leister'), require('leister/testing'));
