@@ -1,12 +1,13 @@
-// Freezes the current storage format, once, before it is released: node test/stores/formats/freeze.mjs VERSION
-import { constants, copyFileSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// Freezes the current storage format, once, before it is released: node test/stores/formats/freeze.mjs VERSION FOLDER
+// The folder is made and removed. Its path is stored, so choose one that is not temporary, such as /srv/shop.
+import { constants, copyFileSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { start } from 'leister';
 import { everyState, writeEarlierInput } from './every-state.mjs';
 
-const dir = mkdtempSync(join(tmpdir(), 'leister-'));
+const [version, dir] = process.argv.slice(2);
+mkdirSync(dir);
 const state = join(dir, 'state.db');
 writeEarlierInput(dir);
 // The sink fails, so that its rows stay in the outbox.
@@ -18,9 +19,5 @@ const db = new Database(state);
 db.pragma('page_size = 1024');
 db.prepare('VACUUM INTO ?').run(join(dir, 'frozen.db'));
 db.close();
-copyFileSync(
-  join(dir, 'frozen.db'),
-  join(import.meta.dirname, `${process.argv[2]}.db`),
-  constants.COPYFILE_EXCL,
-);
+copyFileSync(join(dir, 'frozen.db'), join(import.meta.dirname, `${version}.db`), constants.COPYFILE_EXCL);
 rmSync(dir, { recursive: true });

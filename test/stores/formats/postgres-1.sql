@@ -151,10 +151,10 @@ CREATE VIEW frozen.state AS
           WHERE ((entries_1.key >= '#'::text) AND (entries_1.key < '$'::text))) entries
      JOIN frozen.names ON ((names.id = entries.name_id)))
   WHERE ((entries.subkey = ''::text) OR (entries.shown IS NOT NULL));
-INSERT INTO frozen.checkpoints VALUES (1, 1798185148299, 10, 3, 6, '[{"source":"sales","label":"/tmp/leister-BCtckt/sales.csv","position":"{\"files\":[{\"key\":\"/tmp/leister-BCtckt/sales.csv\",\"pattern\":\"/tmp/leister-BCtckt/sales.csv\",\"path\":\"/tmp/leister-BCtckt/sales.csv\",\"inode\":\"10085244\",\"offset\":54,\"lines\":8,\"head\":976344501,\"tail\":\"3EJ0jzBoaYSjW/fq\",\"layout\":{\"delimiter\":\";\",\"header\":[\"k\",\"t\",\"n\"],\"width\":3,\"padded\":false,\"headerChars\":6,\"conventions\":{\"2\":\",\"}}}]}","rows":6},{"source":"refunds","label":"/tmp/leister-BCtckt/refunds.jsonl","position":"{\"files\":[{\"key\":\"/tmp/leister-BCtckt/refunds.jsonl\",\"pattern\":\"/tmp/leister-BCtckt/refunds.jsonl\",\"path\":\"/tmp/leister-BCtckt/refunds.jsonl\",\"inode\":\"10085245\",\"offset\":33,\"lines\":2,\"head\":3792479947,\"tail\":\"gMw+CdHxJrhSt3Pg\"}]}","rows":2},{"source":"words","label":"/tmp/leister-BCtckt/words.txt","position":"{\"files\":[{\"key\":\"/tmp/leister-BCtckt/words.txt\",\"pattern\":\"/tmp/leister-BCtckt/words.txt\",\"path\":\"/tmp/leister-BCtckt/words.txt\",\"inode\":\"10085246\",\"offset\":4,\"lines\":2,\"head\":2624649496,\"tail\":\"CYNNSIAI9fHvWJot\"}]}","rows":2}]');
-INSERT INTO frozen.dead_letters VALUES (1, 1, 'error', '"/tmp/leister-BCtckt/words.txt:2"', '"SyntaxError: Expected property name or ''}'' in JSON at position 1"', '"words > map"', '"y"', '{"at":"node","node":"words > map","leaf":"words > map > groupBy(counts)","time":{"$number":"-Infinity"}}');
-INSERT INTO frozen.dead_letters VALUES (2, 1, 'unreadable', '"/tmp/leister-BCtckt/sales.csv:5"', '"The column \"t\" holds ''x'', which is not a number."', '"sales"', '"a;x;1"', '{"at":"source","source":"sales","partition":"input"}');
-INSERT INTO frozen.dead_letters VALUES (3, 1, 'late', '"/tmp/leister-BCtckt/sales.csv:8"', '"Its time 1970-01-01T00:00:00.001Z is 6ms behind the watermark."', '"sales > eventTime"', '{"k":"b","t":1,"n":9}', '{"at":"node","node":"sales > eventTime","leaf":"sales > eventTime > groupBy(totals)","time":{"$number":"-Infinity"}}');
+INSERT INTO frozen.checkpoints VALUES (1, 1798185148299, 10, 3, 6, '[{"source":"sales","label":"/srv/shop/in-cxF0c9/sales.csv","position":"{\"files\":[{\"key\":\"/srv/shop/in-cxF0c9/sales.csv\",\"pattern\":\"/srv/shop/in-cxF0c9/sales.csv\",\"path\":\"/srv/shop/in-cxF0c9/sales.csv\",\"inode\":\"10085244\",\"offset\":54,\"lines\":8,\"head\":976344501,\"tail\":\"3EJ0jzBoaYSjW/fq\",\"layout\":{\"delimiter\":\";\",\"header\":[\"k\",\"t\",\"n\"],\"width\":3,\"padded\":false,\"headerChars\":6,\"conventions\":{\"2\":\",\"}}}]}","rows":6},{"source":"refunds","label":"/srv/shop/in-cxF0c9/refunds.jsonl","position":"{\"files\":[{\"key\":\"/srv/shop/in-cxF0c9/refunds.jsonl\",\"pattern\":\"/srv/shop/in-cxF0c9/refunds.jsonl\",\"path\":\"/srv/shop/in-cxF0c9/refunds.jsonl\",\"inode\":\"10085245\",\"offset\":33,\"lines\":2,\"head\":3792479947,\"tail\":\"gMw+CdHxJrhSt3Pg\"}]}","rows":2},{"source":"words","label":"/srv/shop/in-cxF0c9/words.txt","position":"{\"files\":[{\"key\":\"/srv/shop/in-cxF0c9/words.txt\",\"pattern\":\"/srv/shop/in-cxF0c9/words.txt\",\"path\":\"/srv/shop/in-cxF0c9/words.txt\",\"inode\":\"10085246\",\"offset\":4,\"lines\":2,\"head\":2624649496,\"tail\":\"CYNNSIAI9fHvWJot\"}]}","rows":2}]');
+INSERT INTO frozen.dead_letters VALUES (1, 1, 'error', '"/srv/shop/in-cxF0c9/words.txt:2"', '"SyntaxError: Expected property name or ''}'' in JSON at position 1"', '"words > map"', '"y"', '{"at":"node","node":"words > map","leaf":"words > map > groupBy(counts)","time":{"$number":"-Infinity"}}');
+INSERT INTO frozen.dead_letters VALUES (2, 1, 'unreadable', '"/srv/shop/in-cxF0c9/sales.csv:5"', '"The column \"t\" holds ''x'', which is not a number."', '"sales"', '"a;x;1"', '{"at":"source","source":"sales","partition":"input"}');
+INSERT INTO frozen.dead_letters VALUES (3, 1, 'late', '"/srv/shop/in-cxF0c9/sales.csv:8"', '"Its time 1970-01-01T00:00:00.001Z is 6ms behind the watermark."', '"sales > eventTime"', '{"k":"b","t":1,"n":9}', '{"at":"node","node":"sales > eventTime","leaf":"sales > eventTime > groupBy(totals)","time":{"$number":"-Infinity"}}');
 INSERT INTO frozen.entries VALUES (4, '["x",{"$bigint":"1"}]', '', '', NULL, NULL, '1', NULL, NULL, NULL);
 INSERT INTO frozen.entries VALUES (5, '"b"', 'm:"distinct"7', '', NULL, NULL, '1', NULL, NULL, NULL);
 INSERT INTO frozen.entries VALUES (5, '"b"', 'm:"distinct"5', '', NULL, NULL, '1', NULL, NULL, NULL);
@@ -185,10 +185,10 @@ INSERT INTO frozen.entries VALUES (10, '"b"', '', '', NULL, NULL, '{"rows":2,"op
 INSERT INTO frozen.entries VALUES (10, '"a"', '', '', NULL, NULL, '{"rows":3,"open":[3]}', '3', NULL, NULL);
 INSERT INTO frozen.entries VALUES (11, '"b"', '', '', NULL, NULL, '{"written":3}', '3', NULL, NULL);
 INSERT INTO frozen.entries VALUES (11, '"a"', '', '', NULL, NULL, '{"written":1}', '1', NULL, NULL);
-INSERT INTO frozen.entries VALUES (12, '"c"', 'rp0000000000000011refundsinputa1a9a0', '', NULL, NULL, '{"row":{"k":"c","t":11},"origin":"/tmp/leister-BCtckt/refunds.jsonl:2"}', '{"side":"right","time":11,"row":{"k":"c","t":11}}', NULL, NULL);
-INSERT INTO frozen.entries VALUES (12, '"b"', 'lp0000000000000012salesinputa4a7a0', '', NULL, NULL, '{"row":{"k":"b","t":12,"n":7},"origin":"/tmp/leister-BCtckt/sales.csv:7"}', '{"side":"left","time":12,"row":{"k":"b","t":12,"n":7}}', NULL, NULL);
+INSERT INTO frozen.entries VALUES (12, '"c"', 'rp0000000000000011refundsinputa1a9a0', '', NULL, NULL, '{"row":{"k":"c","t":11},"origin":"/srv/shop/in-cxF0c9/refunds.jsonl:2"}', '{"side":"right","time":11,"row":{"k":"c","t":11}}', NULL, NULL);
+INSERT INTO frozen.entries VALUES (12, '"b"', 'lp0000000000000012salesinputa4a7a0', '', NULL, NULL, '{"row":{"k":"b","t":12,"n":7},"origin":"/srv/shop/in-cxF0c9/sales.csv:7"}', '{"side":"left","time":12,"row":{"k":"b","t":12,"n":7}}', NULL, NULL);
 INSERT INTO frozen.entries VALUES (12, '"a"', 'rp0000000000000004refundsinputa0a9a0', '', NULL, NULL, '{"row":{"k":"a","t":4}}', '{"side":"right","time":4,"row":{"k":"a","t":4}}', NULL, NULL);
-INSERT INTO frozen.entries VALUES (12, '"a"', 'lp0000000000000008salesinputa3a7a0', '', NULL, NULL, '{"row":{"k":"a","t":8,"n":13},"origin":"/tmp/leister-BCtckt/sales.csv:6"}', '{"side":"left","time":8,"row":{"k":"a","t":8,"n":13}}', NULL, NULL);
+INSERT INTO frozen.entries VALUES (12, '"a"', 'lp0000000000000008salesinputa3a7a0', '', NULL, NULL, '{"row":{"k":"a","t":8,"n":13},"origin":"/srv/shop/in-cxF0c9/sales.csv:6"}', '{"side":"left","time":8,"row":{"k":"a","t":8,"n":13}}', NULL, NULL);
 INSERT INTO frozen.entries VALUES (13, '"b"', '', '', NULL, NULL, '{"$map":[[3,{"$date":"1970-01-01T00:00:00.003Z"}]]}', NULL, NULL, NULL);
 INSERT INTO frozen.entries VALUES (13, '"a"', '', '', NULL, NULL, '{"$map":[[1,{"$date":"1970-01-01T00:00:00.001Z"}],[2,{"$date":"1970-01-01T00:00:00.002Z"}]]}', NULL, NULL, NULL);
 INSERT INTO frozen.head VALUES (1, 'every-state', '1c75fe6a-69d3-43c8-92b3-436324ad8ce9', '', 6, 1, 10, 3, '{"watermarks":[["recent",7],["tumbling",7],["sliding",7],["session",7],["unique",7],["joined",6],["bolt",7]],"drain":null,"drained":false}', '{"attempt":2,"sequence":1,"timeMs":1798185148299,"rows":10,"more":false,"due":false}');
@@ -206,21 +206,21 @@ INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (10, 'counted', 'window'
 INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (11, 'unique', 'dedupe', '{"detail":"keys with a ttl in event time"}', NULL);
 INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (12, 'joined', 'join', '{"detail":"outer within 2ms"}', NULL);
 INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (13, 'bolt', 'stateful bolt', '{"detail":"a value"}', NULL);
-INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (14, 'copy', 'sink', '{"detail":"file-jsonl"}', '{"path":"/tmp/leister-BCtckt/copy.jsonl","inode":"10085253","length":8,"tail":"NjdoeezcRoYnHFMw","delivered":{"lineage":"59334c9a-3e13-44be-a131-4b3f27a008ec","txid":1}}');
+INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (14, 'copy', 'sink', '{"detail":"file-jsonl"}', '{"path":"/srv/shop/in-cxF0c9/copy.jsonl","inode":"10085253","length":8,"tail":"NjdoeezcRoYnHFMw","delivered":{"lineage":"59334c9a-3e13-44be-a131-4b3f27a008ec","txid":1}}');
 INSERT INTO frozen.names OVERRIDING SYSTEM VALUE VALUES (15, 'out', 'sink', '{"detail":"custom"}', NULL);
 INSERT INTO frozen.outbox VALUES ('out', 1, 0, '59334c9a-3e13-44be-a131-4b3f27a008ec', '[{"from":"unique","row":{"k":"a","t":1,"n":0.1}},{"from":"unique","row":{"k":"b","t":3,"n":5}}]');
 INSERT INTO frozen.outbox VALUES ('out', 1, 1, '59334c9a-3e13-44be-a131-4b3f27a008ec', '[{"from":"joined","row":{"key":"a","left":{"k":"a","t":2,"n":0.2},"right":{"k":"a","t":4}}},{"from":"joined","row":{"key":"a","left":{"k":"a","t":1,"n":0.1},"right":null}},{"from":"joined","row":{"key":"b","left":{"k":"b","t":3,"n":5},"right":null}}]');
-INSERT INTO frozen.partitions VALUES ('AFOZ6RkcXfoqp1W9snw5HzS2SCYM3+LE/0NV+GMgc1Q=', 'sales', '"input"', '"/tmp/leister-BCtckt/sales.csv"', '{"files":[{"key":"/tmp/leister-BCtckt/sales.csv","pattern":"/tmp/leister-BCtckt/sales.csv","path":"/tmp/leister-BCtckt/sales.csv","inode":"10085244","offset":54,"lines":8,"head":976344501,"tail":"3EJ0jzBoaYSjW/fq","layout":{"delimiter":";","header":["k","t","n"],"width":3,"padded":false,"headerChars":6,"conventions":{"2":","}}}]}', 6, 1798185148242, '[{"watermark":7,"raisedBy":"/tmp/leister-BCtckt/sales.csv:7"}]', 1);
-INSERT INTO frozen.partitions VALUES ('AVZCNUgYCjE8wq6gFqbaTD2e8PBoOvrwvTRX03lAQrM=', 'refunds', '"input"', '"/tmp/leister-BCtckt/refunds.jsonl"', '{"files":[{"key":"/tmp/leister-BCtckt/refunds.jsonl","pattern":"/tmp/leister-BCtckt/refunds.jsonl","path":"/tmp/leister-BCtckt/refunds.jsonl","inode":"10085245","offset":33,"lines":2,"head":3792479947,"tail":"gMw+CdHxJrhSt3Pg"}]}', 2, 1798185148236, '[{"watermark":6,"raisedBy":"/tmp/leister-BCtckt/refunds.jsonl:2"}]', 1);
-INSERT INTO frozen.partitions VALUES ('pk+fkFiMHW05qfZ5tEc0hy8gukayiq4TmmXK3+It6Dw=', 'words', '"input"', '"/tmp/leister-BCtckt/words.txt"', '{"files":[{"key":"/tmp/leister-BCtckt/words.txt","pattern":"/tmp/leister-BCtckt/words.txt","path":"/tmp/leister-BCtckt/words.txt","inode":"10085246","offset":4,"lines":2,"head":2624649496,"tail":"CYNNSIAI9fHvWJot"}]}', 2, 1798185148237, '[]', 1);
+INSERT INTO frozen.partitions VALUES ('AFOZ6RkcXfoqp1W9snw5HzS2SCYM3+LE/0NV+GMgc1Q=', 'sales', '"input"', '"/srv/shop/in-cxF0c9/sales.csv"', '{"files":[{"key":"/srv/shop/in-cxF0c9/sales.csv","pattern":"/srv/shop/in-cxF0c9/sales.csv","path":"/srv/shop/in-cxF0c9/sales.csv","inode":"10085244","offset":54,"lines":8,"head":976344501,"tail":"3EJ0jzBoaYSjW/fq","layout":{"delimiter":";","header":["k","t","n"],"width":3,"padded":false,"headerChars":6,"conventions":{"2":","}}}]}', 6, 1798185148242, '[{"watermark":7,"raisedBy":"/srv/shop/in-cxF0c9/sales.csv:7"}]', 1);
+INSERT INTO frozen.partitions VALUES ('AVZCNUgYCjE8wq6gFqbaTD2e8PBoOvrwvTRX03lAQrM=', 'refunds', '"input"', '"/srv/shop/in-cxF0c9/refunds.jsonl"', '{"files":[{"key":"/srv/shop/in-cxF0c9/refunds.jsonl","pattern":"/srv/shop/in-cxF0c9/refunds.jsonl","path":"/srv/shop/in-cxF0c9/refunds.jsonl","inode":"10085245","offset":33,"lines":2,"head":3792479947,"tail":"gMw+CdHxJrhSt3Pg"}]}', 2, 1798185148236, '[{"watermark":6,"raisedBy":"/srv/shop/in-cxF0c9/refunds.jsonl:2"}]', 1);
+INSERT INTO frozen.partitions VALUES ('pk+fkFiMHW05qfZ5tEc0hy8gukayiq4TmmXK3+It6Dw=', 'words', '"input"', '"/srv/shop/in-cxF0c9/words.txt"', '{"files":[{"key":"/srv/shop/in-cxF0c9/words.txt","pattern":"/srv/shop/in-cxF0c9/words.txt","path":"/srv/shop/in-cxF0c9/words.txt","inode":"10085246","offset":4,"lines":2,"head":2624649496,"tail":"CYNNSIAI9fHvWJot"}]}', 2, 1798185148237, '[]', 1);
 INSERT INTO frozen.timers VALUES (6, 'event', 102, 2, '"b"
 ', '', '"b"', '', 134274985, NULL);
 INSERT INTO frozen.timers VALUES (6, 'event', 100, 2, '"a"
 ', '', '"a"', '', 242407206, NULL);
 INSERT INTO frozen.timers VALUES (6, 'event', 12, 1, '"b"
-salesinputa4a1a0', '', '"b"', 'salesinputa4a1a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/tmp/leister-BCtckt/sales.csv:7","note":1}');
+salesinputa4a1a0', '', '"b"', 'salesinputa4a1a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/srv/shop/in-cxF0c9/sales.csv:7","note":1}');
 INSERT INTO frozen.timers VALUES (6, 'event', 8, 1, '"a"
-salesinputa3a1a0', '', '"a"', 'salesinputa3a1a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/tmp/leister-BCtckt/sales.csv:6","note":1}');
+salesinputa3a1a0', '', '"a"', 'salesinputa3a1a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/srv/shop/in-cxF0c9/sales.csv:6","note":1}');
 INSERT INTO frozen.timers VALUES (7, 'event', 20, 0, '"b"
 wp0000000000000010+10', '', '"b"', 'wp0000000000000010+10', 134274985, NULL);
 INSERT INTO frozen.timers VALUES (7, 'event', 19, 2, '"b"
@@ -258,9 +258,9 @@ INSERT INTO frozen.timers VALUES (11, 'event', 102, 2, '"b"
 INSERT INTO frozen.timers VALUES (11, 'event', 100, 2, '"a"
 ', '', '"a"', '', 242407206, NULL);
 INSERT INTO frozen.timers VALUES (11, 'event', 12, 1, '"b"
-salesinputa4a6a0', '', '"b"', 'salesinputa4a6a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/tmp/leister-BCtckt/sales.csv:7"}');
+salesinputa4a6a0', '', '"b"', 'salesinputa4a6a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/srv/shop/in-cxF0c9/sales.csv:7"}');
 INSERT INTO frozen.timers VALUES (11, 'event', 8, 1, '"a"
-salesinputa3a6a0', '', '"a"', 'salesinputa3a6a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/tmp/leister-BCtckt/sales.csv:6"}');
+salesinputa3a6a0', '', '"a"', 'salesinputa3a6a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/srv/shop/in-cxF0c9/sales.csv:6"}');
 INSERT INTO frozen.timers VALUES (12, 'event', 14, 1, '"b"
 lp0000000000000012salesinputa4a7a0', '', '"b"', 'lp0000000000000012salesinputa4a7a0', 134274985, NULL);
 INSERT INTO frozen.timers VALUES (12, 'event', 13, 1, '"c"
@@ -274,9 +274,9 @@ INSERT INTO frozen.timers VALUES (13, 'event', 50, 0, '"b"
 INSERT INTO frozen.timers VALUES (13, 'event', 50, 0, '"a"
 ', '', '"a"', '', 242407206, NULL);
 INSERT INTO frozen.timers VALUES (13, 'event', 12, 1, '"b"
-salesinputa4a8a0', '', '"b"', 'salesinputa4a8a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/tmp/leister-BCtckt/sales.csv:7"}');
+salesinputa4a8a0', '', '"b"', 'salesinputa4a8a0', 134274985, '{"row":{"k":"b","t":12,"n":7},"origin":"/srv/shop/in-cxF0c9/sales.csv:7"}');
 INSERT INTO frozen.timers VALUES (13, 'event', 8, 1, '"a"
-salesinputa3a8a0', '', '"a"', 'salesinputa3a8a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/tmp/leister-BCtckt/sales.csv:6"}');
+salesinputa3a8a0', '', '"a"', 'salesinputa3a8a0', 242407206, '{"row":{"k":"a","t":8,"n":13},"origin":"/srv/shop/in-cxF0c9/sales.csv:6"}');
 SELECT pg_catalog.setval('frozen.names_id_seq', 15, true);
 ALTER TABLE ONLY frozen.checkpoints
     ADD CONSTRAINT checkpoints_pkey PRIMARY KEY (txid);
