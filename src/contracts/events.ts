@@ -42,6 +42,10 @@ export interface CommitEvent {
   readonly progress: readonly { readonly partition: string; readonly done: number; readonly total: number }[];
 }
 
+export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'> & {
+  readonly isMissing?: boolean;
+};
+
 /** What the batch layer tells its host. Plain data, so that it can cross threads. */
 export type RunEvent =
   | CommitEvent
@@ -51,7 +55,7 @@ export type RunEvent =
       readonly kind: 'listed';
       /** Those that have been listed, with or without a partition. */
       readonly sources: readonly string[];
-      readonly partitions: readonly Pick<PartitionRecord, 'source' | 'partition' | 'label'>[];
+      readonly partitions: readonly Listed[];
     }
   | { readonly kind: 'notice'; readonly message: string }
   /** For the host to keep with `Store.setNote`. */

@@ -83,6 +83,8 @@ export interface Partition {
   readonly hint?: unknown;
   /** What its reader keeps in memory until a read finds nothing. Only as many are begun at once as a task has room for. */
   readonly heldBytes?: number;
+  /** It is listed, but its input is not there, like a file that does not exist. Only the dashboard heeds this. */
+  readonly isMissing?: boolean;
 }
 
 /** Input that could not be made a row. It becomes a dead letter. */

@@ -1,6 +1,7 @@
 // Which input keeps a state's watermark where it is.
 import { advancedTo, placeOfEventTime } from '../batch/event-times.ts';
 import type { Wiring } from '../batch/wiring.ts';
+import type { Listed } from '../contracts/events.ts';
 import { Phase } from '../contracts/operator.ts';
 import { allNodes, type EventTimeNode } from '../contracts/plan.ts';
 import type { PartitionRecord, Progress, StoreReader } from '../contracts/store.ts';
@@ -8,7 +9,7 @@ import { partitionId } from '../contracts/stored.ts';
 import { partitionWatermark } from './stored.ts';
 
 export type Side = 'left' | 'right';
-export type Listed = Pick<PartitionRecord, 'source' | 'partition' | 'label'>;
+export type { Listed };
 
 /** A partition under one `eventTime`, or a source that has no partition. */
 export interface Feeder {

@@ -58,7 +58,9 @@ export async function describeInputs(
       : isTimed
         ? storedFeedersOf({ name, watermark }, inputs)
         : [];
-    const holders = await holdersOf(reader, timersOf, feeders);
+    const holders = (await holdersOf(reader, timersOf, feeders)).map((one) =>
+      one.listed?.isMissing ? { ...one, listed: undefined } : one,
+    );
     const furthest = furthestOf(feeders);
     for (const { listed, watermark: own } of feeders)
       if (listed && own > -Infinity) gaps.set(listed, Math.max(gaps.get(listed) ?? 0, furthest - own));
@@ -106,13 +108,15 @@ export async function describeInputs(
 }
 
 function describeSource(name: string, listed: Inputs['partitions'], records: Inputs['records']): Source {
-  const own = listed.filter(({ source }) => source === name);
+  const own = listed.filter(({ source, isMissing }) => source === name && !isMissing);
   const ids = new Set(own.map(({ partition }) => partition));
-  // A file that was rotated away has a successor of its name.
   const labels = new Set(own.map(({ label }) => label));
+  // A rotated file has a successor, whose name is its own or starts it, as with app.log and app.log.1.
+  const hasSuccessor = (label: string): boolean =>
+    [...label.matchAll(/[.-]|$/g)].some(({ index }) => labels.has(label.slice(0, index)));
   const vanished = [...records.values()].filter(
     ({ source, partition, label, rows }) =>
-      source === name && rows > 0 && !ids.has(partition) && !labels.has(label),
+      source === name && rows > 0 && !ids.has(partition) && !hasSuccessor(label),
   );
   const last = vanished.reduce((a, b) => (b.activeMs > a!.activeMs ? b : a), vanished[0]);
   return {

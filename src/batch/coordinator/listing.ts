@@ -153,7 +153,12 @@ export class Listing {
     if (changed || isFirst) {
       const sources = [...this.#sources].flatMap(([name, { listings }]) => (listings > 0 ? name : []));
       const partitions = [...this.#sources].flatMap(([source, { current }]) =>
-        [...current.values()].map(({ id, label = id }) => ({ source, partition: id, label })),
+        [...current.values()].map(({ id, label = id, isMissing }) => ({
+          source,
+          partition: id,
+          label,
+          ...(isMissing && { isMissing }),
+        })),
       );
       this.#env.notify({ kind: 'listed', sources, partitions });
     }
@@ -168,7 +173,7 @@ export class Listing {
     let kept = 0;
     for (const one of now.values()) {
       const old = before.get(one.id);
-      if (old) kept++;
+      if (old && old.isMissing === one.isMissing) kept++;
       // A source may change in place what it has not frozen.
       if (old && old.hint === one.hint && old.label === one.label && Object.isFrozen(one.hint)) continue;
       const { id: partition, hint, heldBytes } = one;

@@ -96,8 +96,13 @@ export class Lister {
     const glob = isGlob(this.#pattern);
     const single = !glob || this.#options.sequence !== undefined;
     const { members, waiting } = await this.#roll.call(context, { lost, elsewhere, single });
-    if (survey.files.length === 0 && members.length === 0) this.#reportMissing(context, glob);
-    const partitions = Object.freeze(single ? [await this.#single(members, context)] : this.#apart(members));
+    const isMissing = survey.files.length === 0 && members.length === 0;
+    if (isMissing) this.#reportMissing(context, glob);
+    const partitions = Object.freeze(
+      single
+        ? [{ ...(await this.#single(members, context)), ...(isMissing && { isMissing }) }]
+        : this.#apart(members),
+    );
     // A file that is young is judged by its age, so the next listing may judge it otherwise.
     const open = [
       ...waiting,

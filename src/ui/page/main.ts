@@ -37,16 +37,23 @@ function setStatus(text: string, tone: Tone, banner?: string): void {
   byId('status').className = `pill ${tone}`;
   show(byId('banner'), banner);
   byId('banner').hidden = banner === undefined;
-  const mark =
-    tone === 'bad'
-      ? `(${text === 'running' || text === 'watching' ? 'wrong' : text})`
-      : tone === 'warn' && '(!)';
+  const mark = (tone === 'bad' || tone === 'warn') && `(! ${text})`;
   document.title = [mark, latest && `${latest.overview.name} ·`, 'Leister'].filter(Boolean).join(' ');
 }
 
+/** A page that fails to draw must not go on showing its last answers. */
 function draw(): Answers | undefined {
-  if (!latest || main.hidden) return undefined;
-  const { overview, cameMs } = latest;
+  try {
+    return latest && !main.hidden ? drawAll(latest.overview, latest.cameMs) : undefined;
+  } catch (error) {
+    console.error(error);
+    main.hidden = true;
+    setStatus('broken', 'bad', 'This page cannot show the figures. Reload it.');
+    return undefined;
+  }
+}
+
+function drawAll(overview: Overview, cameMs: number): Answers {
   const ageMs = overview.ageMs + Math.max(0, Date.now() - cameMs);
   const answers = answersOf({ overview, history, ageMs, contact });
   const { status, panels, stale, flow } = answers;
@@ -84,7 +91,7 @@ async function update(): Promise<void> {
 
   byId('sign-in').hidden = true;
   main.hidden = false;
-  const { panels } = draw()!;
+  const panels = draw()?.panels ?? {};
   const { store } = overview;
   if (store && panels['state-card']) showStates(store.states);
   if (store && panels['letters-card']) showLetters(store.deadLetters);
@@ -118,7 +125,7 @@ setInterval(() => {
 
 for (;;) {
   if (!document.hidden) {
-    const timer = setTimeout(() => (contact = 'silent'), SILENT_MS);
+    const timer = setTimeout(() => contact === 'fine' && (contact = 'silent'), SILENT_MS);
     await update().catch(onFailure);
     clearTimeout(timer);
   }

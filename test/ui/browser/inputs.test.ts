@@ -41,12 +41,24 @@ test('a partition is blamed while it holds a result back, and one that has vanis
 
   // It is still the lowest by ten minutes, but within the open hour.
   w.append('in/b.jsonl', sale(5 * HOUR));
-  await text('#verdict').toBe('Nothing is wrong');
+  await text('#verdict h2').toBe('Nothing is wrong');
   expect(await read('#partitions')).not.toContain('holds back');
   const { store } = await ui.overview();
   expect(store.states[1]).toMatchObject({ heldBy: null, behindMs: 600_000 });
   expect(store.partitions.flatMap(({ holds }) => holds)).toEqual([]);
   expect(await samples(ui, 'watermark_holder')).toEqual([]);
+
+  const holdersAt = async (times: Record<string, number>, lowest: number, behindMs: number) => {
+    for (const [name, time] of Object.entries(times)) w.append(`in/${name}.jsonl`, sale(time));
+    const { store } = await ui.overview(
+      ({ store }) => store.states[1].watermark === lowest && store.states[1].behindMs === behindMs,
+    );
+    return store.partitions.flatMap(({ partition, holds }) => holds.map(() => partition));
+  };
+  // A second behind is enough where an hour ends between them, and of three that are level none is blamed.
+  const end = 6 * HOUR;
+  expect(await holdersAt({ a: end, b: end - 1000, c: end }, end - 1000, 1000)).toEqual(['in/b.jsonl']);
+  expect(await holdersAt({ b: end }, end, 0)).toEqual([]);
 
   rmSync(w.path('in/b.jsonl'));
   await text('#findings strong').toBe('in/b.jsonl has vanished from source “orders”');
@@ -55,9 +67,19 @@ test('a partition is blamed while it holds a result back, and one that has vanis
   ]);
 });
 
-test('the side of a join that has no file is blamed, and not the other', async () => {
+async function expectBlamed(prices: string) {
   const w = workspace({ 'orders/a.jsonl': lines([{ id: 1, item: 'tea', time: HOUR, price: 1 }]) });
-  const run = ['run', program('ledger'), '--arg', 'join=yes', '--state', 's.db', '--follow', '--ui', '0'];
+  const run = [
+    'run',
+    program('ledger'),
+    '--arg',
+    `prices=${prices}`,
+    '--state',
+    's.db',
+    '--follow',
+    '--ui',
+    '0',
+  ];
   const ui = await serve(w.cwd, run);
   const { text, read, shot } = await openPage(browser, ui.url);
   await text('#findings').toMatch(
@@ -70,6 +92,16 @@ test('the side of a join that has no file is blamed, and not the other', async (
     'leister_watermark_holder{pipeline="ledger",state="priced",source="prices",partition=""} 1',
   ]);
   await shot('join');
+
+  const file = prices.replace('*', 'a');
+  w.write(file, lines([{ item: 'tea', time: HOUR }]));
+  await text('#verdict h2').toBe('Nothing is wrong');
+  rmSync(w.path(file));
+  await text('#findings').toContain(`${file} has vanished from source “prices”`);
+}
+
+test('the side of a join that has no file is blamed, and not the other', async () => {
+  await Promise.all(['prices/*.jsonl', 'prices.jsonl'].map(expectBlamed));
 });
 
 test('the page shows tables, a rebuild with its progress, and for whom a standby waits', async () => {
@@ -86,7 +118,7 @@ test('the page shows tables, a rebuild with its progress, and for whom a standby
     '--rebuild',
     'revenue',
     '--batch-size',
-    '10',
+    '1',
   ]);
   const { page, text, read, count, shot } = await openPage(browser, ui.url);
   await text('#findings').toMatch(/^Rebuilding “orders”, “revenue”: 75%.*read 30 of 40 rows/s);
@@ -97,7 +129,7 @@ test('the page shows tables, a rebuild with its progress, and for whom a standby
 
   rmSync(w.path('gate'));
   const second = await serve(w.cwd, [...live, '--standby']);
-  await text('#verdict').toBe('Nothing is wrong');
+  await text('#verdict h2').toBe('Nothing is wrong');
   expect([await count('Rows in all runs'), await count('Rows in this run')]).toEqual([40, 0]);
   expect(await read('#graph .title')).toMatch(/orders\s+table\s+revenue\s+table/);
   expect(await read('#graph, #components, #states')).not.toContain('~');
@@ -109,5 +141,5 @@ test('the page shows tables, a rebuild with its progress, and for whom a standby
   expect(await standby.read('#status')).toBe('standby');
   await standby.shot('standby');
   ui.child.kill('SIGTERM');
-  await standby.text('#verdict').toBe('Nothing is wrong');
+  await standby.text('#verdict h2').toBe('Nothing is wrong');
 });

@@ -17,7 +17,7 @@ test('figures are marked as stale while the thread is held, and when the run is 
   const ui = await serve(w.cwd, ['run', program('ledger'), '--state', 's.db', '--follow', '--ui', '0']);
   const { page, text, read, green, shot, mishaps } = await openPage(browser, ui.url);
   await text('#commits tbody td:first-child').toBe('1');
-  await text('#verdict').toBe('Nothing is wrong');
+  await text('#verdict h2').toBe('Nothing is wrong');
   expect(await green()).toContain('running');
 
   // A new txid pushes the selected row down, and the focus is in a panel that is drawn again.

@@ -30,8 +30,9 @@ export default pipeline('ledger', (p) => {
       'revenue',
       sum((order) => order.price),
     );
-  if (p.arg('join', '') === '') return;
+  const prices = p.arg('prices', '');
+  if (prices === '') return;
   timed(orders)
-    .joinAsOf('priced', timed(p.source('prices', readJsonl('prices/*.jsonl'))))
+    .joinAsOf('priced', timed(p.source('prices', readJsonl(prices))))
     .sink('out', defineSink({ write() {} }));
 });

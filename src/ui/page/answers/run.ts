@@ -2,6 +2,7 @@
 import type { Overview, Rebuild, StateRun } from '../../shapes.ts';
 import { ago, clipped, grouped, percent, plural, quoted, wholeSeconds } from '../words.ts';
 import { ofTopology, sentences, type Finding } from './finding.ts';
+import { isUnattended } from './sinks.ts';
 
 function whoIs({ pid, host }: StateRun): string {
   return pid === null
@@ -58,12 +59,12 @@ export function rebuiltShare({ rows, rowsTotal }: Rebuild): number | null {
   return rows === null || !rowsTotal ? null : Math.min(1, rows / rowsTotal);
 }
 
-export function rebuildFindings({ store, timeMs }: Overview): Finding[] {
+export function rebuildFindings(overview: Overview): Finding[] {
+  const { store, timeMs } = overview;
   if (!store?.rebuild) return [];
   const { names, rows, rowsTotal, startedMs } = store.rebuild;
   const share = rebuiltShare(store.rebuild);
-  const isLeft = ['none', 'silent'].includes(store.run.status);
-  if (isLeft) {
+  if (isUnattended(overview)) {
     return [
       {
         id: 'rebuild',

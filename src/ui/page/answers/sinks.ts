@@ -6,7 +6,8 @@ import { sentences, type Finding } from './finding.ts';
 /** A txid or two is always on its way. */
 const DUE_MS = 5000;
 
-const isUnattended = ({ store }: Overview): boolean => ['none', 'silent'].includes(store?.run.status ?? '');
+export const isUnattended = ({ store }: Overview): boolean =>
+  ['none', 'silent'].includes(store?.run.status ?? '');
 
 /** Those that are more than on their way. */
 export function backlogsOf(overview: Overview): Undelivered[] {
@@ -40,9 +41,11 @@ export function sinkFindings(overview: Overview): Finding[] {
   });
 }
 
-export function hungFindings({ store }: Overview): Finding[] {
+export function hungFindings(overview: Overview): Finding[] {
+  // A run that dies takes no note back.
+  if (isUnattended(overview)) return [];
   // The oldest come first, and one stands for all of a component's tasks.
-  const oldest = (store?.hungCalls ?? []).filter(
+  const oldest = (overview.store?.hungCalls ?? []).filter(
     (call, i, all) => all.findIndex(({ component }) => component === call.component) === i,
   );
   return oldest.map(({ component, call, ageMs }) => ({

@@ -1,5 +1,5 @@
 // What keeps event time from moving on.
-import type { Overview, Saved, State } from '../../shapes.ts';
+import type { Overview, Partition, Saved, State } from '../../shapes.ts';
 import { ago, clipped, duration, plural, quoted, watermarkText } from '../words.ts';
 import { answer, highest, isDormant, ofTopology, sentences, type Answer, type Finding } from './finding.ts';
 import { isBehind } from './pace.ts';
@@ -36,6 +36,10 @@ function contentsOf({ name, side, openWindows, waitingRows }: State): string {
       : null;
   return count ? `“${name}” has ${count}${side ? `, and its ${side} side is behind` : ''}.` : '';
 }
+
+/** Lag alone does not show it, since half a line at a file's end is never read. */
+const isCatchingUp = ({ behindMs }: Overview, holders: readonly Partition[]): boolean =>
+  (behindMs ?? 0) > 0 && holders.some(({ lag }) => lag?.amount);
 
 function waitOf(state: State, overview: Overview, store: Saved): Wait {
   const { kind, status, rowsPerSecond, timeMs } = overview;
@@ -74,7 +78,7 @@ function waitOf(state: State, overview: Overview, store: Saved): Wait {
   }
   if (isHeld) {
     const holders = store.partitions.filter(({ holds }) => holds.includes(name));
-    const isUnread = kind === 'store' ? store.backlog : holders.some(({ lag }) => lag?.amount);
+    const isUnread = kind === 'store' ? store.backlog : isCatchingUp(overview, holders);
     if (isUnread) return unread;
     const lastRowMs = highest(holders, (one) => one.lastRowMs)?.lastRowMs ?? null;
     const trickles = lastRowMs !== null && timeMs - lastRowMs < STALLED_MS;
