@@ -6,6 +6,7 @@ import { expectSame, workspace } from '../e2e/workspace.ts';
 import { until } from '../support/cli.ts';
 import {
   consumeJson,
+  follow,
   kafka,
   newTopic,
   produce,
@@ -86,19 +87,24 @@ describe.runIf(process.env.KAFKA_SOAK)('three brokers', () => {
       });
       const command = ['run', 'shops.mjs', '--state', 's.db'];
       let run = folder.launch(...command, '--follow');
-      const whileRunning = (check: () => Promise<unknown>) =>
-        until(async () => {
-          expect(run.child.exitCode, run.output.stderr).toBeNull();
-          await sleep(100);
-          return check().catch(() => false);
-        }, WAIT_MS);
+      async function whileRunning(check: () => Promise<unknown>) {
+        let cause: unknown;
+        const again = async () => {
+          expect(run.child.exitCode).toBeNull();
+          await sleep(500);
+          return check().catch((error: unknown) => void (cause = error));
+        };
+        await until(again, WAIT_MS).catch((error: unknown) => {
+          throw new Error(`${error}\nThe run said:\n${run.output.stderr}`, { cause });
+        });
+      }
       const payments = sendPayments(input);
+      const [lastWindow, lastCopy] = [await follow(windows), await follow(copies)];
 
       /** Waits until payments that are yet to be sent have come through both sinks. */
       async function flowing() {
         const time = payments.sent.length;
-        await whileRunning(async () => (await consumeJson(windows)).some(({ start }) => start > time));
-        await whileRunning(async () => (await consumeJson(copies, 3)).some((payment) => payment.time > time));
+        await whileRunning(async () => (await lastWindow())?.start > time && (await lastCopy())?.time > time);
       }
       const inSync = () =>
         whileRunning(async () => {

@@ -176,6 +176,20 @@ export async function consume(topic: string, partitions = 1) {
 export const consumeJson = async (topic: string, partitions = 1) =>
   (await consume(topic, partitions)).map(({ value }) => JSON.parse(value));
 
+/** Gives the function that fetches a partition's newest committed value, through one consumer that stays. */
+export async function follow(topic: string, partition = 0) {
+  const properties = { 'group.id': 'tests', 'enable.auto.commit': false };
+  const consumer = await connect(new library.KafkaConsumer({ ...common(), ...properties }));
+  onTestFinished(() => call(consumer, 'disconnect'));
+  consumer.setDefaultConsumeTimeout(0);
+  consumer.assign([{ topic, partition, offset: -2 }]);
+  let last: any;
+  return async () => {
+    last = (await call(consumer, 'consume', 100_000)).at(-1) ?? last;
+    return last && JSON.parse(last.value);
+  };
+}
+
 /** A folder with a pipeline that copies a topic to `out.jsonl`. `run` gives the command's arguments. */
 export function copier(topic: string, base: object = {}) {
   const name = unique('copy');
