@@ -2,12 +2,14 @@
 import type { Undelivered } from '../shapes.ts';
 import { countsOf, type Count } from './answers/counts.ts';
 import { failureFindings, letterFindings, whatWentWrong } from './answers/failures.ts';
+import { recoveryFindings } from './answers/faults.ts';
 import { answer, ofTopology, type Answer, type Finding, type Sight, type Tone } from './answers/finding.ts';
 import { flowOf, type Flow } from './answers/flow.ts';
 import { isStale, staleFindings, storeFindings, storeStaleFor } from './answers/freshness.ts';
 import { keepingUp, paceFindings, whereSlow } from './answers/pace.ts';
 import { rebuildFindings, rebuiltShare, runFindings } from './answers/run.ts';
 import { backlogsOf, hungFindings, sinkFindings } from './answers/sinks.ts';
+import { holdFindings, isHeld } from './answers/steps.ts';
 import { heldStates, inputFindings, timeFindings, whyOpen } from './answers/time.ts';
 import { plural, wholeSeconds } from './words.ts';
 
@@ -72,6 +74,7 @@ function findingsOf(sight: Sight): Finding[] {
     sinks.some((sink) => sink.level === 'bad' && sink.component === component);
   const present = [
     ...storeFindings(sight),
+    ...holdFindings(overview),
     ...hungFindings(overview),
     ...failureFindings(overview).filter((finding) => !isTold(finding)),
     ...sinks,
@@ -81,6 +84,7 @@ function findingsOf(sight: Sight): Finding[] {
     ...time,
     ...paceFindings(sight),
     ...letterFindings(overview),
+    ...recoveryFindings(overview),
   ].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
   // All the rest was found in the stale figures.
   return [...staleFindings(sight), ...present];
@@ -108,6 +112,7 @@ function statusOf(sight: Sight): string {
   if (sight.contact === 'gone') return 'disconnected';
   if (isStale(sight)) return 'stale';
   if (status !== 'ok') return status;
+  if (isHeld(sight.overview)) return 'held';
   if (kind === 'store') return 'watching';
   return store?.rebuild ? 'rebuilding' : 'running';
 }
@@ -124,8 +129,8 @@ function questionsOf(sight: Sight): Question[] {
       const then = `${wholeSeconds(staleMs)} ago: ${headline}.`;
       return { question, panel, ...answer('plain', 'Not known now', then, detail) };
     }
-    // With no store to commit to, no good news can be relied on.
-    const isDoubtful = tone === 'ok' && overview.storeError !== null;
+    // With no store to commit to, or a thread that cannot report, no good news can be relied on.
+    const isDoubtful = tone === 'ok' && (overview.storeError !== null || isHeld(overview));
     return { question, panel, ...given, ...(isDoubtful && { tone: 'plain' }) };
   };
   return [
@@ -150,6 +155,7 @@ function panelsOf({ overview, history }: Sight, backlogs: readonly Undelivered[]
     'state-card': hasStates,
     'letters-card': !ofTopology(overview),
     'components-card': isInside,
+    'steps-card': kind === 'pipeline',
     'problems-card': isInside,
   };
 }

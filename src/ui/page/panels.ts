@@ -162,7 +162,7 @@ export function showCommits({ commits }: Saved, nowMs: number): void {
   show(byId('commits'), commits.length > 0 ? rows : empty('Nothing has been committed yet.'));
 }
 
-export function showComponents({ kind, problems, timeMs }: Overview, { parts }: Flow): void {
+export function showComponents({ kind, problems, steps, timeMs }: Overview, { parts }: Flow): void {
   const lastError = (id: string): Child[] => {
     const last = problems.find(({ component }) => component === id);
     return last
@@ -191,6 +191,17 @@ export function showComponents({ kind, problems, timeMs }: Overview, { parts }: 
     ['Last error', 'text wide', ({ id }) => lastError(id)],
   ]);
   show(byId('components'), rows);
+  show(
+    byId('steps'),
+    steps.length === 0
+      ? empty('None was seen to take time lately.')
+      : table(steps, [
+          ['Step', 'text', ({ name }) => clipped(name)],
+          ['Code', 'text', ({ code }) => h('code', '', clipped(code))],
+          ['Runs in', 'text wide', ({ component }) => clipped(component)],
+          ['Time', '', ({ share }) => gauge(share, 'plain')],
+        ]),
+  );
 }
 
 export function showProblems({ kind, problems, timeMs: nowMs }: Overview): void {

@@ -1,6 +1,7 @@
 // What fails, and what was set aside.
 import type { Component, Overview, Problem } from '../../shapes.ts';
 import { ago, clipped, plural, short } from '../words.ts';
+import { faultFindings } from './faults.ts';
 import { answer, sentences, titleOf, type Answer, type Finding } from './finding.ts';
 
 const RECENT_MS = 300_000;
@@ -8,9 +9,9 @@ const RECENT_MS = 300_000;
 const lastError = ({ problems }: Overview): Problem | undefined =>
   problems.find(({ level }) => level === 'error');
 
-/** The component that the last failed attempt is blamed on, while the pipeline retries. */
+/** The component that is at fault or that the last failed attempt is blamed on, while the run fails. */
 export function failingPart(overview: Overview): Component | undefined {
-  const last = overview.status === 'failing' ? lastError(overview) : undefined;
+  const last = overview.status === 'failing' ? (overview.faults[0] ?? lastError(overview)) : undefined;
   return overview.components.find(({ id }) => id === last?.component);
 }
 
@@ -18,6 +19,7 @@ export function failureFindings(overview: Overview): Finding[] {
   const { kind, status, components, timeMs } = overview;
   // From outside, only a store that cannot be read fails, and that has a finding of its own.
   if (kind === 'store') return [];
+  if (overview.faults.length > 0) return faultFindings(overview);
   const last = lastError(overview);
   const part = components.find(({ id }) => id === last?.component);
   const message = last && clipped(last.message.split('\n', 1)[0]!, 400);
@@ -64,6 +66,8 @@ export function letterFindings({ store }: Overview): Finding[] {
 export function whatWentWrong(overview: Overview, troubles: readonly Finding[]): Answer {
   const { kind, status, store, storeError, outcomes, timeMs } = overview;
   if (storeError !== null) return answer('bad', 'The store cannot be read', clipped(storeError, 160));
+  const [fault] = faultFindings(overview);
+  if (fault) return answer('bad', fault.headline, clipped(fault.detail, 160));
   const last = lastError(overview);
   if (last && (status === 'failing' || timeMs - last.timeMs < RECENT_MS)) {
     return answer(

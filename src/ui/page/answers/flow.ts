@@ -1,6 +1,6 @@
 // The components as the graph and their table show them: a table's inner states are folded under its name.
 import type { Component, Edge, Overview } from '../../shapes.ts';
-import { lagText } from '../words.ts';
+import { lagText, wholeSeconds } from '../words.ts';
 import { isDormant, type Finding, type Tone } from './finding.ts';
 import { BUSY, isBehind } from './pace.ts';
 
@@ -34,10 +34,10 @@ export function flowOf(overview: Overview, findings: readonly Finding[], isFresh
   const parts = components
     .filter(({ id }) => outer(id) === id)
     .map((component): Part => {
-      const { id, name, kind, detail, lag } = component;
+      const { id, name, kind, detail, lag, staleMs } = component;
       const shares = components.flatMap((one) => (outer(one.id) === id ? (one.capacity ?? []) : []));
       const capacity = shares.length > 0 ? Math.max(...shares) : null;
-      const busyTone = (capacity ?? 0) >= BUSY ? 'warn' : isFresh ? 'ok' : 'plain';
+      const busyTone = (capacity ?? 0) >= BUSY ? 'warn' : isFresh && !staleMs ? 'ok' : 'plain';
       const level = findings.find((one) => one.component && outer(one.component) === id)?.level;
       return {
         ...component,
@@ -45,7 +45,13 @@ export function flowOf(overview: Overview, findings: readonly Finding[], isFresh
         role: kind === 'state' && states.some((one) => one.name === name && isTable(one)) ? 'table' : kind,
         tone: level === 'bad' || level === 'warn' ? level : busyTone,
         busyTone,
-        about: lag?.amount ? `${lagText(lag)} to read` : lag && isCaughtUp ? 'nothing left to read' : detail,
+        about: staleMs
+          ? `stale: ${wholeSeconds(staleMs)} old`
+          : lag?.amount
+            ? `${lagText(lag)} to read`
+            : lag && isCaughtUp
+              ? 'nothing left to read'
+              : detail,
       };
     });
 

@@ -14,6 +14,7 @@ import {
   type Sight,
 } from './finding.ts';
 import { backlogsOf } from './sinks.ts';
+import { holdFindings, isHeld, slowStep, stepAdvice, stepTitle } from './steps.ts';
 
 /** A batch may rightly take a second or two. */
 const BEHIND_MS = 5000;
@@ -53,7 +54,9 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
     const idle = { running: 'Idle', none: 'Stopped', silent: 'Stopped', unknown: 'Idle or stopped' };
     return answer('plain', idle[store.run.status], `${last}, with no rows left unread.`);
   }
+  if (status !== 'failing' && isHeld(overview)) return answer('bad', 'No, a thread is held', `${rate}.`);
   if (kind === 'topology') {
+    if (status === 'failing') return answer('bad', 'No, it is failing', `The spouts emit ${rate}.`);
     const spout = highest(
       components.filter(({ kind }) => kind === 'spout'),
       ({ backPressure }) => backPressure,
@@ -105,9 +108,18 @@ export function whereSlow(overview: Overview): Answer {
     );
   if (isDormant(overview)) return answer('plain', 'Not measured', 'This run reads no input now.');
   const busiest = highest(components, ({ capacity }) => capacity);
-  const share = busiest?.capacity ?? 0;
+  const step = slowStep(overview, busiest);
+  const share = Math.max(busiest?.capacity ?? 0, step?.share ?? 0);
+  const [held] = isHeld(overview) ? holdFindings(overview) : [];
+  if (held) return answer('bad', held.headline, held.advice);
   if (status === 'failing' && share < BUSY) {
     const part = failingPart(overview);
+    if (kind === 'topology')
+      return answer(
+        'bad',
+        part ? titleOf(part) : 'In failures',
+        'It fails, which matters more than its speed.',
+      );
     if (!part) return answer('bad', 'In retries', 'The batch fails, and everything waits for its next try.');
     return answer('bad', titleOf(part), 'It fails, and the rest waits for its next try.');
   }
@@ -119,13 +131,9 @@ export function whereSlow(overview: Overview): Answer {
     );
   }
   if (!busiest || share < 0.01) return answer('ok', 'Nowhere', 'Nothing is busy for even 1% of the time.');
-  if (share < BUSY && ((load ?? 0) < 0.9 || share < 0.25)) {
-    return answer(
-      'ok',
-      'Nowhere',
-      `The busiest is ${uncapitalised(titleOf(busiest))}, at work ${percent(share)} of the time.`,
-    );
-  }
+  const [title, atWork] = [step ? stepTitle(step) : titleOf(busiest), percent(step?.share ?? share)];
+  if (share < BUSY && ((load ?? 0) < 0.9 || share < 0.25))
+    return answer('ok', 'Nowhere', `The busiest is ${uncapitalised(title)}, at work ${atWork} of the time.`);
   const advice = {
     source: 'Its read() takes the time.',
     operators: 'More --workers help if there are several partitions.',
@@ -135,5 +143,5 @@ export function whereSlow(overview: Overview): Answer {
     spout: '',
     bolt: 'Give it more tasks and workers.',
   }[busiest.kind];
-  return answer('warn', titleOf(busiest), `At work ${percent(share)} of the time.`, advice);
+  return answer('warn', title, `At work ${atWork} of the time.`, step ? stepAdvice(overview, step) : advice);
 }
