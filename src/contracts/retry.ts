@@ -34,6 +34,8 @@ export interface NodeRetry extends Counted {
   /** Under `changes()`: a hash of that value. */
   readonly stamp?: number;
   readonly time: number;
+  /** For a row that an `eventTime` set aside: the input that it was made of. It is only shown. */
+  readonly text?: string;
 }
 
 /** `undefined` for a letter that cannot be retried. */

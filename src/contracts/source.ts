@@ -116,9 +116,14 @@ export interface ReadResult<T, P> {
   readonly unreadable?: readonly Unreadable[];
   /**
    * Where the rows came from, for messages: `prefix` followed by a number, as in `app.log:17`. Give the first
-   * row's number when they count up by one, or else each row's.
+   * row's number when they count up by one, or else each row's. `textOf` is asked, before the next read, about a row
+   * that is set aside for its time.
    */
-  readonly origin?: { readonly prefix: string; readonly numbers: number | readonly number[] };
+  readonly origin?: {
+    readonly prefix: string;
+    readonly numbers: number | readonly number[];
+    readonly textOf?: (number: number, index: number) => string | undefined;
+  };
   /** How far the partition is read, in any unit, for the progress bar. */
   readonly progress?: { readonly done: number; readonly total: number };
 }

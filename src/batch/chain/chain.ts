@@ -6,7 +6,7 @@ import type { StoredLetter } from '../../contracts/store.ts';
 import { leastWatermark, NO_PARTITIONS, NO_TIME, type Watermark } from '../protocol.ts';
 import { stateComponent } from '../wiring.ts';
 import { ChainContext, type Push } from './context.ts';
-import { NO_LINE, SEPARATOR, sortable, type Lane } from './cursor.ts';
+import { NO_LINE, SEPARATOR, sortable } from './cursor.ts';
 import { eventTime, formatTime } from './event-time.ts';
 import { applyFunction } from './functions.ts';
 import { mapAsync } from './map-async.ts';
@@ -174,7 +174,7 @@ export class Chain extends ChainContext {
   takeLetter(
     letter: StoredLetter,
     time: number,
-    { key, stamp, counted }: Pick<Lane, 'key' | 'stamp' | 'counted'> = {},
+    { key, stamp, counted, text }: Pick<NodeRetry, 'key' | 'stamp' | 'counted' | 'text'> = {},
   ): void {
     this.changes.removedLetters.push(letter.id);
     const lane = {
@@ -185,6 +185,7 @@ export class Chain extends ChainContext {
       key,
       stamp,
       counted,
+      textOf: () => text,
     };
     this.cursor.moveTo(lane, 0, NO_LINE, time);
   }

@@ -54,7 +54,7 @@ export class ChainContext {
     );
   }
 
-  failedRow(node: Node, row: unknown): FailedRow {
+  failedRow(node: Node, row: unknown, text?: string): FailedRow {
     const { origin, time, lane } = this.cursor;
     const { key, stamp, counted } = lane;
     const retry = {
@@ -62,6 +62,7 @@ export class ChainContext {
       ...(key !== undefined && { key }),
       ...(stamp !== undefined && { stamp }),
       ...(counted && { counted }),
+      ...(text !== undefined && { text }),
     };
     return { operator: node.id, origin, row, retry };
   }

@@ -14,6 +14,8 @@ export interface Lane {
   readonly stamp?: number | undefined;
   /** For a retried row: the states and sinks that have it already. */
   readonly counted?: readonly string[] | undefined;
+  /** In a source task: the input that a row was made of, by its line and offset. */
+  readonly textOf?: ((line: number, offset: number) => string | undefined) | undefined;
 }
 
 /** Below every character of a name, so that joined parts sort as their parts do. */

@@ -2,7 +2,9 @@ import { formatDuration, formatRoughly } from '../../base/duration.ts';
 import { messageOf } from '../../base/errors.ts';
 import { snapshot } from '../../base/snapshot.ts';
 import type { EventTimeNode } from '../../contracts/plan.ts';
+import type { LetterReason } from '../../contracts/store.ts';
 import { NO_TIME } from '../protocol.ts';
+import { tryEncode } from './changes.ts';
 import type { Push, ChainContext } from './context.ts';
 import { advancedIn, newWatermark, raisedBy } from './watermark.ts';
 
@@ -12,6 +14,14 @@ export function formatTime(ms: number): string {
 
 /** Stored: it starts the cause of a `future` letter. */
 const itsTime = (time: number): string => `Its time ${formatTime(time)} is`;
+
+const TEXT_LENGTH_FREE = 16_384;
+
+/** Stores bound a page of letters by their rows alone, so a long text must not be much longer than its row. */
+function isWorthKeeping(text: unknown, row: unknown): boolean {
+  if (typeof text !== 'string') return false;
+  return text.length <= TEXT_LENGTH_FREE || text.length <= 2 * (tryEncode(row)?.length ?? 0);
+}
 
 /** Gives rows their time, moves the partition's watermark row by row, and decides which rows are late. */
 export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, late: Push): Push {
@@ -38,6 +48,11 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
     chain.work.env.notify({ kind: 'notice', message });
   });
 
+  function setAside(reason: LetterReason, cause: string, row: unknown): void {
+    const text = cursor.lane.textOf?.(cursor.line, cursor.offset);
+    changes.setAside(reason, cause, chain.failedRow(node, row, isWorthKeeping(text, row) ? text : undefined));
+  }
+
   return (row) => {
     // A row can become a letter here without a throw.
     const asRead = picksField ? row : snapshot(row);
@@ -52,16 +67,16 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
       time = toMs(given);
     } catch (error) {
       if (chain.watermarks && !chain.watermarks[slot]) timeless++;
-      return void changes.setAside('unreadable', messageOf(error), chain.failedRow(node, asRead));
+      return setAside('unreadable', messageOf(error), asRead);
     }
     // The clock is read again only for a row that seems ahead of it, as one made during this batch may be.
     if (time > latestMs && time > (latestMs = clock.now() + node.maxAheadMs)) {
       const cause = `${itsTime(time)} more than ${formatDuration(node.maxAheadMs)} ahead of the clock.`;
-      return void changes.setAside('future', cause, chain.failedRow(node, asRead));
+      return setAside('future', cause, asRead);
     }
     // Under another eventTime, or a mended one, the row has another time.
     const former = wasFuture?.get(cursor.origin)?.find((cause) => cause.startsWith(itsTime(time)));
-    if (former) return void changes.setAside('future', former, chain.failedRow(node, asRead));
+    if (former) return setAside('future', former, asRead);
     // A retried dead letter belongs to no partition. Each operator downstream judges whether it still counts.
     const partition = chain.watermarks ? (chain.watermarks[slot] ??= newWatermark()) : newWatermark();
     // The floor stays out of the partition's own watermark, which would keep it after the state that set it was reset.
@@ -86,7 +101,7 @@ export function eventTime(chain: ChainContext, node: EventTimeNode, next: Push, 
       }
       cursor.time = NO_TIME;
       if (stats.claimed) late(row);
-      else changes.setAside('late', lateCause(time, watermark), chain.failedRow(node, asRead));
+      else setAside('late', lateCause(time, watermark), asRead);
     }
     cursor.time = before;
   };

@@ -155,6 +155,8 @@ export async function pushPiece(
   const rows = slicer ? result.rows.slice() : result.rows;
   const { origin = { prefix: `${source}/${label}:`, numbers: state.rows + 1 } } = result;
   const { numbers } = origin;
+  const first = state.rows;
+  const textOf = (line: number, offset: number): string | undefined => origin.textOf?.(line, offset - first);
   // Escaped, because an order is stored as text and an id may hold anything.
   const place =
     firstName(chain.work.batch.progress.renamed, source) +
@@ -162,9 +164,9 @@ export async function pushPiece(
     JSON.stringify(partition).slice(1, -1) +
     SEPARATOR;
   const order = record.resetAt === undefined ? place : `${place}~${sortable(record.resetAt)}`;
-  cursor.moveTo({ order, prefix: origin.prefix, wave: chain.work.context.taskId, turn }, 0, NO_LINE, NO_TIME);
+  const lane = { order, prefix: origin.prefix, wave: chain.work.context.taskId, turn, textOf };
+  cursor.moveTo(lane, 0, NO_LINE, NO_TIME);
   chain.watermarks = state.watermarks;
-  const first = state.rows;
   for (let i = 0; i < rows.length; i++) {
     budget.check();
     cursor.offset = first + i;

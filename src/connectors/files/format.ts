@@ -42,11 +42,16 @@ export interface Rejected {
   readonly text: string;
 }
 
+/** The input that a row was made of, by its line and its index among the rows. */
+export type TextOf = (line: number, index: number) => string | undefined;
+
 export interface Parsed<T, L> {
   readonly rows: T[];
   /** The line of each row, or of the first when they follow one another. */
   readonly numbers: number | number[];
   readonly rejected: Rejected[];
+  /** A format need give it only for the rows that are other than one whole line. */
+  readonly textOf?: TextOf;
   /** Lines consumed. None asks for a longer chunk. */
   readonly lines: number;
   /** Whether those are all of the chunk's lines. */

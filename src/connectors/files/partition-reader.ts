@@ -79,7 +79,7 @@ export class PartitionReader<T, L> {
         position: { files: [...others, next], ...(single && { index }), ...(layouts && { layouts }) },
         immutable: true,
         unreadable: outcome.rejected.map(({ line, cause, text }) => ({ origin: prefix + line, cause, text })),
-        origin: { prefix, numbers: outcome.numbers },
+        origin: { prefix, numbers: outcome.numbers, textOf: outcome.textOf },
         progress: {
           done: file.bytesBefore + outcome.done,
           total: file.bytesBefore + outcome.size + file.bytesAfter,

@@ -42,7 +42,7 @@ export function readJsonl<T = any>(path: string, options: ReadJsonlOptions<T> = 
     cut(piece, layout, limit) {
       const elements = cutArray(piece, layout, limit);
       return elements && schema
-        ? validate(elements, schema, (_line, i) => elements.rowTexts[i]!)
+        ? validate(elements, schema, elements.textOf)
         : (elements as Cut<T, ArrayLayout> | undefined);
     },
     async reread(text) {

@@ -7,6 +7,7 @@ import type { Parsed } from './format.ts';
 import { stepPastZeros } from './holes.ts';
 import { BLOCK_BYTES, RECORD_BYTES_MAX } from './limits.ts';
 import { openingAfter } from './opening.ts';
+import { whileIn } from './row-text.ts';
 import { type Reading, reportWaiting, type Step } from './step.ts';
 import * as text from './text.ts';
 
@@ -15,7 +16,10 @@ export const SCRATCH_BYTES: number = BLOCK_BYTES + PRINT_BYTES;
 /** A file of a well-known kind that no reader of text can take. */
 export class NotText extends LeisterError {}
 
-export interface Block<T, L> extends Pick<Parsed<T, L>, 'rows' | 'numbers' | 'rejected' | 'endsOpen'> {
+export interface Block<T, L> extends Pick<
+  Parsed<T, L>,
+  'rows' | 'numbers' | 'rejected' | 'endsOpen' | 'textOf'
+> {
   readonly cursor: Cursor<L>;
 }
 
@@ -36,6 +40,7 @@ async function readOnce<T, L>(reading: Reading<T, L>): Promise<(Block<T, L> & { 
   const { content, cursor } = reading;
   const offset = cursor?.offset ?? 0;
   const back = Math.min(offset, PRINT_BYTES);
+  const whileIntact = whileIn(reading.scratch);
   for (let size = firstSize(reading); ; size = Math.min(size * 4, RECORD_BYTES_MAX + 8)) {
     const window = await content.read(offset - back, back + size, reading.scratch);
     if (cursor && tailPrint(window.subarray(0, back)) !== cursor.tail) return 'changed';
@@ -68,7 +73,16 @@ async function readOnce<T, L>(reading: Reading<T, L>): Promise<(Block<T, L> & { 
     }
     const opening = openingAfter(cursor, step, view);
     const { rows, numbers, rejected, endsOpen } = step;
-    return { rows, numbers, rejected, endsOpen, isLead, cursor: opening ? { ...next, opening } : next };
+    const textOf = whileIntact(step.textOf);
+    return {
+      rows,
+      numbers,
+      textOf,
+      rejected,
+      endsOpen,
+      isLead,
+      cursor: opening ? { ...next, opening } : next,
+    };
   }
 }
 

@@ -66,7 +66,7 @@ export class ReplayReader<T, L> {
       },
       immutable: true,
       unreadable: block.rejected.map(({ line, cause, text }) => ({ origin: prefix + line, cause, text })),
-      origin: { prefix, numbers: block.numbers },
+      origin: { prefix, numbers: block.numbers, textOf: block.textOf },
     };
   }
 

@@ -6,13 +6,17 @@ import { describeIssues } from '../json.ts';
 import type { Parsed } from './format.ts';
 
 /** Replaces each row with the schema's output, or rejects it with the text that `textOf` gives. */
-export async function validate<T, P extends Pick<Parsed<unknown, unknown>, 'rows' | 'numbers' | 'rejected'>>(
+export async function validate<
+  T,
+  P extends Pick<Parsed<unknown, unknown>, 'rows' | 'numbers' | 'rejected' | 'textOf'>,
+>(
   parsed: P,
   schema: StandardSchemaV1<unknown, T>,
   textOf: (line: number, index: number) => string,
 ): Promise<Omit<P, 'rows'> & { rows: T[] }> {
   const rows: T[] = [];
   const numbers: number[] = [];
+  const indexes: number[] = [];
   for (const [i, value] of parsed.rows.entries()) {
     const line = typeof parsed.numbers === 'number' ? parsed.numbers + i : parsed.numbers[i]!;
     let result: StandardSchemaV1.Result<T>;
@@ -27,7 +31,15 @@ export async function validate<T, P extends Pick<Parsed<unknown, unknown>, 'rows
     } else {
       rows.push(result.value);
       numbers.push(line);
+      indexes.push(i);
     }
   }
-  return { ...parsed, rows, numbers, rejected: parsed.rejected.sort((a, b) => a.line - b.line) };
+  const own = parsed.textOf;
+  return {
+    ...parsed,
+    rows,
+    numbers,
+    ...(own && { textOf: (line: number, index: number) => own(line, indexes[index]!) }),
+    rejected: parsed.rejected.sort((a, b) => a.line - b.line),
+  };
 }

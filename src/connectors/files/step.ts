@@ -7,6 +7,7 @@ import type { Bytes } from './content.ts';
 import type { Cursor, Pending } from './cursor.ts';
 import type { Again, Format, Parsed, Rejected } from './format.ts';
 import { excerpt, QUIET_MS, RECORD_BYTES_MAX } from './limits.ts';
+import { textsIn } from './row-text.ts';
 import * as text from './text.ts';
 
 export interface Reading<T, L> {
@@ -160,7 +161,8 @@ async function parse<T, L>(reading: Reading<T, L>, view: View): Promise<Step<T, 
     ? block.length
     : (parsed.length ?? text.linesLength(block, parsed.lines, encoding));
   if (decoded.guessed && text.decodeText(block.subarray(0, length)).guessed) noticeGuess(reading);
-  return { ...parsed, length, midLine: length > wholeLength ? 'taken' : undefined };
+  const textOf = textsIn(chunk, parsed.textOf);
+  return { ...parsed, textOf, length, midLine: length > wholeLength ? 'taken' : undefined };
 }
 
 export function reportWaiting(

@@ -69,6 +69,7 @@ export class Table {
     const rows: Row[] = [];
     const rejected: Rejected[] = [];
     const skipped: number[] = [];
+    const multiline = new Map<number, string>();
     let records: Records | undefined;
     let lines = 0;
     let whole = false;
@@ -93,6 +94,7 @@ export class Table {
       if (typeof result === 'string') rejected.push({ line, cause: result, text: repaired(records.source) });
       else if (result) {
         rows.push(result);
+        if (records.isMultiline) multiline.set(line, records.source);
         line++;
       }
       while (line < chunk.firstLine + records.lines) skipped.push(line++);
@@ -101,7 +103,8 @@ export class Table {
       whole = records.at >= chunk.text.length;
     }
     const numbers = numbersOf(chunk.firstLine, rows.length, skipped);
-    return { rows, numbers, rejected, lines, whole, length, endsOpen, layout: this.#layout };
+    const textOf = (line: number): string | undefined => multiline.get(line);
+    return { rows, numbers, textOf, rejected, lines, whole, length, endsOpen, layout: this.#layout };
   }
 
   #rules(): Rules {

@@ -18,8 +18,7 @@ export interface ArrayLayout {
 }
 
 export interface Elements extends Cut<unknown, ArrayLayout> {
-  /** The text of each row. */
-  readonly rowTexts: readonly string[];
+  readonly textOf: (line: number, index: number) => string;
 }
 
 /** Gives nothing for JSON Lines. */
@@ -168,7 +167,7 @@ class Taken {
     const { texts } = this;
     return {
       rows: this.#rows,
-      rowTexts: this.#rowTexts,
+      textOf: (_, index) => this.#rowTexts[index]!,
       numbers: this.#numbers,
       rejected: this.#rejected,
       texts,

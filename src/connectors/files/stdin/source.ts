@@ -238,7 +238,7 @@ class Input<T, L> {
 }
 
 function resultOf<T, L>(
-  { rows, numbers, rejected, cursor }: Block<T, L>,
+  { rows, numbers, textOf, rejected, cursor }: Block<T, L>,
   before: Position<L>,
 ): ReadResult<T, Position<L>> {
   const prefix = `${STDIN_NAME}:`;
@@ -247,7 +247,7 @@ function resultOf<T, L>(
     position: { ...before, cursor, taken: before.taken + rows.length + rejected.length },
     immutable: true,
     unreadable: rejected.map(({ line, cause, text }) => ({ origin: prefix + line, cause, text })),
-    origin: { prefix, numbers },
+    origin: { prefix, numbers, textOf },
   };
 }
 
