@@ -65,6 +65,8 @@ export interface PartitionRecord {
 
 export type LetterReason = 'late' | 'future' | 'unreadable' | 'error';
 
+export const LETTER_REASONS: readonly LetterReason[] = ['late', 'future', 'unreadable', 'error'];
+
 export interface Letter {
   readonly reason: LetterReason;
   readonly origin: string;
@@ -247,7 +249,8 @@ export type TimerPage = Page & { after: StoredTimer | undefined; task: number; t
 /** A letter's text is its row. */
 export type LetterPage = Page & { afterId: number };
 export type SinkChange = { delivered?: number; mark?: string };
-export type LetterFilter = { reason?: LetterReason; upToId?: number };
+/** A letter must fit all that is given. `ids` are in rising order. */
+export type LetterFilter = { reason?: LetterReason; upToId?: number; ids?: readonly number[] };
 
 /** What can be asked of a store while another process runs the pipeline. */
 export interface StoreReader {

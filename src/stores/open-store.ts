@@ -7,7 +7,7 @@ import type { Slicer } from '../base/slicer.ts';
 import { option } from '../base/spelling.ts';
 import type { Heartbeat } from '../contracts/heartbeat.ts';
 import type { Snapshot, StoreServer } from '../contracts/snapshot.ts';
-import type { LetterFilter, Store } from '../contracts/store.ts';
+import type { LetterFilter, Store, StoreReader } from '../contracts/store.ts';
 import type { ViewingReader } from '../contracts/view.ts';
 import { withRetries, whileUnreachable, type RetryOptions } from '../io/retry.ts';
 import { systemClock } from '../io/system-clock.ts';
@@ -197,7 +197,11 @@ export async function takeStore(
   }
 }
 
-export async function purgeLetters(state: string, filter: LetterFilter): Promise<number> {
+/** Says how many letters it removed. A function may read the state to make its filters. */
+export async function purgeLetters(
+  state: string,
+  filters: LetterFilter | ((reader: StoreReader) => AsyncIterable<LetterFilter>),
+): Promise<number> {
   // Opened for reading first, so that a wrong path is refused and not created.
   const retry = briefly();
   if (isOnServer(state)) await (await openReader(state, retry)).close();
@@ -205,7 +209,10 @@ export async function purgeLetters(state: string, filter: LetterFilter): Promise
   else if (hasOldFormat(pathOf(state))) await (await takeStore(state)).release();
   const store = await joinStore(state, retry);
   try {
-    return await whileUnreachable(() => store.purgeLetters(filter), retry);
+    let purged = 0;
+    for await (const filter of typeof filters === 'function' ? filters(store) : [filters])
+      purged += await whileUnreachable(() => store.purgeLetters(filter), retry);
+    return purged;
   } finally {
     await store.close();
   }

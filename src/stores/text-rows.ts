@@ -2,7 +2,7 @@
 // describes them for users. Ids sort by their bytes. A row that is counted ends in `*`, as no JSON text does.
 import { Phase, type TimerClock } from '../contracts/operator.ts';
 import type { SnapshotRows } from '../contracts/snapshot.ts';
-import type { Stored, StoredLetter, StoredTimer } from '../contracts/store.ts';
+import type { LetterFilter, Stored, StoredLetter, StoredTimer } from '../contracts/store.ts';
 import { partitionId } from '../contracts/stored.ts';
 import { keepsRetry } from './rules.ts';
 
@@ -127,6 +127,20 @@ export const jsonRow = (number: number, value: object): Row => [numberId(number)
 export interface Rewind {
   readonly upToId: number;
   readonly sources: readonly string[];
+}
+
+/** Between which ids a purge has to look, and which of the rows there it takes. */
+export function purgeOf(
+  { reason, upToId = Infinity, ids }: LetterFilter,
+  letterIdMax: number,
+): { firstId: number; lastId: number; takes: (row: Row) => boolean } {
+  const among = ids && new Set(ids.map(numberId));
+  return {
+    firstId: ids?.[0] ?? 0,
+    lastId: Math.min(upToId, letterIdMax, ids ? (ids.at(-1) ?? 0) : Infinity),
+    takes: ([id, text]) =>
+      (!among || among.has(id)) && (!reason || (JSON.parse(text) as StoredLetter).reason === reason),
+  };
 }
 
 /** Rewinds are applied as letters are read, so that a reset takes no longer with a million of them. */

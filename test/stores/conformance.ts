@@ -765,6 +765,18 @@ export function storeConformance(newState: () => Promise<string>) {
       expect(await allLetters(store)).toEqual([{ ...letter(FREE), id: 6, txid: 3 }]);
     });
 
+    test('a purge by ids takes just those, and passes over any that are gone', async () => {
+      const store = await owned();
+      await commit(store, {
+        letters: [...'abcdef'].map((name) => letter(name, name < 'e' ? 'late' : 'error')),
+      });
+      expect(await store.purgeLetters({ ids: [] })).toBe(0);
+      expect(await store.purgeLetters({ ids: [2, 4] })).toBe(2);
+      expect(await store.purgeLetters({ ids: [2, 3, 5, 99], reason: 'error' })).toBe(1);
+      expect((await allLetters(store)).map(({ origin }) => origin)).toEqual(['a', 'c', 'f']);
+      expect(await store.counts()).toMatchObject({ deadLetters: 3 });
+    });
+
     test('a reset empties one name, and keeps undelivered rows', async () => {
       const store = await owned();
       const outbox = [{ sink: 'out', rows: '[1]' }];

@@ -20,7 +20,7 @@ import { deliveryOf, headOf, progressAfter, type OutboxRow } from '../rules.ts';
 import {
   entryId,
   entryValue,
-  letterOf,
+  purgeOf,
   LETTERS,
   numberId,
   outboxPartOf,
@@ -240,16 +240,17 @@ export class KvStore extends KvReader implements Store {
   }
 
   /** In steps, so that a run's commits get through. Letters that come meanwhile stay. */
-  async purgeLetters({ reason, upToId = Infinity }: LetterFilter): Promise<number> {
+  async purgeLetters(filter: LetterFilter): Promise<number> {
     const { space } = this;
     const { lineage, letterIdMax } = await space.head();
-    const to = numberId(Math.min(upToId, letterIdMax) + 1);
+    const { firstId, lastId, takes } = purgeOf(filter, letterIdMax);
+    const to = numberId(lastId + 1);
     let purged = 0;
-    for (let from = ''; ;) {
+    for (let from = numberId(firstId); ;) {
       const { attempt, ids } = await space.reading(async (head) => {
         const ids: string[] = [];
         for await (const rows of head.lineage === lineage ? this.scan(head, LETTERS, { from, to }) : []) {
-          for (const [id, text] of rows) if (!reason || letterOf(text, head).reason === reason) ids.push(id);
+          for (const row of rows) if (takes(row)) ids.push(row[0]);
           if (ids.length >= PURGE_LETTERS) break;
         }
         return { attempt: head.attempt, ids };

@@ -206,12 +206,13 @@ export class PostgresStore extends PostgresReader implements Store {
       : this.#writes.query(upsert, [key, text]));
   }
 
-  async purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
+  async purgeLetters({ reason, upToId, ids }: LetterFilter): Promise<number> {
     const [row] = await this.#writes.query<{ count: number }>(
       `WITH purged AS (
-         DELETE FROM ${this.s}.dead_letters WHERE reason = coalesce($1, reason) AND id <= coalesce($2, id) RETURNING 1
+         DELETE FROM ${this.s}.dead_letters WHERE reason = coalesce($1, reason) AND id <= coalesce($2, id)
+           AND ($3::bigint[] IS NULL OR id = ANY ($3)) RETURNING 1
        ) SELECT count(*), ${DURABLY} FROM purged`,
-      [reason, upToId],
+      [reason, upToId, ids],
     );
     return row!.count;
   }

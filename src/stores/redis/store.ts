@@ -39,7 +39,6 @@ import {
   entryId,
   entryValue,
   jsonRow,
-  letterOf,
   LETTERS,
   numberId,
   outboxPartOf,
@@ -51,6 +50,7 @@ import {
   partNumberOf,
   partsOf,
   stateTable,
+  purgeOf,
 } from '../text-rows.ts';
 import { GET, PARTS, RANGES } from './scripts.ts';
 import { PAGE_ROWS } from './view.ts';
@@ -222,14 +222,16 @@ export class RedisStore extends RedisReader implements Store {
   }
 
   /** In pages, so that the server is not held up. Letters that come meanwhile stay. */
-  async purgeLetters({ reason, upToId = Infinity }: LetterFilter): Promise<number> {
+  async purgeLetters(filter: LetterFilter): Promise<number> {
     const head = await this.space.head();
-    const max = `[${numberId(Math.min(upToId, head.letterIdMax))}`;
+    const { firstId, lastId, takes } = purgeOf(filter, head.letterIdMax);
+    const max = `[${numberId(lastId)}`;
     let removed = 0;
-    for (let min = '-', rows; (rows = await this.range(LETTERS, min, max, PAGE_ROWS)).length > 0;) {
-      const ids = rows
-        .filter(([, text]) => !reason || letterOf(text, head).reason === reason)
-        .map(([id]) => id);
+    for (
+      let min = `[${numberId(firstId)}`, rows;
+      (rows = await this.range(LETTERS, min, max, PAGE_ROWS)).length > 0;
+    ) {
+      const ids = rows.filter(takes).map(([id]) => id);
       const operations = [new Operations().remove(LETTERS, ids).list];
       removed += (await this.space.apply({ expect: { lineage: head.lineage }, operations }))?.removed ?? 0;
       min = `(${rows.at(-1)![0]}`;

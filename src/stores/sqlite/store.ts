@@ -250,10 +250,12 @@ export class SqliteStore extends SqliteReader implements Store {
     return this.file.write(() => writeNote(this.file, key, text));
   }
 
-  purgeLetters({ reason, upToId }: LetterFilter): Promise<number> {
-    if (reason === undefined && upToId === undefined) return this.file.write(() => LETTERS.clear(this.file));
-    const where = 'reason = coalesce(?, reason) AND id <= coalesce(?, id)';
-    return this.file.write(() => LETTERS.remove(this.file, where, reason ?? null, upToId ?? null));
+  purgeLetters({ reason, upToId, ids }: LetterFilter): Promise<number> {
+    if ((reason ?? upToId ?? ids) === undefined) return this.file.write(() => LETTERS.clear(this.file));
+    const among = ids ? ' AND id IN (SELECT value FROM json_each(?))' : '';
+    const where = `reason = coalesce(?, reason) AND id <= coalesce(?, id)${among}`;
+    const parameters = [reason ?? null, upToId ?? null, ...(ids ? [JSON.stringify(ids)] : [])];
+    return this.file.write(() => LETTERS.remove(this.file, where, ...parameters));
   }
 
   /** Whether its files, or its locks on them, have been taken from it. */
