@@ -8,8 +8,8 @@ export interface Column<Row> {
   readonly name: string;
   /** `undefined` leaves the cell empty. */
   readonly value: (row: Row) => unknown;
-  /** How a table shows it: as a date, or as words of our own that need no quotes. */
-  readonly as?: 'time' | 'words';
+  /** How a table shows it: as a date, as words of our own that need no quotes, or as a key that can be pasted back. */
+  readonly as?: 'time' | 'words' | 'key';
 }
 
 type Pages<Row> = AsyncIterable<readonly Row[]> | Iterable<readonly Row[]>;
@@ -94,6 +94,11 @@ export function csvCell(value: unknown): string {
 const NEEDS_QUOTES = /^$|^[\s"[{]|\s$|^(true|false|null|-?\d+(\.\d+)?(e[+-]\d+)?)$/;
 
 export function tableCell(value: unknown, as?: Column<never>['as']): string {
+  if (as === 'key') {
+    // Unquoted, an escape would pass for text with a backslash.
+    const hasEscape = typeof value === 'string' && printable(value) !== value;
+    return hasEscape ? printable(JSON.stringify(value)) : tableCell(value);
+  }
   if (as && value === null) return '';
   if (as === 'time' && typeof value === 'number') return isoTime(value);
   const quoted = !as && typeof value === 'string' && NEEDS_QUOTES.test(value);
@@ -112,7 +117,8 @@ async function tableRenderer<Row>(
     const lines = rows.map((row) => columns.map(({ value, as }) => tableCell(value(row), as)));
     if (!numeric) lines.unshift(columns.map(({ name }) => printable(name)));
     const right = (numeric ??= columns.map(
-      ({ value, as }) => !as && rows.every((row) => numberText(value(row) ?? 0) !== undefined),
+      ({ value, as = 'key' }) =>
+        as === 'key' && rows.every((row) => numberText(value(row) ?? 0) !== undefined),
     ));
     for (const cells of lines) {
       cells.forEach(

@@ -38,6 +38,12 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
+/** For a filter. If a second one replaced the first, a purge would take more than was meant. */
+export function once(text: string, before: string | undefined): string {
+  if (before !== undefined) throw new InvalidArgumentError('Give it only once.');
+  return nonEmpty(text);
+}
+
 export function positiveInteger(text: string): number {
   const value = /^\d+$/.test(text) ? Number(text) : NaN;
   if (Number.isSafeInteger(value) && value > 0) return value;

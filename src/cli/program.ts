@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { HOME } from '../base/home.ts';
+import { LETTER_REASONS } from '../contracts/store.ts';
 import { addCluster } from './cluster-program.ts';
 import {
   argOption,
@@ -9,6 +10,7 @@ import {
   jsonOrText,
   logFormatOption,
   nonEmpty,
+  once,
   onErrorOption,
   pairs,
   port,
@@ -156,17 +158,21 @@ function addReading(program: Command): void {
 
   reading('dead-letters', 'list or purge the rows that were set aside')
     .description('Lists the rows that were set aside, oldest first, with their origin and cause.')
-    .addOption(
-      new Option('--reason <reason>', 'only letters with this reason').choices([
-        'late',
-        'future',
-        'unreadable',
-        'error',
-      ]),
-    )
+    .addOption(new Option('--reason <reason>', 'only letters with this reason').choices(LETTER_REASONS))
+    .option('--source <name>', 'only letters of this source', once)
+    .option('--step <step>', 'only letters of this step, as --counts names it', once)
+    .option('--search <text>', 'only letters with this text in their origin, cause or row, in any case', once)
     .option('--up-to <id>', 'only letters up to and including this id', positiveInteger)
-    .option('--purge', 'delete the letters for good instead of listing them')
-    .addHelpText('after', examples('dead-letters --reason error', 'dead-letters --purge --up-to 120'))
+    .option('--counts', 'count the letters by reason, source and step instead of listing them')
+    .option('--purge', 'delete the selected letters for good instead of listing them')
+    .addHelpText(
+      'after',
+      examples(
+        'dead-letters --counts',
+        'dead-letters --reason error --search timeout',
+        'dead-letters --purge --up-to 120',
+      ),
+    )
     .action(async (options) => (await import('./commands/dead-letters.ts')).deadLetters(options));
 
   reading('check', 'read the whole state, and name what is damaged')

@@ -4,18 +4,38 @@ import { encodeKey } from '../base/key.ts';
 import type { KeyRange } from '../contracts/store.ts';
 import { rangesOf, type Prefix } from './prefix.ts';
 
-/** The encoded keys that an argument may stand for, likeliest first: text, JSON, then a bigint. */
+/** The encoded keys that an argument may stand for, likeliest first: text, JSON, a bigint, then text with escapes. */
 export function keysFor(text: string, jsonOnly: boolean): string[] {
-  const keys = jsonOnly ? [] : [encodeKey(text)];
-  // JSON would round 9007199254740993, and so find its neighbour.
-  const rounds = /^-?\d+$/.test(text) && text !== '-0' && String(Number(text)) !== text;
+  const keys = new Set<string>();
+  const add = (read: () => unknown): void => {
+    try {
+      keys.add(encodeKey(read()));
+    } catch {
+      // It is not JSON, or not a key.
+    }
+  };
+  if (!jsonOnly) add(() => text);
+  // The codec knows a tag only without the space that the page prints before it.
+  if (!wouldRound(text)) add(() => decode(text.replace(/\{\s+"\$/g, () => '{"$')));
+  if (/^-?(0|[1-9]\d*)n?$/.test(text)) add(() => BigInt(text.replace('n', '')));
+  if (/^-?Infinity$/.test(text)) add(() => Number(text));
+  if (!jsonOnly) add(() => unescaped(text));
+  return [...keys];
+}
+
+/** JSON would round 9007199254740993, and so find its neighbour. */
+function wouldRound(json: string): boolean {
+  const words = json.replace(/"(?:[^"\\]|\\.)*"/g, '').split(/[\s,[\]]+/);
+  return words.some((word) => /^-?\d+$/.test(word) && word !== '-0' && String(Number(word)) !== word);
+}
+
+/** The text with JSON's escapes, such as `\n`, undone. `undefined` if it has a backslash that starts none. */
+export function unescaped(text: string): string | undefined {
   try {
-    if (!rounds) keys.push(encodeKey(decode(text)));
+    return text.replace(/\\(u.{0,4}|.|$)/gs, (escape) => JSON.parse(`"${escape}"`) as string);
   } catch {
-    // It is not JSON, or not the JSON of a key.
+    return undefined;
   }
-  if (/^-?(0|[1-9]\d*)n?$/.test(text)) keys.push(encodeKey(BigInt(text.replace('n', ''))));
-  return keys;
 }
 
 /** The keys that a prefix given as text may stand for: strings that start with it, and arrays, if it is the JSON of one. */

@@ -1,12 +1,14 @@
-// Keys and dead letters, a page at a time.
+// A state's keys, one by one or a page at a time.
+import { cutTo } from '../base/data-text.ts';
 import { preview, refuse } from '../base/errors.ts';
 import { compareText } from '../base/key.ts';
-import type { Declared, QueryOptions, StateRow, StoredLetter, StoreReader } from '../contracts/store.ts';
+import type { Declared, QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
 import { hasTimeWindows, isState } from '../contracts/stored.ts';
+import { exactKeys, prefixStarts, searchStarts } from '../inspect/key-search.ts';
 import { keysFor } from '../inspect/key-text.ts';
 import { checkNotReserved } from '../inspect/reserved.ts';
-import { entryOf, rowsOf, storedJson } from '../inspect/stored.ts';
-import type { EntryPage, LetterPage } from './shapes.ts';
+import { entryOf, rowsOf } from '../inspect/stored.ts';
+import type { Entry, EntryPage } from './browse-shapes.ts';
 
 export async function findState(reader: StoreReader, name: string): Promise<Declared> {
   const catalog = await reader.catalog();
@@ -25,7 +27,7 @@ export async function lookUp(
   jsonOnly: boolean,
 ): Promise<{ key: unknown; value?: unknown; values?: unknown[] }> {
   const keys = keysFor(text, jsonOnly);
-  if (keys.length === 0) refuse('USAGE', `${preview(text)} is not the JSON of a key.`);
+  if (keys.length === 0 && jsonOnly) refuse('USAGE', `${preview(text)} is not the JSON of a key.`);
   for (const encoded of keys) {
     const entries = (await rowsOf(reader, state.name, { key: encoded })).map(entryOf);
     if (entries.length === 0) continue;
@@ -38,27 +40,48 @@ export async function lookUp(
   refuse('NOT_FOUND', `"${state.name}" holds nothing for the key ${preview(text)}.`);
 }
 
-/** How a stored key may start with some text: as a string, as an array's first string, or in its JSON. In order. */
-function rangesFor(text: string): string[] {
-  if (text === '') return [''];
-  const quoted = JSON.stringify(text).slice(0, -1);
-  const starts = [quoted, `[${quoted}`, ...(/\p{Cc}/u.test(text) ? [] : [text])];
-  if (/^-?\d+$/.test(text)) starts.push(`[${text}`, `{"$bigint":"${text}`);
-  return starts
-    .filter((start) => !starts.some((other) => other !== start && start.startsWith(other)))
-    .sort(compareText);
+export interface EntryQuery {
+  readonly limit: number;
+  readonly prefix?: string | undefined;
+  /** Takes the place of `prefix`. It also reads keys as they are printed, and puts those that it names whole first. */
+  readonly search?: string | undefined;
+  readonly after?: string | undefined;
+  readonly top?: number | undefined;
+  readonly clip?: number | undefined;
 }
 
+type ScanRows = (options: QueryOptions) => Promise<StateRow[]>;
+
 /** A page ends with a whole key, so it may have more than `limit` entries. */
-export async function pageOfEntries(
-  scan: (options: QueryOptions) => Promise<StateRow[]>,
-  { prefix, after, limit }: { prefix: string; after: string | undefined; limit: number },
-): Promise<EntryPage> {
+export async function pageOfEntries(scan: ScanRows, query: EntryQuery): Promise<EntryPage> {
+  const { prefix = '', search, after, limit, top, clip = Infinity } = query;
+  const shown = (row: StateRow): Entry =>
+    typeof row.value === 'string' && row.value.length > clip
+      ? { ...entryOf({ ...row, value: 0 }), value: undefined, clipped: cutTo(clip, row.value) }
+      : entryOf(row);
+  if (top) return { entries: (await scan({ top })).map(shown), next: null };
+  const exact = search === undefined ? [] : exactKeys(search);
+  const first = (await Promise.all(exact.map((key) => scan({ key })))).flat();
+  async function scanOthers(options: QueryOptions): Promise<StateRow[]> {
+    const rows = await scan({ ...options, limit: options.limit && options.limit + first.length });
+    return rows.filter(({ key }) => !exact.includes(key)).slice(0, options.limit);
+  }
+  const starts = search === undefined ? prefixStarts(prefix) : searchStarts(search);
+  const { rows, next } = await pageOfRows(scanOthers, starts, after, limit);
+  return { entries: (after === undefined ? [...first, ...rows] : rows).map(shown), next };
+}
+
+async function pageOfRows(
+  scan: ScanRows,
+  starts: readonly string[],
+  after: string | undefined,
+  limit: number,
+): Promise<{ rows: StateRow[]; next: string | null }> {
   // No key is another followed by a space or a control character, so this is where the next one starts.
   const past = (key: string): string => `${key} `;
   async function read(floor: string, count: number): Promise<StateRow[]> {
     const rows: StateRow[] = [];
-    for (const start of rangesFor(prefix)) {
+    for (const start of starts) {
       if (rows.length === count) break;
       const from = compareText(floor, start) > 0 ? floor : start;
       if (from.startsWith(start))
@@ -70,32 +93,9 @@ export async function pageOfEntries(
   }
 
   const rows = await read(after === undefined ? '' : past(after), limit + 1);
-  if (rows.length <= limit) return { entries: rows.map(entryOf), next: null };
+  if (rows.length <= limit) return { rows, next: null };
   const last = rows[limit - 1]!.key;
-  if (rows[limit]!.key !== last) return { entries: rows.slice(0, limit).map(entryOf), next: last };
+  if (rows[limit]!.key !== last) return { rows: rows.slice(0, limit), next: last };
   const whole = [...rows.filter(({ key }) => key !== last), ...(await scan({ key: last }))];
-  return { entries: whole.map(entryOf), next: (await read(past(last), 1)).length > 0 ? last : null };
-}
-
-/** Newest first. A store lists letters only forwards and their ids have gaps, so this steps back by a span that adapts. */
-export async function pageOfLetters(reader: StoreReader, before: number, limit: number): Promise<LetterPage> {
-  const found: StoredLetter[] = [];
-  const wanted = limit + 1;
-  for (let upTo = before - 1, span = wanted; upTo > 0 && found.length < wanted;) {
-    const afterId = Math.max(0, upTo - span);
-    const letters = (await reader.letters({ afterId, limit: wanted + 1 })).filter(({ id }) => id <= upTo);
-    if (letters.length > wanted) {
-      span = Math.ceil((upTo - afterId) / 2);
-      continue;
-    }
-    found.push(...letters.reverse());
-    upTo = afterId;
-    span *= 2;
-  }
-  return {
-    letters: found.slice(0, limit).map(({ id, txid, reason, origin, operator, cause, row }) => {
-      return { id, txid, reason, origin, operator, cause, row: storedJson(row) };
-    }),
-    next: found.length > limit ? found[limit - 1]!.id : null,
-  };
+  return { rows: whole, next: (await read(past(last), 1)).length > 0 ? last : null };
 }

@@ -19,6 +19,9 @@ const REMEDIES: Record<string, string> = {
   EADDRNOTAVAIL: 'This machine does not have that address.',
 };
 
+/** Node allows 16 kB, and the longest key takes 590 kB of a URL. A search may have two. */
+const HEADER_BYTES_MAX = 1.25 * 2 ** 20;
+
 /** Listens first, so that a port in use stops the command before it touches any state. It then watches one thing. */
 export class Dashboard {
   readonly #server: Server;
@@ -29,7 +32,10 @@ export class Dashboard {
     const routes = createRoutes(accessFor(token), () => this.#monitor.watched);
     // The user's code shares this thread, and must keep Node's own Request and Response.
     const listener = getRequestListener(routes.fetch, { overrideGlobalObjects: false });
-    this.#server = createServer((request, response) => void listener(request, response));
+    this.#server = createServer(
+      { maxHeaderSize: HEADER_BYTES_MAX },
+      (request, response) => void listener(request, response),
+    );
   }
 
   /** With `logFormat`, a step that holds its thread is named on stderr meanwhile. */

@@ -1,18 +1,20 @@
 // Every URL of the dashboard. docs/monitoring.md describes them.
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
+import { getPath } from 'hono/utils/url';
 import { codeOf, messageOf, preview, refuse, UnreachableError } from '../base/errors.ts';
 import { printable } from '../base/printable.ts';
-import { entryOf } from '../inspect/stored.ts';
+import { LETTER_REASONS } from '../contracts/store.ts';
 import type { Watches } from '../inspect/watch/watches.ts';
 import { redact } from '../io/redact.ts';
 import type { Access } from './access.ts';
-import { findState, lookUp, pageOfEntries, pageOfLetters } from './browse.ts';
+import type { EntryPage, LetterPage } from './browse-shapes.ts';
+import { findState, lookUp } from './browse.ts';
 import { eventStream, selectionFor } from './event-stream.ts';
 import { readPageFile } from './page-files.ts';
 import { metricsText } from './prometheus.ts';
 import type { Sampler } from './sampler.ts';
-import type { EntryPage, Overview } from './shapes.ts';
+import type { Overview } from './shapes.ts';
 import type { StoreWatch } from './store-watch.ts';
 
 export interface Watched {
@@ -55,7 +57,7 @@ export function createRoutes(access: Access, current: () => Watched | undefined)
     return { ...watched().figures, store: shown ?? null, storeError: error ?? null };
   }
 
-  const app = new Hono();
+  const app = new Hono({ getPath: pathOf });
   app.use(
     secureHeaders({
       contentSecurityPolicy: {
@@ -100,15 +102,14 @@ export function createRoutes(access: Access, current: () => Watched | undefined)
     if (!value || error !== undefined) throw new UnreachableError(error ?? 'The store has not answered yet.');
     return json(c, { partitions: value.partitions });
   });
-  app.get('/api/dead-letters', async (c) => {
-    const given = parameters(c, 'before', 'limit');
-    const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
-    const before = whole('before', given.before, 1) ?? (await store().lastLetterId()) + 1;
-    return json(c, await pageOfLetters(store().reader, before, limit));
+  app.get('/api/dead-letters', async (c) => json(c, await lettersRoute(c, store())));
+  app.get('/api/dead-letters/:id', async (c) => {
+    return json(c, await store().scanner.letter(whole('The id', c.req.param('id'), 1)!));
   });
   app.get('/api/state/:name/:key{.+}', (c) => {
     return keyRoute(c, store(), c.req.param('key'), parameters(c, 'json').json);
   });
+  app.get('/api/state/:name/', (c) => keyRoute(c, store(), '', parameters(c, 'json').json));
   app.get('/api/state/:name', async (c) => {
     if (c.req.query('key') === undefined) return json(c, await entriesRoute(c, store()));
     const given = parameters(c, 'key', 'json');
@@ -128,6 +129,11 @@ export function createRoutes(access: Access, current: () => Watched | undefined)
     json(c, { error: redact(messageOf(error)) }, STATUSES[codeOf(error) ?? ''] ?? 500),
   );
   return app;
+}
+
+/** Hono decodes a path before it routes, and its patterns stop at a line break. */
+function pathOf(request: Request): string {
+  return getPath(request).replace(/[\n\r\u2028\u2029]/g, encodeURIComponent);
 }
 
 function refuseStateless(): never {
@@ -152,15 +158,42 @@ async function keyRoute(
 }
 
 async function entriesRoute(c: Context, { reader, scanner }: StoreWatch): Promise<EntryPage> {
-  const { prefix = '', after, ...given } = parameters(c, 'prefix', 'after', 'limit', 'top');
+  const { prefix, search, after, ...given } = parameters(
+    c,
+    'prefix',
+    'search',
+    'after',
+    'limit',
+    'top',
+    'clip',
+  );
   const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
   const top = whole('top', given.top, 1, LIMIT_MAX);
   if (/[^ -\uffff]/.test(after ?? '')) refuse('USAGE', 'after takes the "next" of the page before.');
-  if (top && Object.keys(c.req.query()).length > 1)
-    refuse('USAGE', 'top ranks the whole state, so it takes no other parameter.');
+  if (prefix !== undefined && search !== undefined) refuse('USAGE', 'Give prefix or search, not both.');
+  if (top && (prefix ?? search ?? after ?? given.limit) !== undefined)
+    refuse('USAGE', 'top ranks the whole state, so it takes no other parameter than clip.');
   const { name } = await findState(reader, c.req.param('name')!);
-  if (top) return { entries: (await scanner.rows(name, { top })).map(entryOf), next: null };
-  return pageOfEntries((options) => scanner.rows(name, options), { prefix, after, limit });
+  return scanner.entries(name, { prefix, search, after, limit, top, clip: whole('clip', given.clip, 1) });
+}
+
+function lettersRoute(c: Context, { scanner }: StoreWatch): Promise<LetterPage> {
+  const { source, step, search, ...given } = parameters(
+    c,
+    'reason',
+    'source',
+    'step',
+    'search',
+    'before',
+    'limit',
+    'clip',
+  );
+  const reason = LETTER_REASONS.find((one) => one === given.reason);
+  if (reason !== given.reason)
+    refuse('USAGE', `reason is ${preview(given.reason)}. Give one of: ${LETTER_REASONS.join(', ')}.`);
+  const limit = whole('limit', given.limit, 1, LIMIT_MAX) ?? LIMIT_DEFAULT;
+  const [before, clip] = [whole('before', given.before, 1), whole('clip', given.clip, 1)];
+  return scanner.letters({ reason, source, step, search, before, limit, clip });
 }
 
 async function pageFile(c: Context, name: string): Promise<Response> {

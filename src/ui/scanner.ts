@@ -2,9 +2,12 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
 import { fromPortable, UnreachableError, type PortableError } from '../base/errors.ts';
-import type { QueryOptions, StateRow, StoreReader } from '../contracts/store.ts';
+import type { StoreReader } from '../contracts/store.ts';
 import { threadEntry } from '../io/own-files.ts';
 import { within } from '../io/within.ts';
+import type { DeadLetter, EntryPage, LetterPage } from './browse-shapes.ts';
+import type { EntryQuery } from './browse.ts';
+import type { LetterQuery } from './letter-pages.ts';
 import { connect, scansOf, type Census, type Scan } from './scans.ts';
 
 export interface Answer {
@@ -15,11 +18,39 @@ export interface Answer {
 const WAITING_MAX = 32;
 const CLOSE_WAIT_MS = 5000;
 
-/**
- * SQLite's calls block their thread, so long reads get one of their own, started by the first of them. A bundle has
- * no file for that thread, and reads on this one.
- */
+/** SQLite's calls block their thread, so long reads get others. A search of the dead letters holds up no other read. */
 export class Scanner {
+  readonly #ofStates: ScanThread;
+  readonly #ofLetters: ScanThread;
+
+  constructor(state: string) {
+    this.#ofStates = new ScanThread(state);
+    this.#ofLetters = new ScanThread(state);
+  }
+
+  census(): Promise<Census> {
+    return this.#ofStates.ask({ kind: 'census' });
+  }
+
+  entries(name: string, query: EntryQuery): Promise<EntryPage> {
+    return this.#ofStates.ask({ kind: 'entries', name, query });
+  }
+
+  letters(query: LetterQuery): Promise<LetterPage> {
+    return this.#ofLetters.ask({ kind: 'letters', query });
+  }
+
+  letter(id: number): Promise<DeadLetter> {
+    return this.#ofLetters.ask({ kind: 'letter', id });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#ofStates.close(), this.#ofLetters.close()]);
+  }
+}
+
+/** Runs one scan at a time. The first starts the thread. A bundle has no file for that, and reads on this one. */
+class ScanThread {
   readonly #state: string;
   readonly #queue = new PQueue({ concurrency: 1 });
   readonly #entry = threadEntry('ui/scanner-thread');
@@ -29,14 +60,6 @@ export class Scanner {
 
   constructor(state: string) {
     this.#state = state;
-  }
-
-  census(): Promise<Census> {
-    return this.#ask({ kind: 'census' });
-  }
-
-  rows(name: string, options: QueryOptions): Promise<StateRow[]> {
-    return this.#ask({ kind: 'rows', name, options });
   }
 
   /** The thread is asked to end, because ending it by force inside a native call can crash the process. */
@@ -53,7 +76,7 @@ export class Scanner {
     thread.unref();
   }
 
-  async #ask<T>(scan: Scan): Promise<T> {
+  async ask<T>(scan: Scan): Promise<T> {
     if (this.#queue.size >= WAITING_MAX)
       throw new UnreachableError('Too many reads are waiting. Try again later.');
     return this.#queue.add(async () => {

@@ -265,32 +265,3 @@ export interface Point {
   readonly pending: number | null;
   readonly lag: Readonly<Record<string, number>>;
 }
-
-interface Entry {
-  readonly key: unknown;
-  readonly start?: number;
-  readonly end?: number;
-  readonly value: unknown;
-}
-
-export interface EntryPage {
-  readonly entries: readonly Entry[];
-  /** The `after` of the next page. */
-  readonly next: string | null;
-}
-
-interface DeadLetter {
-  readonly id: number;
-  readonly txid: number;
-  readonly reason: string;
-  readonly origin: string;
-  readonly operator: string;
-  readonly cause: string;
-  readonly row: unknown;
-}
-
-export interface LetterPage {
-  readonly letters: readonly DeadLetter[];
-  /** The `before` of the next page. */
-  readonly next: number | null;
-}

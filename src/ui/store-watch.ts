@@ -73,10 +73,6 @@ export class StoreWatch {
     return { value: { ...value, countedMs, deadLetters, undelivered, hungCalls, states }, error };
   }
 
-  async lastLetterId(): Promise<number> {
-    return ((await this.#census.get()).value ?? (await this.scanner.census())).lastLetterId;
-  }
-
   async close(): Promise<void> {
     await Promise.all([this.scanner.close(), this.reader.close(), this.#runs.close()]);
   }

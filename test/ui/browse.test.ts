@@ -3,10 +3,13 @@ import fc from 'fast-check';
 import { defineSource, pipeline, count, sliding, start } from 'leister';
 import { expect, onTestFinished, test } from 'vitest';
 import { openReader } from '../../src/stores/open-store.ts';
-import { pageOfEntries, pageOfLetters } from '../../src/ui/browse.ts';
+import { pageWithin } from '../../src/stores/read-limits.ts';
+import { pageOfEntries } from '../../src/ui/browse.ts';
+import { backwards } from '../../src/ui/letter-pages.ts';
 import { rowsOf } from '../../src/inspect/stored.ts';
 import { tempDir } from '../support/files.ts';
 
+const LARGE = 'x'.repeat(1.5 * 2 ** 20);
 const text = fc.string({ unit: fc.constantFrom(...'a1 "[\\\n\uffee😀'), maxLength: 3 });
 
 test('the pages of a search hold each matching entry once', async () => {
@@ -76,20 +79,24 @@ test('dead letters come newest first, in few reads, whatever gaps their ids have
       const ids = steps.map((step) => (last += step));
       let reads = 0;
       const reader: any = {
-        async letters({ afterId, limit }) {
+        async letters({ afterId, limit, bytesMax }) {
           reads++;
-          return ids
-            .filter((id) => id > afterId)
-            .slice(0, limit)
-            .map((id) => ({ id, row: 'null' }));
+          const later = ids.filter((id) => id > afterId).slice(0, limit);
+          return pageWithin(
+            later.map((id) => ({ id, row: id % 7 === 0 ? LARGE : 'null' })),
+            ({ row }) => row,
+            bytesMax,
+          );
         },
       };
       const found: number[] = [];
-      for (let before: number | null = last + 1; before !== null; reads = 0) {
-        const page = await pageOfLetters(reader, before, limit);
+      for (let upToId = last; found.length < ids.length; upToId = found.at(-1)! - 1, reads = 0) {
+        const page: number[] = [];
+        for await (const letters of backwards(reader, 0, upToId, limit + 1))
+          if (page.push(...letters.map(({ id }) => id)) > limit) break;
         expect(reads).toBeLessThan(100 * (limit + 1));
-        found.push(...page.letters.map(({ id }) => id));
-        before = page.next;
+        expect(page).not.toEqual([]);
+        found.push(...page.slice(0, limit));
       }
       expect(found).toEqual(ids.toReversed());
     }),

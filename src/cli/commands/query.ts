@@ -1,4 +1,5 @@
 import { refuse } from '../../base/errors.ts';
+import { encodeKey } from '../../base/key.ts';
 import type { Declared, StoreReader } from '../../contracts/store.ts';
 import { hasTimeWindows, isState, WINDOW_TABLE } from '../../contracts/stored.ts';
 import { checkNotReserved } from '../../inspect/reserved.ts';
@@ -51,7 +52,8 @@ function findState(catalog: readonly Declared[], name: string, state: string): D
 
 async function findKey(reader: StoreReader, name: string, text: string, jsonOnly: boolean): Promise<string> {
   const keys = keysFor(text, jsonOnly);
-  if (keys.length === 0) refuse('USAGE', `${text} is not the JSON of a key. For text, leave out --json-key.`);
+  if (keys.length === 0 && jsonOnly)
+    refuse('USAGE', `${text} is not the JSON of a key. For text, leave out --json-key.`);
   const present: string[] = [];
   for (const key of keys) {
     for await (const page of reader.query(name, { key })) {
@@ -63,7 +65,7 @@ async function findKey(reader: StoreReader, name: string, text: string, jsonOnly
   for (const other of present.slice(1)) {
     say(`This is the key ${present[0]}. There is also the key ${other}: ask for it so, with --json-key.`);
   }
-  return present[0] ?? keys[0]!;
+  return present[0] ?? keys[0] ?? encodeKey(text);
 }
 
 function columnsOf(declared: Declared): Column<Entry>[] {
@@ -80,7 +82,7 @@ function columnsOf(declared: Declared): Column<Entry>[] {
   const window =
     isLive || hasTimeWindows(declared) ? [field<Entry>('start', 'time'), field<Entry>('end', 'time')] : [];
   return [
-    field('key'),
+    field('key', 'key'),
     ...window.map(own),
     ...(values.length > 0 ? values : [own(field('value'))]),
     ...(isLive ? [own({ name: 'final', value: () => null })] : []),

@@ -64,13 +64,3 @@ export const watermarkText = (ms: number): string => eventTime(Math.floor(ms / 1
 export function clipped(text: string, lengthMax: number = DATA_LENGTH_MAX): string {
   return printable(text.length > lengthMax ? `${text.slice(0, lengthMax)}…` : text);
 }
-
-/** A key, value or row. Text is quoted only where it would be invisible, or be taken for another type. */
-export function dataText(value: unknown): string {
-  if (typeof value === 'string' && !/^$|^[\s"[{]|\s$|^(true|false|null|-?\d[\d.e+-]*n?)$/.test(value))
-    return clipped(value);
-  const { $bigint, ...others } = Object(value) as Record<string, unknown>;
-  if (typeof $bigint === 'string' && Object.keys(others).length === 0) return clipped(`${$bigint}n`);
-  // JSON's own line breaks become spaces. Those within strings are escaped, and stay.
-  return clipped(JSON.stringify(value, null, 1).replace(/\n */g, ' '));
-}
