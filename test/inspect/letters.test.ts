@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { count, pipeline, readCsv, readJsonl, readLines, start } from 'leister';
@@ -10,6 +10,10 @@ import { tempDir } from '../support/files.ts';
 async function lettersAfter(state: string, build: Parameters<typeof pipeline>[1], options = {}) {
   const job = await start(pipeline('p', build), { state, onError: 'dead-letter', onNotice() {}, ...options });
   await job.done;
+  return lettersIn(state);
+}
+
+async function lettersIn(state: string) {
   const reader = await openReader(state);
   const letters = [];
   for await (const { selected } of selectedLetters(reader, await sieveFor(reader, {}), 0, 1e9))
@@ -121,3 +125,17 @@ test("a letter's source is what is stored, whatever its labels look like, and fo
     'a > map': 'c',
   });
 });
+
+test.each(['1.db', '2.db'])(
+  'the letters of the frozen state %s have their source, and no text',
+  async (name) => {
+    const state = join(tempDir(), name);
+    copyFileSync(join(import.meta.dirname, '../stores/formats', name), state);
+    const letters = await lettersIn(state);
+    expect(letters.map(({ reason, source, text }) => [reason, source, text]).sort()).toEqual([
+      ['error', 'words', null],
+      ['late', 'sales', null],
+      ['unreadable', 'sales', null],
+    ]);
+  },
+);

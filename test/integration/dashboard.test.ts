@@ -42,7 +42,10 @@ test.each([
       ['tea', 'toast'],
       ['tofu'],
     ]);
-    expect((await ui.get('api/dead-letters')).letters).toMatchObject([{ row: 'no' }]);
+    expect(await ui.get('api/dead-letters?source=orders&search=EAST')).toMatchObject({
+      letters: [{ row: 'no' }],
+      counts: { selected: 1 },
+    });
     seen.push(overview, await ui.request('metrics'));
   }
 

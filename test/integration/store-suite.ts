@@ -225,7 +225,8 @@ export function storeSuite(server: () => Server) {
     expect(summary).toMatchObject({ state: state.replace(password, '***'), deadLettersKept: 1 });
     expect(query).toEqual({ key: 'a', start: 0, end: 10, value: { rows: 2, times: 3 } });
     expect([status.deadLetters, checkpoints.txid, letters.row]).toEqual([1, summary.txid, 'not json']);
-    expect((await w.ok('dead-letters', '--purge', '--state', state)).stderr).toContain(
+    const narrowed = ['--source', letters.source, '--search', 'NOT J'];
+    expect((await w.ok('dead-letters', '--purge', ...narrowed, '--state', state)).stderr).toContain(
       'Purged 1 dead letter',
     );
     results.push(await w.fails(1, /already holds state/, ...run, state, '--from', 'a.db'));
