@@ -15,6 +15,11 @@ export function onTyping(input: HTMLInputElement, ask: () => void): void {
     clearTimeout(timer);
     timer = setTimeout(ask, TYPING_MS);
   };
+  input.onkeydown = ({ key }) => {
+    if (key !== 'Enter') return;
+    clearTimeout(timer);
+    ask();
+  };
 }
 
 export interface Page<Cursor> {

@@ -2,11 +2,12 @@
 import fc from 'fast-check';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { dataText } from '../../../src/base/data-text.ts';
 import { encodeKey } from '../../../src/base/key.ts';
 import { workspace } from '../../e2e/workspace.ts';
 import { anyKey } from '../keys.ts';
 import { lines, program, serve } from '../support.ts';
-import { launchBrowser, openPage, WAIT } from './page.ts';
+import { launchBrowser, openPage } from './page.ts';
 
 const HOSTILE = '<img src=x onerror="window.hit = 1">';
 const times = <T>(count: number, make: (i: number) => T) => Array.from({ length: count }, (_, i) => make(i));
@@ -213,18 +214,21 @@ test('among 50,000 keys, each that is printed is found first when it is pasted b
   async function search(typed: string) {
     const answered = page.waitForResponse((one) => new URL(one.url()).searchParams.get('search') === typed);
     await page.fill('#state-search', typed);
+    await page.keyboard.press('Enter');
     const { entries } = await (await answered).json();
     await page.waitForSelector('#entries[aria-busy=false]');
     return entries.map(({ key }) => JSON.stringify(key));
   }
 
-  // What the page prints is read from the page, which finds each key by its stored JSON.
-  for (const key of chosen.map(encodeKey)) {
-    const place = (await search(`${key} `)).indexOf(key);
-    const printed = (await page.locator(KEYS).nth(place).textContent())!;
-    expect((await search(printed))[0], printed).toBe(key);
-    expect(await read('#entries tr.ok td:first-child')).toBe(printed);
-  }
+  const examples = odd.slice(0, chosen.length).map((key): [string] => [key]);
+  await fc.assert(
+    fc.asyncProperty(fc.constantFrom(...odd), async (key) => {
+      const printed = dataText(JSON.parse(key));
+      expect((await search(printed))[0]).toBe(key);
+      expect(await page.textContent(firstKey)).toBe(printed);
+    }),
+    { seed: 1, numRuns: 24, examples, endOnFailure: true },
+  );
   await search('k-1');
   expect((await read(KEYS)).split('\n').slice(0, 3)).toEqual(['k-1', 'k-1 x', 'k-10']);
   await shot('keys');
@@ -238,7 +242,7 @@ test('among 50,000 keys, each that is printed is found first when it is pasted b
       if (typeof key === 'string' && key.isWellFormed() && !/^\.\.?$/.test(key))
         expect(await ui.get(path(key))).toEqual({ key, value: 1 });
     }),
-    { seed: 1, numRuns: 150, examples: odd.slice(0, chosen.length).map((key): [string] => [key]) },
+    { seed: 1, numRuns: 150, examples },
   );
   const asked = await Promise.all(
     ['"a\\nb"', '[ "eu", 7 ]', ''].map((typed) => w.rows('query', 'seen', typed, '--state', 's.db')),
