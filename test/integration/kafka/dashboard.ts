@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { workspace } from '../../e2e/workspace.ts';
-import { launchBrowser, openPage } from '../../ui/browser/page.ts';
+import { launchBrowser, openPage, WAIT } from '../../ui/browser/page.ts';
 import { serve } from '../../ui/support.ts';
 import { kafka, newTopic, produce, range, unique, values } from './support.ts';
 
@@ -27,10 +27,21 @@ test("the page gives a topic's lag in records", async () => {
     launchBrowser(),
   ]);
   onTestFinished(() => browser.close());
-  const { text, count, shot } = await openPage(browser, ui.url);
-  await text('#partitions tbody').toContain('400 records');
-  await text('#graph .node').toContain('400 records to read');
-  expect((await ui.request('metrics')).text).toMatch(/^leister_source_lag{.*source="payments".*} 400$/m);
+  const { text, read, count, shot } = await openPage(browser, ui.url);
+  // How many rows come before the batch that is stopped depends on how batches are cut.
+  await expect
+    .poll(async () => {
+      const committed = await count('Rows in all runs');
+      const left = 500 - committed;
+      const { text: metrics } = await ui.request('metrics');
+      return [
+        committed > 0,
+        (await read('#partitions tbody')).includes(`${left} records`),
+        (await read('#graph .node')).includes(`${left} records to read`),
+        metrics.includes(`source="payments",unit="units"} ${left}\n`),
+      ];
+    }, WAIT)
+    .toEqual([true, true, true, true]);
   await shot('kafka');
   w.write('go', '');
   await text('#graph .node').toContain('nothing left to read');
