@@ -49,6 +49,12 @@ const CASES: [string, object, string, string][] = [
   ['with dead letters', { store: { deadLetters: 2 } }, 'warn', '2 dead letters'],
   ['with a quiet partition', { store: held() }, 'warn', 'Results are waiting for a'],
   ['with a trickle', { store: trickling }, 'warn', 'Results are waiting for a'],
+  [
+    'with no watermark',
+    { store: { states: [state({ watermark: null })] } },
+    'warn',
+    'There is no watermark yet',
+  ],
   ['without input', { store: source(0) }, 'warn', 'Source “in” has no input'],
   ['that lost an input', { store: source(1, NOW) }, 'warn', 'a has vanished from source “in”'],
   ['that lost its only input', { store: source(0, 1) }, 'warn', 'a has vanished from source “in”'],

@@ -11,7 +11,7 @@ import { rebuildFindings, rebuiltShare, runFindings } from './answers/run.ts';
 import { backlogsOf, hungFindings, sinkFindings } from './answers/sinks.ts';
 import { holdFindings, isHeld } from './answers/steps.ts';
 import { heldStates, inputFindings, timeFindings, whyOpen } from './answers/time.ts';
-import { plural, wholeSeconds } from './words.ts';
+import { ago, plural, wholeSeconds } from './words.ts';
 
 export interface Question extends Answer {
   readonly question: string;
@@ -44,7 +44,8 @@ const LEVELS: readonly Finding['level'][] = ['bad', 'warn', 'plain', 'note'];
 export function answersOf(sight: Sight): Answers {
   const { overview } = sight;
   const { store } = overview;
-  const findings = findingsOf(sight);
+  const questions = questionsOf(sight);
+  const findings = findingsOf(sight, questions);
   const verdict = verdictOf(sight, findings);
   const backlogs = backlogsOf(overview);
   const mark = (ageMs: number | undefined): string | null =>
@@ -54,7 +55,7 @@ export function answersOf(sight: Sight): Answers {
     status: { text: statusOf(sight), tone: verdict.tone },
     verdict,
     findings,
-    questions: questionsOf(sight),
+    questions,
     stale,
     panels: panelsOf(sight, backlogs),
     flow: flowOf(overview, findings, !isStale(sight)),
@@ -66,7 +67,7 @@ export function answersOf(sight: Sight): Answers {
 }
 
 /** Within a level, causes come before their effects. A new concern is one more line here. */
-function findingsOf(sight: Sight): Finding[] {
+function findingsOf(sight: Sight, questions: readonly Question[]): Finding[] {
   const { overview } = sight;
   const sinks = sinkFindings(overview);
   const time = timeFindings(overview);
@@ -74,18 +75,26 @@ function findingsOf(sight: Sight): Finding[] {
     sinks.some((sink) => sink.level === 'bad' && sink.component === component);
   const present = [
     ...storeFindings(sight),
+    ...runFindings(overview),
     ...holdFindings(overview),
     ...hungFindings(overview),
     ...failureFindings(overview).filter((finding) => !isTold(finding)),
     ...sinks,
     ...rebuildFindings(overview),
-    ...runFindings(overview),
     ...inputFindings(overview, time),
     ...time,
     ...paceFindings(sight),
     ...letterFindings(overview),
     ...recoveryFindings(overview),
   ].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+  // The top is never calmer than the four answers below it.
+  const isFault = (level: string): level is 'bad' | 'warn' => level === 'bad' || level === 'warn';
+  if (!present.some(({ level }) => isFault(level))) {
+    const others = questions.flatMap(({ question: id, tone: level, headline, detail, panel }) =>
+      isFault(level) ? { id, level, headline, detail, panel } : [],
+    );
+    present.unshift(...others);
+  }
   // All the rest was found in the stale figures.
   return [...staleFindings(sight), ...present];
 }
@@ -104,7 +113,9 @@ function verdictOf(sight: Sight, findings: readonly Finding[]): Answer {
   if (count('bad') > 0) return answer('bad', 'Something is wrong', more);
   if (faults > 0) return answer('warn', 'Something needs a look', more);
   if (count('plain') > 0) return answer('plain', 'No fault is seen from here');
-  return answer('ok', 'Nothing is wrong');
+  const { store, timeMs } = sight.overview;
+  const last = store?.committedMs ?? null;
+  return answer('ok', 'Nothing is wrong', last !== null && `The last commit was ${ago(last, timeMs)}.`);
 }
 
 function statusOf(sight: Sight): string {

@@ -24,7 +24,7 @@ test('a partition is blamed while it holds a result back, and one that has vanis
   await text('#partitions tr.warn td:first-child').toMatch(
     /^in\/a.jsonl holds back.*in\/b.jsonl holds back/s,
   );
-  await text('#findings strong').toBe('Results are waiting for in/a.jsonl and 1 other');
+  await text('#findings li:first-child strong').toBe('Results are waiting for in/a.jsonl and 1 other');
   expect(await samples(ui, 'watermark_holder')).toHaveLength(2);
 
   let time = 0;
@@ -61,7 +61,7 @@ test('a partition is blamed while it holds a result back, and one that has vanis
   expect(await holdersAt({ b: end }, end, 0)).toEqual([]);
 
   rmSync(w.path('in/b.jsonl'));
-  await text('#findings strong').toBe('in/b.jsonl has vanished from source “orders”');
+  await text('#findings li:first-child strong').toBe('in/b.jsonl has vanished from source “orders”');
   expect(await samples(ui, 'source_vanished_partitions')).toEqual([
     'leister_source_vanished_partitions{pipeline="shop",source="orders"} 1',
   ]);
@@ -137,7 +137,9 @@ test('the page shows tables, a rebuild with its progress, and for whom a standby
   await text('#states tr:has(summary)').toMatch(/^revenue table\s+1 inner state\s+revenue~rows/);
 
   const standby = await openPage(browser, second.url);
-  await standby.text('#findings strong').toBe(`Standing by for process ${ui.child.pid} on this machine`);
+  await standby
+    .text('#findings li:first-child strong')
+    .toBe(`Standing by for process ${ui.child.pid} on this machine`);
   expect(await standby.read('#status')).toBe('standby');
   await standby.shot('standby');
   ui.child.kill('SIGTERM');

@@ -86,7 +86,9 @@ test('a backlog and a hung call show live and from the store, as does whether a 
   await inside.shot('backlog');
 
   ui.child.kill('SIGKILL');
-  await outside.text('#findings').toMatch(/has not taken its rows.*run the pipeline.*seems to have died/s);
+  await outside
+    .text('#findings')
+    .toMatch(/^The run .* seems to have died.*has not taken its rows.*run the pipeline/s);
   expect((await saved.request('metrics')).text).toContain('leister_state_in_use{pipeline="shop"} 0\n');
   await outside.shot('died');
 

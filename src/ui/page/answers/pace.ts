@@ -21,7 +21,7 @@ const BEHIND_MS = 5000;
 const TREND_POINTS = 20;
 export const BUSY = 0.8;
 
-const sinkIsBehind = answer('warn', 'Not in its output', 'Input is read, but a sink has not taken its rows.');
+const sinkIsBehind = answer('warn', 'No, a sink is behind', 'Its rows wait in the state.');
 
 export const isBehind = ({ behindMs }: Overview): boolean => (behindMs ?? 0) >= BEHIND_MS;
 
@@ -31,7 +31,9 @@ export function paceFindings({ overview, history }: Sight): Finding[] {
     { id: 'pace', level: 'warn', headline, detail, advice, panel: 'components-card' },
   ];
   const isSlow = slow.tone === 'warn';
-  if (pace.tone !== 'warn' || pace === sinkIsBehind)
+  // A sink that is behind has a finding of its own.
+  if (pace === sinkIsBehind) return [];
+  if (pace.tone !== 'warn')
     return isSlow ? found(`Near its limit: ${uncapitalised(slow.headline)}`, slow.detail) : [];
   const what = overview.kind === 'topology' ? 'The spouts are held back' : pace.headline;
   if (!isSlow) return found(what, pace.detail);
