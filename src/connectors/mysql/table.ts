@@ -75,10 +75,12 @@ function columnOf(shown: ShownColumn, definition: string): Column {
   const sql = quote(shown.Field);
   // MariaDB's JSON is a text with this check.
   const isJson = shown.Type === 'longtext' && definition.includes(`CHECK (json_valid(${sql}))`);
-  const type = parseType(isJson ? 'jsontext' : shown.Type, shown.Null === 'YES');
+  const notNull = shown.Null === 'NO';
+  const fillsNull = notNull && (shown.Type.startsWith('timestamp') || shown.Extra.includes('auto_increment'));
+  const type = parseType(isJson ? 'jsontext' : shown.Type, fillsNull);
   const hasDefault =
     shown.Default !== null || /auto_increment|GENERATED/.test(shown.Extra) || type.name === 'enum';
-  return { name: shown.Field, sql, type, required: !type.takesNull && !hasDefault };
+  return { name: shown.Field, sql, type, required: notNull && !hasDefault };
 }
 
 /** Refuses a table that is missing, or that the user cannot write to in the way that is asked. */

@@ -13,13 +13,14 @@ export interface ColumnType {
   readonly text: string;
   readonly length: number | undefined;
   readonly scale: number | undefined;
-  readonly takesNull: boolean;
+  /** The server would put the time or the next number in the place of a NULL, also in an update. */
+  readonly fillsNull: boolean;
 }
 
-export function parseType(text: string, takesNull: boolean): ColumnType {
+export function parseType(text: string, fillsNull: boolean): ColumnType {
   const [, name, ...sizes] = /^(\w+)(?:\((\d+)(?:,(\d+))?\))?/.exec(text)!;
   const [length, scale] = sizes.map((size) => (size ? Number(size) : undefined));
-  return { name: name!.replace(/^(tiny|small|medium|big|long)/, ''), text, length, scale, takesNull };
+  return { name: name!.replace(/^(tiny|small|medium|big|long)/, ''), text, length, scale, fillsNull };
 }
 
 function wellFormed(text: string): string {
@@ -85,8 +86,8 @@ function inRange(value: unknown, least: bigint, most: bigint): string {
 export function literalOf(value: unknown, type: ColumnType, lose: Lose): string {
   const { name, length = 0, scale } = type;
   if (value === null) {
-    if (name === 'timestamp' && !type.takesNull)
-      throw new Unfit('is null, which the server would take for now');
+    if (type.fillsNull)
+      throw new Unfit('is null, for which the server would make up another. Leave the field out');
     return 'NULL';
   }
   switch (name) {

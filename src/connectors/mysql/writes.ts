@@ -11,9 +11,9 @@ import { literalOf } from './values.ts';
 const PACKET_BYTES = 2 ** 19;
 /** What a packet has besides its text. */
 const HEADER_BYTES = 16;
-/** Errors of the statement or of a full disk, which any row would meet. */
+/** Errors of the statement, or of a disk, lock table or log that is full, which are no one row's fault. */
 const isOfAnyRow = ({ sqlState, errno }: MysqlError): boolean =>
-  sqlState.startsWith('42') || [1021, 1030, 1114].includes(errno);
+  sqlState.startsWith('42') || [1021, 1030, 1114, 1197, 1206].includes(errno);
 
 interface Statement {
   readonly text: string;

@@ -3,7 +3,7 @@ import { inParts } from '../../../src/testing/connectors/sink-bench.ts';
 import { workspace } from '../../e2e/workspace.ts';
 import { killOnMysql } from '../../soak/mysql/kills.mjs';
 import { until } from '../../support/cli.ts';
-import { opened, server, userWith } from './support.ts';
+import { isMariaDb, opened, server, userWith } from './support.ts';
 
 const waitingMayHelp = (said: RegExp) => ({ code: 'UNREACHABLE', message: expect.stringMatching(said) });
 const numbersIn = async (t: string) =>
@@ -20,6 +20,11 @@ async function setGlobal(name: string, value: number) {
 describe('faults', () => {
   test('a server that may lose commits is warned of', async () => {
     const { options } = await server.newTable('n int');
+    // Only MySQL has a binary log by default.
+    await setGlobal('sync_binlog', 0);
+    expect((await opened(options)).notices).toEqual(
+      isMariaDb ? [] : [expect.stringContaining('sync_binlog = 0')],
+    );
     await setGlobal('innodb_flush_log_at_trx_commit', 2);
     expect((await opened(options)).notices).toEqual([
       expect.stringContaining('innodb_flush_log_at_trx_commit = 2'),

@@ -13,6 +13,7 @@ const TYPES: [type: string, cases: Case[], shown?: string][] = [
     ['2.5', /fraction/], [1e-7, /fraction/], [2 ** 31, /Out of range/], ['12abc', /no number/], ['', /no number/],
     ['0x10', /no number/], [NaN, /no number/], [new Date(0), /no number/], [[1], /no number/], [1e300, /range/],
   ]],
+  ['int AUTO_INCREMENT, KEY (v)', [[0, '0'], [null, /is null/]]],
   ['tinyint unsigned', [[255, '255'], [256, /Out of range/], [-1, /Out of range/]]],
   ['bigint', [
     [2n ** 63n - 1n, '9223372036854775807'], ['-9007199254740993', '-9007199254740993'], [2n ** 63n, /Out of range/],
