@@ -5,7 +5,7 @@ import { quoteName } from '../../io/postgres/sql.ts';
 import type { Target } from '../sql-options.ts';
 import { noColumn } from '../sql-rows.ts';
 import { noTable, refuseTable } from '../sql-sink.ts';
-import { collateText, equalitiesOf, type Equality } from './equality.ts';
+import { collateText, equalitiesOf } from './equality.ts';
 import { insertText, type Table } from './statements.ts';
 import { Types, type TypeUse } from './types.ts';
 
