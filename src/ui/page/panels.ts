@@ -215,7 +215,11 @@ export function showProblems({ kind, problems, timeMs: nowMs }: Overview): void 
         pill(level, level === 'error' ? 'bad' : 'plain'),
         component !== null && h('b', '', component),
         count > 1 &&
-          h('span', 'quiet', `${grouped(count)} times${kind === 'topology' ? ' in its last ten' : ''}`),
+          h(
+            'span',
+            'quiet',
+            `${grouped(count)} times${kind === 'topology' && count <= 10 ? ' in its last ten' : ''}`,
+          ),
         h('span', { class: 'quiet', 'data-key': 'age' }, ago(timeMs, nowMs)),
       ),
       ...message.split('\n', 10).map((line) => h('code', '', clipped(line, 1000))),
