@@ -95,9 +95,9 @@ const NEEDS_QUOTES = /^$|^[\s"[{]|\s$|^(true|false|null|-?\d+(\.\d+)?(e[+-]\d+)?
 
 export function tableCell(value: unknown, as?: Column<never>['as']): string {
   if (as === 'key') {
-    // Unquoted, an escape would pass for text with a backslash.
-    const hasEscape = typeof value === 'string' && printable(value) !== value;
-    return hasEscape ? printable(JSON.stringify(value)) : tableCell(value);
+    // Unquoted, its own backslashes could not be told from those of its escapes.
+    const isMixed = typeof value === 'string' && value.includes('\\') && printable(value) !== value;
+    return isMixed ? printable(JSON.stringify(value)) : tableCell(value);
   }
   if (as && value === null) return '';
   if (as === 'time' && typeof value === 'number') return isoTime(value);
