@@ -61,6 +61,7 @@ async function load(before: number | undefined): Promise<Page<number>> {
     content: letters?.length ? letters.map(item) : [empty(nothing)],
     first: letters?.[0]?.id.toString(),
     next: next ?? null,
+    isUnfinished: counts?.complete === false,
     onShown() {
       clear.hidden = !isNarrowed;
       controls.hidden = !isNarrowed && !counts?.selected && document.activeElement !== search;

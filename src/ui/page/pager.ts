@@ -1,7 +1,7 @@
 import { byId, empty, h, show } from './dom.ts';
 
 const REFRESH_MS_MIN = 1500;
-/** A page that is slow to load is loaded less often. */
+/** A page that is slow to load twice in a row is loaded less often. */
 const REST_FACTOR = 4;
 
 const TYPING_MS = 150;
@@ -28,6 +28,8 @@ export interface Page<Cursor> {
   /** Names its first item, if it has any. */
   readonly first: string | undefined;
   readonly next: Cursor | null;
+  /** The next load goes on with what this one began, so it follows soon. */
+  readonly isUnfinished?: boolean;
   /** Is called if it is still wanted when it comes. */
   onShown?(): void;
 }
@@ -48,6 +50,7 @@ export class Pager<Cursor> {
   #turn = 0;
   #isLoading = false;
   #restUntilMs = 0;
+  #lastCostMs = 0;
 
   constructor(id: string, load: (cursor: Cursor | undefined) => Promise<Page<Cursor>>) {
     this.#panel = byId(id);
@@ -92,8 +95,10 @@ export class Pager<Cursor> {
     this.#isLoading = false;
     if (turn !== this.#turn) return this.#fill();
     const endMs = performance.now();
-    const costMs = typeof page === 'string' ? 0 : endMs - startMs;
-    this.#restUntilMs = endMs + Math.max(REFRESH_MS_MIN, Math.min(60_000, REST_FACTOR * costMs));
+    const costMs = typeof page === 'string' || page.isUnfinished ? 0 : endMs - startMs;
+    const restMs = Math.min(60_000, REST_FACTOR * Math.min(costMs, this.#lastCostMs));
+    this.#lastCostMs = costMs;
+    this.#restUntilMs = endMs + Math.max(REFRESH_MS_MIN, restMs);
     if (typeof page === 'string') return this.#showFailure(page);
     // What a page held may be gone. It is then empty, or has filled up with the items of the one that was left.
     if (this.#cursors.length > 0 && (page.first === undefined || page.first === this.#left))
