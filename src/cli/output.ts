@@ -8,7 +8,9 @@ export class ReaderGone extends Error {}
 
 export { printableLines };
 
-export let logFormat: LogFormat = 'text';
+let logFormat: LogFormat = 'text';
+
+export const getLogFormat = (): LogFormat => logFormat;
 
 export function setLogFormat(format: LogFormat = 'text'): void {
   logFormat = format;
