@@ -23,14 +23,16 @@ export const wholeOf = <T>(parts: Parts<T>): readonly T[] | undefined =>
 /** A user's wrapper may hand on a generator, whose second loop would pass for a delivery without rows. */
 function repeatable<T>(parts: AsyncIterable<T[]>, sink: string): AsyncIterable<T[]> {
   let known: number | undefined;
+  /** A loop that is left early ends a generator too. */
+  let most = 0;
   return {
     async *[Symbol.asyncIterator]() {
       let count = 0;
       for await (const rows of parts) {
-        count += rows.length;
+        most = Math.max(most, (count += rows.length));
         if (rows.length > 0) yield rows;
       }
-      if (count === (known ??= count)) return;
+      if (count === (known ??= most)) return;
       refuse(
         'USAGE',
         `The parts that the sink "${sink}" was given had ${known} rows in one loop and ${count} in the next. Give ` +

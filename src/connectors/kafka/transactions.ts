@@ -130,7 +130,9 @@ export class Transactions {
 
   /** These calls go on where they left off. Between them, a broker or topic that is gone ends the wait. */
   async #retrying(start: (done: Callback) => unknown): Promise<void> {
-    const untilMs = performance.now() + (this.#cluster.setting('transaction.timeout.ms') ?? TRANSACTION_MS);
+    // A shorter timeout is enforced by the client and the broker, and is no reason to give up on a start.
+    const limitMs = Math.max(TRANSACTION_MS, this.#cluster.setting('transaction.timeout.ms') ?? 0);
+    const untilMs = performance.now() + limitMs;
     for (;;) {
       try {
         return await this.#cluster.call(start);

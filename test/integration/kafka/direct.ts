@@ -43,6 +43,8 @@ export function sinksOf(options: object, later: Later = onTestFinished) {
     };
     return {
       notices,
+      writeParts: (txid: number, parts: AsyncIterable<unknown[]>) =>
+        sink.writeParts(parts, { lineage: saved.lineage, txid }, context),
       open: () => sink.open(context),
       write: (txid: number, rows: unknown[]) => sink.write(rows, { lineage: saved.lineage, txid }, context),
     };

@@ -177,6 +177,20 @@ describe('writeKafka', () => {
     },
   );
 
+  test('starts again from the first part after a refused batch, and refuses parts that cannot', async () => {
+    const topic = await newTopic(1, { 'max.message.bytes': '20000' });
+    const rows = range(300).map((n) => `${n}`.padEnd(600));
+    async function* parts() {
+      for (const from of [0, 100, 200]) yield rows.slice(from, from + 100);
+    }
+    // The queue is flushed, and refused, before the parts are at their end.
+    const config = { 'queue.buffering.max.messages': 100, 'batch.size': 100_000, 'linger.ms': 1000 };
+    const instance = sinksOf({ topic, config });
+    await expect(instance().writeParts(1, parts())).rejects.toThrow('not a generator');
+    await instance().writeParts(1, { [Symbol.asyncIterator]: parts });
+    expect(await consumeJson(topic)).toEqual(rows);
+  });
+
   test('headers of any name are written and read, also through a dead letter', async () => {
     const topic = await newTopic();
     const names = ['__proto__', 'constructor', 'toString', 'hasOwnProperty', 'length', '0', '', '$', 'é'];
