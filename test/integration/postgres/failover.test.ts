@@ -151,7 +151,7 @@ test.for(['cancel', 'terminate'] as const)(
     }
     await expectUnacknowledged(store.recover('me', false), how);
     // The second finds the txid there, and writes no row.
-    for (const _ of [1, 2]) await expectUnacknowledged(write(1, { n: 1 }), how);
+    for (let tries = 0; tries < 2; tries++) await expectUnacknowledged(write(1, { n: 1 }), how);
 
     standby.resume();
     await write(1, { n: 1 });
