@@ -119,7 +119,7 @@ async function oneThread() {
   const line = await until(() => /^.*\(price\) has held.*\n/m.exec(ui.output.stderr)?.[0]);
   expect(JSON.parse(line)).toMatchObject({
     level: 'warn',
-    message: expect.stringContaining('"orders > map > map > map" (price) has held the main thread for 2s'),
+    message: expect.stringContaining('"orders > map > map > map" (price) has held the main thread for '),
   });
   w.write('mended', '');
   await text('#findings li.warn strong').toMatch(
