@@ -1,5 +1,5 @@
 // What the running engine tells the page: failing bolts, the slow step, held threads and recoveries.
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -165,7 +165,8 @@ async function twoWorkers() {
   w.write('mended', '');
   await text('#findings').toMatch(/\(geocode\) held worker [01] for \d.*s/);
 
-  await ui.overview(({ behindMs, store }) => behindMs === 0 && !store.backlog);
+  const written = readFileSync(w.path('in/a.jsonl'), 'utf8').split('\n').length - 1;
+  await ui.overview(({ store }) => store.rows === written);
   w.append('in/a.jsonl', rows(1, { exits: 'parse' }));
   await text('#findings').toMatch(
     /Recovered from a worker's crash.*exited with code 3.*went on from txid \d+/s,
