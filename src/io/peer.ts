@@ -1,6 +1,6 @@
 // Loads the clients that are optional peer dependencies.
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { codeOf, LeisterError, messageOf, refuse } from '../base/errors.ts';
 import { HOME } from '../base/home.ts';
@@ -48,7 +48,8 @@ function isMissing(error: unknown, name: string): boolean {
 }
 
 function resolveInProject(name: string): string | undefined {
-  for (const from of [...programs, join(process.cwd(), 'package.json')]) {
+  const bundle = HOME ? [] : process.argv.slice(1, 2).filter(isAbsolute);
+  for (const from of [...programs, ...bundle, join(process.cwd(), 'package.json')]) {
     try {
       return createRequire(from).resolve(name);
     } catch (error) {
