@@ -25,13 +25,13 @@ export async function loadPeer<T>(
   file = '',
 ): Promise<T> {
   try {
-    const loaded = await load().catch((error: unknown) => {
+    const loaded = await load().then(contentOf, (error: unknown) => {
       // A client may not survive bundling: an ES module has no `require`, and an addon is left behind.
       if (HOME && !isMissing(error, name)) throw error;
-      const path = resolveInProject(name + file);
-      return path && importAtRunTime(pathToFileURL(path).href);
     });
-    if (loaded) return ((loaded as { default?: unknown }).default ?? loaded) as T;
+    if (loaded) return loaded as T;
+    const path = resolveInProject(name + file);
+    if (path) return contentOf(await importAtRunTime(pathToFileURL(path).href)) as T;
   } catch (cause) {
     throw new LeisterError(
       'MISSING_PEER',
@@ -41,6 +41,12 @@ export async function loadPeer<T>(
     );
   }
   refuse('MISSING_PEER', `${purpose} needs the package "${name}". Run: npm install ${name}`);
+}
+
+/** `undefined` for the empty module that Next.js's webpack puts in the place of a peer that is not installed. */
+function contentOf(module: unknown): unknown {
+  const content = (module as { default?: unknown }).default ?? module;
+  return typeof content === 'function' || Object.keys(content as object).length > 0 ? content : undefined;
 }
 
 function isMissing(error: unknown, name: string): boolean {

@@ -99,7 +99,8 @@ class ScanThread {
   }
 
   #spawn(entry: URL): Worker {
-    const thread = new Worker(entry, { workerData: this.#state });
+    // It needs none of Node's flags, and would refuse to load a file under some.
+    const thread = new Worker(entry, { workerData: this.#state, execArgv: [] });
     // The scan that is waiting gets the error, and the next one starts a new thread.
     const forget = (): void => void (this.#thread === thread && (this.#thread = undefined));
     return thread.on('error', forget).on('exit', forget);

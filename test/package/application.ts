@@ -68,7 +68,11 @@ export function applicationTests() {
         listed: [total],
         kept: total,
         today: turns * 3,
-        notices: [],
+        // The sides of a stream's join with itself are known only by their functions' text.
+        notices: expect.toBeOneOf([
+          [],
+          [expect.stringContaining('both sides of the join "refunded" have changed')],
+        ]),
       };
       const refusal = expect.stringMatching(/^USAGE: Leister is in a bundle.*no workers.*--external:leister/);
       expect(report).toEqual({

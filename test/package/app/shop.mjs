@@ -52,6 +52,8 @@ export async function sell(state) {
 
   const dashboard = job.dashboard();
   const ask = (path) => dashboard(new Request(`http://localhost/${path}`));
+  // It answers so until it has opened the state.
+  while ((await ask('api/state/cents')).status === 503) await new Promise((go) => setTimeout(go, 50));
   const assets = (await (await ask('')).text()).match(/(?<=(src|href)=")page\/[^"]+/g);
   const statuses = await Promise.all([...assets, 'metrics'].map(async (path) => (await ask(path)).status));
   const { entries } = await (await ask('api/state/cents')).json();

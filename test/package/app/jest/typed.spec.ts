@@ -9,15 +9,16 @@ const poll = pipeline('poll', (p) => {
     .persistentAggregate('tally', count());
 });
 
+// @ts-expect-error: this compiles only if the types have decayed to any
+export const wrong = () => votes.push([1]);
+
 test('runTest', async () => {
   const { states } = await runTest(poll, { inputs: { votes: ['tea', 'tea'] } });
   expect(states).toStrictEqual({ tally: [{ key: 'tea', value: 2 }] });
 });
 
 test('start', async () => {
-  // @ts-expect-error: this compiles only if the types have decayed to any
-  await expect(start(poll, { follow: 1 })).rejects.toThrow('follow');
-  const job = await start(poll, { follow: true });
+  const job = await start(poll, { state: 'state/typed.db', follow: true });
   await votes.push(['tea']);
   expect(await job.get('tally', 'tea')).toBe(1);
   await job.stop();
