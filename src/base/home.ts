@@ -6,6 +6,7 @@ export const HOME: string | undefined = folder;
 
 /** The way out of whatever a bundle cannot do. */
 export const UNBUNDLE: string =
+  // eslint-disable-next-line no-restricted-syntax -- the flag is esbuild's
   'keep "leister" out of the bundle, with --external:leister for esbuild or serverExternalPackages for Next.js';
 
 /** A module's file, for a name such as `ui/scanner-thread`. Only for what has made sure of `HOME`. */
