@@ -1,4 +1,4 @@
-// The overview in Prometheus's text format. docs/monitoring.md lists the metrics, and their names are a promise.
+// The overview in Prometheus's text format. docs/reference/monitoring.md lists the metrics, and their names are a promise.
 import { countBelow, type Histogram } from '../engine/metrics.ts';
 import type { Component, Overview, Saved, Source, State, Undelivered } from './shapes.ts';
 

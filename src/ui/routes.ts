@@ -1,4 +1,4 @@
-// Every URL of the dashboard. docs/monitoring.md describes them.
+// Every URL of the dashboard. docs/reference/monitoring.md describes them.
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import { getPath } from 'hono/utils/url';

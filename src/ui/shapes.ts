@@ -1,4 +1,4 @@
-// The bodies of the JSON API, which docs/monitoring.md describes. The page imports them too, so this imports nothing.
+// The bodies of the JSON API, which docs/reference/monitoring.md describes. The page imports them too, so this imports nothing.
 // Times are epoch milliseconds, shares run from 0 to 1, and `null` is a figure that is not known or does not apply.
 
 export interface Percentiles {
@@ -162,7 +162,7 @@ export interface Saved {
   readonly txid: number;
   readonly committedMs: number | null;
   readonly rows: number;
-  /** The last commit left rows unread. */
+  /** The last commit's batch was full, so it may have left rows unread. */
   readonly backlog: boolean;
   readonly deadLetters: number | null;
   readonly undelivered: readonly Undelivered[];

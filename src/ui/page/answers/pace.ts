@@ -50,7 +50,10 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
     if (store.committedMs === null) return answer('plain', 'Nothing is committed yet');
     const last = `Txid ${store.txid} was committed ${ago(store.committedMs, timeMs)}`;
     if (ofTopology(overview)) return answer('plain', 'Not seen from outside', `${last}.`);
-    if (store.backlog) return answer('warn', 'Behind', `${last}, and left rows unread.`);
+    if (store.backlog && rowsPerSecond > 0) return answer('warn', 'Behind', `${last}, and left rows unread.`);
+    // A batch that fills up with the input's last rows cannot know that, and no later commit says so.
+    if (store.backlog)
+      return answer('warn', 'Perhaps behind', `${last}. Its batch was full, so rows may be unread.`);
     if (backlogsOf(overview).length > 0) return sinkIsBehind;
     if (rowsPerSecond > 0) return answer('ok', 'Yes', `${rate}. ${last}.`);
     const idle = { running: 'Idle', none: 'Stopped', silent: 'Stopped', unknown: 'Idle or stopped' };

@@ -103,7 +103,7 @@ function waitOf(state: State, overview: Overview, store: Saved): Wait {
       culprit: `source:${heldBy!.source}`,
     };
   }
-  if (isBehind(overview) || store.backlog) return unread;
+  if (kind === 'store' ? store.backlog : isBehind(overview)) return unread;
   if (watermark === null)
     return answer(
       'warn',
