@@ -14,12 +14,14 @@ import {
   replicasOf,
   setUp,
   tearDown,
+  type Sent,
 } from './kafka/support.ts';
 import { startKafkaCluster } from './servers/kafka.mjs';
 
 const KILLS = Number(process.env.KILLS ?? 20);
 const SEED = Number(process.env.SEED ?? 1);
 const WINDOW_MS = 100;
+const TIMED_OUT = -185;
 const WAIT_MS = 180_000;
 const [COORDINATOR, GROUPS, TXIDS] = ['__transaction_state', '__consumer_offsets', 'leister-txids'];
 
@@ -49,10 +51,13 @@ function sendPayments(topic: string) {
         .sample(payment, { numRuns: 12, seed: SEED + sent.length })
         .map(({ shop, cents }, i) => ({ shop: `shop${shop}`, cents, time: sent.length + i }));
       sent.push(...more);
-      await produce(
-        topic,
-        more.map((value) => ({ value, partition: value.time % 3 })),
-      );
+      const flush = (records: Sent[]): Promise<void> =>
+        produce(topic, records).catch((error: any) => {
+          // They stay queued for as long as two brokers are gone.
+          if (error.code !== TIMED_OUT) throw error;
+          return flush([]);
+        });
+      await flush(more.map((value) => ({ value, partition: value.time % 3 })));
     }
   })();
   const stop = () => ((isStopped = true), sending.then(() => sent));

@@ -28,7 +28,9 @@ export async function setUp(start: () => Promise<any> = startKafka) {
   findPeersFrom(join(modules, 'index.js'));
   library = createRequire(join(modules, 'index.js'))('@confluentinc/kafka-javascript');
   admin = library.AdminClient.create(common());
-  plainProducer = await connect(new library.Producer({ ...common(), 'enable.idempotence': true }));
+  plainProducer = await connect(
+    new library.Producer({ ...common(), 'enable.idempotence': true, 'message.timeout.ms': 0 }),
+  );
 }
 
 export async function tearDown() {
