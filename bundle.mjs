@@ -69,10 +69,14 @@ export async function bundle(from, to) {
 
 const { peerDependencies } = JSON.parse(fs.readFileSync(new URL('package.json', import.meta.url), 'utf8'));
 
-/** An application's bundler fails at an import of a package that is not installed, unless it is inside a `try`. */
+/**
+ * For an application's bundler. It heeds a comment only at the start of an import, where the compiler puts its helper.
+ * And it fails at an import of a package that is not installed, unless that is inside a `try`.
+ */
 function codeOf(path) {
   return fs
     .readFileSync(path, 'utf8')
+    .replace(/(__rewriteRelativeImportExtension\()\s*(\/\* webpackIgnore: true \*\/)/g, '$2 $1')
     .replace(/\bimport\('((?:@[^/']+\/)?[^/']+)[^']*'\)/g, (call, name) =>
       name in peerDependencies
         ? `(async () => { try { return await ${call}; } catch (error) { throw error; } })()`
