@@ -35,6 +35,9 @@ const held = (holder: object = {}, own: object = {}) => ({
 const trickling = held({ lastRowMs: NOW - 500 }, { stalledMs: 500, behindMs: 7_200_000 });
 const hung = { hungCalls: [{ component: 'source:in', call: 'The read', ageMs: 40_000 }] };
 
+const commit = (rows: number, deadLetters: number, agoMs = 0) => ({ timeMs: NOW - agoMs, rows, deadLetters });
+const rejecting = { deadLetters: 90, commits: [commit(3, 3), commit(0, 4)] };
+
 const CASES: [string, object, string, string][] = [
   ['failing', failing('sink:report'), 'bad', 'Sink report fails'],
   ['lately in error', { ...failing(null), status: 'ok' }, 'warn', 'An error, just now'],
@@ -47,6 +50,24 @@ const CASES: [string, object, string, string][] = [
   ['with a hung call', { store: hung }, 'bad', 'A call hangs in source:in'],
   ['behind', { behindMs: 14_000 }, 'warn', 'Behind for 14 s'],
   ['with dead letters', { store: { deadLetters: 2 } }, 'warn', '2 dead letters'],
+  [
+    'that rejects its input',
+    { store: rejecting },
+    'bad',
+    '90 dead letters: much of the new input is set aside',
+  ],
+  [
+    'that rejects a little',
+    { store: { deadLetters: 9, commits: [commit(900, 9)] } },
+    'warn',
+    '9 dead letters',
+  ],
+  [
+    'that rejected long ago',
+    { store: { deadLetters: 9, commits: [commit(9, 9, 61_000)] } },
+    'warn',
+    '9 dead letters',
+  ],
   ['with a quiet partition', { store: held() }, 'warn', 'Results are waiting for a'],
   ['with a trickle', { store: trickling }, 'warn', 'Results are waiting for a'],
   [
@@ -93,7 +114,8 @@ const CASES: [string, object, string, string][] = [
 ];
 
 test.each(CASES)('a pipeline %s is not green', (_, changes, tone, headline) => {
-  const { verdict, status, findings } = answersTo(changes);
+  const { verdict, status, findings, questions } = answersTo(changes);
+  if (tone !== 'plain') expect(questions.filter((one) => one.tone === 'ok')).toEqual([]);
   expect([verdict.tone, status.tone, findings[0]!.headline]).toEqual([tone, tone, headline]);
 });
 
@@ -186,6 +208,30 @@ test.each([
   const { headline, said } = whyOpen(changes);
   expect(headline).toBe('Waiting for the pipeline');
   expect(said).not.toMatch(/drain|idleAfter/);
+});
+
+test('no drain is advised while the rows that would move time are set aside', () => {
+  expect(whyOpen({ store: { ...stalled, ...rejecting } }).said).not.toMatch(/drain|advanceAfter/);
+});
+
+test('a source without a file is shown with its path, also as what went wrong', () => {
+  const message = 'Source "in" is waiting, because no file matches paymnets/*.';
+  const problems = [{ level: 'notice', component: null, message, timeMs: NOW }];
+  const { findings, questions } = answersTo({ problems, store: source(0) });
+  expect(findings[0]!.detail).toContain('paymnets/*');
+  expect(questions[3]!.headline).toBe('Source “in” has no input');
+});
+
+test('a slow step that lets go after each batch counts as stuck only at twice its last time', () => {
+  const hold = (agoMs: number, forMs: number, isOver: boolean) => ({
+    ...{ worker: 0, step: 'in > map', code: 'slow' },
+    ...{ sinceMs: NOW - agoMs, forMs, isOver },
+  });
+  const statusAfter = (forMs: number, pauseMs: number) =>
+    answersTo({ holds: [hold(forMs, forMs, false), hold(forMs + pauseMs + 8000, 8000, true)] }).status;
+  expect(statusAfter(9000, 100)).toEqual({ text: 'running', tone: 'warn' });
+  expect(statusAfter(17_000, 100)).toEqual({ text: 'held', tone: 'bad' });
+  expect(statusAfter(3000, 600_000)).toEqual({ text: 'held', tone: 'bad' });
 });
 
 test("a table's inner states are folded into it, with their load and their edges", () => {

@@ -67,6 +67,7 @@ export function overview({ store = {}, ...changes }: any = {}): any {
       deadLetters: 0,
       undelivered: [],
       hungCalls: [],
+      commits: [],
       states: [state()],
       sources: [],
       partitions: [],

@@ -1,11 +1,12 @@
 // Every judgement of the page, as one pure function of what it knows. Each concern has a file in answers/.
 import type { Undelivered } from '../shapes.ts';
 import { countsOf, type Count } from './answers/counts.ts';
-import { failureFindings, letterFindings, whatWentWrong } from './answers/failures.ts';
+import { failureFindings, whatWentWrong } from './answers/failures.ts';
 import { recoveryFindings } from './answers/faults.ts';
 import { answer, ofTopology, type Answer, type Finding, type Sight, type Tone } from './answers/finding.ts';
 import { flowOf, type Flow } from './answers/flow.ts';
 import { isStale, staleFindings, storeFindings, storeStaleFor } from './answers/freshness.ts';
+import { letterFindings } from './answers/letters.ts';
 import { keepingUp, paceFindings, whereSlow } from './answers/pace.ts';
 import { rebuildFindings, rebuiltShare, runFindings } from './answers/run.ts';
 import { backlogsOf, hungFindings, sinkFindings } from './answers/sinks.ts';
@@ -41,6 +42,8 @@ export interface Answers {
 
 const LEVELS: readonly Finding['level'][] = ['bad', 'warn', 'plain', 'note'];
 
+const isFault = (level: string): level is 'bad' | 'warn' => level === 'bad' || level === 'warn';
+
 export function answersOf(sight: Sight): Answers {
   const { overview } = sight;
   const { store } = overview;
@@ -55,7 +58,10 @@ export function answersOf(sight: Sight): Answers {
     status: { text: statusOf(sight), tone: verdict.tone },
     verdict,
     findings,
-    questions,
+    // Good news on one count would read as an all-clear.
+    questions: questions.map((one) =>
+      one.tone === 'ok' && isFault(verdict.tone) ? { ...one, tone: 'plain' } : one,
+    ),
     stale,
     panels: panelsOf(sight, backlogs),
     flow: flowOf(overview, findings, !isStale(sight)),
@@ -88,7 +94,6 @@ function findingsOf(sight: Sight, questions: readonly Question[]): Finding[] {
     ...recoveryFindings(overview),
   ].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
   // The top is never calmer than the four answers below it.
-  const isFault = (level: string): level is 'bad' | 'warn' => level === 'bad' || level === 'warn';
   if (!present.some(({ level }) => isFault(level))) {
     const others = questions.flatMap(({ question: id, tone: level, headline, detail, panel }) =>
       isFault(level) ? { id, level, headline, detail, panel } : [],
@@ -106,10 +111,10 @@ function verdictOf(sight: Sight, findings: readonly Finding[]): Answer {
     return answer(
       findings[0]!.level === 'bad' ? 'bad' : 'plain',
       `Not known for ${wholeSeconds(sight.ageMs)}`,
-      findings.length > 1 && 'All but the first of these are from the last figures.',
+      findings.length > 1 && 'The points after the first were true when figures last came.',
     );
   const faults = count('bad', 'warn');
-  const more = faults > 1 && `${plural(faults, 'thing')}, worst first.`;
+  const more = faults > 1 && `${plural(faults, 'problem')}, worst first.`;
   if (count('bad') > 0) return answer('bad', 'Something is wrong', more);
   if (faults > 0) return answer('warn', 'Something needs a look', more);
   if (count('plain') > 0) return answer('plain', 'No fault is seen from here');
@@ -130,19 +135,23 @@ function statusOf(sight: Sight): string {
 
 function questionsOf(sight: Sight): Question[] {
   const { overview, history } = sight;
-  const troubles = [...hungFindings(overview), ...sinkFindings(overview)];
+  const time = timeFindings(overview);
+  const troubles = [
+    ...hungFindings(overview),
+    ...sinkFindings(overview),
+    ...inputFindings(overview, time).filter(({ level }) => isFault(level)),
+    ...time,
+  ];
   const hasErrors = overview.problems.some(({ level }) => level === 'error');
-  const wrongAt = hasErrors ? 'problems-card' : troubles.length > 0 ? 'backlogs-card' : 'letters-card';
+  const wrongAt = hasErrors ? 'problems-card' : (troubles[0]?.panel ?? 'letters-card');
   const runAgeMs = isStale(sight) ? sight.ageMs : undefined;
   const ask = (question: string, panel: string, given: Answer, staleMs = runAgeMs): Question => {
-    const { tone, headline, detail } = given;
+    const { headline, detail } = given;
     if (staleMs !== undefined) {
       const then = `${wholeSeconds(staleMs)} ago: ${headline}.`;
       return { question, panel, ...answer('plain', 'Not known now', then, detail) };
     }
-    // With no store to commit to, or a thread that cannot report, no good news can be relied on.
-    const isDoubtful = tone === 'ok' && (overview.storeError !== null || isHeld(overview));
-    return { question, panel, ...given, ...(isDoubtful && { tone: 'plain' }) };
+    return { question, panel, ...given };
   };
   return [
     ask('Is it keeping up?', 'charts', keepingUp(overview, history)),

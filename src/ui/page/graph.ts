@@ -131,6 +131,6 @@ function drawNode(part: Part): HTMLElement {
     h('div', 'title', h('b', '', name), h('span', fails ? 'toned' : 'quiet', fails ? 'failing' : role)),
     h('p', 'quiet', text || `${short(rows)} ${rows === 1 ? 'row' : 'rows'}`),
     gauge(capacity, busyTone, 'busy'),
-    gauge(backPressure, 'held', 'held'),
+    gauge(backPressure, 'held', 'waits'),
   );
 }

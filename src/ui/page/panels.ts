@@ -78,6 +78,7 @@ export function showPartitions(store: Saved, held: readonly string[], nowMs: num
     partitions.length < partitionCount &&
       `The ${partitions.length} furthest behind, of ${grouped(partitionCount)}.`,
     ...sources.map(({ name, vanished }) => vanished > 0 && `${grouped(vanished)} of ${name} vanished.`),
+    ...sources.map(({ name, partitions }) => partitions === 0 && `${name} has none.`),
     partitions.some(({ watermark }) => watermark !== null) && 'Watermarks are in UTC.',
   ];
   show(byId('partitions-note'), notes.filter(Boolean).join(' '));
@@ -178,7 +179,7 @@ export function showComponents({ kind, problems, steps, timeMs }: Overview, { pa
     ['Tasks', 'number wide', ({ tasks }) => String(tasks)],
     [kind === 'topology' ? 'Tuples' : 'Rows', 'number wide', ({ rows }) => grouped(rows)],
     ['A second', 'number', ({ rowsPerSecond }) => short(rowsPerSecond)],
-    ['Capacity', '', (one) => gauge(one.capacity, one.busyTone)],
+    ['Busy', '', (one) => gauge(one.capacity, one.busyTone)],
     ['Back-pressure', '', ({ backPressure }) => gauge(backPressure, 'held')],
     ['Pending', 'number', ({ pending }) => pending !== null && grouped(pending)],
     ['Acked', 'number', ({ outcomes }) => outcomes && grouped(outcomes.acked)],

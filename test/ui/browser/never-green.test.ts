@@ -75,7 +75,7 @@ test('a backlog and a hung call show live and from the store, as does whether a 
   for (const { text } of [inside, outside]) {
     await text('#findings').toMatch(/A call hangs in sink:report.*write.*has not returned for \d+ s/s);
     await text('#findings').toMatch(
-      /Sink report has not taken its rows.*1 txid \(\d+ B\) waits in the state, the oldest for \d+ s\. At the limit of 5 kB.*Cause: /s,
+      /Sink report has not taken its rows.*1 txid \(\d+ B\) waits in the state, the oldest for \d+ s\. Input is still read until that reaches 5 kB.*Cause: /s,
     );
     await text('#verdict h2').toBe('Something is wrong');
     await text('#backlogs tbody').toMatch(/^report\s+1\s+\d+ B\s+limit 5 kB\s+\d+ s\s+\S/);

@@ -3,6 +3,7 @@ import type { Component, Overview, Problem } from '../../shapes.ts';
 import { ago, clipped, plural, short } from '../words.ts';
 import { faultFindings } from './faults.ts';
 import { answer, sentences, titleOf, type Answer, type Finding } from './finding.ts';
+import { letterFindings } from './letters.ts';
 
 const RECENT_MS = 300_000;
 
@@ -48,21 +49,7 @@ export function failureFindings(overview: Overview): Finding[] {
   ];
 }
 
-export function letterFindings({ store }: Overview): Finding[] {
-  if (!store?.deadLetters) return [];
-  return [
-    {
-      id: 'letters',
-      level: 'warn',
-      headline: plural(store.deadLetters, 'dead letter'),
-      detail: 'Rows were set aside, and are not in the results.',
-      advice: 'Read why. Then mend the cause and run with --retry-dead-letters, or purge them.',
-      panel: 'letters-card',
-    },
-  ];
-}
-
-/** `troubles` are the findings on sinks and calls, which need not have raised an error. */
+/** `troubles` are the findings on sinks, calls and inputs, which need not have raised an error. */
 export function whatWentWrong(overview: Overview, troubles: readonly Finding[]): Answer {
   const { kind, status, store, storeError, outcomes, timeMs } = overview;
   if (storeError !== null) return answer('bad', 'The store cannot be read', clipped(storeError, 160));

@@ -13,6 +13,7 @@ import {
   type Finding,
   type Sight,
 } from './finding.ts';
+import { lettersLately } from './letters.ts';
 import { backlogsOf } from './sinks.ts';
 import { holdFindings, isHeld, slowStep, stepAdvice, stepTitle } from './steps.ts';
 
@@ -86,6 +87,7 @@ export function keepingUp(overview: Overview, history: readonly Point[]): Answer
   if (isBehind(overview))
     return answer('warn', `Behind for ${since}`, `${rate}.`, backlogOf(components, history));
   if (backlogsOf(overview).length > 0) return sinkIsBehind;
+  if (lettersLately(overview)) return answer('bad', 'It reads, but sets rows aside', `${rate}.`);
   if (rowsPerSecond === 0 && (load ?? 0) < BUSY)
     return answer('ok', 'Yes, waiting for input', 'Every row so far is committed.');
   return answer('ok', 'Yes', `${rate}${load === null ? '' : `, working ${percent(load)} of the time`}.`);

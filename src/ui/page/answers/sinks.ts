@@ -29,7 +29,7 @@ export function sinkFindings(overview: Overview): Finding[] {
         bytesMax !== null &&
           (isFull
             ? `That is over the limit of ${bytes(bytesMax)}, so no more input is read.`
-            : `At the limit of ${bytes(bytesMax)}, no more input is read.`),
+            : `Input is still read until that reaches ${bytes(bytesMax)}.`),
         cause !== null && `Cause: ${clipped(cause, 400)}`,
       ),
       advice: isUnattended(overview)

@@ -9,7 +9,21 @@ const HOLD_SHOWN_MS = 3_600_000;
 export const stepTitle = ({ name, code }: Pick<Step, 'name' | 'code'>): string =>
   `Step ${clipped(name, 200)} (${clipped(code)})`;
 
-export const isHeld = ({ holds }: Overview): boolean => holds.some(({ isOver }) => !isOver);
+/** Those under way, but for a slow step that lets go after each batch and has not yet taken twice its last time. */
+function stuckHolds({ holds }: Overview): Hold[] {
+  const isUsual = ({ worker, step, sinceMs, forMs }: Hold): boolean =>
+    holds.some(
+      (last) =>
+        last.isOver &&
+        last.worker === worker &&
+        last.step === step &&
+        sinceMs - last.sinceMs < 2 * last.forMs &&
+        forMs < 2 * last.forMs,
+    );
+  return holds.filter((hold) => !hold.isOver && !isUsual(hold));
+}
+
+export const isHeld = (overview: Overview): boolean => stuckHolds(overview).length > 0;
 
 /** The slowest step, if it accounts for much of the time that the busiest component works. */
 export function slowStep({ steps: [step] }: Overview, busiest: Component | undefined): Step | undefined {
@@ -22,7 +36,7 @@ export function stepAdvice({ steps }: Overview, step: Step): string {
   return sentences(
     / > mapAsync(#\d+)?$/.test(step.name)
       ? 'Make its calls faster, or raise its concurrency.'
-      : 'Make it faster, or share the work among more --workers.',
+      : 'Make it faster, or share the work among more --workers. A partition is read by one worker only.',
     next && `Next is ${clipped(next.name, 200)}, at ${percent(next.share)}.`,
   );
 }
@@ -30,7 +44,7 @@ export function stepAdvice({ steps }: Overview, step: Step): string {
 /** Those under way or, if there are none, the last. */
 export function holdFindings(overview: Overview): Finding[] {
   const { holds, timeMs } = overview;
-  const shown = isHeld(overview) ? holds.filter(({ isOver }) => !isOver) : holds.slice(0, 1);
+  const shown = isHeld(overview) ? stuckHolds(overview) : holds.filter(({ isOver }) => isOver).slice(0, 1);
   return shown.flatMap((hold): Finding[] => {
     const { worker, sinceMs, forMs, isOver } = hold;
     const thread = worker === null ? 'the main thread' : `worker ${worker}`;

@@ -2,6 +2,7 @@
 import type { Overview, Partition, Saved, State } from '../../shapes.ts';
 import { ago, clipped, duration, plural, quoted, watermarkText } from '../words.ts';
 import { answer, highest, isDormant, ofTopology, sentences, type Answer, type Finding } from './finding.ts';
+import { lettersLately } from './letters.ts';
 import { isBehind } from './pace.ts';
 
 const STALLED_MS = 10_000;
@@ -41,6 +42,12 @@ function contentsOf({ name, side, openWindows, waitingRows }: State): string {
 const isCatchingUp = ({ behindMs }: Overview, holders: readonly Partition[]): boolean =>
   (behindMs ?? 0) > 0 && holders.some(({ lag }) => lag?.amount);
 
+/** With the source's own notice, which has the path. */
+function whyEmpty({ problems }: Overview, source: string): string {
+  const notice = problems.find(({ message }) => message.startsWith(`Source "${source}" `));
+  return sentences('It has no file or partition.', notice && clipped(notice.message, 300));
+}
+
 function waitOf(state: State, overview: Overview, store: Saved): Wait {
   const { kind, status, rowsPerSecond, timeMs } = overview;
   const { name, watermark, heldBy, behindMs, emptySources, idleAfterMs } = state;
@@ -68,7 +75,7 @@ function waitOf(state: State, overview: Overview, store: Saved): Wait {
       ...answer(
         'warn',
         `Waiting for ${sources}`,
-        isListed ? 'It has no file or partition.' : 'It has given no row yet.',
+        isListed ? whyEmpty(overview, emptySources[0]!) : 'It has given no row yet.',
         what,
         passes,
       ),
@@ -104,6 +111,14 @@ function waitOf(state: State, overview: Overview, store: Saved): Wait {
     };
   }
   if (kind === 'store' ? store.backlog : isBehind(overview)) return unread;
+  // A drain or advanceAfter would close the windows without those rows.
+  if (lettersLately(overview))
+    return answer(
+      'warn',
+      'Its rows may be among the dead letters',
+      what,
+      'A row that is set aside moves no watermark.',
+    );
   if (watermark === null)
     return answer(
       'warn',
@@ -188,7 +203,7 @@ export function inputFindings(overview: Overview, others: readonly Finding[]): F
         ...where,
         level: 'warn',
         headline: `Source “${name}” has no input`,
-        detail: 'It has no file or partition.',
+        detail: whyEmpty(overview, name),
         advice: 'Check its path or topic, and that its producer runs.',
       },
     ];
