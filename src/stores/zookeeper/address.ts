@@ -42,7 +42,9 @@ export function parseAddress(url: string): Address {
   const parameters = new URLSearchParams(query);
   for (const name of parameters.keys())
     if (!PARAMETERS.includes(name))
-      badUrl(`it has no parameter "${name}". ${offerNearest(name, PARAMETERS)}`);
+      badUrl(
+        `it has no parameter "${name}". ${name === 'namespace' ? 'Give each state a path of its own.' : offerNearest(name, PARAMETERS)}`,
+      );
   const limitMb = Number(parameters.get('limitMb') ?? LIMIT_MB.usual);
   if (!Number.isInteger(limitMb) || limitMb < 1 || limitMb > LIMIT_MB.most)
     badUrl(

@@ -126,7 +126,8 @@ export class ZooKeeperBackend implements KvBackend {
   }
 
   /** Says `false` if it exists. */
-  async #create(path: string, value: Buffer, isOpen = !this.#address.credentials): Promise<boolean> {
+  async #create(path: string, value: Buffer, isShared = false): Promise<boolean> {
+    const isOpen = isShared || !this.#address.credentials;
     const created = await this.#call<string>(
       (client, done, { library }) => {
         const lists = library.ACL as unknown as Record<'OPEN_ACL_UNSAFE' | 'CREATOR_ALL_ACL', ACL[]>;
@@ -199,10 +200,10 @@ export class ZooKeeperBackend implements KvBackend {
     const { shown, credentials } = this.#address;
     const why = error instanceof SessionEnd ? error.message : (error as Error).name;
     if (code === NO_AUTH || code === AUTH_FAILED || code === AUTH_REQUIRED) {
-      const advice = credentials ? 'Check the user and password' : 'Give a user and password';
+      const advice = credentials ? 'Give another user or password' : 'Give a user and password';
       return new LeisterError(
         'STATE_ACCESS',
-        `${shown} denies access. ${advice} in the URL, and the nodes' ACLs.`,
+        `${shown} denies access. ${advice} in the URL that the nodes' ACLs allow.`,
       );
     }
     if (code === QUOTA_EXCEEDED)

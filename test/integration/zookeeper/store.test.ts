@@ -23,8 +23,10 @@ beforeAll(async () => void (server = await startZooKeeper()));
 afterAll(() => server?.stop());
 const newState = () => server.newState();
 
+const newOpenState = async () => (await newState()).replace(/\/\/.*@/, '//');
+
 describe('the contract', () => kvContract((url) => new ZooKeeperBackend(url), newState));
-describe('the store', () => storeConformance(newState));
+describe('the store, without a login', () => storeConformance(newOpenState));
 describe('the command', () => {
   // The slowest are left to the soak. The conformance suite has their pieces, renames and backlogs.
   const slow = /^(tables take changes|a release with renames|a sink that is down)/;
