@@ -58,6 +58,12 @@ export function isDateDigits(value: number | bigint): boolean {
   return /^(\d\d){1,2}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$/.test(String(value));
 }
 
+/** Completes "the value ...", unless it is midnight in UTC. East of Greenwich, a day begins on the date before. */
+export function partDay(date: Date): string | undefined {
+  if (date.getTime() % 86_400_000 === 0) return undefined;
+  return `${date.toISOString()} has a time of day (give a zone's day as text, with toLocaleDateString('sv', { timeZone }))`;
+}
+
 /** Throws `Unfit` for a row that the table cannot take. */
 export function runsOf<Column extends { readonly name: string }>(
   changes: readonly Change[],
@@ -81,7 +87,8 @@ export function runsOf<Column extends { readonly name: string }>(
     const names = Object.keys(row).filter((name) => row[name] !== undefined);
     if (names.length === 0) unfit(row, 'a row must have a field.');
     for (const { name } of key) {
-      if (!names.includes(name) || row[name] === null) unfit(row, `the key "${name}" is missing or null.`);
+      if (!names.includes(name) || row[name] === null)
+        unfit(row, `the key "${name}" is missing or null. Give it a stand-in, as with ?? ''.`);
     }
     let run = runs.at(-1);
     const columns = run?.columns;

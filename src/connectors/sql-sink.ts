@@ -29,6 +29,8 @@ export type Warn = (column: string, text: string) => void;
 export interface SqlTable<Session> {
   /** Quoted, with its schema. */
   readonly sql: string;
+  /** What a new lineage is warned of. Each completes "the table ...". */
+  readonly cautions?: readonly string[];
   /** The lineage's last txid, or 0. Unless it `creates` a missing `leister_deliveries`, it writes nothing. */
   lastTxid(context: SinkCheckContext<unknown>, mode: { creates: boolean }): Promise<number>;
   /** Says whether the delivery is new, and records it. A rival waits until this transaction ends. */
@@ -116,6 +118,7 @@ export function sqlSink<T, Session extends SqlSession, Database extends SqlDatab
     const table = await dialect.describe(db, context);
     const txid = await table.lastTxid(context, mode);
     await refuseStateBehind(context, txid);
+    if (txid === 0) for (const text of table.cautions ?? []) context.notice(`WARNING: ${table.sql} ${text}`);
     // Deleting by key takes the right to read.
     if (txid === 0 && options.deleted && (await db.query(`SELECT 1 FROM ${table.sql} LIMIT 1`)).length > 0) {
       context.notice(
@@ -183,8 +186,8 @@ export function sqlSink<T, Session extends SqlSession, Database extends SqlDatab
           'BAD_ROW',
           `The sink "${context.name}" cannot write txid ${delivery.txid} to ${table.sql} at ${open.where}: ` +
             `${error instanceof Unfit ? error.message : `${said}.`}\n` +
-            'None of its rows were written, and none is lost. Change the table, or mend the rows with the option ' +
-            `"row" of ${dialect.maker}, and run again.`,
+            'None of its rows were written, and none is lost. They are committed, so a change to the input does not mend ' +
+            `them. Change the table's definition, or mend the rows with the option "row" of ${dialect.maker}, and run again.`,
         );
       }
     }),

@@ -31,6 +31,7 @@ export function parseAddress(url: string): Address {
         'with %40 for "@", %2F for "/", %3F for "?", %23 for "#" and %25 for "%" inside a part.',
     );
   const badUrl = (why: string): never => refuse('USAGE', `Cannot use this MySQL URL: ${why}`);
+  if (/^jdbc:/i.test(url)) badUrl('leave out its "jdbc:".');
   // An "@" after the host is the end of a password that has a bare "/" or "?".
   if (!/^(mysql|mariadb):\/\/[^/?#]+(\/[^/?@#]*)?(\?[^@#]*)?$/i.test(url) || !URL.canParse(url)) notUrl();
   const { hostname, port, username, password, pathname, searchParams: parameters } = new URL(url);

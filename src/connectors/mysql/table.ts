@@ -30,11 +30,13 @@ export interface Table {
   readonly otherIndexes: readonly string[];
   /** The statement that would make it. */
   readonly definition: string;
+  readonly cautions: readonly string[];
 }
 
 interface ShownColumn {
   readonly Field: string;
   readonly Type: string;
+  readonly Collation: string | null;
   readonly Null: string;
   readonly Default: string | null;
   readonly Extra: string;
@@ -83,6 +85,22 @@ function columnOf(shown: ShownColumn, definition: string): Column {
   return { name: shown.Field, sql, type, required: notNull && !hasDefault };
 }
 
+/** Defaults of MySQL's that go wrong under upserts, in silence or late. */
+function cautionOf(
+  { Field, Type, Collation, Extra }: ShownColumn,
+  key: readonly string[],
+): string | undefined {
+  if (key.includes(Field) && Collation && !/_bin$/.test(Collation) && !Type.startsWith('enum')) {
+    return (
+      `compares its key "${Field}" by ${Collation}, so keys that differ in case, accents or emoji may be one row, ` +
+      'which each replaces or deletes. Unless you mean that, give the column COLLATE utf8mb4_bin.'
+    );
+  }
+  if (!key.includes(Field) && Extra.includes('auto_increment') && !Type.startsWith('bigint'))
+    return `uses up a value of "${Field}" at each upsert, also of a row that exists. Make it a BIGINT, or drop it.`;
+  return undefined;
+}
+
 /** Refuses a table that is missing, or that the user cannot write to in the way that is asked. */
 export async function describeTable(
   db: Database,
@@ -102,13 +120,13 @@ export async function describeTable(
           `Run: ALTER TABLE ${sql} ENGINE = InnoDB`,
       );
     }
-    const shown = await db.query<ShownColumn>(`SHOW COLUMNS FROM ${sql}`);
+    const shown = await db.query<ShownColumn>(`SHOW FULL COLUMNS FROM ${sql}`);
     const columns = new Map(shown.map((column) => [column.Field, columnOf(column, definition)]));
     const key = (target.key ?? []).map((name) => columns.get(name) ?? badTable(noColumn(columns, name)));
     const some = key[0]?.sql ?? quote(shown[0]!.Field);
     await tryOut(db, `SELECT 1 FROM ${sql}`);
     await tryOut(db, `INSERT INTO ${sql} (${some}) VALUES (DEFAULT)`);
-    if (key.length === 0) return { sql, columns, key, otherIndexes: [], definition };
+    if (key.length === 0) return { sql, columns, key, otherIndexes: [], definition, cautions: [] };
     await tryOut(db, `UPDATE ${sql} SET ${some} = ${some}`);
     if (target.deleted) await tryOut(db, `DELETE FROM ${sql}`);
 
@@ -132,7 +150,8 @@ export async function describeTable(
           `Run: ALTER TABLE ${sql} ADD UNIQUE (${key.map((column) => column.sql).join(', ')})`,
       );
     }
-    return { sql, columns, key, otherIndexes, definition };
+    const cautions = shown.flatMap((column) => cautionOf(column, target.key!) ?? []);
+    return { sql, columns, key, otherIndexes, definition, cautions };
   } catch (error) {
     if (!(error instanceof MysqlError)) throw error;
     if (NO_TABLE.includes(error.errno)) return badTable(noTable(target.table));

@@ -1,7 +1,7 @@
 // Dates and times as literals, in UTC. MySQL rounds a fraction that is too long and MariaDB cuts it, so it is cut here.
 import { preview } from '../../base/errors.ts';
 import { isDate } from '../../base/realm.ts';
-import { isDateDigits, Unfit } from '../sql-rows.ts';
+import { isDateDigits, partDay, Unfit } from '../sql-rows.ts';
 import type { Lose } from './numbers.ts';
 
 const INSTANT =
@@ -40,12 +40,15 @@ function withFraction(value: unknown, seconds: string, fraction: string, digits:
   return digits > 0 && fraction ? `'${seconds}.${fraction.slice(0, digits)}'` : `'${seconds}'`;
 }
 
-export function dateLiteral(value: unknown): string {
+export function dateLiteral(value: unknown, lose: Lose): string {
   if ((typeof value === 'number' || typeof value === 'bigint') && isDateDigits(value))
     throw new Unfit(
       `${value} may be a date's digits or epoch milliseconds. Give a Date, or text such as '2024-03-01'`,
     );
-  return `'${partsOf(value)[0].slice(0, 10)}'`;
+  const day = partsOf(value)[0].slice(0, 10);
+  const doubt = partDay(parse(value).date);
+  if (doubt) lose(doubt);
+  return `'${day}'`;
 }
 
 export function instantLiteral(value: unknown, digits: number, lose: Lose): string {

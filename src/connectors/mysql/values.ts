@@ -103,7 +103,7 @@ export function literalOf(value: unknown, type: ColumnType, lose: Lose): string 
     case 'year':
       return inRange(value, 1901n, 2155n);
     case 'date':
-      return dateLiteral(value);
+      return dateLiteral(value, lose);
     case 'datetime':
     case 'timestamp':
       return instantLiteral(value, length, lose);

@@ -47,6 +47,7 @@ export function writeMysql<T>(options: WriteMysqlOptions<T>): Sink<T> {
       const deliveries = new Deliveries(schema);
       return {
         sql: table.sql,
+        cautions: table.cautions,
         lastTxid: (context, mode) => deliveries.lastTxid(db, context, mode),
         async claim(session, delivery, sink) {
           await holdUnchanged(session, table);

@@ -56,6 +56,7 @@ export class Types {
     // An array's fields, as in `interval day[]`, are those of its items.
     if (first?.name === null) return this.kindOf(isDomain ? first : { ...first, type });
     if (first) return new Map(parts.map((part) => [part.name!, this.kindOf(part)]));
+    if (sql === 'point' || sql === 'circle') return 'shape';
     if (sql === 'interval')
       return `${/(year|month|day|hour|minute)(\[\])?$/.exec(type)?.[1] ?? 'second'}s` as ColumnKind;
     return (/^(json(?=b?$)|date$|time(stamp)?(?= with))/.exec(sql)?.[0] ?? 'other') as ColumnKind;

@@ -78,7 +78,7 @@ describe('rows', () => {
     [
       'date',
       [
-        ['2024-03-01', Date.UTC(2024, 2, 1, 1)],
+        ['2024-03-01', Date.UTC(2024, 2, 1)],
         ['1970-01-01', 0],
       ],
     ],
@@ -115,6 +115,27 @@ describe('rows', () => {
         [...model.values()].sort((a, b) => a.n - b.n),
       );
     }
+  });
+
+  test("a zone's midnight is refused in a date key, and its day as text is taken", async () => {
+    const { options, t } = await server.newTable('k date PRIMARY KEY');
+    const write = await opened({ ...options, key: ['k'] });
+    const start = new Date('2024-03-29T00:00:00+01:00');
+    await expect(write({ k: start.getTime() })).rejects.toThrow(/has a time of day.*toLocaleDateString/);
+    await write({ k: start.toLocaleDateString('sv', { timeZone: 'Europe/Berlin' }) });
+    expect(await server.query(`SELECT CAST(k AS char) AS k FROM ${t}`)).toEqual([{ k: '2024-03-29' }]);
+  });
+
+  test.for([
+    ['k varchar(9) PRIMARY KEY', /compares its key "k" by \w+_ci/],
+    ['id int AUTO_INCREMENT PRIMARY KEY, k int UNIQUE', /uses up a value of "id"/],
+    ['id bigint AUTO_INCREMENT PRIMARY KEY, k varchar(9) COLLATE utf8mb4_bin UNIQUE, v text', undefined],
+  ] as const)('a first run is warned of what upserts do to (%s)', async ([columns, warning]) => {
+    const options = { ...(await server.newTable(columns)).options, key: ['k'] };
+    const write = await opened(options);
+    expect(write.notices).toEqual(warning ? [expect.stringMatching(warning)] : []);
+    await write({ k: 1 });
+    expect((await opened(options)).notices).toEqual([]);
   });
 
   test('a deletion does not cascade to a row that was moved away before it', async () => {

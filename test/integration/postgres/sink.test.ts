@@ -208,6 +208,12 @@ test.for([
   ['jsonb', { a: [2n ** 64n + 1n, 'é'], b: undefined }, '{"a": [18446744073709551617, "é"]}'],
   ['jsonb', '[1]', '"[1]"'],
   ['text[]', ['a,b', null, 'NULL'], '{"a,b",NULL,"NULL"}'],
+  ['interval', { hours: 8 }, '08:00:00'],
+  ['interval', {}, '00:00:00'],
+  ['pause[]', [{ years: 1, months: 2, days: -3, minutes: 4 }], '{"1 year 2 mons -3 days +00:04:00"}'],
+  ['stay', { lasted: { seconds: -1, milliseconds: -500.001 } }, '(,-00:00:01.500001,)'],
+  ['point', { x: 1.5, y: -2 }, '(1.5,-2)'],
+  ['circle', { x: 0, y: 1e21, radius: 3 }, '<(0,1e+21),3>'],
   ['bytea', Uint8Array.of(0, 255), '\\x00ff'],
 ] as const)('a %s column takes %o exactly', async ([type, v, text]) => {
   const { options, t } = await newTable(`v ${type}`);
@@ -236,6 +242,28 @@ test.for([
   expect(notices).toEqual(
     how ? [expect.stringMatching(`column "v" of ${t} reads the number .* ${how}`)] : [],
   );
+});
+
+test.for([
+  ['interval', { hours: 1, mins: 30 }],
+  ['span', { hours: '1' }],
+  ['date', { year: 2024, month: 3, day: 1 }],
+  ['time', { hours: 1, minutes: 30 }],
+  ['point', { lat: 1, lon: 2 }],
+] as const)('a %s column refuses %o, out of which the server would pick digits', async ([type, v]) => {
+  const write = await opened((await newTable(`v ${type}`)).options);
+  await expect(write({ v })).rejects.toThrow(
+    /in the field "v", the value \{.* no (interval|date|time|point)/,
+  );
+});
+
+test("a date column warns of a zone's midnight, and not of UTC's", async () => {
+  const notices: string[] = [];
+  const write = await opened((await newTable('v date')).options, (text) => void notices.push(text));
+  await write({ v: MARCH_1 }, { v: new Date(MARCH_1) });
+  expect(notices).toEqual([]);
+  await write({ v: MARCH_1 - 3_600_000 });
+  expect(notices).toEqual([expect.stringMatching(/keeps only the day in UTC.*2024-02-29T23:00/)]);
 });
 
 // The column, its unique indexes, and groups of spellings that are one key each. Texts are what the server shows.
