@@ -363,5 +363,23 @@ export function storeSuite(server: () => Server) {
     });
     await saved.advanced(second);
     expect((await saved.values('runs')).get('starts')).toBe(2);
+
+    await w.ok('savepoint', 'moved.db', '--state', state);
+    second.child.kill('SIGKILL');
+    await w.fails(1, /--overwrite/, ...args, '--from', 'moved.db');
+    await w.fails(
+      1,
+      /another program/,
+      ...args,
+      '--from',
+      'moved.db',
+      '--overwrite',
+      '--conf',
+      'topology.name=x',
+    );
+    const other = await server().newState();
+    w.launch(...args.with(3, other), '--from', 'moved.db');
+    const moved = watch(other);
+    await until(async () => (await moved.values('runs').catch(() => undefined))?.get('starts') === 3);
   });
 }

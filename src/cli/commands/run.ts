@@ -30,7 +30,7 @@ export interface WatchOptions {
 // Among fewer rows, a few stragglers would be "most".
 const LATE_SAMPLE_ROWS_MIN = 100;
 
-const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'follow'];
+const TOPOLOGY_OPTIONS = ['conf', 'workers', 'state', 'reset', 'from', 'overwrite', 'follow'];
 
 export async function run(
   file: string,
@@ -80,7 +80,7 @@ async function runUntilStopped(
     const flag = `--${unfit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     refuse(
       'USAGE',
-      `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state and --reset, and those of the dashboard and the log.`,
+      `${flag} is for pipelines, and this file holds a topology. It takes --conf, --workers, --state, --reset, --from and --overwrite, and those of the dashboard and the log.`,
     );
   }
   const { runTopology } = await import('../../run/topology/run-topology.ts');
@@ -89,12 +89,8 @@ async function runUntilStopped(
     say('Stopping once the tuples in flight are done. Ctrl-C again stops at once.');
     stopping.abort();
   });
-  const { conf, workers, state, reset } = options;
   await runTopology(url, topology, {
-    conf,
-    workers,
-    state,
-    reset,
+    ...options,
     signal: stopping.signal,
     onNotice: warn,
     onInfo: say,

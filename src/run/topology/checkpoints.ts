@@ -6,7 +6,7 @@ import { LeisterError, refuse } from '../../base/errors.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { retryNotices, type Notice } from '../../base/notices.ts';
 import { option } from '../../base/spelling.ts';
-import type { Declared, Head, Store } from '../../contracts/store.ts';
+import type { Declared, Head, Store, StoreReader } from '../../contracts/store.ts';
 import { messageTimeoutMs, type Config } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
 import { configOf, layoutOf, type Layout } from '../../engine/layout.ts';
@@ -14,21 +14,38 @@ import type { Checkpoints, StateChange } from '../../engine/runtime.ts';
 import { redactUrl } from '../../io/redact.ts';
 import { whileUnreachable, type RetryOptions } from '../../io/retry.ts';
 import { defaultStatePath, takeStore, type TakenStore } from '../../stores/open-store.ts';
+import { openSavepointReader } from '../../stores/sqlite/open.ts';
 import { commitAfter, readTask, stageEntries, writesOf } from './bolt-state.ts';
 
 const KIND = 'stateful bolt of a topology';
 
+export interface SubmitOptions {
+  /** Where stateful bolts are checkpointed. Default: `state/<topology name>.db`. */
+  readonly state?: string;
+  /** Empties these stateful bolts' saved state first. */
+  readonly reset?: readonly string[];
+  /** A savepoint to restore first. The state must not exist, unless `overwrite` is set. */
+  readonly from?: string;
+  readonly overwrite?: boolean;
+}
+
 export async function openCheckpoints(
-  given: string | undefined,
+  { state: given, reset = [], from, overwrite }: SubmitOptions,
   topology: Topology,
   config: Config,
-  reset: readonly string[],
   notice: Notice,
 ): Promise<StoreCheckpoints> {
   checkIntervals(topology, config);
   const state = given ?? defaultStatePath(config['topology.name']);
   const onRetry = retryNotices(notice);
-  const { store, retryingStore, release } = await takeStore(state, {}, { notice, onRetry });
+  const beforeRestore = async (): Promise<void> => {
+    const saved = openSavepointReader(from!);
+    await checkSaved(saved, from!, config['topology.name'], declaredIn(topology, config), reset).finally(() =>
+      saved.close(),
+    );
+  };
+  const restore = { from, overwrite: overwrite === true, beforeRestore };
+  const { store, retryingStore, release } = await takeStore(state, restore, { notice, onRetry });
   try {
     await prepareCheckpoints(retryingStore, state, topology, config, reset);
     // Claimed before any state is loaded, or a run that started later could be overwritten with older values.
@@ -48,9 +65,14 @@ export async function prepareCheckpoints(
   config: Config,
   reset: readonly string[],
 ): Promise<void> {
+  const [name, declare] = [config['topology.name'], declaredIn(topology, config)];
+  await checkSaved(store, state, name, declare, reset);
+  await store.alter({ pipeline: name, declare, reset });
+}
+
+function declaredIn(topology: Topology, config: Config): Declared[] {
   const layout = layoutOf(topology, config);
-  const name = config['topology.name'];
-  const declare = topology.components.flatMap(({ id, kind, inputs }): Declared[] => {
+  return topology.components.flatMap(({ id, kind, inputs }): Declared[] => {
     if (kind !== 'statefulBolt') return [];
     // These two decide which task holds a key.
     const tasks = layout.tasksOf(id).length;
@@ -60,8 +82,6 @@ export async function prepareCheckpoints(
     const by = [...keys].sort().join(', ');
     return [{ name: id, kind: KIND, detail: tasks === 1 ? '1 task' : `${tasks} tasks${by && ` by ${by}`}` }];
   });
-  await checkSaved(store, state, name, declare, reset);
-  await store.alter({ pipeline: name, declare, reset });
 }
 
 /** Acks that are held past the timeout would have the same tuples replayed and counted without end. */
@@ -81,7 +101,7 @@ export function checkIntervals(topology: Topology, config: Config): void {
 }
 
 async function checkSaved(
-  store: Store,
+  store: StoreReader,
   state: string,
   name: string,
   declare: readonly Declared[],

@@ -4,6 +4,7 @@ import { messageOf, preview, refuse } from '../../base/errors.ts';
 import { ownModule } from '../../base/home.ts';
 import { offerNearest } from '../../base/nearest.ts';
 import { checkOptions } from '../../base/options.ts';
+import { option } from '../../base/spelling.ts';
 import { createSpots } from '../../base/spot.ts';
 import { resolveConfig, type Config } from '../../core/config.ts';
 import { isTopology, SYSTEM_COMPONENT, type Topology } from '../../core/topology.ts';
@@ -13,6 +14,7 @@ import type { Trace } from '../../engine/tracer.ts';
 import { LocalRun } from '../../hosts/local/host.ts';
 import { Threads } from '../../hosts/local/threads.ts';
 import { loadTopology, readStormYaml } from './load-topology.ts';
+import type { SubmitOptions } from './checkpoints.ts';
 import { Monitor, type ComponentInfo, type ReportedError, type TopologyView } from './monitor.ts';
 
 export interface ClusterOptions {
@@ -22,13 +24,6 @@ export interface ClusterOptions {
   readonly onNotice?: (message: string) => void;
   /** Hears that a topology has stopped because a worker kept failing. Default: a notice. */
   readonly onFailure?: (error: Error) => void;
-}
-
-export interface SubmitOptions {
-  /** Where stateful bolts are checkpointed. Default: `state/<topology name>.db`. */
-  readonly state?: string;
-  /** Empties these stateful bolts' saved state first. */
-  readonly reset?: readonly string[];
 }
 
 export interface KillOptions {
@@ -95,7 +90,9 @@ export class LocalCluster {
     topology: Topology | URL,
     options: SubmitOptions = {},
   ): Promise<{ readonly done: Promise<void> }> {
-    checkOptions(options, ['state', 'reset'], 'submitTopology');
+    checkOptions(options, ['state', 'reset', 'from', 'overwrite'], 'submitTopology');
+    if (options.overwrite && options.from === undefined)
+      refuse('USAGE', `${option({ overwrite: true })} goes with ${option({ from: 'SAVEPOINT' })}.`);
     if (this.#shutDown) refuse('USAGE', 'This cluster has been shut down. Make a new LocalCluster.');
     if (typeof name !== 'string' || !/^[^/.:\\\p{Cc}]+$/u.test(name)) {
       refuse('USAGE', `${preview(name)} cannot name a topology. Give text without / . : or \\.`);
@@ -229,10 +226,8 @@ export class LocalCluster {
     const monitor = new Monitor(notice);
     const stateful = topology.components.some(({ kind }) => kind === 'statefulBolt');
     const checkpoints =
-      stateful || options.reset?.length
-        ? await (
-            await import('./checkpoints.ts')
-          ).openCheckpoints(options.state, topology, config, options.reset ?? [], notice)
+      stateful || options.reset?.length || options.from !== undefined
+        ? await (await import('./checkpoints.ts')).openCheckpoints(options, topology, config, notice)
         : undefined;
     const threads = url ? config['topology.workers'] : 0;
     const spots = createSpots(threads, 0);

@@ -3,8 +3,9 @@ import { parse } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { resolveConfig } from '../../core/config.ts';
 import type { Topology } from '../../core/topology.ts';
+import type { SubmitOptions } from './checkpoints.ts';
 import { LocalCluster, printNotice, views } from './local-cluster.ts';
-import type { ClusterOptions, SubmitOptions } from './local-cluster.ts';
+import type { ClusterOptions } from './local-cluster.ts';
 import type { TopologyView } from './monitor.ts';
 
 interface TopologyRunOptions extends SubmitOptions {
@@ -23,7 +24,7 @@ const DRAIN_SECS = 5;
 
 /** Runs a topology file on worker threads until the signal aborts. Rejects if a worker keeps failing. */
 export async function runTopology(url: URL, topology: Topology, options: TopologyRunOptions): Promise<void> {
-  const { conf = {}, workers, signal, state, reset } = options;
+  const { conf = {}, workers, signal, state, reset, from, overwrite } = options;
   const notice = options.onNotice ?? printNotice;
   const inform = options.onInfo ?? notice;
   const fileName = parse(fileURLToPath(url)).name.replace(/[.:\\]/g, '-');
@@ -32,7 +33,7 @@ export async function runTopology(url: URL, topology: Topology, options: Topolog
   const cluster = new LocalCluster({ onNotice: notice, onFailure: () => {} });
   try {
     const config = workers === undefined ? conf : { ...conf, 'topology.workers': workers };
-    const { done } = await cluster.submitTopology(name, config, url, { state, reset });
+    const { done } = await cluster.submitTopology(name, config, url, { state, reset, from, overwrite });
     options.onRunning?.(views.get(done)!);
     inform(`${name} is running. Stop it with Ctrl-C.`);
     await Promise.race([done, signal.aborted || once(signal, 'abort')]);
