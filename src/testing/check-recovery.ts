@@ -17,11 +17,16 @@ import { judge, type Failure, type Judge, type Verdict } from './verdict.ts';
 
 type RowOf<R> = R extends Rows<infer T> ? T : never;
 
+/** One of fast-check's, by its form: to TypeScript, a CommonJS test has another class than an ES module. */
+interface Arbitrary<T> {
+  generate(random: never, biasFactor: never): { readonly value: T };
+}
+
 export interface RecoveryOptions<
   I extends Record<string, Rows> = Record<string, Rows>,
 > extends CommonOptions {
   /** By source: an arbitrary of its rows, or fixed rows. A plain array is dealt into partitions in many ways. */
-  readonly inputs: { readonly [S in keyof I]: fc.Arbitrary<I[S]> | I[S] };
+  readonly inputs: { readonly [S in keyof I]: Arbitrary<I[S]> | I[S] };
   /** Default 100. */
   readonly runs?: number;
   /** The most partitions that a plain array is dealt into. Default 3. */

@@ -40,13 +40,13 @@ export function applicationTests() {
     expect(await passed('npx jest jest/common')).toBe(6);
     expect(await passed(`${commandsOfPage('jest')[0]} jest/module`)).toBe(6);
 
-    const tsconfig = { strict: true, module: 'commonjs', target: 'es2022', types: ['node'] };
+    const tsconfig = { strict: true, module: 'nodenext', target: 'es2022', types: ['node'] };
     const transform = { '\\.ts$': ['ts-jest', { tsconfig }] };
     write(
       'typed.cjs',
       `module.exports = { ...require('./jest.config.cjs'), transform: ${JSON.stringify(transform)} };`,
     );
-    expect(await passed('npx jest jest/typed --config typed.cjs')).toBe(2);
+    expect(await passed('npx jest jest/typed --config typed.cjs')).toBe(3);
   });
 
   /** Begins two states without a bundle. The function that it gives has one bundle after another go on with them. */

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
 import { count, pipeline, pushSource, start } from 'leister';
-import { runTest } from 'leister/testing';
+import { checkRecovery, runTest } from 'leister/testing';
 
 const votes = pushSource<string>();
 const poll = pipeline('poll', (p) => {
@@ -16,6 +17,15 @@ test('runTest', async () => {
   const { states } = await runTest(poll, { inputs: { votes: ['tea', 'tea'] } });
   expect(states).toStrictEqual({ tally: [{ key: 'tea', value: 2 }] });
 });
+
+test('checkRecovery', async () => {
+  const { runs } = await checkRecovery(poll, {
+    inputs: { votes: fc.array(fc.constant('tea'), { minLength: 1 }) },
+    model: ({ votes }) => ({ states: { tally: [{ key: votes[0].toLowerCase(), value: votes.length }] } }),
+    runs: 2,
+  });
+  expect(runs).toBe(2);
+}, 60_000);
 
 test('start', async () => {
   const job = await start(poll, { state: 'state/typed.db', follow: true });
