@@ -192,7 +192,9 @@ export function pushSource<T>(options: PushOptions = {}): PushSource<T> {
       if (position.run === run) waiting.confirm(position.next);
     },
     close() {
-      const message = 'The run ended before these rows were confirmed, so some or all are not committed.';
+      const message =
+        'The run ended before these rows were confirmed, so some or all are not committed. job.done says why. ' +
+        'Push them again to the next run.';
       waiting.rejectAll(() => new LeisterError('STOPPED', message));
       [run, user, closed, standsBy, waiting] = [randomUUID(), undefined, true, false, new Waiting()];
       changed.notify();

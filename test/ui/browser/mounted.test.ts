@@ -36,7 +36,7 @@ test('the live page follows the pushes, and the dashboard works under its base w
     expect(page.url()).toBe(`${app.url}/admin/`);
     await text('#name').toBe('view-counts');
     await page.selectOption('#state-name', 'counts');
-    await text('#entries').toMatch(/p0\s+2\s+p1\s+1/);
+    await text('#entries').toMatch(/p0\s+2\s+Open\s+p1\s+1/);
   }
   const event = await page.evaluate(
     `new Promise((resolve) => (new EventSource('api/watch/counts?key=p0').onmessage = ({ data }) => resolve(data)))`,
