@@ -1,6 +1,7 @@
 // Cuts a delivery into runs of rows for a SQL table, so that it has the effect of writing its rows one by one.
 import { preview } from '../base/errors.ts';
 import { offerNearest } from '../base/nearest.ts';
+import { isPlainObject } from '../base/realm.ts';
 import type { SqlSinkOptions } from './sql-options.ts';
 
 const RUN_CHARACTERS_MAX = 2 ** 22;
@@ -47,12 +48,6 @@ export function noColumn(columns: ReadonlyMap<string, unknown>, name: string): s
   return `it has no column "${name}". ${offerNearest(name, columns.keys())}`;
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
-
 /** Whether a number is such as 20240301 or 240301, which SQL reads as a date. As epoch milliseconds it is within two days of 0. */
 export function isDateDigits(value: number | bigint): boolean {
   return /^(\d\d){1,2}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$/.test(String(value));
@@ -83,7 +78,8 @@ export function runsOf<Column extends { readonly name: string }>(
       }
     });
   for (const { row, deletes } of changes) {
-    if (!isRecord(row)) return unfit(row, 'a row must be an object whose fields are named after columns.');
+    if (!isPlainObject(row))
+      return unfit(row, 'a row must be an object whose fields are named after columns.');
     const names = Object.keys(row).filter((name) => row[name] !== undefined);
     if (names.length === 0) unfit(row, 'a row must have a field.');
     for (const { name } of key) {

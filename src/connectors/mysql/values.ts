@@ -1,8 +1,8 @@
 // A row's values as literals of their columns' types. What the server converts, it may change, and it would take the
 // number 0 as equal to any text.
 import { preview } from '../../base/errors.ts';
-import { isBytes, isDate, isSet } from '../../base/realm.ts';
-import { isRecord, Unfit } from '../sql-rows.ts';
+import { isBytes, isDate, isPlainObject, isSet } from '../../base/realm.ts';
+import { Unfit } from '../sql-rows.ts';
 import { decimalLiteral, floatLiteral, integerLiteral, type Lose } from './numbers.ts';
 import { bytesLiteral, textLiteral } from './sql.ts';
 import { dateLiteral, instantLiteral, timeLiteral } from './times.ts';
@@ -38,7 +38,7 @@ function jsonOf(value: unknown, isBinary: boolean): string {
   if (typeof value === 'bigint' || typeof value === 'boolean' || Number.isFinite(value)) return String(value);
   if (isDate(value) && !Number.isNaN(value.getTime())) return JSON.stringify(value);
   if (Array.isArray(value) || isSet(value)) return `[${Array.from(value, (item) => jsonOf(item, isBinary))}]`;
-  if (!isRecord(value)) throw new Unfit(`${preview(value, 60)} has no form in JSON`);
+  if (!isPlainObject(value)) throw new Unfit(`${preview(value, 60)} has no form in JSON`);
   const fields = Object.entries(value).filter(([, child]) => child !== undefined);
   return `{${fields.map(([name, child]) => `${jsonOf(name, isBinary)}:${jsonOf(child, isBinary)}`)}}`;
 }

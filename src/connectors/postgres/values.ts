@@ -1,7 +1,7 @@
 // A row's values as JSON text, from which the server reads each by its column's type.
 import { preview } from '../../base/errors.ts';
-import { isBytes, isDate, isSet } from '../../base/realm.ts';
-import { isDateDigits, isRecord, partDay, Unfit } from '../sql-rows.ts';
+import { isBytes, isDate, isPlainObject, isSet } from '../../base/realm.ts';
+import { isDateDigits, partDay, Unfit } from '../sql-rows.ts';
 
 /** An interval's kind is the unit in which the server reads a bare number. */
 type Unit = 'years' | 'months' | 'days' | 'hours' | 'minutes' | 'seconds';
@@ -54,7 +54,7 @@ export function toJson(value: unknown, kind: ColumnKind, tell: Tell): string {
   if (isBytes(value)) return `"\\\\x${Buffer.from(value).toString('hex')}"`;
   if (Array.isArray(value) || isSet(value))
     return `[${Array.from(value, (item) => toJson(item, kind, tell))}]`;
-  if (!isRecord(value)) throw new Unfit(`${preview(value, 60)} has no form in PostgreSQL`);
+  if (!isPlainObject(value)) throw new Unfit(`${preview(value, 60)} has no form in PostgreSQL`);
   // The server would pick the digits out of the JSON, and read 8 hours as 8 seconds.
   if (isUnit(kind)) return `"${intervalText(value)}"`;
   if (kind === 'shape') return `"${shapeText(value)}"`;

@@ -15,7 +15,6 @@ import type {
   Stored,
   WriteSet,
 } from '../../contracts/store.ts';
-import { entriesWithin } from '../read-limits.ts';
 import { deliveryOf, headOf, progressAfter, type OutboxRow } from '../rules.ts';
 import {
   entryId,
@@ -110,10 +109,7 @@ export class KvStore extends KvReader implements Store {
           found.set(id, value);
         }
       }
-      return entriesWithin(
-        ids.map((id) => found.get(id) ?? null),
-        bytesMax,
-      );
+      return ids.map((id) => found.get(id) ?? null);
     });
   }
 
