@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const src = fileURLToPath(new URL('src', import.meta.url));
-/** These take long, so they run only with FULL=1, as in `npm run test:long`. */
+/** These take long, so `npm test` has them only with FULL=1. */
 export const LONG = [
   'batch/{in-step,memory}',
   'cli/submit',

@@ -1,4 +1,4 @@
-// The tests that `npm test` leaves out, and the full form of those that it cuts short.
+// The tests that `npm test` leaves out. With FULL=1 they have their full length, and so do those that it cuts short.
 import { defineConfig } from 'vitest/config';
 import base, { LONG } from './vitest.config.js';
 
@@ -9,7 +9,9 @@ const CUT_SHORT = [
   'testing/check-upgrade',
 ];
 
+const again = process.env.FULL ? CUT_SHORT.map((name) => `test/${name}.test.ts`) : [];
+
 export default defineConfig({
   ...base,
-  test: { ...base.test, include: [...LONG, ...CUT_SHORT.map((name) => `test/${name}.test.ts`)] },
+  test: { ...base.test, include: [...LONG, ...again], exclude: [] },
 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { duckdb, sqlText } from '../support/duckdb.ts';
 import { hasShared, jsonlFile, shared } from '../support/files.ts';
-import { FULL, program, workspace } from './workspace.ts';
+import { program, workspace } from './workspace.ts';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const KILLS = 5;
@@ -74,7 +74,7 @@ async function runWithKills(w: ReturnType<typeof workspace>, path: string, join:
   return jsonlFile(w.path('out'));
 }
 
-test.skipIf(!FULL || !hasShared).each(CASES)('$file with a lag of $lag ms', async ({ file, ...join }) => {
+test.skipIf(!hasShared).each(CASES)('$file with a lag of $lag ms', async ({ file, ...join }) => {
   const path = shared('data', file);
   const expected = askDuckDb(path, join);
   const unpaired = expected.filter(({ other }) => other === null).length;
@@ -84,17 +84,14 @@ test.skipIf(!FULL || !hasShared).each(CASES)('$file with a lag of $lag ms', asyn
 });
 
 // In time order rows leave as they come, so the kills also strike while pairs are made and delivered.
-test.skipIf(!FULL || !hasShared).each([CASES[1], CASES[2]])(
-  '$file in time order',
-  async ({ file, ...given }) => {
-    const join = { ...given, lag: given.left.time === given.right.time ? 0 : 3 * HOUR };
-    const w = workspace();
-    const path = w.path('sorted.csv');
-    const [header, ...rows] = readFileSync(shared('data', file), 'utf8').trimEnd().split('\n');
-    // Each line starts with its left time, as text that sorts.
-    w.write('sorted.csv', `${[header, ...rows.sort()].join('\n')}\n`);
-    const expected = askDuckDb(path, join);
-    expect(expected.length).toBeGreaterThan(1000);
-    expect(lines(await runWithKills(w, path, join, 2 * rows.length))).toEqual(lines(expected));
-  },
-);
+test.skipIf(!hasShared).each([CASES[1], CASES[2]])('$file in time order', async ({ file, ...given }) => {
+  const join = { ...given, lag: given.left.time === given.right.time ? 0 : 3 * HOUR };
+  const w = workspace();
+  const path = w.path('sorted.csv');
+  const [header, ...rows] = readFileSync(shared('data', file), 'utf8').trimEnd().split('\n');
+  // Each line starts with its left time, as text that sorts.
+  w.write('sorted.csv', `${[header, ...rows.sort()].join('\n')}\n`);
+  const expected = askDuckDb(path, join);
+  expect(expected.length).toBeGreaterThan(1000);
+  expect(lines(await runWithKills(w, path, join, 2 * rows.length))).toEqual(lines(expected));
+});

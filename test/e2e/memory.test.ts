@@ -3,13 +3,13 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { leister } from '../support/cli.ts';
 import { parseJsonl } from '../support/files.ts';
-import { FULL, program, workspace } from './workspace.ts';
+import { program, workspace } from './workspace.ts';
 
 const { KINDS, LENGTH } = await import(program('large'));
 const NUMBERS = Array.from({ length: 1500 }, (_, n) => n);
 const LIMITS = ['--conf', 'leister.cache.mb=4', '--conf', 'leister.batch.mb=4'];
 
-test.runIf(FULL).each(Object.keys(KINDS).map((kind, i) => [kind, 2 - (i % 2)] as const))(
+test.each(Object.keys(KINDS).map((kind, i) => [kind, 2 - (i % 2)] as const))(
   '%s, on %i worker(s)',
   async (kind, workers) => {
     const { runs = 1, before = 0, inOrder } = KINDS[kind];

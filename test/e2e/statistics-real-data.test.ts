@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { until } from '../support/cli.ts';
 import { duckdb, sqlText } from '../support/duckdb.ts';
 import { hasShared, jsonlFile, shared } from '../support/files.ts';
-import { FULL, program, workspace } from './workspace.ts';
+import { program, workspace } from './workspace.ts';
 
 /** The columns are the time, the key, the amount, what is counted, and the key of a table. */
 const SETS = [
@@ -85,7 +85,7 @@ const cut = (batchSize: number, workers: number) => [
   `${workers}`,
 ];
 
-describe.runIf(FULL && hasShared)('on public data', { timeout: 300_000 }, () => {
+describe.runIf(hasShared)('on public data', { timeout: 300_000 }, () => {
   test.each(SETS)(
     '$columns.2 of $file agrees with DuckDB, and is the same however it is run',
     async (set) => {

@@ -137,7 +137,7 @@ test('query and status show a window table, and a restore warns of the copy that
   expect(stderr).toContain('empty it and add --reset copy');
 });
 
-test.runIf(FULL).each([1, 2])(
+test.each([1, 2])(
   `${ORDERS} rows in one transaction or under one parent commit whole in a heap of ${HEAP_MB} MB, on %i worker(s)`,
   async (workers) => {
     const w = workspace();

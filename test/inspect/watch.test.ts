@@ -153,24 +153,21 @@ test('a watch follows a state that is deleted and made anew, and says when its n
   await expect(kept.ended).rejects.toMatchObject({ code: 'NO_SUCH_STATE' });
 });
 
-test.runIf(process.env.FULL)(
-  'a watch that outgrows the limit on copies ends, and a narrower one goes on',
-  async () => {
-    const { job, set } = await running({ a: 1 });
-    const [whole, one] = [keep(job.watch('values')), keep(job.watch('values', { key: 'a' }))];
-    const value = 'x'.repeat(8 * 2 ** 20);
-    for (let i = 0; i < 32; i++) {
-      await expect.poll(() => whole.copies.length, WAIT).toBe(i + 1);
-      await set({ [`k${i}`]: value });
-    }
-    await expect(whole.ended).rejects.toMatchObject({ code: 'WATCH_TOO_LARGE' });
-    await expect(all(job.watch('values', { prefix: 'k' }))).rejects.toMatchObject({
-      code: 'WATCH_TOO_LARGE',
-    });
-    await set({ a: 2 });
-    await expect.poll(one.latest, WAIT).toEqual(byId({ a: 2 }));
-  },
-);
+test('a watch that outgrows the limit on copies ends, and a narrower one goes on', async () => {
+  const { job, set } = await running({ a: 1 });
+  const [whole, one] = [keep(job.watch('values')), keep(job.watch('values', { key: 'a' }))];
+  const value = 'x'.repeat(8 * 2 ** 20);
+  for (let i = 0; i < 32; i++) {
+    await expect.poll(() => whole.copies.length, WAIT).toBe(i + 1);
+    await set({ [`k${i}`]: value });
+  }
+  await expect(whole.ended).rejects.toMatchObject({ code: 'WATCH_TOO_LARGE' });
+  await expect(all(job.watch('values', { prefix: 'k' }))).rejects.toMatchObject({
+    code: 'WATCH_TOO_LARGE',
+  });
+  await set({ a: 2 });
+  await expect.poll(one.latest, WAIT).toEqual(byId({ a: 2 }));
+});
 
 test('wrong arguments are refused', async () => {
   const { job } = await running({ a: 1 });

@@ -6,7 +6,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 const search = './power/search.mjs';
 const hasStrace = !spawnSync('strace', ['-V']).error;
 
-describe.runIf(process.env.FULL && hasStrace)('a power cut', () => {
+describe.runIf(hasStrace)('a power cut', () => {
   const recordings: Record<string, Promise<any>> = {};
   const recordingOf = (story: string) =>
     (recordings[story] ??= import(search).then(({ record }) => record(story, 1)));

@@ -1,26 +1,38 @@
 // Programs from Debian's packages.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 const CACHE = join(tmpdir(), 'leister-servers');
-let updated = false;
+const UPDATED = join(CACHE, 'apt-updated');
+const DAY_MS = 86_400_000;
 
+/** Test files run side by side, and a second `apt-get update` fails and does not wait. */
 function apt(args, cwd) {
-  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-  for (const command of updated ? [args] : [['update'], args]) {
-    execFileSync(
-      'apt-get',
-      ['-qq', '-y', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=300', ...command],
-      {
-        cwd,
-        env,
-        stdio: ['ignore', 'ignore', 2],
-      },
-    );
+  mkdirSync(CACHE, { recursive: true });
+  const flags = ['-qq', '-y', '--no-install-recommends', '-o', 'DPkg::Lock::Timeout=300'];
+  const run = (...command) =>
+    execFileSync('flock', [join(CACHE, 'apt.lock'), 'apt-get', ...flags, ...command], {
+      cwd,
+      env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' },
+      stdio: ['ignore', 'ignore', 2],
+    });
+  if (Date.now() - (statSync(UPDATED, { throwIfNoEntry: false })?.mtimeMs ?? 0) > DAY_MS) {
+    run('update');
+    writeFileSync(UPDATED, '');
   }
-  updated = true;
+  run(...args);
 }
 
 export const onPath = (name) =>
@@ -28,6 +40,8 @@ export const onPath = (name) =>
     .split(delimiter)
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
+
+export const canInstall = () => process.getuid() === 0 && onPath('apt-get') !== undefined;
 
 export const install = (...packages) => apt(['install', ...packages]);
 

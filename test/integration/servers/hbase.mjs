@@ -10,6 +10,7 @@ import { mavenJars } from './maven.mjs';
 import { freePorts } from './ports.mjs';
 
 const ARTIFACTS = ['server', 'rest'].map((name) => `org.apache.hbase:hbase-${name}:2.4.17`);
+export const hbaseJars = () => mavenJars('hbase', ARTIFACTS);
 /** Hadoop brings these, and they hide the gateway's own. */
 const CLASHING = /^(servlet-api-2\.5|jsp-api-2|jsr311|jersey-(core|server)-1)/;
 const JVM = ['-Xmx512m', '-Xmn96m', '-XX:+UseSerialGC', '-XX:-UsePerfData', '-Xverify:none'];
@@ -28,7 +29,7 @@ const COMPACT = fileURLToPath(new URL('MajorCompaction.java', import.meta.url));
  * on `hdfs`, from `startHdfs`. With `optimizes`, Java starts more slowly and then runs faster.
  */
 export async function startHBase({ hdfs, optimizes = false } = {}) {
-  const jars = await mavenJars('hbase', ARTIFACTS);
+  const jars = await hbaseJars();
   const dir = mkdtempSync(join(tmpdir(), 'leister-hbase-'));
   const [keeper, master, region, rest] = await freePorts(4);
   const settings = {

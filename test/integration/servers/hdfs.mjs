@@ -11,6 +11,7 @@ import { mavenJars } from './maven.mjs';
 import { freePorts } from './ports.mjs';
 
 const ARTIFACTS = ['hdfs', 'hdfs-client', 'common'].map((name) => `org.apache.hadoop:hadoop-${name}:3.4.1`);
+export const hdfsJars = () => mavenJars('hdfs', ARTIFACTS);
 const JVM = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 /** Hadoop's web framework reaches into the JDK. */
 const OPENS = '--add-opens=java.base/java.lang=ALL-UNNAMED';
@@ -18,7 +19,7 @@ const USER = 'alice';
 
 /** Call `stop` at the end. */
 export async function startHdfs() {
-  const jars = await mavenJars('hdfs', ARTIFACTS);
+  const jars = await hdfsJars();
   const dir = mkdtempSync(join(tmpdir(), 'leister-hdfs-'));
   const [rpc, web, data, dataIpc, dataWeb] = (await freePorts(5)).map((port) => `127.0.0.1:${port}`);
   const settings = {

@@ -14,6 +14,7 @@ const ARTIFACTS = [
   'org.apache.kafka:kafka-tools:4.1.0',
   'org.slf4j:slf4j-simple:1.7.36',
 ];
+export const kafkaJars = () => mavenJars('kafka', ARTIFACTS);
 const JVM = ['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 const run = (command, args, options) =>
   promisify(execFile)(command, args, { maxBuffer: 1 << 28, ...options });
@@ -117,7 +118,7 @@ const newClusterId = () => `--cluster-id=${randomBytes(16).toString('base64url')
 
 /** One broker. Call `stop` at the end. */
 export async function startKafka() {
-  const jars = await mavenJars('kafka', ARTIFACTS);
+  const jars = await kafkaJars();
   const dir = newFolder();
   const [plain, sasl, mutual, controller] = (await freePorts(4)).map((port) => `127.0.0.1:${port}`);
   const user = { username: 'alice', password: 'hunter2-Kf9w' };
@@ -179,7 +180,7 @@ export async function startKafka() {
 
 /** Three brokers, whose ids are their places in `nodes`. Each partition is on all three, and a write needs two. */
 export async function startKafkaCluster() {
-  const jars = await mavenJars('kafka', ARTIFACTS);
+  const jars = await kafkaJars();
   const addresses = (await freePorts(6)).map((port) => `127.0.0.1:${port}`);
   const [brokers, controllers] = [addresses.slice(0, 3), addresses.slice(3)];
   const clusterId = newClusterId();

@@ -15,6 +15,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { canInstall, install } from './debian.mjs';
 import { freePorts } from './ports.mjs';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -33,16 +34,9 @@ function findBin() {
 
 /** Gives the folder of the server's programs. POSTGRES_BIN chooses another version. */
 export function installPostgres() {
-  const run = (command, ...args) =>
-    spawnSync(command, args, {
-      stdio: ['ignore', 2, 2],
-      env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' },
-    });
-  if (!findBin() && isRoot) {
-    run('apt-get', 'update', '-qq');
-    run('apt-get', 'install', '-y', '-qq', '-o', 'DPkg::Lock::Timeout=300', 'postgresql');
-  }
-  if (!findBin()) run('micromamba', 'create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'postgresql');
+  if (!findBin() && canInstall()) install('postgresql');
+  const args = ['create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'postgresql'];
+  if (!findBin()) spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (!findBin())
     throw new Error('Install PostgreSQL, and set POSTGRES_BIN to the folder that holds initdb.');
   return findBin();

@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'redis';
+import { canInstall, install } from './debian.mjs';
 
 const CONDA = join(tmpdir(), 'leister-servers', 'redis');
 const VALKEY = join(tmpdir(), 'leister-servers', 'valkey');
@@ -18,17 +19,9 @@ function findServer() {
 
 /** Gives the path of the server's program. REDIS_SERVER chooses another version, or Valkey. */
 export function installRedis() {
-  const run = (command, ...args) =>
-    spawnSync(command, args, {
-      stdio: ['ignore', 2, 2],
-      env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' },
-    });
-  if (!findServer() && process.getuid() === 0) {
-    run('apt-get', 'update', '-qq');
-    run('apt-get', 'install', '-y', '-qq', '-o', 'DPkg::Lock::Timeout=300', 'redis-server');
-  }
-  if (!findServer())
-    run('micromamba', 'create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'redis-server');
+  if (!findServer() && canInstall()) install('redis-server');
+  const args = ['create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'redis-server'];
+  if (!findServer()) spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (!findServer()) throw new Error('Install Redis 7 or later, so that redis-server is on the PATH.');
   return findServer();
 }

@@ -13,6 +13,7 @@ const ARTIFACTS = [
   'io.dropwizard.metrics:metrics-core:4.1.12.1',
   'org.xerial.snappy:snappy-java:1.1.10.5',
 ];
+export const zookeeperJars = () => mavenJars('zookeeper', ARTIFACTS);
 
 /** `leader`, `follower` or `standalone`, once it serves. */
 async function modeAt(port) {
@@ -25,7 +26,7 @@ async function modeAt(port) {
 
 /** `quick` starts sooner, and runs slower. */
 export async function startZooKeeper({ count = 1, quick = true } = {}) {
-  const jars = await mavenJars('zookeeper', ARTIFACTS);
+  const jars = await zookeeperJars();
   const dir = mkdtempSync(join(tmpdir(), 'leister-zookeeper-'));
   const ports = await freePorts(3 * count);
   const peers = ports

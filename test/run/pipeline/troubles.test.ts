@@ -17,6 +17,7 @@ import { openReader } from '../../../src/stores/open-store.ts';
 import { metricsText } from '../../../src/ui/prometheus.ts';
 import { until } from '../../support/cli.ts';
 import { tempDir } from '../../support/files.ts';
+import { overview } from '../../ui/overviews.ts';
 
 const oneRow = {
   partitions: () => ['only'],
@@ -72,19 +73,8 @@ test.for([
     const [{ call, component, ageMs }] = hungCalls;
     expect(call).toMatch(words);
     expect(notices.filter((text) => text.includes(`${call} has not returned after 200ms`))).toHaveLength(1);
-    const store = { states: [], undelivered: [], hungCalls };
-    const overview: any = {
-      name: 'p',
-      components: [],
-      metrics: [],
-      faults: [],
-      steps: [],
-      holds: [],
-      recoveries: [],
-      store,
-      storeError: null,
-    };
-    expect(metricsText(overview, null)).toContain(
+    const seen = overview({ name: 'p', store: { hungCalls } });
+    expect(metricsText(seen, null)).toContain(
       `\nleister_hung_call_seconds{pipeline="p",component="${component}"} ${ageMs / 1000}\n`,
     );
     expect(component).toMatch(/mapAsync|^source:in$|^sink:out$/);
