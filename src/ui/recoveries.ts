@@ -16,8 +16,10 @@ export class Recoveries {
 
   onEvent(event: RunEvent): void {
     if (event.kind === 'retrying') {
-      if (event.component?.startsWith(sinkComponent(''))) this.#sinkCauses.set(event.component, event.message);
-      else if (this.#failure?.after !== 'restart') this.#failure = { after: 'failures', cause: event.message };
+      if (event.component?.startsWith(sinkComponent('')))
+        this.#sinkCauses.set(event.component, event.message);
+      else if (this.#failure?.after !== 'restart')
+        this.#failure = { after: 'failures', cause: event.message };
     }
     if (event.kind === 'recovered' && this.#failure) this.#hoped = { ...this.#failure, txid: event.txid };
     if (event.kind === 'recovered') this.#failure = undefined;

@@ -464,6 +464,8 @@ const CHANGES: Record<string, (job: ReturnType<typeof deploys>) => Promise<void>
 test.each(Object.keys(CHANGES))('%s', (change) => CHANGES[change](deploys()));
 
 test('every row of the table has its test', () => {
-  const [, table] = /\| Change \| The next run \|\n.*\n([^]*?)\n\n/.exec(textOf('docs/reference/checkpoints.md'))!;
+  const [, table] = /\| Change \| The next run \|\n.*\n([^]*?)\n\n/.exec(
+    textOf('docs/reference/checkpoints.md'),
+  )!;
   expect(table.split('\n').map((row) => row.split('|')[1].trim())).toEqual(Object.keys(CHANGES));
 });

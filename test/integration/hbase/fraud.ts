@@ -9,7 +9,7 @@ import { hbase } from './support.ts';
 const KILLS = Number(process.env.KILLS);
 
 describe('the fraud example', () => {
-  beforeAll(setUp);
+  beforeAll(() => setUp());
   afterAll(tearDown);
 
   test(`alerts and reviewed profiles are exact after ${KILLS} kills`, async () => {
