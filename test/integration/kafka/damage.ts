@@ -78,8 +78,14 @@ describe('a damaged log', () => {
     ['a changed record', 'lz4', flipLast],
     ['a changed record', 'zstd', flipLast],
     ['an unknown format', 'none', (batch) => (batch[MAGIC] = 7)],
-    // The broker answers with an error of no kind, which may pass.
-    ['an older format', 'none', (batch) => (batch[MAGIC] = 1), 'UNREACHABLE'],
+    // That format has its compression in the next byte. At an unknown one the broker gives an error of no kind, which may pass.
+    ['an older format', 'none', (batch) => batch.set([1, 0], MAGIC)],
+    [
+      'an older format that makes the broker fail',
+      'none',
+      (batch) => batch.set([1, 7], MAGIC),
+      'UNREACHABLE',
+    ],
     ['a length that is too small', 'none', (batch) => batch.writeInt32BE(3, LENGTH)],
     ['an unknown compression', 'none', signed((batch) => (batch[ATTRIBUTES + 1]! |= 7))],
     ['bytes that do not decompress', 'gzip', signed((batch) => batch.fill(7, RECORDS))],
