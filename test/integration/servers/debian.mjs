@@ -41,9 +41,16 @@ export const onPath = (name) =>
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
 
-export const canInstall = () => process.getuid() === 0 && onPath('apt-get') !== undefined;
-
 export const install = (...packages) => apt(['install', ...packages]);
+
+/** For a program that conda-forge has too. The caller looks for it afterwards. */
+export function tryToInstall(name) {
+  try {
+    if (process.getuid() === 0) install(name);
+  } catch (error) {
+    console.error(`Debian's ${name} was not installed: ${error.message}`);
+  }
+}
 
 /**
  * Gives a folder with the packages' files, such as `usr/sbin/pgbouncer`. Installing a server's package would start a

@@ -15,7 +15,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { canInstall, install } from './debian.mjs';
+import { tryToInstall } from './debian.mjs';
 import { freePorts } from './ports.mjs';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -34,7 +34,7 @@ function findBin() {
 
 /** Gives the folder of the server's programs. POSTGRES_BIN chooses another version. */
 export function installPostgres() {
-  if (!findBin() && canInstall()) install('postgresql');
+  if (!findBin()) tryToInstall('postgresql');
   const args = ['create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'postgresql'];
   if (!findBin()) spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (!findBin())

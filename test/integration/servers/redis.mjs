@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'redis';
-import { canInstall, install } from './debian.mjs';
+import { tryToInstall } from './debian.mjs';
 
 const CONDA = join(tmpdir(), 'leister-servers', 'redis');
 const VALKEY = join(tmpdir(), 'leister-servers', 'valkey');
@@ -19,7 +19,7 @@ function findServer() {
 
 /** Gives the path of the server's program. REDIS_SERVER chooses another version, or Valkey. */
 export function installRedis() {
-  if (!findServer() && canInstall()) install('redis-server');
+  if (!findServer()) tryToInstall('redis-server');
   const args = ['create', '-y', '-q', '-p', CONDA, '-c', 'conda-forge', 'redis-server'];
   if (!findServer()) spawnSync('micromamba', args, { stdio: ['ignore', 2, 2] });
   if (!findServer()) throw new Error('Install Redis 7 or later, so that redis-server is on the PATH.');
