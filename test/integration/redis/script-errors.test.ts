@@ -4,11 +4,10 @@ import { parseAddress } from '../../../src/io/redis/address.ts';
 import { RedisConnection, script } from '../../../src/io/redis/connection.ts';
 import { writeRedis } from '../../../src/redis.ts';
 import { Namespace } from '../../../src/stores/redis/namespace.ts';
-import { redisServer } from '../../../src/stores/redis/server.ts';
 import { SWAP } from '../../../src/stores/redis/writing-scripts.ts';
-import { commit, NAMES, nextInPieces, put } from '../../stores/support.ts';
+import { commit, nextInPieces, put } from '../../stores/support.ts';
 import { installRedis, installValkey, startRedis } from '../servers/redis.mjs';
-import { userUrl, type Server } from './support.ts';
+import { ownedState, userUrl, type Server } from './support.ts';
 
 const many = (value: number) => ({
   entries: [{ name: 's', keys: [...Array(2500).keys()].map(String), values: Array(2500).fill(value) }],
@@ -33,15 +32,10 @@ describe.for(Object.entries({ Redis: installRedis, Valkey: installValkey }))('%s
   }
 
   /** A state at txid 2. */
-  async function owned(url = server.url) {
-    const namespace = server.newKey().replace(':', '');
-    const state = `${url}?namespace=${namespace}`;
-    const store = await redisServer.open(state);
-    onTestFinished(() => store.close());
-    await store.alter({ pipeline: 'p', declare: NAMES, reset: [] });
-    await store.recover('me', true);
-    for (const value of [1, 2]) await commit(store, put('"a"', value));
-    return { store, state, prefix: `leister:${namespace}:` };
+  async function owned(url?: string) {
+    const made = await ownedState(server, url);
+    for (const value of [1, 2]) await commit(made.store, put('"a"', value));
+    return made;
   }
 
   test('a reply is what the script raised, and no more', async () => {

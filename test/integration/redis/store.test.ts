@@ -8,21 +8,13 @@ import { redisServer } from '../../../src/stores/redis/server.ts';
 import { storeConformance } from '../../stores/conformance.ts';
 import { collect, commit, NAMES, nextCommit, nextInPieces, put } from '../../stores/support.ts';
 import { tempDir } from '../../support/files.ts';
-import { objectOf, ownServer, sharedServer, userUrl } from './support.ts';
+import { objectOf, ownedState, ownServer, sharedServer, userUrl } from './support.ts';
 
 const server = sharedServer({ appendonly: 'no' });
 
 storeConformance(() => server.newState());
 
-async function owned(url = server.url) {
-  const namespace = server.newKey().replace(':', '');
-  const state = `${url}?namespace=${namespace}`;
-  const store = await redisServer.open(state);
-  onTestFinished(() => store.close());
-  await store.alter({ pipeline: 'p', declare: NAMES, reset: [] });
-  await store.recover('me', true);
-  return { store, state, namespace, prefix: `leister:${namespace}:` };
-}
+const owned = (url?: string) => ownedState(server, url);
 
 const range = (count: number) => Array.from({ length: count }, (_, i) => i);
 const setAll = (count: number, value: number) => ({

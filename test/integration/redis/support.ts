@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { redisServer } from '../../../src/stores/redis/server.ts';
+import { NAMES } from '../../stores/support.ts';
 import { startRedis } from '../servers/redis.mjs';
 
 export type Server = Awaited<ReturnType<typeof startRedis>>;
@@ -16,6 +18,17 @@ export async function ownServer(settings = {}) {
   const server = await startRedis(settings);
   onTestFinished(server.stop);
   return server;
+}
+
+/** A new state, which the owner "me" has claimed. */
+export async function ownedState(server: Server, url = server.url) {
+  const namespace = server.newKey().replace(':', '');
+  const state = `${url}?namespace=${namespace}`;
+  const store = await redisServer.open(state);
+  onTestFinished(() => store.close());
+  await store.alter({ pipeline: 'p', declare: NAMES, reset: [] });
+  await store.recover('me', true);
+  return { store, state, namespace, prefix: `leister:${namespace}:` };
 }
 
 export const objectOf = (list: string[]) =>

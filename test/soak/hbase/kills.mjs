@@ -1,18 +1,11 @@
 // Kills a run that keeps its state in HBase and writes a table there, and then the servers under it.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openReader } from '../../../dist/stores/open-store.js';
-import { seededRandom } from '../../../dist/testing/simulator/random.js';
+import { fedRuns } from '../fed-runs.mjs';
 
-const bin = join(import.meta.dirname, '..', '..', '..', 'dist', 'bin.js');
 const program = join(import.meta.dirname, 'program.mjs');
-const ACCOUNTS = 300;
-const ROWS_PER_RUN = 1000;
 
 /** The state and the table after these rows. */
 function modelOf(rows) {
@@ -28,43 +21,18 @@ function modelOf(rows) {
 
 /** `servers` are killed once each, under a run that must go on. Throws if a result is wrong. */
 export async function killOnHBase(hbase, { seed, kills, servers = {} }) {
-  const random = seededRandom(seed);
-  const below = (limit) => Math.floor(random() * limit);
-  const dir = mkdtempSync(join(tmpdir(), 'leister-hbase-kills-'));
-  const input = join(dir, 'in.jsonl');
   const table = await hbase.newTable();
   const state = `${hbase.url}?namespace=${table}`;
-  const rows = [];
+  const { rows, below, feed, launch, until, close } = fedRuns(program, {
+    seed,
+    args: { table, hbase: hbase.url },
+    state,
+    waitMs: 300_000,
+    pollMs: 30,
+  });
   const report = { seed, kills: 0, killsInADelivery: 0, serversKilled: [] };
-  let child, reader;
-
-  function feed() {
-    const more = Array.from({ length: ROWS_PER_RUN }, (_, i) => ({
-      ...{ id: rows.length + i, account: `a${below(ACCOUNTS)}` },
-      ...{ cents: below(1000), closes: below(8) === 0 },
-    }));
-    rows.push(...more);
-    appendFileSync(input, more.map((row) => `${JSON.stringify(row)}\n`).join(''));
-  }
-
-  function launch(...flags) {
-    feed();
-    const args = Object.entries({ input, table, hbase: hbase.url }).flatMap((arg) => [
-      '--arg',
-      arg.join('='),
-    ]);
-    args.push('--state', state, '--workers', String(1 + below(2)), ...flags);
-    child = spawn(process.execPath, [bin, 'run', program, ...args], { stdio: ['ignore', 'ignore', 'pipe'] });
-    const run = { stderr: '', closed: once(child, 'close') };
-    child.stderr.on('data', (text) => (run.stderr += text));
-    return run;
-  }
+  let reader;
   const follow = () => launch('--follow', '--batch-size', String(10 + below(50)));
-
-  async function until(run, check) {
-    for (const deadline = Date.now() + 300_000; !(await check()); await sleep(30))
-      assert.ok(child.exitCode === null && Date.now() < deadline, `seed ${seed}: ${run.stderr}`);
-  }
 
   async function committed() {
     reader ??= await openReader(state, {}).catch((error) => assert.equal(error.code, 'NO_STATE'));
@@ -118,7 +86,7 @@ export async function killOnHBase(hbase, { seed, kills, servers = {} }) {
       if (report.kills % 3 === 2) await sleep(300 + below(1200));
       else await advanced(run, 1 + below(300));
       await sleep(below(100));
-      child.kill('SIGKILL');
+      run.child.kill('SIGKILL');
       assert.deepEqual(await run.closed, [null, 'SIGKILL'], `seed ${seed}: ${run.stderr}`);
       const ledger = (await hbase.rows('leister_deliveries'))[table];
       if (JSON.stringify(ledger ?? '').includes('false')) report.killsInADelivery++;
@@ -134,15 +102,14 @@ export async function killOnHBase(hbase, { seed, kills, servers = {} }) {
       await server.start();
       await until(run, async () => (await committed()) === rows.length);
       await until(run, async () => (await reader.counts()).undelivered.length === 0);
-      child.kill('SIGINT');
+      run.child.kill('SIGINT');
       await checkCaughtUp(run);
       report.serversKilled.push(name);
     }
     await checkCaughtUp(launch());
     return { ...report, rows: rows.length, txids: (await reader.head()).txid };
   } finally {
-    child?.kill('SIGKILL');
+    close();
     await reader?.close();
-    rmSync(dir, { recursive: true });
   }
 }
