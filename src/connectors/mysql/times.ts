@@ -22,7 +22,7 @@ function parse(value: unknown): { date: Date; fraction?: string } {
 }
 
 /** As `2024-03-01 12:00:00`, and the digits after that. */
-function partsOf(value: unknown): [seconds: string, fraction: string] {
+function partsOf(value: unknown): { date: Date; seconds: string; fraction: string } {
   const { date, fraction } = parse(value);
   const year = date.getUTCFullYear();
   if (!(year >= 1 && year <= 9999)) {
@@ -31,7 +31,11 @@ function partsOf(value: unknown): [seconds: string, fraction: string] {
     );
   }
   const text = date.toISOString();
-  return [`${text.slice(0, 10)} ${text.slice(11, 19)}`, fraction ?? text.slice(20, 23)];
+  return {
+    date,
+    seconds: `${text.slice(0, 10)} ${text.slice(11, 19)}`,
+    fraction: fraction ?? text.slice(20, 23),
+  };
 }
 
 function withFraction(value: unknown, seconds: string, fraction: string, digits: number, lose: Lose): string {
@@ -45,14 +49,15 @@ export function dateLiteral(value: unknown, lose: Lose): string {
     throw new Unfit(
       `${value} may be a date's digits or epoch milliseconds. Give a Date, or text such as '2024-03-01'`,
     );
-  const day = partsOf(value)[0].slice(0, 10);
-  const doubt = partDay(parse(value).date);
+  const { date, seconds } = partsOf(value);
+  const doubt = partDay(date);
   if (doubt) lose(doubt);
-  return `'${day}'`;
+  return `'${seconds.slice(0, 10)}'`;
 }
 
 export function instantLiteral(value: unknown, digits: number, lose: Lose): string {
-  return withFraction(value, ...partsOf(value), digits, lose);
+  const { seconds, fraction } = partsOf(value);
+  return withFraction(value, seconds, fraction, digits, lose);
 }
 
 /** The server would read the number 1500 as a quarter of an hour. */

@@ -1,4 +1,5 @@
 // Rows that were set aside, and whether that is happening to the input as a whole.
+import { total } from '../../../base/total.ts';
 import type { Overview } from '../../shapes.ts';
 import { grouped, plural } from '../words.ts';
 import type { Finding } from './finding.ts';
@@ -10,7 +11,8 @@ const LETTERS_MIN = 5;
 /** How many rows the latest commits set aside, if that is a large part of what they read. */
 export function lettersLately({ store, timeMs }: Overview): number | undefined {
   const commits = store?.commits.filter((commit) => timeMs - commit.timeMs < LATELY_MS) ?? [];
-  const [rows, letters] = commits.reduce(([a, b], one) => [a + one.rows, b + one.deadLetters], [0, 0]);
+  const rows = total(commits, (commit) => commit.rows);
+  const letters = total(commits, (commit) => commit.deadLetters);
   return store?.deadLetters && letters >= Math.max(LETTERS_MIN, rows / 2) ? letters : undefined;
 }
 
